@@ -1,0 +1,46 @@
+cmake_minimum_required(VERSION 3.22)
+project(pystack_sample VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "An out-of-process sampler of Python stacks")
+
+option(PYSTACK_TESTS "Build the tests and the benchmark's helper" OFF)
+option(PYSTACK_WERROR "Treat compiler warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion $<$<BOOL:${PYSTACK_WERROR}>:-Werror>)
+
+include(GNUInstallDirs)
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(tl-expected REQUIRED)
+find_package(tsl-robin-map REQUIRED)
+find_path(UTFCPP_INCLUDE_DIR utf8/unchecked.h PATH_SUFFIXES utf8cpp REQUIRED)
+find_library(ELF_LIBRARY elf REQUIRED)
+
+# The library of one folder of src/. USES names the libraries that its headers may include.
+function(pystack_layer name)
+  cmake_parse_arguments(LAYER "" "" "SOURCES;USES" ${ARGN})
+  add_library(pystack_${name} STATIC ${LAYER_SOURCES})
+  target_include_directories(pystack_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(pystack_${name} PUBLIC ${LAYER_USES})
+endfunction()
+
+foreach(folder base profile output)
+  add_subdirectory(src/${folder})
+endforeach()
+
+if(PYSTACK_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

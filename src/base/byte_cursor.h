@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+namespace pystack {
+
+// Reads untrusted bytes in order. Past the end it gives zeros and remembers that it overran.
+class ByteCursor {
+ public:
+  explicit ByteCursor(std::span<const std::byte> bytes) : bytes_(bytes) {}
+
+  [[nodiscard]] bool at_end() const { return position_ >= bytes_.size(); }
+  [[nodiscard]] bool overran() const { return position_ > bytes_.size(); }
+
+  std::uint8_t next() {
+    const std::size_t position = position_++;
+    return position < bytes_.size() ? std::to_integer<std::uint8_t>(bytes_[position]) : 0;
+  }
+
+ private:
+  std::span<const std::byte> bytes_;
+  std::size_t position_ = 0;
+};
+
+}  // namespace pystack

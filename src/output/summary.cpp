@@ -1,0 +1,73 @@
+#include "output/summary.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/text.h"
+#include "profile/function_totals.h"
+
+namespace pystack {
+namespace {
+
+constexpr std::size_t kHottest = 10;
+
+double percent(std::uint64_t part, std::uint64_t whole) {
+  return 100.0 * static_cast<double>(part) / static_cast<double>(std::max<std::uint64_t>(whole, 1));
+}
+
+std::string hertz(double rate) {
+  return rate < 100 ? fmt::format("{:.3g}", rate) : with_commas(static_cast<std::uint64_t>(std::llround(rate)));
+}
+
+std::string hottest_functions(const Profile& profile) {
+  const std::uint64_t samples = profile.total_counts()[kEmptyStack];
+  std::vector<FunctionTotal> totals = function_totals(profile);
+  totals.resize(std::min(totals.size(), kHottest));
+  std::string text = totals.empty() ? "" : "   own   total  function\n";
+  for (const FunctionTotal& entry : totals) {
+    if (entry.own == 0) break;
+    const Function& function = profile.stacks.function(entry.function);
+    text += fmt::format("{:5.1f}%  {:5.1f}%  {}", percent(entry.own, samples), percent(entry.total, samples),
+                        printable(function.name));
+    if (function.kind == FrameKind::Python) text += fmt::format(" ({}:{})", printable(function.file), function.first_line);
+    text += '\n';
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string describe_recording(const Profile& profile) {
+  const Recording& recording = profile.recording;
+  const double achieved = recording.seconds > 0 ? static_cast<double>(recording.ticks) / recording.seconds : 0;
+  return fmt::format("{} samples in {:.2f} s of {} time, at {} Hz of the {} Hz asked for",
+                     with_commas(profile.total_counts()[kEmptyStack]), recording.seconds, mode_name(recording.mode),
+                     hertz(achieved), hertz(recording.rate));
+}
+
+std::vector<std::string> describe_losses(const Recording& recording) {
+  std::vector<std::string> lines;
+  const auto note = [&](std::uint64_t count, const std::string& what) {
+    if (count > 0) lines.push_back(fmt::format("{}: {}", what, with_commas(count)));
+  };
+  note(recording.missed_ticks,
+       fmt::format("Ticks missed ({:.1f}%), because the sampler could not run in time",
+                   percent(recording.missed_ticks, recording.ticks + recording.missed_ticks)));
+  note(recording.lost, "Samples lost, because the thread could not be read");
+  note(recording.broken, "Samples without their outer frames, shown under a marker");
+  note(recording.unfinished, "Samples that may lack an innermost call too brief to read (--blocking reads those)");
+  note(recording.unpaused, "Ticks read without a pause, because the target is traced already or would not stop");
+  return lines;
+}
+
+std::string summarize(const Profile& profile) {
+  std::string text = hottest_functions(profile) + describe_recording(profile) + '\n';
+  const std::vector<std::string> losses = describe_losses(profile.recording);
+  for (const std::string& line : losses) text += line + '\n';
+  if (losses.empty() && profile.recording.ticks > 0) text += "No samples were lost.\n";
+  return text;
+}
+
+}  // namespace pystack

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "profile/profile.h"
+
+namespace pystack {
+
+// One line on how the profile was recorded: samples, time, mode and the rate achieved.
+std::string describe_recording(const Profile& profile);
+
+// One line for each kind of sample that the profile lacks. Empty if it lacks none.
+std::vector<std::string> describe_losses(const Recording& recording);
+
+// For the terminal, at the end of a recording: the hottest functions, and the lines above.
+std::string summarize(const Profile& profile);
+
+}  // namespace pystack

@@ -1,0 +1,47 @@
+#include "profile/function_totals.h"
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+namespace pystack {
+
+std::vector<FunctionTotal> function_totals(const Profile& profile) {
+  const StackTable& stacks = profile.stacks;
+  const std::vector<std::uint64_t> own = profile.own_counts();
+  const std::vector<std::uint64_t> total = profile.total_counts();
+  const auto function_of = [&](StackId stack) { return stacks.frame(stacks.innermost(stack)).function; };
+
+  std::vector<StackId> first_callee(own.size(), kEmptyStack);
+  std::vector<StackId> next_sibling(own.size(), kEmptyStack);
+  for (StackId stack = 1; stack < own.size(); ++stack) {
+    next_sibling[stack] = std::exchange(first_callee[stacks.caller(stack)], stack);
+  }
+
+  // Depth first, so that only the outermost activation of a function adds to its total.
+  std::vector<FunctionTotal> totals(stacks.function_count());
+  std::vector<std::uint32_t> activations(totals.size());
+  StackId stack = first_callee[kEmptyStack];
+  while (stack != kEmptyStack) {
+    const FunctionId function = function_of(stack);
+    totals[function].function = function;
+    totals[function].own += own[stack];
+    if (activations[function]++ == 0) totals[function].total += total[stack];
+    StackId next = first_callee[stack];
+    for (; next == kEmptyStack && stack != kEmptyStack; stack = stacks.caller(stack)) {
+      --activations[function_of(stack)];
+      next = next_sibling[stack];
+    }
+    stack = next;
+  }
+
+  std::erase_if(totals, [&](const FunctionTotal& entry) {
+    return entry.total == 0 || stacks.function(entry.function).kind == FrameKind::Group;
+  });
+  std::sort(totals.begin(), totals.end(), [](const FunctionTotal& a, const FunctionTotal& b) {
+    return std::tie(b.own, b.total, a.function) < std::tie(a.own, a.total, b.function);
+  });
+  return totals;
+}
+
+}  // namespace pystack

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <tsl/robin_map.h>
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/integer_map.h"
+
+namespace pystack {
+
+using FunctionId = std::uint32_t;
+using FrameId = std::uint32_t;
+using StackId = std::uint32_t;
+
+constexpr StackId kEmptyStack = 0;
+constexpr int kNoLine = -1;
+
+enum class FrameKind : std::uint8_t {
+  Python,
+  Marker,  // Such as `<GC>`. It has no location.
+  Group,   // The process or thread in which a stack is rooted. It has no location.
+};
+
+struct Function {
+  FrameKind kind = FrameKind::Python;
+  std::string name;
+  std::string file;
+  int first_line = kNoLine;
+
+  bool operator==(const Function&) const = default;
+};
+
+struct Frame {
+  FunctionId function = 0;
+  int line = kNoLine;
+};
+
+// Interns functions, frames and stacks. Stacks form a prefix tree, in which a caller's id is below its callees'.
+class StackTable {
+ public:
+  FunctionId intern(const Function& function);
+  FrameId intern(Frame frame);
+  FrameId intern_label(FrameKind kind, std::string name);
+
+  // The stack in which `frame` is called from `caller`.
+  StackId push(StackId caller, FrameId frame);
+
+  [[nodiscard]] const Function& function(FunctionId id) const { return functions_[id]; }
+  [[nodiscard]] const Frame& frame(FrameId id) const { return frames_[id]; }
+  [[nodiscard]] StackId caller(StackId id) const { return stacks_[id].caller; }
+  [[nodiscard]] FrameId innermost(StackId id) const { return stacks_[id].frame; }
+
+  // The frames of a stack, outermost first.
+  [[nodiscard]] std::vector<FrameId> frames_of(StackId id) const;
+
+  [[nodiscard]] std::size_t function_count() const { return functions_.size(); }
+  [[nodiscard]] std::size_t frame_count() const { return frames_.size(); }
+  [[nodiscard]] std::size_t stack_count() const { return stacks_.size(); }
+
+ private:
+  struct Node {
+    StackId caller;
+    FrameId frame;
+  };
+  struct FunctionHash {
+    std::size_t operator()(const Function& function) const;
+  };
+
+  std::vector<Function> functions_;
+  std::vector<Frame> frames_;
+  std::vector<Node> stacks_{Node{kEmptyStack, 0}};
+  tsl::robin_map<Function, FunctionId, FunctionHash> function_ids_;
+  IntegerMap<FrameId> frame_ids_;
+  IntegerMap<StackId> stack_ids_;
+};
+
+// `name (file:line)`, or the bare name of a frame that has no location. It is not escaped.
+std::string frame_text(const StackTable& stacks, FrameId id);
+
+}  // namespace pystack
