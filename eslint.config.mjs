@@ -1,0 +1,34 @@
+import css from "@eslint/css";
+import js from "@eslint/js";
+import { defineConfig } from "eslint/config";
+import globals from "globals";
+
+export default defineConfig([
+  {
+    files: ["**/*.js", "**/*.mjs"],
+    extends: [js.configs.recommended],
+    rules: { eqeqeq: "error", "no-shadow": "error", "no-var": "error", "prefer-const": "error" },
+  },
+  {
+    files: ["src/output/assets/*.js"],
+    languageOptions: { sourceType: "script", globals: globals.browser },
+    rules: {
+      strict: ["error", "global"],
+      "no-eval": "error",
+      "no-new-func": "error",
+      "no-restricted-properties": [
+        "error",
+        ...["innerHTML", "outerHTML", "insertAdjacentHTML"].map((property) => ({
+          property,
+          message: "Names from the target must stay text: use textContent.",
+        })),
+      ],
+    },
+  },
+  {
+    // The tests run in Node, and hand some of their functions to the browser.
+    files: ["tests/browser/*.mjs"],
+    languageOptions: { globals: { ...globals.node, ...globals.browser } },
+  },
+  { files: ["src/output/assets/*.css"], language: "css/css", extends: [css.configs.recommended] },
+]);
