@@ -17,6 +17,10 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion $<$<BOOL:${PYSTACK_WERROR}>:-Werror>)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  # When it optimizes, GCC 12 sees overflows that cannot happen inside std::string and fmt.
+  add_compile_options(-Wno-restrict -Wno-stringop-overflow)
+endif()
 
 include(GNUInstallDirs)
 find_package(CLI11 REQUIRED)
@@ -36,7 +40,7 @@ function(pystack_layer name)
   target_link_libraries(pystack_${name} PUBLIC ${LAYER_USES})
 endfunction()
 
-foreach(folder base profile output)
+foreach(folder base target image profile platform python snapshot sampler output cli)
   add_subdirectory(src/${folder})
 endforeach()
 

@@ -52,15 +52,16 @@ inline tl::unexpected<Error> fail(ErrorKind kind, std::string message) {
 #define PYSTACK_JOIN(a, b) PYSTACK_JOIN_(a, b)
 
 // Returns the failure of a `Read` or a `Result` to the caller.
-#define TRY(expression)                                                             \
-  do {                                                                              \
-    if (auto tried = (expression); !tried) return tl::make_unexpected(tried.error()); \
+#define TRY(expression) PYSTACK_TRY(PYSTACK_JOIN(tried_, __COUNTER__), expression)
+#define PYSTACK_TRY(name, expression)                                                        \
+  do {                                                                                       \
+    if (const auto name = (expression); !(name)) return tl::make_unexpected((name).error()); \
   } while (false)
 
 // The same, and otherwise hands the value to `target`, which may be a declaration.
 // NOLINTBEGIN(bugprone-macro-parentheses): a declaration cannot stand in parentheses.
-#define TRY_SET(target, expression)                                                                      \
-  auto PYSTACK_JOIN(tried_, __LINE__) = (expression);                                                    \
+#define TRY_SET(target, expression)                                                                        \
+  auto PYSTACK_JOIN(tried_, __LINE__) = (expression);                                                      \
   if (!PYSTACK_JOIN(tried_, __LINE__)) return tl::make_unexpected(PYSTACK_JOIN(tried_, __LINE__).error()); \
   target = std::move(*PYSTACK_JOIN(tried_, __LINE__))
 // NOLINTEND(bugprone-macro-parentheses)

@@ -31,7 +31,8 @@ std::string hottest_functions(const Profile& profile) {
     const Function& function = profile.stacks.function(entry.function);
     text += fmt::format("{:5.1f}%  {:5.1f}%  {}", percent(entry.own, samples), percent(entry.total, samples),
                         printable(function.name));
-    if (function.kind == FrameKind::Python) text += fmt::format(" ({}:{})", printable(function.file), function.first_line);
+    if (function.kind == FrameKind::Python)
+      text += fmt::format(" ({}:{})", printable(function.file), function.first_line);
     text += '\n';
   }
   return text;
@@ -52,9 +53,8 @@ std::vector<std::string> describe_losses(const Recording& recording) {
   const auto note = [&](std::uint64_t count, const std::string& what) {
     if (count > 0) lines.push_back(fmt::format("{}: {}", what, with_commas(count)));
   };
-  note(recording.missed_ticks,
-       fmt::format("Ticks missed ({:.1f}%), because the sampler could not run in time",
-                   percent(recording.missed_ticks, recording.ticks + recording.missed_ticks)));
+  note(recording.missed_ticks, fmt::format("Ticks missed ({:.1f}%), because the sampler could not run in time",
+                                           percent(recording.missed_ticks, recording.ticks + recording.missed_ticks)));
   note(recording.lost, "Samples lost, because the thread could not be read");
   note(recording.broken, "Samples without their outer frames, shown under a marker");
   note(recording.unfinished, "Samples that may lack an innermost call too brief to read (--blocking reads those)");

@@ -56,7 +56,8 @@ class Profile {
   // Calls `visit(thread, stack, count)` for each pair that was seen, in no particular order.
   template <class Visit>
   void for_each(Visit visit) const {
-    for (const auto& [key, count] : counts_) visit(static_cast<ThreadIndex>(key >> 32), static_cast<StackId>(key), count);
+    for (const auto& [key, count] : counts_)
+      visit(static_cast<ThreadIndex>(key >> 32), static_cast<StackId>(key), count);
   }
 
   // By StackId, over all threads: the samples that end in that stack.

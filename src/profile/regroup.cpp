@@ -36,7 +36,8 @@ class Regrouper {
     const auto under = [&](StackId root, std::string label) {
       return to_.stacks.push(root, to_.stacks.intern_label(FrameKind::Group, std::move(label)));
     };
-    const StackId process = several_processes_ ? under(kEmptyStack, fmt::format("process {}", thread.pid)) : kEmptyStack;
+    const StackId process =
+        several_processes_ ? under(kEmptyStack, fmt::format("process {}", thread.pid)) : kEmptyStack;
     return under(process, thread.name.empty() ? fmt::format("thread {}", thread.tid)
                                               : fmt::format("{} (thread {})", thread.name, thread.tid));
   }

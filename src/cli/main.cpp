@@ -1,0 +1,165 @@
+// The command line's grammar. Each command's work is in a file of its own.
+#include <fmt/format.h>
+#include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/spdlog.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <cmath>
+#include <iostream>
+
+#include "base/text.h"
+#include "cli/dump.h"
+#include "cli/duration.h"
+#include "cli/exit_status.h"
+#include "cli/record.h"
+#include "output/formats.h"
+
+namespace pystack::cli {
+namespace {
+
+using Arguments = std::vector<std::string>;
+
+CLI::Validator must_be(const std::string& what, const std::function<bool(const std::string&)>& holds) {
+  return {[=](const std::string& text) { return holds(text) ? "" : fmt::format("{} is not {}", text, what); }, ""};
+}
+
+CLI::Validator process_id() {
+  return must_be("a process id", [](const std::string& text) {
+    // CLI11 would read a leading zero as octal.
+    return !text.empty() && text.size() < 10 && text[0] != '0' &&
+           text.find_first_not_of("0123456789") == std::string::npos;
+  });
+}
+
+void add_sampler_options(CLI::App& command, SamplerOptions& options) {
+  command.add_option("-r,--rate", options.rate, "Mean samples per second (default 1000)")
+      ->type_name("HZ")
+      ->check(must_be("a number above zero", [](const std::string& text) {
+        const double rate = std::strtod(text.c_str(), nullptr);
+        return rate > 0 && std::isfinite(rate);
+      }));
+  command
+      .add_option_function<std::string>(
+          "-d,--duration", [&](const std::string& text) { options.duration = parse_duration(text); },
+          "Stop after this long: 10, 2.5s, 500ms, 5m")
+      ->type_name("TIME")
+      ->check(must_be("a time such as 10, 2.5s, 500ms or 5m",
+                      [](const std::string& text) { return parse_duration(text).has_value(); }));
+  CLI::Option* mode = command
+                          .add_option_function<std::string>(
+                              "--mode",
+                              [&](const std::string& name) {
+                                for (const Mode next : {Mode::Wall, Mode::Cpu, Mode::Gil}) {
+                                  if (name == mode_name(next)) options.mode = next;
+                                }
+                              },
+                              "Every thread (default), those that run, or the one that holds the GIL")
+                          ->type_name("MODE")
+                          ->check(CLI::IsMember({"wall", "cpu", "gil"}));
+  command.add_flag("-i,--idle")->description("The same as --mode wall")->excludes(mode);
+  command
+      .add_flag_callback(
+          "-g,--gil", [&] { options.mode = Mode::Gil; }, "The same as --mode gil")
+      ->excludes(mode);
+  CLI::Option* blocking = command.add_flag("--blocking", options.blocking, "Pause the target for each sample");
+  command.add_flag("--nonblocking")->description("Never pause the target (default)")->excludes(blocking);
+}
+
+CLI::App* add_record(CLI::App& app, RecordOptions& options) {
+  CLI::App* command = app.add_subcommand("record", "Sample over time and write a profile (the default command)");
+  command->add_option("-p,--pid", options.pid, "The process to attach to")->type_name("PID")->check(process_id());
+  add_sampler_options(*command, options.sampler);
+  command->add_option("-o,--output", options.outputs, "Where to write, or - for stdout. Repeatable")
+      ->type_name("FILE")
+      ->allow_extra_args(false);
+  command->add_option("-f,--format", options.format, list_formats() + ". Default: by the extension")
+      ->type_name("FORMAT");
+  command->add_flag("-t,--threads", options.grouping.by_thread, "Root each stack in its thread");
+  command->add_flag("-F,--function", options.grouping.by_function, "Merge the lines of each function");
+  command->footer("In place of --pid, end with `-- COMMAND...` to start the program.");
+  return command;
+}
+
+CLI::App* add_dump(CLI::App& app, DumpOptions& options) {
+  CLI::App* command = app.add_subcommand("dump", "Show what every thread is doing now");
+  command->add_option("-p,--pid", options.pids, "The process to read. Repeatable")
+      ->type_name("PID")
+      ->required()
+      ->check(process_id());
+  command->add_flag("--nonblocking", options.nonblocking, "Do not pause the target, even for a moment");
+  command->add_flag("-j,--json", options.json, "Print JSON");
+  return command;
+}
+
+// Removes what follows `--`, which is not ours to parse.
+Arguments take_command(Arguments& arguments) {
+  const auto dashes = std::find(arguments.begin(), arguments.end(), "--");
+  Arguments command(dashes == arguments.end() ? dashes : dashes + 1, arguments.end());
+  arguments.erase(dashes, arguments.end());
+  return command;
+}
+
+bool means_record(const Arguments& arguments) {
+  const auto first = std::find_if(arguments.begin(), arguments.end(), [](const std::string& argument) {
+    return argument != "-v" && argument != "-vv" && argument != "--verbose";
+  });
+  return first == arguments.end() ||
+         (first->starts_with('-') && *first != "-h" && *first != "--help" && *first != "-V" && *first != "--version");
+}
+
+void start_logging(int verbosity) {
+  spdlog::set_default_logger(spdlog::stderr_logger_mt("pystack-sample"));
+  spdlog::set_pattern("%H:%M:%S.%f %v");
+  spdlog::set_level(verbosity == 0 ? spdlog::level::off : verbosity == 1 ? spdlog::level::debug : spdlog::level::trace);
+}
+
+int run(Arguments arguments) {
+  RecordOptions record_options;
+  DumpOptions dump_options;
+  int verbosity = 0;
+  CLI::App app("Samples the Python stacks of a running CPython from outside.", "pystack-sample");
+  app.set_version_flag("-V,--version", "pystack-sample " PYSTACK_VERSION);
+  app.add_flag("-v,--verbose", verbosity, "Log what is found; twice for each attempt too");
+  app.fallthrough();
+  app.require_subcommand(0, 1);
+  const CLI::App* recording = add_record(app, record_options);
+  add_dump(app, dump_options);
+  app.footer(
+      "Examples:\n  pystack-sample --pid 4242\n  pystack-sample -- python app.py\n  pystack-sample dump --pid 4242");
+
+  record_options.command = take_command(arguments);
+  const bool with_command = !record_options.command.empty();
+  const auto misuse = [&](const std::string& problem) {
+    return report({ErrorKind::Usage, printable(problem) + ". See `pystack-sample --help`."}, with_command);
+  };
+  if (means_record(arguments)) arguments.insert(arguments.begin(), "record");
+  try {
+    std::reverse(arguments.begin(), arguments.end());
+    app.parse(arguments);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ExtrasError& error) {
+    return misuse(error.what() + std::string(". A command to start goes after `--`"));
+  } catch (const CLI::ParseError& error) {
+    return misuse(error.what());
+  }
+
+  start_logging(verbosity);
+  if (!recording->parsed()) return with_command ? misuse("dump takes --pid, not a command") : dump(dump_options);
+  if ((record_options.pid != 0) == with_command) return misuse("give either --pid N or `-- COMMAND`");
+  record_options.sampler.tell_threads_apart = record_options.grouping.by_thread;
+  return record(record_options);
+}
+
+}  // namespace
+}  // namespace pystack::cli
+
+int main(int count, char** arguments) {
+  try {
+    return pystack::cli::run({arguments + 1, arguments + count});
+  } catch (const std::exception& error) {
+    std::cerr << "error: " << error.what() << '\n';
+    return pystack::cli::kWeFailed;
+  }
+}

@@ -1,0 +1,84 @@
+#include "cli/outputs.h"
+
+#include <fmt/chrono.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <iostream>
+#include <random>
+
+#include "base/text.h"
+
+namespace pystack::cli {
+namespace {
+
+// The random part keeps apart the recordings that start in the same second, whose files do not exist yet.
+std::string unused_path(const std::filesystem::path& folder, const Format& format) {
+  for (std::random_device random;;) {
+    const std::filesystem::path path =
+        folder / fmt::format("pystack-sample-{:%Y%m%d-%H%M%S}-{:04x}.{}", fmt::localtime(std::time(nullptr)),
+                             random() & 0xFFFF, format.name);
+    std::error_code ignored;
+    if (!exists(std::filesystem::symlink_status(path, ignored))) return path.string();
+  }
+}
+
+Result<const Format*> choose_format(const std::string& path, const Format* named) {
+  if (named != nullptr) return named;
+  if (const Format* format = path == "-" ? format_named("collapsed") : format_for_path(path)) return format;
+  return fail(ErrorKind::Usage, fmt::format("the name {} does not tell its format. Use one of these extensions, or "
+                                            "name one with --format: {}.",
+                                            printable(path), list_formats()));
+}
+
+Result<void> write_to(platform::OutputFile& file, const std::string& path, const Format& format,
+                      const Profile& profile) {
+  TRY(file.write([&](std::ostream& out) { format.write(profile, out); }));
+  if (path != "-") std::cerr << fmt::format("Wrote {}\n", printable(path));
+  return {};
+}
+
+Result<void> rescue(const Format& format, const Profile& profile) {
+  std::error_code ignored;
+  const std::string path = unused_path(std::filesystem::temp_directory_path(ignored), format);
+  TRY_SET(const auto file, platform::prepare_output(path));
+  return write_to(*file, path, format, profile);
+}
+
+}  // namespace
+
+Result<Outputs> Outputs::prepare(const std::vector<std::string>& paths, const std::string& format_name) {
+  const Format* named = format_named(format_name);
+  if (named == nullptr && !format_name.empty()) {
+    return fail(ErrorKind::Usage,
+                fmt::format("there is no format named {}. Choose from {}.", printable(format_name), list_formats()));
+  }
+  Outputs outputs;
+  for (const std::string& path :
+       paths.empty() ? std::vector{unused_path({}, named ? *named : *format_named("svg"))} : paths) {
+    TRY_SET(const Format* format, choose_format(path, named));
+    TRY_SET(auto file, platform::prepare_output(path));
+    outputs.outputs_.push_back({path, format, std::move(file)});
+  }
+  return outputs;
+}
+
+bool Outputs::use_stdout() const {
+  return std::any_of(outputs_.begin(), outputs_.end(), [](const Output& output) { return output.path == "-"; });
+}
+
+Result<void> Outputs::write(const Profile& profile) {
+  Result<void> outcome;
+  for (const Output& output : outputs_) {
+    Result<void> written = write_to(*output.file, output.path, *output.format, profile);
+    if (written) continue;
+    if (output.path != "-" && rescue(*output.format, profile)) {
+      written.error().message += " The profile went to the file named above instead.";
+    }
+    if (outcome) outcome = std::move(written);
+  }
+  return outcome;
+}
+
+}  // namespace pystack::cli

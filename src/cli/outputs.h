@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "output/formats.h"
+#include "platform/platform.h"
+
+namespace pystack::cli {
+
+// Where a profile goes, from `--output` and `--format`.
+class Outputs {
+ public:
+  // Refuses, before anything is sampled, what could not be written.
+  static Result<Outputs> prepare(const std::vector<std::string>& paths, const std::string& format_name);
+
+  [[nodiscard]] bool use_stdout() const;
+
+  // Writes all that it can and says so on stderr. What fails goes to the folder for temporary files instead, so that
+  // the recording is not lost. Gives the first failure.
+  Result<void> write(const Profile& profile);
+
+ private:
+  struct Output {
+    std::string path;
+    const Format* format;
+    std::unique_ptr<platform::OutputFile> file;
+  };
+
+  std::vector<Output> outputs_;
+};
+
+}  // namespace pystack::cli

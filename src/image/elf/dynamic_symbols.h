@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string_view>
+
+#include "base/address.h"
+#include "target/page_cache.h"
+
+namespace pystack::elf {
+
+template <class T>
+Read<T> read_struct(PageCache& memory, Address address) {
+  return get(memory, address, Field<T>{0});
+}
+
+// Looks a symbol up as the dynamic linker does, in the target's memory. `dynamic` is where the image's dynamic
+// segment is, and `bias` how far the image lies from its link-time addresses. Null if it does not define the symbol.
+Read<Address> find_dynamic_symbol(PageCache& memory, Address dynamic, Address bias, std::string_view name);
+
+}  // namespace pystack::elf

@@ -1,0 +1,86 @@
+#include <gelf.h>
+
+#include <optional>
+#include <string>
+
+#include "image/elf/dynamic_symbols.h"
+#include "image/image.h"
+
+namespace pystack {
+namespace {
+
+struct EndElf {
+  void operator()(Elf* elf) const { elf_end(elf); }
+};
+
+bool is_named(Elf* elf, std::size_t strings, std::size_t offset, std::string_view name) {
+  const char* text = elf_strptr(elf, strings, offset);
+  return text != nullptr && text == name;
+}
+
+Address find_in_symbol_table(Elf* elf, Elf_Scn* table, std::size_t strings, std::string_view name) {
+  Elf_Data* data = elf_getdata(table, nullptr);
+  GElf_Sym symbol;
+  for (int index = 0; gelf_getsym(data, index, &symbol) != nullptr; ++index) {
+    if (symbol.st_shndx != SHN_UNDEF && is_named(elf, strings, symbol.st_name, name)) return symbol.st_value;
+  }
+  return 0;
+}
+
+class ElfImage final : public Image {
+ public:
+  ElfImage(PageCache& memory, const MappedFile& file, Address bias, Address dynamic)
+      : memory_(memory), file_(file), bias_(bias), dynamic_(dynamic) {}
+
+  [[nodiscard]] Address find_exported(std::string_view symbol) const override {
+    return dynamic_ == 0 ? 0 : elf::find_dynamic_symbol(memory_, dynamic_ + bias_, bias_, symbol).value_or(0);
+  }
+
+  [[nodiscard]] Address find_in_file(std::string_view section, std::string_view symbol) const override {
+    const File file = memory_.target().open(file_);
+    if (!file) return 0;
+    elf_version(EV_CURRENT);
+    // Not mapped: a file that shrinks under a mapping would kill us.
+    const std::unique_ptr<Elf, EndElf> elf(elf_begin(fileno(file.get()), ELF_C_READ, nullptr));
+    std::size_t names = 0;
+    if (!elf || elf_getshdrstrndx(elf.get(), &names) != 0) return 0;
+
+    const std::string section_name = "." + std::string(section);
+    GElf_Shdr header;
+    for (Elf_Scn* next = nullptr; (next = elf_nextscn(elf.get(), next)) && gelf_getshdr(next, &header);) {
+      if (is_named(elf.get(), names, header.sh_name, section_name)) return header.sh_addr + bias_;
+      // A library that holds a runtime exports it. Only an executable has no need to.
+      if (header.sh_type == SHT_SYMTAB && file_.is_executable) {
+        if (const Address value = find_in_symbol_table(elf.get(), next, header.sh_link, symbol)) return value + bias_;
+      }
+    }
+    return 0;
+  }
+
+ private:
+  PageCache& memory_;
+  const MappedFile& file_;
+  Address bias_;
+  Address dynamic_;  // Its link-time address.
+};
+
+}  // namespace
+
+std::unique_ptr<Image> open_image(PageCache& memory, const MappedFile& file) {
+  const Read<Elf64_Ehdr> header = elf::read_struct<Elf64_Ehdr>(memory, file.start);
+  if (!header || std::memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 || header->e_ident[EI_CLASS] != ELFCLASS64) {
+    return nullptr;
+  }
+  std::optional<Address> bias;
+  Address dynamic = 0;
+  for (std::size_t index = 0; index < header->e_phnum; ++index) {
+    const auto segment =
+        elf::read_struct<Elf64_Phdr>(memory, file.start + header->e_phoff + index * sizeof(Elf64_Phdr));
+    if (!segment) return nullptr;
+    if (segment->p_type == PT_LOAD && !bias) bias = file.start - (segment->p_vaddr - segment->p_offset);
+    if (segment->p_type == PT_DYNAMIC) dynamic = segment->p_vaddr;
+  }
+  return bias ? std::make_unique<ElfImage>(memory, file, *bias, dynamic) : nullptr;
+}
+
+}  // namespace pystack

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <ostream>
+#include <string>
+#include <string_view>
+
+#include "profile/profile.h"
+
+namespace pystack {
+
+struct Format {
+  std::string_view name;
+  void (*write)(const Profile& profile, std::ostream& out);
+};
+
+// Both give null if there is none.
+const Format* format_named(std::string_view name);
+const Format* format_for_path(std::string_view path);
+
+// For messages: "svg (.svg), collapsed (.collapsed, .folded)".
+std::string list_formats();
+
+}  // namespace pystack

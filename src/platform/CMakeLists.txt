@@ -1,0 +1,10 @@
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  message(FATAL_ERROR "pystack-sample builds on Linux only.")
+endif()
+find_package(Threads REQUIRED)
+pystack_layer(platform
+  SOURCES
+    linux/denial.cpp linux/group_witness.cpp linux/linux_target.cpp linux/output_file.cpp linux/pause.cpp
+    linux/process_memory.cpp linux/process_tree.cpp linux/procfs.cpp linux/spawn.cpp linux/sudo.cpp
+    linux/supervisor.cpp linux/threads.cpp
+  USES pystack_target Threads::Threads)

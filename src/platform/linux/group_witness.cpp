@@ -1,0 +1,57 @@
+#include "platform/linux/group_witness.h"
+
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <csignal>
+
+namespace pystack::platform {
+namespace {
+
+// Some supervisors, such as `timeout`, signal their child first and the group just after.
+constexpr timespec kGrace{0, 30'000'000};
+constexpr int kAnswerMilliseconds = 1000;
+
+[[noreturn]] void answer_questions(int socket) {
+  prctl(PR_SET_NAME, "signal-witness");  // So that `pkill pystack-sample` does not look like a signal to the group.
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (stream != socket) close(stream);
+  }
+  for (int signal = 0; recv(socket, &signal, sizeof signal, 0) > 0;) {
+    sigset_t wanted;
+    sigemptyset(&wanted);
+    sigaddset(&wanted, signal);
+    const int got = sigtimedwait(&wanted, nullptr, &kGrace);
+    send(socket, &got, sizeof got, MSG_NOSIGNAL);
+  }
+  _exit(0);
+}
+
+}  // namespace
+
+GroupWitness::GroupWitness() {
+  std::array<int, 2> ends{-1, -1};
+  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) return;
+  socket_ = Descriptor(ends[0]);
+  const Descriptor theirs(ends[1]);
+  pid_ = fork();
+  if (pid_ != 0) return;
+  close(ends[0]);
+  answer_questions(theirs.get());
+}
+
+GroupWitness::~GroupWitness() {
+  if (pid_ > 0 && kill(pid_, SIGKILL) == 0) waitpid(pid_, nullptr, 0);
+}
+
+bool GroupWitness::also_got(int signal) const {
+  pollfd answer{socket_.get(), POLLIN, 0};
+  int got = 0;
+  return send(socket_.get(), &signal, sizeof signal, MSG_NOSIGNAL) > 0 && poll(&answer, 1, kAnswerMilliseconds) > 0 &&
+         recv(socket_.get(), &got, sizeof got, 0) > 0 && got == signal;
+}
+
+}  // namespace pystack::platform

@@ -1,0 +1,119 @@
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/stat.h>
+#include <ext/stdio_filebuf.h>
+
+#include <cerrno>
+#include <cstring>
+#include <filesystem>
+
+#include "base/text.h"
+#include "platform/linux/descriptor.h"
+#include "platform/linux/sudo.h"
+#include "platform/platform.h"
+
+namespace pystack::platform {
+namespace {
+
+using Content = std::function<void(std::ostream&)>;
+
+tl::unexpected<Error> cannot_write(const std::string& path, int error) {
+  const char* remedy = error == ENOENT   ? "Create its folder, or choose another file with -o"
+                       : error == ENOSPC ? "Free some space, or choose another file with -o"
+                                         : "Choose another file with -o";
+  return fail(ErrorKind::File, fmt::format("cannot write {}: {}. {}.", printable(path), std::strerror(error), remedy));
+}
+
+// False, with errno set, if it fails.
+bool write_and_close(Descriptor file, const Content& content) {
+  __gnu_cxx::stdio_filebuf<char> buffer(file.release(), std::ios::out | std::ios::binary);
+  std::ostream stream(&buffer);
+  content(stream);
+  return stream.flush() && buffer.close() != nullptr;
+}
+
+// Stdout, a pipe, a device, or a file whose folder takes no other.
+class OpenFile final : public OutputFile {
+ public:
+  OpenFile(std::string name, Descriptor file, bool truncate)
+      : name_(std::move(name)), file_(std::move(file)), truncate_(truncate) {}
+
+  Result<void> write(const Content& content) override {
+    if ((truncate_ && ftruncate(file_.get(), 0) != 0) || !write_and_close(std::move(file_), content)) {
+      return cannot_write(name_, errno);
+    }
+    return {};
+  }
+
+ private:
+  std::string name_;
+  Descriptor file_;
+  bool truncate_;
+};
+
+// A regular file, written beside its place and then moved there.
+class ReplacedFile final : public OutputFile {
+ public:
+  ReplacedFile(std::string name, std::filesystem::path path, mode_t mode)
+      : name_(std::move(name)), path_(std::move(path)), mode_(mode) {}
+
+  [[nodiscard]] bool can_be_written() const {
+    std::string draft;
+    return create_draft(draft) && unlink(draft.c_str()) == 0;
+  }
+
+  Result<void> write(const Content& content) override {
+    std::string draft;
+    Descriptor file = create_draft(draft);
+    if (!file) return cannot_write(name_, errno);
+    // Some file systems have no owners or modes. The profile matters more.
+    const std::optional<User> owner = sudo_caller();
+    [[maybe_unused]] const bool owned = owner && fchown(file.get(), owner->uid, owner->gid) == 0;
+    fchmod(file.get(), mode_);
+    if (write_and_close(std::move(file), content) && rename(draft.c_str(), path_.c_str()) == 0) return {};
+    const int error = errno;
+    unlink(draft.c_str());
+    return cannot_write(name_, error);
+  }
+
+ private:
+  Descriptor create_draft(std::string& draft) const {
+    draft = path_.parent_path() / ".pystack-sample-XXXXXX";
+    return Descriptor(mkostemp(draft.data(), O_CLOEXEC));
+  }
+
+  std::string name_;
+  std::filesystem::path path_;
+  mode_t mode_;
+};
+
+mode_t mode_of_new_files() {
+  const mode_t mask = umask(0);
+  umask(mask);
+  return 0666 & ~mask;
+}
+
+}  // namespace
+
+Result<std::unique_ptr<OutputFile>> prepare_output(const std::string& path) {
+  if (path == "-") {
+    Descriptor file(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+    if (!file) return cannot_write("to stdout", errno);
+    return std::make_unique<OpenFile>("to stdout", std::move(file), false);
+  }
+  Descriptor existing(open(path.c_str(), O_WRONLY | O_CLOEXEC | O_NOCTTY));
+  if (!existing && (errno != ENOENT || path.empty() || path.ends_with('/'))) return cannot_write(path, errno);
+  struct stat status {};
+  fstat(existing.get(), &status);
+  if (existing && !S_ISREG(status.st_mode)) return std::make_unique<OpenFile>(path, std::move(existing), false);
+
+  std::error_code error;
+  const std::filesystem::path place = std::filesystem::weakly_canonical(path, error);
+  if (error) return cannot_write(path, error.value());
+  auto file = std::make_unique<ReplacedFile>(path, place, existing ? status.st_mode & 0777 : mode_of_new_files());
+  if (file->can_be_written()) return file;
+  if (!existing) return cannot_write(path, errno);
+  return std::make_unique<OpenFile>(path, std::move(existing), true);
+}
+
+}  // namespace pystack::platform

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <sys/uio.h>
+
+#include <span>
+#include <vector>
+
+#include "platform/linux/descriptor.h"
+#include "target/target.h"
+
+namespace pystack::platform {
+
+// Reads another process's memory.
+class ProcessMemory {
+ public:
+  explicit ProcessMemory(Pid pid);
+
+  // As `Target::read` and `Target::was_replaced`.
+  Read<void> read(std::span<ReadRequest> requests);
+  [[nodiscard]] bool was_replaced() const;
+
+ private:
+  Pid pid_;
+  Descriptor file_;  // /proc/PID/mem, which stays with the address space that it was opened on.
+  std::vector<iovec> local_;
+  std::vector<iovec> remote_;
+};
+
+}  // namespace pystack::platform

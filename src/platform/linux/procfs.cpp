@@ -1,0 +1,115 @@
+#include "platform/linux/procfs.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <charconv>
+#include <filesystem>
+
+namespace pystack::platform {
+namespace {
+
+constexpr std::string_view kBlanks = " \t\n";
+
+void skip_blanks(std::string_view& text) { text.remove_prefix(std::min(text.size(), text.find_first_not_of(kBlanks))); }
+
+std::string_view take_line(std::string_view& text) {
+  const std::string_view line = text.substr(0, text.find('\n'));
+  text.remove_prefix(std::min(text.size(), line.size() + 1));
+  return line;
+}
+
+tl::unexpected<Fault> fault_from_errno() {
+  return fail(errno == EACCES || errno == EPERM ? Fault::Denied : Fault::ProcessGone);
+}
+
+}  // namespace
+
+std::string proc_path(Pid pid, std::string_view name) { return fmt::format("/proc/{}/{}", pid, name); }
+
+std::string task_path(Pid pid, Pid tid, std::string_view name) {
+  return fmt::format("/proc/{}/task/{}/{}", pid, tid, name);
+}
+
+Descriptor open_for_reading(const std::string& path) { return Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC)); }
+
+Read<std::string> read_proc_file(const std::string& path) {
+  const Descriptor file = open_for_reading(path);
+  if (!file) return fault_from_errno();
+  std::string text;
+  std::array<char, kPage> block;
+  for (ssize_t size = 0; (size = read(file.get(), block.data(), block.size())) != 0;) {
+    if (size < 0) return fault_from_errno();
+    text.append(block.data(), static_cast<std::size_t>(size));
+  }
+  return text;
+}
+
+std::string_view take_word(std::string_view& text) {
+  skip_blanks(text);
+  const std::string_view word = text.substr(0, text.find_first_of(kBlanks));
+  text.remove_prefix(word.size());
+  skip_blanks(text);
+  return word;
+}
+
+std::uint64_t to_number(std::string_view text, int base) {
+  std::uint64_t number = 0;
+  std::from_chars(text.data(), text.data() + text.size(), number, base);
+  return number;
+}
+
+std::vector<Pid> to_ids(std::string_view text) {
+  std::vector<Pid> ids;
+  for (skip_blanks(text); !text.empty();) ids.push_back(static_cast<Pid>(to_number(take_word(text))));
+  return ids;
+}
+
+std::string_view status_value(std::string_view status, std::string_view key) {
+  while (!status.empty()) {
+    std::string_view line = take_line(status);
+    if (!line.starts_with(key) || !line.substr(key.size()).starts_with(':')) continue;
+    line.remove_prefix(key.size() + 1);
+    skip_blanks(line);
+    return line;
+  }
+  return {};
+}
+
+std::string_view fields_after_name(std::string_view stat) {
+  // The name is in parentheses, and may hold anything, parentheses too.
+  const std::size_t name_end = stat.rfind(") ");
+  return name_end == std::string_view::npos ? std::string_view() : stat.substr(name_end + 2);
+}
+
+std::vector<Pid> thread_ids(Pid pid) {
+  std::vector<Pid> ids;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(proc_path(pid, "task"), error), end; !error && entry != end;
+       entry.increment(error)) {
+    ids.push_back(static_cast<Pid>(to_number(entry->path().filename().native())));
+  }
+  return ids;
+}
+
+std::vector<MappedFile> parse_mapped_files(std::string_view maps, std::string_view executable) {
+  std::vector<MappedFile> files;
+  while (!maps.empty()) {
+    std::string_view line = take_line(maps);
+    const std::string_view range = take_word(line);
+    const std::string_view access = take_word(line);
+    const std::uint64_t offset = to_number(take_word(line), 16);
+    take_word(line);  // The device.
+    const std::uint64_t inode = to_number(take_word(line));
+    // Programs are mapped privately. A shared mapping may be a device, which a read could disturb.
+    if (offset != 0 || inode == 0 || !access.starts_with('r') || !access.ends_with('p')) continue;
+    files.push_back({to_number(range, 16), to_number(range.substr(range.find('-') + 1), 16), std::string(line),
+                     line == executable});
+  }
+  return files;
+}
+
+}  // namespace pystack::platform

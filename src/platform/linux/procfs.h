@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/result.h"
+#include "platform/linux/descriptor.h"
+#include "target/target.h"
+
+// Reading and parsing the files of /proc.
+namespace pystack::platform {
+
+std::string proc_path(Pid pid, std::string_view name);
+std::string task_path(Pid pid, Pid tid, std::string_view name);
+
+Descriptor open_for_reading(const std::string& path);
+
+// Fails with Denied or ProcessGone.
+Read<std::string> read_proc_file(const std::string& path);
+
+// Removes the first word from `text`, with the blanks around it.
+std::string_view take_word(std::string_view& text);
+
+// 0 if `text` does not begin with a number.
+std::uint64_t to_number(std::string_view text, int base = 10);
+std::vector<Pid> to_ids(std::string_view text);
+
+// What follows "key:" in a `status` file.
+std::string_view status_value(std::string_view status, std::string_view key);
+
+// The fields of a `stat` file from the third on, the first of which is the state.
+std::string_view fields_after_name(std::string_view stat);
+
+std::vector<Pid> thread_ids(Pid pid);
+
+// The lines of a `maps` file that map the start of a file. `executable` is the path of the process's program.
+std::vector<MappedFile> parse_mapped_files(std::string_view maps, std::string_view executable);
+
+}  // namespace pystack::platform

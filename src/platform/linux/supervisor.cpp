@@ -1,0 +1,122 @@
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <optional>
+
+#include "platform/linux/group_witness.h"
+#include "platform/linux/spawn.h"
+#include "platform/linux/sudo.h"
+#include "platform/platform.h"
+
+namespace pystack::platform {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A sampler that is behind never sleeps. It then looks for signals this often.
+constexpr Duration kSignalPeriod = 2ms;
+
+bool is_ignored(int signal) {
+  struct sigaction action {};
+  return sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
+// Signals stay blocked and are taken by the sleep itself, so there is no handler and no race with one.
+class LinuxSupervisor final : public Supervisor {
+ public:
+  LinuxSupervisor() : children_were_ignored_(is_ignored(SIGCHLD)) {
+    std::signal(SIGCHLD, SIG_DFL);
+    sigemptyset(&awaited_);
+    for (const int signal : {SIGINT, SIGTERM}) sigaddset(&awaited_, signal);
+    if (!is_ignored(SIGHUP)) sigaddset(&awaited_, SIGHUP);  // As under nohup.
+    sigset_t blocked = awaited_;
+    for (const int signal : {SIGCHLD, SIGPIPE, SIGXFSZ}) sigaddset(&blocked, signal);  // Writes fail instead.
+    sigprocmask(SIG_BLOCK, &blocked, &mask_before_);
+    // With slack, our timer would fire along with the target's own, and samples would favour what those start.
+    slack_before_ = static_cast<unsigned long>(prctl(PR_GET_TIMERSLACK));
+    prctl(PR_SET_TIMERSLACK, 1UL);
+  }
+
+  [[nodiscard]] Instant now() const override { return std::chrono::steady_clock::now(); }
+
+  bool sleep_until(Instant instant) override {
+    for (Instant present = now(); !stopping_ && (present < instant || present >= next_look_); present = now()) {
+      const Duration left = std::max(instant - present, 0ns);
+      const timespec timeout{left / 1s, (left % 1s).count()};
+      handle(sigtimedwait(&awaited_, nullptr, &timeout));
+      next_look_ = now() + kSignalPeriod;
+    }
+    return !stopping_;
+  }
+
+  Result<Pid> launch(const std::vector<std::string>& command, bool stdout_to_stderr) override {
+    witness_.emplace();
+    sigaddset(&awaited_, SIGCHLD);
+    TRY_SET(const Pid pid, spawn(command, [&] { return prepare_child(stdout_to_stderr); }));
+    command_ = static_cast<pid_t>(pid);
+    return pid;
+  }
+
+  int wait_for_command() override {
+    while (!status_) handle(sigwaitinfo(&awaited_, nullptr));
+    return *status_;
+  }
+
+ private:
+  // Gives the command what it would have had without us.
+  [[nodiscard]] bool prepare_child(bool stdout_to_stderr) const {
+    if (children_were_ignored_) std::signal(SIGCHLD, SIG_IGN);
+    prctl(PR_SET_TIMERSLACK, slack_before_);
+    sigprocmask(SIG_SETMASK, &mask_before_, nullptr);
+    const std::optional<User> user = sudo_caller();
+    return (!stdout_to_stderr || dup2(STDERR_FILENO, STDOUT_FILENO) >= 0) && (!user || become(*user));
+  }
+
+  void handle(int signal) {
+    if (signal == SIGCHLD) {
+      reap_command();
+    } else if (signal > 0) {
+      stopping_ = true;
+      if (command_ > 0 && !status_) pass_on(signal);
+    }
+  }
+
+  void reap_command() {
+    int status = 0;
+    if (status_ || waitpid(command_, &status, WNOHANG) != command_ || WIFSTOPPED(status)) return;
+    status_ = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+    stopping_ = true;
+  }
+
+  void pass_on(int signal) const {
+    const bool to_group = witness_->also_got(signal);
+    if (!to_group || getpgid(command_) != getpgrp()) kill(command_, signal);
+    if (!to_group) return;
+    // If it was sent to us and then to the group, the second one is waiting.
+    sigset_t same;
+    sigemptyset(&same);
+    sigaddset(&same, signal);
+    const timespec at_once{};
+    sigtimedwait(&same, nullptr, &at_once);
+  }
+
+  bool children_were_ignored_;
+  sigset_t awaited_{};
+  sigset_t mask_before_{};
+  unsigned long slack_before_ = 0;
+  Instant next_look_;
+  bool stopping_ = false;
+
+  std::optional<GroupWitness> witness_;
+  pid_t command_ = 0;
+  std::optional<int> status_;
+};
+
+}  // namespace
+
+std::unique_ptr<Supervisor> supervisor() { return std::make_unique<LinuxSupervisor>(); }
+
+bool shows_progress() { return tcgetpgrp(STDERR_FILENO) == getpgrp(); }
+
+}  // namespace pystack::platform

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <ostream>
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+#include "target/host.h"
+
+// What each operating system provides, in a folder of its own.
+namespace pystack::platform {
+
+std::unique_ptr<ProcessTree> process_tree();
+
+// The clock of a recording. From its creation on, the signals that would end this process end only the recording.
+class Supervisor : public Clock {
+ public:
+  // Starts the command with our stdin, stderr and, unless it is to go to stderr, stdout. Under sudo it runs as the
+  // user who called sudo. Each signal that would end us reaches it once.
+  virtual Result<Pid> launch(const std::vector<std::string>& command, bool stdout_to_stderr) = 0;
+
+  // The launched command's exit status, or 128 + its signal.
+  virtual int wait_for_command() = 0;
+};
+
+std::unique_ptr<Supervisor> supervisor();
+
+// A file to be written at the end of a recording. What is there stays as it is until the new content is whole.
+class OutputFile {
+ public:
+  OutputFile() = default;
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+  virtual ~OutputFile() = default;
+
+  virtual Result<void> write(const std::function<void(std::ostream&)>& content) = 0;
+};
+
+// Fails now if the file could not be written later. "-" is stdout. Under sudo, the user who called it owns the file.
+Result<std::unique_ptr<OutputFile>> prepare_output(const std::string& path);
+
+// Whether stderr is a terminal on which we are in the foreground.
+bool shows_progress();
+
+}  // namespace pystack::platform

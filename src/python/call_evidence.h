@@ -1,0 +1,24 @@
+#pragma once
+
+#include "python/frame_reader.h"
+
+namespace pystack::python {
+
+// A copy of a running thread is not made in one instant. It can show a caller from before a return beside a callee
+// from after the next call, with every pointer valid. This says how far the copy itself shows that a call is real.
+enum class Evidence : std::uint8_t {
+  Sound,     // The caller is at an instruction that makes such a call, and has the callee among its operands.
+  Doubtful,  // It could be, but the copy does not show it.
+  Contrary,  // No ordinary instruction makes such a call.
+};
+
+struct Call {
+  const ChainedFrame& caller;
+  const ChainedFrame& callee;
+  bool through_c;        // An entry from C stands between the two.
+  bool caller_is_still;  // The copy before this one showed the caller at the same instruction.
+};
+
+Evidence weigh(const FrameReader& frames, const Call& call);
+
+}  // namespace pystack::python

@@ -1,0 +1,86 @@
+#include "python/code_cache.h"
+
+namespace pystack::python {
+namespace {
+
+// Past this much bytecode the cache starts anew, so that a target that keeps making code does not make us grow.
+constexpr std::size_t kMaxCachedUnits = 1 << 20;
+constexpr std::size_t kUnitsPerEntry = 32;  // What an entry costs beside its bytecode.
+
+constexpr std::int32_t kMaxBytecodeCopies = 1 << 20;
+
+}  // namespace
+
+void CodeCache::stage(Batch& batch) {
+  versions_staged_ = epoch_ended_lately_;
+  if (versions_staged_) batch.add(versions_);
+}
+
+void CodeCache::note_generation(std::optional<std::uint64_t> generation) {
+  epoch_ended_lately_ = !generation || generation != generation_;
+  if (epoch_ended_lately_) ++epoch_;
+  generation_ = generation;
+}
+
+bool CodeCache::check(CachedCode& code) {
+  const auto field = objects_.layout().code.version;
+  const Read<std::uint32_t> version =
+      versions_staged_ ? get(versions_, code.address, field) : get(objects_.memory(), code.address, field);
+  if (version != code.version) return false;
+  code.checked_epoch = epoch_;
+  code.bytecode_copies.clear();
+  return true;
+}
+
+Read<CodeCache::Pointer> CodeCache::find(Address address) {
+  if (const auto known = codes_.find(address); known != codes_.end()) {
+    if (is_current(*known->second)) return known->second;
+    cached_units_ -= known->second->sites.size() + kUnitsPerEntry;
+    codes_.erase(known);
+  }
+  TRY_SET(Code code, read_code(objects_, address));
+  if (cached_units_ > kMaxCachedUnits + code.sites.size()) {
+    codes_.clear();
+    cached_units_ = 0;
+  }
+  cached_units_ += code.sites.size() + kUnitsPerEntry;
+  auto cached = std::make_shared<CachedCode>(std::move(code));
+  cached->checked_epoch = epoch_;
+  codes_[address] = cached;
+  return cached;
+}
+
+Read<Address> CodeCache::read_bytecode_copy(const Code& code, std::int32_t index) {
+  PageCache& memory = objects_.memory();
+  TRY_SET(const Address copies, get(memory, code.address, objects_.layout().code.bytecode_copies));
+  TRY_SET(const std::uint64_t count, get_word(memory, copies));
+  if (static_cast<std::uint64_t>(index) >= count) return fail(Fault::Malformed);
+  return get_word(memory, copies + kWord * (1 + static_cast<std::size_t>(index)));
+}
+
+Read<std::uint32_t> CodeCache::unit_at(CachedCode& code, Address instruction, std::int32_t bytecode_index) {
+  Address bytecode = code.address + objects_.layout().code.bytecode;
+  if (bytecode_index < 0 || bytecode_index > kMaxBytecodeCopies) return fail(Fault::Malformed);
+  if (const auto index = static_cast<std::size_t>(bytecode_index); index != 0) {
+    if (index >= code.bytecode_copies.size() || code.bytecode_copies[index] == 0) {
+      TRY_SET(const Address copy, read_bytecode_copy(code, bytecode_index));
+      code.bytecode_copies.resize(std::max(code.bytecode_copies.size(), index + 1));
+      code.bytecode_copies[index] = copy;
+    }
+    bytecode = code.bytecode_copies[index];
+  }
+  const Address unit = (instruction - bytecode) / 2;
+  if (unit >= code.sites.size()) return fail(Fault::Malformed);
+  return static_cast<std::uint32_t>(unit);
+}
+
+FrameId CodeCache::frame_at(CachedCode& code, std::uint32_t unit) {
+  Site& site = code.sites[unit];
+  if (site.frame == Site::kUnnamed) {
+    if (!code.function_id) code.function_id = stacks_.intern(code.function);
+    site.frame = stacks_.intern(Frame{*code.function_id, code.lines.at(unit).line});
+  }
+  return site.frame;
+}
+
+}  // namespace pystack::python

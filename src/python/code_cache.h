@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "base/integer_map.h"
+#include "profile/stack_table.h"
+#include "python/code.h"
+#include "target/mirror.h"
+
+namespace pystack::python {
+
+struct CachedCode : Code {
+  explicit CachedCode(Code code) : Code(std::move(code)) {}
+
+  std::uint64_t checked_epoch = 0;
+  std::optional<FunctionId> function_id;
+  std::vector<Address> bytecode_copies;  // By a frame's `bytecode_index`. Null where not read yet.
+};
+
+// The code objects of one interpreter. CPython reuses a freed one's address at once, so a cached code is checked
+// against the target once in every epoch, and an epoch ends whenever a code object may have been freed.
+class CodeCache {
+ public:
+  using Pointer = std::shared_ptr<CachedCode>;
+
+  CodeCache(const Objects& objects, StackTable& stacks)
+      : objects_(objects), stacks_(stacks), versions_(objects.memory()) {}
+
+  // Has the batch fetch what checks will need, if there are likely to be any.
+  void stage(Batch& batch);
+
+  // After each batch: the interpreter's count of freed code objects, if it keeps one.
+  void note_generation(std::optional<std::uint64_t> generation);
+
+  // Whether that code object is still the one at its address.
+  bool is_current(CachedCode& code) { return code.checked_epoch == epoch_ || check(code); }
+
+  Read<Pointer> find(Address address);
+
+  // The unit of `code` to which a frame's instruction pointer points.
+  Read<std::uint32_t> unit_at(CachedCode& code, Address instruction, std::int32_t bytecode_index);
+
+  FrameId frame_at(CachedCode& code, std::uint32_t unit);
+
+ private:
+  bool check(CachedCode& code);
+  Read<Address> read_bytecode_copy(const Code& code, std::int32_t index);
+
+  const Objects& objects_;
+  StackTable& stacks_;
+  IntegerMap<Pointer> codes_;
+  std::size_t cached_units_ = 0;
+
+  Mirror versions_;
+  bool versions_staged_ = false;
+  bool epoch_ended_lately_ = true;
+  std::optional<std::uint64_t> generation_;
+  std::uint64_t epoch_ = 1;
+};
+
+}  // namespace pystack::python

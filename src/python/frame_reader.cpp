@@ -1,0 +1,71 @@
+#include "python/frame_reader.h"
+
+#include <algorithm>
+
+namespace pystack::python {
+namespace {
+
+// Values of a frame's `owner`. Every higher one marks an entry from C.
+constexpr std::uint8_t kOwnedByThread = 0;
+constexpr std::uint8_t kOwnedByGenerator = 1;
+constexpr std::uint8_t kOwnedByFrameObject = 2;
+constexpr std::uint8_t kLastOwner = 4;
+
+}  // namespace
+
+Read<ChainedFrame> FrameReader::read(Address address) const {
+  const std::byte* header = memory_.view(address, layout_.frame.locals);
+  if (header == nullptr) return fail(Fault::Unmapped);
+  ChainedFrame frame;
+  frame.address = address;
+  frame.words = words_of(header);
+  const std::uint8_t owner = load(header, layout_.frame.owner);
+  const std::int32_t bytecode_index = load(header, layout_.frame.bytecode_index);
+  if (owner == kOwnedByFrameObject || owner > kLastOwner) return fail(Fault::Malformed);
+  if (owner != kOwnedByThread && owner != kOwnedByGenerator) return frame;
+
+  frame.owner = owner == kOwnedByThread ? Owner::Thread : Owner::Generator;
+  TRY_SET(frame.code, codes_.find(layout_.untagged(frame.words.executable)));
+  TRY_SET(frame.unit, codes_.unit_at(*frame.code, frame.words.instruction, bytecode_index));
+  return frame;
+}
+
+bool FrameReader::is_vacant(Address address, const ChainedFrame* below) const {
+  const std::byte* header = memory_.view(address, layout_.frame.locals);
+  if (header == nullptr) return false;
+  const FrameWords words = words_of(header);
+  // Above the live frames lie the remains of frames of other sizes, so the words may be anything. A live frame
+  // that does not follow `below` directly follows an entry from C or a generator, and neither lies just under it.
+  if (layout_.untagged(words.executable) == 0 || load(header, layout_.frame.owner) != kOwnedByThread) return true;
+  if (below == nullptr || !layout_.frame.stack_top) return false;
+  // Here a popped frame looks alive, but its caller tells: that is set aside for a direct call, and only for that.
+  return words.previous == below->address && !is_set_aside(*below);
+}
+
+bool FrameReader::holds(Address first_slot, Address end, Address object) const {
+  for (Address slot = first_slot; slot < end; slot += kWord) {
+    if (layout_.untagged(get_word(memory_, slot).value_or(0)) == object) return true;
+  }
+  return false;
+}
+
+bool FrameReader::has_operand(const ChainedFrame& frame, Address object, int first_slot, int last_slot) const {
+  const Address locals = frame.address + layout_.frame.locals;
+  const auto stack = static_cast<Address>(frame.words.stack);
+  const Address free_slot = layout_.frame.stack_top ? locals + kWord * stack : stack;
+  if (free_slot < locals || free_slot > frame.end()) return false;
+  const auto slot = [&](int index) { return free_slot + kWord * static_cast<Address>(index); };
+  return holds(std::max(locals, slot(first_slot)), std::min(frame.end(), slot(last_slot + 1)), object);
+}
+
+bool FrameReader::refers_to(const ChainedFrame& frame, Address object) const {
+  // The value stack comes last. A function may have thousands of variables before it.
+  const Address locals = frame.address + layout_.frame.locals;
+  return holds(std::max(locals, frame.end() - kPage), frame.end(), object);
+}
+
+Address FrameReader::function_of(const ChainedFrame& frame) const {
+  return layout_.untagged(get(memory_, frame.address, layout_.frame.function).value_or(0));
+}
+
+}  // namespace pystack::python

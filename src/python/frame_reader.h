@@ -1,0 +1,94 @@
+#pragma once
+
+#include <cstdint>
+
+#include "profile/stack_table.h"
+#include "python/code_cache.h"
+#include "target/mirror.h"
+
+namespace pystack::python {
+
+// The words of a frame that change when it moves on, calls, returns or is replaced.
+struct FrameWords {
+  Address executable = 0;
+  Address previous = 0;
+  Address instruction = 0;
+  std::int64_t stack = 0;  // `Layout::frame`'s `stack_pointer` or `stack_top`.
+
+  bool operator==(const FrameWords&) const = default;
+};
+
+enum class Owner : std::uint8_t {
+  Thread,     // It lies in the thread's data stack.
+  Generator,  // It lies in a generator or a coroutine.
+  C,          // It marks where C code entered the interpreter, and has no code.
+};
+
+// One link of a thread's chain of frames.
+struct ChainedFrame {
+  Address address = 0;
+  FrameWords words;
+  CodeCache::Pointer code;
+  std::uint32_t unit = 0;
+  Owner owner = Owner::C;
+  StackId stack = kEmptyStack;  // Up to and with this frame.
+
+  // Only for a frame with code.
+  [[nodiscard]] Site& site() const { return code->sites[unit]; }
+  [[nodiscard]] Address end() const { return address + code->frame_size; }
+
+  // Whether the interpreter's own tracebacks hold it. They leave out frames that are still being set up, and shims.
+  [[nodiscard]] bool is_shown() const { return code && (owner == Owner::Generator || unit >= code->first_traceable); }
+};
+
+// Reads single frames of one thread out of that thread's mirror.
+class FrameReader {
+ public:
+  FrameReader(const Layout& layout, Mirror& memory, CodeCache& codes)
+      : layout_(layout), memory_(memory), codes_(codes) {}
+
+  [[nodiscard]] const Layout& layout() const { return layout_; }
+  [[nodiscard]] Mirror& memory() const { return memory_; }
+  [[nodiscard]] CodeCache& codes() const { return codes_; }
+
+  [[nodiscard]] Read<ChainedFrame> read(Address address) const;
+
+  // Whether the copy shows this very frame, where it stood before.
+  [[nodiscard]] bool is_unchanged(const ChainedFrame& frame) const {
+    const std::byte* header = memory_.view(frame.address, layout_.frame.locals);
+    return header != nullptr && words_of(header) == frame.words && codes_.is_current(*frame.code);
+  }
+
+  // Whether the place in the data stack is known to hold no live frame on top of `below`, which may be null.
+  [[nodiscard]] bool is_vacant(Address address, const ChainedFrame* below) const;
+
+  // Whether the frame is known not to be the one that its interpreter loop runs.
+  [[nodiscard]] bool is_set_aside(const ChainedFrame& frame) const {
+    return layout_.frame.stack_top && frame.words.stack >= 0;
+  }
+
+  // Whether `object` lies within these slots of the frame's value stack, counted from the first free one.
+  [[nodiscard]] bool has_operand(const ChainedFrame& frame, Address object, int first_slot, int last_slot) const;
+
+  // Whether any variable or slot of the frame refers to `object`, or last did.
+  [[nodiscard]] bool refers_to(const ChainedFrame& frame, Address object) const;
+
+  [[nodiscard]] Address function_of(const ChainedFrame& frame) const;
+
+ private:
+  [[nodiscard]] FrameWords words_of(const std::byte* header) const {
+    const auto& frame = layout_.frame;
+    return {
+        load<Address>(header + frame.executable.offset), load<Address>(header + frame.previous.offset),
+        load<Address>(header + frame.instruction.offset),
+        frame.stack_top ? load(header, frame.stack_top) : static_cast<std::int64_t>(load(header, frame.stack_pointer))};
+  }
+
+  [[nodiscard]] bool holds(Address first_slot, Address end, Address object) const;
+
+  const Layout& layout_;
+  Mirror& memory_;
+  CodeCache& codes_;
+};
+
+}  // namespace pystack::python

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "python/code_cache.h"
+#include "python/thread.h"
+#include "python/thread_names.h"
+#include "target/mirror.h"
+
+namespace pystack::python {
+
+// One interpreter of the target, and the stacks of its threads.
+//
+// A thread's Python stack changes only while it has the GIL. The GIL is copied after the threads in every batch, and
+// its count of switches tells which of them may have run since they were copied. The others are not read again.
+class Interpreter {
+ public:
+  static constexpr std::size_t kMaxThreads = 1 << 17;
+
+  struct Member {
+    std::unique_ptr<Thread> thread;
+    std::uint64_t copied_in = 0;  // The era of its last copy; 0 if it may have run since.
+    bool staged = false;          // It has been copied for this sample.
+  };
+
+  Interpreter(Address address, const Objects& objects, StackTable& stacks);
+
+  [[nodiscard]] Address address() const { return address_; }
+  [[nodiscard]] Address next() const { return header_.next; }
+  [[nodiscard]] std::int64_t id() const { return header_.id; }
+  [[nodiscard]] const std::vector<Member>& members() const { return members_; }
+  [[nodiscard]] ThreadNames& names() { return names_; }
+
+  // Whether the list of threads broke off, so that some may be missing.
+  [[nodiscard]] bool lacks_threads() const { return lacks_threads_; }
+
+  [[nodiscard]] bool holds_gil(const Thread& thread) const {
+    return header_.gil_enabled && header_.locked && header_.last_holder == thread.address();
+  }
+
+  // Whether it holds the GIL or, where there is none, is attached.
+  [[nodiscard]] bool runs_python(const Thread& thread) const {
+    return header_.gil_enabled ? holds_gil(thread) : thread.state().attached;
+  }
+
+  // One sample is `stage`, the batch's read, and `sample`, which may read more. `paused` holds the native ids of
+  // threads that are stopped. Fails with Unmapped or Malformed if the interpreter is gone.
+  void stage(Batch& batch);
+  Read<void> sample(Batch& batch, std::span<const Pid> paused);
+
+  // Brings only `runs_python` up to date, after `stage` and the batch's read.
+  Read<void> glance();
+
+  // Has the next sample walk the list of threads, and so drop those that have ended.
+  void distrust_list() { list_is_doubtful_ = true; }
+
+ private:
+  struct Header {
+    Address next = 0;
+    Address threads = 0;
+    Address last_holder = 0;
+    Address collecting_frame = 0;
+    std::int64_t id = 0;
+    std::uint64_t next_thread_id = 0;
+    std::uint64_t switches = 0;
+    bool locked = false;
+    bool gil_enabled = false;
+    bool gil_is_permanent = false;
+  };
+
+  [[nodiscard]] bool is_stale(const Member& member) const { return member.copied_in != era_; }
+  void stage(Batch& batch, Member& member) const;
+  void stage_header(Batch& batch);
+  Read<Header> read_header();
+  Read<void> absorb_header();
+  void mark_stale(Address thread);
+  Read<void> copy_stale_threads(Batch& batch);
+  bool staged_states_fit_list();
+  bool walk_list();
+  Read<void> read_stack(Batch& batch, Member& member, bool paused);
+
+  Address address_;
+  const Objects& objects_;
+  StackTable& stacks_;
+  Mirror memory_;
+  CodeCache codes_;
+  ThreadNames names_;
+  Address gil_ = 0;
+  Header header_;
+
+  std::vector<Member> members_;  // In the order of the target's list: newest first.
+  IntegerMap<std::size_t> member_at_;
+  std::uint64_t era_ = 1;  // Ends when any thread may have run.
+  bool list_is_doubtful_ = true;
+  bool lacks_threads_ = false;
+};
+
+}  // namespace pystack::python

@@ -1,0 +1,148 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "base/address.h"
+
+namespace pystack::python {
+
+struct Version {
+  std::uint32_t hex = 0;  // As PY_VERSION_HEX.
+  bool free_threaded = false;
+
+  [[nodiscard]] unsigned major_number() const { return hex >> 24; }
+  [[nodiscard]] unsigned minor_number() const { return hex >> 16 & 0xFF; }
+  [[nodiscard]] bool is_final() const { return (hex >> 4 & 0xF) == 0xF; }
+
+  // Such as "3.14.8" or "3.15.0rc2".
+  [[nodiscard]] std::string text() const;
+};
+
+// What an instruction can do to the stack of frames. The values are the letters of `Layout::opcodes`.
+enum class Action : char {
+  Calls = 'c',    // Pushes a frame for the function that lay on its value stack.
+  Resumes = 'g',  // Links in the generator that lies on its value stack.
+  Fetches = 'f',  // Pushes a frame for a property or a `__getitem__`.
+  Shim = 's',     // Opens the hidden frame that stands between a class's caller and its `__init__`.
+  Returns = 'r',  // Pops its own frame.
+  Inert = 'i',    // Runs no other code.
+  Other = '.',    // May reach Python code through C.
+  Unknown = '?',  // Stands in for another instruction.
+};
+
+// Where one build of CPython keeps what we read. Readers ask it for offsets and traits, never for a version.
+// tools/layout_probe.c says where each value comes from.
+struct Layout {
+  Version version;
+  std::string_view opcodes;    // An `Action` for each of the 256 opcodes.
+  Address reference_tags = 0;  // The low bits of a frame's references that are no part of the address.
+
+  struct {
+    Field<Address> interpreters;
+  } runtime;
+
+  struct {
+    Field<Address> next, threads, modules, gil, collecting_frame;
+    Field<std::int64_t> id;
+    Field<std::uint64_t> next_thread_id, code_generation;
+    Field<std::uint32_t> bytecode_generation;
+    Field<std::int32_t> collecting;
+  } interpreter;
+
+  struct {
+    Field<Address> last_holder;
+    Field<std::int32_t> enabled, locked;
+    Field<std::uint64_t> switches;
+  } gil;
+
+  struct {
+    Field<Address> previous, next, interpreter, frame, chunk;
+    Field<std::uint64_t> id, ident, native_id;
+    Field<std::int32_t> state;
+  } thread;
+
+  struct {
+    Field<Address> previous;
+    Field<std::uint64_t> size, top;
+    std::uint32_t data = 0;
+  } chunk;
+
+  struct {
+    Field<Address> executable, previous, function, instruction;
+    Field<Address> stack_pointer;   // A frame has either this, and loses its executable when it is popped,
+    Field<std::int32_t> stack_top;  // or this, which is negative while the frame runs.
+    Field<std::int32_t> bytecode_index;
+    Field<std::uint8_t> owner;
+    std::uint32_t locals = 0;  // Also the size of the header, which holds all of the above.
+  } frame;
+
+  struct {
+    Field<Address> name, filename, line_table, bytecode_copies;
+    Field<std::int64_t> units;
+    Field<std::int32_t> first_line, frame_words, first_traceable;
+    Field<std::uint32_t> version;
+    std::uint32_t bytecode = 0;
+  } code;
+
+  struct {
+    std::uint32_t frame = 0;
+  } generator;
+
+  struct {
+    Field<Address> type;
+    Field<std::uint64_t> references;
+    std::uint32_t managed_dict_before = 0;  // How far before the object.
+  } object;
+
+  struct {
+    Field<Address> name, shared_keys;
+    Field<std::uint64_t> flags;
+    Field<std::int64_t> basic_size, dict_offset;
+    std::uint64_t managed_dict_flag = 0;
+    std::uint64_t inline_values_flag = 0;
+  } type;
+
+  struct {
+    Field<std::int64_t> length;
+    Field<std::uint32_t> state;
+    std::uint32_t kind_shift = 0;  // In `state`: three bits of kind, then `compact`, then `ascii`.
+    std::uint32_t ascii_data = 0;
+    std::uint32_t compact_data = 0;
+  } string;
+
+  struct {
+    Field<std::int64_t> size;
+    std::uint32_t data = 0;
+  } bytes;
+
+  struct {
+    Field<std::uint64_t> tag;
+    std::uint32_t digits = 0;
+  } integer;
+
+  struct {
+    Field<Address> keys, values;
+  } dict;
+
+  struct {
+    Field<std::uint8_t> log2_index_bytes, kind;
+    Field<std::int64_t> entry_count;
+    std::uint32_t indices = 0;
+  } keys;
+
+  struct {
+    Field<std::uint8_t> valid;
+    std::uint32_t items = 0;
+  } values;
+
+  struct {
+    Field<Address> dict;
+  } module;
+
+  [[nodiscard]] Action action_of(std::uint8_t opcode) const { return static_cast<Action>(opcodes[opcode]); }
+  [[nodiscard]] Address untagged(Address reference) const { return reference & ~reference_tags; }
+};
+
+}  // namespace pystack::python

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "python/layout/layout.h"
+
+namespace pystack::python {
+
+// The table of offsets with which `_PyRuntime` opens.
+class DebugOffsets {
+ public:
+  explicit DebugOffsets(std::span<const std::byte> bytes) : bytes_(bytes) {}
+
+  // The entry at that byte of the table, plus `delta`.
+  std::uint32_t at(std::size_t position, int delta = 0);
+
+  // Whether every entry that was asked for could be an offset.
+  [[nodiscard]] bool plausible() const { return plausible_; }
+
+ private:
+  std::span<const std::byte> bytes_;
+  bool plausible_ = true;
+};
+
+// How to make the Layout of one minor version.
+struct Schema {
+  unsigned minor_number;
+  std::size_t table_size;
+  void (*fill)(Layout& layout, DebugOffsets& table);
+};
+
+// In rising order of version.
+std::span<const Schema> schemas();
+
+}  // namespace pystack::python

@@ -1,0 +1,100 @@
+#include "python/thread.h"
+
+#include <algorithm>
+
+namespace pystack::python {
+namespace {
+
+constexpr std::int32_t kAttached = 1;
+
+// A stale frame pointer differs from copy to copy. One that insists is right, and the walk has misjudged a frame.
+constexpr int kDisputesToDoubt = 4;
+constexpr int kDisputesToYield = 10;
+
+}  // namespace
+
+Thread::Thread(Address address, const Objects& objects, CodeCache& codes, StackTable& stacks)
+    : address_(address),
+      stacks_(stacks),
+      memory_(objects.memory()),
+      reader_(objects.layout(), memory_, codes),
+      chain_(reader_, stacks),
+      walk_(reader_, chain_) {}
+
+bool Thread::read_state() {
+  const auto& layout = reader_.layout().thread;
+  bool readable = true;
+  const auto member = [&](auto field) {
+    const auto value = get(memory_, address_, field);
+    readable = readable && value.has_value();
+    return value.value_or(0);
+  };
+  const ThreadState state{member(layout.previous),
+                          member(layout.next),
+                          member(layout.interpreter),
+                          member(layout.frame),
+                          member(layout.chunk),
+                          member(layout.id),
+                          member(layout.ident),
+                          static_cast<Pid>(member(layout.native_id)),
+                          member(layout.state) == kAttached};
+  if (readable) state_ = state;
+  return readable;
+}
+
+void Thread::begin() {
+  walk_.begin();
+  quality_ = Quality::Lost;
+}
+
+bool Thread::advance(bool still) {
+  return still || disputes_ >= kDisputesToYield ? advance_still() : advance_running();
+}
+
+bool Thread::advance_still() {
+  const bool was_broken = quality_ == Quality::Broken;
+  const bool whole = chain_.follow(state_.frame).has_value();
+  quality_ = whole ? Quality::Whole : Quality::Broken;
+  walk_.begin();
+  // What was read through is from after the copy, when the thread may have woken. The next copy will hold it all.
+  const bool done = whole ? !memory_.missed() : was_broken;
+  if (done) disputes_ = 0;
+  return done;
+}
+
+bool Thread::advance_running() {
+  const bool whole = walk_.advance(state_.frame, state_.chunk);
+  const bool agreed = whole && chain_.top_address() == state_.frame;
+  disputes_ = agreed ? 0 : state_.frame == disputed_frame_ ? disputes_ + 1 : 1;
+  disputed_frame_ = state_.frame;
+  if (agreed || (whole && state_.attached && disputes_ < kDisputesToDoubt)) {
+    quality_ = Quality::Whole;
+    return true;
+  }
+  quality_ = walk_.has_pinned() && chain_.stack() != kEmptyStack ? Quality::Unfinished : Quality::Lost;
+  if (whole) walk_.begin();
+  return false;
+}
+
+void Thread::finish(Address collecting_frame) {
+  stack_ = quality_ == Quality::Lost ? kEmptyStack : chain_.stack();
+  collecting_frame_ = 0;
+  if (collecting_frame == 0 || quality_ == Quality::Lost) return;
+
+  const std::vector<ChainedFrame>& frames = chain_.frames();
+  auto frame = std::find_if(frames.begin(), frames.end(),
+                            [&](const ChainedFrame& next) { return next.address == collecting_frame; });
+  if (frame == frames.end()) return;
+  collecting_frame_ = collecting_frame;
+  stack_ = stacks_.push(frame->stack, stacks_.intern_label(FrameKind::Marker, kCollectorMarker));
+  while (++frame != frames.end()) {
+    if (frame->is_shown()) stack_ = stacks_.push(stack_, stacks_.innermost(frame->stack));
+  }
+}
+
+void Thread::mark_lost() {
+  quality_ = Quality::Lost;
+  stack_ = kEmptyStack;
+}
+
+}  // namespace pystack::python

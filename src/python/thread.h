@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "python/frame_chain.h"
+#include "python/running_walk.h"
+#include "target/mirror.h"
+
+namespace pystack::python {
+
+// The members of a `PyThreadState` that we use.
+struct ThreadState {
+  Address previous = 0;
+  Address next = 0;
+  Address interpreter = 0;
+  Address frame = 0;
+  Address chunk = 0;
+  std::uint64_t id = 0;     // Unique in its interpreter.
+  std::uint64_t ident = 0;  // As `threading.get_ident()`.
+  Pid native_id = 0;        // As the target sees it.
+  bool attached = false;    // It runs Python, or C code that has not let go of the interpreter.
+};
+
+enum class Quality : std::uint8_t {
+  Whole,
+  Unfinished,  // It existed, but may have had more frames on top, which ended before they could be read.
+  Broken,      // Its outer frames could not be read.
+  Lost,        // Nothing could be read.
+};
+
+constexpr const char* kCollectorMarker = "<GC>";
+
+// One thread state of the target, and its stack as last read.
+class Thread {
+ public:
+  Thread(Address address, const Objects& objects, CodeCache& codes, StackTable& stacks);
+  Thread(const Thread&) = delete;
+  Thread& operator=(const Thread&) = delete;
+  ~Thread() = default;
+
+  [[nodiscard]] Address address() const { return address_; }
+  [[nodiscard]] Mirror& memory() { return memory_; }
+  [[nodiscard]] const ThreadState& state() const { return state_; }
+  [[nodiscard]] const FrameChain& chain() const { return chain_; }
+  [[nodiscard]] Quality quality() const { return quality_; }
+  [[nodiscard]] StackId stack() const { return stack_; }
+
+  // The frame of `chain()` from which the collector was called, or null.
+  [[nodiscard]] Address collecting_frame() const { return collecting_frame_; }
+
+  // Takes `state()` from the present copy. False if it cannot be read.
+  bool read_state();
+
+  // One sample is `begin`, then `advance` on each new copy until that gives true, then `finish`. `still` says that
+  // the thread's Python code cannot have run while the copy was made.
+  void begin();
+  bool advance(bool still);
+  void finish(Address collecting_frame);
+
+  void mark_lost();
+
+ private:
+  bool advance_still();
+  bool advance_running();
+
+  Address address_;
+  StackTable& stacks_;
+  Mirror memory_;
+  FrameReader reader_;
+  FrameChain chain_;
+  RunningWalk walk_;
+  ThreadState state_;
+
+  // Copies in a row in which the thread state named one and the same frame, and the walk ended at another.
+  Address disputed_frame_ = 0;
+  int disputes_ = 0;
+
+  Quality quality_ = Quality::Lost;
+  StackId stack_ = kEmptyStack;
+  Address collecting_frame_ = 0;
+};
+
+}  // namespace pystack::python

@@ -1,0 +1,78 @@
+#include "sampler/process_recorder.h"
+
+namespace pystack {
+namespace {
+
+// No new Python gets from its exec to its first frame in less.
+constexpr Duration kExecCheckPeriod = std::chrono::milliseconds(2);
+
+}  // namespace
+
+bool ProcessRecorder::is_wanted(const python::Interpreter& interpreter, const python::Thread& thread) {
+  switch (options_.mode) {
+    case Mode::Cpu: return cpu_filter_.is_running(*process_, interpreter, thread);
+    case Mode::Gil: return interpreter.runs_python(thread);
+    case Mode::Wall: break;
+  }
+  return true;
+}
+
+// A thread that has called into another interpreter has a state in each, and one stack.
+void ProcessRecorder::join_interpreters() {
+  sample_of_thread_.clear();
+  for (std::size_t index = 0; index < samples_.size(); ++index) {
+    Sample& inner = samples_[index];
+    if (inner.stack == kEmptyStack) continue;
+    const auto [entry, first] = sample_of_thread_.try_emplace(inner.thread->state().ident, index);
+    if (first) continue;
+    Sample& outer = samples_[entry->second];
+    StackId& joined = joined_[pair_key(outer.stack, inner.stack)];
+    if (joined == kEmptyStack) {
+      joined = outer.stack;
+      for (const FrameId frame : profile_.stacks.frames_of(inner.stack)) joined = profile_.stacks.push(joined, frame);
+    }
+    outer.stack = joined;
+    outer.wanted = std::exchange(inner.wanted, false) || outer.wanted;
+  }
+}
+
+void ProcessRecorder::count(const Sample& sample) {
+  Recording& recording = profile_.recording;
+  switch (sample.thread->quality()) {
+    case python::Quality::Lost: ++recording.lost; break;
+    case python::Quality::Broken: ++recording.broken; break;
+    case python::Quality::Unfinished: ++recording.unfinished; break;
+    case python::Quality::Whole: break;
+  }
+  if (sample.stack == kEmptyStack) return;
+  profile_.add(options_.tell_threads_apart ? roster_.index_of(*sample.thread) : kAnyThread, sample.stack, 1);
+}
+
+Read<void> ProcessRecorder::tick(const Clock& clock, Instant now) {
+  if (options_.blocking) {
+    TRY_SET(const bool paused, process_->sample_paused());
+    if (!paused) ++profile_.recording.unpaused;
+  } else {
+    TRY(process_->sample());
+  }
+  if (now >= next_check_) {
+    if (target().was_replaced()) return fail(Fault::Unmapped);
+    next_check_ = now + kExecCheckPeriod;
+  }
+
+  if (options_.mode == Mode::Cpu) cpu_filter_.begin_tick(*process_);
+  samples_.clear();
+  process_->for_each_thread([&](const python::Interpreter& interpreter, const python::Thread& thread) {
+    samples_.push_back({&thread, thread.stack(), is_wanted(interpreter, thread)});
+  });
+  const auto& interpreters = process_->runtime().interpreters();
+  if (interpreters.size() > 1) join_interpreters();
+  for (const Sample& sample : samples_) {
+    if (sample.wanted) count(sample);
+  }
+  for (const auto& interpreter : interpreters) profile_.recording.lost += interpreter->lacks_threads() ? 1 : 0;
+  if (options_.tell_threads_apart) roster_.update_names(clock, now);
+  return {};
+}
+
+}  // namespace pystack

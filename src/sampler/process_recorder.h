@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "profile/profile.h"
+#include "sampler/cpu_filter.h"
+#include "sampler/options.h"
+#include "sampler/thread_roster.h"
+#include "snapshot/python_process.h"
+
+namespace pystack {
+
+// Samples one process into a profile.
+class ProcessRecorder {
+ public:
+  ProcessRecorder(std::unique_ptr<PythonProcess> process, const SamplerOptions& options, Profile& profile)
+      : process_(std::move(process)), options_(options), profile_(profile), roster_(*process_, profile) {}
+
+  [[nodiscard]] Target& target() const { return process_->target(); }
+
+  // Takes one sample. Fails once this Python is gone, or is closed to us.
+  Read<void> tick(const Clock& clock, Instant now);
+
+ private:
+  struct Sample {
+    const python::Thread* thread;
+    StackId stack;
+    bool wanted;
+  };
+
+  bool is_wanted(const python::Interpreter& interpreter, const python::Thread& thread);
+  void join_interpreters();
+  void count(const Sample& sample);
+
+  std::unique_ptr<PythonProcess> process_;
+  const SamplerOptions& options_;
+  Profile& profile_;
+  CpuFilter cpu_filter_;
+  ThreadRoster roster_;
+  std::vector<Sample> samples_;
+  IntegerMap<std::size_t> sample_of_thread_;
+  IntegerMap<StackId> joined_;  // By the outer and the inner stack.
+  Instant next_check_;
+};
+
+}  // namespace pystack

@@ -1,0 +1,44 @@
+#include "sampler/thread_roster.h"
+
+namespace pystack {
+namespace {
+
+// A thread enters its name only after it has begun to run Python.
+constexpr int kReadsForNewThread = 3;
+constexpr Duration kRereadingPeriod = std::chrono::milliseconds(250);
+
+}  // namespace
+
+ThreadIndex ThreadRoster::index_of(const python::Thread& thread) {
+  Entry& entry = entries_[static_cast<std::uint64_t>(thread.state().native_id)];
+  if (entry.index == kAnyThread || entry.ident != thread.state().ident) {
+    entry = {static_cast<ThreadIndex>(profile_.threads.size()), thread.state().ident};
+    profile_.threads.push_back({process_.target().pid(), process_.tid_of(thread), {}});
+    reads_wanted_ = kReadsForNewThread;
+  }
+  return entry.index;
+}
+
+void ThreadRoster::update_names(const Clock& clock, Instant now) {
+  if (reads_wanted_ == 0 && now < next_rereading_) return;
+  budget_.run_if_due(clock, now, [&] {
+    read_names();
+    reads_wanted_ = std::max(reads_wanted_ - 1, 0);
+    next_rereading_ = now + kRereadingPeriod;
+  });
+}
+
+void ThreadRoster::read_names() {
+  // The oldest interpreter comes last, so that its name for a thread that is in several stands.
+  for (const auto& interpreter : process_.runtime().interpreters()) {
+    const IntegerMap<std::string> names = process_.thread_names(*interpreter);
+    for (const python::Interpreter::Member& member : interpreter->members()) {
+      const python::ThreadState& state = member.thread->state();
+      const auto entry = entries_.find(static_cast<std::uint64_t>(state.native_id));
+      const auto name = names.find(state.ident);
+      if (entry != entries_.end() && name != names.end()) profile_.threads[entry->second.index].name = name->second;
+    }
+  }
+}
+
+}  // namespace pystack

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+
+#include "python/runtime.h"
+#include "target/host.h"
+
+namespace pystack {
+
+// A process in which we have found CPython.
+class PythonProcess {
+ public:
+  // Stacks are interned in `stacks`, which must outlive the process.
+  static Result<std::unique_ptr<PythonProcess>> attach(const ProcessTree& tree, Pid pid, StackTable& stacks);
+
+  PythonProcess(std::unique_ptr<Target> target, const python::FoundRuntime& found, StackTable& stacks)
+      : target_(std::move(target)), runtime_(*target_, found, stacks) {}
+
+  [[nodiscard]] Target& target() const { return *target_; }
+  [[nodiscard]] const python::Runtime& runtime() const { return runtime_; }
+
+  // Both bring every stack of `runtime()` up to date, and fail as `Runtime::sample` does.
+  Read<void> sample() { return runtime_.sample(); }
+
+  // Only a thread that runs Python can change a Python stack, so only those are paused: a thread in a system call is
+  // left alone. Gives false if one of them could not be paused, and was read as it ran.
+  Read<bool> sample_paused();
+
+  // The thread's id as our caller sees it.
+  [[nodiscard]] Pid tid_of(const python::Thread& thread) const { return target_->thread_id(thread.state().native_id); }
+
+  // Calls `visit(interpreter, thread)` for every thread state, oldest first.
+  template <class Visit>
+  void for_each_thread(Visit visit) const {
+    const auto& interpreters = runtime_.interpreters();
+    for (auto interpreter = interpreters.rbegin(); interpreter != interpreters.rend(); ++interpreter) {
+      const auto& members = (*interpreter)->members();
+      for (auto member = members.rbegin(); member != members.rend(); ++member) visit(**interpreter, *member->thread);
+    }
+  }
+
+  // The name of each thread of that interpreter that has one, by its `ident`.
+  [[nodiscard]] IntegerMap<std::string> thread_names(python::Interpreter& interpreter) const;
+
+ private:
+  std::unique_ptr<Target> target_;
+  python::Runtime runtime_;
+};
+
+}  // namespace pystack

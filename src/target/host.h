@@ -1,0 +1,47 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "base/result.h"
+#include "target/target.h"
+
+namespace pystack {
+
+using Duration = std::chrono::nanoseconds;
+using Instant = std::chrono::time_point<std::chrono::steady_clock, Duration>;
+
+class Clock {
+ public:
+  Clock() = default;
+  Clock(const Clock&) = delete;
+  Clock& operator=(const Clock&) = delete;
+  virtual ~Clock() = default;
+
+  [[nodiscard]] virtual Instant now() const = 0;
+
+  // False, perhaps early, once the recording is to end: on a signal, or because the launched command has ended.
+  virtual bool sleep_until(Instant instant) = 0;
+};
+
+// The processes of this machine.
+class ProcessTree {
+ public:
+  ProcessTree() = default;
+  ProcessTree(const ProcessTree&) = delete;
+  ProcessTree& operator=(const ProcessTree&) = delete;
+  virtual ~ProcessTree() = default;
+
+  [[nodiscard]] virtual Result<std::unique_ptr<Target>> open(Pid pid) const = 0;
+  [[nodiscard]] virtual std::vector<Pid> children(Pid pid) const = 0;
+
+  // A cheap number that changes when the process loads a program or a library. 0 once it has ended.
+  [[nodiscard]] virtual std::uint64_t image_stamp(Pid pid) const = 0;
+
+  // A cheap number that changes when any process is started.
+  [[nodiscard]] virtual std::uint64_t birth_stamp() const = 0;
+};
+
+}  // namespace pystack

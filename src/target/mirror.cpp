@@ -1,0 +1,101 @@
+#include "target/mirror.h"
+
+#include <utility>
+
+namespace pystack {
+namespace {
+
+// Copying a gap of this size costs less than one more range. It is under a page, so it hides no unmapped memory.
+constexpr std::size_t kMaxGap = 2048;
+
+// A range that was missed once is often never wanted again, such as the frame of a short-lived coroutine.
+constexpr std::uint64_t kKeptAfterMiss = 4;
+
+// Every so many refreshes, ranges shrink to what was looked at.
+constexpr std::uint64_t kTrimPeriod = 1024;
+
+}  // namespace
+
+std::size_t Mirror::index_of(Address address, std::size_t size) const {
+  const auto after = std::upper_bound(ranges_.begin(), ranges_.end(), address,
+                                      [](Address wanted, const Range& range) { return wanted < range.begin; });
+  if (after == ranges_.begin() || !after[-1].holds(address, size)) return ranges_.size();
+  return static_cast<std::size_t>(after - ranges_.begin()) - 1;
+}
+
+const std::byte* Mirror::peek(Address address, std::size_t size) const {
+  const std::size_t index = index_of(address, size);
+  return index < ranges_.size() ? &bytes_[ranges_[index].offset + (address - ranges_[index].begin)] : nullptr;
+}
+
+const std::byte* Mirror::search(Address address, std::size_t size) {
+  if (const std::size_t index = index_of(address, size); index < ranges_.size()) {
+    hint_ = index;
+    return use(ranges_[index], address, size);
+  }
+  const std::byte* bytes = pages_->view(address, size);
+  if (bytes != nullptr) {
+    misses_.push_back({address, address + size, 0, address, address + size, refreshes_ + kKeptAfterMiss});
+  }
+  return bytes;
+}
+
+void Mirror::update_plan() {
+  ++refreshes_;
+  std::erase_if(ranges_, [&](const Range& range) { return range.keep_until < refreshes_; });
+  if (refreshes_ % kTrimPeriod == 0) {
+    for (Range& range : ranges_) {
+      range.offset += range.used_begin - range.begin;
+      range.begin = range.used_begin;
+      range.end = range.used_end;
+      std::swap(range.used_begin, range.used_end);
+    }
+  }
+  if (misses_.empty()) return;
+
+  misses_.insert(misses_.end(), ranges_.begin(), ranges_.end());
+  std::sort(misses_.begin(), misses_.end(), [](const Range& a, const Range& b) { return a.begin < b.begin; });
+  ranges_.clear();
+  for (const Range& next : misses_) {
+    if (ranges_.empty() || next.begin > ranges_.back().end + kMaxGap) {
+      ranges_.push_back(next);
+      continue;
+    }
+    Range& last = ranges_.back();
+    last.end = std::max(last.end, next.end);
+    last.used_begin = std::min(last.used_begin, next.used_begin);
+    last.used_end = std::max(last.used_end, next.used_end);
+    last.keep_until = std::max(last.keep_until, next.keep_until);
+  }
+  // The first walk of a stack misses every frame. With thousands of threads, that room must not stay taken.
+  constexpr std::size_t kFewMisses = 16;
+  misses_.clear();
+  if (misses_.capacity() > kFewMisses) misses_.shrink_to_fit();
+
+  std::size_t size = 0;
+  for (Range& range : ranges_) range.offset = std::exchange(size, size + (range.end - range.begin));
+  bytes_.resize(size);
+}
+
+Read<void> Batch::read() {
+  requests_.clear();
+  for (Mirror* mirror : mirrors_) {
+    mirror->update_plan();
+    for (const Mirror::Range& range : mirror->ranges_) {
+      requests_.push_back({range.begin, {&mirror->bytes_[range.offset], range.end - range.begin}});
+    }
+  }
+  pages_.forget();
+  const Read<void> outcome = pages_.target().read(requests_);
+
+  const ReadRequest* request = requests_.data();
+  for (Mirror* mirror : mirrors_) {
+    for (Mirror::Range& range : mirror->ranges_) {
+      if (!(request++)->filled) range = {range.begin, range.begin};
+    }
+  }
+  mirrors_.clear();
+  return outcome;
+}
+
+}  // namespace pystack

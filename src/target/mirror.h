@@ -1,0 +1,85 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "base/address.h"
+#include "base/result.h"
+#include "target/page_cache.h"
+
+namespace pystack {
+
+// Our copy of the ranges that one reader keeps looking at, refreshed by a `Batch`. It learns them: a look outside
+// the copy reads through and joins the plan, and what nobody looks at drops out.
+class Mirror {
+ public:
+  explicit Mirror(PageCache& pages) : pages_(&pages) {}
+
+  // `size` bytes, at most `kPage` of them, or null if they cannot be read. Valid until the next read of the target.
+  const std::byte* view(Address address, std::size_t size) {
+    if (hint_ >= ranges_.size() || !ranges_[hint_].holds(address, size)) return search(address, size);
+    return use(ranges_[hint_], address, size);
+  }
+
+  // The same, if the bytes are in the copy. It neither reads nor keeps them in the plan.
+  [[nodiscard]] const std::byte* peek(Address address, std::size_t size) const;
+
+  // Whether a view since the last refresh had to read through, and so shows a later instant than the copy.
+  [[nodiscard]] bool missed() const { return !misses_.empty(); }
+
+ private:
+  friend class Batch;
+
+  struct Range {
+    Address begin = 0;
+    Address end = 0;
+    std::size_t offset = 0;  // In `bytes_`.
+    Address used_begin = 0;  // What was looked at since the last trim.
+    Address used_end = 0;
+    std::uint64_t keep_until = 0;  // A number of refreshes.
+
+    [[nodiscard]] bool holds(Address address, std::size_t size) const {
+      return address >= begin && address < end && size <= end - address;
+    }
+  };
+
+  static constexpr std::uint64_t kKeptUnused = 16;
+
+  const std::byte* use(Range& range, Address address, std::size_t size) {
+    range.used_begin = std::min(range.used_begin, address);
+    range.used_end = std::max(range.used_end, address + size);
+    range.keep_until = refreshes_ + kKeptUnused;
+    return &bytes_[range.offset + (address - range.begin)];
+  }
+
+  const std::byte* search(Address address, std::size_t size);
+  [[nodiscard]] std::size_t index_of(Address address, std::size_t size) const;
+  void update_plan();
+
+  PageCache* pages_;
+  std::vector<Range> ranges_;  // Sorted and apart.
+  std::vector<Range> misses_;
+  std::vector<std::byte> bytes_;
+  std::size_t hint_ = 0;
+  std::uint64_t refreshes_ = 0;
+};
+
+// Refreshes several mirrors with one vectored read, in the order in which they were added.
+class Batch {
+ public:
+  explicit Batch(PageCache& pages) : pages_(pages) {}
+
+  void add(Mirror& mirror) { mirrors_.push_back(&mirror); }
+
+  // Leaves the batch empty, and the page cache too. Fails only with ProcessGone or Denied.
+  Read<void> read();
+
+ private:
+  PageCache& pages_;
+  std::vector<Mirror*> mirrors_;
+  std::vector<ReadRequest> requests_;
+};
+
+}  // namespace pystack

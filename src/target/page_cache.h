@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "base/address.h"
+#include "base/integer_map.h"
+#include "base/result.h"
+#include "target/target.h"
+
+namespace pystack {
+
+// Reads the target a page at a time and keeps the pages until `forget`, for walks that nobody could plan.
+class PageCache {
+ public:
+  explicit PageCache(Target& target) : target_(target) {}
+
+  // `size` bytes, at most `kPage` of them, or null if they cannot be read. Valid until the next call.
+  const std::byte* view(Address address, std::size_t size);
+
+  // Bytes of any length.
+  Read<std::vector<std::byte>> copy(Address address, std::size_t size);
+
+  void forget();
+
+  [[nodiscard]] Target& target() const { return target_; }
+
+ private:
+  const std::byte* page(Address start);
+
+  Target& target_;
+  IntegerMap<std::size_t> offsets_;  // Of each page in `bytes_`.
+  std::vector<std::byte> bytes_;
+  std::vector<std::byte> straddling_;
+};
+
+// One member of the structure at `address`, out of a PageCache or a Mirror. An absent member reads as zero.
+template <class Memory, class T>
+Read<T> get(Memory& memory, Address address, Field<T> field) {
+  if (!field) return T{};
+  const std::byte* bytes = memory.view(address + field.offset, sizeof(T));
+  if (bytes == nullptr) return fail(Fault::Unmapped);
+  return load<T>(bytes);
+}
+
+template <class Memory>
+Read<Address> get_word(Memory& memory, Address address) {
+  return get(memory, address, Field<Address>{0});
+}
+
+}  // namespace pystack

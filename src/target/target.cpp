@@ -1,0 +1,24 @@
+#include "target/target.h"
+
+#include <fmt/format.h>
+
+namespace pystack {
+
+Read<void> Target::read_into(Address address, std::span<std::byte> into) {
+  if (into.empty()) return {};
+  ReadRequest request{address, into};
+  TRY(read({&request, 1}));
+  if (!request.filled) return fail(Fault::Unmapped);
+  return {};
+}
+
+Error Target::error_for(Fault fault) const {
+  return fault == Fault::Denied ? Error{ErrorKind::Denied, explain_denial()} : no_such_process(pid());
+}
+
+Error no_such_process(Pid pid) {
+  return {ErrorKind::NoSuchProcess,
+          fmt::format("there is no process {}, or it has ended. `pgrep -a python` lists the likely ones.", pid)};
+}
+
+}  // namespace pystack

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstdint>
+#include <cstdio>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/address.h"
+#include "base/result.h"
+
+namespace pystack {
+
+struct ReadRequest {
+  Address address = 0;
+  std::span<std::byte> into;
+  bool filled = false;
+};
+
+// A file mapped into the target from its first byte: what may be an executable or a library.
+struct MappedFile {
+  Address start = 0;
+  Address end = 0;
+  std::string path;  // As the target named it. Only a hint: the file there may be another by now.
+  bool is_executable = false;
+};
+
+struct CloseFile {
+  void operator()(std::FILE* file) const { std::fclose(file); }
+};
+using File = std::unique_ptr<std::FILE, CloseFile>;
+
+// What we read Python stacks from: a live process, or a test's fixture. Nothing here can write to it.
+class Target {
+ public:
+  Target() = default;
+  Target(const Target&) = delete;
+  Target& operator=(const Target&) = delete;
+  virtual ~Target() = default;
+
+  [[nodiscard]] virtual Pid pid() const = 0;
+  [[nodiscard]] virtual std::string command_line() const = 0;
+
+  // Copies the ranges in their order, with as few system calls as can be, and sets each one's `filled`. A range
+  // that is not wholly mapped costs no other. Fails only with ProcessGone or Denied.
+  virtual Read<void> read(std::span<ReadRequest> requests) = 0;
+
+  [[nodiscard]] virtual Read<std::vector<MappedFile>> mapped_files() const = 0;
+
+  // The very file that is mapped there, or null.
+  [[nodiscard]] virtual File open(const MappedFile& file) const = 0;
+
+  // Whether the address space that we opened is gone: the process has ended, or has become another program.
+  [[nodiscard]] virtual bool was_replaced() const = 0;
+
+  // Our caller's id for the thread that the target, in a container, knows as `own_id`. 0 if there is no such thread.
+  virtual Pid thread_id(Pid own_id) = 0;
+
+  // Whether the thread is on a CPU or waits for one.
+  virtual bool is_running(Pid tid) = 0;
+
+  // Pauses the threads, calls `action` with those that did stop in time, and lets them go. They also go on if this
+  // process dies meanwhile. `action` may be called on another thread.
+  virtual void while_paused(std::span<const Pid> tids, const std::function<void(std::span<const Pid>)>& action) = 0;
+
+  // What to tell the user after `Fault::Denied`.
+  [[nodiscard]] virtual std::string explain_denial() const = 0;
+
+  Read<void> read_into(Address address, std::span<std::byte> into);
+
+  // ProcessGone or Denied, as an error for the user.
+  [[nodiscard]] Error error_for(Fault fault) const;
+};
+
+Error no_such_process(Pid pid);
+
+}  // namespace pystack

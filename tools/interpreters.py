@@ -1,0 +1,43 @@
+#!/usr/bin/env python3
+"""Programs from conda-forge, installed on first use into the user's cache.
+
+usage: interpreters.py NAME    prints the path of that CPython: 3.14, 3.14t or 3.14.0
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+MINORS = ["3.13", "3.14", "3.15"]
+FREE_THREADED = ["3.13t", "3.14t"]
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pystack-sample"
+
+
+def install(program: str, *specs: str) -> Path:
+    """The path of `program` in an environment that holds these packages."""
+    home = CACHE / re.sub(r"[^\w.]+", "-", " ".join(specs))
+    finished = home / ".installed"
+    if not finished.exists():
+        installer = next(filter(None, map(shutil.which, ["micromamba", "mamba", "conda"])), None)
+        if not installer:
+            raise SystemExit(f"error: {specs[0]} comes from conda-forge. Put micromamba, mamba or conda on PATH.")
+        shutil.rmtree(home, ignore_errors=True)
+        command = [installer, "create", "-qy", "-p", str(home), "--override-channels", "-c", "conda-forge", *specs]
+        subprocess.run(command, check=True, stdout=sys.stderr)
+        finished.touch()
+    return home / "bin" / program
+
+
+def python(name: str, *packages: str) -> Path:
+    number = name.removesuffix("t")
+    minor = int(number.split(".")[1])
+    exactly = "==" if number.count(".") == 2 else "="
+    build = f"=*_cp3{minor}{name.removeprefix(number)}" if minor >= 13 else ""
+    return install("python", f"python{exactly}{number}{build}", *packages)
+
+
+if __name__ == "__main__":
+    print(python(sys.argv[1]))

@@ -1,0 +1,163 @@
+// Compiled against one CPython's headers by generate_schemas.py. Prints a line for each member of `Layout`: its
+// name, and the C++ expression for its value. Patch releases move members, so whatever the target's own table of
+// debug offsets gives, or gives a neighbour of, comes from there.
+#define Py_BUILD_CORE 1
+#include <Python.h>
+#include <stddef.h>
+
+#include "pycore_dict.h"
+#include "pycore_frame.h"
+#include "pycore_interp.h"
+#include "pycore_moduleobject.h"
+#include "pycore_object.h"
+#include "pycore_runtime.h"
+#if PY_MINOR_VERSION >= 14
+#include "pycore_interpframe.h"
+#endif
+
+#define VALUE(name, value) printf("%s %ld\n", #name, (long)(value))
+#define FIXED(name, type, member) VALUE(name, offsetof(type, member))
+#define FROM_TABLE(name, entry, delta)                                                                         \
+  printf((delta) ? "%s table.at(%zu, %ld)\n" : "%s table.at(%zu)\n", #name, offsetof(_Py_DebugOffsets, entry), \
+         (long)(delta))
+#define BESIDE(name, type, member, entry, neighbour) \
+  FROM_TABLE(name, entry, (long)offsetof(type, member) - (long)offsetof(type, neighbour))
+#define LISTED(name, type, member, entry) BESIDE(name, type, member, entry, member)
+
+static void interpreter(void) {
+  typedef PyInterpreterState T;
+  LISTED(runtime.interpreters, _PyRuntimeState, interpreters.head, runtime_state.interpreters_head);
+  LISTED(interpreter.id, T, id, interpreter_state.id);
+  LISTED(interpreter.next, T, next, interpreter_state.next);
+  LISTED(interpreter.threads, T, threads.head, interpreter_state.threads_head);
+  BESIDE(interpreter.next_thread_id, T, threads.next_unique_id, interpreter_state.threads_head, threads.head);
+  LISTED(interpreter.modules, T, imports.modules, interpreter_state.imports_modules);
+  LISTED(interpreter.gil, T, ceval.gil, interpreter_state.ceval_gil);
+#if PY_MINOR_VERSION >= 14
+  LISTED(interpreter.code_generation, T, _code_object_generation, interpreter_state.code_object_generation);
+#ifdef Py_GIL_DISABLED
+  LISTED(interpreter.bytecode_generation, T, tlbc_indices.tlbc_generation, interpreter_state.tlbc_generation);
+#endif
+#endif
+#if PY_MINOR_VERSION >= 15
+  const size_t collector = offsetof(_Py_DebugOffsets, interpreter_state.gc);
+  const char* sum = "%s table.at(%zu) + table.at(%zu)\n";
+  printf(sum, "interpreter.collecting", collector, offsetof(_Py_DebugOffsets, gc.collecting));
+  printf(sum, "interpreter.collecting_frame", collector, offsetof(_Py_DebugOffsets, gc.frame));
+#endif
+}
+
+static void gil(void) {
+  typedef struct _gil_runtime_state T;
+#ifdef Py_GIL_DISABLED
+  FIXED(gil.enabled, T, enabled);
+#endif
+  FIXED(gil.last_holder, T, last_holder);
+  FIXED(gil.locked, T, locked);
+  FIXED(gil.switches, T, switch_number);
+}
+
+static void thread(void) {
+  typedef PyThreadState T;
+  LISTED(thread.previous, T, prev, thread_state.prev);
+  LISTED(thread.next, T, next, thread_state.next);
+  LISTED(thread.interpreter, T, interp, thread_state.interp);
+  BESIDE(thread.state, T, state, thread_state.status, _status);
+  LISTED(thread.frame, T, current_frame, thread_state.current_frame);
+  LISTED(thread.ident, T, thread_id, thread_state.thread_id);
+  LISTED(thread.native_id, T, native_thread_id, thread_state.native_thread_id);
+  BESIDE(thread.id, T, id, thread_state.datastack_chunk, datastack_chunk);
+  LISTED(thread.chunk, T, datastack_chunk, thread_state.datastack_chunk);
+  FIXED(chunk.previous, _PyStackChunk, previous);
+  FIXED(chunk.size, _PyStackChunk, size);
+  FIXED(chunk.top, _PyStackChunk, top);
+  FIXED(chunk.data, _PyStackChunk, data);
+}
+
+static void frame(void) {
+  typedef _PyInterpreterFrame T;
+  LISTED(frame.executable, T, f_executable, interpreter_frame.executable);
+  LISTED(frame.previous, T, previous, interpreter_frame.previous);
+  BESIDE(frame.function, T, f_funcobj, interpreter_frame.previous, previous);
+  LISTED(frame.instruction, T, instr_ptr, interpreter_frame.instr_ptr);
+  LISTED(frame.owner, T, owner, interpreter_frame.owner);
+  LISTED(frame.locals, T, localsplus, interpreter_frame.localsplus);
+#if PY_MINOR_VERSION >= 14
+  VALUE(reference_tags, Py_INT_TAG);
+  LISTED(frame.stack_pointer, T, stackpointer, interpreter_frame.stackpointer);
+  LISTED(generator.frame, PyGenObject, gi_iframe, gen_object.gi_iframe);
+#ifdef Py_GIL_DISABLED
+  LISTED(frame.bytecode_index, T, tlbc_index, interpreter_frame.tlbc_index);
+#endif
+#else
+  BESIDE(frame.stack_top, T, stacktop, interpreter_frame.instr_ptr, instr_ptr);
+  FIXED(generator.frame, PyGenObject, gi_iframe);
+#endif
+}
+
+static void code(void) {
+  typedef PyCodeObject T;
+  FIXED(code.units, PyVarObject, ob_size);
+  LISTED(code.name, T, co_qualname, code_object.qualname);
+  LISTED(code.filename, T, co_filename, code_object.filename);
+  LISTED(code.line_table, T, co_linetable, code_object.linetable);
+  LISTED(code.first_line, T, co_firstlineno, code_object.firstlineno);
+  BESIDE(code.frame_words, T, co_framesize, code_object.firstlineno, co_firstlineno);
+  BESIDE(code.version, T, co_version, code_object.firstlineno, co_firstlineno);
+  BESIDE(code.first_traceable, T, _co_firsttraceable, code_object.co_code_adaptive, co_code_adaptive);
+  LISTED(code.bytecode, T, co_code_adaptive, code_object.co_code_adaptive);
+#if PY_MINOR_VERSION >= 14 && defined(Py_GIL_DISABLED)
+  LISTED(code.bytecode_copies, T, co_tlbc, code_object.co_tlbc);
+#endif
+}
+
+static void strings(void) {
+  PyASCIIObject string = {0};
+  string.state.kind = 1;
+  uint32_t state;
+  memcpy(&state, &string.state, sizeof state);
+  VALUE(string.kind_shift, __builtin_ctz(state));
+  LISTED(string.length, PyASCIIObject, length, unicode_object.length);
+  LISTED(string.state, PyASCIIObject, state, unicode_object.state);
+  FROM_TABLE(string.ascii_data, unicode_object.asciiobject_size, 0);
+  FROM_TABLE(string.compact_data, unicode_object.asciiobject_size, sizeof(PyCompactUnicodeObject) - sizeof string);
+  LISTED(bytes.size, PyBytesObject, ob_base.ob_size, bytes_object.ob_size);
+  LISTED(bytes.data, PyBytesObject, ob_sval, bytes_object.ob_sval);
+}
+
+static void objects(void) {
+  LISTED(object.type, PyObject, ob_type, pyobject.ob_type);
+#ifndef Py_GIL_DISABLED
+  FIXED(object.references, PyObject, ob_refcnt);
+#endif
+  VALUE(object.managed_dict_before, -MANAGED_DICT_OFFSET);
+  LISTED(type.name, PyTypeObject, tp_name, type_object.tp_name);
+  LISTED(type.flags, PyTypeObject, tp_flags, type_object.tp_flags);
+  FIXED(type.basic_size, PyTypeObject, tp_basicsize);
+  FIXED(type.dict_offset, PyTypeObject, tp_dictoffset);
+  FROM_TABLE(type.shared_keys, type_object.size, offsetof(PyHeapTypeObject, ht_cached_keys) - sizeof(PyTypeObject));
+  VALUE(type.managed_dict_flag, Py_TPFLAGS_MANAGED_DICT);
+  VALUE(type.inline_values_flag, Py_TPFLAGS_INLINE_VALUES);
+  LISTED(integer.tag, PyLongObject, long_value.lv_tag, long_object.lv_tag);
+  LISTED(integer.digits, PyLongObject, long_value.ob_digit, long_object.ob_digit);
+  LISTED(dict.keys, PyDictObject, ma_keys, dict_object.ma_keys);
+  LISTED(dict.values, PyDictObject, ma_values, dict_object.ma_values);
+  FIXED(keys.log2_index_bytes, PyDictKeysObject, dk_log2_index_bytes);
+  FIXED(keys.kind, PyDictKeysObject, dk_kind);
+  FIXED(keys.entry_count, PyDictKeysObject, dk_nentries);
+  FIXED(keys.indices, PyDictKeysObject, dk_indices);
+  FIXED(values.valid, PyDictValues, valid);
+  FIXED(values.items, PyDictValues, values);
+  FIXED(module.dict, PyModuleObject, md_dict);
+}
+
+int main(void) {
+  VALUE(table_size, sizeof(_Py_DebugOffsets));
+  interpreter();
+  gil();
+  thread();
+  frame();
+  code();
+  strings();
+  objects();
+}
