@@ -62,9 +62,10 @@ def schema(minor: str, python: Path) -> tuple[str, str]:
     table_size = usual.pop("table_size")
     del free["table_size"]
     shared = {member: value for member, value in usual.items() if free.get(member) == value}
-    opcodes = output_of(python, TOOLS / "opcode_actions.py").replace("?", "\\?")
     text = f"void {name}(Layout& layout, DebugOffsets& table) {{\n"
-    text += f'  layout.opcodes = "{opcodes}";\n' + assignments(shared, "  ")
+    for member, letters in map(str.split, output_of(python, TOOLS / "opcode_actions.py").splitlines()):
+        text += f'  layout.{member} = R"({letters})";\n'
+    text += assignments(shared, "  ")
     for opening, values in (("if (layout.version.free_threaded)", free), ("} else", usual)):
         text += f"  {opening} {{\n" + assignments({k: v for k, v in values.items() if k not in shared}, "    ")
     return text + "  }\n}\n\n", f"    Schema{{{minor.split('.')[1]}, {table_size}, {name}}},\n"

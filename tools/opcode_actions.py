@@ -1,6 +1,7 @@
-"""Run by each CPython for generate_schemas.py: prints a letter of `Action` for each of its 256 opcodes."""
+"""Run by each CPython for generate_schemas.py: prints `Layout::opcodes` and `Layout::caches`."""
 
 import dis
+import opcode
 import re
 
 ACTIONS = {
@@ -10,14 +11,23 @@ ACTIONS = {
     "s": r"EXIT_INIT_CHECK",
     "r": r"RETURN_VALUE|RETURN_CONST",
     "i": r"LOAD_FAST\w*|LOAD_CONST|LOAD_SMALL_INT|PUSH_NULL|COPY|SWAP|NOP|NOT_TAKEN|JUMP_FORWARD|POP_JUMP_IF_\w+",
-    "?": r"LINE|INSTRUCTION|ENTER_EXECUTOR|EXTENDED_ARG",
+    "?": r"LINE|INSTRUCTION|ENTER_EXECUTOR",
 }
 
 
-def action(opcode: int) -> str:
-    specialized = {number: name for name, number in vars(dis)["_all_opmap"].items()}.get(opcode, "")
-    family = vars(dis)["deoptmap"].get(specialized, specialized).replace("INSTRUMENTED_", "")
-    return next((letter for letter, names in ACTIONS.items() if re.fullmatch(names, family)), ".")
+def family(number: int) -> str:
+    specialized = {value: name for name, value in vars(dis)["_all_opmap"].items()}.get(number, "")
+    return str(vars(dis)["deoptmap"].get(specialized, specialized)).replace("INSTRUMENTED_", "")
 
 
-print("".join(map(action, range(256))))
+def action(name: str) -> str:
+    return next((letter for letter, names in ACTIONS.items() if re.fullmatch(names, name)), ".")
+
+
+def caches(name: str) -> str:
+    return chr(ord("0") + sum(vars(opcode)["_cache_format"].get(name, {}).values()))
+
+
+families = [family(number) for number in range(256)]
+print("opcodes", "".join(map(action, families)))
+print("caches", "".join(map(caches, families)))

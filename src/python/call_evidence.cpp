@@ -26,13 +26,14 @@ Evidence weigh_direct_call(const FrameReader& frames, const Call& call) {
 Evidence weigh_direct_resumption(const FrameReader& frames, const Call& call) {
   const Action action = call.caller.site().action;
   if (action != Action::Resumes && action != Action::Unknown) return Evidence::Contrary;
-  return sound_if(frames.has_operand(call.caller, generator_of(frames, call.callee), -2, -1));
+  return sound_if((call.caller.owner == Owner::Thread && call.caller.code->resumes_in_one_place) ||
+                  frames.has_operand(call.caller, generator_of(frames, call.callee), -2, -1));
 }
 
 // C code can call anything, so there is less to go by. A frame of the data stack was copied within nanoseconds of
 // its caller. A generator was copied at another time, so it needs a caller that holds it or has not moved.
 Evidence weigh_call_through_c(const FrameReader& frames, const Call& call) {
-  if (frames.is_set_aside(call.caller)) return Evidence::Contrary;
+  if (call.caller.site().action == Action::Returns) return Evidence::Contrary;
   if (call.caller.site().action == Action::Inert) return Evidence::Doubtful;
   return sound_if(call.caller_is_still || call.callee.owner == Owner::Thread ||
                   frames.refers_to(call.caller, generator_of(frames, call.callee)));

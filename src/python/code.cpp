@@ -1,5 +1,7 @@
 #include "python/code.h"
 
+#include <algorithm>
+
 namespace pystack::python {
 namespace {
 
@@ -31,8 +33,13 @@ Read<std::vector<Site>> read_sites(const Objects& objects, Address code) {
   if (units > Code::kMaxUnits) return fail(Fault::TooLarge);
   TRY_SET(const auto bytecode, objects.memory().copy(code + layout.code.bytecode, 2 * static_cast<std::size_t>(units)));
   std::vector<Site> sites(static_cast<std::size_t>(units));
-  for (std::size_t unit = 0; unit < sites.size(); ++unit) {
-    sites[unit].action = layout.action_of(load<std::uint8_t>(&bytecode[2 * unit]));
+  // An opcode that stands in for another hides its length. From there on, any unit may be an instruction.
+  bool in_step = true;
+  for (std::size_t unit = 0; unit < sites.size();) {
+    const auto opcode = load<std::uint8_t>(&bytecode[2 * unit]);
+    sites[unit].action = layout.action_of(opcode);
+    in_step = in_step && sites[unit].action != Action::Unknown;
+    unit += in_step ? layout.units_of(opcode) : 1;
   }
   return sites;
 }
@@ -58,6 +65,9 @@ Read<Code> read_code(const Objects& objects, Address address) {
   memory.forget();
   TRY_SET(code.function, read_function(objects, address));
   TRY_SET(code.sites, read_sites(objects, address));
+  code.resumes_in_one_place = std::count_if(code.sites.begin(), code.sites.end(), [](const Site& site) {
+                                return site.action == Action::Resumes || site.action == Action::Unknown;
+                              }) == 1;
   TRY_SET(const std::vector<std::byte> line_bytes, objects.bytes(line_table));
   TRY_SET(code.lines, LineTable::decode(line_bytes, code.function.first_line));
 

@@ -17,7 +17,8 @@ struct Site {
 
   FrameId frame = kUnnamed;  // Interned when a frame is first seen here.
   Action action = Action::Other;
-  bool ran_generator = false;  // A generator has been seen running on top of a frame that stood here.
+  bool ran_generator = false;       // A generator has been seen running on top of a frame that stood here.
+  std::int8_t callback_credit = 0;  // Rises when C code called from here is seen running Python, and falls otherwise.
 };
 
 // Our copy of a code object.
@@ -29,6 +30,7 @@ struct Code {
   Function function;
   std::uint32_t frame_size = 0;       // In bytes.
   std::uint32_t first_traceable = 0;  // A frame before this unit is still being set up.
+  bool resumes_in_one_place = false;  // Only one instruction can link a generator in.
   LineTable lines;
   std::vector<Site> sites;
 };

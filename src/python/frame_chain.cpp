@@ -1,5 +1,6 @@
 #include "python/frame_chain.h"
 
+#include <algorithm>
 #include <bit>
 
 namespace pystack::python {
@@ -42,6 +43,11 @@ std::size_t FrameChain::count_unchanged() const {
   return unchanged;
 }
 
+bool FrameChain::has_changed() const {
+  return std::any_of(frames_.begin(), frames_.end(),
+                     [&](const ChainedFrame& frame) { return frame.code && !reader_.is_unchanged(frame); });
+}
+
 void FrameChain::truncate(std::size_t count) {
   frames_.resize(count);
   if (count > 0) return;
@@ -66,8 +72,8 @@ Read<std::size_t> FrameChain::descend(Address address, std::vector<ChainedFrame>
     address = frame.words.previous;
     passed.push_back(std::move(frame));
   }
-  // A generator without a caller has yielded.
-  if (!passed.empty() && passed.back().owner == Owner::Generator) return fail(Fault::Malformed);
+  // Every chain begins with an entry from C. A generator without a caller has yielded.
+  if (!passed.empty() && passed.back().owner != Owner::C) return fail(Fault::Malformed);
   return 0;
 }
 

@@ -33,6 +33,9 @@ class FrameChain {
   // How many of the outer frames the present copy shows as they were.
   [[nodiscard]] std::size_t count_unchanged() const;
 
+  // Whether it shows any frame otherwise.
+  [[nodiscard]] bool has_changed() const;
+
   void truncate(std::size_t count);
   void push(ChainedFrame frame);
 

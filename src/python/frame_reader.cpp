@@ -30,6 +30,14 @@ Read<ChainedFrame> FrameReader::read(Address address) const {
   return frame;
 }
 
+bool FrameReader::is_same_call(const ChainedFrame& frame) const {
+  const std::byte* header = memory_.view(frame.address, layout_.frame.locals);
+  if (header == nullptr) return false;
+  const FrameWords words = words_of(header);
+  return words.executable == frame.words.executable && words.previous == frame.words.previous &&
+         codes_.is_current(*frame.code);
+}
+
 bool FrameReader::is_vacant(Address address, const ChainedFrame* below) const {
   const std::byte* header = memory_.view(address, layout_.frame.locals);
   if (header == nullptr) return false;

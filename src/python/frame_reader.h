@@ -59,6 +59,9 @@ class FrameReader {
     return header != nullptr && words_of(header) == frame.words && codes_.is_current(*frame.code);
   }
 
+  // Whether it shows the same function under the same caller, wherever that stands now.
+  [[nodiscard]] bool is_same_call(const ChainedFrame& frame) const;
+
   // Whether the place in the data stack is known to hold no live frame on top of `below`, which may be null.
   [[nodiscard]] bool is_vacant(Address address, const ChainedFrame* below) const;
 

@@ -9,7 +9,8 @@ constexpr std::int32_t kAttached = 1;
 
 // A stale frame pointer differs from copy to copy. One that insists is right, and the walk has misjudged a frame.
 constexpr int kDisputesToDoubt = 4;
-constexpr int kDisputesToYield = 10;
+constexpr int kDisputesToYield = 8;
+constexpr int kDisputesToYieldIfAttached = 20;
 
 }  // namespace
 
@@ -42,41 +43,46 @@ bool Thread::read_state() {
   return readable;
 }
 
-void Thread::begin() {
-  walk_.begin();
-  quality_ = Quality::Lost;
+bool Thread::advance(bool still) {
+  const bool yields = disputes_ >= (state_.attached ? kDisputesToYieldIfAttached : kDisputesToYield);
+  if (yields && (state_.frame != disputed_frame_ || chain_.has_changed())) disputes_ = 0;
+  const bool done = still || (yields && disputes_ > 0) ? advance_still() : advance_running();
+  if (!done) order_next_copy();
+  return done;
 }
 
-bool Thread::advance(bool still) {
-  return still || disputes_ >= kDisputesToYield ? advance_still() : advance_running();
+// Each cache line that we copy stalls the thread at its next write there, so what is copied later shows it mostly in
+// such stalls. Hence the frames that we need go first, and the thread state, which every call writes, last.
+void Thread::order_next_copy() {
+  memory_.set_order(walk_.most_wanted(), address_ + reader_.layout().thread.frame.offset);
 }
 
 bool Thread::advance_still() {
   const bool was_broken = quality_ == Quality::Broken;
   const bool whole = chain_.follow(state_.frame).has_value();
   quality_ = whole ? Quality::Whole : Quality::Broken;
-  walk_.begin();
+  walk_.reset();
   // What was read through is from after the copy, when the thread may have woken. The next copy will hold it all.
-  const bool done = whole ? !memory_.missed() : was_broken;
-  if (done) disputes_ = 0;
-  return done;
+  return whole ? !memory_.missed() : was_broken;
 }
 
 bool Thread::advance_running() {
   const bool whole = walk_.advance(state_.frame, state_.chunk);
   const bool agreed = whole && chain_.top_address() == state_.frame;
-  disputes_ = agreed ? 0 : state_.frame == disputed_frame_ ? disputes_ + 1 : 1;
+  disputes_ = agreed ? 0 : state_.frame == disputed_frame_ && !walk_.moved() ? disputes_ + 1 : 1;
   disputed_frame_ = state_.frame;
   if (agreed || (whole && state_.attached && disputes_ < kDisputesToDoubt)) {
     quality_ = Quality::Whole;
     return true;
   }
   quality_ = walk_.has_pinned() && chain_.stack() != kEmptyStack ? Quality::Unfinished : Quality::Lost;
-  if (whole) walk_.begin();
+  if (whole) walk_.reset();
   return false;
 }
 
 void Thread::finish(Address collecting_frame) {
+  walk_.reset();
+  order_next_copy();
   stack_ = quality_ == Quality::Lost ? kEmptyStack : chain_.stack();
   collecting_frame_ = 0;
   if (collecting_frame == 0 || quality_ == Quality::Lost) return;
@@ -93,6 +99,7 @@ void Thread::finish(Address collecting_frame) {
 }
 
 void Thread::mark_lost() {
+  walk_.reset();
   quality_ = Quality::Lost;
   stack_ = kEmptyStack;
 }

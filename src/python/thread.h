@@ -54,7 +54,7 @@ class Thread {
 
   // One sample is `begin`, then `advance` on each new copy until that gives true, then `finish`. `still` says that
   // the thread's Python code cannot have run while the copy was made.
-  void begin();
+  void begin() { quality_ = Quality::Lost; }
   bool advance(bool still);
   void finish(Address collecting_frame);
 
@@ -63,6 +63,7 @@ class Thread {
  private:
   bool advance_still();
   bool advance_running();
+  void order_next_copy();
 
   Address address_;
   StackTable& stacks_;

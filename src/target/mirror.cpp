@@ -77,24 +77,32 @@ void Mirror::update_plan() {
   bytes_.resize(size);
 }
 
+void Batch::request(Mirror& mirror) {
+  const auto turn_of = [&](const Mirror::Range& range) {
+    return range.holds(mirror.first_, 1) ? 0 : range.holds(mirror.last_, 1) ? 2 : 1;
+  };
+  for (const int turn : {0, 1, 2}) {
+    for (Mirror::Range& range : mirror.ranges_) {
+      if (turn_of(range) != turn) continue;
+      requests_.push_back({range.begin, {&mirror.bytes_[range.offset], range.end - range.begin}});
+      requested_.push_back(&range);
+    }
+  }
+}
+
 Read<void> Batch::read() {
   requests_.clear();
+  requested_.clear();
   for (Mirror* mirror : mirrors_) {
     mirror->update_plan();
-    for (const Mirror::Range& range : mirror->ranges_) {
-      requests_.push_back({range.begin, {&mirror->bytes_[range.offset], range.end - range.begin}});
-    }
-  }
-  pages_.forget();
-  const Read<void> outcome = pages_.target().read(requests_);
-
-  const ReadRequest* request = requests_.data();
-  for (Mirror* mirror : mirrors_) {
-    for (Mirror::Range& range : mirror->ranges_) {
-      if (!(request++)->filled) range = {range.begin, range.begin};
-    }
+    request(*mirror);
   }
   mirrors_.clear();
+  pages_.forget();
+  const Read<void> outcome = pages_.target().read(requests_);
+  for (std::size_t index = 0; index < requests_.size(); ++index) {
+    if (!requests_[index].filled) *requested_[index] = {requests_[index].address, requests_[index].address};
+  }
   return outcome;
 }
 

@@ -26,6 +26,12 @@ class Mirror {
   // The same, if the bytes are in the copy. It neither reads nor keeps them in the plan.
   [[nodiscard]] const std::byte* peek(Address address, std::size_t size) const;
 
+  // Has the range that holds `first` copied before the others, and the one that holds `last` after them.
+  void set_order(Address first, Address last) {
+    first_ = first;
+    last_ = last;
+  }
+
   // Whether a view since the last refresh had to read through, and so shows a later instant than the copy.
   [[nodiscard]] bool missed() const { return !misses_.empty(); }
 
@@ -45,7 +51,7 @@ class Mirror {
     }
   };
 
-  static constexpr std::uint64_t kKeptUnused = 16;
+  static constexpr std::uint64_t kKeptUnused = 32;
 
   const std::byte* use(Range& range, Address address, std::size_t size) {
     range.used_begin = std::min(range.used_begin, address);
@@ -62,6 +68,8 @@ class Mirror {
   std::vector<Range> ranges_;  // Sorted and apart.
   std::vector<Range> misses_;
   std::vector<std::byte> bytes_;
+  Address first_ = 0;
+  Address last_ = 0;
   std::size_t hint_ = 0;
   std::uint64_t refreshes_ = 0;
 };
@@ -77,9 +85,12 @@ class Batch {
   Read<void> read();
 
  private:
+  void request(Mirror& mirror);
+
   PageCache& pages_;
   std::vector<Mirror*> mirrors_;
   std::vector<ReadRequest> requests_;
+  std::vector<Mirror::Range*> requested_;
 };
 
 }  // namespace pystack

@@ -37,6 +37,7 @@ enum class Action : char {
 struct Layout {
   Version version;
   std::string_view opcodes;    // An `Action` for each of the 256 opcodes.
+  std::string_view caches;     // For each opcode, '0' plus the units of inline cache that follow it.
   Address reference_tags = 0;  // The low bits of a frame's references that are no part of the address.
 
   struct {
@@ -142,6 +143,9 @@ struct Layout {
   } module;
 
   [[nodiscard]] Action action_of(std::uint8_t opcode) const { return static_cast<Action>(opcodes[opcode]); }
+  [[nodiscard]] std::size_t units_of(std::uint8_t opcode) const {
+    return static_cast<std::size_t>(1 + caches[opcode] - '0');
+  }
   [[nodiscard]] Address untagged(Address reference) const { return reference & ~reference_tags; }
 };
 

@@ -8,7 +8,8 @@ namespace pystack::python {
 namespace {
 
 void fill_3_13(Layout& layout, DebugOffsets& table) {
-  layout.opcodes = "...f.f.......s................i...i.r........f.......cc..c...i........\?\?g......i..fi.iiii........iiii..rg..........i..................................ffffffffffffcccccccccccccccccccc.....ggggffffffffffff.....g..............................rr..gccc\?i.iiii\?.";
+  layout.opcodes = R"(...f.f.......s................i...i.r........f.......cc..c...i........?.g......i..fi.iiii........iiii..rg..........i..................................ffffffffffffcccccccccccccccccccc.....ggggffffffffffff.....g..............................rr..gccc?i.iiii?.)";
+  layout.caches = R"(0001010000000000000000000000000000000001300001000000030000110000000000001000010000900000000401000111100010004000000001000000000000000000000000000000001111111111113333333333333333333311111111199999999999944110144411333333111000000000000000000011300001111100)";
   layout.runtime.interpreters = {table.at(40)};
   layout.interpreter.id = {table.at(56)};
   layout.interpreter.next = {table.at(64)};
@@ -93,7 +94,8 @@ void fill_3_13(Layout& layout, DebugOffsets& table) {
 }
 
 void fill_3_14(Layout& layout, DebugOffsets& table) {
-  layout.opcodes = "...fc......s...............ii....i.r........f.......c..c...i.........\?g......i..f.i.iiiiii....i.....iiii..g..........i...........ffffffffffffffccccccccccccccccccccccc.....gggg..fffffffffffffii.....g.......................................g\?iiiiii.r...ccc.\?\?";
+  layout.opcodes = R"(...fc......s...............ii....i.r........f.......c..c...i..........g......i..f.i.iiiiii....i.....iiii..g..........i...........ffffffffffffffccccccccccccccccccccccc.....gggg..fffffffffffffii.....g.......................................g?iiiiii.r...ccc.??)";
+  layout.caches = R"(0005000000000000000000000000000000000013000050000000300311000000000000100001000090000000000040001000111100100040000000010000000005555555555555533333333333333333333333111111111119999999999999004411014441133333311100000000000000000000000001000111100001330100)";
   layout.runtime.interpreters = {table.at(40)};
   layout.interpreter.id = {table.at(56)};
   layout.interpreter.next = {table.at(64)};
@@ -184,7 +186,8 @@ void fill_3_14(Layout& layout, DebugOffsets& table) {
 }
 
 void fill_3_15(Layout& layout, DebugOffsets& table) {
-  layout.opcodes = "...fc......s.............ii....i.r........f.......c..c...i.........\?g.......i..f.i.iiiiii....i.....iiii..g..........i............fffffffffffffffccccccccccccccccccccccccc.....ggggg....fffffffffffff......ggg...............................g\?iiiiii.r...ccc.\?\?.";
+  layout.opcodes = R"(...fc......s.............ii....i.r........f.......c..c...i..........g.......i..f.i.iiiiii....i.....iiii..g..........i............fffffffffffffffccccccccccccccccccccccccc.....ggggg....fffffffffffff......ggg...............................g?iiiiii.r...ccc.??.)";
+  layout.caches = R"(0005100000000000000000000000000000001300005000000030031100000000000010100010000900000000000400010001111001000400000000100000000015555555555555553333333113333333333333333111111111111119999999999999441111111444113333331110000000000000000010001111100013311000)";
   layout.runtime.interpreters = {table.at(40)};
   layout.interpreter.id = {table.at(56)};
   layout.interpreter.next = {table.at(64)};
