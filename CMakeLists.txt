@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
 project(pystack_sample VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "An out-of-process sampler of Python stacks")
 
-option(PYSTACK_TESTS "Build the tests and the benchmark's helper" OFF)
+option(PYSTACK_TESTS "Build the tests" OFF)
 option(PYSTACK_WERROR "Treat compiler warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -40,9 +40,11 @@ function(pystack_layer name)
   target_link_libraries(pystack_${name} PUBLIC ${LAYER_USES})
 endfunction()
 
-foreach(folder base target image profile platform python snapshot sampler output cli)
+foreach(folder base target image profile platform python snapshot sampler output api cli)
   add_subdirectory(src/${folder})
 endforeach()
+
+install(FILES LICENSE README.md TYPE DOC)
 
 if(PYSTACK_TESTS)
   enable_testing()

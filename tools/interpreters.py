@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Programs from conda-forge, installed on first use into the user's cache.
 
-usage: interpreters.py NAME    prints the path of that CPython: 3.14, 3.14t or 3.14.0
+usage: interpreters.py NAME       prints the path of that CPython: 3.14, 3.14t or 3.14.0
+       interpreters.py --tools    prints the folder of the test runner, the linters and Node.js
 """
 
 import os
@@ -13,6 +14,7 @@ from pathlib import Path
 
 MINORS = ["3.13", "3.14", "3.15"]
 FREE_THREADED = ["3.13t", "3.14t"]
+TOOLS = ["python=3.13", "pytest=8", "ruff=0.14", "mypy=1", "nodejs=22"]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pystack-sample"
 
 
@@ -40,4 +42,4 @@ def python(name: str, *packages: str) -> Path:
 
 
 if __name__ == "__main__":
-    print(python(sys.argv[1]))
+    print(install("pytest", *TOOLS).parent if sys.argv[1] == "--tools" else python(sys.argv[1]))

@@ -35,6 +35,8 @@ class CodeCache {
   // After each batch: the interpreter's count of freed code objects, if it keeps one.
   void note_generation(std::optional<std::uint64_t> generation);
 
+  [[nodiscard]] std::uint64_t epoch() const { return epoch_; }
+
   // Whether that code object is still the one at its address.
   bool is_current(CachedCode& code) { return code.checked_epoch == epoch_ || check(code); }
 

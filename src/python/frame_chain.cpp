@@ -1,6 +1,5 @@
 #include "python/frame_chain.h"
 
-#include <algorithm>
 #include <bit>
 
 namespace pystack::python {
@@ -30,22 +29,10 @@ std::size_t FrameChain::count_through(Address address) const {
   return 0;
 }
 
-std::size_t FrameChain::count_unchanged() const {
-  if (marker_ != nullptr) return 0;
-  // An entry from C is not read again: it lasts as long as the frame that it called.
-  std::size_t unchanged = 0;
-  for (std::size_t index = 0; index < frames_.size(); ++index) {
-    const ChainedFrame& frame = frames_[index];
-    if (!frame.code) continue;
-    if (!reader_.is_unchanged(frame)) break;
-    unchanged = index + 1;
-  }
-  return unchanged;
-}
+std::size_t FrameChain::count_unchanged() const { return marker_ != nullptr ? 0 : reader_.count_unchanged(frames_); }
 
 bool FrameChain::has_changed() const {
-  return std::any_of(frames_.begin(), frames_.end(),
-                     [&](const ChainedFrame& frame) { return frame.code && !reader_.is_unchanged(frame); });
+  return last_with_code(reader_.count_unchanged(frames_)) != last_with_code(size());
 }
 
 void FrameChain::truncate(std::size_t count) {

@@ -5,11 +5,20 @@
 namespace pystack::python {
 namespace {
 
+using FrameLayout = decltype(Layout::frame);
+
 // Values of a frame's `owner`. Every higher one marks an entry from C.
 constexpr std::uint8_t kOwnedByThread = 0;
 constexpr std::uint8_t kOwnedByGenerator = 1;
 constexpr std::uint8_t kOwnedByFrameObject = 2;
 constexpr std::uint8_t kLastOwner = 4;
+
+FrameWords words_of(const FrameLayout& layout, const std::byte* header) {
+  return {load<Address>(header + layout.executable.offset), load<Address>(header + layout.previous.offset),
+          load<Address>(header + layout.instruction.offset),
+          layout.stack_top ? load(header, layout.stack_top)
+                           : static_cast<std::int64_t>(load(header, layout.stack_pointer))};
+}
 
 }  // namespace
 
@@ -18,7 +27,7 @@ Read<ChainedFrame> FrameReader::read(Address address) const {
   if (header == nullptr) return fail(Fault::Unmapped);
   ChainedFrame frame;
   frame.address = address;
-  frame.words = words_of(header);
+  frame.words = words_of(layout_.frame, header);
   const std::uint8_t owner = load(header, layout_.frame.owner);
   const std::int32_t bytecode_index = load(header, layout_.frame.bytecode_index);
   if (owner == kOwnedByFrameObject || owner > kLastOwner) return fail(Fault::Malformed);
@@ -30,10 +39,43 @@ Read<ChainedFrame> FrameReader::read(Address address) const {
   return frame;
 }
 
+// Most of a tick's own time is spent here, on a deep stack. So it asks the mirror once for each range, not each frame.
+std::size_t FrameReader::count_unchanged(std::span<const ChainedFrame> frames) const {
+  const FrameLayout layout = layout_.frame;
+  const std::uint64_t epoch = codes_.epoch();
+  std::span<const std::byte> window;
+  Address window_start = 0;
+  Address last_seen = 0;
+  const auto close_window = [&] {
+    if (last_seen > window_start) memory_.view(last_seen, layout.locals);
+  };
+
+  std::size_t unchanged = 0;
+  for (const ChainedFrame& frame : frames) {
+    if (!frame.code) continue;
+    const Address offset = frame.address - window_start;
+    const std::byte* header = nullptr;
+    if (offset < window.size() && offset + layout.locals <= window.size()) {
+      header = &window[offset];
+    } else {
+      close_window();
+      header = memory_.view(frame.address, layout.locals);
+      window = memory_.rest_from(window_start = frame.address);
+    }
+    last_seen = frame.address;
+    if (header == nullptr || words_of(layout, header) != frame.words) break;
+    if (frame.checked_epoch != epoch && !codes_.is_current(*frame.code)) break;
+    frame.checked_epoch = epoch;
+    unchanged = static_cast<std::size_t>(&frame - frames.data()) + 1;
+  }
+  close_window();
+  return unchanged;
+}
+
 bool FrameReader::is_same_call(const ChainedFrame& frame) const {
   const std::byte* header = memory_.view(frame.address, layout_.frame.locals);
   if (header == nullptr) return false;
-  const FrameWords words = words_of(header);
+  const FrameWords words = words_of(layout_.frame, header);
   return words.executable == frame.words.executable && words.previous == frame.words.previous &&
          codes_.is_current(*frame.code);
 }
@@ -41,7 +83,7 @@ bool FrameReader::is_same_call(const ChainedFrame& frame) const {
 bool FrameReader::is_vacant(Address address, const ChainedFrame* below) const {
   const std::byte* header = memory_.view(address, layout_.frame.locals);
   if (header == nullptr) return false;
-  const FrameWords words = words_of(header);
+  const FrameWords words = words_of(layout_.frame, header);
   // Above the live frames lie the remains of frames of other sizes, so the words may be anything. A live frame
   // that does not follow `below` directly follows an entry from C or a generator, and neither lies just under it.
   if (layout_.untagged(words.executable) == 0 || load(header, layout_.frame.owner) != kOwnedByThread) return true;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "profile/stack_table.h"
 #include "python/code_cache.h"
@@ -29,6 +30,7 @@ struct ChainedFrame {
   Address address = 0;
   FrameWords words;
   CodeCache::Pointer code;
+  mutable std::uint64_t checked_epoch = 0;  // As the code's own, which would cost a cache miss to look at.
   std::uint32_t unit = 0;
   Owner owner = Owner::C;
   StackId stack = kEmptyStack;  // Up to and with this frame.
@@ -53,13 +55,11 @@ class FrameReader {
 
   [[nodiscard]] Read<ChainedFrame> read(Address address) const;
 
-  // Whether the copy shows this very frame, where it stood before.
-  [[nodiscard]] bool is_unchanged(const ChainedFrame& frame) const {
-    const std::byte* header = memory_.view(frame.address, layout_.frame.locals);
-    return header != nullptr && words_of(header) == frame.words && codes_.is_current(*frame.code);
-  }
+  // How many of these frames, from the first on, the copy shows as they were. An entry from C is not read again: it
+  // lasts as long as the frame that it called.
+  [[nodiscard]] std::size_t count_unchanged(std::span<const ChainedFrame> frames) const;
 
-  // Whether it shows the same function under the same caller, wherever that stands now.
+  // Whether the copy shows the same function under the same caller, wherever that stands now.
   [[nodiscard]] bool is_same_call(const ChainedFrame& frame) const;
 
   // Whether the place in the data stack is known to hold no live frame on top of `below`, which may be null.
@@ -79,14 +79,6 @@ class FrameReader {
   [[nodiscard]] Address function_of(const ChainedFrame& frame) const;
 
  private:
-  [[nodiscard]] FrameWords words_of(const std::byte* header) const {
-    const auto& frame = layout_.frame;
-    return {
-        load<Address>(header + frame.executable.offset), load<Address>(header + frame.previous.offset),
-        load<Address>(header + frame.instruction.offset),
-        frame.stack_top ? load(header, frame.stack_top) : static_cast<std::int64_t>(load(header, frame.stack_pointer))};
-  }
-
   [[nodiscard]] bool holds(Address first_slot, Address end, Address object) const;
 
   const Layout& layout_;

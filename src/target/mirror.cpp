@@ -23,9 +23,16 @@ std::size_t Mirror::index_of(Address address, std::size_t size) const {
   return static_cast<std::size_t>(after - ranges_.begin()) - 1;
 }
 
+std::span<const std::byte> Mirror::rest_from(Address address) const {
+  const std::size_t index = index_of(address, 1);
+  if (index == ranges_.size()) return {};
+  const Range& range = ranges_[index];
+  return {&bytes_[range.offset + (address - range.begin)], range.end - address};
+}
+
 const std::byte* Mirror::peek(Address address, std::size_t size) const {
-  const std::size_t index = index_of(address, size);
-  return index < ranges_.size() ? &bytes_[ranges_[index].offset + (address - ranges_[index].begin)] : nullptr;
+  const std::span<const std::byte> rest = rest_from(address);
+  return rest.size() >= size ? rest.data() : nullptr;
 }
 
 const std::byte* Mirror::search(Address address, std::size_t size) {

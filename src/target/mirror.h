@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "base/address.h"
@@ -23,7 +24,11 @@ class Mirror {
     return use(ranges_[hint_], address, size);
   }
 
-  // The same, if the bytes are in the copy. It neither reads nor keeps them in the plan.
+  // The copy from `address` to the end of its range; empty if it has no such range. It counts as looked at only as
+  // far as a `view` goes.
+  [[nodiscard]] std::span<const std::byte> rest_from(Address address) const;
+
+  // As `view`, if the bytes are in the copy. It neither reads nor keeps them in the plan.
   [[nodiscard]] const std::byte* peek(Address address, std::size_t size) const;
 
   // Has the range that holds `first` copied before the others, and the one that holds `last` after them.

@@ -11,7 +11,6 @@
 namespace pystack {
 namespace {
 
-using Catch::Contains;
 using Strings = std::vector<std::string>;
 
 FrameId frame(Profile& profile, const std::string& name, int line = 1, int first_line = 1) {
@@ -117,11 +116,11 @@ TEST_CASE("An SVG frame is as wide as its share, and has a tooltip", "[svg]") {
   add(profile, {"main", "b"}, 1500);
   add(profile, {"main"}, 499);
   const std::string svg = svg_of(profile);
-  CHECK_THAT(svg, Contains(R"(<svg x="0.0500%" y="38" width="75.0000%" height="18" data-start="1" )"
+  CHECK_THAT(svg, contains(R"(<svg x="0.0500%" y="38" width="75.0000%" height="18" data-start="1" )"
                            R"(data-samples="1500"><title>b (a.py:1)&#10;1,500 samples (75.00%)</title>)"));
-  CHECK_THAT(svg, Contains("<title>all&#10;2,000 samples (100.00%)</title>"));
-  CHECK_THAT(svg, Contains("<title>a (a.py:1)&#10;1 sample (0.05%)</title>"));
-  CHECK_THAT(svg, Contains(">b (a.py:1)</text>") && !Contains(">a (a.py:1)</text>"));
+  CHECK_THAT(svg, contains("<title>all&#10;2,000 samples (100.00%)</title>"));
+  CHECK_THAT(svg, contains("<title>a (a.py:1)&#10;1 sample (0.05%)</title>"));
+  CHECK_THAT(svg, contains(">b (a.py:1)</text>") && !contains(">a (a.py:1)</text>"));
 }
 
 TEST_CASE("The SVG header has the subject, the recording, its losses and the origins in use", "[svg]") {
@@ -129,10 +128,10 @@ TEST_CASE("The SVG header has the subject, the recording, its losses and the ori
   profile.recording = {.subject = "python a.py", .rate = 100, .seconds = 2, .ticks = 200, .lost = 3};
   add(profile, {"main"}, 197);
   const std::string svg = svg_of(profile);
-  CHECK_THAT(svg, Contains(">python a.py</text>"));
-  CHECK_THAT(svg, Contains(">197 samples in 2.00 s"));
-  CHECK_THAT(svg, Contains("could not be read: 3</text>"));
-  CHECK_THAT(svg, Contains("Your code") && !Contains("Standard library") && !Contains("Frames left out"));
+  CHECK_THAT(svg, contains(">python a.py</text>"));
+  CHECK_THAT(svg, contains(">197 samples in 2.00 s"));
+  CHECK_THAT(svg, contains("could not be read: 3</text>"));
+  CHECK_THAT(svg, contains("Your code") && !contains("Standard library") && !contains("Frames left out"));
 }
 
 TEST_CASE("Names stay text in an SVG", "[svg]") {
@@ -142,15 +141,15 @@ TEST_CASE("Names stay text in an SVG", "[svg]") {
   profile.recording.subject = hostile;
   add(profile, {hostile}, 1);
   const std::string svg = svg_of(profile);
-  CHECK_THAT(svg, Contains(">" + escaped + "</text>"));
-  CHECK_THAT(svg, Contains(">" + escaped + " (a.py:1)</text>"));
+  CHECK_THAT(svg, contains(">" + escaped + "</text>"));
+  CHECK_THAT(svg, contains(">" + escaped + " (a.py:1)</text>"));
   CHECK(occurrences(svg, "<script>") == 1);
   CHECK(occurrences(svg, "]]>") == 0);
 }
 
 TEST_CASE("The SVG of an empty profile says so", "[svg]") {
   const std::string svg = svg_of(Profile{});
-  CHECK_THAT(svg, Contains("There are no samples") && !Contains("data-samples") && !Contains("<script>"));
+  CHECK_THAT(svg, contains("There are no samples") && !contains("data-samples") && !contains("<script>"));
   CHECK(occurrences(svg, "<svg ") == occurrences(svg, "</svg>"));
 }
 

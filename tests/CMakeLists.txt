@@ -1,0 +1,35 @@
+find_package(Catch2 REQUIRED)
+
+add_executable(unit_tests
+  main.cpp
+  fixtures/fake_python.cpp fixtures/fake_target.cpp
+  base/text_test.cpp
+  cli/duration_test.cpp
+  image/elf_test.cpp
+  output/svg_test.cpp output/text_test.cpp
+  platform/linux_test.cpp
+  profile/profile_test.cpp
+  python/layout_test.cpp python/line_table_test.cpp python/running_thread_test.cpp python/runtime_test.cpp
+  sampler/schedule_test.cpp
+  target/mirror_test.cpp)
+target_include_directories(unit_tests PRIVATE .)
+target_link_libraries(unit_tests PRIVATE pystack_cli Catch2::Catch2 ${CMAKE_DL_LIBS})
+
+add_executable(svg_fixture browser/svg_fixture.cpp)
+target_link_libraries(svg_fixture PRIVATE pystack_output)
+
+add_executable(print_positions integration/print_positions.cpp)
+target_link_libraries(print_positions PRIVATE pystack_platform pystack_python)
+
+# Here for the linter's sake. The integration tests build it against the installed package.
+add_executable(print_stacks ../examples/library/print_stacks.cpp)
+target_link_libraries(print_stacks PRIVATE pystack_sample::pystack_sample)
+
+# The tests' own code needs no speed, and Catch2's macros take long to optimize.
+target_compile_options(unit_tests PRIVATE -O0)
+
+add_test(NAME unit COMMAND unit_tests)
+add_test(NAME integration COMMAND pytest -q -rs WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+add_test(NAME browser COMMAND npm test --silent WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+set_tests_properties(integration browser PROPERTIES
+  ENVIRONMENT "PYSTACK_BUILD=${PROJECT_BINARY_DIR};PYSTACK_SVG_FIXTURE=$<TARGET_FILE:svg_fixture>")

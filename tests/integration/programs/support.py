@@ -1,0 +1,56 @@
+"""Imported by every program that the tests sample: ways to block and to work, and the interpreter's own account."""
+
+import json
+import os
+import sys
+import threading
+import time
+import traceback
+
+# Under Yama, only a process's ancestors may read it, unless it says otherwise.
+if os.geteuid() != 0:
+    import ctypes
+
+    ctypes.CDLL(None).prctl(0x59616D61, ctypes.c_ulong(-1), 0, 0, 0)
+
+
+def block(*_):
+    time.sleep(1e6)
+
+
+def work(seconds=1e6):
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        pass
+
+
+def spawn(name, function, *arguments):
+    thread = threading.Thread(name=name, target=function, args=arguments, daemon=True)
+    thread.start()
+    return thread
+
+
+def ready(**facts):
+    print(json.dumps({"pid": os.getpid(), **facts}), flush=True)
+
+
+def stack_of(innermost):
+    return [
+        [getattr(frame.f_code, "co_qualname", frame.f_code.co_name), frame.f_code.co_filename, line]
+        for frame, line in reversed(list(traceback.walk_stack(innermost)))
+    ]
+
+
+def report_and_block(**facts):
+    """Waits until all other threads are in `block`, and reports their stacks."""
+    others = [thread for thread in threading.enumerate() if thread is not threading.current_thread()]
+    sleeping = (block.__code__, block.__code__.co_firstlineno + 1)
+    while True:
+        tops = sys._current_frames()
+        if all((tops[thread.ident].f_code, tops[thread.ident].f_lineno) == sleeping for thread in others):
+            break
+        time.sleep(0.01)
+    threads = {thread.name: {"tid": thread.native_id, "frames": stack_of(tops[thread.ident])} for thread in others}
+    del tops
+    ready(threads=threads, version=sys.version.split()[0], **facts)
+    block()

@@ -1,0 +1,109 @@
+"""A command after `--` runs as it would without us."""
+
+import json
+import os
+import signal
+import subprocess
+import time
+
+import pytest
+from harness import SAMPLER, has_ended, needs_root, wait_until
+
+
+def test_streams_and_status(lab):
+    script = lab.script("work(0.2); print(input().upper()); print('oops', file=sys.stderr); sys.exit(3)")
+    out, err = lab.run("-o", "out.folded", "--", lab.python, script, stdin="abc\n", exits=3)
+    assert out == "ABC\n"
+    assert err.startswith("oops\n")
+    assert lab.recorded().holding("work")
+
+
+def test_its_stdout_makes_way_for_the_profile(lab):
+    stacks = lab.record("--", lab.python, lab.script("print('hello'); work(0.1)"))
+    assert stacks.holding("work")
+    assert "hello" in stacks.summary
+
+
+def test_death_by_a_signal(lab):
+    lab.record("--", lab.python, lab.script("os.kill(os.getpid(), 9)"), exits=137)
+
+
+def test_it_inherits_nothing_of_ours(lab):
+    script = lab.script("""
+        facts = [line for line in open("/proc/self/status") if line.startswith(("SigBlk", "SigIgn"))]
+        print(facts, open("/proc/self/timerslack_ns").read(), os.listdir("/proc/self/fd"), sys.argv[1:])
+    """)
+    command = [lab.python, script, "--pid", "--", "-o"]
+    assert lab.run("-o", "out.folded", "--", *command)[0] == lab.spawn(*command).communicate()[0]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("senders", [[os.kill], [os.killpg], [os.kill, os.killpg]], ids=["us", "group", "both"])
+def test_a_signal_reaches_it_once(lab, number, senders):
+    script = lab.script(f"""
+        import signal
+        signal.pthread_sigmask(signal.SIG_BLOCK, [{number}])
+        work(0.1)
+        ready()
+        count = 0
+        while signal.sigtimedwait([{number}], 0.5 if count else 20):
+            count += 1
+        sys.exit(40 + count)
+    """)
+    sampler = lab.spawn(SAMPLER, "-o", "out.folded", "--", lab.python, script)
+    sampler.stdout.readline()
+    for send in senders:
+        send(sampler.pid, number)
+    assert sampler.wait(30) == 41
+    assert lab.recorded().holding("work")
+
+
+def test_the_duration_ends_the_sampling_and_not_the_command(lab):
+    sampler = lab.spawn(SAMPLER, "-d", "0.5", "-o", "out.folded", "--", lab.python, lab.script("input(); sys.exit(6)"))
+    wait_until((lab.folder / "out.folded").exists)
+    time.sleep(0.1)
+    assert sampler.poll() is None
+    sampler.communicate("\n")
+    assert sampler.returncode == 6
+
+
+def test_behind_a_launcher(lab):
+    """Launchers often run a brief Python of their own first."""
+    script = lab.script("work(0.3)")
+    stacks = lab.record(
+        "--", "sh", "-c", f"{lab.python} -c pass; sleep 0.1; sh -c '{lab.python} {script}; :'; exit 4", exits=4
+    )
+    assert stacks.holding("work")
+
+
+def test_a_command_too_brief_to_sample(lab):
+    _, err = lab.run("-o", "out.folded", "--", "true")
+    assert "warning: the profile is empty" in err
+    assert lab.recorded().total() == 0
+
+
+def test_our_failures_are_not_the_command_s(lab):
+    assert "not found" in lab.run("--", "no-such-command", exits=127)[1]
+    assert "cannot run" in lab.run("--", lab.script("pass"), exits=126)[1]
+    assert "ran Python" in lab.run("--", "sleep", "0.6", exits=125)[1]
+    lab.run("--", "sh", "-c", "sleep 0.6; exit 9", exits=9)
+    lab.run("-r", "0", "--", "true", exits=125)
+    lab.run("-o", "missing/x.svg", "--", "touch", "ran", exits=125)
+    assert not (lab.folder / "ran").exists()
+
+
+@needs_root
+def test_under_sudo_the_caller_runs_it_and_owns_the_file(lab):
+    out, _ = lab.run("-o", "out.folded", "--", "id", env={"SUDO_UID": "65534", "SUDO_GID": "65534"})
+    assert out == subprocess.check_output(["id", "65534"], text=True)
+    assert (lab.folder / "out.folded").stat().st_uid == 65534
+
+
+def test_nothing_of_ours_outlives_us(lab):
+    sampler = lab.spawn(SAMPLER, "-o", "out.folded", "--", lab.python, lab.script("ready(); block()"))
+    command = json.loads(sampler.stdout.readline())["pid"]
+    with open(f"/proc/{sampler.pid}/task/{sampler.pid}/children") as children:
+        (helper,) = set(map(int, children.read().split())) - {command}
+    sampler.kill()
+    wait_until(lambda: has_ended(helper))
+    os.kill(command, 0)

@@ -1,0 +1,36 @@
+"""The installed package, and the check of the layers."""
+
+import subprocess
+from pathlib import Path
+
+import check_layers
+from harness import BUILD
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_the_example_builds_against_the_installed_library(lab):
+    for arguments in (
+        ["--install", BUILD, "--prefix", "prefix"],
+        ["-S", ROOT / "examples/library", "-B", "example", "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={lab.folder}/prefix"],
+        ["--build", "example"],
+    ):
+        subprocess.run(["cmake", *arguments], cwd=lab.folder, check=True)
+    target = lab.start("spawn('worker', block); report_and_block()")
+    worker = target.truth["threads"]["worker"]
+    frames = "".join(f"  {function} {file}:{line}\n" for function, file, line in worker["frames"])
+
+    out = lab.spawn("example/print_stacks", target.pid).communicate()[0]
+    assert out.startswith(f"CPython {target.truth['version']}\nMainThread {target.pid}\n")
+    assert out.endswith(f"worker {worker['tid']}\n{frames}")
+    assert "no process 4194303" in lab.spawn("example/print_stacks", 4194303).communicate()[1]
+    assert "block" in lab.spawn("prefix/bin/pystack-sample", "dump", "-p", target.pid).communicate()[0]
+
+
+def test_the_layer_check_finds_each_kind_of_fault(tmp_path, capsys):
+    (tmp_path / "python").mkdir()
+    (tmp_path / "python/walker.cpp").write_text(
+        '#include "base/text.h"\n#include "cli/record.h"\n#include <sys/ptrace.h>\nif (version.minor_number() > 9)\n'
+    )
+    assert check_layers.main(tmp_path) == 1
+    assert [line.split(":")[1] for line in capsys.readouterr().out.splitlines()] == ["2", "3", "4"]

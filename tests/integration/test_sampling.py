@@ -1,0 +1,157 @@
+"""What a recording counts."""
+
+import itertools
+import re
+import signal
+import time
+
+import pytest
+from harness import ALL, PROGRAMS, name_of, on
+
+
+def is_possible(stack, calls, source):
+    def can_call(caller, callee):
+        line = source[int(caller.rpartition(":")[2][:-1]) - 1]
+        return any([name_of(caller), name_of(callee)] == names and text in line for *names, text in calls)
+
+    frames = [frame for frame in stack if frame != "<GC>"]
+    return name_of(frames[0]) == "<module>" and all(itertools.starmap(can_call, itertools.pairwise(frames)))
+
+
+@on(*ALL)
+@pytest.mark.parametrize("flag", ["--nonblocking", "--blocking"])
+def test_restless_code_gives_only_stacks_that_it_has(lab, flag):
+    target = lab.start("restless.py")
+    stacks = lab.record("--pid", target.pid, "-d", 1, "-r", 5000, flag)
+    source = (PROGRAMS / "restless.py").read_text().splitlines()
+    wrong = {stack: n for stack, n in stacks.items() if not is_possible(stack, target.truth["calls"], source)}
+    assert sum(wrong.values()) <= 0.005 * stacks.total(), wrong
+    assert all(stacks.holding(name) for name in ("left", "right", "scale", "__init__", "refuse"))
+
+
+@on(*ALL)
+def test_shares_match_the_program_s_own_clock(lab):
+    """The threads take turns, so that each must be read again after a time in which it was skipped."""
+    target = lab.start("""
+        import queue, random
+        def calls(n): return n if n < 2 else calls(n - 1) + calls(n - 2)
+        def computing(): calls(random.randrange(14, 19))
+        def sleeping(): time.sleep(random.random() * 0.001)
+        def serve(job, inbox):
+            while inbox.get():
+                start = time.perf_counter()
+                job()
+                spent[job.__name__] += time.perf_counter() - start
+                done.put(1)
+        spent, done = {"computing": 0, "sleeping": 0}, queue.SimpleQueue()
+        inboxes = [queue.SimpleQueue() for _ in range(6)]
+        for number, inbox in enumerate(inboxes):
+            spawn(str(number), serve, [computing, sleeping][number % 2], inbox)
+        def drive():
+            while True:
+                random.choice(inboxes).put(1)
+                done.get()
+        spawn("driver", drive)
+        ready()
+        sys.stdin.readline()
+        ready(**spent)
+    """)
+    stacks = lab.record("--pid", target.pid, "-d", 2, "-r", 2000)
+    spent = target.ask()
+    true_share = spent["computing"] / (spent["computing"] + spent["sleeping"])
+    computing, sleeping = stacks.holding("computing"), stacks.holding("sleeping")
+    assert computing / (computing + sleeping) == pytest.approx(true_share, abs=0.1)
+
+
+@on(*ALL)
+def test_a_reused_code_address_never_shows_a_stale_name(lab):
+    """Code of one size is freed and made anew at one address. A caller names the turn on its own."""
+    target = lab.start(r"""
+        def run(source, file):
+            code = compile(source, file, "exec")
+            addresses.add(id(code))
+            exec(code)
+        def even(): run("work(0.01)", "even.py")
+        def odd(): run("work(0.01)", "odd_.py")
+        addresses = set()
+        for _ in range(5): even(), odd()
+        ready(addresses=len(addresses))
+        while True: even(), odd()
+    """)
+    assert target.truth["addresses"] < 10 or lab.version.endswith("t")
+    stacks = lab.record("--pid", target.pid, "-d", 1)
+    pairs = {(name_of(stack[1]), stack[3]) for stack in stacks if name_of(stack[-1]) == "work"}
+    assert pairs == {("even", "<module> (even.py:1)"), ("odd", "<module> (odd_.py:1)")}
+
+
+@on("3.14", "3.14t")
+def test_threads_that_come_and_go(lab):
+    target = lab.start("""
+        def brief(): work(0.0003)
+        spawn("lasting", block)
+        ready()
+        while True:
+            for thread in [spawn("brief", brief) for _ in range(4)]:
+                thread.join()
+    """)
+    stacks = lab.record("--pid", target.pid, "-d", 1, "-r", 2000)
+    assert stacks.holding("brief") > 0
+    assert stacks.holding("block") == pytest.approx(stacks.holding("<module>"), rel=0.01)
+    odd = sum(count for stack, count in stacks.items() if name_of(stack[0]) not in ("<module>", "_bootstrap"))
+    assert odd <= 0.005 * stacks.total()
+
+
+@on("3.14", "3.14t")
+def test_modes(lab):
+    target = lab.start("""
+        import hashlib
+        def in_c(): hashlib.pbkdf2_hmac("sha1", b"", b"", 2 ** 31 - 1)
+        def in_python(): work()
+        for number in range(40): spawn("sleeper", block)
+        spawn("in C", in_c)
+        time.sleep(0.2)
+        ready()
+        in_python()
+    """)
+
+    def counts(*flags):
+        stacks = lab.record("--pid", target.pid, "-d", "0.4", "-r", 200, *flags)
+        ticks = stacks.holding("in_python")
+        assert ticks > 0
+        return [round(stacks.holding(name) / ticks, 1) for name in ("block", "in_c")]
+
+    assert counts() == counts("--mode", "wall") == counts("-i") == [40, 1]
+    assert counts("--mode", "cpu") == counts("--mode", "cpu", "--blocking") == [0, 1]
+    assert counts("--mode", "gil") == counts("-g") == [0, 0]
+
+
+def test_cpu_mode_sees_a_sleeper_wake(lab):
+    target = lab.start("""
+        def wakes():
+            while True:
+                time.sleep(0.02)
+                work(0.02)
+        for number in range(100): spawn("sleeper", block)
+        ready()
+        wakes()
+    """)
+    stacks = lab.record("--pid", target.pid, "-d", 1, "--mode", "cpu")
+    assert stacks.holding("work") >= 0.8 * stacks.total() > 0
+
+
+def test_function_flag_merges_lines(lab):
+    target = lab.start("def two():\n    while True:\n        work(0.01)\n        work(0.01)\nready()\ntwo()")
+    lines = lambda *flags: {s[1][-2] for s in lab.record("--pid", target.pid, "-d", "0.3", *flags) if len(s) > 2}  # noqa: E731
+    assert lines() == {"4", "5"}
+    assert lines("-F") == {"2"}
+
+
+def test_missed_ticks_are_counted_and_not_made_up(lab):
+    target = lab.start("ready(); block()")
+    sampler = lab.record_in_background("--pid", target.pid, "-r", 100, "-d", 2)
+    sampler.send_signal(signal.SIGSTOP)
+    time.sleep(1)
+    sampler.send_signal(signal.SIGCONT)
+    missed = int(re.search(r"Ticks missed.*: (\d+)", sampler.stderr.read())[1])
+    assert missed >= 95
+    assert lab.recorded().total() + missed == 200

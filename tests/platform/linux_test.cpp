@@ -1,0 +1,61 @@
+#include <unistd.h>
+
+#include <random>
+
+#include "catch.h"
+#include "platform/linux/process_memory.h"
+#include "platform/linux/procfs.h"
+
+namespace pystack::platform {
+
+TEST_CASE("only private mappings of a file's start can be images") {
+  const std::vector<MappedFile> files = parse_mapped_files(
+      "00400000-00420000 r--p 00000000 fe:00 11      /opt/my python (deleted)\n"
+      "00420000-00500000 r-xp 00020000 fe:00 11      /opt/my python (deleted)\n"
+      "7f00000000-7f00001000 rw-p 00000000 00:00 0 \n"
+      "7f00001000-7f00002000 rw-s 00000000 00:05 12  /dev/dri/card0\n"
+      "7f00002000-7f00003000 r-xp 00000000 fe:00 13  /lib/libc.so.6\n",
+      "/opt/my python (deleted)");
+  REQUIRE(files.size() == 2);
+  CHECK((files[0].start == 0x400000 && files[0].end == 0x420000 && files[0].is_executable));
+  CHECK((files[1].path == "/lib/libc.so.6" && !files[1].is_executable));
+}
+
+TEST_CASE("a thread's name cannot pass for its state or another key") {
+  CHECK(fields_after_name("12 (a) R (b) S 1 2").starts_with("S 1"));
+  const std::string_view status = "Name:\tNSpid: 9\nNSpidX:\t8\nNSpid:\t4242\t7\n";
+  CHECK(to_ids(status_value(status, "NSpid")) == std::vector<Pid>{4242, 7});
+  CHECK(status_value(status, "Tgid").empty());
+}
+
+TEST_CASE("random text gives no more files than it has lines") {
+  std::mt19937 random(1);
+  const std::vector<std::string> pieces{" ", " ", "\n", "-", "0", "1", "r--p", "ffffffffffffffffff", ") ", ":"};
+  for (int round = 0; round < 3000; ++round) {
+    std::string text;
+    for (auto count = random() % 30; count > 0; --count) text += pieces[random() % pieces.size()];
+    const auto lines = static_cast<std::size_t>(std::count(text.begin(), text.end(), '\n')) + 1;
+    REQUIRE(parse_mapped_files(text, "").size() <= lines);
+    REQUIRE(to_ids(status_value(text, "1")).size() + fields_after_name(text).size() <= 2 * text.size());
+  }
+}
+
+TEST_CASE("a read goes on past ranges that fail, and past the kernel's limit of ranges") {
+  constexpr std::size_t kRanges = 3000;
+  std::vector<std::uint64_t> source(kRanges);
+  std::vector<std::uint64_t> copy(kRanges);
+  std::vector<ReadRequest> requests;
+  for (std::size_t index = 0; index < kRanges; ++index) {
+    const bool bad = index % 1500 < 2;
+    source[index] = bad ? 0 : index;
+    requests.push_back({bad ? 8 + (index % 2 << 63) : reinterpret_cast<Address>(&source[index]),
+                        std::as_writable_bytes(std::span(&copy[index], 1))});
+  }
+  ProcessMemory memory(getpid());
+  REQUIRE(memory.read(requests));
+  CHECK(copy == source);
+  CHECK(std::count_if(requests.begin(), requests.end(), [](const auto& request) { return !request.filled; }) == 4);
+  CHECK_FALSE(memory.was_replaced());
+}
+
+}  // namespace pystack::platform

@@ -1,0 +1,173 @@
+// Copies of a running thread that are torn in each known way.
+#include "catch.h"
+#include "fixtures/fake_python.h"
+
+namespace pystack::test {
+namespace {
+
+using python::Quality;
+
+// A thread in `main`, whose copy has been planned.
+struct Running : FakePython {
+  explicit Running(Popping popping = Popping::Clears) : FakePython(popping) {
+    for (int warm = 0; warm < 2; ++warm) sample(thread);
+  }
+
+  // Runs `change` once the next batch has been read, before any further one.
+  void after_first_copy(const std::function<void()>& change) {
+    target.before_range = [this, change, first = target.reads + 1, done = false](const ReadRequest& request) mutable {
+      const bool starts_batch =
+          request.address >= thread.chunk && request.address < thread.chunk + kPage && request.into.size() != kPage;
+      if (target.reads > first && starts_batch && !std::exchange(done, true)) change();
+    };
+  }
+
+  [[nodiscard]] Quality quality() { return reader_of(thread).quality(); }
+
+  FakeThread& thread = add_thread();
+  FakeFrame main = call(thread, add_code("main"));
+};
+
+}  // namespace
+
+TEST_CASE("the top is found in the frames, not in a stale thread state") {
+  Running python(GENERATE(Popping::Clears, Popping::LeavesAlive));
+  python.call(python.thread, python.add_code("outer"));
+  const FakeFrame inner = python.call(python.thread, python.add_code("inner"));
+
+  SECTION("the state is from before the calls") {
+    python.target.put(python.thread.state, python.layout.thread.frame, python.main.address);
+    CHECK(python.sample(python.thread) == "main:3 outer:3 inner:2");
+  }
+  SECTION("the state is from before a return") {
+    python.return_from(python.thread);
+    python.return_from(python.thread);
+    python.target.put(python.thread.state, python.layout.thread.frame, inner.address);
+    CHECK(python.sample(python.thread) == "main:3");
+  }
+  CHECK(python.quality() == Quality::Whole);
+}
+
+TEST_CASE("a callee from after the next call is not joined to the caller from before it") {
+  Running python(GENERATE(Popping::Clears, Popping::LeavesAlive));
+  const FakeFrame a0 = python.call(python.thread, python.add_code("a0"));
+  const Address a1 = python.add_code("a1");
+  const FakeFrame place = python.call(python.thread, a1);
+  REQUIRE(python.sample(python.thread) == "main:3 a0:3 a1:2");
+  python.write_frame({place.address, python.add_code("b1")}, a0.address);
+
+  SECTION("a later copy completes the stack") {
+    python.after_first_copy([&] { python.write_frame(place, a0.address); });
+    CHECK(python.sample(python.thread) == "main:3 a0:3 a1:2");
+    CHECK(python.quality() == Quality::Whole);
+  }
+  SECTION("a later copy of other work does not replace it") {
+    python.after_first_copy([&] {
+      python.return_from(python.thread);
+      python.return_from(python.thread);
+      python.call(python.thread, python.add_code("easy"));
+    });
+    CHECK(python.sample(python.thread) == "main:3 a0:3");
+    CHECK(python.quality() == Quality::Unfinished);
+    CHECK(python.sample(python.thread) == "main:3 easy:2");
+  }
+  SECTION("a call that every copy shows is real, whatever made it") {
+    CHECK(python.sample(python.thread) == "main:3 a0:3 b1:2");
+  }
+}
+
+TEST_CASE("a generator is not put on a caller that stands elsewhere") {
+  Running python;
+  const FakeFrame generator = python.resume(python.thread, python.add_code("items"));
+  REQUIRE(python.sample(python.thread) == "main:4 items:2");
+  python.move_to(python.main, At::Load);
+  python.after_first_copy([&] {
+    python.target.put(generator.address, python.layout.frame.previous, 0);
+    python.target.put(python.thread.state, python.layout.thread.frame, python.main.address);
+  });
+  CHECK(python.sample(python.thread) == "main:2");
+}
+
+TEST_CASE("a generator that yields during the walk does not become a root") {
+  Running python;
+  const FakeFrame generator = python.resume(python.thread, python.add_code("items"));
+  python.target.put(generator.address, python.layout.frame.previous, 0);
+  CHECK(python.sample(python.thread) == "main:4");
+}
+
+TEST_CASE("an overwritten entry from C does not make its callee a root") {
+  Running python;
+  python.call(python.thread, python.add_code("outer"));
+  const FakeFrame callback = python.call_through_c(python.thread, python.add_code("callback"));
+  PageCache memory(python.target);
+  const Address entry = *get(memory, callback.address, python.layout.frame.previous);
+  const Address garbage = GENERATE_REF(Address{0}, python.main.address);
+
+  SECTION("at a place that is new, the stack ends before it") {
+    python.target.put(entry, python.layout.frame.previous, garbage);
+    CHECK(python.sample(python.thread) == "main:3 outer:3");
+    CHECK(python.quality() == Quality::Unfinished);
+  }
+  SECTION("at a place where one has been, it is taken for one") {
+    REQUIRE(python.sample(python.thread) == "main:3 outer:3 callback:2");
+    python.target.put(entry, python.layout.frame.previous, garbage);
+    python.move_to(callback, At::Loop);
+    CHECK(python.sample(python.thread) == "main:3 outer:3 callback:4");
+  }
+}
+
+TEST_CASE("frames that an exception unwound into C are not shown, though they look alive") {
+  Running python(Popping::LeavesAlive);
+  python.call_through_c(python.thread, python.add_code("__getattr__"));
+  const FakeFrame raiser = python.call(python.thread, python.add_code("raiser"));
+  REQUIRE(python.sample(python.thread) == "main:3 __getattr__:3 raiser:2");
+  python.unwind(python.thread);
+  python.unwind(python.thread);
+
+  SECTION("while the C code goes on") { CHECK(python.sample(python.thread) == "main:3"); }
+  SECTION("after the caller has moved on, with a stale thread state") {
+    python.move_to(python.main, At::Loop);
+    python.target.put(python.thread.state, python.layout.thread.frame, raiser.address);
+    CHECK(python.sample(python.thread) == "main:4");
+  }
+}
+
+TEST_CASE("a finalizer is called from the caller of the frame that returned") {
+  Running python;
+  const FakeFrame returned = python.call(python.thread, python.add_code("holder"));
+  const FakeFrame finalizer = python.call_through_c(python.thread, python.add_code("__del__"));
+  PageCache memory(python.target);
+  python.target.put(*get(memory, finalizer.address, python.layout.frame.previous), python.layout.frame.previous,
+                    python.main.address);
+  python.move_to(returned, At::Return);
+  python.target.put(python.thread.state, python.layout.thread.frame, GENERATE_REF(returned.address, finalizer.address));
+  CHECK(python.sample(python.thread) == "main:3 __del__:2");
+}
+
+TEST_CASE("a frame that is being set up is hidden") {
+  Running python;
+  python.move_to(python.call(python.thread, python.add_code("callee")), At::Start);
+  CHECK(python.sample(python.thread) == "main:3");
+  CHECK(python.quality() == Quality::Whole);
+}
+
+TEST_CASE("a reused code address shows its new name, though the frame's bytes are the same") {
+  Running python(GENERATE(Popping::Clears, Popping::LeavesAlive));
+  const Address code = python.add_code("first");
+  python.call(python.thread, code);
+  for (int tick = 0; tick < 3; ++tick) REQUIRE(python.sample(python.thread) == "main:3 first:2");
+  python.replace_code(code, "second");
+  CHECK(python.sample(python.thread) == "main:3 second:2");
+}
+
+TEST_CASE("the collector shows above the frame that started it") {
+  Running python;
+  python.call_through_c(python.thread, python.add_code("__del__"));
+  python.target.put(python.interpreter, python.layout.interpreter.collecting_frame, python.main.address);
+  python.target.put(python.interpreter, python.layout.interpreter.collecting, 1);
+  CHECK(python.sample(python.thread) == "main:3 <GC> __del__:2");
+  python.target.put(python.interpreter, python.layout.interpreter.collecting, 0);
+  CHECK(python.sample(python.thread) == "main:3 __del__:2");
+}
+
+}  // namespace pystack::test

@@ -1,0 +1,27 @@
+#!/usr/bin/env bash
+# Installs the Debian packages that are missing, for `build`, `test` or `lint`. Each set holds the one before.
+set -euo pipefail
+
+packages=(g++ cmake ninja-build python3 libcli11-dev libelf-dev libexpected-dev libfmt-dev libspdlog-dev
+          libutfcpp-dev nlohmann-json3-dev robin-map-dev)
+if [[ $1 != build ]]; then
+  packages+=(catch2 chromium strace)
+fi
+if [[ $1 == lint ]]; then
+  packages+=(clang-format clang-tidy shellcheck)
+fi
+
+if ! command -v dpkg-query > /dev/null; then
+  echo "warning: this is not Debian. Install what corresponds to: ${packages[*]}" >&2
+  exit 0
+fi
+missing=()
+for package in "${packages[@]}"; do
+  [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2> /dev/null) == installed ]] || missing+=("$package")
+done
+if ((${#missing[@]})); then
+  as_root=(env DEBIAN_FRONTEND=noninteractive)
+  ((EUID == 0)) || as_root=(sudo "${as_root[@]}")
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" apt-get install -qq -y --no-install-recommends "${missing[@]}"
+fi
