@@ -58,17 +58,22 @@ def assignments(values: dict[str, str], indent: str) -> str:
 def schema(minor: str, python: Path) -> tuple[str, str]:
     """The function that fills one minor's Layout, and its row in the list of schemas."""
     name = "fill_" + minor.replace(".", "_")
-    usual, free = probe(python), probe(python, "-DPy_GIL_DISABLED")
-    table_size = usual.pop("table_size")
-    del free["table_size"]
+    number = int(minor.split(".")[1])
+    usual = probe(python)
+    free = probe(python, "-DPy_GIL_DISABLED") if number >= 13 else usual
+    table_size = usual.pop("table_size", "0")
+    free.pop("table_size", None)
     shared = {member: value for member, value in usual.items() if free.get(member) == value}
-    text = f"void {name}(Layout& layout, DebugOffsets& table) {{\n"
+
+    text = f"void {name}(Layout& layout, [[maybe_unused]] DebugOffsets& table) {{\n"
     for member, letters in map(str.split, output_of(python, TOOLS / "opcode_actions.py").splitlines()):
         text += f'  layout.{member} = R"({letters})";\n'
     text += assignments(shared, "  ")
-    for opening, values in (("if (layout.version.free_threaded)", free), ("} else", usual)):
-        text += f"  {opening} {{\n" + assignments({k: v for k, v in values.items() if k not in shared}, "    ")
-    return text + "  }\n}\n\n", f"    Schema{{{minor.split('.')[1]}, {table_size}, {name}}},\n"
+    if free != usual:
+        for opening, values in (("if (layout.version.free_threaded)", free), ("} else", usual)):
+            text += f"  {opening} {{\n" + assignments({k: v for k, v in values.items() if k not in shared}, "    ")
+        text += "  }\n"
+    return text + "}\n\n", f"    Schema{{{number}, {table_size}, {name}}},\n"
 
 
 def source(patch: str = "") -> str:

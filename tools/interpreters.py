@@ -12,7 +12,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-MINORS = ["3.13", "3.14", "3.15"]
+MINORS = ["3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.15"]
 FREE_THREADED = ["3.13t", "3.14t"]
 TOOLS = ["python=3.13", "pytest=8", "ruff=0.14", "mypy=1", "nodejs=22"]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pystack-sample"

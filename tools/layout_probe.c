@@ -2,26 +2,40 @@
 // name, and the C++ expression for its value. Patch releases move members, so whatever the target's own table of
 // debug offsets gives, or gives a neighbour of, comes from there.
 #define Py_BUILD_CORE 1
+#define NDEBUG 1
 #include <Python.h>
 #include <stddef.h>
 
+#define SINCE(minor) (PY_MINOR_VERSION >= (minor))
+
+#include "frameobject.h"
+#include "pycore_object.h"
+#include "pycore_pystate.h"
+#if SINCE(9)
+#include "pycore_interp.h"
+#include "pycore_runtime.h"
+#endif
+#if SINCE(11)
 #include "pycore_dict.h"
 #include "pycore_frame.h"
-#include "pycore_interp.h"
 #include "pycore_moduleobject.h"
-#include "pycore_object.h"
-#include "pycore_runtime.h"
-#if PY_MINOR_VERSION >= 14
+#endif
+#if SINCE(14)
 #include "pycore_interpframe.h"
 #endif
 
 #define VALUE(name, value) printf("%s %ld\n", #name, (long)(value))
+#define TRAIT(name, value) printf("%s %s\n", #name, #value)
 #define FIXED(name, type, member) VALUE(name, offsetof(type, member))
-#define FROM_TABLE(name, entry, delta)                                                                         \
-  printf((delta) ? "%s table.at(%zu, %ld)\n" : "%s table.at(%zu)\n", #name, offsetof(_Py_DebugOffsets, entry), \
-         (long)(delta))
+#if SINCE(13)
+#define FROM_TABLE(name, entry, value, base)                                                      \
+  printf((long)(value) != (long)(base) ? "%s table.at(%zu, %ld)\n" : "%s table.at(%zu)\n", #name, \
+         offsetof(_Py_DebugOffsets, entry), (long)(value) - (long)(base))
+#else
+#define FROM_TABLE(name, entry, value, base) VALUE(name, value)
+#endif
 #define BESIDE(name, type, member, entry, neighbour) \
-  FROM_TABLE(name, entry, (long)offsetof(type, member) - (long)offsetof(type, neighbour))
+  FROM_TABLE(name, entry, offsetof(type, member), offsetof(type, neighbour))
 #define LISTED(name, type, member, entry) BESIDE(name, type, member, entry, member)
 
 static void interpreter(void) {
@@ -29,17 +43,29 @@ static void interpreter(void) {
   LISTED(runtime.interpreters, _PyRuntimeState, interpreters.head, runtime_state.interpreters_head);
   LISTED(interpreter.id, T, id, interpreter_state.id);
   LISTED(interpreter.next, T, next, interpreter_state.next);
+  LISTED(interpreter.sys, T, sysdict, interpreter_state.sysdict);
+#if SINCE(11)
   LISTED(interpreter.threads, T, threads.head, interpreter_state.threads_head);
   BESIDE(interpreter.next_thread_id, T, threads.next_unique_id, interpreter_state.threads_head, threads.head);
+#else
+  FIXED(interpreter.threads, T, tstate_head);
+  FIXED(interpreter.next_thread_id, T, tstate_next_unique_id);
+#endif
+#if SINCE(12)
   LISTED(interpreter.modules, T, imports.modules, interpreter_state.imports_modules);
   LISTED(interpreter.gil, T, ceval.gil, interpreter_state.ceval_gil);
-#if PY_MINOR_VERSION >= 14
+#else
+  FIXED(interpreter.modules, T, modules);
+  FIXED(runtime.gil, _PyRuntimeState, ceval.gil);
+  FIXED(runtime.current_thread, _PyRuntimeState, gilstate.tstate_current);
+#endif
+#if SINCE(14)
   LISTED(interpreter.code_generation, T, _code_object_generation, interpreter_state.code_object_generation);
 #ifdef Py_GIL_DISABLED
   LISTED(interpreter.bytecode_generation, T, tlbc_indices.tlbc_generation, interpreter_state.tlbc_generation);
 #endif
 #endif
-#if PY_MINOR_VERSION >= 15
+#if SINCE(15)
   const size_t collector = offsetof(_Py_DebugOffsets, interpreter_state.gc);
   const char* sum = "%s table.at(%zu) + table.at(%zu)\n";
   printf(sum, "interpreter.collecting", collector, offsetof(_Py_DebugOffsets, gc.collecting));
@@ -62,27 +88,48 @@ static void thread(void) {
   LISTED(thread.previous, T, prev, thread_state.prev);
   LISTED(thread.next, T, next, thread_state.next);
   LISTED(thread.interpreter, T, interp, thread_state.interp);
+  LISTED(thread.ident, T, thread_id, thread_state.thread_id);
+  BESIDE(thread.id, T, id, thread_state.datastack_chunk, datastack_chunk);
+#if SINCE(13)
   BESIDE(thread.state, T, state, thread_state.status, _status);
   LISTED(thread.frame, T, current_frame, thread_state.current_frame);
-  LISTED(thread.ident, T, thread_id, thread_state.thread_id);
+#elif SINCE(11)
+  FIXED(thread.cframe, T, cframe);
+  FIXED(thread.frame, _PyCFrame, current_frame);
+#else
+  FIXED(thread.frame, T, frame);
+#endif
+#if SINCE(11)
   LISTED(thread.native_id, T, native_thread_id, thread_state.native_thread_id);
-  BESIDE(thread.id, T, id, thread_state.datastack_chunk, datastack_chunk);
   LISTED(thread.chunk, T, datastack_chunk, thread_state.datastack_chunk);
   FIXED(chunk.previous, _PyStackChunk, previous);
   FIXED(chunk.size, _PyStackChunk, size);
   FIXED(chunk.top, _PyStackChunk, top);
   FIXED(chunk.data, _PyStackChunk, data);
+#endif
 }
 
+#if SINCE(11)
 static void frame(void) {
   typedef _PyInterpreterFrame T;
-  LISTED(frame.executable, T, f_executable, interpreter_frame.executable);
   LISTED(frame.previous, T, previous, interpreter_frame.previous);
-  BESIDE(frame.function, T, f_funcobj, interpreter_frame.previous, previous);
-  LISTED(frame.instruction, T, instr_ptr, interpreter_frame.instr_ptr);
   LISTED(frame.owner, T, owner, interpreter_frame.owner);
-  LISTED(frame.locals, T, localsplus, interpreter_frame.localsplus);
-#if PY_MINOR_VERSION >= 14
+  LISTED(frame.header_size, T, localsplus, interpreter_frame.localsplus);
+#if SINCE(12)
+  BESIDE(frame.function, T, f_funcobj, interpreter_frame.previous, previous);
+#else
+  FIXED(frame.function, T, f_func);
+  FIXED(frame.is_entry, T, is_entry);
+#endif
+#if SINCE(13)
+  LISTED(frame.executable, T, f_executable, interpreter_frame.executable);
+  LISTED(frame.instruction, T, instr_ptr, interpreter_frame.instr_ptr);
+#else
+  FIXED(frame.executable, T, f_code);
+  FIXED(frame.instruction, T, prev_instr);
+  TRAIT(frame.rests_on_caches, true);
+#endif
+#if SINCE(14)
   VALUE(reference_tags, Py_INT_TAG);
   LISTED(frame.stack_pointer, T, stackpointer, interpreter_frame.stackpointer);
   LISTED(generator.frame, PyGenObject, gi_iframe, gen_object.gi_iframe);
@@ -102,16 +149,76 @@ static void code(void) {
   LISTED(code.filename, T, co_filename, code_object.filename);
   LISTED(code.line_table, T, co_linetable, code_object.linetable);
   LISTED(code.first_line, T, co_firstlineno, code_object.firstlineno);
-  BESIDE(code.frame_words, T, co_framesize, code_object.firstlineno, co_firstlineno);
-  BESIDE(code.version, T, co_version, code_object.firstlineno, co_firstlineno);
   BESIDE(code.first_traceable, T, _co_firsttraceable, code_object.co_code_adaptive, co_code_adaptive);
   LISTED(code.bytecode, T, co_code_adaptive, code_object.co_code_adaptive);
-#if PY_MINOR_VERSION >= 14 && defined(Py_GIL_DISABLED)
+#if SINCE(12)
+  BESIDE(code.frame_words, T, co_framesize, code_object.firstlineno, co_firstlineno);
+  BESIDE(code.version, T, co_version, code_object.firstlineno, co_firstlineno);
+#else
+  FIXED(code.variable_words, T, co_nlocalsplus);
+  FIXED(code.stack_words, T, co_stacksize);
+#endif
+#if SINCE(14) && defined(Py_GIL_DISABLED)
   LISTED(code.bytecode_copies, T, co_tlbc, code_object.co_tlbc);
 #endif
 }
 
-static void strings(void) {
+static void dict_keys(void) {
+  FIXED(keys.log2_index_bytes, PyDictKeysObject, dk_log2_index_bytes);
+  FIXED(keys.kind, PyDictKeysObject, dk_kind);
+  FIXED(keys.entry_count, PyDictKeysObject, dk_nentries);
+  FIXED(keys.indices, PyDictKeysObject, dk_indices);
+  FIXED(values.items, PyDictValues, values);
+  FIXED(module.dict, PyModuleObject, md_dict);
+}
+#else
+static void frame(void) {
+  typedef PyFrameObject T;
+  FIXED(frame.executable, T, f_code);
+  FIXED(frame.previous, T, f_back);
+  FIXED(frame.value_stack, T, f_valuestack);
+  FIXED(frame.generator, T, f_gen);
+  FIXED(frame.last_instruction, T, f_lasti);
+  FIXED(frame.header_size, T, f_blockstack);
+  FIXED(function.code, PyFunctionObject, func_code);
+#if SINCE(10)
+  FIXED(frame.state, T, f_state);
+  VALUE(frame.executing, FRAME_EXECUTING);
+  VALUE(frame.steps_per_unit, 1);
+#else
+  FIXED(frame.state, T, f_executing);
+  VALUE(frame.executing, 1);
+  VALUE(frame.steps_per_unit, sizeof(_Py_CODEUNIT));
+#endif
+}
+
+static void code(void) {
+  typedef PyCodeObject T;
+  FIXED(code.name, T, co_name);
+  FIXED(code.filename, T, co_filename);
+  FIXED(code.first_line, T, co_firstlineno);
+  FIXED(code.stack_words, T, co_stacksize);
+  FIXED(code.bytecode_object, T, co_code);
+#if SINCE(10)
+  FIXED(code.line_table, T, co_linetable);
+  TRAIT(line_format, LineFormat::Ranges);
+#else
+  FIXED(code.line_table, T, co_lnotab);
+  TRAIT(line_format, LineFormat::Steps);
+#endif
+}
+
+// No installed header has these two. A table of keys opens with five words: its references, its size, its look-up
+// function, its free entries and its used ones. A module opens with its dict.
+static void dict_keys(void) {
+  VALUE(keys.size, 1 * sizeof(void*));
+  VALUE(keys.entry_count, 4 * sizeof(void*));
+  VALUE(keys.indices, 5 * sizeof(void*));
+  VALUE(module.dict, sizeof(PyObject));
+}
+#endif
+
+static void scalars(void) {
   PyASCIIObject string = {0};
   string.state.kind = 1;
   uint32_t state;
@@ -119,10 +226,17 @@ static void strings(void) {
   VALUE(string.kind_shift, __builtin_ctz(state));
   LISTED(string.length, PyASCIIObject, length, unicode_object.length);
   LISTED(string.state, PyASCIIObject, state, unicode_object.state);
-  FROM_TABLE(string.ascii_data, unicode_object.asciiobject_size, 0);
-  FROM_TABLE(string.compact_data, unicode_object.asciiobject_size, sizeof(PyCompactUnicodeObject) - sizeof string);
+  FROM_TABLE(string.ascii_data, unicode_object.asciiobject_size, sizeof string, sizeof string);
+  FROM_TABLE(string.compact_data, unicode_object.asciiobject_size, sizeof(PyCompactUnicodeObject), sizeof string);
   LISTED(bytes.size, PyBytesObject, ob_base.ob_size, bytes_object.ob_size);
   LISTED(bytes.data, PyBytesObject, ob_sval, bytes_object.ob_sval);
+#if SINCE(12)
+  LISTED(integer.tag, PyLongObject, long_value.lv_tag, long_object.lv_tag);
+  LISTED(integer.digits, PyLongObject, long_value.ob_digit, long_object.ob_digit);
+#else
+  FIXED(integer.signed_size, PyVarObject, ob_size);
+  FIXED(integer.digits, PyLongObject, ob_digit);
+#endif
 }
 
 static void objects(void) {
@@ -130,34 +244,43 @@ static void objects(void) {
 #ifndef Py_GIL_DISABLED
   FIXED(object.references, PyObject, ob_refcnt);
 #endif
-  VALUE(object.managed_dict_before, -MANAGED_DICT_OFFSET);
   LISTED(type.name, PyTypeObject, tp_name, type_object.tp_name);
   LISTED(type.flags, PyTypeObject, tp_flags, type_object.tp_flags);
   FIXED(type.basic_size, PyTypeObject, tp_basicsize);
   FIXED(type.dict_offset, PyTypeObject, tp_dictoffset);
-  FROM_TABLE(type.shared_keys, type_object.size, offsetof(PyHeapTypeObject, ht_cached_keys) - sizeof(PyTypeObject));
-  VALUE(type.managed_dict_flag, Py_TPFLAGS_MANAGED_DICT);
-  VALUE(type.inline_values_flag, Py_TPFLAGS_INLINE_VALUES);
-  LISTED(integer.tag, PyLongObject, long_value.lv_tag, long_object.lv_tag);
-  LISTED(integer.digits, PyLongObject, long_value.ob_digit, long_object.ob_digit);
+  FROM_TABLE(type.shared_keys, type_object.size, offsetof(PyHeapTypeObject, ht_cached_keys), sizeof(PyTypeObject));
   LISTED(dict.keys, PyDictObject, ma_keys, dict_object.ma_keys);
   LISTED(dict.values, PyDictObject, ma_values, dict_object.ma_values);
-  FIXED(keys.log2_index_bytes, PyDictKeysObject, dk_log2_index_bytes);
-  FIXED(keys.kind, PyDictKeysObject, dk_kind);
-  FIXED(keys.entry_count, PyDictKeysObject, dk_nentries);
-  FIXED(keys.indices, PyDictKeysObject, dk_indices);
+#if SINCE(11)
+  VALUE(type.managed_dict_flag, Py_TPFLAGS_MANAGED_DICT);
+#endif
+#if SINCE(13)
+  VALUE(object.managed_dict_before, -MANAGED_DICT_OFFSET);
+  VALUE(type.inline_values_flag, Py_TPFLAGS_INLINE_VALUES);
   FIXED(values.valid, PyDictValues, valid);
-  FIXED(values.items, PyDictValues, values);
-  FIXED(module.dict, PyModuleObject, md_dict);
+#elif SINCE(11)
+  // The accessors only compute addresses from that of an object.
+  static PyObject objects[4];
+  const char* object = (const char*)&objects[3];
+#if SINCE(12)
+  VALUE(object.managed_dict_before, object - (const char*)_PyObject_DictOrValuesPointer(&objects[3]));
+#else
+  VALUE(object.managed_dict_before, object - (const char*)_PyObject_ManagedDictPointer(&objects[3]));
+  VALUE(object.managed_values_before, object - (const char*)_PyObject_ValuesPointer(&objects[3]));
+#endif
+#endif
 }
 
 int main(void) {
+#if SINCE(13)
   VALUE(table_size, sizeof(_Py_DebugOffsets));
+#endif
   interpreter();
   gil();
   thread();
   frame();
   code();
-  strings();
+  dict_keys();
+  scalars();
   objects();
 }

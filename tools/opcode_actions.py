@@ -10,14 +10,14 @@ ACTIONS = {
     "f": r"LOAD_ATTR|BINARY_SUBSCR|BINARY_OP",
     "s": r"EXIT_INIT_CHECK",
     "r": r"RETURN_VALUE|RETURN_CONST",
-    "i": r"LOAD_FAST\w*|LOAD_CONST|LOAD_SMALL_INT|PUSH_NULL|COPY|SWAP|NOP|NOT_TAKEN|JUMP_FORWARD|POP_JUMP_IF_\w+",
+    "i": r"LOAD_FAST\w*|LOAD_CONST|LOAD_SMALL_INT|PUSH_NULL|COPY|SWAP|NOP|NOT_TAKEN|JUMP_(FORWARD|ABSOLUTE)|POP_JUMP_IF_\w+",
     "?": r"LINE|INSTRUCTION|ENTER_EXECUTOR",
 }
 
 
 def family(number: int) -> str:
-    specialized = {value: name for name, value in vars(dis)["_all_opmap"].items()}.get(number, "")
-    return str(vars(dis)["deoptmap"].get(specialized, specialized)).replace("INSTRUMENTED_", "")
+    specialized = {value: name for name, value in getattr(dis, "_all_opmap", dis.opmap).items()}.get(number, "")
+    return str(getattr(dis, "deoptmap", {}).get(specialized, specialized)).replace("INSTRUMENTED_", "")
 
 
 def action(name: str) -> str:
@@ -25,7 +25,7 @@ def action(name: str) -> str:
 
 
 def caches(name: str) -> str:
-    return chr(ord("0") + sum(vars(opcode)["_cache_format"].get(name, {}).values()))
+    return chr(ord("0") + sum(getattr(opcode, "_cache_format", {}).get(name, {}).values()))
 
 
 families = [family(number) for number in range(256)]

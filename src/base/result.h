@@ -51,6 +51,8 @@ inline tl::unexpected<Error> fail(ErrorKind kind, std::string message) {
 #define PYSTACK_JOIN_(a, b) a##b
 #define PYSTACK_JOIN(a, b) PYSTACK_JOIN_(a, b)
 
+// NOLINTBEGIN(bugprone-macro-parentheses): a declaration cannot stand in parentheses.
+
 // Returns the failure of a `Read` or a `Result` to the caller.
 #define TRY(expression) PYSTACK_TRY(PYSTACK_JOIN(tried_, __COUNTER__), expression)
 #define PYSTACK_TRY(name, expression)                                                        \
@@ -59,7 +61,6 @@ inline tl::unexpected<Error> fail(ErrorKind kind, std::string message) {
   } while (false)
 
 // The same, and otherwise hands the value to `target`, which may be a declaration.
-// NOLINTBEGIN(bugprone-macro-parentheses): a declaration cannot stand in parentheses.
 #define TRY_SET(target, expression)                                                                        \
   auto PYSTACK_JOIN(tried_, __LINE__) = (expression);                                                      \
   if (!PYSTACK_JOIN(tried_, __LINE__)) return tl::make_unexpected(PYSTACK_JOIN(tried_, __LINE__).error()); \

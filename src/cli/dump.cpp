@@ -4,6 +4,7 @@
 #include "output/dump_json.h"
 #include "output/dump_text.h"
 #include "platform/platform.h"
+#include "snapshot/family.h"
 
 namespace pystack::cli {
 namespace {
@@ -31,7 +32,7 @@ int dump(const DumpOptions& options) {
   std::vector<Dump> dumps;
   for (const Pid pid : options.pids) {
     Result<Dump> next = dump_process(*tree, pid, options);
-    next ? dumps.push_back(std::move(*next)) : note(next.error());
+    next ? dumps.push_back(std::move(*next)) : note(with_python_descendants(next.error(), *tree, pid, false));
   }
   if (const Result<void> printed = print(dumps, options); !printed) note(printed.error());
   return status;

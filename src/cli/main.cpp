@@ -14,6 +14,7 @@
 #include "cli/exit_status.h"
 #include "cli/record.h"
 #include "output/formats.h"
+#include "platform/platform.h"
 
 namespace pystack::cli {
 namespace {
@@ -62,6 +63,7 @@ void add_sampler_options(CLI::App& command, SamplerOptions& options) {
       .add_flag_callback(
           "-g,--gil", [&] { options.mode = Mode::Gil; }, "The same as --mode gil")
       ->excludes(mode);
+  command.add_flag("-s,--subprocesses", options.subprocesses, "Follow children, those that start later too");
   CLI::Option* blocking = command.add_flag("--blocking", options.blocking, "Pause the target for each sample");
   command.add_flag("--nonblocking")->description("Never pause the target (default)")->excludes(blocking);
 }
@@ -75,7 +77,7 @@ CLI::App* add_record(CLI::App& app, RecordOptions& options) {
       ->allow_extra_args(false);
   command->add_option("-f,--format", options.format, list_formats() + ". Default: by the extension")
       ->type_name("FORMAT");
-  command->add_flag("-t,--threads", options.grouping.by_thread, "Root each stack in its thread");
+  command->add_flag("-t,--threads", options.grouping.by_thread, "Root each stack in its process and thread");
   command->add_flag("-F,--function", options.grouping.by_function, "Merge the lines of each function");
   command->footer("In place of --pid, end with `-- COMMAND...` to start the program.");
   return command;
@@ -157,6 +159,7 @@ int run(Arguments arguments) {
 
 int main(int count, char** arguments) {
   try {
+    pystack::platform::prepare_descriptors();
     return pystack::cli::run({arguments + 1, arguments + count});
   } catch (const std::exception& error) {
     std::cerr << "error: " << error.what() << '\n';

@@ -26,7 +26,8 @@ std::string unused_path(const std::filesystem::path& folder, const Format& forma
 
 Result<const Format*> choose_format(const std::string& path, const Format* named) {
   if (named != nullptr) return named;
-  if (const Format* format = path == "-" ? format_named("collapsed") : format_for_path(path)) return format;
+  if (const Format* format = platform::names_stdout(path) ? format_named("collapsed") : format_for_path(path))
+    return format;
   return fail(ErrorKind::Usage, fmt::format("the name {} does not tell its format. Use one of these extensions, or "
                                             "name one with --format: {}.",
                                             printable(path), list_formats()));
@@ -35,7 +36,7 @@ Result<const Format*> choose_format(const std::string& path, const Format* named
 Result<void> write_to(platform::OutputFile& file, const std::string& path, const Format& format,
                       const Profile& profile) {
   TRY(file.write([&](std::ostream& out) { format.write(profile, out); }));
-  if (path != "-") std::cerr << fmt::format("Wrote {}\n", printable(path));
+  if (!platform::names_stdout(path)) std::cerr << fmt::format("Wrote {}\n", printable(path));
   return {};
 }
 
@@ -54,6 +55,9 @@ Result<Outputs> Outputs::prepare(const std::vector<std::string>& paths, const st
     return fail(ErrorKind::Usage,
                 fmt::format("there is no format named {}. Choose from {}.", printable(format_name), list_formats()));
   }
+  if (std::count_if(paths.begin(), paths.end(), platform::names_stdout) > 1) {
+    return fail(ErrorKind::Usage, "only one output can go to stdout. Name a file for the other.");
+  }
   Outputs outputs;
   for (const std::string& path :
        paths.empty() ? std::vector{unused_path({}, named ? *named : *format_named("svg"))} : paths) {
@@ -64,16 +68,12 @@ Result<Outputs> Outputs::prepare(const std::vector<std::string>& paths, const st
   return outputs;
 }
 
-bool Outputs::use_stdout() const {
-  return std::any_of(outputs_.begin(), outputs_.end(), [](const Output& output) { return output.path == "-"; });
-}
-
 Result<void> Outputs::write(const Profile& profile) {
   Result<void> outcome;
   for (const Output& output : outputs_) {
     Result<void> written = write_to(*output.file, output.path, *output.format, profile);
     if (written) continue;
-    if (output.path != "-" && rescue(*output.format, profile)) {
+    if (!platform::names_stdout(output.path) && rescue(*output.format, profile)) {
       written.error().message += " The profile went to the file named above instead.";
     }
     if (outcome) outcome = std::move(written);

@@ -15,8 +15,6 @@ class Outputs {
   // Refuses, before anything is sampled, what could not be written.
   static Result<Outputs> prepare(const std::vector<std::string>& paths, const std::string& format_name);
 
-  [[nodiscard]] bool use_stdout() const;
-
   // Writes all that it can and says so on stderr. What fails goes to the folder for temporary files instead, so that
   // the recording is not lost. Gives the first failure.
   Result<void> write(const Profile& profile);

@@ -9,6 +9,7 @@
 #include "cli/outputs.h"
 #include "output/summary.h"
 #include "sampler/sampler.h"
+#include "snapshot/family.h"
 
 namespace pystack::cli {
 namespace {
@@ -19,12 +20,13 @@ class Recorder {
 
   int attach() {
     const Result<void> attached = follower_.attach(options_.pid);
-    const Result<void> recorded = attached ? sample_and_write() : attached;
+    if (!attached) return report(with_python_descendants(attached.error(), *tree_, options_.pid, true));
+    const Result<void> recorded = sample_and_write();
     return recorded ? 0 : report(recorded.error());
   }
 
   int launch() {
-    const Result<Pid> pid = supervisor_->launch(options_.command, outputs_.use_stdout());
+    const Result<Pid> pid = supervisor_->launch(options_.command);
     if (!pid) return report(pid.error(), true);
     profile_.recording.subject = fmt::format("{}", fmt::join(options_.command, " "));
     follower_.await(*pid);
@@ -58,7 +60,9 @@ class Recorder {
     if (is_empty) warn(why_empty());
     const Grouping grouping = options_.grouping;
     if (grouping.by_thread || grouping.by_function) profile_ = regroup(profile_, grouping);
-    return outputs_.write(profile_);
+    Result<void> written;
+    supervisor_->run_interruptibly([&] { written = outputs_.write(profile_); });
+    return written;
   }
 
   [[nodiscard]] const char* why_empty() const {

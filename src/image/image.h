@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <string_view>
+#include <utility>
 
 #include "base/address.h"
 #include "target/page_cache.h"
@@ -19,11 +20,15 @@ class Image {
   // A symbol that it defines for the dynamic linker. This needs only the target's memory.
   [[nodiscard]] virtual Address find_exported(std::string_view symbol) const = 0;
 
+  // Its variables: the address and the size.
+  [[nodiscard]] virtual std::pair<Address, std::size_t> writable_data() const = 0;
+
   // A section, named without the format's prefix; failing that, a symbol of the file's own table.
   [[nodiscard]] virtual Address find_in_file(std::string_view section, std::string_view symbol) const = 0;
 };
 
-// Null if no image of a known format is mapped there. The image refers to both arguments.
-std::unique_ptr<Image> open_image(PageCache& memory, const MappedFile& file);
+// The image refers to both arguments. Fails with Unsupported, and the kind of program as the message, if it is one
+// that we cannot read; with File if what is mapped there is no image.
+Result<std::unique_ptr<Image>> open_image(PageCache& memory, const MappedFile& file);
 
 }  // namespace pystack

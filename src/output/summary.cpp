@@ -43,9 +43,10 @@ std::string hottest_functions(const Profile& profile) {
 std::string describe_recording(const Profile& profile) {
   const Recording& recording = profile.recording;
   const double achieved = recording.seconds > 0 ? static_cast<double>(recording.ticks) / recording.seconds : 0;
-  return fmt::format("{} samples in {:.2f} s of {} time, at {} Hz of the {} Hz asked for",
-                     with_commas(profile.total_counts()[kEmptyStack]), recording.seconds, mode_name(recording.mode),
-                     hertz(achieved), hertz(recording.rate));
+  return fmt::format("{} samples{} in {:.2f} s of {} time, at {} Hz of the {} Hz asked for",
+                     with_commas(profile.total_counts()[kEmptyStack]),
+                     recording.processes > 1 ? fmt::format(" of {} processes", with_commas(recording.processes)) : "",
+                     recording.seconds, mode_name(recording.mode), hertz(achieved), hertz(recording.rate));
 }
 
 std::vector<std::string> describe_losses(const Recording& recording) {
@@ -59,6 +60,7 @@ std::vector<std::string> describe_losses(const Recording& recording) {
   note(recording.broken, "Samples without their outer frames, shown under a marker");
   note(recording.unfinished, "Samples that may lack an innermost call too brief to read (--blocking reads those)");
   note(recording.unpaused, "Ticks read without a pause, because the target is traced already or would not stop");
+  if (recording.children_left_out) lines.emplace_back("Child processes were left out. --subprocesses samples them too");
   return lines;
 }
 

@@ -12,14 +12,21 @@
 // What each operating system provides, in a folder of its own.
 namespace pystack::platform {
 
+// To be called first. It keeps the files that we open off the numbers of closed standard streams.
+void prepare_descriptors();
+
 std::unique_ptr<ProcessTree> process_tree();
 
 // The clock of a recording. From its creation on, the signals that would end this process end only the recording.
 class Supervisor : public Clock {
  public:
-  // Starts the command with our stdin, stderr and, unless it is to go to stderr, stdout. Under sudo it runs as the
+  // Starts the command with our stdin, stdout and stderr. Under sudo it runs as the
   // user who called sudo. Each signal that would end us reaches it once.
-  virtual Result<Pid> launch(const std::vector<std::string>& command, bool stdout_to_stderr) = 0;
+  virtual Result<Pid> launch(const std::vector<std::string>& command) = 0;
+
+  // Runs a job that may block, such as a write to a pipe. Signals still reach the command meanwhile. One that comes
+  // when the job has taken some seconds ends this process.
+  virtual void run_interruptibly(const std::function<void()>& job) = 0;
 
   // The launched command's exit status, or 128 + its signal.
   virtual int wait_for_command() = 0;
@@ -38,7 +45,11 @@ class OutputFile {
   virtual Result<void> write(const std::function<void(std::ostream&)>& content) = 0;
 };
 
-// Fails now if the file could not be written later. "-" is stdout. Under sudo, the user who called it owns the file.
+// Whether the path is "-", or another name for our stdout.
+bool names_stdout(const std::string& path);
+
+// Fails now if the file could not be written later. Under sudo, the user who called it owns the file.
+// Once stdout is taken for this, whatever else would go there, as from a launched command, goes to stderr.
 Result<std::unique_ptr<OutputFile>> prepare_output(const std::string& path);
 
 // Whether stderr is a terminal on which we are in the foreground.

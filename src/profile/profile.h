@@ -25,12 +25,14 @@ struct Recording {
   double rate = 0;     // Ticks per second that were asked for.
   double seconds = 0;  // Time under observation.
 
+  std::uint64_t processes = 0;
   std::uint64_t ticks = 0;         // Ticks at which the target was read.
   std::uint64_t missed_ticks = 0;  // Ticks for which we came too late.
   std::uint64_t lost = 0;          // Stacks that could not be read, and are not in the profile.
   std::uint64_t broken = 0;        // Stacks whose outer frames could not be read. A marker stands in their place.
   std::uint64_t unfinished = 0;    // Stacks whose innermost frames may have ended before they could be read.
   std::uint64_t unpaused = 0;      // Ticks that were to pause the target, and had to read it running.
+  bool children_left_out = false;
 };
 
 struct ProfiledThread {

@@ -19,6 +19,10 @@ struct Call {
   bool caller_is_still;  // The copy before this one showed the caller at the same instruction.
 };
 
+// Also learns from the call what its instruction is wont to do.
 Evidence weigh(const FrameReader& frames, const Call& call);
+
+// Whether the calls from there keep going to that code. A few suffice where the operands have borne them out.
+bool always_calls(const Site& site, Address code);
 
 }  // namespace pystack::python

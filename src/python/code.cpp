@@ -26,56 +26,101 @@ Read<Function> read_function(const Objects& objects, Address code) {
   return function;
 }
 
-Read<std::vector<Site>> read_sites(const Objects& objects, Address code) {
-  const Layout& layout = objects.layout();
-  TRY_SET(const std::int64_t units, get(objects.memory(), code, layout.code.units));
+Read<std::vector<std::byte>> read_bytecode(const Objects& objects, Address code) {
+  const auto& layout = objects.layout().code;
+  TRY_SET(const Address object, get(objects.memory(), code, layout.bytecode_object));
+  if (layout.bytecode_object) return objects.bytes(object);
+  TRY_SET(const std::int64_t units, get(objects.memory(), code, layout.units));
   if (units <= 0) return fail(Fault::Malformed);
-  if (units > Code::kMaxUnits) return fail(Fault::TooLarge);
-  TRY_SET(const auto bytecode, objects.memory().copy(code + layout.code.bytecode, 2 * static_cast<std::size_t>(units)));
-  std::vector<Site> sites(static_cast<std::size_t>(units));
-  // An opcode that stands in for another hides its length. From there on, any unit may be an instruction.
+  if (static_cast<std::size_t>(units) > Code::kMaxUnits) return fail(Fault::TooLarge);
+  return objects.memory().copy(code + layout.bytecode, 2 * static_cast<std::size_t>(units));
+}
+
+void find_sites(const Layout& layout, std::span<const std::byte> bytecode, Code& code) {
+  const std::size_t units = bytecode.size() / 2;
+  code.sites.resize(units + 1);
+  std::size_t resumers = 0;
+  // An opcode that stands in for another hides its length. From there on, any unit may be an instruction or a cache.
   bool in_step = true;
-  for (std::size_t unit = 0; unit < sites.size();) {
+  for (std::size_t unit = 0; unit < units;) {
     const auto opcode = load<std::uint8_t>(&bytecode[2 * unit]);
-    sites[unit].action = layout.action_of(opcode);
-    in_step = in_step && sites[unit].action != Action::Unknown;
-    unit += in_step ? layout.units_of(opcode) : 1;
+    const Action action = in_step || !layout.frame.rests_on_caches ? layout.action_of(opcode) : Action::Unknown;
+    in_step = in_step && action != Action::Unknown;
+    resumers += action == Action::Resumes || action == Action::Unknown ? 1 : 0;
+    const std::size_t end = std::min(units, unit + (in_step ? layout.units_of(opcode) : 1));
+    while (unit < end) code.sites[unit++].action = action;
   }
-  return sites;
+  code.resumes_in_one_place = resumers == 1;
+}
+
+Read<std::uint32_t> read_frame_size(const Objects& objects, Address code) {
+  const Layout& layout = objects.layout();
+  std::size_t size = layout.code.variable_words ? layout.frame.header_size : 0;
+  for (const auto part : {layout.code.frame_words, layout.code.variable_words, layout.code.stack_words}) {
+    TRY_SET(const std::int32_t words, get(objects.memory(), code, part));
+    if (words < 0 || words > kMaxFrameWords) return fail(Fault::Malformed);
+    size += kWord * static_cast<std::size_t>(words);
+  }
+  if (layout.has_data_stack() && size < layout.frame.header_size) return fail(Fault::Malformed);
+  return static_cast<std::uint32_t>(size);
+}
+
+// The part of the fingerprint that lies in the code object itself.
+Read<void> fingerprint_members(const Objects& objects, Code& code) {
+  const auto& layout = objects.layout().code;
+  const std::uint32_t begin = layout.version ? layout.version.offset : layout.first_line.offset;
+  const std::uint32_t end = layout.version ? layout.version.end() : layout.line_table.end();
+  return code.fingerprint.add(objects.memory(), code.address + begin, end - begin);
+}
+
+Read<void> fingerprint_contents(const Objects& objects, Code& code) {
+  const auto& layout = objects.layout().code;
+  for (const auto member : {layout.name, layout.filename, layout.line_table}) {
+    TRY_SET(const Address object, get(objects.memory(), code.address, member));
+    const bool is_bytes = member.offset == layout.line_table.offset;
+    TRY_SET(const Objects::Data data, is_bytes ? objects.bytes_data(object) : objects.string_data(object));
+    TRY(code.fingerprint.add(objects.memory(), data.address, (std::min(data.length, kPage) + 1) * data.width));
+  }
+  return {};
 }
 
 }  // namespace
 
+Read<void> Fingerprint::add(PageCache& memory, Address address, std::size_t size) {
+  size = std::min(size, kPage);
+  const std::byte* found = memory.view(address, size);
+  if (found == nullptr) return fail(Fault::Unmapped);
+  parts_.emplace_back(address, size);
+  bytes_.insert(bytes_.end(), found, found + size);
+  return {};
+}
+
 Read<Code> read_code(const Objects& objects, Address address) {
-  const auto& layout = objects.layout().code;
+  const Layout& layout = objects.layout();
   PageCache& memory = objects.memory();
   if (!objects.has_type(address, "code")) return fail(Fault::Malformed);
-
   Code code;
   code.address = address;
-  TRY_SET(code.version, get(memory, address, layout.version));
-  TRY_SET(const std::int32_t frame_words, get(memory, address, layout.frame_words));
-  TRY_SET(const std::int32_t first_traceable, get(memory, address, layout.first_traceable));
-  if (frame_words <= 0 || frame_words > kMaxFrameWords || first_traceable < 0) return fail(Fault::Malformed);
-  code.frame_size = static_cast<std::uint32_t>(frame_words) * std::uint32_t{kWord};
-  code.first_traceable = static_cast<std::uint32_t>(first_traceable);
+  TRY(fingerprint_members(objects, code));
 
   // Pages that were cached before the code object was read may hold what was there before its strings.
-  TRY_SET(const Address line_table, get(memory, address, layout.line_table));
   memory.forget();
+  if (!layout.code.version) TRY(fingerprint_contents(objects, code));
   TRY_SET(code.function, read_function(objects, address));
-  TRY_SET(code.sites, read_sites(objects, address));
-  code.resumes_in_one_place = std::count_if(code.sites.begin(), code.sites.end(), [](const Site& site) {
-                                return site.action == Action::Resumes || site.action == Action::Unknown;
-                              }) == 1;
+  TRY_SET(code.frame_size, read_frame_size(objects, address));
+  TRY_SET(const std::int32_t first_traceable, get(memory, address, layout.code.first_traceable));
+  code.first_traceable = static_cast<std::uint32_t>(first_traceable);
+  TRY_SET(const std::vector<std::byte> bytecode, read_bytecode(objects, address));
+  find_sites(layout, bytecode, code);
+  TRY_SET(const Address line_table, get(memory, address, layout.code.line_table));
   TRY_SET(const std::vector<std::byte> line_bytes, objects.bytes(line_table));
-  TRY_SET(code.lines, LineTable::decode(line_bytes, code.function.first_line));
+  // CPython runs code whatever its line table holds. Such code has no lines, and costs no more than that.
+  code.lines = LineTable::decode(layout.line_format, line_bytes, code.function.first_line, code.unit_count())
+                   .value_or(LineTable());
 
   // If it is still there, it owned all of that while we read it.
   memory.forget();
-  if (get(memory, address, layout.version) != code.version || looks_freed(objects, address)) {
-    return fail(Fault::Malformed);
-  }
+  if (!code.fingerprint.matches(memory) || looks_freed(objects, address)) return fail(Fault::Malformed);
   return code;
 }
 

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <limits>
+#include <utility>
 #include <vector>
 
 #include "profile/stack_table.h"
@@ -17,22 +19,52 @@ struct Site {
 
   FrameId frame = kUnnamed;  // Interned when a frame is first seen here.
   Action action = Action::Other;
-  bool ran_generator = false;       // A generator has been seen running on top of a frame that stood here.
+  bool called_heap_frame = false;   // A frame outside the data stack has been seen on top of one that stood here.
+  bool shows_callee = false;        // A frame that stood here has been seen to hold the function that it called.
+  std::uint8_t streak = 0;          // Grows with each call from here to `last_callee`.
+  std::uint16_t last_callee = 0;    // Some bits of a code's address.
   std::int8_t callback_credit = 0;  // Rises when C code called from here is seen running Python, and falls otherwise.
+};
+
+// The bytes that tell one code object from any that takes its address later: its version where it has one, and
+// otherwise its fixed members and what its name, file name and line table hold.
+class Fingerprint {
+ public:
+  Read<void> add(PageCache& memory, Address address, std::size_t size);
+
+  template <class Memory>
+  bool matches(Memory& memory) const {
+    const std::byte* expected = bytes_.data();
+    for (const auto& [address, size] : parts_) {
+      const std::byte* found = memory.view(address, size);
+      if (found == nullptr || std::memcmp(found, std::exchange(expected, expected + size), size) != 0) return false;
+    }
+    return true;
+  }
+
+ private:
+  std::vector<std::pair<Address, std::size_t>> parts_;
+  std::vector<std::byte> bytes_;
 };
 
 // Our copy of a code object.
 struct Code {
-  static constexpr std::int64_t kMaxUnits = 16 << 20;
+  static constexpr std::size_t kMaxUnits = 16 << 20;
 
   Address address = 0;
-  std::uint32_t version = 0;  // No two code objects of one interpreter have the same.
+  Fingerprint fingerprint;
   Function function;
-  std::uint32_t frame_size = 0;       // In bytes.
+  std::uint32_t frame_size = 0;       // In bytes. Of a frame on the heap, only of its value stack.
   std::uint32_t first_traceable = 0;  // A frame before this unit is still being set up.
   bool resumes_in_one_place = false;  // Only one instruction can link a generator in.
   LineTable lines;
-  std::vector<Site> sites;
+  std::vector<Site> sites;  // One for each unit, and one more for a frame that has not begun.
+
+  [[nodiscard]] std::uint32_t unit_count() const { return static_cast<std::uint32_t>(sites.size() - 1); }
+
+  [[nodiscard]] Position position_of(std::uint32_t unit) const {
+    return unit < unit_count() ? lines.at(unit) : Position{function.first_line, function.first_line};
+  }
 };
 
 // Fails if there is no code object at that address, or if it is freed before it is read whole.

@@ -12,21 +12,22 @@ constexpr std::int32_t kMaxBytecodeCopies = 1 << 20;
 }  // namespace
 
 void CodeCache::stage(Batch& batch) {
-  versions_staged_ = epoch_ended_lately_;
-  if (versions_staged_) batch.add(versions_);
+  if (checking_ != Checking::Strict && !generation_) return;
+  fingerprints_staged_ = epoch_ended_lately_;
+  if (fingerprints_staged_) batch.add(fingerprints_);
 }
 
 void CodeCache::note_generation(std::optional<std::uint64_t> generation) {
+  if (checking_ != Checking::Strict && !generation) return;
   epoch_ended_lately_ = !generation || generation != generation_;
   if (epoch_ended_lately_) ++epoch_;
   generation_ = generation;
 }
 
 bool CodeCache::check(CachedCode& code) {
-  const auto field = objects_.layout().code.version;
-  const Read<std::uint32_t> version =
-      versions_staged_ ? get(versions_, code.address, field) : get(objects_.memory(), code.address, field);
-  if (version != code.version) return false;
+  const bool is_copied = fingerprints_staged_ && (checking_ == Checking::Strict || generation_);
+  if (!(is_copied ? code.fingerprint.matches(fingerprints_) : code.fingerprint.matches(objects_.memory())))
+    return false;
   code.checked_epoch = epoch_;
   code.bytecode_copies.clear();
   return true;
@@ -69,8 +70,9 @@ Read<std::uint32_t> CodeCache::unit_at(CachedCode& code, Address instruction, st
     }
     bytecode = code.bytecode_copies[index];
   }
+  if (objects_.layout().frame.rests_on_caches && instruction + 2 == bytecode) return code.unit_count();
   const Address unit = (instruction - bytecode) / 2;
-  if (unit >= code.sites.size()) return fail(Fault::Malformed);
+  if (unit >= code.unit_count()) return fail(Fault::Malformed);
   return static_cast<std::uint32_t>(unit);
 }
 
@@ -78,7 +80,7 @@ FrameId CodeCache::frame_at(CachedCode& code, std::uint32_t unit) {
   Site& site = code.sites[unit];
   if (site.frame == Site::kUnnamed) {
     if (!code.function_id) code.function_id = stacks_.intern(code.function);
-    site.frame = stacks_.intern(Frame{*code.function_id, code.lines.at(unit).line});
+    site.frame = stacks_.intern(Frame{*code.function_id, code.position_of(unit).line});
   }
   return site.frame;
 }

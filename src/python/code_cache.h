@@ -17,6 +17,8 @@ struct CachedCode : Code {
 
   std::uint64_t checked_epoch = 0;
   std::optional<FunctionId> function_id;
+  Address function_object = 0;  // One that has this code, where frames do not say which they run.
+  std::uint8_t looks_for_function = 0;
   std::vector<Address> bytecode_copies;  // By a frame's `bytecode_index`. Null where not read yet.
 };
 
@@ -27,7 +29,16 @@ class CodeCache {
   using Pointer = std::shared_ptr<CachedCode>;
 
   CodeCache(const Objects& objects, StackTable& stacks)
-      : objects_(objects), stacks_(stacks), versions_(objects.memory()) {}
+      : objects_(objects), stacks_(stacks), fingerprints_(objects.memory()) {}
+
+  // How batches are followed up where the interpreter does not count freed code.
+  enum class Checking : std::uint8_t {
+    Strict,   // Each ends an epoch, and fetches the fingerprints.
+    Retry,    // A further copy in one sample. What that sample has checked stands, and the rest is read as needed.
+    Lenient,  // The same across samples. See `Interpreter::read_stack`.
+  };
+  void set_checking(Checking checking) { checking_ = checking; }
+  [[nodiscard]] Checking checking() const { return checking_; }
 
   // Has the batch fetch what checks will need, if there are likely to be any.
   void stage(Batch& batch);
@@ -56,8 +67,9 @@ class CodeCache {
   IntegerMap<Pointer> codes_;
   std::size_t cached_units_ = 0;
 
-  Mirror versions_;
-  bool versions_staged_ = false;
+  Mirror fingerprints_;
+  bool fingerprints_staged_ = false;
+  Checking checking_ = Checking::Strict;
   bool epoch_ended_lately_ = true;
   std::optional<std::uint64_t> generation_;
   std::uint64_t epoch_ = 1;

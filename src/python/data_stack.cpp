@@ -2,11 +2,15 @@
 
 #include <algorithm>
 
+#include "base/cycle_guard.h"
+
 namespace pystack::python {
 
 Read<void> DataStack::read(const Layout& layout, Mirror& memory, Address newest_chunk) {
   chunks_.clear();
+  CycleGuard guard;
   for (Address chunk = newest_chunk; chunk != 0;) {
+    if (guard.has_looped(chunk)) return fail(Fault::Malformed);
     if (chunks_.size() == kMaxChunks) return fail(Fault::TooLarge);
     TRY_SET(const Address previous, get(memory, chunk, layout.chunk.previous));
     TRY_SET(const std::uint64_t size, get(memory, chunk, layout.chunk.size));
@@ -15,7 +19,7 @@ Read<void> DataStack::read(const Layout& layout, Mirror& memory, Address newest_
     const Address data = chunk + layout.chunk.data;
     // The root chunk leaves its first word unused, so that no frame's return ever frees it.
     chunks_.push_back({previous == 0 ? data + kWord : data,
-                       chunks_.empty() ? chunk + size - layout.frame.locals : data + kWord * top});
+                       chunks_.empty() ? chunk + size - layout.frame.header_size : data + kWord * top});
     chunk = previous;
   }
   return {};

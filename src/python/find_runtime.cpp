@@ -40,43 +40,74 @@ class Search {
   Result<FoundRuntime> run(std::vector<MappedFile> files) {
     std::stable_sort(files.begin(), files.end(), [](const auto& a, const auto& b) { return rank(a) < rank(b); });
     // Exported symbols are in memory, whatever has become of the files. Sections and local symbols are not.
-    for (const bool from_files : {false, true}) {
+    for (const auto look : {&Search::by_export, &Search::by_file, &Search::by_scan}) {
       for (const MappedFile& file : files) {
-        const std::unique_ptr<Image> image = open_image(memory_, file);
-        if (!image) continue;
-        const Address address = from_files ? image->find_in_file(kSection, kSymbol) : image->find_exported(kSymbol);
-        if (address == 0) continue;
-        spdlog::debug("{} has a runtime at {:#x}", printable(file.path), address);
-        if (std::optional<FoundRuntime> found = check(address)) return *found;
+        const Result<std::unique_ptr<Image>> image = open_image(memory_, file);
+        if (image) (this->*look)(**image, file);
+        if (found_) return *found_;
+        if (!image && file.is_executable && image.error().kind == ErrorKind::Unsupported) {
+          refuse(unsupported(image.error().message));
+        }
       }
       if (refusal_) return tl::make_unexpected(*refusal_);
     }
     return fail(ErrorKind::NotPython,
-                fmt::format("process {} ({}) is not Python. `pgrep -a python` lists the likely ones.", target_.pid(),
-                            printable(target_.command_line())));
+                fmt::format("process {} ({}) is not Python.", target_.pid(), printable(target_.command_line())));
   }
 
  private:
   static constexpr std::string_view kSection = "PyRuntime";
   static constexpr std::string_view kSymbol = "_PyRuntime";
+  static constexpr std::size_t kMaxScanned = 16 << 20;
+  static constexpr int kMaxScanHits = 256;
 
-  std::optional<FoundRuntime> check(Address address) {
-    Result<Layout> layout = read_layout(memory_, address);
-    if (layout && is_live(memory_, {address, *layout})) return FoundRuntime{address, *layout};
-    if (refusal_) return std::nullopt;
-    if (layout) {
-      refusal_ = {ErrorKind::NotRunning,
-                  fmt::format("process {} holds CPython {}, which has not started yet or has shut down. Try again "
-                              "while it runs Python code.",
-                              target_.pid(), layout->version.text())};
-    } else {
-      refusal_ = {ErrorKind::Unsupported, fmt::format("process {} runs {}", target_.pid(), layout.error().message)};
+  void by_export(const Image& image, const MappedFile& file) {
+    if (const auto other = name_other_python([&](std::string_view name) { return image.find_exported(name) != 0; })) {
+      return refuse(unsupported(*other));
     }
-    return std::nullopt;
+    check(image.find_exported(kSymbol), file);
+  }
+
+  void by_file(const Image& image, const MappedFile& file) { check(image.find_in_file(kSection, kSymbol), file); }
+
+  // For a program that has Python linked in, exports none of it, and was stripped of its symbols and sections.
+  void by_scan(const Image& image, const MappedFile& file) {
+    if (!file.is_executable) return;
+    const auto [start, size] = image.writable_data();
+    const std::vector<std::byte> data =
+        memory_.copy(start, std::min(size, kMaxScanned)).value_or(std::vector<std::byte>());
+    int hits = 0;
+    for (std::size_t offset = -start % kWord; offset + kRuntimeSignatureSize <= data.size(); offset += kWord) {
+      if (!could_open_runtime(&data[offset])) continue;
+      check(start + offset, file);
+      if (found_ || ++hits == kMaxScanHits) break;
+    }
+    if (refusal_ && refusal_->kind == ErrorKind::NotRunning) refusal_.reset();  // Those bytes may have been anything.
+  }
+
+  void check(Address address, const MappedFile& file) {
+    if (address == 0) return;
+    spdlog::debug("{} may have a runtime at {:#x}", printable(file.path), address);
+    const Result<Layout> layout = read_layout(memory_, address);
+    if (!layout) return refuse(layout.error());
+    if (is_live(memory_, {address, *layout})) {
+      found_ = {address, *layout};
+      return;
+    }
+    refuse({ErrorKind::NotRunning,
+            fmt::format("CPython {}, which has not started yet or has shut down. Try again while it runs Python code.",
+                        layout->version.text())});
+  }
+
+  // A Python that is named says more than one that is merely not running.
+  void refuse(const Error& error) {
+    if (refusal_ && refusal_->kind == ErrorKind::Unsupported) return;
+    refusal_ = {error.kind, fmt::format("process {} runs {}", target_.pid(), error.message)};
   }
 
   Target& target_;
   PageCache memory_;
+  std::optional<FoundRuntime> found_;
   std::optional<Error> refusal_;
 };
 

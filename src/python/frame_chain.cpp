@@ -1,6 +1,8 @@
 #include "python/frame_chain.h"
 
-#include <bit>
+#include <algorithm>
+
+#include "base/cycle_guard.h"
 
 namespace pystack::python {
 namespace {
@@ -20,6 +22,12 @@ const ChainedFrame* FrameChain::last_in_data_stack() const {
     if (frame->owner == Owner::Thread) return &*frame;
   }
   return nullptr;
+}
+
+Address FrameChain::outermost_entry() const {
+  const auto first =
+      std::find_if(frames_.begin(), frames_.end(), [](const ChainedFrame& frame) { return frame.code != nullptr; });
+  return first == frames_.begin() ? 0 : first[-1].address;
 }
 
 std::size_t FrameChain::count_through(Address address) const {
@@ -43,25 +51,31 @@ void FrameChain::truncate(std::size_t count) {
 }
 
 void FrameChain::push(ChainedFrame frame) {
-  frame.stack = frame.is_shown() ? stacks_.push(stack(), reader_.codes().frame_at(*frame.code, frame.unit)) : stack();
+  frame.stack = frame.shown ? stacks_.push(stack(), reader_.codes().frame_at(*frame.code, frame.unit)) : stack();
   frames_.push_back(std::move(frame));
 }
 
 Read<std::size_t> FrameChain::descend(Address address, std::vector<ChainedFrame>& passed) const {
   passed.clear();
-  Address milestone = 0;  // Moves up at each power of two, so that a cycle soon leads back to it.
-  while (address != 0) {
+  for (CycleGuard guard; address != 0;) {
     if (const std::size_t count = count_through(address); count > 0) return count;
-    if (address == milestone) return fail(Fault::Malformed);
-    if (passed.size() == kMaxDepth) return fail(Fault::TooLarge);
-    if (std::has_single_bit(passed.size())) milestone = address;
+    if (guard.has_looped(address)) return fail(Fault::Malformed);
+    if (passed.size() >= kMaxDepth) return fail(Fault::TooLarge);
     TRY_SET(ChainedFrame frame, reader_.read(address));
     address = frame.words.previous;
+    const bool lacks_entry = frame.called_from_c;
     passed.push_back(std::move(frame));
+    if (lacks_entry) passed.emplace_back();
   }
-  // Every chain begins with an entry from C. A generator without a caller has yielded.
-  if (!passed.empty() && passed.back().owner != Owner::C) return fail(Fault::Malformed);
+  // Where there are entries from C, every chain begins with one. A generator without a caller has yielded.
+  if (!passed.empty() && passed.back().code && passed.back().owner != Owner::Heap) return fail(Fault::Malformed);
   return 0;
+}
+
+bool FrameChain::leads_to_root(Address address) {
+  truncate(count_unchanged());
+  std::vector<ChainedFrame> passed;
+  return descend(address, passed).has_value();
 }
 
 Read<void> FrameChain::follow(Address address) {

@@ -27,6 +27,9 @@ class FrameChain {
   [[nodiscard]] const ChainedFrame* last_with_code(std::size_t count) const;
   [[nodiscard]] const ChainedFrame* last_in_data_stack() const;
 
+  // Where on the C stack the first frame was entered. Null if the interpreter leaves no mark there.
+  [[nodiscard]] Address outermost_entry() const;
+
   // How many frames lead up to and with the one at `address`, if that is among the innermost few. Else 0.
   [[nodiscard]] std::size_t count_through(Address address) const;
 
@@ -42,6 +45,9 @@ class FrameChain {
   // Follows `previous` from `address` until it meets this chain or the root. Gives the number of our frames that lie
   // under the frames passed on the way. Those are in `passed`, innermost first, even after a failure.
   Read<std::size_t> descend(Address address, std::vector<ChainedFrame>& passed) const;
+
+  // Whether `follow` would succeed. Drops the frames that have changed.
+  bool leads_to_root(Address address);
 
   // Becomes the chain that ends at `address`, taken on trust. If that breaks, a marker stands for the outer frames.
   Read<void> follow(Address address);

@@ -13,7 +13,11 @@ constexpr std::uint8_t kOwnedByGenerator = 1;
 constexpr std::uint8_t kOwnedByFrameObject = 2;
 constexpr std::uint8_t kLastOwner = 4;
 
-FrameWords words_of(const FrameLayout& layout, const std::byte* header) {
+inline FrameWords words_of(const FrameLayout& layout, const std::byte* header) {
+  if (layout.state) {
+    return {load(header, layout.executable), load(header, layout.previous),
+            static_cast<Address>(load(header, layout.last_instruction)), load(header, layout.state)};
+  }
   return {load<Address>(header + layout.executable.offset), load<Address>(header + layout.previous.offset),
           load<Address>(header + layout.instruction.offset),
           layout.stack_top ? load(header, layout.stack_top)
@@ -23,11 +27,13 @@ FrameWords words_of(const FrameLayout& layout, const std::byte* header) {
 }  // namespace
 
 Read<ChainedFrame> FrameReader::read(Address address) const {
-  const std::byte* header = memory_.view(address, layout_.frame.locals);
+  const std::byte* header = memory_.view(address, layout_.frame.header_size);
   if (header == nullptr) return fail(Fault::Unmapped);
   ChainedFrame frame;
   frame.address = address;
   frame.words = words_of(layout_.frame, header);
+  if (!layout_.has_data_stack()) return read_heap_frame(std::move(frame));
+  frame.called_from_c = load(header, layout_.frame.is_entry) != 0;
   const std::uint8_t owner = load(header, layout_.frame.owner);
   const std::int32_t bytecode_index = load(header, layout_.frame.bytecode_index);
   if (owner == kOwnedByFrameObject || owner > kLastOwner) return fail(Fault::Malformed);
@@ -36,7 +42,29 @@ Read<ChainedFrame> FrameReader::read(Address address) const {
   frame.owner = owner == kOwnedByThread ? Owner::Thread : Owner::Generator;
   TRY_SET(frame.code, codes_.find(layout_.untagged(frame.words.executable)));
   TRY_SET(frame.unit, codes_.unit_at(*frame.code, frame.words.instruction, bytecode_index));
+  frame.shown = frame.unit < frame.code->unit_count() &&
+                (frame.owner == Owner::Generator || frame.unit >= frame.code->first_traceable);
   return frame;
+}
+
+Read<ChainedFrame> FrameReader::read_heap_frame(ChainedFrame frame) const {
+  TRY_SET(frame.code, codes_.find(frame.words.executable));
+  const auto step = static_cast<std::int32_t>(frame.words.instruction);
+  frame.unit = step < 0 ? frame.code->unit_count() : static_cast<std::uint32_t>(step / layout_.frame.steps_per_unit);
+  if (frame.unit > frame.code->unit_count()) return fail(Fault::Malformed);
+  frame.owner = Owner::Heap;
+  frame.shown = true;
+  return frame;
+}
+
+std::optional<FrameWords> FrameReader::peek(Address address) const {
+  const std::byte* header = memory_.peek(address, layout_.frame.header_size);
+  return header == nullptr ? std::nullopt : std::optional(words_of(layout_.frame, header));
+}
+
+std::optional<FrameWords> FrameReader::look(Address address) const {
+  const std::byte* header = memory_.view(address, layout_.frame.header_size);
+  return header == nullptr ? std::nullopt : std::optional(words_of(layout_.frame, header));
 }
 
 // Most of a tick's own time is spent here, on a deep stack. So it asks the mirror once for each range, not each frame.
@@ -47,7 +75,7 @@ std::size_t FrameReader::count_unchanged(std::span<const ChainedFrame> frames) c
   Address window_start = 0;
   Address last_seen = 0;
   const auto close_window = [&] {
-    if (last_seen > window_start) memory_.view(last_seen, layout.locals);
+    if (last_seen > window_start) memory_.view(last_seen, layout.header_size);
   };
 
   std::size_t unchanged = 0;
@@ -55,11 +83,11 @@ std::size_t FrameReader::count_unchanged(std::span<const ChainedFrame> frames) c
     if (!frame.code) continue;
     const Address offset = frame.address - window_start;
     const std::byte* header = nullptr;
-    if (offset < window.size() && offset + layout.locals <= window.size()) {
+    if (offset < window.size() && offset + layout.header_size <= window.size()) {
       header = &window[offset];
     } else {
       close_window();
-      header = memory_.view(frame.address, layout.locals);
+      header = memory_.view(frame.address, layout.header_size);
       window = memory_.rest_from(window_start = frame.address);
     }
     last_seen = frame.address;
@@ -73,21 +101,19 @@ std::size_t FrameReader::count_unchanged(std::span<const ChainedFrame> frames) c
 }
 
 bool FrameReader::is_same_call(const ChainedFrame& frame) const {
-  const std::byte* header = memory_.view(frame.address, layout_.frame.locals);
-  if (header == nullptr) return false;
-  const FrameWords words = words_of(layout_.frame, header);
-  return words.executable == frame.words.executable && words.previous == frame.words.previous &&
+  const std::optional<FrameWords> words = look(frame.address);
+  return words && words->executable == frame.words.executable && words->previous == frame.words.previous &&
          codes_.is_current(*frame.code);
 }
 
 bool FrameReader::is_vacant(Address address, const ChainedFrame* below) const {
-  const std::byte* header = memory_.view(address, layout_.frame.locals);
+  const std::byte* header = memory_.view(address, layout_.frame.header_size);
   if (header == nullptr) return false;
   const FrameWords words = words_of(layout_.frame, header);
   // Above the live frames lie the remains of frames of other sizes, so the words may be anything. A live frame
   // that does not follow `below` directly follows an entry from C or a generator, and neither lies just under it.
   if (layout_.untagged(words.executable) == 0 || load(header, layout_.frame.owner) != kOwnedByThread) return true;
-  if (below == nullptr || !layout_.frame.stack_top) return false;
+  if (below == nullptr || !layout_.frame.stack_top || load(header, layout_.frame.is_entry) != 0) return false;
   // Here a popped frame looks alive, but its caller tells: that is set aside for a direct call, and only for that.
   return words.previous == below->address && !is_set_aside(*below);
 }
@@ -100,7 +126,7 @@ bool FrameReader::holds(Address first_slot, Address end, Address object) const {
 }
 
 bool FrameReader::has_operand(const ChainedFrame& frame, Address object, int first_slot, int last_slot) const {
-  const Address locals = frame.address + layout_.frame.locals;
+  const Address locals = frame.address + layout_.frame.header_size;
   const auto stack = static_cast<Address>(frame.words.stack);
   const Address free_slot = layout_.frame.stack_top ? locals + kWord * stack : stack;
   if (free_slot < locals || free_slot > frame.end()) return false;
@@ -108,10 +134,32 @@ bool FrameReader::has_operand(const ChainedFrame& frame, Address object, int fir
   return holds(std::max(locals, slot(first_slot)), std::min(frame.end(), slot(last_slot + 1)), object);
 }
 
+// The value stack comes last. A function may have thousands of variables before it, and as many operands.
+std::pair<Address, Address> FrameReader::last_slots(const ChainedFrame& frame) const {
+  constexpr std::size_t kMaxSize = 64 * kWord;
+  if (frame.owner != Owner::Heap) {
+    return {std::max(frame.address + layout_.frame.header_size, frame.end() - kMaxSize), frame.end()};
+  }
+  const Address first = get(memory_, frame.address, layout_.frame.value_stack).value_or(0);
+  return {first, first + std::min<std::size_t>(frame.code->frame_size, kMaxSize)};
+}
+
 bool FrameReader::refers_to(const ChainedFrame& frame, Address object) const {
-  // The value stack comes last. A function may have thousands of variables before it.
-  const Address locals = frame.address + layout_.frame.locals;
-  return holds(std::max(locals, frame.end() - kPage), frame.end(), object);
+  const auto [first, end] = last_slots(frame);
+  return object != 0 && holds(first, end, object);
+}
+
+Address FrameReader::find_function(const ChainedFrame& frame, Address code) const {
+  for (auto [slot, end] = last_slots(frame); slot < end; slot += kWord) {
+    const Address object = get_word(memory_, slot).value_or(0);
+    if (get(memory_.pages(), object, layout_.function.code) == code) return object;
+  }
+  return 0;
+}
+
+Address FrameReader::generator_of(const ChainedFrame& frame) const {
+  if (frame.owner == Owner::Generator) return frame.address - layout_.generator.frame;
+  return get(memory_, frame.address, layout_.frame.generator).value_or(0);
 }
 
 Address FrameReader::function_of(const ChainedFrame& frame) const {

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
+#include <utility>
 
 #include "profile/stack_table.h"
 #include "python/code_cache.h"
@@ -14,7 +16,7 @@ struct FrameWords {
   Address executable = 0;
   Address previous = 0;
   Address instruction = 0;
-  std::int64_t stack = 0;  // `Layout::frame`'s `stack_pointer` or `stack_top`.
+  std::int64_t stack = 0;  // `Layout::frame`'s `stack_pointer`, `stack_top` or `state`.
 
   bool operator==(const FrameWords&) const = default;
 };
@@ -22,6 +24,7 @@ struct FrameWords {
 enum class Owner : std::uint8_t {
   Thread,     // It lies in the thread's data stack.
   Generator,  // It lies in a generator or a coroutine.
+  Heap,       // It is an object of its own.
   C,          // It marks where C code entered the interpreter, and has no code.
 };
 
@@ -33,14 +36,13 @@ struct ChainedFrame {
   mutable std::uint64_t checked_epoch = 0;  // As the code's own, which would cost a cache miss to look at.
   std::uint32_t unit = 0;
   Owner owner = Owner::C;
+  bool shown = false;           // The interpreter's own tracebacks hold it: it is no shim, and is not being set up.
+  bool called_from_c = false;   // Only where that is not told by an entry under it.
   StackId stack = kEmptyStack;  // Up to and with this frame.
 
   // Only for a frame with code.
   [[nodiscard]] Site& site() const { return code->sites[unit]; }
   [[nodiscard]] Address end() const { return address + code->frame_size; }
-
-  // Whether the interpreter's own tracebacks hold it. They leave out frames that are still being set up, and shims.
-  [[nodiscard]] bool is_shown() const { return code && (owner == Owner::Generator || unit >= code->first_traceable); }
 };
 
 // Reads single frames of one thread out of that thread's mirror.
@@ -70,15 +72,30 @@ class FrameReader {
     return layout_.frame.stack_top && frame.words.stack >= 0;
   }
 
+  // Of a frame on the heap: whether it has begun and has neither returned nor yielded.
+  [[nodiscard]] bool is_executing(const FrameWords& words) const { return words.stack == layout_.frame.executing; }
+
+  // The words of the frame at `address`: out of the copy only, or read through if need be.
+  [[nodiscard]] std::optional<FrameWords> peek(Address address) const;
+  [[nodiscard]] std::optional<FrameWords> look(Address address) const;
+
   // Whether `object` lies within these slots of the frame's value stack, counted from the first free one.
   [[nodiscard]] bool has_operand(const ChainedFrame& frame, Address object, int first_slot, int last_slot) const;
 
-  // Whether any variable or slot of the frame refers to `object`, or last did.
+  // Whether the frame's value stack refers to `object`, or last did. So may the variables just before it.
   [[nodiscard]] bool refers_to(const ChainedFrame& frame, Address object) const;
+
+  // A function in the frame's value stack that has this code, or null. It reads the target for each slot.
+  [[nodiscard]] Address find_function(const ChainedFrame& frame, Address code) const;
 
   [[nodiscard]] Address function_of(const ChainedFrame& frame) const;
 
+  // Null for an ordinary frame.
+  [[nodiscard]] Address generator_of(const ChainedFrame& frame) const;
+
  private:
+  [[nodiscard]] Read<ChainedFrame> read_heap_frame(ChainedFrame frame) const;
+  [[nodiscard]] std::pair<Address, Address> last_slots(const ChainedFrame& frame) const;
   [[nodiscard]] bool holds(Address first_slot, Address end, Address object) const;
 
   const Layout& layout_;

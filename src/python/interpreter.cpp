@@ -7,14 +7,27 @@
 namespace pystack::python {
 namespace {
 
+using Checking = CodeCache::Checking;
+
 // Copies of one thread, or walks of the list of threads, that one sample may take.
 constexpr int kMaxCopies = 12;
 constexpr int kMaxListWalks = 3;
 
+// About the jitter of our timer, and the period of a rate of 10 kHz.
+constexpr Duration kLeniency = std::chrono::microseconds(100);
+
+// Whether two stacks differ at most in the line of their innermost frame.
+bool same_calls(const StackTable& stacks, StackId a, StackId b) {
+  const auto function_of = [&](StackId stack) { return stacks.frame(stacks.innermost(stack)).function; };
+  return a == b || (a != kEmptyStack && b != kEmptyStack && stacks.caller(a) == stacks.caller(b) &&
+                    function_of(a) == function_of(b));
+}
+
 }  // namespace
 
-Interpreter::Interpreter(Address address, const Objects& objects, StackTable& stacks)
-    : address_(address),
+Interpreter::Interpreter(Address runtime, Address address, const Objects& objects, StackTable& stacks)
+    : runtime_(runtime),
+      address_(address),
       objects_(objects),
       stacks_(stacks),
       memory_(objects.memory()),
@@ -25,6 +38,7 @@ void Interpreter::stage(Batch& batch, Member& member) const {
   batch.add(member.thread->memory());
   member.copied_in = era_;
   member.staged = true;
+  member.copied_leniently = codes_.checking() == Checking::Lenient;
 }
 
 // Last in each batch, so that it vouches for what was copied before it.
@@ -33,7 +47,10 @@ void Interpreter::stage_header(Batch& batch) {
   batch.add(memory_);
 }
 
-void Interpreter::stage(Batch& batch) {
+void Interpreter::stage(Batch& batch, Instant now) {
+  const bool lenient = now < lenient_until_ && !objects_.layout().interpreter.code_generation;
+  codes_.set_checking(lenient ? Checking::Lenient : Checking::Strict);
+  if (!lenient) lenient_until_ = now + kLeniency;
   for (Member& member : members_) {
     member.staged = false;
     if (is_stale(member)) stage(batch, member);
@@ -50,35 +67,55 @@ Read<Interpreter::Header> Interpreter::read_header() {
   TRY_SET(header.next_thread_id, get(memory_, address_, layout.interpreter.next_thread_id));
   TRY_SET(header.collecting_frame, get(memory_, address_, layout.interpreter.collecting_frame));
   if (get(memory_, address_, layout.interpreter.collecting).value_or(0) == 0) header.collecting_frame = 0;
-  if (gil_ == 0) gil_ = get(objects_.memory(), address_, layout.interpreter.gil).value_or(0);
-  if (gil_ == 0) return header;  // The interpreter is being set up.
+  TRY_SET(header.code_generation, get(memory_, address_, layout.interpreter.code_generation));
+  TRY_SET(const std::uint32_t freed_copies, get(memory_, address_, layout.interpreter.bytecode_generation));
+  header.code_generation += freed_copies;
+  TRY(read_gil(header));
+  return header;
+}
+
+Read<void> Interpreter::read_gil(Header& header) {
+  const Layout& layout = objects_.layout();
+  const bool in_runtime = static_cast<bool>(layout.runtime.current_thread);
+  if (gil_ == 0)
+    gil_ = in_runtime ? runtime_ + layout.runtime.gil
+                      : get(objects_.memory(), address_, layout.interpreter.gil).value_or(0);
+  if (gil_ == 0) return {};  // The interpreter is being set up.
 
   // A free-threaded build may turn its GIL on for the time of an import, or for good.
   constexpr std::int32_t kForGood = std::numeric_limits<std::int32_t>::max();
   TRY_SET(const std::int32_t enabled, layout.gil.enabled ? get(memory_, gil_, layout.gil.enabled) : kForGood);
   TRY_SET(const std::int32_t locked, get(memory_, gil_, layout.gil.locked));
+  TRY_SET(const Address current, get(memory_, runtime_, layout.runtime.current_thread));
   TRY_SET(header.last_holder, get(memory_, gil_, layout.gil.last_holder));
   TRY_SET(header.switches, get(memory_, gil_, layout.gil.switches));
-  header.locked = locked > 0;
   header.gil_enabled = enabled != 0;
-  header.gil_is_permanent = enabled == kForGood;
-  return header;
+  if (header.gil_enabled && locked > 0) header.holder = in_runtime ? current : header.last_holder;
+
+  // The runtime's GIL does not count a thread's moves between interpreters.
+  const auto is_alone = [&] {
+    return header.next == 0 && get(memory_, runtime_, layout.runtime.interpreters) == address_;
+  };
+  header.counts_all_switches = enabled == kForGood && (!in_runtime || is_alone());
+  return {};
 }
 
 Read<void> Interpreter::absorb_header() {
   TRY_SET(const Header header, read_header());
+  const bool is_another = header.id != header_.id || header.next_thread_id < header_.next_thread_id ||
+                          header.code_generation < header_.code_generation;
+  if (is_another && era_ > 1) return fail(Fault::Malformed);
+
   // The holder is stored before the count, so a copy may show the new holder with the old count.
   const std::uint64_t handovers = header.last_holder != header_.last_holder ? 1 : 0;
-  if (header.switches - header_.switches > handovers || !header_.gil_is_permanent) ++era_;
-  mark_stale(header_.last_holder);
-  mark_stale(header.last_holder);
+  if (header.switches - header_.switches > handovers || !header_.counts_all_switches || !header.counts_all_switches)
+    ++era_;
+  for (const Address thread : {header_.last_holder, header.last_holder, header_.holder, header.holder})
+    mark_stale(thread);
   if (header.threads != header_.threads || header.next_thread_id != header_.next_thread_id) list_is_doubtful_ = true;
   header_ = header;
-
-  const auto& layout = objects_.layout().interpreter;
-  TRY_SET(const std::uint64_t freed, get(memory_, address_, layout.code_generation));
-  TRY_SET(const std::uint32_t freed_copies, get(memory_, address_, layout.bytecode_generation));
-  codes_.note_generation(layout.code_generation ? std::optional(freed + freed_copies) : std::nullopt);
+  const bool counts_freed_code = static_cast<bool>(objects_.layout().interpreter.code_generation);
+  codes_.note_generation(counts_freed_code ? std::optional(header.code_generation) : std::nullopt);
   return {};
 }
 
@@ -123,9 +160,9 @@ bool Interpreter::walk_list() {
   Address address = header_.threads;
   while (address != 0 && members.size() < kMaxThreads && member_at.count(address) == 0) {
     const auto known = member_at_.find(address);
-    Member member = known != member_at_.end()
-                        ? std::move(members_[known->second])
-                        : Member{std::make_unique<Thread>(address, objects_, codes_, stacks_), 0, true};
+    Member member = known != member_at_.end() ? std::move(members_[known->second])
+                                              : Member{std::make_unique<Thread>(address, objects_, codes_, stacks_), 0,
+                                                       true, codes_.checking() == Checking::Lenient};
     const ThreadState& state = member.thread->state();
     if (!member.thread->read_state() || (state.interpreter != address_ && state.previous != previous)) break;
     member_at[address] = members.size();
@@ -144,24 +181,51 @@ bool Interpreter::walk_list() {
   return whole;
 }
 
-Read<void> Interpreter::read_stack(Batch& batch, Member& member, bool paused) {
+// False if the thread has ended.
+Read<bool> Interpreter::copy_again(Batch& batch, Member& member) {
   Thread& thread = *member.thread;
   const std::uint64_t id = thread.state().id;
+  stage(batch, member);
+  stage_header(batch);
+  TRY(batch.read());
+  TRY(absorb_header());
+  if (thread.read_state() && thread.state().id == id && thread.state().interpreter == address_) return true;
+  thread.mark_ended();
+  list_is_doubtful_ = true;
+  return false;
+}
+
+Read<void> Interpreter::walk_stack(Batch& batch, Member& member, bool paused) {
+  Thread& thread = *member.thread;
+  const Checking checking = codes_.checking();
+  bool alive = true;
   thread.begin();
-  for (int copies = 1; !thread.advance(paused || !is_stale(member)) && copies < kMaxCopies; ++copies) {
-    stage(batch, member);
-    stage_header(batch);
-    TRY(batch.read());
-    TRY(absorb_header());
-    if (!thread.read_state() || thread.state().id != id || thread.state().interpreter != address_) {
-      thread.mark_lost();
-      list_is_doubtful_ = true;
-      return {};
-    }
+  for (int copies = 1; alive && !thread.advance(paused || !is_stale(member), holds_gil(thread)) && copies < kMaxCopies;
+       ++copies) {
+    if (checking == Checking::Strict) codes_.set_checking(Checking::Retry);
+    TRY_SET(alive, copy_again(batch, member));
   }
-  if (thread.quality() == Quality::Lost || thread.quality() == Quality::Unfinished) member.copied_in = 0;
+  codes_.set_checking(checking);
+  if (!alive) return {};
+  // Only a stack that is whole and checked may stand for as long as its thread is parked.
+  const bool complete = thread.quality() == Quality::Whole || thread.quality() == Quality::Broken;
+  if (!complete || member.copied_leniently) member.copied_in = 0;
   thread.finish(header_.collecting_frame);
   return {};
+}
+
+// Where the interpreter does not count freed code, to check every code on a stack costs more than to copy the stack.
+// So for a moment after a check, a stack with the very same calls stands unchecked: if its code was replaced, it is
+// the stack of a moment ago. Any other stack is read again, and checked.
+Read<void> Interpreter::read_stack(Batch& batch, Member& member, bool paused) {
+  const StackId before = member.thread->stack();
+  TRY(walk_stack(batch, member, paused));
+  if (same_calls(stacks_, before, member.thread->stack())) return {};
+  lenient_until_ = {};
+  if (!member.copied_leniently) return {};
+  codes_.set_checking(Checking::Strict);
+  TRY_SET(const bool alive, copy_again(batch, member));
+  return alive ? walk_stack(batch, member, paused) : Read<void>();
 }
 
 Read<void> Interpreter::sample(Batch& batch, std::span<const Pid> paused) {
@@ -179,7 +243,7 @@ Read<void> Interpreter::sample(Batch& batch, std::span<const Pid> paused) {
 
   for (Member& member : members_) {
     if (!member.staged) continue;
-    const bool is_paused = std::find(paused.begin(), paused.end(), member.thread->state().native_id) != paused.end();
+    const bool is_paused = std::find(paused.begin(), paused.end(), member.thread->tid()) != paused.end();
     TRY(read_stack(batch, member, is_paused));
   }
   return {};

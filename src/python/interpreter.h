@@ -8,6 +8,7 @@
 #include "python/code_cache.h"
 #include "python/thread.h"
 #include "python/thread_names.h"
+#include "target/host.h"
 #include "target/mirror.h"
 
 namespace pystack::python {
@@ -24,9 +25,10 @@ class Interpreter {
     std::unique_ptr<Thread> thread;
     std::uint64_t copied_in = 0;  // The era of its last copy; 0 if it may have run since.
     bool staged = false;          // It has been copied for this sample.
+    bool copied_leniently = false;
   };
 
-  Interpreter(Address address, const Objects& objects, StackTable& stacks);
+  Interpreter(Address runtime, Address address, const Objects& objects, StackTable& stacks);
 
   [[nodiscard]] Address address() const { return address_; }
   [[nodiscard]] Address next() const { return header_.next; }
@@ -37,18 +39,17 @@ class Interpreter {
   // Whether the list of threads broke off, so that some may be missing.
   [[nodiscard]] bool lacks_threads() const { return lacks_threads_; }
 
-  [[nodiscard]] bool holds_gil(const Thread& thread) const {
-    return header_.gil_enabled && header_.locked && header_.last_holder == thread.address();
-  }
+  [[nodiscard]] bool holds_gil(const Thread& thread) const { return header_.holder == thread.address(); }
 
   // Whether it holds the GIL or, where there is none, is attached.
   [[nodiscard]] bool runs_python(const Thread& thread) const {
     return header_.gil_enabled ? holds_gil(thread) : thread.state().attached;
   }
 
-  // One sample is `stage`, the batch's read, and `sample`, which may read more. `paused` holds the native ids of
-  // threads that are stopped. Fails with Unmapped or Malformed if the interpreter is gone.
-  void stage(Batch& batch);
+  // One sample is `stage`, the batch's read, and `sample`, which may read more. `paused` holds the ids of
+  // threads that are stopped. Fails with Unmapped or Malformed if the interpreter is gone, even if another has its
+  // address.
+  void stage(Batch& batch, Instant now);
   Read<void> sample(Batch& batch, std::span<const Pid> paused);
 
   // Brings only `runs_python` up to date, after `stage` and the batch's read.
@@ -61,27 +62,32 @@ class Interpreter {
   struct Header {
     Address next = 0;
     Address threads = 0;
+    Address holder = 0;  // Null while the GIL is free, or off.
     Address last_holder = 0;
     Address collecting_frame = 0;
     std::int64_t id = 0;
     std::uint64_t next_thread_id = 0;
     std::uint64_t switches = 0;
-    bool locked = false;
+    std::uint64_t code_generation = 0;
     bool gil_enabled = false;
-    bool gil_is_permanent = false;
+    bool counts_all_switches = false;
   };
 
   [[nodiscard]] bool is_stale(const Member& member) const { return member.copied_in != era_; }
   void stage(Batch& batch, Member& member) const;
   void stage_header(Batch& batch);
   Read<Header> read_header();
+  Read<void> read_gil(Header& header);
   Read<void> absorb_header();
   void mark_stale(Address thread);
   Read<void> copy_stale_threads(Batch& batch);
   bool staged_states_fit_list();
   bool walk_list();
+  Read<bool> copy_again(Batch& batch, Member& member);
+  Read<void> walk_stack(Batch& batch, Member& member, bool paused);
   Read<void> read_stack(Batch& batch, Member& member, bool paused);
 
+  Address runtime_;
   Address address_;
   const Objects& objects_;
   StackTable& stacks_;
@@ -94,6 +100,7 @@ class Interpreter {
   std::vector<Member> members_;  // In the order of the target's list: newest first.
   IntegerMap<std::size_t> member_at_;
   std::uint64_t era_ = 1;  // Ends when any thread may have run.
+  Instant lenient_until_;
   bool list_is_doubtful_ = true;
   bool lacks_threads_ = false;
 };

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <limits>
 
-#include "base/byte_cursor.h"
-
 namespace pystack::python {
 namespace {
 
@@ -34,6 +32,8 @@ std::int32_t narrow(std::int64_t number) {
   return number < 0 || number > std::numeric_limits<std::int32_t>::max() ? -1 : static_cast<std::int32_t>(number);
 }
 
+Position whole_line(std::int64_t line) { return {narrow(line), narrow(line)}; }
+
 Position next_position(ByteCursor& bytes, unsigned kind, std::int64_t& line) {
   if (kind == kNoLocation) return {};
   if (kind == kLong) {
@@ -42,7 +42,7 @@ Position next_position(ByteCursor& bytes, unsigned kind, std::int64_t& line) {
   }
   if (kind == kNoColumns) {
     line += signed_varint(bytes);
-    return {narrow(line), narrow(line)};
+    return whole_line(line);
   }
   if (kind >= kOneLine) {
     line += kind - kOneLine;
@@ -55,19 +55,53 @@ Position next_position(ByteCursor& bytes, unsigned kind, std::int64_t& line) {
 
 }  // namespace
 
-Read<LineTable> LineTable::decode(std::span<const std::byte> bytes, std::int32_t first_line) {
-  LineTable table;
-  ByteCursor cursor(bytes);
-  std::int64_t line = first_line;
-  std::uint32_t unit = 0;
-  while (!cursor.at_end()) {
-    const std::uint8_t head = cursor.next();
-    unit += (head & 7U) + 1;
-    const Position position = next_position(cursor, head >> 3 & 0xFU, line);
-    if ((head & 0x80) == 0 || cursor.overran()) return fail(Fault::Malformed);
-    if (!table.runs_.empty() && table.runs_.back().position == position) table.runs_.pop_back();
-    table.runs_.push_back({unit, position});
+void LineTable::extend_to(std::uint64_t end_unit, const Position& position) {
+  const auto end = static_cast<std::uint32_t>(std::min<std::uint64_t>(end_unit, units_));
+  if (end == (runs_.empty() ? 0 : runs_.back().end_unit)) return;
+  if (!runs_.empty() && runs_.back().position == position) runs_.pop_back();
+  runs_.push_back({end, position});
+}
+
+void LineTable::decode_steps(ByteCursor& bytes, std::int64_t line) {
+  for (std::uint64_t offset = 0; !bytes.at_end(); line += static_cast<std::int8_t>(bytes.next())) {
+    offset += bytes.next();
+    extend_to((offset + 1) / 2, whole_line(line));
   }
+  extend_to(units_, whole_line(line));
+}
+
+void LineTable::decode_ranges(ByteCursor& bytes, std::int64_t line) {
+  constexpr std::int8_t kNoLine = -128;
+  for (std::uint64_t offset = 0; !bytes.at_end();) {
+    offset += bytes.next();
+    const auto change = static_cast<std::int8_t>(bytes.next());
+    if (change != kNoLine) line += change;
+    extend_to((offset + 1) / 2, change == kNoLine ? Position{} : whole_line(line));
+  }
+}
+
+bool LineTable::decode_positions(ByteCursor& bytes, std::int64_t line) {
+  for (std::uint64_t unit = 0; !bytes.at_end();) {
+    const std::uint8_t head = bytes.next();
+    if ((head & 0x80) == 0) return false;
+    unit += (head & 7U) + 1;
+    extend_to(unit, next_position(bytes, head >> 3 & 0xFU, line));
+  }
+  return true;
+}
+
+Read<LineTable> LineTable::decode(LineFormat format, std::span<const std::byte> bytes, std::int32_t first_line,
+                                  std::uint32_t units) {
+  LineTable table;
+  table.units_ = units;
+  ByteCursor cursor(bytes);
+  bool in_step = true;
+  switch (format) {
+    case LineFormat::Steps: table.decode_steps(cursor, first_line); break;
+    case LineFormat::Ranges: table.decode_ranges(cursor, first_line); break;
+    case LineFormat::Positions: in_step = table.decode_positions(cursor, first_line); break;
+  }
+  if (!in_step || cursor.overran()) return fail(Fault::Malformed);
   return table;
 }
 

@@ -5,7 +5,9 @@
 #include <span>
 #include <vector>
 
+#include "base/byte_cursor.h"
 #include "base/result.h"
+#include "python/layout/layout.h"
 
 namespace pystack::python {
 
@@ -22,8 +24,9 @@ struct Position {
 // Where in the source each two-byte unit of a code object's bytecode comes from.
 class LineTable {
  public:
-  // Decodes `co_linetable`. Fails with Malformed.
-  static Read<LineTable> decode(std::span<const std::byte> bytes, std::int32_t first_line);
+  // The positions of the first `units`. Fails with Malformed.
+  static Read<LineTable> decode(LineFormat format, std::span<const std::byte> bytes, std::int32_t first_line,
+                                std::uint32_t units);
 
   // A unit that the table does not reach has no position.
   [[nodiscard]] Position at(std::size_t unit) const;
@@ -34,6 +37,12 @@ class LineTable {
     Position position;
   };
 
+  void extend_to(std::uint64_t end_unit, const Position& position);
+  void decode_steps(ByteCursor& bytes, std::int64_t line);
+  void decode_ranges(ByteCursor& bytes, std::int64_t line);
+  bool decode_positions(ByteCursor& bytes, std::int64_t line);
+
+  std::uint32_t units_ = 0;
   std::vector<Run> runs_;
 };
 

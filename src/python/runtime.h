@@ -26,16 +26,16 @@ class Runtime {
   // Newest first. Empty once Python has shut down.
   [[nodiscard]] const std::vector<std::unique_ptr<Interpreter>>& interpreters() const { return interpreters_; }
 
-  // Brings every stack up to date. `paused` holds the native ids of threads that are stopped. Fails with ProcessGone
+  // Brings every stack up to date. `paused` holds the ids of threads that are stopped. Fails with ProcessGone
   // or Denied, or with Unmapped if the runtime is no longer there, as after an exec.
-  Read<void> sample(std::span<const Pid> paused = {});
+  Read<void> sample(Instant now, std::span<const Pid> paused = {});
 
-  // The native ids of the threads that run Python now. Stacks are left as they were.
-  Read<std::vector<Pid>> running_threads();
+  // The ids of the threads that run Python now. Stacks are left as they were.
+  Read<std::vector<Pid>> running_threads(Instant now);
 
  private:
   template <class Step>
-  Read<void> each_interpreter(Step step);
+  Read<void> each_interpreter(Instant now, Step step);
 
   Address address_;
   Layout layout_;

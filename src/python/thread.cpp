@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "python/data_stack_walk.h"
+#include "python/heap_walk.h"
+
 namespace pystack::python {
 namespace {
 
@@ -12,6 +15,11 @@ constexpr int kDisputesToDoubt = 4;
 constexpr int kDisputesToYield = 8;
 constexpr int kDisputesToYieldIfAttached = 20;
 
+std::unique_ptr<RunningWalk> make_walk(const FrameReader& reader, FrameChain& chain) {
+  if (reader.layout().has_data_stack()) return std::make_unique<DataStackWalk>(reader, chain);
+  return std::make_unique<HeapWalk>(reader, chain);
+}
+
 }  // namespace
 
 Thread::Thread(Address address, const Objects& objects, CodeCache& codes, StackTable& stacks)
@@ -20,7 +28,7 @@ Thread::Thread(Address address, const Objects& objects, CodeCache& codes, StackT
       memory_(objects.memory()),
       reader_(objects.layout(), memory_, codes),
       chain_(reader_, stacks),
-      walk_(reader_, chain_) {}
+      walk_(make_walk(reader_, chain_)) {}
 
 bool Thread::read_state() {
   const auto& layout = reader_.layout().thread;
@@ -30,58 +38,66 @@ bool Thread::read_state() {
     readable = readable && value.has_value();
     return value.value_or(0);
   };
+  const Address frame_slot = (layout.cframe ? member(layout.cframe) : address_) + layout.frame.offset;
   const ThreadState state{member(layout.previous),
                           member(layout.next),
                           member(layout.interpreter),
-                          member(layout.frame),
+                          frame_slot,
+                          get_word(memory_, frame_slot).value_or(0),
                           member(layout.chunk),
                           member(layout.id),
                           member(layout.ident),
                           static_cast<Pid>(member(layout.native_id)),
                           member(layout.state) == kAttached};
-  if (readable) state_ = state;
-  return readable;
+  if (!readable) return false;
+  if (state.ident != state_.ident || state.native_id != state_.native_id) {
+    tid_ = memory_.pages().target().thread_id(state.native_id, state.ident);
+  }
+  state_ = state;
+  return true;
 }
 
-bool Thread::advance(bool still) {
-  const bool yields = disputes_ >= (state_.attached ? kDisputesToYieldIfAttached : kDisputesToYield);
+bool Thread::advance(bool still, bool holds_gil) {
+  const bool attached = state_.attached || holds_gil;
+  const bool yields = disputes_ >= (attached ? kDisputesToYieldIfAttached : kDisputesToYield);
   if (yields && (state_.frame != disputed_frame_ || chain_.has_changed())) disputes_ = 0;
-  const bool done = still || (yields && disputes_ > 0) ? advance_still() : advance_running();
+  // A thread that is paused in the middle of a yield has no whole chain from its frame pointer.
+  const bool trusted = still && (!attached || chain_.leads_to_root(state_.frame));
+  const bool done = trusted || (yields && disputes_ > 0) ? advance_still() : advance_running(attached);
   if (!done) order_next_copy();
   return done;
 }
 
 // Each cache line that we copy stalls the thread at its next write there, so what is copied later shows it mostly in
 // such stalls. Hence the frames that we need go first, and the thread state, which every call writes, last.
-void Thread::order_next_copy() {
-  memory_.set_order(walk_.most_wanted(), address_ + reader_.layout().thread.frame.offset);
-}
+void Thread::order_next_copy() { memory_.set_order(walk_->most_wanted(), state_.frame_slot); }
 
 bool Thread::advance_still() {
   const bool was_broken = quality_ == Quality::Broken;
   const bool whole = chain_.follow(state_.frame).has_value();
   quality_ = whole ? Quality::Whole : Quality::Broken;
-  walk_.reset();
+  walk_->reset();
   // What was read through is from after the copy, when the thread may have woken. The next copy will hold it all.
   return whole ? !memory_.missed() : was_broken;
 }
 
-bool Thread::advance_running() {
-  const bool whole = walk_.advance(state_.frame, state_.chunk);
+bool Thread::advance_running(bool attached) {
+  const bool whole = walk_->advance(state_.frame, state_.chunk);
   const bool agreed = whole && chain_.top_address() == state_.frame;
-  disputes_ = agreed ? 0 : state_.frame == disputed_frame_ && !walk_.moved() ? disputes_ + 1 : 1;
+  if (agreed || state_.frame != disputed_frame_ || walk_->moved()) disputes_ = 0;
+  if (!agreed) ++disputes_;
   disputed_frame_ = state_.frame;
-  if (agreed || (whole && state_.attached && disputes_ < kDisputesToDoubt)) {
+  if (agreed || (whole && attached && disputes_ < kDisputesToDoubt)) {
     quality_ = Quality::Whole;
     return true;
   }
-  quality_ = walk_.has_pinned() && chain_.stack() != kEmptyStack ? Quality::Unfinished : Quality::Lost;
-  if (whole) walk_.reset();
+  quality_ = walk_->has_pinned() && chain_.stack() != kEmptyStack ? Quality::Unfinished : Quality::Lost;
+  if (whole) walk_->reset();
   return false;
 }
 
 void Thread::finish(Address collecting_frame) {
-  walk_.reset();
+  walk_->reset();
   order_next_copy();
   stack_ = quality_ == Quality::Lost ? kEmptyStack : chain_.stack();
   collecting_frame_ = 0;
@@ -94,13 +110,14 @@ void Thread::finish(Address collecting_frame) {
   collecting_frame_ = collecting_frame;
   stack_ = stacks_.push(frame->stack, stacks_.intern_label(FrameKind::Marker, kCollectorMarker));
   while (++frame != frames.end()) {
-    if (frame->is_shown()) stack_ = stacks_.push(stack_, stacks_.innermost(frame->stack));
+    if (frame->shown) stack_ = stacks_.push(stack_, stacks_.innermost(frame->stack));
   }
 }
 
-void Thread::mark_lost() {
-  walk_.reset();
-  quality_ = Quality::Lost;
+void Thread::mark_ended() {
+  walk_->reset();
+  chain_.truncate(0);
+  quality_ = Quality::Whole;
   stack_ = kEmptyStack;
 }
 

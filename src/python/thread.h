@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 
 #include "python/frame_chain.h"
@@ -14,12 +15,13 @@ struct ThreadState {
   Address previous = 0;
   Address next = 0;
   Address interpreter = 0;
+  Address frame_slot = 0;  // Where `frame` is kept.
   Address frame = 0;
   Address chunk = 0;
   std::uint64_t id = 0;     // Unique in its interpreter.
   std::uint64_t ident = 0;  // As `threading.get_ident()`.
-  Pid native_id = 0;        // As the target sees it.
-  bool attached = false;    // It runs Python, or C code that has not let go of the interpreter.
+  Pid native_id = 0;        // As the target sees it; 0 where the state has none.
+  bool attached = false;    // It runs Python, or C code that has not let go of the interpreter. Not all states say.
 };
 
 enum class Quality : std::uint8_t {
@@ -46,6 +48,9 @@ class Thread {
   [[nodiscard]] Quality quality() const { return quality_; }
   [[nodiscard]] StackId stack() const { return stack_; }
 
+  // As `Target::thread_id`.
+  [[nodiscard]] std::optional<Pid> tid() const { return tid_; }
+
   // The frame of `chain()` from which the collector was called, or null.
   [[nodiscard]] Address collecting_frame() const { return collecting_frame_; }
 
@@ -55,14 +60,15 @@ class Thread {
   // One sample is `begin`, then `advance` on each new copy until that gives true, then `finish`. `still` says that
   // the thread's Python code cannot have run while the copy was made.
   void begin() { quality_ = Quality::Lost; }
-  bool advance(bool still);
+  bool advance(bool still, bool holds_gil);
   void finish(Address collecting_frame);
 
-  void mark_lost();
+  // In place of `finish`. A thread that has ended has no stack, and that is no loss.
+  void mark_ended();
 
  private:
   bool advance_still();
-  bool advance_running();
+  bool advance_running(bool attached);
   void order_next_copy();
 
   Address address_;
@@ -70,8 +76,9 @@ class Thread {
   Mirror memory_;
   FrameReader reader_;
   FrameChain chain_;
-  RunningWalk walk_;
+  std::unique_ptr<RunningWalk> walk_;
   ThreadState state_;
+  std::optional<Pid> tid_;
 
   // Copies in a row in which the thread state named one and the same frame, and the walk ended at another.
   Address disputed_frame_ = 0;

@@ -16,7 +16,7 @@ bool CpuFilter::is_running(const PythonProcess& process, const python::Interpret
   Seen& seen = seen_[thread.address()];
   const bool in_turn = (++position_ + tick_) % turns_ == 0;
   if (in_turn || seen.running || seen.stack != thread.stack() || interpreter.runs_python(thread)) {
-    seen = {thread.stack(), process.target().is_running(process.tid_of(thread))};
+    seen = {thread.stack(), process.target().is_running(thread.tid().value_or(0))};
   }
   return seen.running;
 }

@@ -10,62 +10,88 @@ using namespace std::chrono_literals;
 // A command that ends sooner may have been a Python that we had no time to see.
 constexpr Duration kTooBrief = 300ms;
 
-// In case the stamp of new processes does not move, as under some container runtimes.
-constexpr Duration kFullSearchPeriod = 250ms;
+// In case `ProcessTree::births` misses some, as where a container runtime makes up its own /proc.
+constexpr Duration kFullSearchPeriod = 2s;
 
 }  // namespace
 
 Result<void> Follower::try_attach(Pid pid, Followed& process) {
   TRY_SET(std::unique_ptr<PythonProcess> python, PythonProcess::attach(tree_, pid, profile_.stacks));
-  if (!sampled_python_) profile_.recording.subject = python->target().command_line();
+  Recording& recording = profile_.recording;
+  if (recording.subject.empty()) recording.subject = python->target().command_line();
+  if (!std::exchange(process.was_sampled, true)) ++recording.processes;
   process.recorder = std::make_unique<ProcessRecorder>(std::move(python), options_, profile_);
   ++recorders_;
-  saw_python_ = sampled_python_ = true;
-  refusal_.reset();
+  saw_python_ = true;
   return {};
 }
 
-Result<void> Follower::attach(Pid pid) { return try_attach(pid, processes_[pid]); }
+Result<void> Follower::attach(Pid pid) {
+  Result<void> attached = try_attach(pid, processes_[pid]);
+  if (attached || !options_.subprocesses) return attached;
+  const ErrorKind kind = attached.error().kind;
+  return kind == ErrorKind::NoSuchProcess || kind == ErrorKind::Denied ? attached : Result<void>();
+}
 
 void Follower::await(Pid pid) {
   processes_[pid];
-  follows_children_ = true;
+  command_ = pid;
 }
 
 // False if the process has ended.
 bool Follower::probe(Pid pid, Followed& process) {
   const std::uint64_t stamp = tree_.image_stamp(pid);
+  if (stamp == 0 && process.refusal) refusal_ = process.refusal;
   if (stamp == 0 || stamp == process.image_stamp) return stamp != 0;
   const Result<void> attached = try_attach(pid, process);
+  process.refusal.reset();
   if (attached) return true;
+
   spdlog::trace("{}", attached.error().message);
   const ErrorKind kind = attached.error().kind;
-  if (kind == ErrorKind::NotRunning) saw_python_ = true;
-  if (kind == ErrorKind::Denied || kind == ErrorKind::Unsupported) refusal_ = attached.error();
-  if (kind != ErrorKind::NotRunning) process.image_stamp = stamp;
+  if (kind == ErrorKind::Denied || kind == ErrorKind::Unsupported) process.refusal = attached.error();
+  if (kind == ErrorKind::NotRunning) {
+    saw_python_ = true;
+  } else {
+    process.image_stamp = stamp;
+  }
   return true;
 }
 
+// True if it is followed from now on.
+bool Follower::meet_child(Pid child, Pid parent) {
+  const auto known = processes_.find(parent);
+  if (known == processes_.end()) return false;
+  if (options_.subprocesses || (command_ != 0 && !known->second.recorder)) return processes_.try_emplace(child).second;
+  if (known->second.recorder) profile_.recording.children_left_out = true;
+  return false;
+}
+
 void Follower::find_children(Instant now) {
-  const std::uint64_t stamp = tree_.birth_stamp();
-  if (stamp == birth_stamp_ && now < next_full_search_) return;
-  birth_stamp_ = stamp;
+  const std::optional<std::vector<ProcessTree::Birth>> births = tree_.births();
+  if (births && (now < next_full_search_ || !wants_more())) {
+    for (const auto& [child, parent] : *births) meet_child(child, parent);
+    return;
+  }
   next_full_search_ = now + kFullSearchPeriod;
   std::vector<Pid> pending;
   for (const auto& [pid, process] : processes_) pending.push_back(pid);
   while (!pending.empty()) {
-    const std::vector<Pid> children = tree_.children(pending.back());
+    const Pid parent = pending.back();
     pending.pop_back();
-    for (const Pid child : children) {
-      if (processes_.try_emplace(child).second) pending.push_back(child);
+    for (const Pid child : tree_.children(parent)) {
+      if (meet_child(child, parent)) pending.push_back(child);
     }
   }
 }
 
 void Follower::look_around(Instant now) {
-  if (!wants_more()) return;
-  budget_.run_if_due(clock_, now, [&] {
-    if (follows_children_) find_children(now);
+  if (!wants_more()) {
+    if (!profile_.recording.children_left_out) noticing_.run_if_due(clock_, now, [&] { find_children(now); });
+    return;
+  }
+  following_.run_if_due(clock_, now, [&] {
+    find_children(now);
     for (auto entry = processes_.begin(); entry != processes_.end() && wants_more();) {
       const bool alive = entry->second.recorder || probe(entry->first, entry->second);
       entry = alive ? std::next(entry) : processes_.erase(entry);
@@ -76,7 +102,8 @@ void Follower::look_around(Instant now) {
 // The next probe tells whether it has ended, has become another program, or is closed to us.
 void Follower::let_go(Pid pid, Followed& process) {
   spdlog::debug("process {} no longer runs the Python that we attached to", pid);
-  process = {};
+  process.recorder.reset();
+  process.image_stamp = 0;
   --recorders_;
 }
 
@@ -93,7 +120,15 @@ void Follower::notice_endings() {
 }
 
 std::optional<Error> Follower::failure() const {
-  if (refusal_ || saw_python_ || clock_.now() - start_ < kTooBrief) return refusal_;
+  for (const auto& [pid, process] : processes_) {
+    if (process.refusal) return process.refusal;
+  }
+  if (refusal_ || saw_python_) return refusal_;
+  if (command_ == 0) {
+    return Error{ErrorKind::NotPython,
+                 "neither that process nor any descendant ran Python. `pgrep -a python` lists the likely ones."};
+  }
+  if (clock_.now() - start_ < kTooBrief || tree_.image_stamp(command_) != 0) return std::nullopt;
   return Error{ErrorKind::NotPython,
                "neither the command nor any process that it started ran Python. Give a command that does, such as "
                "`-- python app.py`."};

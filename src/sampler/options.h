@@ -12,6 +12,7 @@ struct SamplerOptions {
   std::optional<Duration> duration;
   Mode mode = Mode::Wall;
   bool blocking = false;
+  bool subprocesses = false;
   bool tell_threads_apart = false;
 };
 

@@ -1,5 +1,7 @@
 #include "sampler/process_recorder.h"
 
+#include <algorithm>
+
 namespace pystack {
 namespace {
 
@@ -19,6 +21,10 @@ bool ProcessRecorder::is_wanted(const python::Interpreter& interpreter, const py
 
 // A thread that has called into another interpreter has a state in each, and one stack.
 void ProcessRecorder::join_interpreters() {
+  // The C stack grows down, so the state that was entered first has the highest entry.
+  std::stable_sort(samples_.begin(), samples_.end(), [](const Sample& a, const Sample& b) {
+    return a.thread->chain().outermost_entry() > b.thread->chain().outermost_entry();
+  });
   sample_of_thread_.clear();
   for (std::size_t index = 0; index < samples_.size(); ++index) {
     Sample& inner = samples_[index];

@@ -7,13 +7,18 @@ namespace {
 constexpr int kReadsForNewThread = 3;
 constexpr Duration kRereadingPeriod = std::chrono::milliseconds(250);
 
+std::uint64_t key_of(const python::Thread& thread) {
+  const Pid tid = thread.tid().value_or(0);
+  return tid != 0 ? static_cast<std::uint64_t>(tid) : thread.state().ident;
+}
+
 }  // namespace
 
 ThreadIndex ThreadRoster::index_of(const python::Thread& thread) {
-  Entry& entry = entries_[static_cast<std::uint64_t>(thread.state().native_id)];
+  Entry& entry = entries_[key_of(thread)];
   if (entry.index == kAnyThread || entry.ident != thread.state().ident) {
     entry = {static_cast<ThreadIndex>(profile_.threads.size()), thread.state().ident};
-    profile_.threads.push_back({process_.target().pid(), process_.tid_of(thread), {}});
+    profile_.threads.push_back({process_.target().pid(), thread.tid().value_or(0), {}});
     reads_wanted_ = kReadsForNewThread;
   }
   return entry.index;
@@ -33,9 +38,8 @@ void ThreadRoster::read_names() {
   for (const auto& interpreter : process_.runtime().interpreters()) {
     const IntegerMap<std::string> names = process_.thread_names(*interpreter);
     for (const python::Interpreter::Member& member : interpreter->members()) {
-      const python::ThreadState& state = member.thread->state();
-      const auto entry = entries_.find(static_cast<std::uint64_t>(state.native_id));
-      const auto name = names.find(state.ident);
+      const auto entry = entries_.find(key_of(*member.thread));
+      const auto name = names.find(member.thread->state().ident);
       if (entry != entries_.end() && name != names.end()) profile_.threads[entry->second.index].name = name->second;
     }
   }

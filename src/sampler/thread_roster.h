@@ -27,7 +27,7 @@ class ThreadRoster {
 
   const PythonProcess& process_;
   Profile& profile_;
-  IntegerMap<Entry> entries_;  // By native id.
+  IntegerMap<Entry> entries_;  // By the thread's id.
   int reads_wanted_ = 0;
   Instant next_rereading_;
   Budget budget_{Duration(0)};

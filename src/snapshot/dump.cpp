@@ -23,9 +23,9 @@ std::vector<DumpedFrame> frames_of(const python::Thread& thread) {
   const auto add_marker = [&](const char* text) { frames.push_back({FrameKind::Marker, text, {}, {}}); };
   if (const char* marker = thread.chain().marker()) add_marker(marker);
   for (const python::ChainedFrame& frame : thread.chain().frames()) {
-    if (frame.is_shown()) {
+    if (frame.shown) {
       const python::Code& code = *frame.code;
-      frames.push_back({FrameKind::Python, code.function.name, code.function.file, code.lines.at(frame.unit)});
+      frames.push_back({FrameKind::Python, code.function.name, code.function.file, code.position_of(frame.unit)});
     }
     if (frame.address == thread.collecting_frame()) add_marker(python::kCollectorMarker);
   }
@@ -42,7 +42,7 @@ Read<Dump> read_dump(PythonProcess& process, bool pause) {
   TRY(process.sample());
   IntegerMap<bool> running;  // Asked now, since a pause would change it.
   process.for_each_thread([&](const python::Interpreter& /*interpreter*/, const python::Thread& thread) {
-    running[thread.address()] = target.is_running(process.tid_of(thread));
+    running[thread.address()] = target.is_running(thread.tid().value_or(0));
   });
   if (pause) {
     TRY_SET(const bool paused, process.sample_paused());
@@ -56,7 +56,7 @@ Read<Dump> read_dump(PythonProcess& process, bool pause) {
   process.for_each_thread([&](python::Interpreter& interpreter, const python::Thread& thread) {
     if (std::exchange(named, &interpreter) != &interpreter) names = process.thread_names(interpreter);
     const auto name = names.find(thread.state().ident);
-    dump.threads.push_back({process.tid_of(thread), name == names.end() ? std::nullopt : std::optional(name->second),
+    dump.threads.push_back({thread.tid().value_or(0), name == names.end() ? std::nullopt : std::optional(name->second),
                             interpreter.id(), running[thread.address()], interpreter.holds_gil(thread),
                             frames_of(thread), error_of(thread.quality())});
   });

@@ -20,22 +20,21 @@ class PythonProcess {
   [[nodiscard]] const python::Runtime& runtime() const { return runtime_; }
 
   // Both bring every stack of `runtime()` up to date, and fail as `Runtime::sample` does.
-  Read<void> sample() { return runtime_.sample(); }
+  Read<void> sample() { return runtime_.sample(std::chrono::steady_clock::now()); }
 
-  // Only a thread that runs Python can change a Python stack, so only those are paused: a thread in a system call is
-  // left alone. Gives false if one of them could not be paused, and was read as it ran.
+  // Only a thread that runs Python can change a Python stack, so only those are paused. Gives false if one of them
+  // could not be, and was read as it ran.
   Read<bool> sample_paused();
 
-  // The thread's id as our caller sees it.
-  [[nodiscard]] Pid tid_of(const python::Thread& thread) const { return target_->thread_id(thread.state().native_id); }
-
-  // Calls `visit(interpreter, thread)` for every thread state, oldest first.
+  // Calls `visit(interpreter, thread)` for the state of every thread that the process has, oldest first.
   template <class Visit>
   void for_each_thread(Visit visit) const {
     const auto& interpreters = runtime_.interpreters();
     for (auto interpreter = interpreters.rbegin(); interpreter != interpreters.rend(); ++interpreter) {
       const auto& members = (*interpreter)->members();
-      for (auto member = members.rbegin(); member != members.rend(); ++member) visit(**interpreter, *member->thread);
+      for (auto member = members.rbegin(); member != members.rend(); ++member) {
+        if (member->thread->tid()) visit(**interpreter, *member->thread);
+      }
     }
   }
 

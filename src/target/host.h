@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "base/result.h"
@@ -40,8 +41,14 @@ class ProcessTree {
   // A cheap number that changes when the process loads a program or a library. 0 once it has ended.
   [[nodiscard]] virtual std::uint64_t image_stamp(Pid pid) const = 0;
 
-  // A cheap number that changes when any process is started.
-  [[nodiscard]] virtual std::uint64_t birth_stamp() const = 0;
+  struct Birth {
+    Pid pid;
+    Pid parent;
+  };
+
+  // The processes that were started since the last call, oldest first; some may come twice. Nothing if that cannot
+  // be told cheaply, as at the first call.
+  virtual std::optional<std::vector<Birth>> births() = 0;
 };
 
 }  // namespace pystack

@@ -37,6 +37,9 @@ class Mirror {
     last_ = last;
   }
 
+  // For what is not worth a place in the plan.
+  [[nodiscard]] PageCache& pages() const { return *pages_; }
+
   // Whether a view since the last refresh had to read through, and so shows a later instant than the copy.
   [[nodiscard]] bool missed() const { return !misses_.empty(); }
 

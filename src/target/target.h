@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -55,15 +56,19 @@ class Target {
   // Whether the address space that we opened is gone: the process has ended, or has become another program.
   [[nodiscard]] virtual bool was_replaced() const = 0;
 
-  // Our caller's id for the thread that the target, in a container, knows as `own_id`. 0 if there is no such thread.
-  virtual Pid thread_id(Pid own_id) = 0;
+  // Our caller's id for the thread that the target, perhaps in a container, knows by this id, if not 0, or by this
+  // handle of its thread library. 0 if that cannot be told. Nothing if the thread is not this process's at all, but
+  // stayed behind in the parent at a fork.
+  virtual std::optional<Pid> thread_id(Pid own_id, Address handle) = 0;
 
   // Whether the thread is on a CPU or waits for one.
   virtual bool is_running(Pid tid) = 0;
 
-  // Pauses the threads, calls `action` with those that did stop in time, and lets them go. They also go on if this
-  // process dies meanwhile. `action` may be called on another thread.
-  virtual void while_paused(std::span<const Pid> tids, const std::function<void(std::span<const Pid>)>& action) = 0;
+  // Pauses the threads that `choose` gives, calls `action` with those that did stop in time, and lets them go. They
+  // also go on if this process dies meanwhile. Both may be called on another thread.
+  using ChooseThreads = std::function<std::vector<Pid>()>;
+  using PausedAction = std::function<void(std::span<const Pid>)>;
+  virtual void while_paused(const ChooseThreads& choose, const PausedAction& action) = 0;
 
   // What to tell the user after `Fault::Denied`.
   [[nodiscard]] virtual std::string explain_denial() const = 0;

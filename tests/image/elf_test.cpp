@@ -33,8 +33,7 @@ struct Ourselves {
 }  // namespace
 
 TEST_CASE_METHOD(Ourselves, "exported symbols are where the dynamic linker finds them") {
-  const std::unique_ptr<Image> image = open_image(memory, library);
-  REQUIRE(image);
+  const std::unique_ptr<Image> image = open_image(memory, library).value();
   for (const char* name : {"elf_begin", "elf_end", "gelf_getsym", "elf_gnu_hash"}) {
     CHECK(image->find_exported(name) == reinterpret_cast<Address>(dlsym(RTLD_DEFAULT, name)));
   }
@@ -43,8 +42,7 @@ TEST_CASE_METHOD(Ourselves, "exported symbols are where the dynamic linker finds
 }
 
 TEST_CASE_METHOD(Ourselves, "sections and local symbols come from the file") {
-  const std::unique_ptr<Image> image = open_image(memory, program);
-  REQUIRE(image);
+  const std::unique_ptr<Image> image = open_image(memory, program).value();
   CHECK(image->find_in_file("Findme", "none") == reinterpret_cast<Address>(&kInOwnSection));
   CHECK(image->find_in_file("none", "pystack_unexported") == reinterpret_cast<Address>(&pystack_unexported));
   CHECK(image->find_in_file("none", "none") == 0);
@@ -64,8 +62,8 @@ TEST_CASE_METHOD(Ourselves, "a damaged image gives an answer in bounded time") {
       fake.put(file.start + 8 + 4 * (random() % 300), static_cast<std::uint32_t>(random() >> (random() % 64)));
     }
     PageCache pages(fake);
-    const std::unique_ptr<Image> image = open_image(pages, file);
-    REQUIRE((!image || image->find_exported("_PyRuntime") == 0));
+    const Result<std::unique_ptr<Image>> image = open_image(pages, file);
+    REQUIRE((!image || (*image)->find_exported("_PyRuntime") == 0));
     REQUIRE(fake.reads < 20000);
   }
 }

@@ -16,7 +16,7 @@ int main(int count, char** arguments) try {
   const python::Objects objects(runtime.layout, memory);
   for (Address address = 0; std::cin >> address;) {
     const python::Code code = python::read_code(objects, address).value();
-    for (std::size_t unit = 0; unit < code.sites.size(); ++unit) {
+    for (std::size_t unit = 0; unit < code.unit_count(); ++unit) {
       const python::Position at = code.lines.at(unit);
       fmt::print("{},{},{},{} ", at.line, at.end_line, at.column, at.end_column);
     }

@@ -38,7 +38,7 @@ TEST_CASE("offsets come from the target's table") {
   const Result<python::Layout> layout = Table(0x030E63F0).read();
   REQUIRE(layout);
   CHECK(layout->version.text() == "3.14.99");
-  CHECK(layout->frame.locals == 80);
+  CHECK(layout->frame.header_size == 80);
   CHECK(layout->thread.chunk.offset == 64);
   CHECK(layout->thread.id.offset == 56);
 }
@@ -66,8 +66,8 @@ TEST_CASE("a random table is refused, or keeps a frame's members in its header")
     const Result<python::Layout> layout = table.read();
     if (!layout) continue;
     ++accepted;
-    REQUIRE(layout->frame.instruction.end() <= layout->frame.locals);
-    REQUIRE(layout->frame.locals <= kPage);
+    REQUIRE(layout->frame.instruction.end() <= layout->frame.header_size);
+    REQUIRE(layout->frame.header_size <= kPage);
   }
   CHECK(accepted > 0);
 }

@@ -7,8 +7,9 @@
 namespace pystack::python {
 namespace {
 
-Read<LineTable> decode(const std::vector<std::uint8_t>& bytes, int first_line) {
-  return LineTable::decode(std::as_bytes(std::span(bytes)), first_line);
+Read<LineTable> decode(const std::vector<std::uint8_t>& bytes, int first_line,
+                       LineFormat format = LineFormat::Positions) {
+  return LineTable::decode(format, std::as_bytes(std::span(bytes)), first_line, 1000);
 }
 
 void append_varint(std::vector<std::uint8_t>& bytes, int value) {

@@ -140,7 +140,7 @@ TEST_CASE("the end of the process is told from a failed read") {
   Server python;
   python.settle();
   python.target.gone = true;
-  CHECK(python.runtime().sample().error() == Fault::ProcessGone);
+  CHECK(python.runtime().sample(python.now += python.period).error() == Fault::ProcessGone);
 }
 
 TEST_CASE("any damage to memory leaves the sample finite") {
@@ -156,7 +156,7 @@ TEST_CASE("any damage to memory leaves the sample finite") {
       python.target.put(some_word(), random() % 2 == 0 ? some_word() : random() >> (random() % 64));
     }
     python.target.reads = 0;
-    const Read<void> outcome = python.runtime().sample();
+    const Read<void> outcome = python.runtime().sample(python.now += python.period);
     REQUIRE((outcome || outcome.error() == Fault::Unmapped));
     REQUIRE(python.target.reads < 5000);
   }

@@ -29,8 +29,12 @@ Address find_in_symbol_table(Elf* elf, Elf_Scn* table, std::size_t strings, std:
 
 class ElfImage final : public Image {
  public:
-  ElfImage(PageCache& memory, const MappedFile& file, Address bias, Address dynamic)
-      : memory_(memory), file_(file), bias_(bias), dynamic_(dynamic) {}
+  ElfImage(PageCache& memory, const MappedFile& file, Address bias, Address dynamic, const Elf64_Phdr& data)
+      : memory_(memory), file_(file), bias_(bias), dynamic_(dynamic), data_(data) {}
+
+  [[nodiscard]] std::pair<Address, std::size_t> writable_data() const override {
+    return {data_.p_vaddr + bias_, data_.p_memsz};
+  }
 
   [[nodiscard]] Address find_exported(std::string_view symbol) const override {
     return dynamic_ == 0 ? 0 : elf::find_dynamic_symbol(memory_, dynamic_ + bias_, bias_, symbol).value_or(0);
@@ -62,25 +66,29 @@ class ElfImage final : public Image {
   const MappedFile& file_;
   Address bias_;
   Address dynamic_;  // Its link-time address.
+  Elf64_Phdr data_;  // The last writable segment.
 };
 
 }  // namespace
 
-std::unique_ptr<Image> open_image(PageCache& memory, const MappedFile& file) {
+Result<std::unique_ptr<Image>> open_image(PageCache& memory, const MappedFile& file) {
+  const auto no_image = fail(ErrorKind::File, "no image");
   const Read<Elf64_Ehdr> header = elf::read_struct<Elf64_Ehdr>(memory, file.start);
-  if (!header || std::memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 || header->e_ident[EI_CLASS] != ELFCLASS64) {
-    return nullptr;
-  }
+  if (!header || std::memcmp(header->e_ident, ELFMAG, SELFMAG) != 0) return no_image;
+  if (header->e_ident[EI_CLASS] != ELFCLASS64) return fail(ErrorKind::Unsupported, "a 32-bit program");
+  Elf64_Phdr data{};
   std::optional<Address> bias;
   Address dynamic = 0;
   for (std::size_t index = 0; index < header->e_phnum; ++index) {
     const auto segment =
         elf::read_struct<Elf64_Phdr>(memory, file.start + header->e_phoff + index * sizeof(Elf64_Phdr));
-    if (!segment) return nullptr;
+    if (!segment) return no_image;
+    if (segment->p_type == PT_LOAD && (segment->p_flags & PF_W)) data = *segment;
     if (segment->p_type == PT_LOAD && !bias) bias = file.start - (segment->p_vaddr - segment->p_offset);
     if (segment->p_type == PT_DYNAMIC) dynamic = segment->p_vaddr;
   }
-  return bias ? std::make_unique<ElfImage>(memory, file, *bias, dynamic) : nullptr;
+  if (!bias) return no_image;
+  return std::make_unique<ElfImage>(memory, file, *bias, dynamic, data);
 }
 
 }  // namespace pystack

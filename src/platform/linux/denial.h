@@ -6,7 +6,20 @@
 
 namespace pystack::platform {
 
+// What the kernel goes by when it decides whether we may read a process.
+struct AccessFacts {
+  long long our_uid = 0;
+  long long its_uid = 0;
+  bool same_ids = false;      // All its user and group ids are ours.
+  bool we_may_trace = false;  // We have CAP_SYS_PTRACE.
+  bool it_has_more = false;   // It has a capability that we lack.
+  bool it_is_dumpable = true;
+  int yama_scope = 0;
+};
+
+AccessFacts access_facts(Pid pid);
+
 // Why we may not read that process, and what to do about it.
-std::string explain_denial(Pid pid);
+std::string explain_denial(Pid pid, const AccessFacts& facts);
 
 }  // namespace pystack::platform

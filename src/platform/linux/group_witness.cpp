@@ -6,7 +6,11 @@
 #include <sys/wait.h>
 
 #include <array>
+#include <cerrno>
 #include <csignal>
+#include <cstring>
+
+#include "platform/linux/procfs.h"
 
 namespace pystack::platform {
 namespace {
@@ -16,10 +20,15 @@ constexpr timespec kGrace{0, 30'000'000};
 constexpr int kAnswerMilliseconds = 1000;
 
 [[noreturn]] void answer_questions(int socket) {
-  prctl(PR_SET_NAME, "signal-witness");  // So that `pkill pystack-sample` does not look like a signal to the group.
-  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
-    if (stream != socket) close(stream);
-  }
+  // `pkill` and `pidof` must not find it under our name: a signal to both would look like one to the group.
+  constexpr std::string_view kName = "witness";
+  prctl(PR_SET_NAME, kName.data());
+  const std::size_t room = read_proc_file("/proc/self/cmdline").value_or("").size();
+  if (room > kName.size()) kName.copy(static_cast<char*>(std::memset(program_invocation_name, 0, room)), kName.size());
+
+  // Nor may it keep any pipe of ours open.
+  socket = dup2(socket, STDIN_FILENO);
+  closefrom(socket + 1);
   for (int signal = 0; recv(socket, &signal, sizeof signal, 0) > 0;) {
     sigset_t wanted;
     sigemptyset(&wanted);

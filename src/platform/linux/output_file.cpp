@@ -9,6 +9,7 @@
 
 #include "base/text.h"
 #include "platform/linux/descriptor.h"
+#include "platform/linux/procfs.h"
 #include "platform/linux/sudo.h"
 #include "platform/platform.h"
 
@@ -30,6 +31,16 @@ bool write_and_close(Descriptor file, const Content& content) {
   std::ostream stream(&buffer);
   content(stream);
   return stream.flush() && buffer.close() != nullptr;
+}
+
+// The descriptor of ours for which the path is a name. Such a file may be shared, and is only appended to.
+std::optional<int> descriptor_named(std::string_view path) {
+  if (path == "-" || path == "/dev/stdout") return STDOUT_FILENO;
+  if (path == "/dev/stderr") return STDERR_FILENO;
+  for (const std::string_view folder : {"/dev/fd/", "/proc/self/fd/"}) {
+    if (path.starts_with(folder)) return static_cast<int>(to_number(path.substr(folder.size())));
+  }
+  return std::nullopt;
 }
 
 // Stdout, a pipe, a device, or a file whose folder takes no other.
@@ -54,8 +65,8 @@ class OpenFile final : public OutputFile {
 // A regular file, written beside its place and then moved there.
 class ReplacedFile final : public OutputFile {
  public:
-  ReplacedFile(std::string name, std::filesystem::path path, mode_t mode)
-      : name_(std::move(name)), path_(std::move(path)), mode_(mode) {}
+  ReplacedFile(std::string name, std::filesystem::path path, mode_t mode, std::optional<User> owner)
+      : name_(std::move(name)), path_(std::move(path)), mode_(mode), owner_(owner) {}
 
   [[nodiscard]] bool can_be_written() const {
     std::string draft;
@@ -67,8 +78,7 @@ class ReplacedFile final : public OutputFile {
     Descriptor file = create_draft(draft);
     if (!file) return cannot_write(name_, errno);
     // Some file systems have no owners or modes. The profile matters more.
-    const std::optional<User> owner = sudo_caller();
-    [[maybe_unused]] const bool owned = owner && fchown(file.get(), owner->uid, owner->gid) == 0;
+    [[maybe_unused]] const bool owned = owner_ && fchown(file.get(), owner_->uid, owner_->gid) == 0;
     fchmod(file.get(), mode_);
     if (write_and_close(std::move(file), content) && rename(draft.c_str(), path_.c_str()) == 0) return {};
     const int error = errno;
@@ -85,6 +95,7 @@ class ReplacedFile final : public OutputFile {
   std::string name_;
   std::filesystem::path path_;
   mode_t mode_;
+  std::optional<User> owner_;
 };
 
 mode_t mode_of_new_files() {
@@ -95,11 +106,16 @@ mode_t mode_of_new_files() {
 
 }  // namespace
 
+bool names_stdout(const std::string& path) { return descriptor_named(path) == STDOUT_FILENO; }
+
 Result<std::unique_ptr<OutputFile>> prepare_output(const std::string& path) {
-  if (path == "-") {
-    Descriptor file(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
-    if (!file) return cannot_write("to stdout", errno);
-    return std::make_unique<OpenFile>("to stdout", std::move(file), false);
+  if (const std::optional<int> number = descriptor_named(path)) {
+    const std::string name = path == "-" ? "to stdout" : path;
+    Descriptor file(fcntl(*number, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+    if (!file || (fcntl(file.get(), F_GETFL) & O_ACCMODE) == O_RDONLY) return cannot_write(name, EBADF);
+    // Ours is then the only copy, so that a reader sees the end when the profile is written.
+    if (*number == STDOUT_FILENO) dup2(STDERR_FILENO, STDOUT_FILENO);
+    return std::make_unique<OpenFile>(name, std::move(file), false);
   }
   Descriptor existing(open(path.c_str(), O_WRONLY | O_CLOEXEC | O_NOCTTY));
   if (!existing && (errno != ENOENT || path.empty() || path.ends_with('/'))) return cannot_write(path, errno);
@@ -110,7 +126,10 @@ Result<std::unique_ptr<OutputFile>> prepare_output(const std::string& path) {
   std::error_code error;
   const std::filesystem::path place = std::filesystem::weakly_canonical(path, error);
   if (error) return cannot_write(path, error.value());
-  auto file = std::make_unique<ReplacedFile>(path, place, existing ? status.st_mode & 0777 : mode_of_new_files());
+  std::optional<User> owner = sudo_caller();
+  if (existing && !owner) owner = {status.st_uid, status.st_gid};
+  auto file =
+      std::make_unique<ReplacedFile>(path, place, existing ? status.st_mode & 0777 : mode_of_new_files(), owner);
   if (file->can_be_written()) return file;
   if (!existing) return cannot_write(path, errno);
   return std::make_unique<OpenFile>(path, std::move(existing), true);

@@ -6,12 +6,15 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <chrono>
 #include <csignal>
 #include <future>
 #include <optional>
 #include <thread>
 #include <vector>
+
+#include "platform/linux/procfs.h"
 
 namespace pystack::platform {
 namespace {
@@ -20,7 +23,8 @@ using namespace std::chrono_literals;
 using std::chrono::steady_clock;
 
 constexpr auto kPatience = 100ms;  // For a thread to stop.
-constexpr auto kSpin = 200us;      // A running thread stops within microseconds, sooner than we could sleep.
+constexpr auto kPatienceOnceOneHas = 10ms;
+constexpr auto kSpin = 200us;  // A running thread stops within microseconds, sooner than we could sleep.
 
 // What has happened to a tracee. The event is left in place: if we took a stop for a signal and then died, the
 // signal would be lost.
@@ -33,11 +37,11 @@ std::optional<siginfo_t> peek_event(Pid tid) {
 
 bool is_stop(const std::optional<siginfo_t>& event) { return event && event->si_code == CLD_TRAPPED; }
 
-std::optional<siginfo_t> await_event(Pid tid, steady_clock::time_point start) {
+std::optional<siginfo_t> await_event(Pid tid, steady_clock::time_point start, steady_clock::duration patience) {
   for (;;) {
     const std::optional<siginfo_t> event = peek_event(tid);
     const auto waited = steady_clock::now() - start;
-    if (event || waited > kPatience) return event;
+    if (event || waited > patience) return event;
     waited < kSpin ? std::this_thread::yield() : std::this_thread::sleep_for(waited / 4);
   }
 }
@@ -50,7 +54,7 @@ bool interrupt(Pid pid, Pid tid) {
          ptrace(PTRACE_INTERRUPT, thread, nullptr, nullptr) == 0;
 }
 
-void trace(Pid pid, std::span<const Pid> tids, const std::function<void(std::span<const Pid>)>& action) {
+void trace(Pid pid, std::span<const Pid> tids, const Target::PausedAction& action) {
   std::vector<Pid> interrupted;
   for (const Pid tid : tids) {
     if (interrupt(pid, tid)) interrupted.push_back(tid);
@@ -58,8 +62,12 @@ void trace(Pid pid, std::span<const Pid> tids, const std::function<void(std::spa
   std::vector<Pid> stopped;
   std::vector<long> signals;
   const auto start = steady_clock::now();
+  const auto any_stopped = [&] {
+    return !stopped.empty() ||
+           std::any_of(interrupted.begin(), interrupted.end(), [](Pid tid) { return is_stop(peek_event(tid)); });
+  };
   for (const Pid tid : interrupted) {
-    const std::optional<siginfo_t> event = await_event(tid, start);
+    const std::optional<siginfo_t> event = await_event(tid, start, any_stopped() ? kPatienceOnceOneHas : kPatience);
     if (!is_stop(event)) continue;
     // It may have stopped for a signal of its own before our interrupt came. Then that is handed back.
     const bool for_signal = event->si_status >> 8 == 0;
@@ -73,8 +81,8 @@ void trace(Pid pid, std::span<const Pid> tids, const std::function<void(std::spa
 }
 
 // An exec waits for the threads that it killed to be reaped, and PTRACE_SEIZE waits for an exec.
-void reap_dead_threads(Pid pid, std::span<const Pid> tids) {
-  for (const Pid tid : tids) {
+void reap_dead_threads(Pid pid) {
+  for (const Pid tid : thread_ids(pid)) {
     const std::optional<siginfo_t> event = peek_event(tid);
     if (tid != pid && event && !is_stop(event)) waitpid(static_cast<pid_t>(tid), nullptr, WNOHANG | __WALL);
   }
@@ -98,11 +106,10 @@ class SignalsHeld {
 
 }  // namespace
 
-void while_paused(Pid pid, std::span<const Pid> tids, const std::function<void(std::span<const Pid>)>& action) {
-  if (tids.empty()) return action({});
+void while_paused(Pid pid, const Target::ChooseThreads& choose, const Target::PausedAction& action) {
   const SignalsHeld held;
-  std::future<void> tracer = std::async(std::launch::async, [&] { trace(pid, tids, action); });
-  while (tracer.wait_for(kPatience) == std::future_status::timeout) reap_dead_threads(pid, tids);
+  std::future<void> tracer = std::async(std::launch::async, [&] { trace(pid, choose(), action); });
+  while (tracer.wait_for(kPatience) == std::future_status::timeout) reap_dead_threads(pid);
   tracer.get();
 }
 

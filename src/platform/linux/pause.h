@@ -1,13 +1,10 @@
 #pragma once
 
-#include <functional>
-#include <span>
-
-#include "base/address.h"
+#include "target/target.h"
 
 namespace pystack::platform {
 
 // As `Target::while_paused`, for threads of process `pid`.
-void while_paused(Pid pid, std::span<const Pid> tids, const std::function<void(std::span<const Pid>)>& action);
+void while_paused(Pid pid, const Target::ChooseThreads& choose, const Target::PausedAction& action);
 
 }  // namespace pystack::platform

@@ -19,8 +19,15 @@ class ProcessMemory {
   Read<void> read(std::span<ReadRequest> requests);
   [[nodiscard]] bool was_replaced() const;
 
+  // As `live_thread`.
+  [[nodiscard]] Pid thread() const { return thread_; }
+
  private:
+  Read<void> read_file(std::span<ReadRequest> requests) const;
+
   Pid pid_;
+  Pid thread_;
+  bool has_system_call_ = true;
   Descriptor file_;  // /proc/PID/mem, which stays with the address space that it was opened on.
   std::vector<iovec> local_;
   std::vector<iovec> remote_;

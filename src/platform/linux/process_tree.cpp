@@ -1,3 +1,6 @@
+#include <ctime>
+#include <utility>
+
 #include "platform/linux/linux_target.h"
 #include "platform/linux/procfs.h"
 #include "platform/platform.h"
@@ -16,15 +19,38 @@ class LinuxProcessTree final : public ProcessTree {
   }
 
   [[nodiscard]] std::uint64_t image_stamp(Pid pid) const override {
-    // The pages of its address space, and those of its program's code.
-    const std::vector<Pid> pages = to_ids(read_proc_file(proc_path(pid, "statm")).value_or(""));
+    const std::uint64_t stamp = stamp_of(pid);
+    return stamp != 0 ? stamp : stamp_of(live_thread(pid));
+  }
+
+  // Ids are given out in rising order, and the kernel tells the newest. Each is looked at in two calls, since a
+  // process shows in /proc a moment after it has got its id.
+  std::optional<std::vector<Birth>> births() override {
+    constexpr Pid kMaxNewIds = 4096;
+    const std::vector<Pid> fields = to_ids(read_proc_file("/proc/loadavg").value_or(""));
+    const Pid newest = fields.empty() ? 0 : fields.back();
+    const Pid done = std::exchange(seen_twice_, std::exchange(seen_once_, newest));
+    if (done == 0 || newest < done || newest - done > kMaxNewIds) return std::nullopt;
+
+    std::vector<Birth> born;
+    for (Pid pid = done + 1; pid <= newest; ++pid) {
+      clockid_t clock = 0;
+      if (clock_getcpuclockid(static_cast<pid_t>(pid), &clock) != 0) continue;  // It is a thread, or has ended.
+      const std::string stat = read_proc_file(proc_path(pid, "stat")).value_or("");
+      if (const std::vector<Pid> ids = to_ids(fields_after_name(stat)); ids.size() > 1) born.push_back({pid, ids[1]});
+    }
+    return born;
+  }
+
+ private:
+  // The pages of its address space, and those of its program's code.
+  static std::uint64_t stamp_of(Pid tid) {
+    const std::vector<Pid> pages = to_ids(read_proc_file(proc_path(tid, "statm")).value_or(""));
     return pages.size() > 3 ? static_cast<std::uint64_t>(pages[0]) ^ static_cast<std::uint64_t>(pages[3]) << 40 : 0;
   }
 
-  [[nodiscard]] std::uint64_t birth_stamp() const override {
-    const std::vector<Pid> fields = to_ids(read_proc_file("/proc/loadavg").value_or(""));
-    return fields.empty() ? 0 : static_cast<std::uint64_t>(fields.back());  // The newest pid.
-  }
+  Pid seen_once_ = 0;
+  Pid seen_twice_ = 0;
 };
 
 }  // namespace

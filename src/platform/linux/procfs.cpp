@@ -95,6 +95,16 @@ std::vector<Pid> thread_ids(Pid pid) {
   return ids;
 }
 
+Pid live_thread(Pid pid) {
+  const auto has_memory = [&](Pid tid) {
+    return to_number(read_proc_file(task_path(pid, tid, "statm")).value_or("")) != 0;
+  };
+  if (has_memory(pid)) return pid;
+  const std::vector<Pid> tids = thread_ids(pid);
+  const auto live = std::find_if(tids.begin(), tids.end(), has_memory);
+  return live == tids.end() ? pid : *live;
+}
+
 std::vector<MappedFile> parse_mapped_files(std::string_view maps, std::string_view executable) {
   std::vector<MappedFile> files;
   while (!maps.empty()) {

@@ -35,6 +35,9 @@ std::string_view fields_after_name(std::string_view stat);
 
 std::vector<Pid> thread_ids(Pid pid);
 
+// A thread through which the process's memory can be reached: the first, unless that has ended before the others.
+Pid live_thread(Pid pid);
+
 // The lines of a `maps` file that map the start of a file. `executable` is the path of the process's program.
 std::vector<MappedFile> parse_mapped_files(std::string_view maps, std::string_view executable);
 

@@ -1,7 +1,10 @@
+#include <fcntl.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include <csignal>
+#include <future>
 #include <optional>
 
 #include "platform/linux/group_witness.h"
@@ -16,6 +19,8 @@ using namespace std::chrono_literals;
 
 // A sampler that is behind never sleeps. It then looks for signals this often.
 constexpr Duration kSignalPeriod = 2ms;
+
+constexpr timespec kAtOnce{};
 
 bool is_ignored(int signal) {
   struct sigaction action {};
@@ -36,6 +41,10 @@ class LinuxSupervisor final : public Supervisor {
     // With slack, our timer would fire along with the target's own, and samples would favour what those start.
     slack_before_ = static_cast<unsigned long>(prctl(PR_GET_TIMERSLACK));
     prctl(PR_SET_TIMERSLACK, 1UL);
+    // Each process that we follow takes a few descriptors.
+    getrlimit(RLIMIT_NOFILE, &files_before_);
+    const rlimit most{files_before_.rlim_max, files_before_.rlim_max};
+    setrlimit(RLIMIT_NOFILE, &most);
   }
 
   [[nodiscard]] Instant now() const override { return std::chrono::steady_clock::now(); }
@@ -50,12 +59,23 @@ class LinuxSupervisor final : public Supervisor {
     return !stopping_;
   }
 
-  Result<Pid> launch(const std::vector<std::string>& command, bool stdout_to_stderr) override {
+  Result<Pid> launch(const std::vector<std::string>& command) override {
     witness_.emplace();
     sigaddset(&awaited_, SIGCHLD);
-    TRY_SET(const Pid pid, spawn(command, [&] { return prepare_child(stdout_to_stderr); }));
+    TRY_SET(const Pid pid, spawn(command, [&] { return prepare_child(); }));
     command_ = static_cast<pid_t>(pid);
     return pid;
+  }
+
+  void run_interruptibly(const std::function<void()>& job) override {
+    const Instant patient_until = now() + 2s;
+    std::future<void> done = std::async(std::launch::async, job);
+    while (done.wait_for(20ms) == std::future_status::timeout) {
+      const int signal = sigtimedwait(&awaited_, nullptr, &kAtOnce);
+      handle(signal);
+      if (signal > 0 && signal != SIGCHLD && now() > patient_until) _exit(128 + signal);
+    }
+    done.get();
   }
 
   int wait_for_command() override {
@@ -65,12 +85,13 @@ class LinuxSupervisor final : public Supervisor {
 
  private:
   // Gives the command what it would have had without us.
-  [[nodiscard]] bool prepare_child(bool stdout_to_stderr) const {
+  [[nodiscard]] bool prepare_child() const {
     if (children_were_ignored_) std::signal(SIGCHLD, SIG_IGN);
     prctl(PR_SET_TIMERSLACK, slack_before_);
+    setrlimit(RLIMIT_NOFILE, &files_before_);
     sigprocmask(SIG_SETMASK, &mask_before_, nullptr);
     const std::optional<User> user = sudo_caller();
-    return (!stdout_to_stderr || dup2(STDERR_FILENO, STDOUT_FILENO) >= 0) && (!user || become(*user));
+    return !user || become(*user);
   }
 
   void handle(int signal) {
@@ -97,14 +118,14 @@ class LinuxSupervisor final : public Supervisor {
     sigset_t same;
     sigemptyset(&same);
     sigaddset(&same, signal);
-    const timespec at_once{};
-    sigtimedwait(&same, nullptr, &at_once);
+    sigtimedwait(&same, nullptr, &kAtOnce);
   }
 
   bool children_were_ignored_;
   sigset_t awaited_{};
   sigset_t mask_before_{};
   unsigned long slack_before_ = 0;
+  rlimit files_before_{};
   Instant next_look_;
   bool stopping_ = false;
 
@@ -116,6 +137,13 @@ class LinuxSupervisor final : public Supervisor {
 }  // namespace
 
 std::unique_ptr<Supervisor> supervisor() { return std::make_unique<LinuxSupervisor>(); }
+
+void prepare_descriptors() {
+  // Read-only, so that a write there fails as before; and a launched command finds the stream closed.
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY | O_CLOEXEC);
+  }
+}
 
 bool shows_progress() { return tcgetpgrp(STDERR_FILENO) == getpgrp(); }
 

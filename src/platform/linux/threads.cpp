@@ -10,9 +10,23 @@ namespace {
 // To keep a `stat` file open halves the cost of reading it. Many processes must fit a limit of 1,024 descriptors.
 constexpr std::size_t kMaxOpenFiles = 4;
 
+// A `pthread_t` is the address of the thread library's record of the thread, which holds its id: at these offsets
+// in glibc on x86-64, and in musl from 1.2.2 and before.
+constexpr std::array<Address, 3> kIdOffsets{720, 48, 56};
+
+constexpr std::uint64_t kForkedWithoutExec = 0x40;  // PF_FORKNOEXEC, among the flags in `stat`.
+
 }  // namespace
 
-void Threads::map_ids() {
+bool Threads::exists(Pid tid) const { return tid > 0 && access(task_path(pid_, tid, "").c_str(), F_OK) == 0; }
+
+bool Threads::is_forked() const {
+  const std::string stat = read_proc_file(proc_path(pid_, "stat")).value_or("");
+  const std::vector<Pid> fields = to_ids(fields_after_name(stat));
+  return fields.size() > 6 && (static_cast<std::uint64_t>(fields[6]) & kForkedWithoutExec) != 0;
+}
+
+void Threads::map_new_threads() {
   IntegerMap<Pid> own_ids;
   for (const auto& [own, visible] : visible_ids_) own_ids[static_cast<std::uint64_t>(visible)] = static_cast<Pid>(own);
   visible_ids_.clear();
@@ -28,11 +42,34 @@ void Threads::map_ids() {
   }
 }
 
+// 0 if the process has no such thread.
 Pid Threads::visible_id(Pid own_id) {
-  if (!in_other_namespace_ || own_id == 0) return own_id;
-  const auto key = static_cast<std::uint64_t>(own_id);
-  if (visible_ids_.count(key) == 0) map_ids();
-  return visible_ids_[key];  // A thread that is gone is remembered as 0, and not looked for at every tick.
+  if (own_id <= 0) return 0;
+  if (!in_other_namespace_) return exists(own_id) ? own_id : 0;
+  const auto look_up = [&] {
+    const auto known = visible_ids_.find(static_cast<std::uint64_t>(own_id));
+    return known != visible_ids_.end() && exists(known->second) ? known->second : 0;
+  };
+  if (const Pid tid = look_up()) return tid;
+  map_new_threads();
+  return look_up();
+}
+
+Pid Threads::visible_id_of_handle(Address handle) {
+  for (const Address offset : kIdOffsets) {
+    std::int32_t own_id = 0;
+    ReadRequest request{handle + offset, std::as_writable_bytes(std::span(&own_id, 1))};
+    if (!memory_.read({&request, 1}) || !request.filled) continue;
+    if (const Pid tid = visible_id(own_id)) return tid;
+  }
+  return 0;
+}
+
+std::optional<Pid> Threads::identify(Pid own_id, Address handle) {
+  // An id that was recorded before a fork is the parent's. The thread library has the new one.
+  if (const Pid tid = visible_id(own_id)) return tid;
+  if (const Pid tid = visible_id_of_handle(handle)) return tid;
+  return is_forked() ? std::nullopt : std::optional<Pid>(0);
 }
 
 bool Threads::is_running(Pid tid) {

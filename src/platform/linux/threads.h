@@ -1,25 +1,34 @@
 #pragma once
 
+#include <optional>
+
 #include "base/address.h"
 #include "base/integer_map.h"
 #include "platform/linux/descriptor.h"
+#include "platform/linux/process_memory.h"
 
 namespace pystack::platform {
 
 // The kernel's view of one process's threads.
 class Threads {
  public:
-  Threads(Pid pid, bool in_other_namespace) : pid_(pid), in_other_namespace_(in_other_namespace) {}
+  Threads(Pid pid, bool in_other_namespace, ProcessMemory& memory)
+      : pid_(pid), in_other_namespace_(in_other_namespace), memory_(memory) {}
 
   // As `Target::thread_id` and `Target::is_running`.
-  Pid visible_id(Pid own_id);
+  std::optional<Pid> identify(Pid own_id, Address handle);
   bool is_running(Pid tid);
 
  private:
-  void map_ids();
+  [[nodiscard]] bool exists(Pid tid) const;
+  [[nodiscard]] bool is_forked() const;
+  Pid visible_id(Pid own_id);
+  Pid visible_id_of_handle(Address handle);
+  void map_new_threads();
 
   Pid pid_;
   bool in_other_namespace_;
+  ProcessMemory& memory_;
   IntegerMap<Pid> visible_ids_;  // By the id in the target's namespace.
   IntegerMap<Descriptor> stat_files_;
 };

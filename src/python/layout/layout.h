@@ -32,6 +32,12 @@ enum class Action : char {
   Unknown = '?',  // Stands in for another instruction.
 };
 
+enum class LineFormat : std::uint8_t {
+  Steps,      // Pairs of an advance in bytes, and the change of line after it.
+  Ranges,     // Pairs of a length in bytes, and the change of line for that range.
+  Positions,  // Entries of several kinds, with columns.
+};
+
 // Where one build of CPython keeps what we read. Readers ask it for offsets and traits, never for a version.
 // tools/layout_probe.c says where each value comes from.
 struct Layout {
@@ -40,12 +46,16 @@ struct Layout {
   std::string_view caches;     // For each opcode, '0' plus the units of inline cache that follow it.
   Address reference_tags = 0;  // The low bits of a frame's references that are no part of the address.
 
+  LineFormat line_format = LineFormat::Positions;
+
   struct {
     Field<Address> interpreters;
+    Field<Address> current_thread;  // With this, all interpreters share one GIL, which lies in the runtime at `gil`.
+    std::uint32_t gil = 0;
   } runtime;
 
   struct {
-    Field<Address> next, threads, modules, gil, collecting_frame;
+    Field<Address> next, threads, modules, sys, gil, collecting_frame;
     Field<std::int64_t> id;
     Field<std::uint64_t> next_thread_id, code_generation;
     Field<std::uint32_t> bytecode_generation;
@@ -60,6 +70,7 @@ struct Layout {
 
   struct {
     Field<Address> previous, next, interpreter, frame, chunk;
+    Field<Address> cframe;  // With this, `frame` is a member of the structure that it points to.
     Field<std::uint64_t> id, ident, native_id;
     Field<std::int32_t> state;
   } thread;
@@ -71,19 +82,33 @@ struct Layout {
   } chunk;
 
   struct {
-    Field<Address> executable, previous, function, instruction;
+    std::uint32_t header_size = 0;  // It holds all the members below. In a data stack, the variables follow it.
+    Field<Address> executable, previous;
+
+    // Of frames in a data stack or a generator.
+    Field<Address> function, instruction;
     Field<Address> stack_pointer;   // A frame has either this, and loses its executable when it is popped,
     Field<std::int32_t> stack_top;  // or this, which is negative while the frame runs.
     Field<std::int32_t> bytecode_index;
     Field<std::uint8_t> owner;
-    std::uint32_t locals = 0;  // Also the size of the header, which holds all of the above.
+    Field<std::uint8_t> is_entry;  // With this, an entry from C has no frame of its own.
+    bool rests_on_caches = false;  // During a call, `instruction` points into the call's inline cache.
+
+    // Of frames that are objects on the heap.
+    Field<Address> value_stack, generator;
+    Field<std::int32_t> last_instruction;
+    Field<std::int8_t> state;
+    std::int8_t executing = 0;        // A value of `state`.
+    std::int32_t steps_per_unit = 0;  // Of `last_instruction`.
   } frame;
 
   struct {
     Field<Address> name, filename, line_table, bytecode_copies;
-    Field<std::int64_t> units;
-    Field<std::int32_t> first_line, frame_words, first_traceable;
+    Field<std::int32_t> first_line, first_traceable;
+    Field<std::int32_t> frame_words, variable_words, stack_words;  // The first, or its parts.
     Field<std::uint32_t> version;
+    Field<Address> bytecode_object;  // Without this, the code object itself has `units` of bytecode at `bytecode`.
+    Field<std::int64_t> units;
     std::uint32_t bytecode = 0;
   } code;
 
@@ -92,9 +117,15 @@ struct Layout {
   } generator;
 
   struct {
+    Field<Address> code;
+  } function;
+
+  struct {
     Field<Address> type;
     Field<std::uint64_t> references;
-    std::uint32_t managed_dict_before = 0;  // How far before the object.
+    std::uint32_t managed_dict_before =
+        0;  // How far before the object. An odd word there is a values pointer less one.
+    std::uint32_t managed_values_before = 0;
   } object;
 
   struct {
@@ -119,7 +150,8 @@ struct Layout {
   } bytes;
 
   struct {
-    Field<std::uint64_t> tag;
+    Field<std::uint64_t> tag;  // This, or the next.
+    Field<std::int64_t> signed_size;
     std::uint32_t digits = 0;
   } integer;
 
@@ -129,6 +161,7 @@ struct Layout {
 
   struct {
     Field<std::uint8_t> log2_index_bytes, kind;
+    Field<std::uint64_t> size;  // In place of those two.
     Field<std::int64_t> entry_count;
     std::uint32_t indices = 0;
   } keys;
@@ -142,6 +175,7 @@ struct Layout {
     Field<Address> dict;
   } module;
 
+  [[nodiscard]] bool has_data_stack() const { return static_cast<bool>(thread.chunk); }
   [[nodiscard]] Action action_of(std::uint8_t opcode) const { return static_cast<Action>(opcodes[opcode]); }
   [[nodiscard]] std::size_t units_of(std::uint8_t opcode) const {
     return static_cast<std::size_t>(1 + caches[opcode] - '0');

@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
 #include "python/layout/schema.h"
+#include "python/objects/objects.h"
 
 namespace pystack::python {
 namespace {
@@ -12,19 +14,43 @@ namespace {
 constexpr std::uint64_t kCookie = 0x7970677562656478;  // "xdebugpy"
 constexpr std::uint64_t kMaxOffset = 1 << 20;
 
-tl::unexpected<Error> refuse(const std::string& what, std::string_view remedy) {
-  return fail(ErrorKind::Unsupported,
-              fmt::format("{}. pystack-sample reads the final releases of CPython 3.{} to 3.{}: {}.", what,
-                          schemas().front().minor_number, schemas().back().minor_number, remedy));
+tl::unexpected<Error> refuse_pre_release(const Version& version) {
+  return tl::make_unexpected(unsupported("CPython " + version.text() + ", a pre-release whose layout may be its own"));
+}
+
+// The version that the newest interpreter gives for itself, if this layout leads there.
+Read<std::uint64_t> read_hexversion(PageCache& memory, Address runtime, const Layout& layout) {
+  const Objects objects(layout, memory);
+  TRY_SET(const Address interpreter, get(memory, runtime, layout.runtime.interpreters));
+  TRY_SET(const Address sys, get(memory, interpreter, layout.interpreter.sys));
+  TRY_SET(const Address number, objects.item(sys, "hexversion"));
+  return objects.natural(number);
+}
+
+// Without a table, each known layout is tried. The right one leads to a `sys` module that names its own version.
+Result<Layout> find_layout_by_trial(PageCache& memory, Address runtime) {
+  for (const Schema& schema : schemas()) {
+    if (schema.table_size != 0) continue;
+    Layout layout;
+    DebugOffsets no_table({});
+    schema.fill(layout, no_table);
+    layout.version.hex = static_cast<std::uint32_t>(read_hexversion(memory, runtime, layout).value_or(0));
+    if (layout.version.major_number() != 3 || layout.version.minor_number() != schema.minor_number) continue;
+    if (!layout.version.is_final()) return refuse_pre_release(layout.version);
+    return layout;
+  }
+  return fail(ErrorKind::NotRunning,
+              "a CPython that has not started yet, has shut down, or was built with a layout of its own. Try again "
+              "while it runs Python code.");
 }
 
 // Frames are read out of one view of their header, without a check for each member.
 bool frame_header_is_whole(const Layout& layout) {
   const auto& frame = layout.frame;
-  return frame.locals <= kPage &&
-         frame.locals >= std::max({frame.executable.end(), frame.previous.end(), frame.function.end(),
-                                   frame.instruction.end(), frame.stack_pointer.end(), frame.stack_top.end(),
-                                   frame.bytecode_index.end(), frame.owner.end()});
+  return frame.header_size <= kPage &&
+         frame.header_size >= std::max({frame.executable.end(), frame.previous.end(), frame.function.end(),
+                                        frame.instruction.end(), frame.stack_pointer.end(), frame.stack_top.end(),
+                                        frame.bytecode_index.end(), frame.owner.end()});
 }
 
 }  // namespace
@@ -44,7 +70,7 @@ std::uint32_t DebugOffsets::at(std::size_t position, int delta) {
 }
 
 Result<Layout> read_layout(PageCache& memory, Address runtime) {
-  if (get_word(memory, runtime) != kCookie) return refuse("an older CPython", "run the program on one of those");
+  if (get_word(memory, runtime) != kCookie) return find_layout_by_trial(memory, runtime);
   Layout layout;
   layout.version.hex = static_cast<std::uint32_t>(get_word(memory, runtime + kWord).value_or(0));
   layout.version.free_threaded = get_word(memory, runtime + 2 * kWord).value_or(0) != 0;
@@ -53,17 +79,40 @@ Result<Layout> read_layout(PageCache& memory, Address runtime) {
   const auto schema = std::find_if(schemas().begin(), schemas().end(), [&](const Schema& candidate) {
     return layout.version.major_number() == 3 && candidate.minor_number == layout.version.minor_number();
   });
-  if (schema == schemas().end()) return refuse(name + ", whose layout is unknown", "look for a newer pystack-sample");
-  if (!layout.version.is_final()) {
-    return refuse(name + ", a pre-release whose layout may be its own", "run the program on one of those");
+  if (schema == schemas().end() || schema->table_size == 0) {
+    return tl::make_unexpected(unsupported(name + ", whose layout is unknown", "look for a newer pystack-sample"));
   }
+  if (!layout.version.is_final()) return refuse_pre_release(layout.version);
 
   if (const Read<std::vector<std::byte>> bytes = memory.copy(runtime, schema->table_size)) {
     DebugOffsets table(*bytes);
     schema->fill(layout, table);
     if (table.plausible() && frame_header_is_whole(layout)) return layout;
   }
-  return refuse(name + " with a damaged or altered table of offsets", "run the program on an unmodified build");
+  return tl::make_unexpected(
+      unsupported(name + " with a damaged or altered table of offsets", "run the program on an unmodified build"));
+}
+
+bool could_open_runtime(const std::byte* bytes) {
+  // Before the table came, it opened with four flags, which tell that the stages of starting are over. Later
+  // versions put one more in front.
+  using Flags = std::array<std::int32_t, 4>;
+  return load<std::uint64_t>(bytes) == kCookie || load<Flags>(bytes) == Flags{0, 1, 1, 1} ||
+         load<Flags>(bytes) == Flags{1, 0, 1, 1};
+}
+
+std::optional<std::string> name_other_python(const std::function<bool(std::string_view)>& exports) {
+  if (exports("PyPy_GetVersion")) return "PyPy";
+  if (!exports("Py_GetVersion")) return std::nullopt;
+  if (exports("PyString_Type")) return "Python 2";
+  if (exports("PyCode_Type") && !exports("Py_BytesMain")) return "CPython 3.7 or older";
+  return std::nullopt;
+}
+
+Error unsupported(const std::string& what, std::string_view remedy) {
+  return {ErrorKind::Unsupported,
+          fmt::format("{}. pystack-sample reads the final 64-bit releases of CPython 3.{} to 3.{}: {}.", what,
+                      schemas().front().minor_number, schemas().back().minor_number, remedy)};
 }
 
 }  // namespace pystack::python

@@ -27,7 +27,7 @@ class DebugOffsets {
 // How to make the Layout of one minor version.
 struct Schema {
   unsigned minor_number;
-  std::size_t table_size;
+  std::size_t table_size;  // 0 if that version has no table.
   void (*fill)(Layout& layout, DebugOffsets& table);
 };
 

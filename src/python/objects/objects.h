@@ -15,13 +15,20 @@ namespace pystack::python {
 class Objects {
  public:
   // Characters of a name or a path. A longer string is cut, and ends in "…".
-  static constexpr std::int64_t kMaxStringLength = 16384;
+  static constexpr std::size_t kMaxStringLength = 16384;
   static constexpr std::int64_t kMaxBytesSize = 64 << 20;
   static constexpr std::int64_t kMaxDictEntries = 4 << 20;
 
   struct Item {
     Address key;
     Address value;
+  };
+
+  // Where a string or a bytes object keeps its items. A null item follows them.
+  struct Data {
+    Address address;
+    std::size_t length;
+    std::size_t width;
   };
 
   Objects(const Layout& layout, PageCache& memory) : layout_(layout), memory_(memory) {}
@@ -32,6 +39,8 @@ class Objects {
   // Whether the object's type has exactly this `tp_name`.
   [[nodiscard]] bool has_type(Address object, std::string_view name) const;
 
+  [[nodiscard]] Read<Data> string_data(Address object) const;
+  [[nodiscard]] Read<Data> bytes_data(Address object) const;
   [[nodiscard]] Read<std::string> string(Address object) const;
   [[nodiscard]] Read<std::vector<std::byte>> bytes(Address object) const;
 
@@ -50,6 +59,10 @@ class Objects {
 
   // The items of a table of keys. A split dict or an instance keeps the values apart, in `values`.
   [[nodiscard]] Read<std::vector<Item>> items_of(Address keys, Address values) const;
+
+  // Null if the instance has a dict instead.
+  [[nodiscard]] Read<Address> values_of(Address instance, Address type, std::uint64_t flags) const;
+
   [[nodiscard]] Address find(const std::vector<Item>& items, std::string_view key) const;
 
   const Layout& layout_;

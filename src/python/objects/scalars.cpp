@@ -29,7 +29,7 @@ bool Objects::has_flag(Address object, std::uint64_t flag) const {
   return (get(memory_, type, layout_.type.flags).value_or(0) & flag) != 0;
 }
 
-Read<std::string> Objects::string(Address object) const {
+Read<Objects::Data> Objects::string_data(Address object) const {
   if (!has_flag(object, kIsString)) return fail(Fault::Malformed);
   TRY_SET(const std::int64_t length, get(memory_, object, layout_.string.length));
   TRY_SET(const std::uint32_t state, get(memory_, object, layout_.string.state));
@@ -43,8 +43,13 @@ Read<std::string> Objects::string(Address object) const {
   if (!compact) {
     TRY_SET(data, get_word(memory_, data));
   }
-  const auto count = static_cast<std::size_t>(std::min(length, kMaxStringLength));
-  TRY_SET(const std::vector<std::byte> units, memory_.copy(data, count * width));
+  return Data{data, static_cast<std::size_t>(length), width};
+}
+
+Read<std::string> Objects::string(Address object) const {
+  TRY_SET(const Data data, string_data(object));
+  const std::size_t width = data.width;
+  TRY_SET(const auto units, memory_.copy(data.address, std::min(data.length, kMaxStringLength) * width));
   std::string text;
   for (std::size_t offset = 0; offset < units.size(); offset += width) {
     char32_t code_point = 0;
@@ -52,23 +57,29 @@ Read<std::string> Objects::string(Address object) const {
     if (code_point > kLastCodePoint) return fail(Fault::Malformed);
     append_code_point(text, code_point);
   }
-  if (length > kMaxStringLength) text += "…";
+  if (data.length > kMaxStringLength) text += "…";
   return text;
 }
 
-Read<std::vector<std::byte>> Objects::bytes(Address object) const {
+Read<Objects::Data> Objects::bytes_data(Address object) const {
   if (!has_flag(object, kIsBytes)) return fail(Fault::Malformed);
   TRY_SET(const std::int64_t size, get(memory_, object, layout_.bytes.size));
   if (size < 0) return fail(Fault::Malformed);
   if (size > kMaxBytesSize) return fail(Fault::TooLarge);
-  return memory_.copy(object + layout_.bytes.data, static_cast<std::size_t>(size));
+  return Data{object + layout_.bytes.data, static_cast<std::size_t>(size), 1};
+}
+
+Read<std::vector<std::byte>> Objects::bytes(Address object) const {
+  TRY_SET(const Data data, bytes_data(object));
+  return memory_.copy(data.address, data.length);
 }
 
 Read<std::uint64_t> Objects::natural(Address object) const {
   if (!has_flag(object, kIsInteger)) return fail(Fault::Malformed);
   TRY_SET(const std::uint64_t tag, get(memory_, object, layout_.integer.tag));
-  const bool negative = (tag & 3) == 2;
-  const std::uint64_t digits = tag >> 3;
+  TRY_SET(const std::int64_t signed_size, get(memory_, object, layout_.integer.signed_size));
+  const bool negative = (tag & 3) == 2 || signed_size < 0;
+  const std::uint64_t digits = layout_.integer.tag ? tag >> 3 : static_cast<std::uint64_t>(signed_size);
   if (negative || digits > 3) return fail(Fault::TooLarge);
   std::uint64_t value = 0;
   for (std::uint64_t index = digits; index-- > 0;) {

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "python/data_stack.h"
+#include "python/running_walk.h"
+
+namespace pystack::python {
+
+// For frames that lie end to end in a data stack, with generators on the heap between and above them.
+class DataStackWalk final : public RunningWalk {
+ public:
+  using RunningWalk::RunningWalk;
+
+  bool advance(Address current_frame, Address newest_chunk) override;
+  [[nodiscard]] Address most_wanted() const override;
+
+ private:
+  enum class Link : std::uint8_t { Made, Refused, Broken };
+
+  bool climb(Address current_frame);
+  [[nodiscard]] bool is_finalizing(const ChainedFrame& returned) const;
+  bool drop_unwound(Address current_frame);
+  bool crown(Address current_frame);
+  [[nodiscard]] bool awaits_idle_generator(const ChainedFrame& top) const;
+  bool crown_with_known_generators();
+  bool crown_moved_top();
+  bool extend_by_known_generator(bool also_through_c);
+  bool find_way_down(Address address);
+  Link link(Address address);
+
+  DataStack data_stack_;
+  Address root_ = 0;
+  FrameWords remains_;             // The last that were no frame. To find that out again would cost several reads.
+  bool wants_generators_ = false;  // What is pinned lacks only those.
+  Address outer_generator_ = 0;    // The last one that a frame of the data stack ran.
+  Recent<8> generators_;           // Frames of generators that ran lately.
+  Recent<32> entries_;             // Where entries from C have lain.
+};
+
+}  // namespace pystack::python

@@ -1,0 +1,47 @@
+#include "snapshot/family.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "python/find_runtime.h"
+
+namespace pystack {
+namespace {
+
+constexpr std::size_t kMaxDescendants = 4096;
+constexpr std::size_t kMaxNamed = 8;
+
+bool runs_python(const ProcessTree& tree, Pid pid) {
+  const Result<std::unique_ptr<Target>> target = tree.open(pid);
+  return target && python::find_runtime(**target);
+}
+
+}  // namespace
+
+std::vector<Pid> python_descendants(const ProcessTree& tree, Pid pid) {
+  std::vector<Pid> family{pid};
+  for (std::size_t next = 0; next < family.size() && family.size() <= kMaxDescendants; ++next) {
+    const std::vector<Pid> children = tree.children(family[next]);
+    family.insert(family.end(), children.begin(), children.end());
+  }
+  std::erase_if(family, [&](Pid member) { return member == pid || !runs_python(tree, member); });
+  return family;
+}
+
+Error with_python_descendants(Error error, const ProcessTree& tree, Pid pid, bool offer_flag) {
+  if (error.kind != ErrorKind::NotPython) return error;
+  std::vector<Pid> found = python_descendants(tree, pid);
+  if (found.empty()) {
+    error.message += " Nor is any of its descendants. `pgrep -a python` lists the likely ones.";
+    return error;
+  }
+  const std::string more = found.size() > kMaxNamed ? fmt::format(" and {} more", found.size() - kMaxNamed) : "";
+  found.resize(std::min(found.size(), kMaxNamed));
+  error.message +=
+      fmt::format(" Its descendant{} {}{} {}: try --pid {}{}.", found.size() > 1 ? "s" : "", fmt::join(found, ", "),
+                  more, found.size() > 1 ? "are" : "is", found[0], offer_flag ? ", or add --subprocesses" : "");
+  return error;
+}
+
+}  // namespace pystack
