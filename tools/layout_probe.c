@@ -156,8 +156,8 @@ static void code(void) {
   BESIDE(code.version, T, co_version, code_object.firstlineno, co_firstlineno);
 #else
   FIXED(code.variable_words, T, co_nlocalsplus);
-  FIXED(code.stack_words, T, co_stacksize);
 #endif
+  BESIDE(code.stack_words, T, co_stacksize, code_object.firstlineno, co_firstlineno);
 #if SINCE(14) && defined(Py_GIL_DISABLED)
   LISTED(code.bytecode_copies, T, co_tlbc, code_object.co_tlbc);
 #endif

@@ -5,8 +5,8 @@ import opcode
 import re
 
 ACTIONS = {
-    "c": r"CALL|CALL_KW|CALL_FUNCTION_EX",
-    "g": r"FOR_ITER|SEND",
+    "c": r"CALL|CALL_KW|CALL_FUNCTION(_KW|_EX)?|CALL_METHOD",
+    "g": r"FOR_ITER|SEND|YIELD_FROM",
     "f": r"LOAD_ATTR|BINARY_SUBSCR|BINARY_OP",
     "s": r"EXIT_INIT_CHECK",
     "r": r"RETURN_VALUE|RETURN_CONST",

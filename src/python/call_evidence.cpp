@@ -28,30 +28,25 @@ Evidence weigh_direct_resumption(const FrameReader& frames, const Call& call) {
                   frames.has_operand(call.caller, frames.generator_of(call.callee), -2, -1));
 }
 
-// A frame on the heap does not name its function, but the caller holds that for as long as the call lasts. It does
-// not if it calls a class, a bound method or an operator: so this counts against a call only where it has held before.
-Evidence weigh_heap_call(const FrameReader& frames, const Call& call) {
-  constexpr std::uint8_t kEagerLooks = 4;  // Of every 256 failures, so many look for the function anew.
+// A generator is copied at another time, and a loop holds it all through its body. So one that a function is
+// known to loop over counts only at a loop. Any other needs a caller that holds it, or that has not moved.
+Evidence weigh_resumption_through_c(const FrameReader& frames, const Call& call, Address generator) {
   CachedCode& code = *call.callee.code;
-  if (always_calls(call.caller.site(), code.address)) return Evidence::Sound;
-  bool held = frames.refers_to(call.caller, code.function_object);
-  if (!held && code.looks_for_function++ < kEagerLooks) {
-    const Address function = frames.find_function(call.caller, code.address);
-    held = function != 0;
-    if (held) code.function_object = function;
-  }
-  call.caller.site().shows_callee |= held;
-  return held || !call.caller.site().shows_callee ? Evidence::Sound : Evidence::Contrary;
+  if (loops_over(frames, call.caller, code, generator)) return Evidence::Sound;
+  if (code.looped_over_by == call.caller.code->address || call.caller.site().action == Action::Fetches)
+    return Evidence::Contrary;
+  return sound_if(call.caller_is_still || frames.refers_to(call.caller, generator));
 }
 
-// C code can call anything, so there is less to go by. A frame of the data stack was copied within nanoseconds of
-// its caller. A generator was copied at another time, so it needs a caller that holds it or has not moved.
+// C code can call anything, so there is less to go by.
 Evidence weigh_call_through_c(const FrameReader& frames, const Call& call) {
-  if (call.caller.site().action == Action::Returns) return Evidence::Contrary;
-  if (call.caller.site().action == Action::Inert) return Evidence::Doubtful;
-  const Address generator = frames.generator_of(call.callee);
-  if (generator != 0) return sound_if(call.caller_is_still || frames.refers_to(call.caller, generator));
-  return call.callee.owner == Owner::Heap ? weigh_heap_call(frames, call) : Evidence::Sound;
+  const Action action = call.caller.site().action;
+  if (action == Action::Returns || action == Action::Inert) return Evidence::Contrary;
+  if (const Address generator = frames.generator_of(call.callee))
+    return weigh_resumption_through_c(frames, call, generator);
+  // A frame of the data stack was copied within nanoseconds of its caller, and one on the heap at another time.
+  const bool shown = call.callee.owner == Owner::Thread || holds_function(frames, call.caller, *call.callee.code, true);
+  return shown ? Evidence::Sound : Evidence::Contrary;
 }
 
 Evidence weigh_operands(const FrameReader& frames, const Call& call) {
@@ -60,17 +55,14 @@ Evidence weigh_operands(const FrameReader& frames, const Call& call) {
   return call.callee.owner == Owner::Thread ? weigh_direct_call(frames, call) : weigh_direct_resumption(frames, call);
 }
 
-constexpr std::uint8_t kLongStreak = 32;
-
-std::uint16_t tag_of(Address code) { return static_cast<std::uint16_t>(code >> 4); }
-
 // A tear between a caller's header and its operands leaves no trace in the copy. What gives it away is a new callee
 // at an instruction that has long had another. Each doubt spends a long streak, so an instruction with several
 // callees is doubted in at most 1 call of 32.
 bool breaks_streak(const Call& call) {
+  constexpr std::uint8_t kLongStreak = 32;
   constexpr std::uint8_t kMaxStreak = 4 * kLongStreak;
   Site& site = call.caller.site();
-  const std::uint16_t callee = tag_of(call.callee.code->address);
+  const auto callee = static_cast<std::uint16_t>(call.callee.code->address >> 4);
   if (callee == site.last_callee) {
     if (site.streak < kMaxStreak) ++site.streak;
     return false;
@@ -83,13 +75,26 @@ bool breaks_streak(const Call& call) {
 
 }  // namespace
 
-bool always_calls(const Site& site, Address code) {
-  return site.last_callee == tag_of(code) && site.streak >= (site.shows_callee ? 1 : kLongStreak);
+bool holds_function(const FrameReader& frames, const ChainedFrame& caller, CachedCode& code, bool may_read) {
+  constexpr std::uint8_t kEagerLooks = 16;  // Of every 256 failures, so many look for the function anew.
+  if (caller.site().action != Action::Calls) return false;
+  if (frames.refers_to(caller, code.function_object)) return true;
+  const bool looks = may_read && code.looks_for_function++ < (code.function_object == 0 ? kEagerLooks : 1);
+  const Address function = looks ? frames.find_function(caller, code.address) : 0;
+  if (function != 0) code.function_object = function;
+  return function != 0;
+}
+
+bool loops_over(const FrameReader& frames, const ChainedFrame& caller, CachedCode& code, Address generator) {
+  const bool loops = caller.site().action == Action::Resumes && frames.refers_to(caller, generator);
+  if (loops) code.looped_over_by = caller.code->address;
+  return loops;
 }
 
 Evidence weigh(const FrameReader& frames, const Call& call) {
+  if (frames.codes().may_be_newer_than_copy(*call.callee.code)) return Evidence::Doubtful;
   const Evidence evidence = weigh_operands(frames, call);
-  return evidence == Evidence::Sound && breaks_streak(call) ? Evidence::Doubtful : evidence;
+  return evidence == Evidence::Sound && breaks_streak(call) ? Evidence::Contrary : evidence;
 }
 
 }  // namespace pystack::python

@@ -9,7 +9,7 @@ namespace pystack::python {
 enum class Evidence : std::uint8_t {
   Sound,     // The caller is at an instruction that makes such a call, and has the callee among its operands.
   Doubtful,  // It could be, but the copy does not show it.
-  Contrary,  // No ordinary instruction makes such a call.
+  Contrary,  // The instruction, or all that it has done so far, speaks against it.
 };
 
 struct Call {
@@ -22,7 +22,11 @@ struct Call {
 // Also learns from the call what its instruction is wont to do.
 Evidence weigh(const FrameReader& frames, const Call& call);
 
-// Whether the calls from there keep going to that code. A few suffice where the operands have borne them out.
-bool always_calls(const Site& site, Address code);
+// A frame on the heap does not name its function, but the caller holds that for as long as the call lasts. For a
+// class, a bound method or an operator there is no such evidence. `may_read` allows reads to find the function.
+bool holds_function(const FrameReader& frames, const ChainedFrame& caller, CachedCode& code, bool may_read);
+
+// Whether the caller stands at a loop or an await, and holds the generator. Its code remembers that.
+bool loops_over(const FrameReader& frames, const ChainedFrame& caller, CachedCode& code, Address generator);
 
 }  // namespace pystack::python

@@ -53,16 +53,19 @@ void find_sites(const Layout& layout, std::span<const std::byte> bytecode, Code&
   code.resumes_in_one_place = resumers == 1;
 }
 
-Read<std::uint32_t> read_frame_size(const Objects& objects, Address code) {
+Read<std::uint32_t> read_size(const Objects& objects, Address code, Field<std::int32_t> member) {
+  TRY_SET(const std::int32_t words, get(objects.memory(), code, member));
+  if (words < 0 || words > kMaxFrameWords) return fail(Fault::Malformed);
+  return static_cast<std::uint32_t>(words) * std::uint32_t{kWord};
+}
+
+Read<void> read_sizes(const Objects& objects, Code& code) {
   const Layout& layout = objects.layout();
-  std::size_t size = layout.code.variable_words ? layout.frame.header_size : 0;
-  for (const auto part : {layout.code.frame_words, layout.code.variable_words, layout.code.stack_words}) {
-    TRY_SET(const std::int32_t words, get(objects.memory(), code, part));
-    if (words < 0 || words > kMaxFrameWords) return fail(Fault::Malformed);
-    size += kWord * static_cast<std::size_t>(words);
-  }
-  if (layout.has_data_stack() && size < layout.frame.header_size) return fail(Fault::Malformed);
-  return static_cast<std::uint32_t>(size);
+  TRY_SET(code.stack_size, read_size(objects, code.address, layout.code.stack_words));
+  TRY_SET(const std::uint32_t variables, read_size(objects, code.address, layout.code.variable_words));
+  TRY_SET(const std::uint32_t whole, read_size(objects, code.address, layout.code.frame_words));
+  code.frame_size = std::max(whole, layout.frame.header_size + variables + code.stack_size);
+  return {};
 }
 
 // The part of the fingerprint that lies in the code object itself.
@@ -107,7 +110,7 @@ Read<Code> read_code(const Objects& objects, Address address) {
   memory.forget();
   if (!layout.code.version) TRY(fingerprint_contents(objects, code));
   TRY_SET(code.function, read_function(objects, address));
-  TRY_SET(code.frame_size, read_frame_size(objects, address));
+  TRY(read_sizes(objects, code));
   TRY_SET(const std::int32_t first_traceable, get(memory, address, layout.code.first_traceable));
   code.first_traceable = static_cast<std::uint32_t>(first_traceable);
   TRY_SET(const std::vector<std::byte> bytecode, read_bytecode(objects, address));

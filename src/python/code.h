@@ -20,7 +20,6 @@ struct Site {
   FrameId frame = kUnnamed;  // Interned when a frame is first seen here.
   Action action = Action::Other;
   bool called_heap_frame = false;   // A frame outside the data stack has been seen on top of one that stood here.
-  bool shows_callee = false;        // A frame that stood here has been seen to hold the function that it called.
   std::uint8_t streak = 0;          // Grows with each call from here to `last_callee`.
   std::uint16_t last_callee = 0;    // Some bits of a code's address.
   std::int8_t callback_credit = 0;  // Rises when C code called from here is seen running Python, and falls otherwise.
@@ -54,7 +53,8 @@ struct Code {
   Address address = 0;
   Fingerprint fingerprint;
   Function function;
-  std::uint32_t frame_size = 0;       // In bytes. Of a frame on the heap, only of its value stack.
+  std::uint32_t frame_size = 0;       // In bytes, in a data stack.
+  std::uint32_t stack_size = 0;       // Of the value stack, in bytes.
   std::uint32_t first_traceable = 0;  // A frame before this unit is still being set up.
   bool resumes_in_one_place = false;  // Only one instruction can link a generator in.
   LineTable lines;

@@ -18,6 +18,7 @@ void CodeCache::stage(Batch& batch) {
 }
 
 void CodeCache::note_generation(std::optional<std::uint64_t> generation) {
+  ++batches_;
   if (checking_ != Checking::Strict && !generation) return;
   epoch_ended_lately_ = !generation || generation != generation_;
   if (epoch_ended_lately_) ++epoch_;
@@ -34,12 +35,11 @@ bool CodeCache::check(CachedCode& code) {
 }
 
 Read<CodeCache::Pointer> CodeCache::find(Address address) {
-  if (const auto known = codes_.find(address); known != codes_.end()) {
-    if (is_current(*known->second)) return known->second;
-    cached_units_ -= known->second->sites.size() + kUnitsPerEntry;
-    codes_.erase(known);
-  }
+  const auto known = codes_.find(address);
+  const bool replaces = known != codes_.end();
+  if (replaces && is_current(*known->second)) return known->second;
   TRY_SET(Code code, read_code(objects_, address));
+  if (replaces) cached_units_ -= known->second->sites.size() + kUnitsPerEntry;
   if (cached_units_ > kMaxCachedUnits + code.sites.size()) {
     codes_.clear();
     cached_units_ = 0;
@@ -47,6 +47,7 @@ Read<CodeCache::Pointer> CodeCache::find(Address address) {
   cached_units_ += code.sites.size() + kUnitsPerEntry;
   auto cached = std::make_shared<CachedCode>(std::move(code));
   cached->checked_epoch = epoch_;
+  if (replaces) cached->replaced_after_batch = batches_;
   codes_[address] = cached;
   return cached;
 }

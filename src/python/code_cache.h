@@ -16,8 +16,10 @@ struct CachedCode : Code {
   explicit CachedCode(Code code) : Code(std::move(code)) {}
 
   std::uint64_t checked_epoch = 0;
+  std::uint64_t replaced_after_batch = 0;  // When it was found in the place of another.
   std::optional<FunctionId> function_id;
   Address function_object = 0;  // One that has this code, where frames do not say which they run.
+  Address looped_over_by = 0;   // The code in which a loop or an await was last seen to resume it.
   std::uint8_t looks_for_function = 0;
   std::vector<Address> bytecode_copies;  // By a frame's `bytecode_index`. Null where not read yet.
 };
@@ -51,6 +53,12 @@ class CodeCache {
   // Whether that code object is still the one at its address.
   bool is_current(CachedCode& code) { return code.checked_epoch == epoch_ || check(code); }
 
+  // Whether it may have taken another's address only after the present copy was made, so that a frame in the copy
+  // is the other's.
+  [[nodiscard]] bool may_be_newer_than_copy(const CachedCode& code) const {
+    return code.replaced_after_batch == batches_;
+  }
+
   Read<Pointer> find(Address address);
 
   // The unit of `code` to which a frame's instruction pointer points.
@@ -73,6 +81,7 @@ class CodeCache {
   bool epoch_ended_lately_ = true;
   std::optional<std::uint64_t> generation_;
   std::uint64_t epoch_ = 1;
+  std::uint64_t batches_ = 1;
 };
 
 }  // namespace pystack::python

@@ -53,7 +53,7 @@ bool DataStackWalk::climb(Address current_frame) {
       return frame.error() == Fault::Malformed && place != current_frame;
     }
     if (!is_in_transit(*frame) || !is_finalizing(*frame)) {
-      if (is_in_transit(*frame) && place != current_frame) break;
+      if (is_in_transit(*frame) && (place != current_frame || reader_.is_set_aside(*frame))) break;
       if (link(place) != Link::Made || chain_.size() > FrameChain::kMaxDepth) return false;
       below = &chain_.frames().back();
     }

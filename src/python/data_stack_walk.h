@@ -1,9 +1,30 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
+
 #include "python/data_stack.h"
 #include "python/running_walk.h"
 
 namespace pystack::python {
+
+// The last few distinct addresses of a kind.
+template <std::size_t kCount>
+class Recent {
+ public:
+  [[nodiscard]] auto begin() const { return addresses_.begin(); }
+  [[nodiscard]] auto end() const { return addresses_.end(); }
+  [[nodiscard]] bool holds(Address address) const {
+    return address != 0 && std::find(begin(), end(), address) != end();
+  }
+  void remember(Address address) {
+    if (!holds(address)) addresses_[added_++ % kCount] = address;
+  }
+
+ private:
+  std::array<Address, kCount> addresses_{};
+  std::size_t added_ = 0;
+};
 
 // For frames that lie end to end in a data stack, with generators on the heap between and above them.
 class DataStackWalk final : public RunningWalk {

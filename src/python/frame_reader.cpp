@@ -62,11 +62,6 @@ std::optional<FrameWords> FrameReader::peek(Address address) const {
   return header == nullptr ? std::nullopt : std::optional(words_of(layout_.frame, header));
 }
 
-std::optional<FrameWords> FrameReader::look(Address address) const {
-  const std::byte* header = memory_.view(address, layout_.frame.header_size);
-  return header == nullptr ? std::nullopt : std::optional(words_of(layout_.frame, header));
-}
-
 // Most of a tick's own time is spent here, on a deep stack. So it asks the mirror once for each range, not each frame.
 std::size_t FrameReader::count_unchanged(std::span<const ChainedFrame> frames) const {
   const FrameLayout layout = layout_.frame;
@@ -101,7 +96,7 @@ std::size_t FrameReader::count_unchanged(std::span<const ChainedFrame> frames) c
 }
 
 bool FrameReader::is_same_call(const ChainedFrame& frame) const {
-  const std::optional<FrameWords> words = look(frame.address);
+  const std::optional<FrameWords> words = peek(frame.address);
   return words && words->executable == frame.words.executable && words->previous == frame.words.previous &&
          codes_.is_current(*frame.code);
 }
@@ -134,23 +129,20 @@ bool FrameReader::has_operand(const ChainedFrame& frame, Address object, int fir
   return holds(std::max(locals, slot(first_slot)), std::min(frame.end(), slot(last_slot + 1)), object);
 }
 
-// The value stack comes last. A function may have thousands of variables before it, and as many operands.
-std::pair<Address, Address> FrameReader::last_slots(const ChainedFrame& frame) const {
-  constexpr std::size_t kMaxSize = 64 * kWord;
-  if (frame.owner != Owner::Heap) {
-    return {std::max(frame.address + layout_.frame.header_size, frame.end() - kMaxSize), frame.end()};
-  }
-  const Address first = get(memory_, frame.address, layout_.frame.value_stack).value_or(0);
-  return {first, first + std::min<std::size_t>(frame.code->frame_size, kMaxSize)};
+std::pair<Address, Address> FrameReader::first_operands(const ChainedFrame& frame) const {
+  constexpr std::uint32_t kMaxSize = 64 * kWord;
+  const Address first = frame.owner == Owner::Heap ? get(memory_, frame.address, layout_.frame.value_stack).value_or(0)
+                                                   : frame.end() - frame.code->stack_size;
+  return {first, first + std::min(frame.code->stack_size, kMaxSize)};
 }
 
 bool FrameReader::refers_to(const ChainedFrame& frame, Address object) const {
-  const auto [first, end] = last_slots(frame);
+  const auto [first, end] = first_operands(frame);
   return object != 0 && holds(first, end, object);
 }
 
 Address FrameReader::find_function(const ChainedFrame& frame, Address code) const {
-  for (auto [slot, end] = last_slots(frame); slot < end; slot += kWord) {
+  for (auto [slot, end] = first_operands(frame); slot < end; slot += kWord) {
     const Address object = get_word(memory_, slot).value_or(0);
     if (get(memory_.pages(), object, layout_.function.code) == code) return object;
   }

@@ -75,14 +75,13 @@ class FrameReader {
   // Of a frame on the heap: whether it has begun and has neither returned nor yielded.
   [[nodiscard]] bool is_executing(const FrameWords& words) const { return words.stack == layout_.frame.executing; }
 
-  // The words of the frame at `address`: out of the copy only, or read through if need be.
+  // The words of the frame at `address`, if the copy holds it.
   [[nodiscard]] std::optional<FrameWords> peek(Address address) const;
-  [[nodiscard]] std::optional<FrameWords> look(Address address) const;
 
   // Whether `object` lies within these slots of the frame's value stack, counted from the first free one.
   [[nodiscard]] bool has_operand(const ChainedFrame& frame, Address object, int first_slot, int last_slot) const;
 
-  // Whether the frame's value stack refers to `object`, or last did. So may the variables just before it.
+  // Whether the frame's value stack refers to `object`, or last did.
   [[nodiscard]] bool refers_to(const ChainedFrame& frame, Address object) const;
 
   // A function in the frame's value stack that has this code, or null. It reads the target for each slot.
@@ -95,7 +94,7 @@ class FrameReader {
 
  private:
   [[nodiscard]] Read<ChainedFrame> read_heap_frame(ChainedFrame frame) const;
-  [[nodiscard]] std::pair<Address, Address> last_slots(const ChainedFrame& frame) const;
+  [[nodiscard]] std::pair<Address, Address> first_operands(const ChainedFrame& frame) const;
   [[nodiscard]] bool holds(Address first_slot, Address end, Address object) const;
 
   const Layout& layout_;

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <optional>
+#include <vector>
+
 #include "python/running_walk.h"
 
 namespace pystack::python {
@@ -14,16 +17,24 @@ class HeapWalk final : public RunningWalk {
   [[nodiscard]] Address most_wanted() const override;
 
  private:
-  bool extend();
-  bool continue_from_moved_top();
+  // A frame as we last saw it.
+  struct Known {
+    Address frame = 0;
+    Address caller = 0;
+    CodeCache::Pointer code;
+    Address generator = 0;
+  };
+
+  void remember(const ChainedFrame& frame);
   Address skip_returned(Address frame);
   bool link(Address frame);
-  Address known_callee();
-  [[nodiscard]] Address last_callee_of(const ChainedFrame& caller) const;
+  [[nodiscard]] Address executing_callee() const;
+  bool extend();
+  bool continue_from_moved_top();
 
-  Recent<32> known_;
-  IntegerMap<Address> callees_;  // The frame that was last called, by its caller and instruction.
-  Address wanted_ = 0;           // The frame that the pinned top last called.
+  std::vector<Known> known_;
+  std::size_t remembered_ = 0;
+  std::optional<Known> wanted_;  // The callee whose function or generator the pinned top held.
 };
 
 }  // namespace pystack::python

@@ -11,6 +11,7 @@ using Checking = CodeCache::Checking;
 
 // Copies of one thread, or walks of the list of threads, that one sample may take.
 constexpr int kMaxCopies = 12;
+constexpr int kMaxCopiesOfHeapFrames = 6;  // Each has many more ranges.
 constexpr int kMaxListWalks = 3;
 
 // About the jitter of our timer, and the period of a rate of 10 kHz.
@@ -198,9 +199,10 @@ Read<bool> Interpreter::copy_again(Batch& batch, Member& member) {
 Read<void> Interpreter::walk_stack(Batch& batch, Member& member, bool paused) {
   Thread& thread = *member.thread;
   const Checking checking = codes_.checking();
+  const int max_copies = objects_.layout().has_data_stack() ? kMaxCopies : kMaxCopiesOfHeapFrames;
   bool alive = true;
   thread.begin();
-  for (int copies = 1; alive && !thread.advance(paused || !is_stale(member), holds_gil(thread)) && copies < kMaxCopies;
+  for (int copies = 1; alive && !thread.advance(paused || !is_stale(member), holds_gil(thread)) && copies < max_copies;
        ++copies) {
     if (checking == Checking::Strict) codes_.set_checking(Checking::Retry);
     TRY_SET(alive, copy_again(batch, member));

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cstddef>
 #include <vector>
 
@@ -9,24 +8,6 @@
 #include "python/frame_chain.h"
 
 namespace pystack::python {
-
-// The last few distinct addresses of a kind.
-template <std::size_t kCount>
-class Recent {
- public:
-  [[nodiscard]] auto begin() const { return addresses_.begin(); }
-  [[nodiscard]] auto end() const { return addresses_.end(); }
-  [[nodiscard]] bool holds(Address address) const {
-    return address != 0 && std::find(begin(), end(), address) != end();
-  }
-  void remember(Address address) {
-    if (!holds(address)) addresses_[added_++ % kCount] = address;
-  }
-
- private:
-  std::array<Address, kCount> addresses_{};
-  std::size_t added_ = 0;
-};
 
 // Finds the stack of a thread that runs while it is copied.
 //

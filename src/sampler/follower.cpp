@@ -10,6 +10,8 @@ using namespace std::chrono_literals;
 // A command that ends sooner may have been a Python that we had no time to see.
 constexpr Duration kTooBrief = 300ms;
 
+constexpr Duration kStartingTime = 2s;
+
 // In case `ProcessTree::births` misses some, as where a container runtime makes up its own /proc.
 constexpr Duration kFullSearchPeriod = 2s;
 
@@ -90,7 +92,7 @@ void Follower::look_around(Instant now) {
     if (!profile_.recording.children_left_out) noticing_.run_if_due(clock_, now, [&] { find_children(now); });
     return;
   }
-  following_.run_if_due(clock_, now, [&] {
+  (is_waiting() && now - start_ < kStartingTime ? starting_ : following_).run_if_due(clock_, now, [&] {
     find_children(now);
     for (auto entry = processes_.begin(); entry != processes_.end() && wants_more();) {
       const bool alive = entry->second.recorder || probe(entry->first, entry->second);

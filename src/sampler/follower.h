@@ -59,8 +59,9 @@ class Follower {
   std::map<Pid, Followed> processes_;
   std::size_t recorders_ = 0;
   Pid command_ = 0;
-  Budget following_{std::chrono::milliseconds(1)};
-  Budget noticing_{std::chrono::milliseconds(50)};
+  Budget starting_{2, Duration(0)};  // In the first moments, while there is nothing to sample.
+  Budget following_{12, std::chrono::milliseconds(1)};
+  Budget noticing_{100, std::chrono::milliseconds(50)};
   Instant next_full_search_;
 
   Instant start_ = clock_.now();

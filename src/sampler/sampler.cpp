@@ -13,7 +13,7 @@ using namespace std::chrono_literals;
 constexpr Duration kProgressPeriod = 200ms;
 
 // While there is no Python to sample, we look for one this often, however low the rate.
-constexpr Duration kWaitingPeriod = 2ms;
+constexpr Duration kWaitingPeriod = 1ms;
 
 }  // namespace
 

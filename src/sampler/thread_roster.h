@@ -30,7 +30,7 @@ class ThreadRoster {
   IntegerMap<Entry> entries_;  // By the thread's id.
   int reads_wanted_ = 0;
   Instant next_rereading_;
-  Budget budget_{Duration(0)};
+  Budget budget_{25, Duration(0)};
 };
 
 }  // namespace pystack

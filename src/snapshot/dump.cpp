@@ -27,7 +27,7 @@ std::vector<DumpedFrame> frames_of(const python::Thread& thread) {
       const python::Code& code = *frame.code;
       frames.push_back({FrameKind::Python, code.function.name, code.function.file, code.position_of(frame.unit)});
     }
-    if (frame.address == thread.collecting_frame()) add_marker(python::kCollectorMarker);
+    if (frame.address != 0 && frame.address == thread.collecting_frame()) add_marker(python::kCollectorMarker);
   }
   return frames;
 }

@@ -17,7 +17,8 @@ PROGRAMS = Path(__file__).parent / "programs"
 BUILD = Path(os.environ.get("PYSTACK_BUILD") or Path(__file__).parents[2] / "build")
 SAMPLER = BUILD / "pystack-sample"
 USUAL = "3.14"
-ALL = [*interpreters.MINORS, *interpreters.FREE_THREADED]
+ELSEWHERE = {"debian": "/usr/bin/python3", "debian-debug": "/usr/bin/python3-dbg"}
+ALL = [*interpreters.MINORS, *interpreters.FREE_THREADED, *ELSEWHERE]
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0 and not os.environ.get("CI"), reason="needs root")
 
@@ -41,6 +42,10 @@ def wait_until(condition, seconds=20):
 def status_of(pid):
     lines = Path(f"/proc/{pid}/status").read_text(errors="replace").splitlines()
     return {key: value.strip() for key, _, value in (line.partition(":") for line in lines)}
+
+
+def wait_for_state(pid, letters):
+    wait_until(lambda: status_of(pid)["State"][0] in letters)
 
 
 def has_ended(pid):
@@ -90,7 +95,7 @@ class Lab:
     def __init__(self, folder, version):
         self.folder = folder
         self.version = version
-        self.python = interpreters.python(version)
+        self.python = Path(ELSEWHERE.get(version) or interpreters.python(version))
         self.processes = []
 
     def close(self):
@@ -147,9 +152,13 @@ class Lab:
         stacks.summary = err
         return stacks
 
+    def spawn_sampler(self, *arguments, **options):
+        """It writes what `recorded` reads."""
+        return self.spawn(SAMPLER, "-v", "-o", "out.folded", *arguments, **options)
+
     def record_in_background(self, *arguments, **options):
-        """Returns once the sampler has attached. It writes what `recorded` reads."""
-        sampler = self.spawn(SAMPLER, "-v", "-o", "out.folded", *arguments, **options)
+        """The same, once the sampler has attached."""
+        sampler = self.spawn_sampler(*arguments, **options)
         assert any("runs CPython" in line for line in sampler.stderr)
         return sampler
 

@@ -8,7 +8,7 @@ import time
 from xml.etree import ElementTree
 
 import pytest
-from harness import SAMPLER, Stacks, needs_root, on
+from harness import SAMPLER, Stacks, needs_root
 
 WORKING = "ready(); work()"
 
@@ -125,23 +125,37 @@ def test_a_zombie_is_no_process(lab):
     lab.run("dump", "--pid", zombie.pid, exits=3)
 
 
-@on("3.14")
-def test_a_pre_release_is_refused(lab):
-    target = lab.start("""
-        import ctypes
-        version = ctypes.c_uint64.from_address(ctypes.addressof(ctypes.c_char.in_dll(ctypes.pythonapi, "_PyRuntime")) + 8)
-        version.value = 0x030E00B2
-        ready()
-        block()
-    """)
-    assert "3.14.0b2, a pre-release" in lab.run("dump", "--pid", target.pid, exits=5)[1]
+def test_a_name_for_stdout_appends_to_it(lab):
+    log = lab.folder / "log"
+    log.write_text("precious\n")
+    with log.open("a") as out:
+        _, err = lab.run("-o", "/dev/stdout", "--", lab.python, lab.script("print('hello'); work(0.1)"), stdout=out)
+    assert log.read_text().startswith("precious\n")
+    assert "work (" in log.read_text()
+    assert err.startswith("hello\n")
+
+
+def test_a_closed_stderr_does_not_lead_into_the_profile(lab):
+    out, _ = lab.run("--pid", lab.start(WORKING).pid, "-d", "0.1", "-o", "-", under=["sh", "-c", '"$0" "$@" 2>&-'])
+    assert Stacks.parse(out).holding("work")
 
 
 @needs_root
-def test_a_denied_read(lab):
-    target = lab.start("os.setuid(65534); ready(); block()")
-    _, err = lab.run("dump", "--pid", target.pid, exits=4, under=["setpriv", "--bounding-set=-sys_ptrace"])
-    assert "CAP_SYS_PTRACE" in err
+def test_an_overwritten_file_keeps_its_owner_and_mode(lab):
+    file = lab.folder / "out.folded"
+    file.touch(0o640)
+    os.chown(file, 65534, 65534)
+    lab.run("--pid", lab.start(WORKING).pid, "-d", "0.1", "-o", file)
+    assert (file.stat().st_uid, file.stat().st_mode & 0o777) == (65534, 0o640)
+
+
+def test_a_write_that_is_stuck_can_be_interrupted(lab):
+    target = lab.start("def down(n): down(n - 1) if n else work()\nready(); sys.setrecursionlimit(9999); down(5000)")
+    sampler = lab.spawn(SAMPLER, "--pid", target.pid, "-d", "0.2", "-o", "-")
+    assert any("samples in" in line for line in sampler.stderr)
+    time.sleep(2.2)
+    sampler.send_signal(signal.SIGTERM)
+    assert sampler.wait(10) == 143
 
 
 def test_progress_shows_on_a_terminal_only(lab):

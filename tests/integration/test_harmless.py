@@ -6,7 +6,7 @@ import signal
 import time
 
 import pytest
-from harness import is_free, on, status_of, wait_until
+from harness import is_free, on, status_of, wait_for_state, wait_until
 
 WORKING = "spawn('sleeper', block); ready(); work()"
 
@@ -20,7 +20,7 @@ def test_by_default_nothing_is_written_traced_or_signalled(lab):
     assert not re.search(r"\b(process_vm_writev|ptrace|t?g?kill|execve(?=.*python))\(|/proc/.*O_(WRONLY|RDWR)", calls)
 
 
-@on("3.14", "3.14t")
+@on("3.9", "3.14", "3.14t")
 def test_blocking_pauses_who_runs_python_and_nobody_else(lab):
     target = lab.start("tid = spawn('sleeper', block).native_id; time.sleep(0.1); ready(tid=tid); work()")
 
@@ -46,7 +46,7 @@ def test_the_target_runs_on_whatever_happens_to_us(lab, ending):
         )
         time.sleep(chance.uniform(0.005, 0.03))
         sampler.send_signal(ending)
-        wait_until(lambda: status_of(sampler.pid)["State"][0] in "TZ")  # noqa: B023
+        wait_for_state(sampler.pid, "TZ")
         wait_until(lambda: is_free(target.pid), seconds=2)
         sampler.kill()
 
@@ -80,9 +80,9 @@ def test_no_signal_is_lost_or_invented(lab):
 def test_a_stopped_target_stays_stopped(lab):
     target = lab.start(WORKING)
     target.send_signal(signal.SIGSTOP)
-    wait_until(lambda: status_of(target.pid)["State"][0] == "T")
+    wait_for_state(target.pid, "T")
     assert lab.record("--pid", target.pid, "-d", "0.2", "--blocking").holding("<module>")
-    wait_until(lambda: status_of(target.pid)["State"][0] == "T")
+    wait_for_state(target.pid, "T")
     target.send_signal(signal.SIGCONT)
     wait_until(lambda: is_free(target.pid))
 
@@ -108,7 +108,7 @@ def test_a_thread_that_cannot_stop_is_let_go(lab):
         ready()
         work()
     """)
-    wait_until(lambda: status_of(target.pid)["State"][0] == "D")
+    wait_for_state(target.pid, "D")
     assert "without a pause" in lab.dump(target.pid)["warnings"][0]
     assert target.stdout.readline()
     assert is_free(target.pid)

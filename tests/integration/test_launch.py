@@ -7,7 +7,7 @@ import subprocess
 import time
 
 import pytest
-from harness import SAMPLER, has_ended, needs_root, wait_until
+from harness import SAMPLER, has_ended, needs_root, status_of, wait_until
 
 
 def test_streams_and_status(lab):
@@ -31,7 +31,7 @@ def test_death_by_a_signal(lab):
 def test_it_inherits_nothing_of_ours(lab):
     script = lab.script("""
         facts = [line for line in open("/proc/self/status") if line.startswith(("SigBlk", "SigIgn"))]
-        print(facts, open("/proc/self/timerslack_ns").read(), os.listdir("/proc/self/fd"), sys.argv[1:])
+        print(facts, open("/proc/self/timerslack_ns").read(), os.listdir("/proc/self/fd"), open("/proc/self/limits").read(), sys.argv[1:])
     """)
     command = [lab.python, script, "--pid", "--", "-o"]
     assert lab.run("-o", "out.folded", "--", *command)[0] == lab.spawn(*command).communicate()[0]
@@ -65,6 +65,17 @@ def test_the_duration_ends_the_sampling_and_not_the_command(lab):
     assert sampler.poll() is None
     sampler.communicate("\n")
     assert sampler.returncode == 6
+
+
+def test_the_reader_of_the_profile_need_not_wait_for_the_command(lab):
+    sampler = lab.spawn(SAMPLER, "-d", "0.3", "-o", "-", "--", lab.python, lab.script("block()"))
+    assert "block (" in sampler.stdout.read()
+    assert sampler.poll() is None
+
+
+def test_a_python_that_starts_after_the_duration_is_no_failure(lab):
+    stacks = lab.record("-d", "0.4", "--", "sh", "-c", f"sleep 0.8; {lab.python} -c pass")
+    assert "warning: the profile is empty" in stacks.summary
 
 
 def test_behind_a_launcher(lab):
@@ -104,6 +115,8 @@ def test_nothing_of_ours_outlives_us(lab):
     command = json.loads(sampler.stdout.readline())["pid"]
     with open(f"/proc/{sampler.pid}/task/{sampler.pid}/children") as children:
         (helper,) = set(map(int, children.read().split())) - {command}
+    with open(f"/proc/{helper}/cmdline") as command_line:
+        assert "pystack-sample" not in command_line.read() + status_of(helper)["Name"]  # For pidof and pkill.
     sampler.kill()
     wait_until(lambda: has_ended(helper))
     os.kill(command, 0)

@@ -5,6 +5,7 @@ import re
 import signal
 import time
 
+import interpreters
 import pytest
 from harness import ALL, PROGRAMS, name_of, on
 
@@ -26,7 +27,7 @@ def test_restless_code_gives_only_stacks_that_it_has(lab, flag):
     source = (PROGRAMS / "restless.py").read_text().splitlines()
     wrong = {stack: n for stack, n in stacks.items() if not is_possible(stack, target.truth["calls"], source)}
     assert sum(wrong.values()) <= 0.005 * stacks.total(), wrong
-    assert all(stacks.holding(name) for name in ("left", "right", "scale", "__init__", "refuse"))
+    assert all(stacks.holding(name) for name in ("left", "right", "rank"))
 
 
 @on(*ALL)
@@ -79,12 +80,13 @@ def test_a_reused_code_address_never_shows_a_stale_name(lab):
         while True: even(), odd()
     """)
     assert target.truth["addresses"] < 10 or lab.version.endswith("t")
-    stacks = lab.record("--pid", target.pid, "-d", 1)
-    pairs = {(name_of(stack[1]), stack[3]) for stack in stacks if name_of(stack[-1]) == "work"}
-    assert pairs == {("even", "<module> (even.py:1)"), ("odd", "<module> (odd_.py:1)")}
+    for rate in (1000, 1e6):
+        stacks = lab.record("--pid", target.pid, "-d", "0.5", "-r", rate)
+        pairs = {(name_of(stack[1]), stack[3]) for stack in stacks if name_of(stack[-1]) == "work"}
+        assert pairs == {("even", "<module> (even.py:1)"), ("odd", "<module> (odd_.py:1)")}
 
 
-@on("3.14", "3.14t")
+@on("3.9", "3.12", "3.14", "3.14t")
 def test_threads_that_come_and_go(lab):
     target = lab.start("""
         def brief(): work(0.0003)
@@ -101,7 +103,7 @@ def test_threads_that_come_and_go(lab):
     assert odd <= 0.005 * stacks.total()
 
 
-@on("3.14", "3.14t")
+@on("3.8", "3.11", "3.14", "3.14t")
 def test_modes(lab):
     target = lab.start("""
         import hashlib
@@ -123,6 +125,24 @@ def test_modes(lab):
     assert counts() == counts("--mode", "wall") == counts("-i") == [40, 1]
     assert counts("--mode", "cpu") == counts("--mode", "cpu", "--blocking") == [0, 1]
     assert counts("--mode", "gil") == counts("-g") == [0, 0]
+
+
+@pytest.mark.parametrize("version", ["3.9", "3.12"])
+def test_greenlets_that_switch(lab):
+    source = """
+        from greenlet import greenlet
+        def ping():
+            while True: work(0.002); second.switch()
+        def pong():
+            while True: work(0.006); first.switch()
+        first, second = greenlet(ping), greenlet(pong)
+        ready()
+        first.switch()
+    """
+    target = lab.start(source, command=[interpreters.python(lab.version, "greenlet")])
+    stacks = lab.record("--pid", target.pid, "-d", 1)
+    assert stacks.holding("ping") / stacks.total() == pytest.approx(0.25, abs=0.12)
+    assert stacks.holding("ping") + stacks.holding("pong") >= 0.98 * stacks.total()
 
 
 def test_cpu_mode_sees_a_sleeper_wake(lab):

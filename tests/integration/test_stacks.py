@@ -2,10 +2,11 @@
 
 import subprocess
 
+import interpreters
 import pytest
 from harness import ALL, BUILD, assert_same_stacks, name_of, on
 
-FIRST_RELEASES = ["3.13.0", "3.14.0", "3.15.0"]
+FIRST_RELEASES = [f"{minor}.0" for minor in interpreters.MINORS]
 
 
 @on(*ALL, *FIRST_RELEASES)
@@ -82,7 +83,7 @@ def test_no_small_caps(lab):
     assert max(map(len, lab.record("--pid", target.pid, "-d", "0.3"))) == len(target.truth["threads"]["deep"]["frames"])
 
 
-@on("3.14", "3.14t")
+@on("3.9", "3.14", "3.14t")
 def test_five_thousand_threads(lab):
     target = lab.start("""
         threading.stack_size(256 << 10)
@@ -116,6 +117,44 @@ def test_a_thread_in_two_interpreters(lab):
     (stack,) = [stack for stack in stacks if name_of(stack[-1]) == "guest"]
     assert list(map(name_of, stack[-4:])) == ["visit", "exec", "<module>", "guest"]
     assert stacks.holding("visit") == stacks[stack]
+
+
+@on("3.14")
+def test_interpreters_nest_in_the_order_of_their_calls(lab):
+    target = lab.start(r"""
+        from concurrent import interpreters
+        older, newer = interpreters.create(), interpreters.create()
+        inner = "def in_older(): print('{}', flush=True); __import__('time').sleep(1e6)\nin_older()"
+        newer.exec(f"import _interpreters\ndef in_newer(): _interpreters.exec({older.id}, {inner!r})\nin_newer()")
+    """)
+    stacks = lab.record("--pid", target.pid, "-d", "0.1")
+    assert {tuple(name for name in map(name_of, stack) if name[:3] == "in_") for stack in stacks} == {
+        ("in_newer", "in_older")
+    }
+
+
+@on("3.14", "3.15")
+def test_an_interpreter_at_a_reused_address_has_its_own_names(lab):
+    script = lab.script(r"""
+        from concurrent import interpreters
+        for number in range(8):
+            guest = interpreters.create()
+            guest.exec(f"import time\ndef job_{number}(): time.sleep(0.1)\njob_{number}()")
+            guest.close()
+    """)
+    stacks = lab.record("-r", 50, "--", lab.python, script)
+    assert all(stacks.holding(f"job_{number}") for number in range(8))
+
+
+@on("3.12", "3.14")
+def test_a_damaged_line_table_costs_only_its_lines(lab):
+    target = lab.start(r"""
+        def odd(): ready(); block()
+        odd.__code__ = odd.__code__.replace(co_linetable=b"\0\1")
+        odd()
+    """)
+    frames = lab.dump(target.pid)["threads"][0]["frames"]
+    assert [(frame["function"], frame["line"]) for frame in frames[:2]] == [("<module>", 5), ("odd", None)]
 
 
 @on("3.15")
@@ -163,7 +202,7 @@ def test_one_damaged_thread_costs_only_itself(lab):
     assert "without their outer frames" in stacks.summary
 
 
-@pytest.mark.parametrize(("version", "env"), [("3.14", {}), ("3.14t", {"PYTHON_GIL": "1"})])
+@pytest.mark.parametrize(("version", "env"), [("3.8", {}), ("3.12", {}), ("3.14", {}), ("3.14t", {"PYTHON_GIL": "1"})])
 def test_state_and_gil(lab, env):
     target = lab.start("spawn('sleeper', block); time.sleep(0.1); ready(); work()", **env)
     threads = lab.dump(target.pid)["threads"]

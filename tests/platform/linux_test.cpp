@@ -3,6 +3,7 @@
 #include <random>
 
 #include "catch.h"
+#include "platform/linux/denial.h"
 #include "platform/linux/process_memory.h"
 #include "platform/linux/procfs.h"
 
@@ -38,6 +39,20 @@ TEST_CASE("random text gives no more files than it has lines") {
     REQUIRE(parse_mapped_files(text, "").size() <= lines);
     REQUIRE(to_ids(status_value(text, "1")).size() + fields_after_name(text).size() <= 2 * text.size());
   }
+}
+
+TEST_CASE("a denial names its cause") {
+  AccessFacts facts{.our_uid = 1000, .its_uid = 1000, .same_ids = true, .yama_scope = 1};
+  CHECK_THAT(explain_denial(7, facts),
+             contains("ptrace_scope = 1") && contains("-- python app.py") && contains("sudo"));
+  facts.yama_scope = 2;
+  CHECK_THAT(explain_denial(7, facts), contains("ptrace_scope = 2") && contains("Kubernetes"));
+  facts.it_is_dumpable = false;
+  CHECK_THAT(explain_denial(7, facts), contains("not dumpable"));
+  facts.we_may_trace = true;
+  CHECK_THAT(explain_denial(7, facts), contains("AppArmor") && !contains("sudo"));
+  facts.yama_scope = 3;
+  CHECK_THAT(explain_denial(7, facts), contains("forbids it to everyone"));
 }
 
 TEST_CASE("a read goes on past ranges that fail, and past the kernel's limit of ranges") {

@@ -36,6 +36,19 @@ TEST_CASE("each kind of entry gives its position") {
   CHECK(table->at(6) == Position{});
 }
 
+TEST_CASE("the older formats give lines") {
+  const auto lines = [](const Read<LineTable>& table) {
+    std::vector<int> found;
+    for (std::size_t unit = 0; unit < 5; ++unit) found.push_back(table.value().at(unit).line);
+    return found;
+  };
+  // A change of line too large for a byte takes two pairs.
+  CHECK(lines(decode({0, 1, 4, 127, 0, 73, 2, 0xFE}, 10, LineFormat::Steps)) == std::vector{11, 11, 211, 209, 209});
+  CHECK(lines(decode({2, 1, 0, 127, 2, 73, 2, 0x80, 2, 0xFE}, 10, LineFormat::Ranges)) ==
+        std::vector{11, 211, -1, 209, -1});
+  CHECK(decode({2, 1, 2}, 1, GENERATE(LineFormat::Steps, LineFormat::Ranges)).error() == Fault::Malformed);
+}
+
 TEST_CASE("a table that is cut short or out of step is refused") {
   CHECK(decode({0x80 | 14 << 3, 0x48}, 1).error() == Fault::Malformed);
   CHECK(decode({0x80 | 15 << 3, 0x05, 0x00}, 1).error() == Fault::Malformed);
@@ -70,7 +83,7 @@ TEST_CASE("random bytes give a table or a refusal") {
   for (int round = 0; round < 2000; ++round) {
     std::vector<std::uint8_t> bytes(random() % 24);
     for (std::uint8_t& byte : bytes) byte = static_cast<std::uint8_t>(random() | (round % 2 == 0 ? 0xC0 : 0));
-    const Read<LineTable> table = decode(bytes, static_cast<int>(random()));
+    const Read<LineTable> table = decode(bytes, static_cast<int>(random()), static_cast<LineFormat>(round % 3));
     REQUIRE((table ? table->at(random() % 64).line >= -1 : table.error() == Fault::Malformed));
   }
 }

@@ -76,6 +76,37 @@ TEST_CASE("a callee from after the next call is not joined to the caller from be
   }
 }
 
+TEST_CASE("a tear between a caller and its own operands is caught by its record of calls") {
+  Running python;
+  const FakeFrame a0 = python.call(python.thread, python.add_code("a0"));
+  const FakeFrame a1 = python.call(python.thread, python.add_code("a1"));
+  for (int tick = 0; tick < 40; ++tick) {
+    python.move_to(a1, tick % 2 == 0 ? At::Load : At::Loop);
+    python.sample(python.thread);
+  }
+  python.return_from(python.thread);
+  python.call(python.thread, python.add_code("b1"));
+  python.after_first_copy([&] { python.return_from(python.thread), python.move_to(a0, At::Load); });
+  CHECK(python.sample(python.thread) == "main:3 a0:3");
+}
+
+TEST_CASE("code is not checked again within 100 microseconds, unless a call has changed") {
+  Running python(Popping::LeavesAlive);
+  const Address code = python.add_code("first");
+  python.call(python.thread, code);
+  for (int tick = 0; tick < 3; ++tick) python.sample(python.thread);
+  python.period = std::chrono::microseconds(60);
+  python.replace_code(code, "second");
+  SECTION("the same calls are the stack of a moment ago") {
+    CHECK(python.sample(python.thread) == "main:3 first:2");
+    CHECK(python.sample(python.thread) == "main:3 second:2");
+  }
+  SECTION("a new call is never put on a stale name") {
+    python.call(python.thread, python.add_code("callee"));
+    CHECK(python.sample(python.thread) == "main:3 second:3 callee:2");
+  }
+}
+
 TEST_CASE("a generator is not put on a caller that stands elsewhere") {
   Running python;
   const FakeFrame generator = python.resume(python.thread, python.add_code("items"));

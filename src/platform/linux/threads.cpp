@@ -11,8 +11,8 @@ namespace {
 constexpr std::size_t kMaxOpenFiles = 4;
 
 // A `pthread_t` is the address of the thread library's record of the thread, which holds its id: at these offsets
-// in glibc on x86-64, and in musl from 1.2.2 and before.
-constexpr std::array<Address, 3> kIdOffsets{720, 48, 56};
+// in glibc and in musl 1.2, on x86-64.
+constexpr std::array<Address, 2> kIdOffsets{720, 48};
 
 constexpr std::uint64_t kForkedWithoutExec = 0x40;  // PF_FORKNOEXEC, among the flags in `stat`.
 

@@ -105,7 +105,7 @@ struct Layout {
   struct {
     Field<Address> name, filename, line_table, bytecode_copies;
     Field<std::int32_t> first_line, first_traceable;
-    Field<std::int32_t> frame_words, variable_words, stack_words;  // The first, or its parts.
+    Field<std::int32_t> frame_words, variable_words, stack_words;  // The first, or else the second.
     Field<std::uint32_t> version;
     Field<Address> bytecode_object;  // Without this, the code object itself has `units` of bytecode at `bytecode`.
     Field<std::int64_t> units;

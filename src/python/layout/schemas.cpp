@@ -8,7 +8,7 @@ namespace pystack::python {
 namespace {
 
 void fill_3_8(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
-  layout.opcodes = R"(.........i...............f.........................................................r.........g......i.....f...i..iii........i.................c.................................................................................................................)";
+  layout.opcodes = R"(.........i...............f..............................................g..........r.........g......i.....f...i..iii........i......c.........cc..................c..............................................................................................)";
   layout.caches = R"(0000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000)";
   layout.runtime.interpreters = {32};
   layout.interpreter.id = {16};
@@ -70,7 +70,7 @@ void fill_3_8(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
 }
 
 void fill_3_9(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
-  layout.opcodes = R"(.........i...............f.........................................................r.........g......i.....f...i..iii........i.................c.................................................................................................................)";
+  layout.opcodes = R"(.........i...............f..............................................g..........r.........g......i.....f...i..iii........i......c.........cc..................c..............................................................................................)";
   layout.caches = R"(0000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000)";
   layout.runtime.interpreters = {32};
   layout.interpreter.id = {24};
@@ -132,7 +132,7 @@ void fill_3_9(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
 }
 
 void fill_3_10(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
-  layout.opcodes = R"(.........i...............f.........................................................r.........g......i.....f...i..iii........i.................c.................................................................................................................)";
+  layout.opcodes = R"(.........i...............f..............................................g..........r.........g......i.....f...i..iii........i......c.........cc..................c..............................................................................................)";
   layout.caches = R"(0000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000)";
   layout.runtime.interpreters = {32};
   layout.interpreter.id = {24};
@@ -314,6 +314,7 @@ void fill_3_12(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
   layout.code.bytecode = {192};
   layout.code.frame_words = {76};
   layout.code.version = {92};
+  layout.code.stack_words = {64};
   layout.keys.log2_index_bytes = {9};
   layout.keys.kind = {10};
   layout.keys.entry_count = {24};
@@ -381,6 +382,7 @@ void fill_3_13(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
   layout.code.bytecode = {table.at(344)};
   layout.code.frame_words = {table.at(312, 8)};
   layout.code.version = {table.at(312, 24)};
+  layout.code.stack_words = {table.at(312, -4)};
   layout.keys.log2_index_bytes = {9};
   layout.keys.kind = {10};
   layout.keys.entry_count = {24};
@@ -470,6 +472,7 @@ void fill_3_14(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
   layout.code.bytecode = {table.at(384)};
   layout.code.frame_words = {table.at(352, 8)};
   layout.code.version = {table.at(352, 24)};
+  layout.code.stack_words = {table.at(352, -4)};
   layout.keys.log2_index_bytes = {9};
   layout.keys.kind = {10};
   layout.keys.entry_count = {24};
@@ -565,6 +568,7 @@ void fill_3_15(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
   layout.code.bytecode = {table.at(448)};
   layout.code.frame_words = {table.at(416, 8)};
   layout.code.version = {table.at(416, 24)};
+  layout.code.stack_words = {table.at(416, -4)};
   layout.keys.log2_index_bytes = {9};
   layout.keys.kind = {10};
   layout.keys.entry_count = {24};

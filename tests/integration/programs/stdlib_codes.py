@@ -18,7 +18,12 @@ def with_nested(code):
 
 
 def positions(code):
-    return code.co_positions()
+    if hasattr(code, "co_positions"):
+        return code.co_positions()
+    import ctypes
+
+    lines = [ctypes.pythonapi.PyCode_Addr2Line(ctypes.py_object(code), at) for at in range(0, len(code.co_code), 2)]
+    return [(line, line, None, None) for line in lines]
 
 
 warnings.simplefilter("ignore")

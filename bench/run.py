@@ -1,0 +1,142 @@
+#!/usr/bin/env python3
+"""Measures build/pystack-sample beside its peers, and prints the tables of docs/performance.md.
+
+usage: run.py [speed] [cost] [truth] [scale]
+"""
+
+import contextlib
+import json
+import os
+import shutil
+import signal
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from samplers import OURS, Recording, Sampler, python
+
+HERE = Path(__file__).resolve().parent
+FLAT_OUT = 10**6
+PEERS = [Sampler("tachyon", "3.15"), Sampler("py-spy", "3.14", ("--nonblocking",)), Sampler("Austin", "3.13")]
+
+
+def ours(*versions: str) -> list[Sampler]:
+    return [Sampler("pystack-sample", version) for version in versions]
+
+
+@contextlib.contextmanager
+def target(version: str, script: str, *arguments: object) -> Iterator[subprocess.Popen[str]]:
+    command = list(map(str, [python(version), HERE / "targets" / script, *arguments]))
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, start_new_session=True) as process:
+        try:
+            assert process.stdout and process.stdout.readline(), f"{script} did not start"
+            time.sleep(0.2)
+            yield process
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def on_tower(sampler: Sampler, rate: int, seconds: int, depth: int, threads: int = 0, how: str = "parked") -> Recording:
+    with target(sampler.version, "tower.py", depth, threads, how) as process:
+        return sampler.record(process.pid, rate, seconds)
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def heading(*cells: str) -> None:
+    print()
+    row(*cells)
+    row("---", *["--:"] * (len(cells) - 1))
+
+
+def percents(values: Iterable[float], digits: int = 1) -> list[str]:
+    return [f"{value:.{digits}f}%" for value in values]
+
+
+def speed() -> None:
+    heading("Samples a second", "Depth 50", "Depth 500", "200 parked", "200 serving")
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(["cc", "-O2", HERE / "bare_read.c", "-o", f"{folder}/read"], check=True)
+        row(
+            "The bare read",
+            *(f"{int(subprocess.check_output([f'{folder}/read', n])):,}" for n in ("50", "500")),
+            "",
+            "",
+        )
+    towers = [(50, 0, "parked"), (500, 0, "parked"), (50, 200, "parked"), (50, 200, "serving")]
+    for sampler in ours("3.15", "3.14", "3.14t", "3.13", "3.11", "3.9") + PEERS:
+        row(sampler, *(f"{on_tower(sampler, FLAT_OUT, 1, *tower).holding('compute'):,}" for tower in towers))
+
+
+def cost() -> None:
+    heading("At 1 kHz", "One thread: CPU", "delivered", "200 serving: CPU", "delivered")
+    for sampler in ours("3.15", "3.14", "3.14t") + PEERS[:1]:
+        runs = [on_tower(sampler, 1000, 3, 50), on_tower(sampler, 1000, 3, 50, 200, "serving")]
+        row(sampler, *percents(value for run in runs for value in (run.cpu_percent, run.holding("compute") / 30)))
+
+
+def is_ladder(stack: tuple[str, ...]) -> bool:
+    names = [name for name in stack if name not in ("<GC>", "<native>")]
+    ladders = [["<module>", "main", *(f"{colour}{n}" for n in range(8))] for colour in ("red", "blue", "green")]
+    return len(names) >= 2 and any(names == ladder[: len(names)] for ladder in ladders)
+
+
+def truth() -> None:
+    heading("At 2 kHz", "Impossible", "Delivered", "Top rung", "Share error")
+    paused = Sampler("pystack-sample", "3.14", ("--blocking",))
+    for sampler in [paused, *ours("3.15", "3.14", "3.13", "3.11", "3.9"), *PEERS]:
+        with target(sampler.version, "ladders.py") as process:
+            run = sampler.record(process.pid, 2000, 3)
+        total = run.stacks.total()
+        wrong = sum(count for stack, count in run.stacks.items() if not is_ladder(stack))
+        top = run.holding("red7") + run.holding("blue7")
+        with target(sampler.version, "shifts.py") as process:
+            run = sampler.record(process.pid, 2000, 3)
+            process.terminate()
+            true = json.loads(process.communicate()[0])
+        error = max(abs(run.holding(name) / sum(map(run.holding, true)) - share) for name, share in true.items())
+        row(
+            sampler,
+            *percents([100 * wrong / total], 2),
+            *percents([total / 60, 100 * top / total]),
+            f"{100 * error:.1f}",
+        )
+
+
+def dump_milliseconds(pid: int) -> float:
+    start = time.monotonic()
+    subprocess.run([OURS, "dump", "--pid", str(pid)], check=True, stdout=subprocess.DEVNULL)
+    return 1000 * (time.monotonic() - start)
+
+
+def scale() -> None:
+    heading("Scale", "Measured")
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(["cc", "-shared", "-xc", "/dev/null", "-o", f"{folder}/0.so"], check=True)
+        for number in range(1, 1000):
+            shutil.copy(f"{folder}/0.so", f"{folder}/{number}.so")
+        for version in ("3.9", "3.14"):
+            with target(version, "crowd.py", "libraries", folder) as process:
+                taken = statistics.median(dump_milliseconds(process.pid) for _ in range(9))
+            row(f"A whole `dump` of {version} with 1,000 libraries", f"{taken:.0f} ms")
+    for version in ("3.9", "3.14"):
+        with target(version, "crowd.py", "workers", 64) as process:
+            run = Sampler("pystack-sample", version, ("-s",)).record(process.pid, 100, 4)
+        cpu, delivered = percents([run.cpu_percent, run.holding("serve") / (64 * 4)])
+        row(f"64 workers of {version} at 100 Hz", f"{cpu} CPU, {delivered} delivered")
+    for seconds in (5, 60):
+        peak = on_tower(Sampler("pystack-sample", "3.14", ("-t",)), 1000, seconds, 50, 200, "serving").peak_megabytes
+        row(f"Peak memory after {seconds} s at 1 kHz, 200 serving threads, `--threads`", f"{peak:.1f} MB")
+
+
+if __name__ == "__main__":
+    tables = {table.__name__: table for table in (speed, cost, truth, scale)}
+    for name in sys.argv[1:] or tables:
+        tables[name]()
