@@ -74,7 +74,8 @@ def test_a_library_that_is_mapped_again(lab):
     source = f"""
         import mmap
         file = open("{library}", "rb")
-        again = [mmap.mmap(file.fileno(), size, mmap.MAP_PRIVATE, mmap.PROT_READ | mmap.PROT_EXEC) for size in (0, 4096)]
+        rights = mmap.PROT_READ | mmap.PROT_EXEC
+        again = [mmap.mmap(file.fileno(), size, mmap.MAP_PRIVATE, rights) for size in (0, 4096)]
         {ONE_THREAD}
     """
     assert_is_read(lab, lab.compile(MAIN, "service", library, "-Wl,-rpath,$ORIGIN"), source)

@@ -31,7 +31,8 @@ def test_death_by_a_signal(lab):
 def test_it_inherits_nothing_of_ours(lab):
     script = lab.script("""
         facts = [line for line in open("/proc/self/status") if line.startswith(("SigBlk", "SigIgn"))]
-        print(facts, open("/proc/self/timerslack_ns").read(), os.listdir("/proc/self/fd"), open("/proc/self/limits").read(), sys.argv[1:])
+        facts += [open(f"/proc/self/{name}").read() for name in ("timerslack_ns", "limits")]
+        print(facts, os.listdir("/proc/self/fd"), sys.argv[1:])
     """)
     command = [lab.python, script, "--pid", "--", "-o"]
     assert lab.run("-o", "out.folded", "--", *command)[0] == lab.spawn(*command).communicate()[0]
