@@ -78,9 +78,10 @@ Read<void> fingerprint_members(const Objects& objects, Code& code) {
 
 Read<void> fingerprint_contents(const Objects& objects, Code& code) {
   const auto& layout = objects.layout().code;
-  for (const auto member : {layout.name, layout.filename, layout.line_table}) {
+  for (const auto member : {layout.name, layout.filename, layout.line_table, layout.bytecode_object}) {
+    if (!member) continue;
     TRY_SET(const Address object, get(objects.memory(), code.address, member));
-    const bool is_bytes = member.offset == layout.line_table.offset;
+    const bool is_bytes = member.offset != layout.name.offset && member.offset != layout.filename.offset;
     TRY_SET(const Objects::Data data, is_bytes ? objects.bytes_data(object) : objects.string_data(object));
     TRY(code.fingerprint.add(objects.memory(), data.address, (std::min(data.length, kPage) + 1) * data.width));
   }

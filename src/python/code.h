@@ -26,7 +26,7 @@ struct Site {
 };
 
 // The bytes that tell one code object from any that takes its address later: its version where it has one, and
-// otherwise its fixed members and what its name, file name and line table hold.
+// otherwise its fixed members and what its name, file name, line table and separate bytecode hold.
 class Fingerprint {
  public:
   Read<void> add(PageCache& memory, Address address, std::size_t size);

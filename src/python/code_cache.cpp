@@ -47,7 +47,8 @@ Read<CodeCache::Pointer> CodeCache::find(Address address) {
   cached_units_ += code.sites.size() + kUnitsPerEntry;
   auto cached = std::make_shared<CachedCode>(std::move(code));
   cached->checked_epoch = epoch_;
-  if (replaces) cached->replaced_after_batch = batches_;
+  reuses_addresses_ = reuses_addresses_ || replaces;
+  if (reuses_addresses_) cached->replaced_after_batch = batches_;
   codes_[address] = cached;
   return cached;
 }

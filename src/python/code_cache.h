@@ -16,7 +16,7 @@ struct CachedCode : Code {
   explicit CachedCode(Code code) : Code(std::move(code)) {}
 
   std::uint64_t checked_epoch = 0;
-  std::uint64_t replaced_after_batch = 0;  // When it was found in the place of another.
+  std::uint64_t replaced_after_batch = 0;  // When it was read, in a program that replaces code.
   std::optional<FunctionId> function_id;
   Address function_object = 0;  // One that has this code, where frames do not say which they run.
   Address looped_over_by = 0;   // The code in which a loop or an await was last seen to resume it.
@@ -81,6 +81,7 @@ class CodeCache {
   bool epoch_ended_lately_ = true;
   std::optional<std::uint64_t> generation_;
   std::uint64_t epoch_ = 1;
+  bool reuses_addresses_ = false;
   std::uint64_t batches_ = 1;
 };
 

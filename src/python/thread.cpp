@@ -82,7 +82,14 @@ bool Thread::advance_still() {
 }
 
 bool Thread::advance_running(bool attached) {
+  const bool is_first_walk = chain_.size() == 0;
   const bool whole = walk_->advance(state_.frame, state_.chunk);
+  if (is_first_walk && chain_.size() > 0 && memory_.missed()) {
+    // It read page after page and code after code, for far longer than a copy takes. It only serves to plan the next.
+    walk_->reset();
+    quality_ = Quality::Lost;
+    return false;
+  }
   const bool agreed = whole && chain_.top_address() == state_.frame;
   if (agreed || state_.frame != disputed_frame_ || walk_->moved()) disputes_ = 0;
   if (!agreed) ++disputes_;

@@ -2,6 +2,8 @@
 
 #include <spdlog/spdlog.h>
 
+#include "snapshot/family.h"
+
 namespace pystack {
 namespace {
 
@@ -29,7 +31,9 @@ Result<void> Follower::try_attach(Pid pid, Followed& process) {
 }
 
 Result<void> Follower::attach(Pid pid) {
-  Result<void> attached = try_attach(pid, processes_[pid]);
+  TRY_SET(const std::unique_ptr<Target> target, tree_.open(pid));
+  root_ = target->pid();  // It differs if `pid` is a thread's id.
+  Result<void> attached = try_attach(root_, processes_[root_]);
   if (attached || !options_.subprocesses) return attached;
   const ErrorKind kind = attached.error().kind;
   return kind == ErrorKind::NoSuchProcess || kind == ErrorKind::Denied ? attached : Result<void>();
@@ -37,7 +41,8 @@ Result<void> Follower::attach(Pid pid) {
 
 void Follower::await(Pid pid) {
   processes_[pid];
-  command_ = pid;
+  root_ = pid;
+  launched_ = true;
 }
 
 // False if the process has ended.
@@ -52,11 +57,8 @@ bool Follower::probe(Pid pid, Followed& process) {
   spdlog::trace("{}", attached.error().message);
   const ErrorKind kind = attached.error().kind;
   if (kind == ErrorKind::Denied || kind == ErrorKind::Unsupported) process.refusal = attached.error();
-  if (kind == ErrorKind::NotRunning) {
-    saw_python_ = true;
-  } else {
-    process.image_stamp = stamp;
-  }
+  if (kind == ErrorKind::NotRunning) saw_python_ = true;
+  if (kind == ErrorKind::NotPython || kind == ErrorKind::Unsupported) process.image_stamp = stamp;
   return true;
 }
 
@@ -64,7 +66,7 @@ bool Follower::probe(Pid pid, Followed& process) {
 bool Follower::meet_child(Pid child, Pid parent) {
   const auto known = processes_.find(parent);
   if (known == processes_.end()) return false;
-  if (options_.subprocesses || (command_ != 0 && !known->second.recorder)) return processes_.try_emplace(child).second;
+  if (options_.subprocesses || (launched_ && !known->second.recorder)) return processes_.try_emplace(child).second;
   if (known->second.recorder) profile_.recording.children_left_out = true;
   return false;
 }
@@ -87,9 +89,23 @@ void Follower::find_children(Instant now) {
   }
 }
 
+// A launcher may start more than the one that is sampled.
+void Follower::notice_other_pythons() {
+  for (auto entry = processes_.begin(); entry != processes_.end();) {
+    auto& [pid, process] = *entry;
+    const std::uint64_t stamp = process.recorder ? process.image_stamp : tree_.image_stamp(pid);
+    if (stamp != process.image_stamp && runs_python(tree_, pid)) profile_.recording.children_left_out = true;
+    entry = process.recorder || stamp != 0 ? std::next(entry) : processes_.erase(entry);
+  }
+}
+
 void Follower::look_around(Instant now) {
   if (!wants_more()) {
-    if (!profile_.recording.children_left_out) noticing_.run_if_due(clock_, now, [&] { find_children(now); });
+    if (profile_.recording.children_left_out) return;
+    noticing_.run_if_due(clock_, now, [&] {
+      find_children(now);
+      notice_other_pythons();
+    });
     return;
   }
   (is_waiting() && now - start_ < kStartingTime ? starting_ : following_).run_if_due(clock_, now, [&] {
@@ -126,11 +142,11 @@ std::optional<Error> Follower::failure() const {
     if (process.refusal) return process.refusal;
   }
   if (refusal_ || saw_python_) return refusal_;
-  if (command_ == 0) {
+  if (!launched_) {
     return Error{ErrorKind::NotPython,
                  "neither that process nor any descendant ran Python. `pgrep -a python` lists the likely ones."};
   }
-  if (clock_.now() - start_ < kTooBrief || tree_.image_stamp(command_) != 0) return std::nullopt;
+  if (clock_.now() - start_ < kTooBrief || tree_.image_stamp(root_) != 0) return std::nullopt;
   return Error{ErrorKind::NotPython,
                "neither the command nor any process that it started ran Python. Give a command that does, such as "
                "`-- python app.py`."};

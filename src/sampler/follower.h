@@ -30,7 +30,9 @@ class Follower {
   void notice_endings();
 
   [[nodiscard]] bool is_waiting() const { return recorders_ == 0; }
-  [[nodiscard]] bool all_have_ended() const { return processes_.empty(); }
+
+  // Whether the first process has ended, and has left no Python behind.
+  [[nodiscard]] bool all_have_ended() const { return is_waiting() && processes_.count(root_) == 0; }
 
   // Why no process was ever sampled, or why one could not be. Nothing for a command that was too brief, or that may
   // yet start Python.
@@ -49,6 +51,7 @@ class Follower {
   bool probe(Pid pid, Followed& process);
   void let_go(Pid pid, Followed& process);
   void find_children(Instant now);
+  void notice_other_pythons();
   bool meet_child(Pid child, Pid parent);
 
   ProcessTree& tree_;
@@ -58,7 +61,8 @@ class Follower {
 
   std::map<Pid, Followed> processes_;
   std::size_t recorders_ = 0;
-  Pid command_ = 0;
+  Pid root_ = 0;
+  bool launched_ = false;
   Budget starting_{2, Duration(0)};  // In the first moments, while there is nothing to sample.
   Budget following_{12, std::chrono::milliseconds(1)};
   Budget noticing_{100, std::chrono::milliseconds(50)};

@@ -12,12 +12,12 @@ namespace {
 constexpr std::size_t kMaxDescendants = 4096;
 constexpr std::size_t kMaxNamed = 8;
 
+}  // namespace
+
 bool runs_python(const ProcessTree& tree, Pid pid) {
   const Result<std::unique_ptr<Target>> target = tree.open(pid);
   return target && python::find_runtime(**target);
 }
-
-}  // namespace
 
 std::vector<Pid> python_descendants(const ProcessTree& tree, Pid pid) {
   std::vector<Pid> family{pid};

@@ -6,6 +6,8 @@
 
 namespace pystack {
 
+bool runs_python(const ProcessTree& tree, Pid pid);
+
 // The descendants of a process in which CPython runs now, the nearest first.
 std::vector<Pid> python_descendants(const ProcessTree& tree, Pid pid);
 

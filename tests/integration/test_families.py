@@ -1,6 +1,7 @@
 """Children, forks and execs."""
 
 import json
+import time
 
 import interpreters
 import pytest
@@ -46,6 +47,19 @@ def test_equal_stacks_merge_and_children_without_the_flag_are_mentioned(lab):
 def test_a_late_child_is_mentioned_and_a_lone_process_has_none(lab):
     assert "left out" not in lab.record("--", lab.python, lab.script("spawn('thread', block); work(0.3)")).summary
     assert "left out" in lab.record("--", lab.python, lab.script("work(0.3); os.system('sleep 0.3')")).summary
+
+
+def test_a_launcher_s_second_python_is_mentioned(lab):
+    command = f"{lab.python} {lab.script('time.sleep(1)')}"
+    assert "left out" in lab.record("--", "sh", "-c", f"{command} & {command}; wait").summary
+
+
+def test_a_foreign_child_does_not_prolong_the_recording(lab):
+    target = lab.start("import subprocess; subprocess.Popen(['sleep', '100']); ready(); block()")
+    sampler = lab.record_in_background("--pid", target.pid, "-s")
+    time.sleep(0.2)
+    target.kill()
+    assert sampler.wait(10) == 0
 
 
 @on("3.9", "debian")

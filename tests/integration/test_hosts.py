@@ -94,6 +94,17 @@ def test_a_static_host_that_exports_nothing(lab, archive, flag, sections):
     assert_is_read(lab, host)
 
 
+@on("debian")
+def test_a_static_host_with_a_main_of_its_own(lab):
+    source = """
+        void Py_Initialize(void);
+        int PyRun_SimpleString(const char*);
+        int main(void) { Py_Initialize(); return PyRun_SimpleString("exec(open('app.py').read())"); }
+    """
+    (library,) = Path("/usr/lib").glob("python3.*/config-*/libpython3.*-pic.a")
+    assert_is_read(lab, lab.compile(source, "service", library, "-rdynamic", "-fno-lto", "-lm", "-lz", "-lexpat"))
+
+
 def test_a_pyinstaller_program(lab):
     pyinstaller = interpreters.python("3.12", "pyinstaller").with_name("pyinstaller")
     script = lab.script("work(0.3)\nif sys.argv[1:]: " + ONE_THREAD)

@@ -145,6 +145,20 @@ def test_greenlets_that_switch(lab):
     assert stacks.holding("ping") + stacks.holding("pong") >= 0.98 * stacks.total()
 
 
+@on("3.9")
+def test_reused_code_that_differs_only_in_its_bytecode(lab):
+    target = lab.start("""
+        def pause(): time.sleep(0.02)
+        ready()
+        while True:
+            eval("pause()")
+            eval("(pause, pause, pause, pause, pause)[0]()")
+    """)
+    stacks = lab.record("--pid", target.pid, "-d", "0.5", "-r", 200)
+    assert stacks.holding("<unreadable frames>") == 0
+    assert stacks.holding("pause") >= 0.9 * stacks.total() > 0
+
+
 def test_cpu_mode_sees_a_sleeper_wake(lab):
     target = lab.start("""
         def wakes():
@@ -169,6 +183,7 @@ def test_function_flag_merges_lines(lab):
 def test_missed_ticks_are_counted_and_not_made_up(lab):
     target = lab.start("ready(); block()")
     sampler = lab.record_in_background("--pid", target.pid, "-r", 100, "-d", 2)
+    time.sleep(0.3)
     sampler.send_signal(signal.SIGSTOP)
     time.sleep(1)
     sampler.send_signal(signal.SIGCONT)

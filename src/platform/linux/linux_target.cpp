@@ -49,7 +49,11 @@ class LinuxTarget final : public Target {
     return File(std::fopen(fmt::format("/proc/self/fd/{}", handle.get()).c_str(), "rbe"));
   }
 
-  [[nodiscard]] bool was_replaced() const override { return memory_.was_replaced(); }
+  // A child of vfork leaves its first address space to its parent, where it lives on.
+  [[nodiscard]] bool was_replaced() const override {
+    return memory_.was_replaced() || (was_forked_ && memory_.uses_file() && !threads_.is_forked());
+  }
+
   std::optional<Pid> thread_id(Pid own_id, Address handle) override { return threads_.identify(own_id, handle); }
   bool is_running(Pid tid) override { return threads_.is_running(tid); }
 
@@ -65,6 +69,7 @@ class LinuxTarget final : public Target {
   Pid pid_;
   ProcessMemory memory_;
   Threads threads_;
+  bool was_forked_ = threads_.is_forked();
 };
 
 }  // namespace

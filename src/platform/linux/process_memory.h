@@ -19,11 +19,13 @@ class ProcessMemory {
   Read<void> read(std::span<ReadRequest> requests);
   [[nodiscard]] bool was_replaced() const;
 
+  [[nodiscard]] bool uses_file() const { return !has_system_call_; }
+
   // As `live_thread`.
   [[nodiscard]] Pid thread() const { return thread_; }
 
  private:
-  Read<void> read_file(std::span<ReadRequest> requests) const;
+  [[nodiscard]] Read<void> read_file(std::span<ReadRequest> requests) const;
 
   Pid pid_;
   Pid thread_;

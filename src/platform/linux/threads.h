@@ -19,9 +19,11 @@ class Threads {
   std::optional<Pid> identify(Pid own_id, Address handle);
   bool is_running(Pid tid);
 
+  // Whether the process has made no exec since its fork.
+  [[nodiscard]] bool is_forked() const;
+
  private:
   [[nodiscard]] bool exists(Pid tid) const;
-  [[nodiscard]] bool is_forked() const;
   Pid visible_id(Pid own_id);
   Pid visible_id_of_handle(Address handle);
   void map_new_threads();
