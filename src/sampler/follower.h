@@ -32,7 +32,7 @@ class Follower {
   [[nodiscard]] bool is_waiting() const { return recorders_ == 0; }
 
   // Whether the first process has ended, and has left no Python behind.
-  [[nodiscard]] bool all_have_ended() const { return is_waiting() && processes_.count(root_) == 0; }
+  [[nodiscard]] bool all_have_ended() const { return is_waiting() && !processes_.contains(root_); }
 
   // Why no process was ever sampled, or why one could not be. Nothing for a command that was too brief, or that may
   // yet start Python.
