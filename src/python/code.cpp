@@ -7,14 +7,6 @@ namespace {
 
 constexpr std::int32_t kMaxFrameWords = 16 << 20;
 
-// The allocator leaves a freed object as it was, but for a null or a pointer in place of its reference count.
-// Immortal objects keep flags in the top 16 bits of that word, so it is the next 16 that give a pointer away.
-bool looks_freed(const Objects& objects, Address object) {
-  const auto field = objects.layout().object.references;
-  const std::uint64_t references = get(objects.memory(), object, field).value_or(0);
-  return field && (references == 0 || (references >> 32 & 0xFFFF) != 0);
-}
-
 Read<Function> read_function(const Objects& objects, Address code) {
   const auto& layout = objects.layout().code;
   Function function;
@@ -124,7 +116,7 @@ Read<Code> read_code(const Objects& objects, Address address) {
 
   // If it is still there, it owned all of that while we read it.
   memory.forget();
-  if (!code.fingerprint.matches(memory) || looks_freed(objects, address)) return fail(Fault::Malformed);
+  if (!code.fingerprint.matches(memory) || looks_freed(memory, layout, address)) return fail(Fault::Malformed);
   return code;
 }
 

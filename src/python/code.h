@@ -67,6 +67,14 @@ struct Code {
   }
 };
 
+// The allocator leaves a freed object as it was, but for a null or a pointer in place of its reference count.
+// Immortal objects keep flags in the top 16 bits of that word, so it is the next 16 that give a pointer away.
+template <class Memory>
+bool looks_freed(Memory& memory, const Layout& layout, Address object) {
+  const std::uint64_t references = get(memory, object, layout.object.references).value_or(0);
+  return layout.object.references && (references == 0 || (references >> 32 & 0xFFFF) != 0);
+}
+
 // Fails if there is no code object at that address, or if it is freed before it is read whole.
 Read<Code> read_code(const Objects& objects, Address address);
 

@@ -27,8 +27,11 @@ void CodeCache::note_generation(std::optional<std::uint64_t> generation) {
 
 bool CodeCache::check(CachedCode& code) {
   const bool is_copied = fingerprints_staged_ && (checking_ == Checking::Strict || generation_);
-  if (!(is_copied ? code.fingerprint.matches(fingerprints_) : code.fingerprint.matches(objects_.memory())))
-    return false;
+  // A freed code still has its fingerprint, and the generation will not move again when another takes its place.
+  const auto is_there = [&](auto& memory) {
+    return code.fingerprint.matches(memory) && !(generation_ && looks_freed(memory, objects_.layout(), code.address));
+  };
+  if (!(is_copied ? is_there(fingerprints_) : is_there(objects_.memory()))) return false;
   code.checked_epoch = epoch_;
   code.bytecode_copies.clear();
   return true;
