@@ -12,6 +12,12 @@ Read<void> Target::read_into(Address address, std::span<std::byte> into) {
   return {};
 }
 
+std::string Target::describe_descriptor(int descriptor) { return fmt::format("descriptor {}", descriptor); }
+
+std::string Target::describe_child(Pid own_id) {
+  return own_id == 0 ? "a child process" : fmt::format("process {}", own_id);
+}
+
 Error Target::error_for(Fault fault) const {
   return fault == Fault::Denied ? Error{ErrorKind::Denied, explain_denial()} : no_such_process(pid());
 }

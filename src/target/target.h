@@ -11,6 +11,7 @@
 
 #include "base/address.h"
 #include "base/result.h"
+#include "target/kernel_wait.h"
 
 namespace pystack {
 
@@ -33,7 +34,14 @@ struct CloseFile {
 };
 using File = std::unique_ptr<std::FILE, CloseFile>;
 
-// What we read Python stacks from: a live process, or a test's fixture. Nothing here can write to it.
+// The signal that ended a process.
+struct FatalSignal {
+  int number = 0;
+  std::string name;  // Such as "SIGSEGV".
+  Pid tid = 0;       // The thread that took it.
+};
+
+// What we read Python stacks from: a live process, a core file, or a test's fixture. Nothing here can write to it.
 class Target {
  public:
   Target() = default;
@@ -53,6 +61,10 @@ class Target {
   // The very file that is mapped there, or null.
   [[nodiscard]] virtual File open(const MappedFile& file) const = 0;
 
+  // The regular file to which a path of the target leads, as the target would find it, or null. It may block, as on a
+  // file system that hangs.
+  [[nodiscard]] virtual File open_path(const std::string& /*path*/) const { return nullptr; }
+
   // Whether the address space that we opened is gone: the process has ended, or has become another program.
   [[nodiscard]] virtual bool was_replaced() const = 0;
 
@@ -63,6 +75,16 @@ class Target {
 
   // Whether the thread is on a CPU or waits for one.
   virtual bool is_running(Pid tid) = 0;
+
+  virtual KernelWait kernel_wait(Pid /*tid*/) { return {}; }
+
+  // For the user, such as "TCP socket to 10.0.0.7:5432" and "process 4250 (make all)". Both take the target's numbers.
+  virtual std::string describe_descriptor(int descriptor);
+  virtual std::string describe_child(Pid own_id);
+
+  // Only a core file has these two. The second says what it lacks, in sentences for the user.
+  [[nodiscard]] virtual std::optional<FatalSignal> fatal_signal() const { return std::nullopt; }
+  [[nodiscard]] virtual std::vector<std::string> warnings() const { return {}; }
 
   // Pauses the threads that `choose` gives, calls `action` with those that did stop in time, and lets them go. They
   // also go on if this process dies meanwhile. Both may be called on another thread.
