@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Writes src/python/layout/schemas.cpp from the headers and opcodes of each real CPython.
+"""Writes src/python/layout/schemas.cpp from the headers, opcodes and live objects of each real CPython.
 
 With --check it changes nothing, and fails if that file is out of date or does not fit a minor's first release too.
 """
@@ -51,6 +51,10 @@ def probe(python: Path, *flags: str) -> dict[str, str]:
         return dict(line.split(" ", 1) for line in output_of(program).splitlines())
 
 
+def probe_objects(python: Path) -> dict[str, str]:
+    return dict(map(str.split, output_of(python, "-Wignore", TOOLS / "object_probe.py").splitlines()))
+
+
 def assignments(values: dict[str, str], indent: str) -> str:
     return "".join(f"{indent}layout.{name} = {{{value}}};\n" for name, value in values.items())
 
@@ -68,7 +72,7 @@ def schema(minor: str, python: Path) -> tuple[str, str]:
     text = f"void {name}(Layout& layout, [[maybe_unused]] DebugOffsets& table) {{\n"
     for member, letters in map(str.split, output_of(python, TOOLS / "opcode_actions.py").splitlines()):
         text += f'  layout.{member} = R"({letters})";\n'
-    text += assignments(shared, "  ")
+    text += assignments({**shared, **probe_objects(python)}, "  ")
     if free != usual:
         for opening, values in (("if (layout.version.free_threaded)", free), ("} else", usual)):
             text += f"  {opening} {{\n" + assignments({k: v for k, v in values.items() if k not in shared}, "    ")
@@ -90,6 +94,10 @@ def main() -> int:
     for patch, label in (("", "newest releases"), (".0", "first releases")):
         if difference := list(difflib.unified_diff(committed, source(patch).splitlines(True), OUTPUT.name, label)):
             sys.stderr.writelines(difference)
+            return 1
+    for name in interpreters.FREE_THREADED:
+        if probe_objects(interpreters.python(name)) != probe_objects(interpreters.python(name.removesuffix("t"))):
+            print(f"the objects of {name} are not those of its minor", file=sys.stderr)
             return 1
     print(f"{OUTPUT.name} fits the first and the newest release of each minor")
     return 0

@@ -9,6 +9,7 @@
 #define SINCE(minor) (PY_MINOR_VERSION >= (minor))
 
 #include "frameobject.h"
+#include "opcode.h"
 #include "pycore_object.h"
 #include "pycore_pystate.h"
 #if SINCE(9)
@@ -65,6 +66,17 @@ static void interpreter(void) {
   LISTED(interpreter.bytecode_generation, T, tlbc_indices.tlbc_generation, interpreter_state.tlbc_generation);
 #endif
 #endif
+#if SINCE(13) && !defined(Py_GIL_DISABLED)
+  LISTED(collector.offset, T, gc, interpreter_state.gc);
+  FROM_TABLE(collector.size, gc.size, 0, 0);
+#elif SINCE(9) && !defined(Py_GIL_DISABLED)
+  FIXED(collector.offset, T, gc);
+  VALUE(collector.size, sizeof(struct _gc_runtime_state));
+#elif !SINCE(9)
+  FIXED(collector.offset, _PyRuntimeState, gc);
+  VALUE(collector.size, sizeof(struct _gc_runtime_state));
+  TRAIT(collector.in_runtime, true);
+#endif
 #if SINCE(15)
   const size_t collector = offsetof(_Py_DebugOffsets, interpreter_state.gc);
   const char* sum = "%s table.at(%zu) + table.at(%zu)\n";
@@ -78,6 +90,7 @@ static void gil(void) {
 #ifdef Py_GIL_DISABLED
   FIXED(gil.enabled, T, enabled);
 #endif
+  VALUE(gil.size, sizeof(T));
   FIXED(gil.last_holder, T, last_holder);
   FIXED(gil.locked, T, locked);
   FIXED(gil.switches, T, switch_number);
@@ -90,6 +103,7 @@ static void thread(void) {
   LISTED(thread.interpreter, T, interp, thread_state.interp);
   LISTED(thread.ident, T, thread_id, thread_state.thread_id);
   BESIDE(thread.id, T, id, thread_state.datastack_chunk, datastack_chunk);
+  BESIDE(thread.context_version, T, context_ver, thread_state.datastack_chunk, datastack_chunk);
 #if SINCE(13)
   BESIDE(thread.state, T, state, thread_state.status, _status);
   LISTED(thread.frame, T, current_frame, thread_state.current_frame);
@@ -163,7 +177,36 @@ static void code(void) {
 #endif
 }
 
+static void variables(void) {
+  typedef PyCodeObject T;
+  LISTED(frame.variables, _PyInterpreterFrame, localsplus, interpreter_frame.localsplus);
+  LISTED(code.variable_names, T, co_localsplusnames, code_object.localsplusnames);
+  LISTED(code.variable_kinds, T, co_localspluskinds, code_object.localspluskinds);
+  VALUE(code.cell_kinds, CO_FAST_CELL | CO_FAST_FREE);
+  FIXED(code.handlers, T, co_exceptiontable);
+  // LOAD_SPECIAL leaves a function and its `self`, and a CALL with three caches enters. Before it, BEFORE_WITH did
+  // both.
+  VALUE(with.slots, SINCE(14) ? 2 : 1);
+  VALUE(with.entry_units, SINCE(14) ? 4 : 1);
+}
+
+static void generator(void) {
+  FIXED(frame_object.frame, PyFrameObject, f_frame);
+#if SINCE(14)
+  LISTED(generator.state, PyGenObject, gi_frame_state, gen_object.gi_frame_state);
+#else
+  FIXED(generator.state, PyGenObject, gi_frame_state);
+#endif
+  VALUE(generator.created, FRAME_CREATED);
+  VALUE(generator.executing, FRAME_EXECUTING);
+#if SINCE(13)
+  VALUE(generator.delegating, FRAME_SUSPENDED_YIELD_FROM);
+#endif
+  VALUE(generator.delegate_depth, SINCE(15) ? 2 : 1);
+}
+
 static void dict_keys(void) {
+  FIXED(module.state, PyModuleObject, md_state);
   FIXED(keys.log2_index_bytes, PyDictKeysObject, dk_log2_index_bytes);
   FIXED(keys.kind, PyDictKeysObject, dk_kind);
   FIXED(keys.entry_count, PyDictKeysObject, dk_nentries);
@@ -180,7 +223,6 @@ static void frame(void) {
   FIXED(frame.generator, T, f_gen);
   FIXED(frame.last_instruction, T, f_lasti);
   FIXED(frame.header_size, T, f_blockstack);
-  FIXED(function.code, PyFunctionObject, func_code);
 #if SINCE(10)
   FIXED(frame.state, T, f_state);
   VALUE(frame.executing, FRAME_EXECUTING);
@@ -205,6 +247,30 @@ static void code(void) {
 #else
   FIXED(code.line_table, T, co_lnotab);
   TRAIT(line_format, LineFormat::Steps);
+#endif
+}
+
+static void variables(void) {
+  FIXED(frame.variables, PyFrameObject, f_localsplus);
+  FIXED(code.variable_names, PyCodeObject, co_varnames);
+  FIXED(code.cell_names, PyCodeObject, co_cellvars);
+  FIXED(code.free_names, PyCodeObject, co_freevars);
+  FIXED(blocks.count, PyFrameObject, f_iblock);
+  FIXED(blocks.first, PyFrameObject, f_blockstack);
+  VALUE(blocks.size, sizeof(PyTryBlock));
+  FIXED(blocks.type, PyTryBlock, b_type);
+  FIXED(blocks.level, PyTryBlock, b_level);
+  VALUE(blocks.protects, SETUP_FINALLY);
+  VALUE(with.slots, 1);
+}
+
+static void generator(void) {
+  FIXED(generator.frame_object, PyGenObject, gi_frame);
+  VALUE(generator.delegate_depth, 1);
+#if SINCE(10)
+  FIXED(frame.stack_depth, PyFrameObject, f_stackdepth);
+#else
+  FIXED(frame.stack_end, PyFrameObject, f_stacktop);
 #endif
 }
 
@@ -239,7 +305,29 @@ static void scalars(void) {
 #endif
 }
 
+static void containers(void) {
+  LISTED(sequence.size, PyTupleObject, ob_base.ob_size, tuple_object.ob_size);
+  LISTED(sequence.tuple_items, PyTupleObject, ob_item, tuple_object.ob_item);
+  LISTED(sequence.list_items, PyListObject, ob_item, list_object.ob_item);
+  FIXED(set.used, PySetObject, used);
+  FIXED(set.mask, PySetObject, mask);
+  FIXED(set.table, PySetObject, table);
+  FIXED(dict.used, PyDictObject, ma_used);
+  FIXED(bytes.array_data, PyByteArrayObject, ob_start);
+}
+
+static void callables(void) {
+  FIXED(function.code, PyFunctionObject, func_code);
+  FIXED(function.closure, PyFunctionObject, func_closure);
+  FIXED(method.function, PyMethodObject, im_func);
+  FIXED(method.self, PyMethodObject, im_self);
+  FIXED(method.builtin_self, PyCFunctionObject, m_self);
+  FIXED(code.flags, PyCodeObject, co_flags);
+}
+
 static void objects(void) {
+  FIXED(type.base, PyTypeObject, tp_base);
+  FIXED(type.members, PyTypeObject, tp_members);
   LISTED(object.type, PyObject, ob_type, pyobject.ob_type);
 #ifndef Py_GIL_DISABLED
   FIXED(object.references, PyObject, ob_refcnt);
@@ -280,6 +368,10 @@ int main(void) {
   thread();
   frame();
   code();
+  variables();
+  generator();
+  containers();
+  callables();
   dict_keys();
   scalars();
   objects();

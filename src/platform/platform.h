@@ -17,6 +17,10 @@ void prepare_descriptors();
 
 std::unique_ptr<ProcessTree> process_tree();
 
+// Runs a job that may never return, as when it reads a file system that hangs. Gives false if it is still running after
+// `limit`, on a thread of its own: so it must own all that it uses.
+bool run_within(Duration limit, std::function<void()> job);
+
 // The clock of a recording. From its creation on, the signals that would end this process end only the recording.
 class Supervisor : public Clock {
  public:

@@ -12,6 +12,8 @@
 
 namespace pystack::python {
 
+struct Scope;
+
 struct CachedCode : Code {
   explicit CachedCode(Code code) : Code(std::move(code)) {}
 
@@ -22,6 +24,7 @@ struct CachedCode : Code {
   Address looped_over_by = 0;   // The code in which a loop or an await was last seen to resume it.
   std::uint8_t looks_for_function = 0;
   std::vector<Address> bytecode_copies;  // By a frame's `bytecode_index`. Null where not read yet.
+  std::shared_ptr<const Scope> scope;    // Read by `Variables` when it is first needed.
 };
 
 // The code objects of one interpreter. CPython reuses a freed one's address at once, so a cached code is checked

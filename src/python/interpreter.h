@@ -35,6 +35,17 @@ class Interpreter {
   [[nodiscard]] std::int64_t id() const { return header_.id; }
   [[nodiscard]] const std::vector<Member>& members() const { return members_; }
   [[nodiscard]] ThreadNames& names() { return names_; }
+  [[nodiscard]] const Objects& objects() const { return objects_; }
+  [[nodiscard]] CodeCache& codes() { return codes_; }
+
+  // The address of its GIL, which others may share, and that of its garbage collector's state.
+  [[nodiscard]] Address gil() const { return gil_; }
+  [[nodiscard]] Address collector() const {
+    return (objects_.layout().collector.in_runtime ? runtime_ : address_) + objects_.layout().collector.offset;
+  }
+
+  // Rises whenever the GIL passes from one thread to another.
+  [[nodiscard]] std::uint64_t gil_switches() const { return header_.switches; }
 
   // Whether the list of threads broke off, so that some may be missing.
   [[nodiscard]] bool lacks_threads() const { return lacks_threads_; }

@@ -48,7 +48,8 @@ bool Thread::read_state() {
                           member(layout.id),
                           member(layout.ident),
                           static_cast<Pid>(member(layout.native_id)),
-                          member(layout.state) == kAttached};
+                          member(layout.state) == kAttached,
+                          member(layout.context_version)};
   if (!readable) return false;
   if (state.ident != state_.ident || state.native_id != state_.native_id) {
     tid_ = memory_.pages().target().thread_id(state.native_id, state.ident);

@@ -22,6 +22,7 @@ struct ThreadState {
   std::uint64_t ident = 0;  // As `threading.get_ident()`.
   Pid native_id = 0;        // As the target sees it; 0 where the state has none.
   bool attached = false;    // It runs Python, or C code that has not let go of the interpreter. Not all states say.
+  std::uint64_t context_version = 0;  // Rises when it enters or leaves a `contextvars.Context`, or switches greenlets.
 };
 
 enum class Quality : std::uint8_t {

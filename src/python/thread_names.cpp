@@ -3,9 +3,7 @@
 namespace pystack::python {
 
 Read<Address> ThreadNames::find_registry() const {
-  TRY_SET(const Address modules, get(objects_.memory(), interpreter_, objects_.layout().interpreter.modules));
-  TRY_SET(const Address threading, objects_.item(modules, "threading"));
-  return objects_.global(threading, "_active");
+  return objects_.global(objects_.module(interpreter_, "threading"), "_active");
 }
 
 IntegerMap<std::string> ThreadNames::read() {

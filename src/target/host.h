@@ -38,6 +38,9 @@ class ProcessTree {
   [[nodiscard]] virtual Result<std::unique_ptr<Target>> open(Pid pid) const = 0;
   [[nodiscard]] virtual std::vector<Pid> children(Pid pid) const = 0;
 
+  // The others whose command line this extended regular expression matches, in rising order.
+  [[nodiscard]] virtual Result<std::vector<Pid>> matching(const std::string& pattern) const = 0;
+
   // A cheap number that changes when the process loads a program or a library. 0 once it has ended.
   [[nodiscard]] virtual std::uint64_t image_stamp(Pid pid) const = 0;
 

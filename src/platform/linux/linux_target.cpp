@@ -1,22 +1,19 @@
 #include "platform/linux/linux_target.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/stat.h>
 
-#include <algorithm>
 #include <filesystem>
 
 #include "platform/linux/denial.h"
 #include "platform/linux/pause.h"
 #include "platform/linux/process_memory.h"
 #include "platform/linux/procfs.h"
+#include "platform/linux/target_files.h"
 #include "platform/linux/threads.h"
+#include "platform/linux/wait_subjects.h"
 
 namespace pystack::platform {
 namespace {
-
-constexpr std::size_t kMaxCommandLine = 200;
 
 class LinuxTarget final : public Target {
  public:
@@ -24,12 +21,7 @@ class LinuxTarget final : public Target {
 
   [[nodiscard]] Pid pid() const override { return pid_; }
 
-  [[nodiscard]] std::string command_line() const override {
-    std::string text = read_proc_file(proc_path(memory_.thread(), "cmdline")).value_or("");
-    std::replace(text.begin(), text.end(), '\0', ' ');
-    text.erase(text.find_last_not_of(' ') + 1);
-    return text.size() > kMaxCommandLine ? text.substr(0, kMaxCommandLine) + "…" : text;
-  }
+  [[nodiscard]] std::string command_line() const override { return command_line_of(memory_.thread()); }
 
   Read<void> read(std::span<ReadRequest> requests) override { return memory_.read(requests); }
 
@@ -43,10 +35,11 @@ class LinuxTarget final : public Target {
   [[nodiscard]] File open(const MappedFile& file) const override {
     // These links lead to the mapped file itself, deleted or not. No path that the target chose is ever followed.
     const std::string link = file.is_executable ? "exe" : fmt::format("map_files/{:x}-{:x}", file.start, file.end);
-    const Descriptor handle(::open(proc_path(memory_.thread(), link).c_str(), O_PATH | O_CLOEXEC));
-    struct stat status {};
-    if (fstat(handle.get(), &status) != 0 || !S_ISREG(status.st_mode)) return nullptr;
-    return File(std::fopen(fmt::format("/proc/self/fd/{}", handle.get()).c_str(), "rbe"));
+    return open_regular(proc_path(memory_.thread(), link));
+  }
+
+  [[nodiscard]] File open_path(const std::string& path) const override {
+    return open_in_root_of(memory_.thread(), path);
   }
 
   // A child of vfork leaves its first address space to its parent, where it lives on.
@@ -55,7 +48,42 @@ class LinuxTarget final : public Target {
   }
 
   std::optional<Pid> thread_id(Pid own_id, Address handle) override { return threads_.identify(own_id, handle); }
-  bool is_running(Pid tid) override { return threads_.is_running(tid); }
+  bool is_running(Pid tid) override { return threads_.state(tid) == 'R'; }
+
+  KernelWait kernel_wait(Pid tid) override {
+    subjects_.forget();
+    const std::string text = read_proc_file(task_path(pid_, tid, "syscall")).value_or("");
+    std::string_view rest = text;
+    const std::string_view number = take_word(rest);
+    KernelWait wait;
+    if (number == "running") {
+      wait.kind = KernelWait::Kind::None;
+      return wait;
+    }
+    if (!number.empty()) {
+      SystemCall call{number.starts_with('-') ? -1 : static_cast<std::int64_t>(to_number(number)), {}};
+      for (std::uint64_t& argument : call.arguments) {
+        const std::string_view word = take_word(rest);
+        argument = to_number(word.substr(word.find('x') + 1), 16);
+      }
+      wait = wait_in_linux_call(call, *this);
+    }
+    if (wait.kind == KernelWait::Kind::Futex || wait.kind == KernelWait::Kind::Sleep) return wait;
+    const char state = threads_.state(tid);
+    if (state == 'R' && number.empty()) wait.kind = KernelWait::Kind::None;
+    wait.uninterruptible = state == 'D';
+    return wait;
+  }
+
+  std::string describe_descriptor(int descriptor) override {
+    const std::string text = subjects_.descriptor(descriptor);
+    return text.empty() ? Target::describe_descriptor(descriptor) : text;
+  }
+
+  std::string describe_child(Pid own_id) override {
+    const std::string text = subjects_.child(own_id);
+    return text.empty() ? Target::describe_child(0) : text;
+  }
 
   void while_paused(const ChooseThreads& choose, const PausedAction& action) override {
     platform::while_paused(pid_, choose, action);
@@ -69,6 +97,7 @@ class LinuxTarget final : public Target {
   Pid pid_;
   ProcessMemory memory_;
   Threads threads_;
+  WaitSubjects subjects_{pid_};
   bool was_forked_ = threads_.is_forked();
 };
 

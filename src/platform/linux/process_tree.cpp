@@ -1,6 +1,12 @@
+#include <fmt/format.h>
+#include <regex.h>
+
+#include <algorithm>
+#include <array>
 #include <ctime>
 #include <utility>
 
+#include "base/text.h"
 #include "platform/linux/linux_target.h"
 #include "platform/linux/procfs.h"
 #include "platform/platform.h"
@@ -8,14 +14,37 @@
 namespace pystack::platform {
 namespace {
 
+std::optional<Pid> parent_of(Pid pid) {
+  const std::vector<Pid> ids = to_ids(fields_after_name(read_proc_file(proc_path(pid, "stat")).value_or("")));
+  return ids.size() > 1 ? std::optional(ids[1]) : std::nullopt;
+}
+
 class LinuxProcessTree final : public ProcessTree {
  public:
   [[nodiscard]] Result<std::unique_ptr<Target>> open(Pid pid) const override { return open_process(pid); }
 
-  [[nodiscard]] std::vector<Pid> children(Pid pid) const override {
-    std::string ids;
-    for (const Pid tid : thread_ids(pid)) ids += read_proc_file(task_path(pid, tid, "children")).value_or("");
-    return to_ids(ids);
+  [[nodiscard]] std::vector<Pid> children(Pid pid) const override { return child_ids(pid); }
+
+  [[nodiscard]] Result<std::vector<Pid>> matching(const std::string& pattern) const override {
+    regex_t compiled;
+    if (const int problem = regcomp(&compiled, pattern.c_str(), REG_EXTENDED | REG_NOSUB)) {
+      std::array<char, 200> text{};
+      regerror(problem, &compiled, text.data(), text.size());
+      return fail(
+          ErrorKind::Usage,
+          fmt::format("{} is not an extended regular expression: {}. Escape what is meant literally with a backslash.",
+                      printable(pattern), text.data()));
+    }
+    std::vector<Pid> found = ids_in("/proc");
+    std::erase_if(found,
+                  [&](Pid pid) { return regexec(&compiled, whole_command_line(pid).c_str(), 0, nullptr, 0) != 0; });
+    regfree(&compiled);
+    // The shell or the sudo that started us has the pattern among its own arguments.
+    for (Pid pid = getpid(); pid != 0; pid = parent_of(pid).value_or(0)) {
+      if (whole_command_line(pid).find(pattern) != std::string::npos) std::erase(found, pid);
+    }
+    std::sort(found.begin(), found.end());
+    return found;
   }
 
   [[nodiscard]] std::uint64_t image_stamp(Pid pid) const override {
@@ -36,8 +65,7 @@ class LinuxProcessTree final : public ProcessTree {
     for (Pid pid = done + 1; pid <= newest; ++pid) {
       clockid_t clock = 0;
       if (clock_getcpuclockid(static_cast<pid_t>(pid), &clock) != 0) continue;  // It is a thread, or has ended.
-      const std::string stat = read_proc_file(proc_path(pid, "stat")).value_or("");
-      if (const std::vector<Pid> ids = to_ids(fields_after_name(stat)); ids.size() > 1) born.push_back({pid, ids[1]});
+      if (const std::optional<Pid> parent = parent_of(pid)) born.push_back({pid, *parent});
     }
     return born;
   }

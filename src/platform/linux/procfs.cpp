@@ -16,12 +16,6 @@ constexpr std::string_view kBlanks = " \t\n";
 
 void skip_blanks(std::string_view& text) { text.remove_prefix(std::min(text.size(), text.find_first_not_of(kBlanks))); }
 
-std::string_view take_line(std::string_view& text) {
-  const std::string_view line = text.substr(0, text.find('\n'));
-  text.remove_prefix(std::min(text.size(), line.size() + 1));
-  return line;
-}
-
 tl::unexpected<Fault> fault_from_errno() {
   return fail(errno == EACCES || errno == EPERM ? Fault::Denied : Fault::ProcessGone);
 }
@@ -46,6 +40,12 @@ Read<std::string> read_proc_file(const std::string& path) {
     text.append(block.data(), static_cast<std::size_t>(size));
   }
   return text;
+}
+
+std::string_view take_line(std::string_view& text) {
+  const std::string_view line = text.substr(0, text.find('\n'));
+  text.remove_prefix(std::min(text.size(), line.size() + 1));
+  return line;
 }
 
 std::string_view take_word(std::string_view& text) {
@@ -85,14 +85,34 @@ std::string_view fields_after_name(std::string_view stat) {
   return name_end == std::string_view::npos ? std::string_view() : stat.substr(name_end + 2);
 }
 
-std::vector<Pid> thread_ids(Pid pid) {
+std::vector<Pid> ids_in(const std::string& folder) {
   std::vector<Pid> ids;
   std::error_code error;
-  for (std::filesystem::directory_iterator entry(proc_path(pid, "task"), error), end; !error && entry != end;
-       entry.increment(error)) {
-    ids.push_back(static_cast<Pid>(to_number(entry->path().filename().native())));
+  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
+    if (const std::uint64_t id = to_number(entry->path().filename().native())) ids.push_back(static_cast<Pid>(id));
   }
   return ids;
+}
+
+std::vector<Pid> thread_ids(Pid pid) { return ids_in(proc_path(pid, "task")); }
+
+std::vector<Pid> child_ids(Pid pid) {
+  std::string ids;
+  for (const Pid tid : thread_ids(pid)) ids += read_proc_file(task_path(pid, tid, "children")).value_or("");
+  return to_ids(ids);
+}
+
+std::string whole_command_line(Pid tid) {
+  std::string text = read_proc_file(proc_path(tid, "cmdline")).value_or("");
+  std::replace(text.begin(), text.end(), '\0', ' ');
+  text.erase(text.find_last_not_of(' ') + 1);
+  return text;
+}
+
+std::string command_line_of(Pid tid) {
+  constexpr std::size_t kMaxLength = 200;
+  const std::string text = whole_command_line(tid);
+  return text.size() > kMaxLength ? text.substr(0, kMaxLength) + "…" : text;
 }
 
 Pid live_thread(Pid pid) {

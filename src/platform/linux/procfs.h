@@ -20,6 +20,9 @@ Descriptor open_for_reading(const std::string& path);
 // Fails with Denied or ProcessGone.
 Read<std::string> read_proc_file(const std::string& path);
 
+// Removes the first line from `text`, with its end.
+std::string_view take_line(std::string_view& text);
+
 // Removes the first word from `text`, with the blanks around it.
 std::string_view take_word(std::string_view& text);
 
@@ -33,7 +36,15 @@ std::string_view status_value(std::string_view status, std::string_view key);
 // The fields of a `stat` file from the third on, the first of which is the state.
 std::string_view fields_after_name(std::string_view stat);
 
+// The entries of a folder that are numbers.
+std::vector<Pid> ids_in(const std::string& folder);
+
 std::vector<Pid> thread_ids(Pid pid);
+std::vector<Pid> child_ids(Pid pid);
+
+// With spaces between the arguments. The second is cut to a length fit for a message.
+std::string whole_command_line(Pid tid);
+std::string command_line_of(Pid tid);
 
 // A thread through which the process's memory can be reached: the first, unless that has ended before the others.
 Pid live_thread(Pid pid);

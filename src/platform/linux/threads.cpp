@@ -1,5 +1,6 @@
 #include "platform/linux/threads.h"
 
+#include <algorithm>
 #include <array>
 
 #include "platform/linux/procfs.h"
@@ -72,7 +73,7 @@ std::optional<Pid> Threads::identify(Pid own_id, Address handle) {
   return is_forked() ? std::nullopt : std::optional<Pid>(0);
 }
 
-bool Threads::is_running(Pid tid) {
+char Threads::state(Pid tid) {
   const auto key = static_cast<std::uint64_t>(tid);
   if (stat_files_.count(key) == 0) {
     if (stat_files_.size() == kMaxOpenFiles) stat_files_.clear();
@@ -81,7 +82,9 @@ bool Threads::is_running(Pid tid) {
   std::array<char, 128> start;  // Reaches past the name, which has at most 64 bytes.
   const ssize_t size = pread(stat_files_[key].get(), start.data(), start.size(), 0);
   if (size <= 0) stat_files_.erase(key);
-  return size > 0 && fields_after_name({start.data(), static_cast<std::size_t>(size)}).starts_with('R');
+  const std::string_view fields =
+      fields_after_name({start.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))});
+  return fields.empty() ? '\0' : fields.front();
 }
 
 }  // namespace pystack::platform

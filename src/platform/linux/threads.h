@@ -15,9 +15,11 @@ class Threads {
   Threads(Pid pid, bool in_other_namespace, ProcessMemory& memory)
       : pid_(pid), in_other_namespace_(in_other_namespace), memory_(memory) {}
 
-  // As `Target::thread_id` and `Target::is_running`.
+  // As `Target::thread_id`.
   std::optional<Pid> identify(Pid own_id, Address handle);
-  bool is_running(Pid tid);
+
+  // The kernel's letter, such as R for running. 0 if the thread has ended.
+  char state(Pid tid);
 
   // Whether the process has made no exec since its fork.
   [[nodiscard]] bool is_forked() const;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -39,7 +40,7 @@ enum class LineFormat : std::uint8_t {
 };
 
 // Where one build of CPython keeps what we read. Readers ask it for offsets and traits, never for a version.
-// tools/layout_probe.c says where each value comes from.
+// tools/layout_probe.c and tools/object_probe.py say where each value comes from.
 struct Layout {
   Version version;
   std::string_view opcodes;    // An `Action` for each of the 256 opcodes.
@@ -62,7 +63,14 @@ struct Layout {
     Field<std::int32_t> collecting;
   } interpreter;
 
+  // The state of the garbage collector, if that keeps its objects in lists.
   struct {
+    std::uint32_t offset = 0, size = 0;
+    bool in_runtime = false;  // Otherwise in each interpreter.
+  } collector;
+
+  struct {
+    std::uint32_t size = 0;
     Field<Address> last_holder;
     Field<std::int32_t> enabled, locked;
     Field<std::uint64_t> switches;
@@ -71,7 +79,7 @@ struct Layout {
   struct {
     Field<Address> previous, next, interpreter, frame, chunk;
     Field<Address> cframe;  // With this, `frame` is a member of the structure that it points to.
-    Field<std::uint64_t> id, ident, native_id;
+    Field<std::uint64_t> id, ident, native_id, context_version;
     Field<std::int32_t> state;
   } thread;
 
@@ -84,6 +92,7 @@ struct Layout {
   struct {
     std::uint32_t header_size = 0;  // It holds all the members below. In a data stack, the variables follow it.
     Field<Address> executable, previous;
+    std::uint32_t variables = 0;  // The value stack follows them.
 
     // Of frames in a data stack or a generator.
     Field<Address> function, instruction;
@@ -100,7 +109,27 @@ struct Layout {
     Field<std::int8_t> state;
     std::int8_t executing = 0;        // A value of `state`.
     std::int32_t steps_per_unit = 0;  // Of `last_instruction`.
+    Field<Address> stack_end;         // Of a suspended one: this, or the next. Both lie past the header.
+    Field<std::int32_t> stack_depth;
   } frame;
+
+  // The `try` and `with` statements that a frame on the heap is in.
+  struct {
+    Field<std::int32_t> count;
+    std::uint32_t first = 0, size = 0;
+    Field<std::int32_t> type, level;  // Of one block.
+    std::int32_t protects = 0;        // The type of a block whose body runs.
+  } blocks;
+
+  struct {
+    std::uint32_t slots = 0;  // That it keeps on the value stack: a bound `__exit__`, perhaps followed by its `self`.
+    std::uint32_t entry_units =
+        0;  // From the instruction that calls `__enter__` to the body, if `code.handlers` tells.
+  } with;
+
+  struct {
+    Field<Address> frame;  // Without this, the object is the frame.
+  } frame_object;
 
   struct {
     Field<Address> name, filename, line_table, bytecode_copies;
@@ -110,15 +139,45 @@ struct Layout {
     Field<Address> bytecode_object;  // Without this, the code object itself has `units` of bytecode at `bytecode`.
     Field<std::int64_t> units;
     std::uint32_t bytecode = 0;
+    Field<std::uint32_t> flags;
+    Field<Address> handlers, variable_names;
+    Field<Address> variable_kinds;  // This, or the next two.
+    Field<Address> cell_names, free_names;
+    std::uint8_t cell_kinds = 0;
   } code;
 
   struct {
     std::uint32_t frame = 0;
+    Field<Address> frame_object;  // In place of `frame` and `state`.
+    Field<std::int8_t> state;
+    std::int8_t created = 0, executing = 0;  // The states between these are suspended, and those above are finished.
+    std::optional<std::int8_t> delegating;   // The first state of an await. Without it, the instruction tells.
+    std::uint32_t delegate_depth = 0;        // Of the awaited object, from the top of the value stack.
   } generator;
 
   struct {
-    Field<Address> code;
+    Field<Address> code, closure;
   } function;
+
+  struct {
+    Field<Address> function, self, builtin_self;
+  } method;
+
+  // From the end of the object's header.
+  struct {
+    std::uint32_t loop = 0, first_callback = 0, callbacks = 0;
+    std::uint32_t state_before_end = 0;
+  } future;
+
+  // From the end of a future.
+  struct {
+    std::uint32_t awaited = 0, coroutine = 0, name = 0;
+  } task;
+
+  // From the end of the object's header.
+  struct {
+    std::uint32_t owner = 0;
+  } lock;
 
   struct {
     Field<Address> type;
@@ -129,7 +188,7 @@ struct Layout {
   } object;
 
   struct {
-    Field<Address> name, shared_keys;
+    Field<Address> name, shared_keys, base, members;
     Field<std::uint64_t> flags;
     Field<std::int64_t> basic_size, dict_offset;
     std::uint64_t managed_dict_flag = 0;
@@ -147,7 +206,19 @@ struct Layout {
   struct {
     Field<std::int64_t> size;
     std::uint32_t data = 0;
+    Field<Address> array_data;  // Of a bytearray.
   } bytes;
+
+  struct {
+    Field<std::int64_t> size;
+    std::uint32_t tuple_items = 0;
+    Field<Address> list_items;
+  } sequence;
+
+  struct {
+    Field<std::uint64_t> used, mask;
+    Field<Address> table;
+  } set;
 
   struct {
     Field<std::uint64_t> tag;  // This, or the next.
@@ -157,6 +228,7 @@ struct Layout {
 
   struct {
     Field<Address> keys, values;
+    Field<std::uint64_t> used;
   } dict;
 
   struct {
@@ -172,9 +244,10 @@ struct Layout {
   } values;
 
   struct {
-    Field<Address> dict;
+    Field<Address> dict, state;
   } module;
 
+  [[nodiscard]] std::uint32_t object_header_size() const { return object.type.end(); }
   [[nodiscard]] bool has_data_stack() const { return static_cast<bool>(thread.chunk); }
   [[nodiscard]] Action action_of(std::uint8_t opcode) const { return static_cast<Action>(opcodes[opcode]); }
   [[nodiscard]] std::size_t units_of(std::uint8_t opcode) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,10 +19,35 @@ class Objects {
   static constexpr std::size_t kMaxStringLength = 16384;
   static constexpr std::int64_t kMaxBytesSize = 64 << 20;
   static constexpr std::int64_t kMaxDictEntries = 4 << 20;
+  static constexpr std::size_t kMaxItems = 16 << 20;  // Of a sequence; slots of a set.
+
+  static constexpr int kDigitBits = 30;
+
+  // Bits of `tp_flags`, which the stable ABI fixes.
+  enum Family : std::uint64_t {
+    Integer = 1U << 24,
+    List = 1U << 25,
+    Tuple = 1U << 26,
+    Bytes = 1U << 27,
+    String = 1U << 28,
+    Dict = 1U << 29,
+    Type = 1U << 31,
+  };
 
   struct Item {
     Address key;
     Address value;
+  };
+
+  struct Attribute {
+    std::string name;
+    Address value;
+  };
+
+  struct Digits {
+    bool negative;
+    std::uint64_t count;
+    Address address;
   };
 
   // Where a string or a bytes object keeps its items. A null item follows them.
@@ -36,32 +62,74 @@ class Objects {
   [[nodiscard]] const Layout& layout() const { return layout_; }
   [[nodiscard]] PageCache& memory() const { return memory_; }
 
+  // Null if it cannot be read, as is every address that these give.
+  [[nodiscard]] Address word(Address address) const { return get_word(memory_, address).value_or(0); }
+  [[nodiscard]] Address member(Address object, Field<Address> field) const {
+    return object == 0 ? 0 : get(memory_, object, field).value_or(0);
+  }
+  [[nodiscard]] Address type_of(Address object) const { return member(object, layout_.object.type); }
+
+  // What a cell, a weak reference or a wrapper of an awaitable holds.
+  [[nodiscard]] Address first_member(Address object) const { return member(object, {layout_.object_header_size()}); }
+
   // Whether the object's type has exactly this `tp_name`.
   [[nodiscard]] bool has_type(Address object, std::string_view name) const;
+  [[nodiscard]] bool is_of(Address object, Family family) const;
+
+  // The object's type, or the nearest of its first bases, that has exactly this `tp_name`. Else null.
+  [[nodiscard]] Address base_named(Address object, std::string_view name) const;
+  [[nodiscard]] bool is_instance(Address object, std::string_view name) const { return base_named(object, name) != 0; }
+
+  // Empty if it cannot be read.
+  [[nodiscard]] std::string name_of_type(Address type) const;
 
   [[nodiscard]] Read<Data> string_data(Address object) const;
   [[nodiscard]] Read<Data> bytes_data(Address object) const;
-  [[nodiscard]] Read<std::string> string(Address object) const;
+  [[nodiscard]] Read<std::string> string(Address object, std::size_t max_length = kMaxStringLength) const;
   [[nodiscard]] Read<std::vector<std::byte>> bytes(Address object) const;
+
+  [[nodiscard]] Read<Digits> digits(Address integer) const;
 
   // An `int` from 0 to 2**64 - 1.
   [[nodiscard]] Read<std::uint64_t> natural(Address object) const;
 
-  [[nodiscard]] Read<std::vector<Item>> items(Address dict) const;
+  // Without `at_most`, these fail with TooLarge past their limit. With it, they give some first items.
+  using AtMost = std::optional<std::size_t>;
+  [[nodiscard]] Read<std::vector<Item>> items(Address dict, AtMost at_most = {}) const;
+  [[nodiscard]] Read<std::vector<Address>> sequence(Address list_or_tuple, AtMost at_most = {}) const;
+  [[nodiscard]] Read<std::vector<Address>> set_items(Address set, AtMost at_most = {}) const;
+
+  // Some first ones, those in `__slots__` included.
+  [[nodiscard]] std::vector<Attribute> attributes(Address instance, std::size_t at_most) const;
 
   // These give null where there is no such key, attribute or global.
   [[nodiscard]] Read<Address> item(Address dict, std::string_view key) const;
   [[nodiscard]] Read<Address> attribute(Address instance, std::string_view name) const;
   [[nodiscard]] Read<Address> global(Address module, std::string_view name) const;
 
+  // The same for a path of attributes, such as "_transport._sock_fd". An empty one leads to the object itself.
+  [[nodiscard]] Address follow(Address instance, std::string_view path) const;
+
+  // An entry of that interpreter's `sys.modules`.
+  [[nodiscard]] Address module(Address interpreter, std::string_view name) const;
+
  private:
-  [[nodiscard]] bool has_flag(Address object, std::uint64_t flag) const;
+  static constexpr int kMaxBases = 64;
+
+  [[nodiscard]] bool is_text(Address characters, std::string_view text) const;
+  [[nodiscard]] std::string c_string(Address characters) const;
 
   // The items of a table of keys. A split dict or an instance keeps the values apart, in `values`.
-  [[nodiscard]] Read<std::vector<Item>> items_of(Address keys, Address values) const;
+  [[nodiscard]] Read<std::vector<Item>> items_of(Address keys, Address values, AtMost at_most) const;
 
   // Null if the instance has a dict instead.
   [[nodiscard]] Read<Address> values_of(Address instance, Address type, std::uint64_t flags) const;
+
+  // What an instance has in its dict, or in place of one.
+  [[nodiscard]] Read<std::vector<Item>> own_items(Address instance, AtMost at_most) const;
+
+  // What its types describe as members. The keys are C strings.
+  [[nodiscard]] std::vector<Item> slots(Address instance) const;
 
   [[nodiscard]] Address find(const std::vector<Item>& items, std::string_view key) const;
 

@@ -8,29 +8,46 @@
 namespace pystack::python {
 namespace {
 
-// Bits of `tp_flags`, which the stable ABI fixes.
-constexpr std::uint64_t kIsInteger = 1U << 24;
-constexpr std::uint64_t kIsBytes = 1U << 27;
-constexpr std::uint64_t kIsString = 1U << 28;
-
 constexpr char32_t kLastCodePoint = 0x10FFFF;
-constexpr int kDigitBits = 30;
 
 }  // namespace
 
-bool Objects::has_type(Address object, std::string_view name) const {
-  const Address type = get(memory_, object, layout_.object.type).value_or(0);
-  const std::byte* text = memory_.view(get(memory_, type, layout_.type.name).value_or(0), name.size() + 1);
-  return text != nullptr && std::memcmp(text, name.data(), name.size()) == 0 && text[name.size()] == std::byte{0};
+bool Objects::is_text(Address characters, std::string_view text) const {
+  const std::byte* found = memory_.view(characters, text.size() + 1);
+  return found != nullptr && std::memcmp(found, text.data(), text.size()) == 0 && found[text.size()] == std::byte{0};
 }
 
-bool Objects::has_flag(Address object, std::uint64_t flag) const {
-  const Address type = get(memory_, object, layout_.object.type).value_or(0);
-  return (get(memory_, type, layout_.type.flags).value_or(0) & flag) != 0;
+std::string Objects::c_string(Address characters) const {
+  constexpr std::size_t kMaxLength = 200;
+  std::string text;
+  while (text.size() < kMaxLength) {
+    const char next = get(memory_, characters + text.size(), Field<char>{0}).value_or(0);
+    if (next == 0) break;
+    text += next;
+  }
+  return text;
+}
+
+std::string Objects::name_of_type(Address type) const { return c_string(member(type, layout_.type.name)); }
+
+bool Objects::has_type(Address object, std::string_view name) const {
+  return object != 0 && is_text(member(type_of(object), layout_.type.name), name);
+}
+
+bool Objects::is_of(Address object, Family family) const {
+  return object != 0 && (get(memory_, type_of(object), layout_.type.flags).value_or(0) & family) != 0;
+}
+
+Address Objects::base_named(Address object, std::string_view name) const {
+  Address type = type_of(object);
+  for (int count = 0; type != 0 && count < kMaxBases; ++count, type = member(type, layout_.type.base)) {
+    if (is_text(member(type, layout_.type.name), name)) return type;
+  }
+  return 0;
 }
 
 Read<Objects::Data> Objects::string_data(Address object) const {
-  if (!has_flag(object, kIsString)) return fail(Fault::Malformed);
+  if (!is_of(object, String)) return fail(Fault::Malformed);
   TRY_SET(const std::int64_t length, get(memory_, object, layout_.string.length));
   TRY_SET(const std::uint32_t state, get(memory_, object, layout_.string.state));
   const std::uint32_t bits = state >> layout_.string.kind_shift;
@@ -46,10 +63,10 @@ Read<Objects::Data> Objects::string_data(Address object) const {
   return Data{data, static_cast<std::size_t>(length), width};
 }
 
-Read<std::string> Objects::string(Address object) const {
+Read<std::string> Objects::string(Address object, std::size_t max_length) const {
   TRY_SET(const Data data, string_data(object));
   const std::size_t width = data.width;
-  TRY_SET(const auto units, memory_.copy(data.address, std::min(data.length, kMaxStringLength) * width));
+  TRY_SET(const auto units, memory_.copy(data.address, std::min(data.length, max_length) * width));
   std::string text;
   for (std::size_t offset = 0; offset < units.size(); offset += width) {
     char32_t code_point = 0;
@@ -57,12 +74,12 @@ Read<std::string> Objects::string(Address object) const {
     if (code_point > kLastCodePoint) return fail(Fault::Malformed);
     append_code_point(text, code_point);
   }
-  if (data.length > kMaxStringLength) text += "…";
+  if (data.length > max_length) text += "…";
   return text;
 }
 
 Read<Objects::Data> Objects::bytes_data(Address object) const {
-  if (!has_flag(object, kIsBytes)) return fail(Fault::Malformed);
+  if (!is_of(object, Bytes)) return fail(Fault::Malformed);
   TRY_SET(const std::int64_t size, get(memory_, object, layout_.bytes.size));
   if (size < 0) return fail(Fault::Malformed);
   if (size > kMaxBytesSize) return fail(Fault::TooLarge);
@@ -74,16 +91,22 @@ Read<std::vector<std::byte>> Objects::bytes(Address object) const {
   return memory_.copy(data.address, data.length);
 }
 
+Read<Objects::Digits> Objects::digits(Address integer) const {
+  if (!is_of(integer, Integer)) return fail(Fault::Malformed);
+  TRY_SET(const std::uint64_t tag, get(memory_, integer, layout_.integer.tag));
+  TRY_SET(const std::int64_t signed_size, get(memory_, integer, layout_.integer.signed_size));
+  const auto size = static_cast<std::uint64_t>(signed_size);
+  const std::uint64_t count = signed_size < 0 ? -size : size;
+  return Digits{(tag & 3) == 2 || signed_size < 0, layout_.integer.tag ? tag >> 3 : count,
+                integer + layout_.integer.digits};
+}
+
 Read<std::uint64_t> Objects::natural(Address object) const {
-  if (!has_flag(object, kIsInteger)) return fail(Fault::Malformed);
-  TRY_SET(const std::uint64_t tag, get(memory_, object, layout_.integer.tag));
-  TRY_SET(const std::int64_t signed_size, get(memory_, object, layout_.integer.signed_size));
-  const bool negative = (tag & 3) == 2 || signed_size < 0;
-  const std::uint64_t digits = layout_.integer.tag ? tag >> 3 : static_cast<std::uint64_t>(signed_size);
-  if (negative || digits > 3) return fail(Fault::TooLarge);
+  TRY_SET(const Digits number, digits(object));
+  if (number.negative || number.count > 3) return fail(Fault::TooLarge);
   std::uint64_t value = 0;
-  for (std::uint64_t index = digits; index-- > 0;) {
-    TRY_SET(const std::uint32_t digit, get(memory_, object + 4 * index, Field<std::uint32_t>{layout_.integer.digits}));
+  for (std::uint64_t index = number.count; index-- > 0;) {
+    TRY_SET(const std::uint32_t digit, get(memory_, number.address + 4 * index, Field<std::uint32_t>{0}));
     if (value >> (64 - kDigitBits) != 0) return fail(Fault::TooLarge);
     value = value << kDigitBits | digit;
   }

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+#include "target/target.h"
+
+// Opening the files that a target names, whatever they turn out to be.
+namespace pystack::platform {
+
+// The file behind a path or a link of /proc, if it is a regular one. A FIFO or a device is never opened.
+File open_regular(const std::string& path);
+
+// The same for a path as that thread's process would resolve it: from its own working folder, and never out of its
+// root.
+File open_in_root_of(Pid tid, const std::string& path);
+
+}  // namespace pystack::platform

@@ -1,0 +1,114 @@
+#include "platform/linux/wait_subjects.h"
+
+#include <arpa/inet.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+
+#include "platform/linux/procfs.h"
+
+namespace pystack::platform {
+namespace {
+
+constexpr std::size_t kMaxNamed = 3;
+constexpr std::size_t kMaxWatchedLookedAt = 256;
+
+// The kernel prints an address as 32-bit words in its own byte order.
+std::string endpoint(std::string_view text) {
+  const std::string_view address = text.substr(0, text.find(':'));
+  const std::uint64_t port = to_number(text.substr(std::min(text.size(), address.size() + 1)), 16);
+  std::array<std::uint32_t, 4> words{};
+  for (std::size_t index = 0; index < std::min(words.size(), address.size() / 8); ++index) {
+    words.at(index) = static_cast<std::uint32_t>(to_number(address.substr(8 * index, 8), 16));
+  }
+  const bool is_long = address.size() > 8;
+  std::array<char, INET6_ADDRSTRLEN> name{};
+  inet_ntop(is_long ? AF_INET6 : AF_INET, words.data(), name.data(), name.size());
+  return is_long ? fmt::format("[{}]:{}", name.data(), port) : fmt::format("{}:{}", name.data(), port);
+}
+
+std::string some_of(std::vector<std::string> names, std::size_t total) {
+  names.resize(std::min(names.size(), kMaxNamed));
+  const std::string more = total > names.size() ? fmt::format(" and {} more", total - names.size()) : "";
+  return fmt::format("{}{}", fmt::join(names, ", "), more);
+}
+
+}  // namespace
+
+void parse_sockets(std::string_view table, std::string_view protocol, IntegerMap<std::string>& sockets) {
+  constexpr std::string_view kListening = "0A";
+  for (take_line(table); !table.empty();) {
+    std::string_view line = take_line(table);
+    std::array<std::string_view, 10> fields;
+    if (protocol == "Unix") {
+      for (std::size_t index = 0; index < 7; ++index) fields.at(index) = take_word(line);
+      sockets[to_number(fields[6])] = line.empty() ? "a Unix socket" : fmt::format("Unix socket {}", line);
+      continue;
+    }
+    for (std::string_view& field : fields) field = take_word(line);
+    const bool has_peer = !fields[2].ends_with(":0000");
+    const char* relation = has_peer ? "to" : fields[3] == kListening ? "listening on" : "on";
+    sockets[to_number(fields[9])] =
+        fmt::format("{} socket {} {}", protocol, relation, endpoint(fields[has_peer ? 2 : 1]));
+  }
+}
+
+std::string WaitSubjects::file(int number) {
+  constexpr std::string_view kSocket = "socket:[";
+  const Pid thread = live_thread(pid_);
+  std::error_code ignored;
+  std::string name = std::filesystem::read_symlink(proc_path(thread, fmt::format("fd/{}", number)), ignored);
+  if (!name.starts_with(kSocket)) return name;
+  if (!sockets_) {
+    sockets_.emplace();
+    for (const auto& [table, protocol] : std::array<std::pair<const char*, const char*>, 5>{{{"net/tcp", "TCP"},
+                                                                                             {"net/tcp6", "TCP"},
+                                                                                             {"net/udp", "UDP"},
+                                                                                             {"net/udp6", "UDP"},
+                                                                                             {"net/unix", "Unix"}}}) {
+      parse_sockets(read_proc_file(proc_path(thread, table)).value_or(""), protocol, *sockets_);
+    }
+  }
+  const auto socket = sockets_->find(to_number(std::string_view(name).substr(kSocket.size())));
+  return socket == sockets_->end() ? name : socket->second;
+}
+
+// What an event loop uses to wake itself says least, and comes last.
+std::string WaitSubjects::watched_by(int epoll) {
+  const std::string info = read_proc_file(proc_path(live_thread(pid_), fmt::format("fdinfo/{}", epoll))).value_or("");
+  std::vector<std::string> names;
+  std::size_t total = 0;
+  for (std::string_view rest = info; !rest.empty();) {
+    std::string_view line = take_line(rest);
+    if (take_word(line) != "tfd:" || ++total > kMaxWatchedLookedAt) continue;
+    names.push_back(file(static_cast<int>(to_number(take_word(line)))));
+  }
+  std::sort(names.begin(), names.end(), [](const std::string& a, const std::string& b) {
+    const auto is_plumbing = [](const std::string& name) {
+      return name == "a Unix socket" || name.starts_with("anon_inode:") || name.starts_with("pipe:");
+    };
+    return std::pair(is_plumbing(a), a) < std::pair(is_plumbing(b), b);
+  });
+  return total == 0 ? "nothing" : some_of(std::move(names), total);
+}
+
+std::string WaitSubjects::descriptor(int number) {
+  const std::string name = file(number);
+  return name == "anon_inode:[eventpoll]" ? watched_by(number) : name;
+}
+
+std::string WaitSubjects::child(Pid own_id) const {
+  std::vector<std::string> names;
+  std::size_t total = 0;
+  for (const Pid next : child_ids(pid_)) {
+    const std::string status = own_id == 0 ? "" : read_proc_file(proc_path(next, "status")).value_or("");
+    const std::vector<Pid> ids = to_ids(status_value(status, "NSpid"));
+    if (own_id != 0 && std::find(ids.begin(), ids.end(), own_id) == ids.end()) continue;
+    if (++total <= kMaxNamed) names.push_back(fmt::format("process {} ({})", next, command_line_of(next)));
+  }
+  return some_of(std::move(names), total);
+}
+
+}  // namespace pystack::platform

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/address.h"
+#include "base/integer_map.h"
+
+namespace pystack::platform {
+
+// Names, for the user, what the threads of one process wait for.
+class WaitSubjects {
+ public:
+  explicit WaitSubjects(Pid pid) : pid_(pid) {}
+
+  // As `Target::describe_descriptor` and `Target::describe_child`. Empty if there is no such thing.
+  std::string descriptor(int number);
+  [[nodiscard]] std::string child(Pid own_id) const;
+
+  // Has the next call read the tables of sockets anew.
+  void forget() { sockets_.reset(); }
+
+ private:
+  std::string file(int number);
+  std::string watched_by(int epoll);
+
+  Pid pid_;
+  std::optional<IntegerMap<std::string>> sockets_;  // By inode.
+};
+
+// Adds to `sockets` those of a table of /proc/net: `protocol` is "TCP", "UDP" or "Unix".
+void parse_sockets(std::string_view table, std::string_view protocol, IntegerMap<std::string>& sockets);
+
+}  // namespace pystack::platform

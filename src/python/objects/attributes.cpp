@@ -1,0 +1,106 @@
+// The attributes of instances and modules.
+#include <algorithm>
+
+#include "python/objects/objects.h"
+
+namespace pystack::python {
+namespace {
+
+// `PyMemberDef`, which the stable ABI fixes.
+constexpr std::size_t kMemberSize = 40;
+constexpr Field<Address> kMemberName{0};
+constexpr Field<std::int32_t> kMemberType{8};
+constexpr Field<Address> kMemberOffset{16};
+constexpr std::int32_t kObjectOrNone = 6;
+constexpr std::int32_t kObjectOrError = 16;
+
+constexpr std::size_t kMaxMembers = 1024;
+
+}  // namespace
+
+Address Objects::module(Address interpreter, std::string_view name) const {
+  return item(member(interpreter, layout_.interpreter.modules), name).value_or(0);
+}
+
+Read<Address> Objects::global(Address module, std::string_view name) const {
+  TRY_SET(const Address dict, get(memory_, module, layout_.module.dict));
+  return item(dict, name);
+}
+
+Read<Address> Objects::values_of(Address instance, Address type, std::uint64_t flags) const {
+  if (flags & layout_.type.inline_values_flag) {
+    TRY_SET(const std::int64_t size, get(memory_, type, layout_.type.basic_size));
+    const Address values = instance + static_cast<Address>(size);
+    return get(memory_, values, layout_.values.valid).value_or(0) != 0 ? values : 0;
+  }
+  if (!(flags & layout_.type.managed_dict_flag)) return 0;
+  if (layout_.object.managed_values_before != 0)
+    return get_word(memory_, instance - layout_.object.managed_values_before);
+  TRY_SET(const Address word, get_word(memory_, instance - layout_.object.managed_dict_before));
+  return word & 1 ? word + 1 : 0;
+}
+
+Read<std::vector<Objects::Item>> Objects::own_items(Address instance, AtMost at_most) const {
+  TRY_SET(const Address type, get(memory_, instance, layout_.object.type));
+  TRY_SET(const std::uint64_t flags, get(memory_, type, layout_.type.flags));
+  TRY_SET(const Address values, values_of(instance, type, flags));
+  if (values != 0) return items_of(member(type, layout_.type.shared_keys), values, at_most);
+  Address slot = instance - layout_.object.managed_dict_before;
+  if (!(flags & layout_.type.managed_dict_flag)) {
+    TRY_SET(const std::int64_t offset, get(memory_, type, layout_.type.dict_offset));
+    if (offset <= 0) return {};
+    slot = instance + static_cast<Address>(offset);
+  }
+  TRY_SET(const Address dict, get_word(memory_, slot));
+  return dict == 0 ? std::vector<Item>() : items(dict, at_most);
+}
+
+std::vector<Objects::Item> Objects::slots(Address instance) const {
+  std::vector<Item> found;
+  std::size_t seen = 0;
+  Address type = type_of(instance);
+  for (int count = 0; type != 0 && count < kMaxBases; ++count, type = member(type, layout_.type.base)) {
+    Address entry = member(type, layout_.type.members);
+    for (; member(entry, kMemberName) != 0 && seen++ < kMaxMembers; entry += kMemberSize) {
+      const std::int32_t kind = get(memory_, entry, kMemberType).value_or(0);
+      if (kind != kObjectOrNone && kind != kObjectOrError) continue;
+      const Address value = word(instance + member(entry, kMemberOffset));
+      if (value != 0) found.push_back({member(entry, kMemberName), value});
+    }
+  }
+  return found;
+}
+
+Read<Address> Objects::attribute(Address instance, std::string_view name) const {
+  TRY_SET(const std::vector<Item> own, own_items(instance, {}));
+  if (const Address value = find(own, name)) return value;
+  for (const Item& slot : slots(instance)) {
+    if (is_text(slot.key, name)) return slot.value;
+  }
+  return 0;
+}
+
+std::vector<Objects::Attribute> Objects::attributes(Address instance, std::size_t at_most) const {
+  constexpr std::size_t kMaxNameLength = 200;
+  std::vector<Attribute> found;
+  for (const Item& slot : slots(instance)) {
+    // The types that are written in C have such members as `__doc__` and `__globals__`.
+    if (found.size() < at_most && !c_string(slot.key).ends_with("__"))
+      found.push_back({c_string(slot.key), slot.value});
+  }
+  for (const Item& next : own_items(instance, at_most - found.size()).value_or(std::vector<Item>())) {
+    found.push_back({string(next.key, kMaxNameLength).value_or("?"), next.value});
+  }
+  return found;
+}
+
+Address Objects::follow(Address instance, std::string_view path) const {
+  while (instance != 0 && !path.empty()) {
+    const std::string_view name = path.substr(0, path.find('.'));
+    path.remove_prefix(std::min(path.size(), name.size() + 1));
+    instance = attribute(instance, name).value_or(0);
+  }
+  return instance;
+}
+
+}  // namespace pystack::python

@@ -1,0 +1,303 @@
+#include "python/objects/repr.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+
+#include "base/text.h"
+
+namespace pystack::python {
+namespace {
+
+constexpr std::size_t kMaxDepth = 3;
+constexpr std::size_t kMaxItemsShown = 10;
+constexpr std::size_t kMaxCharacters = 200;
+constexpr std::uint64_t kMaxDigits = 40;  // 1,200 bits.
+
+constexpr std::string_view kMask = "<masked>";
+constexpr std::string_view kUnreadable = "<unreadable>";
+
+bool names_secret(std::string_view name) {
+  constexpr std::array<std::string_view, 14> kParts{
+      "password",   "passwd",     "passphrase", "secret",        "token",  "apikey",    "accesskey",
+      "signingkey", "privatekey", "credential", "authorization", "cookie", "sessionid", "sessionkey"};
+  constexpr std::array<std::string_view, 6> kWords{"pw", "pwd", "pass", "auth", "jwt", "creds"};
+  std::string letters;
+  std::string words = " ";
+  for (const char next : name) {
+    const char lower = static_cast<char>(next | 0x20);
+    const bool is_letter = lower >= 'a' && lower <= 'z';
+    if (is_letter) letters += lower;
+    words += is_letter ? lower : ' ';
+  }
+  words += ' ';
+  return std::any_of(kParts.begin(), kParts.end(),
+                     [&](auto part) { return letters.find(part) != std::string::npos; }) ||
+         std::any_of(kWords.begin(), kWords.end(),
+                     [&](auto word) { return words.find(fmt::format(" {} ", word)) != std::string::npos; });
+}
+
+// As in "postgres://user:password@host".
+void mask_urls(std::string& text) {
+  for (std::size_t at = text.find("://"); at != std::string::npos; at = text.find("://", at + 1)) {
+    const std::size_t host = text.rfind('@', text.find_first_of("/ \n", at + 3));
+    const std::size_t colon = text.find(':', at + 3);
+    if (host != std::string::npos && colon < host) text.replace(colon + 1, host - colon - 1, kMask);
+  }
+}
+
+std::string quoted(std::string_view text, bool is_bytes) {
+  const bool has_apostrophe = text.find('\'') != std::string_view::npos;
+  const char32_t quote = has_apostrophe && text.find('"') == std::string_view::npos ? U'"' : U'\'';
+  std::string result = is_bytes ? "b" : "";
+  append_code_point(result, quote);
+  while (!text.empty()) {
+    const char32_t next = take_code_point(text);
+    const auto number = static_cast<std::uint32_t>(next);
+    if (const std::size_t index = std::u32string_view(U"\t\n\r").find(next); index != std::u32string_view::npos) {
+      result += {'\\', "tnr"[index]};
+    } else if (number < 0x20 || (number >= 0x7F && (is_bytes || number <= 0xA0))) {
+      result += fmt::format("\\x{:02x}", number);
+    } else if (is_surrogate(next) || number == 0x2028 || number == 0x2029) {
+      result += fmt::format("\\u{:04x}", number);
+    } else {
+      if (next == quote || next == U'\\') result += '\\';
+      append_code_point(result, next);
+    }
+  }
+  append_code_point(result, quote);
+  return result;
+}
+
+std::string float_text(double number) {
+  if (std::isnan(number)) return "nan";
+  const std::string text = fmt::format("{}", number);
+  return text.find_first_of(".ei") == std::string::npos ? text + ".0" : text;
+}
+
+// NOLINTBEGIN(misc-no-recursion): it ends at `kMaxDepth`.
+class Writer {
+ public:
+  Writer(const Objects& objects, Secrets secrets) : objects_(objects), layout_(objects.layout()), secrets_(secrets) {}
+
+  void named(std::string_view name, Address object) {
+    if (secrets_ == Secrets::Masked && names_secret(name) && !objects_.has_type(object, "NoneType")) {
+      text_ += kMask;
+    } else {
+      value(object);
+    }
+  }
+
+  std::string take() && {
+    std::string_view rest = text_;
+    while (text_.size() - rest.size() < kMaxReprLength && !rest.empty()) take_code_point(rest);
+    return rest.empty() ? text_ : text_.substr(0, text_.size() - rest.size()) + "…";
+  }
+
+ private:
+  void value(Address object) {
+    const std::string type = objects_.name_of_type(objects_.type_of(object));
+    if (type.empty()) {
+      text_ += kUnreadable;
+    } else if (const Read<std::string> simple = scalar(object, type); !simple || !simple->empty()) {
+      text_ += simple.value_or(std::string(kUnreadable));
+    } else {
+      enclosing_.push_back(object);
+      composite(object, type);
+      enclosing_.pop_back();
+    }
+  }
+
+  // Empty if it is not one.
+  Read<std::string> scalar(Address object, const std::string& type) {
+    const auto real = [&](std::uint32_t index) {
+      return get(objects_.memory(), object, Field<double>{layout_.object_header_size() + 8 * index}).value_or(NAN);
+    };
+    // An instance of a subclass has its class's name around it.
+    const auto as = [&](std::string_view base, const std::string& text) {
+      return type == base ? text : fmt::format("{}({})", type, text);
+    };
+    if (type == "NoneType") return "None";
+    if (type == "bool") return objects_.natural(object) == 0U ? "False" : "True";
+    if (type == "complex") return fmt::format("({}{:+}j)", real(0), real(1));
+    if (objects_.is_instance(object, "float")) return as("float", float_text(real(0)));
+    if (objects_.is_of(object, Objects::Type)) return fmt::format("<class '{}'>", objects_.name_of_type(object));
+    if (type == "function") {
+      const Address code = objects_.member(object, layout_.function.code);
+      TRY_SET(const std::string name, objects_.string(objects_.member(code, layout_.code.name), kMaxCharacters));
+      return fmt::format("<function {}>", name);
+    }
+    if (type == "module") {
+      const Address name = objects_.global(object, "__name__").value_or(0);
+      return fmt::format("<module '{}'>", objects_.string(name, kMaxCharacters).value_or("?"));
+    }
+    if (objects_.is_of(object, Objects::Integer))
+      return integer(object).map([&](auto text) { return as("int", text); });
+    if (objects_.is_of(object, Objects::String)) return string(object).map([&](auto text) { return as("str", text); });
+    if (!objects_.is_of(object, Objects::Bytes) && type != "bytearray") return "";
+    return bytes(object).map([&](auto text) { return as("bytes", text); });
+  }
+
+  Read<std::string> integer(Address object) {
+    constexpr std::uint64_t kBillion = 1'000'000'000;
+    TRY_SET(const Objects::Digits digits, objects_.digits(object));
+    const auto digit = [&](std::uint64_t index) {
+      return get(objects_.memory(), digits.address + 4 * index, Field<std::uint32_t>{0});
+    };
+    if (digits.count > kMaxDigits) {
+      TRY_SET(const std::uint32_t top, digit(digits.count - 1));
+      const std::uint64_t bits = (digits.count - 1) * Objects::kDigitBits + std::bit_width(top);
+      return fmt::format("<{}int of {} bits>", digits.negative ? "negative " : "", with_commas(bits));
+    }
+    std::vector<std::uint64_t> groups{0};  // Of nine decimal digits, the lowest first.
+    for (std::uint64_t index = digits.count; index-- > 0;) {
+      TRY_SET(std::uint64_t carry, digit(index));
+      for (std::uint64_t& group : groups) {
+        carry += group << Objects::kDigitBits;
+        group = carry % kBillion;
+        carry /= kBillion;
+      }
+      for (; carry != 0; carry /= kBillion) groups.push_back(carry % kBillion);
+    }
+    return fmt::format("{}{}{:09}", digits.negative ? "-" : "", groups.back(),
+                       fmt::join(groups.rbegin() + 1, groups.rend(), ""));
+  }
+
+  // More is read than is shown, so that a cut does not hide the end of a URL's password from `mask_urls`.
+  std::string literal(std::string text, std::size_t length, bool is_bytes) {
+    if (secrets_ == Secrets::Masked) mask_urls(text);
+    if (length <= kMaxCharacters) return quoted(text, is_bytes);
+    std::string_view rest = text;
+    for (std::size_t count = 0; count < kMaxCharacters && !rest.empty(); ++count) take_code_point(rest);
+    text.resize(text.size() - rest.size());
+    return fmt::format("{}… ({} {})", quoted(text, is_bytes), with_commas(length), is_bytes ? "bytes" : "characters");
+  }
+
+  Read<std::string> string(Address object) {
+    TRY_SET(const Objects::Data data, objects_.string_data(object));
+    TRY_SET(std::string text, objects_.string(object, 2 * kMaxCharacters));
+    return literal(std::move(text), data.length, false);
+  }
+
+  [[nodiscard]] std::size_t size_of(Address object) const {
+    return static_cast<std::size_t>(get(objects_.memory(), object, layout_.sequence.size).value_or(0));
+  }
+
+  // Each byte as one character.
+  Read<std::string> first_bytes(Address object) {
+    const Address data = objects_.is_of(object, Objects::Bytes) ? object + layout_.bytes.data
+                                                                : objects_.member(object, layout_.bytes.array_data);
+    TRY_SET(const auto bytes, objects_.memory().copy(data, std::min(size_of(object), 2 * kMaxCharacters)));
+    std::string text;
+    for (const std::byte next : bytes) append_code_point(text, std::to_integer<char32_t>(next));
+    return text;
+  }
+
+  Read<std::string> bytes(Address object) {
+    TRY_SET(std::string text, first_bytes(object));
+    return literal(std::move(text), size_of(object), true);
+  }
+
+  std::string name_in(Address key) {
+    return (objects_.is_of(key, Objects::Bytes) ? first_bytes(key) : objects_.string(key, kMaxCharacters)).value_or("");
+  }
+
+  [[nodiscard]] bool is_too_deep() const {
+    return enclosing_.size() > kMaxDepth || std::count(enclosing_.begin(), enclosing_.end(), enclosing_.back()) > 1;
+  }
+
+  template <class Item, class Write>
+  void list(const Read<std::vector<Item>>& items, std::size_t total, Write write) {
+    if (!items || (total > 0 && is_too_deep())) {
+      text_ += items ? "..." : kUnreadable;
+      return;
+    }
+    std::size_t shown = 0;
+    for (; shown < items->size() && text_.size() < kMaxReprLength; ++shown) {
+      if (shown > 0) text_ += ", ";
+      write((*items)[shown]);
+    }
+    if (shown < total) text_ += fmt::format("{}… {} more", shown > 0 ? ", " : "", with_commas(total - shown));
+  }
+
+  void sequence(Address object) {
+    const bool is_list = objects_.is_of(object, Objects::List);
+    const Read<std::vector<Address>> items = objects_.sequence(object, kMaxItemsShown);
+    // Headers come as pairs of a name and a value.
+    const std::string name = items && size_of(object) == 2 && !items->empty() ? name_in(items->front()) : "";
+    bool first = true;
+    text_ += is_list ? '[' : '(';
+    list(items, size_of(object), [&](Address item) { named(std::exchange(first, false) ? "" : name, item); });
+    if (!is_list && size_of(object) == 1 && !is_too_deep()) text_ += ',';
+    text_ += is_list ? ']' : ')';
+  }
+
+  void dict(Address object) {
+    const std::uint64_t size = get(objects_.memory(), object, layout_.dict.used).value_or(0);
+    text_ += '{';
+    list(objects_.items(object, kMaxItemsShown), size, [&](const Objects::Item& item) {
+      value(item.key);
+      text_ += ": ";
+      named(name_in(item.key), item.value);
+    });
+    text_ += '}';
+  }
+
+  void set(Address object, const std::string& type) {
+    const std::uint64_t size = get(objects_.memory(), object, layout_.set.used).value_or(0);
+    const bool bare = type == "set" && size > 0;
+    text_ += bare ? "{" : type + (size > 0 ? "({" : "(");
+    list(objects_.set_items(object, kMaxItemsShown), size, [&](Address item) { value(item); });
+    text_ += bare ? "}" : size > 0 ? "})" : ")";
+  }
+
+  void instance(Address object, const std::string& type) {
+    std::vector<Objects::Attribute> attributes = objects_.attributes(object, kMaxItemsShown + 1);
+    if (attributes.empty() || is_too_deep()) {
+      text_ += fmt::format("<{} at {:#x}>", type, object);
+      return;
+    }
+    const bool has_more = attributes.size() > kMaxItemsShown;
+    if (has_more) attributes.pop_back();
+    text_ += type + '(';
+    list(Read<std::vector<Objects::Attribute>>(attributes), attributes.size(), [&](const auto& attribute) {
+      text_ += attribute.name + '=';
+      named(attribute.name, attribute.value);
+    });
+    text_ += has_more ? ", …)" : ")";
+  }
+
+  void composite(Address object, const std::string& type) {
+    const bool is_dict = objects_.is_of(object, Objects::Dict);
+    if (is_dict || objects_.is_of(object, Objects::List) || objects_.is_of(object, Objects::Tuple)) {
+      const bool is_subclass = type != "dict" && type != "list" && type != "tuple";
+      if (is_subclass) text_ += type + '(';
+      is_dict ? dict(object) : sequence(object);
+      if (is_subclass) text_ += ')';
+    } else if (objects_.is_instance(object, "set") || objects_.is_instance(object, "frozenset")) {
+      set(object, type);
+    } else {
+      instance(object, type);
+    }
+  }
+
+  const Objects& objects_;
+  const Layout& layout_;
+  Secrets secrets_;
+  std::vector<Address> enclosing_;
+  std::string text_;
+};
+// NOLINTEND(misc-no-recursion)
+
+}  // namespace
+
+std::string repr_of_variable(const Objects& objects, std::string_view name, Address value, Secrets secrets) {
+  Writer writer(objects, secrets);
+  writer.named(name, value);
+  return std::move(writer).take();
+}
+
+}  // namespace pystack::python

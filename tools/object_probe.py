@@ -1,0 +1,67 @@
+"""Run by each CPython for generate_schemas.py: prints the members of `Layout` that no header describes.
+
+It makes such objects, and looks in their memory for values that it knows. Offsets are counted from the end of the
+object's header, which is longer in free-threaded builds, or from the end of a future, which patch releases have moved.
+"""
+
+from __future__ import annotations
+
+import _thread
+import asyncio
+import ctypes
+import functools
+import gc
+import types
+import weakref
+from typing import Any
+
+HEADER = object.__basicsize__
+FUTURE = asyncio.Future.__basicsize__
+
+
+def contents(holder: object, item: Any) -> list[int]:
+    return list((item * (type(holder).__basicsize__ // ctypes.sizeof(item))).from_address(id(holder)))
+
+
+def offset_of(value: int, holder: object) -> int:
+    return contents(holder, ctypes.c_uint64).index(value, HEADER // 8) * 8
+
+
+async def wait_for(future: Any) -> None:
+    await future
+
+
+async def produce() -> Any:
+    yield
+
+
+async def probe_tasks() -> None:
+    loop = asyncio.get_running_loop()
+    future, name = loop.create_future(), "probe"
+    coroutine = wait_for(future)
+    task = asyncio.Task(coroutine, name=name)
+    task.add_done_callback(id)
+    task.add_done_callback(hash)
+    await asyncio.sleep(0)
+    (others,) = (member for member in gc.get_referents(task) if type(member) is list)
+    for member, value in (("loop", loop), ("first_callback", id), ("callbacks", others)):
+        print(f"future.{member}", offset_of(id(value), task) - HEADER)
+    for member, value in (("awaited", future), ("coroutine", coroutine), ("name", name)):
+        print(f"task.{member}", offset_of(id(value), task) - FUTURE)
+
+    # The reader takes it that each of these keeps what it wraps in its first member.
+    generator = produce()
+    wrappers = [(generator, generator.asend(None)), (generator, generator.aclose()), (future, future.__await__())]
+    wrappers += [(coroutine, coroutine.__await__()), (id, types.CellType(id)), (id, functools.partial(id))]
+    assert {offset_of(id(inner), wrapper) for inner, wrapper in [*wrappers, (task, weakref.ref(task))]} == {HEADER}
+
+    pending = contents(future, ctypes.c_uint32)
+    future.set_result(None)
+    changes = list(zip(pending, contents(future, ctypes.c_uint32)))
+    print("future.state_before_end", FUTURE - 4 * changes.index((0, 2), HEADER // 4))
+
+
+asyncio.run(probe_tasks())
+lock = _thread.RLock()
+with lock:
+    print("lock.owner", offset_of(_thread.get_ident(), lock) - HEADER)
