@@ -15,8 +15,9 @@ USES = {
     "platform": ["target"],
     "python": ["image", "profile"],
     "snapshot": ["python"],
-    "sampler": ["snapshot"],
-    "output": ["snapshot"],
+    "diagnosis": ["snapshot"],
+    "sampler": ["diagnosis"],
+    "output": ["diagnosis"],
     "api": ["platform", "snapshot"],
     "cli": ["output", "platform", "sampler"],
 }

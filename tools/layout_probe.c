@@ -316,6 +316,15 @@ static void containers(void) {
   FIXED(bytes.array_data, PyByteArrayObject, ob_start);
 }
 
+static void synchronization(void) {
+#if SINCE(13)
+  TRAIT(lock.may_park, true);
+#endif
+#if SINCE(14)
+  TRAIT(task.has_debug_offsets, true);
+#endif
+}
+
 static void callables(void) {
   FIXED(function.code, PyFunctionObject, func_code);
   FIXED(function.closure, PyFunctionObject, func_closure);
@@ -371,6 +380,7 @@ int main(void) {
   variables();
   generator();
   containers();
+  synchronization();
   callables();
   dict_keys();
   scalars();

@@ -36,6 +36,22 @@ struct Thread {
   std::string error;          // Why `frames` may not be the whole stack. Empty if it is.
 };
 
+// An asyncio task that is not done, or a suspended greenlet.
+struct Task {
+  std::uint64_t id = 0;  // As Python's `id()`.
+  std::string name;
+  std::optional<std::int64_t> thread;  // The id of the one that runs its loop.
+  bool running = false;
+  std::vector<Frame> frames;  // From its coroutine inwards. Those of a running task end in its synchronous calls.
+  std::vector<std::uint64_t> awaited_by;
+  std::string error;  // Why `frames` may not be the whole stack. Empty if it is.
+};
+
+struct RunningTask {
+  Task task;
+  std::vector<Task> awaiters;  // Those that await it, then those that await them, and so on. Each comes once.
+};
+
 // `what()` names the cause and the remedy.
 class PYSTACK_SAMPLE_API Error : public std::runtime_error {
  public:
@@ -71,6 +87,12 @@ class PYSTACK_SAMPLE_API Process {
 
   // Every thread of every interpreter, oldest first. Throws Error once the process has ended or called exec.
   std::vector<Thread> stacks(Pause pause = Pause::Never);
+
+  // Every task of every thread and interpreter. It throws as `stacks` does.
+  std::vector<Task> tasks(Pause pause = Pause::Never);
+
+  // The task that each event loop is running, if any. It throws as `stacks` does.
+  std::vector<RunningTask> running_tasks(Pause pause = Pause::Never);
 
  private:
   struct State;

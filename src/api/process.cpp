@@ -20,15 +20,26 @@ T value_or_throw(pystack::Result<T> result) {
   return std::move(*result);
 }
 
-Thread public_thread(pystack::DumpedThread thread) {
-  Thread result{thread.tid, std::move(thread.name), thread.interpreter, thread.running, thread.holds_gil,
-                {},         std::move(thread.error)};
-  for (pystack::DumpedFrame& frame : thread.frames) {
-    result.frames.push_back({frame.kind == pystack::FrameKind::Python ? Frame::Kind::Python : Frame::Kind::Marker,
-                             std::move(frame.function), std::move(frame.file),
-                             frame.position.line < 0 ? std::nullopt : std::optional(frame.position.line)});
+std::vector<Frame> public_frames(const pystack::Activity& activity) {
+  std::vector<Frame> frames;
+  for (const pystack::DumpedFrame& frame : *activity.frames) {
+    frames.push_back({frame.kind == pystack::FrameKind::Python ? Frame::Kind::Python : Frame::Kind::Marker,
+                      frame.function, frame.file,
+                      frame.position.line < 0 ? std::nullopt : std::optional(frame.position.line)});
   }
+  return frames;
+}
+
+Task public_task(const pystack::Dump& dump, const pystack::DumpedTask& task) {
+  Task result{task.id, task.name, std::nullopt, task.running, public_frames(task), {}, task.error};
+  if (task.thread) result.thread = dump.threads[*task.thread].tid;
+  for (const auto& awaiter : task.awaiters) result.awaited_by.push_back(dump.tasks[awaiter.task].id);
   return result;
+}
+
+pystack::Dump dump_of(pystack::PythonProcess& process, Pause pause, bool with_tasks) {
+  return value_or_throw(
+      pystack::take_dump(process, {.pause = pause == Pause::Briefly, .tasks = with_tasks, .waits = false}));
 }
 
 }  // namespace
@@ -55,11 +66,41 @@ std::int64_t Process::pid() const { return state_->process->target().pid(); }
 std::string Process::python_version() const { return state_->process->runtime().version().text(); }
 
 std::vector<Thread> Process::stacks(Pause pause) {
-  pystack::Dump dump = value_or_throw(pystack::take_dump(*state_->process, pause == Pause::Briefly));
   std::vector<Thread> threads;
-  threads.reserve(dump.threads.size());
-  for (pystack::DumpedThread& thread : dump.threads) threads.push_back(public_thread(std::move(thread)));
+  for (const pystack::DumpedThread& thread : dump_of(*state_->process, pause, false).threads) {
+    threads.push_back({thread.tid, thread.name, thread.interpreter, thread.running, thread.holds_gil,
+                       public_frames(thread), thread.error});
+  }
   return threads;
+}
+
+std::vector<Task> Process::tasks(Pause pause) {
+  const pystack::Dump dump = dump_of(*state_->process, pause, true);
+  std::vector<Task> tasks;
+  tasks.reserve(dump.tasks.size());
+  for (const pystack::DumpedTask& task : dump.tasks) tasks.push_back(public_task(dump, task));
+  return tasks;
+}
+
+std::vector<RunningTask> Process::running_tasks(Pause pause) {
+  const pystack::Dump dump = dump_of(*state_->process, pause, true);
+  std::vector<RunningTask> running;
+  for (std::size_t index = 0; index < dump.tasks.size(); ++index) {
+    if (!dump.tasks[index].running) continue;
+    running.push_back({public_task(dump, dump.tasks[index]), {}});
+    std::vector<bool> is_reached(dump.tasks.size());
+    is_reached[index] = true;
+    std::vector<std::size_t> reached{index};
+    for (std::size_t next = 0; next < reached.size(); ++next) {
+      for (const auto& awaiter : dump.tasks[reached[next]].awaiters) {
+        if (is_reached[awaiter.task]) continue;
+        is_reached[awaiter.task] = true;
+        reached.push_back(awaiter.task);
+        running.back().awaiters.push_back(public_task(dump, dump.tasks[awaiter.task]));
+      }
+    }
+  }
+  return running;
 }
 
 }  // namespace pystack_sample

@@ -1,41 +1,150 @@
 #include "cli/dump.h"
 
+#include <fmt/format.h>
+
+#include <set>
+
+#include "base/text.h"
 #include "cli/exit_status.h"
 #include "output/dump_json.h"
 #include "output/dump_text.h"
 #include "platform/platform.h"
 #include "snapshot/family.h"
+#include "snapshot/source_lines.h"
 
 namespace pystack::cli {
 namespace {
 
-Result<Dump> dump_process(const ProcessTree& tree, Pid pid, const DumpOptions& options) {
-  StackTable stacks;
-  TRY_SET(const auto process, PythonProcess::attach(tree, pid, stacks));
-  return take_dump(*process, !options.nonblocking);
-}
+using namespace std::chrono_literals;
 
-Result<void> print(const std::vector<Dump>& dumps, const DumpOptions& options) {
-  TRY_SET(const auto output, platform::prepare_output("-"));
-  return output->write([&](std::ostream& out) { (options.json ? write_dump_json : write_dump_text)(dumps, out); });
-}
+// Memory and files of the target may lie on a file system that hangs.
+constexpr std::chrono::seconds kTimeForProcess = 30s;
+constexpr std::chrono::seconds kTimeForSources = 2s;
+
+// What the jobs for one process own, since they may be left running.
+struct Reading {
+  StackTable stacks;
+  std::unique_ptr<PythonProcess> process;
+  Result<Dump> dump;
+  SourceLines sources;
+};
+
+class Dumps {
+ public:
+  explicit Dumps(const DumpOptions& options) : options_(options) {
+    request_.pause = !options.nonblocking;
+    if (options.locals) request_.locals = options.show_secrets ? python::Secrets::Shown : python::Secrets::Masked;
+  }
+
+  int run() {
+    for (const Pid pid : options_.pids) add_named(pid);
+    for (const std::string& pattern : options_.patterns) add_matching(pattern);
+    if (const Result<void> printed = print(); !printed) note(printed.error());
+    return status_;
+  }
+
+ private:
+  void note(const Error& error) {
+    const int status = report(error);
+    if (status_ == 0) status_ = status;
+  }
+
+  void add_sources(const std::shared_ptr<Reading>& reading, Dump& dump) {
+    if (options_.json || sources_hang_) return;
+    reading->sources = lines_of(dump);
+    sources_hang_ = !platform::run_within(
+        kTimeForSources, [reading] { read_source_lines(reading->process->target(), reading->sources); });
+    if (sources_hang_) {
+      dump.warnings.emplace_back("source lines are left out: the file system did not answer in time");
+    } else {
+      dump.sources = std::move(reading->sources);
+    }
+  }
+
+  Result<void> add(Pid pid) {
+    if (read_.contains(pid)) return {};
+    const auto reading = std::make_shared<Reading>();
+    const bool ended = platform::run_within(kTimeForProcess, [reading, pid, tree = tree_, request = request_] {
+      reading->dump =
+          PythonProcess::attach(*tree, pid, reading->stacks).and_then([&](std::unique_ptr<PythonProcess> process) {
+            reading->process = std::move(process);
+            return take_dump(*reading->process, request);
+          });
+    });
+    if (!ended) {
+      return fail(
+          ErrorKind::File,
+          fmt::format("the memory of process {0} did not answer within {1} s, as when it maps a file system that "
+                      "hangs. `cat /proc/{0}/stack` shows where the kernel holds it.",
+                      pid, kTimeForProcess.count()));
+    }
+    TRY_SET(Dump dump, std::move(reading->dump));
+    add_sources(reading, dump);
+    // `pid` may be the id of a thread.
+    if (read_.insert(dump.pid).second) dumps_.push_back(std::move(dump));
+    return {};
+  }
+
+  // For a process that the user did not name, it is no failure to have ended or not to be Python.
+  bool add_if_python(Pid pid) {
+    const Result<void> added = add(pid);
+    const bool is_python =
+        added || (added.error().kind != ErrorKind::NotPython && added.error().kind != ErrorKind::NoSuchProcess);
+    if (!added && is_python && added.error().kind != ErrorKind::NotRunning) note(added.error());
+    return is_python;
+  }
+
+  bool add_descendants(Pid pid) {
+    bool any = false;
+    if (!options_.subprocesses) return any;
+    for (const Pid descendant : descendants_of(*tree_, pid)) any = add_if_python(descendant) || any;
+    return any;
+  }
+
+  void add_named(Pid pid) {
+    const Result<void> added = add(pid);
+    const bool has_python = add_descendants(pid);
+    if (added || (has_python && added.error().kind == ErrorKind::NotPython)) return;
+    note(with_python_descendants(added.error(), *tree_, pid, true));
+  }
+
+  void add_matching(const std::string& pattern) {
+    const auto found = std::make_shared<Result<std::vector<Pid>>>();
+    if (!platform::run_within(kTimeForProcess, [found, pattern, tree = tree_] { *found = tree->matching(pattern); })) {
+      return note(
+          {ErrorKind::File, "the command line of some process did not answer in time. Use --pid in place of --match."});
+    }
+    if (!*found) return note(found->error());
+    bool any = false;
+    for (const Pid pid : **found) {
+      any = add_if_python(pid) || any;
+      any = add_descendants(pid) || any;
+    }
+    if (any) return;
+    note({ErrorKind::NoSuchProcess,
+          fmt::format("no Python process has a command line that matches {}. `pgrep -a python` lists the likely ones.",
+                      printable(pattern))});
+  }
+
+  [[nodiscard]] Result<void> print() const {
+    const std::vector<WaitGraph> graphs(dumps_.begin(), dumps_.end());
+    const TextStyle style{platform::shows_colour(), options_.full};
+    TRY_SET(const auto output, platform::prepare_output("-"));
+    return output->write(
+        [&](std::ostream& out) { options_.json ? write_dump_json(graphs, out) : write_dump_text(graphs, style, out); });
+  }
+
+  const DumpOptions& options_;
+  DumpRequest request_;
+  std::shared_ptr<const ProcessTree> tree_ = platform::process_tree();
+  std::vector<Dump> dumps_;
+  std::set<Pid> read_;
+  bool sources_hang_ = false;
+  int status_ = 0;
+};
 
 }  // namespace
 
-int dump(const DumpOptions& options) {
-  int status = 0;
-  const auto note = [&](const Error& error) {
-    const int its_status = report(error);
-    if (status == 0) status = its_status;
-  };
-  const std::unique_ptr<ProcessTree> tree = platform::process_tree();
-  std::vector<Dump> dumps;
-  for (const Pid pid : options.pids) {
-    Result<Dump> next = dump_process(*tree, pid, options);
-    next ? dumps.push_back(std::move(*next)) : note(with_python_descendants(next.error(), *tree, pid, false));
-  }
-  if (const Result<void> printed = print(dumps, options); !printed) note(printed.error());
-  return status;
-}
+int dump(const DumpOptions& options) { return Dumps(options).run(); }
 
 }  // namespace pystack::cli

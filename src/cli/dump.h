@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "base/address.h"
@@ -8,7 +9,12 @@ namespace pystack::cli {
 
 struct DumpOptions {
   std::vector<Pid> pids;
+  std::vector<std::string> patterns;
+  bool subprocesses = false;
   bool nonblocking = false;
+  bool locals = false;
+  bool show_secrets = false;
+  bool full = false;
   bool json = false;
 };
 

@@ -21,6 +21,8 @@ namespace {
 
 using Arguments = std::vector<std::string>;
 
+constexpr int kSamplesInStall = 4;
+
 CLI::Validator must_be(const std::string& what, const std::function<bool(const std::string&)>& holds) {
   return {[=](const std::string& text) { return holds(text) ? "" : fmt::format("{} is not {}", text, what); }, ""};
 }
@@ -33,6 +35,16 @@ CLI::Validator process_id() {
   });
 }
 
+void add_time(CLI::App& command, const std::string& name, std::optional<Duration>& time,
+              const std::string& description) {
+  command
+      .add_option_function<std::string>(
+          name, [&](const std::string& text) { time = parse_duration(text); }, description)
+      ->type_name("TIME")
+      ->check(must_be("a time such as 10, 2.5s, 500ms or 5m",
+                      [](const std::string& text) { return parse_duration(text).has_value(); }));
+}
+
 void add_sampler_options(CLI::App& command, SamplerOptions& options) {
   command.add_option("-r,--rate", options.rate, "Mean samples per second (default 1000)")
       ->type_name("HZ")
@@ -40,13 +52,7 @@ void add_sampler_options(CLI::App& command, SamplerOptions& options) {
         const double rate = std::strtod(text.c_str(), nullptr);
         return rate > 0 && std::isfinite(rate);
       }));
-  command
-      .add_option_function<std::string>(
-          "-d,--duration", [&](const std::string& text) { options.duration = parse_duration(text); },
-          "Stop after this long: 10, 2.5s, 500ms, 5m")
-      ->type_name("TIME")
-      ->check(must_be("a time such as 10, 2.5s, 500ms or 5m",
-                      [](const std::string& text) { return parse_duration(text).has_value(); }));
+  add_time(command, "-d,--duration", options.duration, "Stop after this long: 10, 2.5s, 500ms, 5m");
   CLI::Option* mode = command
                           .add_option_function<std::string>(
                               "--mode",
@@ -64,6 +70,9 @@ void add_sampler_options(CLI::App& command, SamplerOptions& options) {
           "-g,--gil", [&] { options.mode = Mode::Gil; }, "The same as --mode gil")
       ->excludes(mode);
   command.add_flag("-s,--subprocesses", options.subprocesses, "Follow children, those that start later too");
+  command.add_flag("--tasks", options.tasks, "Sample asyncio tasks and greenlets, each under those that await it");
+  add_time(command, "--stalls", options.stall_limit,
+           "Report each time that an event loop or the GIL is held this long");
   CLI::Option* blocking = command.add_flag("--blocking", options.blocking, "Pause the target for each sample");
   command.add_flag("--nonblocking")->description("Never pause the target (default)")->excludes(blocking);
 }
@@ -84,11 +93,19 @@ CLI::App* add_record(CLI::App& app, RecordOptions& options) {
 }
 
 CLI::App* add_dump(CLI::App& app, DumpOptions& options) {
-  CLI::App* command = app.add_subcommand("dump", "Show what every thread is doing now");
+  CLI::App* command = app.add_subcommand("dump", "Show what every thread and task is doing now, and why it waits");
   command->add_option("-p,--pid", options.pids, "The process to read. Repeatable")
       ->type_name("PID")
-      ->required()
       ->check(process_id());
+  command
+      ->add_option("--match", options.patterns, "Read each Python whose command line matches this regular expression")
+      ->type_name("PATTERN")
+      ->allow_extra_args(false);
+  command->add_flag("-s,--subprocesses", options.subprocesses, "Read their descendants too");
+  CLI::Option* locals = command->add_flag("-l,--locals", options.locals, "Show arguments and local variables");
+  command->add_flag("--show-secrets", options.show_secrets, "Do not mask values under names such as `password`")
+      ->needs(locals);
+  command->add_flag("--full", options.full, "Fold no frames, and group no stacks");
   command->add_flag("--nonblocking", options.nonblocking, "Do not pause the target, even for a moment");
   command->add_flag("-j,--json", options.json, "Print JSON");
   return command;
@@ -148,7 +165,18 @@ int run(Arguments arguments) {
   }
 
   start_logging(verbosity);
-  if (!recording->parsed()) return with_command ? misuse("dump takes --pid, not a command") : dump(dump_options);
+  if (!recording->parsed()) {
+    if (with_command) return misuse("dump takes --pid, not a command");
+    if (dump_options.pids.empty() && dump_options.patterns.empty())
+      return misuse("dump needs --pid N or --match PATTERN");
+    return dump(dump_options);
+  }
+  const SamplerOptions& sampler = record_options.sampler;
+  if (sampler.stall_limit &&
+      sampler.rate * std::chrono::duration<double>(*sampler.stall_limit).count() < kSamplesInStall) {
+    return misuse(
+        fmt::format("a stall must last for {} samples to be seen: raise --rate or --stalls", kSamplesInStall));
+  }
   if ((record_options.pid != 0) == with_command) return misuse("give either --pid N or `-- COMMAND`");
   record_options.sampler.tell_threads_apart = record_options.grouping.by_thread;
   return record(record_options);

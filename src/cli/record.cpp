@@ -16,7 +16,12 @@ namespace {
 
 class Recorder {
  public:
-  Recorder(const RecordOptions& options, Outputs outputs) : options_(options), outputs_(std::move(outputs)) {}
+  Recorder(RecordOptions options, Outputs outputs) : options_(std::move(options)), outputs_(std::move(outputs)) {
+    options_.sampler.report_stall = [this](const Stall& stall) {
+      ++stalls_;
+      std::cerr << (progress_shown_ ? "\x1b[K" : "") + describe_stall(stall, stall.start - start_, profile_.stacks);
+    };
+  }
 
   int attach() {
     const Result<void> attached = follower_.attach(options_.pid);
@@ -49,6 +54,7 @@ class Recorder {
   }
 
   Result<void> sample_and_write() {
+    start_ = supervisor_->now();
     run_sampler(follower_, *supervisor_, options_.sampler, profile_.recording, [&] { show_progress(); });
     if (progress_shown_) std::cerr << "\r\x1b[K";
     const std::optional<Error> failure = follower_.failure();
@@ -56,6 +62,7 @@ class Recorder {
     if (failure && is_empty) return tl::make_unexpected(*failure);
 
     std::cerr << summarize(profile_);
+    if (options_.sampler.stall_limit) std::cerr << fmt::format("Stalls: {}\n", with_commas(stalls_));
     if (failure) warn("a part of the run is missing: " + failure->message);
     if (is_empty) warn(why_empty());
     const Grouping grouping = options_.grouping;
@@ -66,18 +73,23 @@ class Recorder {
   }
 
   [[nodiscard]] const char* why_empty() const {
+    if (options_.sampler.tasks && options_.sampler.mode == Mode::Wall) {
+      return "the profile is empty: no asyncio task or greenlet was seen. Without --tasks, threads are sampled.";
+    }
     return options_.sampler.mode == Mode::Wall
                ? "the profile is empty: no tick fell while Python code ran. Try a longer run or a higher --rate."
                : "the profile is empty: no thread was seen running. `--mode wall` shows where they wait.";
   }
 
-  const RecordOptions& options_;
+  RecordOptions options_;
   Outputs outputs_;
   std::unique_ptr<ProcessTree> tree_ = platform::process_tree();
   std::unique_ptr<platform::Supervisor> supervisor_ = platform::supervisor();
   Profile profile_;
   Follower follower_{*tree_, *supervisor_, options_.sampler, profile_};
   bool progress_shown_ = false;
+  Instant start_;
+  std::uint64_t stalls_ = 0;
 };
 
 }  // namespace

@@ -1,4 +1,5 @@
 pystack_layer(output
-  SOURCES collapsed.cpp dump_json.cpp dump_text.cpp formats.cpp json_string.cpp summary.cpp
-  USES pystack_profile pystack_snapshot nlohmann_json::nlohmann_json)
+  SOURCES collapsed.cpp dump_json.cpp dump_text.cpp formats.cpp json_string.cpp likeness.cpp stack_text.cpp
+    summary.cpp task_tree_text.cpp
+  USES pystack_diagnosis pystack_profile nlohmann_json::nlohmann_json)
 include(svg.cmake)

@@ -3,10 +3,10 @@
 #include <ostream>
 #include <span>
 
-#include "snapshot/dump.h"
+#include "diagnosis/wait_graph.h"
 
 namespace pystack {
 
-void write_dump_json(std::span<const Dump> dumps, std::ostream& out);
+void write_dump_json(std::span<const WaitGraph> processes, std::ostream& out);
 
 }  // namespace pystack

@@ -3,11 +3,12 @@
 #include <ostream>
 #include <span>
 
-#include "snapshot/dump.h"
+#include "diagnosis/wait_graph.h"
+#include "output/stack_text.h"
 
 namespace pystack {
 
-// Each thread as Python prints a traceback: the innermost call comes last.
-void write_dump_text(std::span<const Dump> dumps, std::ostream& out);
+// The verdict, the processes, their threads and their tasks.
+void write_dump_text(std::span<const WaitGraph> processes, TextStyle style, std::ostream& out);
 
 }  // namespace pystack

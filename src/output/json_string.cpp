@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
@@ -9,6 +10,9 @@
 namespace pystack {
 
 std::string json_string(std::string_view text) {
+  const auto is_plain = [](char next) { return next >= ' ' && next <= '~' && next != '"' && next != '\\'; };
+  if (std::all_of(text.begin(), text.end(), is_plain)) return fmt::format("\"{}\"", text);
+
   // The library takes only valid UTF-8, so it gets the runs between the surrogates.
   std::string result = "\"";
   std::string run;

@@ -59,4 +59,7 @@ Result<std::unique_ptr<OutputFile>> prepare_output(const std::string& path);
 // Whether stderr is a terminal on which we are in the foreground.
 bool shows_progress();
 
+// Whether stdout is a terminal, and the user has not asked for plain text.
+bool shows_colour();
+
 }  // namespace pystack::platform

@@ -6,6 +6,7 @@ namespace pystack::python {
 namespace {
 
 constexpr std::int32_t kMaxFrameWords = 16 << 20;
+constexpr std::uint32_t kCoroutineFlags = 0x80 | 0x200;  // CO_COROUTINE and CO_ASYNC_GENERATOR.
 
 Read<Function> read_function(const Objects& objects, Address code) {
   const auto& layout = objects.layout().code;
@@ -106,6 +107,7 @@ Read<Code> read_code(const Objects& objects, Address address) {
   TRY(read_sizes(objects, code));
   TRY_SET(const std::int32_t first_traceable, get(memory, address, layout.code.first_traceable));
   code.first_traceable = static_cast<std::uint32_t>(first_traceable);
+  code.is_coroutine = (get(memory, address, layout.code.flags).value_or(0) & kCoroutineFlags) != 0;
   TRY_SET(const std::vector<std::byte> bytecode, read_bytecode(objects, address));
   find_sites(layout, bytecode, code);
   TRY_SET(const Address line_table, get(memory, address, layout.code.line_table));

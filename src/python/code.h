@@ -57,6 +57,7 @@ struct Code {
   std::uint32_t stack_size = 0;       // Of the value stack, in bytes.
   std::uint32_t first_traceable = 0;  // A frame before this unit is still being set up.
   bool resumes_in_one_place = false;  // Only one instruction can link a generator in.
+  bool is_coroutine = false;          // Or an asynchronous generator.
   LineTable lines;
   std::vector<Site> sites;  // One for each unit, and one more for a frame that has not begun.
 

@@ -81,6 +81,13 @@ Read<std::uint32_t> CodeCache::unit_at(CachedCode& code, Address instruction, st
   return static_cast<std::uint32_t>(unit);
 }
 
+Read<std::uint32_t> CodeCache::unit_of_step(const Code& code, std::int32_t step) const {
+  if (step < 0) return code.unit_count();
+  const auto unit = static_cast<std::uint32_t>(step / objects_.layout().frame.steps_per_unit);
+  if (unit > code.unit_count()) return fail(Fault::Malformed);
+  return unit;
+}
+
 FrameId CodeCache::frame_at(CachedCode& code, std::uint32_t unit) {
   Site& site = code.sites[unit];
   if (site.frame == Site::kUnnamed) {

@@ -67,6 +67,9 @@ class CodeCache {
   // The unit of `code` to which a frame's instruction pointer points.
   Read<std::uint32_t> unit_at(CachedCode& code, Address instruction, std::int32_t bytecode_index);
 
+  // The same for a frame on the heap, which counts steps. One that has not begun gets the unit after the last.
+  [[nodiscard]] Read<std::uint32_t> unit_of_step(const Code& code, std::int32_t step) const;
+
   FrameId frame_at(CachedCode& code, std::uint32_t unit);
 
  private:

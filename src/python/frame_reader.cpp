@@ -49,9 +49,7 @@ Read<ChainedFrame> FrameReader::read(Address address) const {
 
 Read<ChainedFrame> FrameReader::read_heap_frame(ChainedFrame frame) const {
   TRY_SET(frame.code, codes_.find(frame.words.executable));
-  const auto step = static_cast<std::int32_t>(frame.words.instruction);
-  frame.unit = step < 0 ? frame.code->unit_count() : static_cast<std::uint32_t>(step / layout_.frame.steps_per_unit);
-  if (frame.unit > frame.code->unit_count()) return fail(Fault::Malformed);
+  TRY_SET(frame.unit, codes_.unit_of_step(*frame.code, static_cast<std::int32_t>(frame.words.instruction)));
   frame.owner = Owner::Heap;
   frame.shown = true;
   return frame;

@@ -4,6 +4,9 @@
 #include <limits>
 #include <utility>
 
+#include "python/asyncio/task_reader.h"
+#include "python/greenlets.h"
+
 namespace pystack::python {
 namespace {
 
@@ -33,7 +36,11 @@ Interpreter::Interpreter(Address runtime, Address address, const Objects& object
       stacks_(stacks),
       memory_(objects.memory()),
       codes_(objects, stacks),
-      names_(objects, address) {}
+      names_(objects, address),
+      tasks_(std::make_unique<TaskReader>(*this)),
+      greenlets_(std::make_unique<Greenlets>(*this)) {}
+
+Interpreter::~Interpreter() = default;
 
 void Interpreter::stage(Batch& batch, Member& member) const {
   batch.add(member.thread->memory());

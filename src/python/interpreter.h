@@ -13,6 +13,9 @@
 
 namespace pystack::python {
 
+class Greenlets;
+class TaskReader;
+
 // One interpreter of the target, and the stacks of its threads.
 //
 // A thread's Python stack changes only while it has the GIL. The GIL is copied after the threads in every batch, and
@@ -29,6 +32,9 @@ class Interpreter {
   };
 
   Interpreter(Address runtime, Address address, const Objects& objects, StackTable& stacks);
+  Interpreter(const Interpreter&) = delete;
+  Interpreter& operator=(const Interpreter&) = delete;
+  ~Interpreter();
 
   [[nodiscard]] Address address() const { return address_; }
   [[nodiscard]] Address next() const { return header_.next; }
@@ -37,6 +43,8 @@ class Interpreter {
   [[nodiscard]] ThreadNames& names() { return names_; }
   [[nodiscard]] const Objects& objects() const { return objects_; }
   [[nodiscard]] CodeCache& codes() { return codes_; }
+  [[nodiscard]] TaskReader& tasks() { return *tasks_; }
+  [[nodiscard]] Greenlets& greenlets() { return *greenlets_; }
 
   // The address of its GIL, which others may share, and that of its garbage collector's state.
   [[nodiscard]] Address gil() const { return gil_; }
@@ -105,6 +113,8 @@ class Interpreter {
   Mirror memory_;
   CodeCache codes_;
   ThreadNames names_;
+  std::unique_ptr<TaskReader> tasks_;
+  std::unique_ptr<Greenlets> greenlets_;
   Address gil_ = 0;
   Header header_;
 

@@ -11,8 +11,6 @@ constexpr std::size_t kMaxVariables = 1 << 16;
 constexpr std::size_t kMaxOperands = 256;
 constexpr int kMaxNesting = 256;  // The compiler allows a few dozen blocks.
 
-constexpr std::uint32_t kCoroutineFlags = 0x80 | 0x200;  // CO_COROUTINE and CO_ASYNC_GENERATOR.
-
 // Groups of six bits, the highest first.
 std::uint32_t take_number(ByteCursor& bytes) {
   std::uint32_t number = 0;
@@ -35,7 +33,6 @@ Scope read_scope(const Objects& objects, Address code) {
     return objects.bytes(objects.member(code, field)).value_or(std::vector<std::byte>());
   };
   Scope scope;
-  scope.is_coroutine = (get(objects.memory(), code, layout.flags).value_or(0) & kCoroutineFlags) != 0;
   scope.handlers = decode_handlers(bytes(layout.handlers));
   const std::vector<std::byte> kinds = bytes(layout.variable_kinds);
   for (const Field<Address> field : {layout.variable_names, layout.cell_names, layout.free_names}) {

@@ -35,7 +35,6 @@ struct Scope {
 
   std::vector<Variable> variables;  // By slot. The free ones come last.
   std::vector<Handler> handlers;    // In rising order of `begin`.
-  bool is_coroutine = false;
 };
 
 // The entries of a `co_exceptiontable`, as far as they are whole.

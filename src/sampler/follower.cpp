@@ -120,6 +120,7 @@ void Follower::look_around(Instant now) {
 // The next probe tells whether it has ended, has become another program, or is closed to us.
 void Follower::let_go(Pid pid, Followed& process) {
   spdlog::debug("process {} no longer runs the Python that we attached to", pid);
+  process.recorder->finish();
   process.recorder.reset();
   process.image_stamp = 0;
   --recorders_;
@@ -134,6 +135,12 @@ void Follower::tick(Instant now) {
 void Follower::notice_endings() {
   for (auto& [pid, process] : processes_) {
     if (process.recorder && process.recorder->target().was_replaced()) let_go(pid, process);
+  }
+}
+
+void Follower::finish() {
+  for (auto& [pid, process] : processes_) {
+    if (process.recorder) process.recorder->finish();
   }
 }
 

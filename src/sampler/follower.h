@@ -29,6 +29,9 @@ class Follower {
   // Lets go of the processes that have ended. A tick does that too, but at a low rate the next one is far off.
   void notice_endings();
 
+  // At the end of the recording.
+  void finish();
+
   [[nodiscard]] bool is_waiting() const { return recorders_ == 0; }
 
   // Whether the first process has ended, and has left no Python behind.

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "diagnosis/stall_watch.h"
 #include "profile/profile.h"
 #include "target/host.h"
 
@@ -14,6 +15,9 @@ struct SamplerOptions {
   bool blocking = false;
   bool subprocesses = false;
   bool tell_threads_apart = false;
+  bool tasks = false;  // In place of threads.
+  std::optional<Duration> stall_limit;
+  StallWatch::Report report_stall;
 };
 
 }  // namespace pystack

@@ -10,6 +10,18 @@ constexpr Duration kExecCheckPeriod = std::chrono::milliseconds(2);
 
 }  // namespace
 
+ProcessRecorder::ProcessRecorder(std::unique_ptr<PythonProcess> process, const SamplerOptions& options,
+                                 Profile& profile)
+    : process_(std::move(process)),
+      options_(options),
+      profile_(profile),
+      roster_(*process_, profile),
+      task_stacks_(*process_, profile) {
+  if (!options.stall_limit) return;
+  const auto period = std::chrono::duration_cast<Duration>(std::chrono::duration<double>(1 / options.rate));
+  stall_watch_.emplace(*process_, *options.stall_limit, period, options.report_stall);
+}
+
 bool ProcessRecorder::is_wanted(const python::Interpreter& interpreter, const python::Thread& thread) {
   switch (options_.mode) {
     case Mode::Cpu: return cpu_filter_.is_running(*process_, interpreter, thread);
@@ -54,6 +66,31 @@ void ProcessRecorder::count(const Sample& sample) {
   profile_.add(options_.tell_threads_apart ? roster_.index_of(*sample.thread) : kAnyThread, sample.stack, 1);
 }
 
+void ProcessRecorder::count_threads() {
+  samples_.clear();
+  process_->for_each_thread([&](const python::Interpreter& interpreter, const python::Thread& thread) {
+    samples_.push_back({&thread, thread.stack(), is_wanted(interpreter, thread)});
+  });
+  if (process_->runtime().interpreters().size() > 1) join_interpreters();
+  for (const Sample& sample : samples_) {
+    if (sample.wanted) count(sample);
+  }
+}
+
+void ProcessRecorder::count_tasks(const Clock& clock, Instant now) {
+  task_stacks_.sample(
+      clock, now,
+      [&](const python::Interpreter& interpreter, const python::Thread* thread, StackId stack, bool is_running) {
+        if (options_.mode != Mode::Wall && !(is_running && is_wanted(interpreter, *thread))) return;
+        profile_.add(options_.tell_threads_apart && thread != nullptr ? roster_.index_of(*thread) : kAnyThread, stack,
+                     1);
+      });
+}
+
+void ProcessRecorder::finish() {
+  if (stall_watch_) stall_watch_->finish();
+}
+
 Read<void> ProcessRecorder::tick(const Clock& clock, Instant now) {
   if (options_.blocking) {
     TRY_SET(const bool paused, process_->sample_paused());
@@ -67,15 +104,9 @@ Read<void> ProcessRecorder::tick(const Clock& clock, Instant now) {
   }
 
   if (options_.mode == Mode::Cpu) cpu_filter_.begin_tick(*process_);
-  samples_.clear();
-  process_->for_each_thread([&](const python::Interpreter& interpreter, const python::Thread& thread) {
-    samples_.push_back({&thread, thread.stack(), is_wanted(interpreter, thread)});
-  });
+  options_.tasks ? count_tasks(clock, now) : count_threads();
+  if (stall_watch_) stall_watch_->observe(now);
   const auto& interpreters = process_->runtime().interpreters();
-  if (interpreters.size() > 1) join_interpreters();
-  for (const Sample& sample : samples_) {
-    if (sample.wanted) count(sample);
-  }
   for (const auto& interpreter : interpreters) profile_.recording.lost += interpreter->lacks_threads() ? 1 : 0;
   if (options_.tell_threads_apart) roster_.update_names(clock, now);
   return {};

@@ -6,6 +6,7 @@
 #include "profile/profile.h"
 #include "sampler/cpu_filter.h"
 #include "sampler/options.h"
+#include "sampler/task_stacks.h"
 #include "sampler/thread_roster.h"
 #include "snapshot/python_process.h"
 
@@ -14,13 +15,15 @@ namespace pystack {
 // Samples one process into a profile.
 class ProcessRecorder {
  public:
-  ProcessRecorder(std::unique_ptr<PythonProcess> process, const SamplerOptions& options, Profile& profile)
-      : process_(std::move(process)), options_(options), profile_(profile), roster_(*process_, profile) {}
+  ProcessRecorder(std::unique_ptr<PythonProcess> process, const SamplerOptions& options, Profile& profile);
 
   [[nodiscard]] Target& target() const { return process_->target(); }
 
   // Takes one sample. Fails once this Python is gone, or is closed to us.
   Read<void> tick(const Clock& clock, Instant now);
+
+  // After the last tick.
+  void finish();
 
  private:
   struct Sample {
@@ -32,12 +35,16 @@ class ProcessRecorder {
   bool is_wanted(const python::Interpreter& interpreter, const python::Thread& thread);
   void join_interpreters();
   void count(const Sample& sample);
+  void count_threads();
+  void count_tasks(const Clock& clock, Instant now);
 
   std::unique_ptr<PythonProcess> process_;
   const SamplerOptions& options_;
   Profile& profile_;
   CpuFilter cpu_filter_;
   ThreadRoster roster_;
+  TaskStacks task_stacks_;
+  std::optional<StallWatch> stall_watch_;
   std::vector<Sample> samples_;
   IntegerMap<std::size_t> sample_of_thread_;
   IntegerMap<StackId> joined_;  // By the outer and the inner stack.

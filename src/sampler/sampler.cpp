@@ -46,6 +46,7 @@ void run_sampler(Follower& follower, Clock& clock, const SamplerOptions& options
       show_progress();
     }
   }
+  follower.finish();
   now = std::min(now, end);
   recording.missed_ticks += schedule.left_before(now);
   recording.seconds = std::chrono::duration<double>(now - start).count();

@@ -2,10 +2,25 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
+#include "python/asyncio/task_reader.h"
+#include "python/greenlets.h"
+#include "snapshot/dumped_stacks.h"
+#include "snapshot/dumped_wait.h"
+
 namespace pystack {
 namespace {
 
+using python::Interpreter;
 using python::Quality;
+using python::Thread;
+using Detail = python::TaskReader::Detail;
+
+// What a pause of a few milliseconds has time for. The rest is read after it, and checked.
+constexpr std::size_t kMaxTasksInPause = 200;
+constexpr std::size_t kMaxKernelReadsInPause = 64;
+constexpr std::size_t kMaxFramesInPause = 200;
 
 const char* error_of(Quality quality) {
   switch (quality) {
@@ -17,61 +32,212 @@ const char* error_of(Quality quality) {
   return "";
 }
 
-std::vector<DumpedFrame> frames_of(const python::Thread& thread) {
-  std::vector<DumpedFrame> frames;
-  if (thread.quality() == Quality::Lost) return frames;
-  const auto add_marker = [&](const char* text) { frames.push_back({FrameKind::Marker, text, {}, {}}); };
-  if (const char* marker = thread.chain().marker()) add_marker(marker);
-  for (const python::ChainedFrame& frame : thread.chain().frames()) {
-    if (frame.shown) {
-      const python::Code& code = *frame.code;
-      frames.push_back({FrameKind::Python, code.function.name, code.function.file, code.position_of(frame.unit)});
+class Dumper {
+ public:
+  Dumper(PythonProcess& process, const DumpRequest& request)
+      : process_(process), target_(process.target()), request_(request), stacks_(request.locals) {}
+
+  Read<Dump> run() && {
+    // This first sample learns what to copy, so that the second is one read and its pause is short.
+    for (const auto& interpreter : interpreters()) interpreter->distrust_list();
+    TRY(process_.sample());
+    const bool has_few_tasks = request_.tasks && request_.pause && rehearse_tasks();
+    // Asked now, since a pause would change it.
+    process_.for_each_thread([&](const Interpreter& /*interpreter*/, const Thread& thread) {
+      seen_[thread.address()] = {thread.stack(), ask_kernel(thread)};
+    });
+
+    if (request_.pause) {
+      TRY_SET(const bool paused, process_.sample_paused([&](std::span<const Pid> stopped) {
+        read_what_will_move(stopped);
+        if (has_few_tasks) read_tasks();
+      }));
+      if (!paused) warn("read without a pause: the process is traced already, or would not stop");
+    } else {
+      TRY(process_.sample());
+      read_what_will_move({});
     }
-    if (frame.address != 0 && frame.address == thread.collecting_frame()) add_marker(python::kCollectorMarker);
-  }
-  return frames;
-}
-
-Read<Dump> read_dump(PythonProcess& process, bool pause) {
-  Target& target = process.target();
-  const python::Version& version = process.runtime().version();
-  Dump dump{target.pid(), target.command_line(), version.text(), version.free_threaded, {}, {}};
-
-  // This first sample learns what to copy, so that the second is one read and its pause is short.
-  for (const auto& interpreter : process.runtime().interpreters()) interpreter->distrust_list();
-  TRY(process.sample());
-  IntegerMap<bool> running;  // Asked now, since a pause would change it.
-  process.for_each_thread([&](const python::Interpreter& /*interpreter*/, const python::Thread& thread) {
-    running[thread.address()] = target.is_running(thread.tid().value_or(0));
-  });
-  if (pause) {
-    TRY_SET(const bool paused, process.sample_paused());
-    if (!paused) dump.warnings.emplace_back("read without a pause: the process is traced already, or would not stop");
-  } else {
-    TRY(process.sample());
+    if (request_.tasks && !has_few_tasks) read_tasks();
+    add_threads();
+    if (request_.tasks) add_tasks();
+    return std::move(*this).finish();
   }
 
-  const python::Interpreter* named = nullptr;
-  IntegerMap<std::string> names;
-  process.for_each_thread([&](python::Interpreter& interpreter, const python::Thread& thread) {
-    if (std::exchange(named, &interpreter) != &interpreter) names = process.thread_names(interpreter);
-    const auto name = names.find(thread.state().ident);
-    dump.threads.push_back({thread.tid().value_or(0), name == names.end() ? std::nullopt : std::optional(name->second),
-                            interpreter.id(), running[thread.address()], interpreter.holds_gil(thread),
-                            frames_of(thread), error_of(thread.quality())});
-  });
-  for (const auto& interpreter : process.runtime().interpreters()) {
-    if (!interpreter->lacks_threads()) continue;
-    dump.warnings.push_back(
-        fmt::format("threads may be missing: the list of interpreter {} breaks off", interpreter->id()));
+ private:
+  // What is known of a thread beside its stack.
+  struct Seen {
+    StackId first_stack = kEmptyStack;
+    KernelWait kernel;
+    bool is_inspected = false;
+    std::shared_ptr<const Frames> frames = {};
+    std::optional<python::Wait> wait = {};
+    python::Holdings holdings = {};
+    std::uint32_t index = 0;  // In the dump.
+  };
+
+  [[nodiscard]] const std::vector<std::unique_ptr<Interpreter>>& interpreters() const {
+    return process_.runtime().interpreters();
   }
-  return dump;
-}
+
+  void warn(std::string warning) { dump_.warnings.push_back(std::move(warning)); }
+
+  KernelWait ask_kernel(const Thread& thread) {
+    const Pid tid = thread.tid().value_or(0);
+    KernelWait wait = request_.waits ? target_.kernel_wait(tid) : KernelWait();
+    if (wait.kind == KernelWait::Kind::Unknown && target_.is_running(tid)) wait.kind = KernelWait::Kind::None;
+    return wait;
+  }
+
+  // Whether they are few enough to be read in the pause. If so, this loads their code.
+  bool rehearse_tasks() {
+    if (interpreters().size() != 1 || interpreters()[0]->tasks().has_more_than(kMaxTasksInPause)) return false;
+    interpreters()[0]->tasks().read(Detail::StacksAndHoldings);
+    return true;
+  }
+
+  void read_what_will_move(std::span<const Pid> stopped) {
+    std::size_t kernel_reads = 0;
+    process_.for_each_thread([&](Interpreter& interpreter, const Thread& thread) {
+      Seen& seen = seen_[thread.address()];
+      const bool is_stopped = std::find(stopped.begin(), stopped.end(), thread.tid()) != stopped.end();
+      const bool has_moved = seen.first_stack != thread.stack();
+      const bool was_about_to_run =
+          seen.kernel.kind == KernelWait::Kind::None || waits_for_gil(seen.kernel, interpreter);
+      if (is_stopped) {
+        if (has_moved || was_about_to_run) seen.kernel = {KernelWait::Kind::None};
+        if (thread.chain().size() <= kMaxFramesInPause) inspect(interpreter, thread, seen);
+      } else if (has_moved || was_about_to_run) {
+        const bool has_time = stopped.empty() || ++kernel_reads <= kMaxKernelReadsInPause;
+        if (has_time || has_moved) seen.kernel = has_time ? ask_kernel(thread) : KernelWait();
+      }
+    });
+  }
+
+  void inspect(Interpreter& interpreter, const Thread& thread, Seen& seen) {
+    const python::Variables variables(interpreter.objects(), interpreter.codes());
+    seen.is_inspected = true;
+    seen.frames = stacks_.of(thread, variables);
+    if (!request_.waits || thread.quality() == Quality::Lost) return;
+
+    const std::vector<python::LiveFrame> frames = python::live_frames(thread.chain().frames());
+    python::Witnesses unused;
+    python::AwaitChains chains(variables, unused);
+    python::Waits waits(variables, chains);
+    if (seen.kernel.kind != KernelWait::Kind::None) seen.wait = waits.wait_of(frames, seen.kernel);
+    seen.holdings = waits.holdings_of(frames);
+    if (!seen.wait && seen.holdings.objects.empty()) return;
+
+    // A frame that has moved on proves nothing by what it holds now.
+    variables.objects().memory().forget();
+    const auto moved =
+        std::find_if_not(frames.begin(), frames.end(), [&](const auto& frame) { return variables.is_unmoved(frame); });
+    if (moved == frames.end()) return;
+    seen.wait.reset();
+    seen.holdings = waits.holdings_of({frames.begin(), moved});
+  }
+
+  std::optional<DumpedWait> wait_of(const Interpreter& interpreter, const Thread& thread, const Seen& seen) {
+    if (!request_.waits || seen.kernel.kind == KernelWait::Kind::None) return std::nullopt;
+    if (waits_for_gil(seen.kernel, interpreter)) {
+      DumpedWait wait = describe_wait(python::Wait{WaitKind::Gil, "the GIL", interpreter.gil()}, seen.kernel, target_);
+      wait.is_fleeting = interpreter.holds_gil(thread);
+      return wait;
+    }
+    DumpedWait wait = describe_wait(seen.wait, seen.kernel, target_);
+    // It can be part of a deadlock only if it lasted from before all stacks were read until after.
+    const bool can_have_holder =
+        wait.kind == WaitKind::Lock || wait.kind == WaitKind::Join || wait.kind == WaitKind::Future;
+    wait.is_fleeting = can_have_holder && (seen.first_stack != thread.stack() || ask_kernel(thread) != seen.kernel);
+    return wait;
+  }
+
+  void add_threads() {
+    process_.for_each_thread([&](Interpreter& interpreter, const Thread& thread) {
+      if (Seen& seen = seen_[thread.address()]; !seen.is_inspected) inspect(interpreter, thread, seen);
+    });
+    const Interpreter* named = nullptr;
+    IntegerMap<std::string> names;
+    process_.for_each_thread([&](Interpreter& interpreter, const Thread& thread) {
+      if (std::exchange(named, &interpreter) != &interpreter) names = process_.thread_names(interpreter);
+      const auto name = names.find(thread.state().ident);
+      Seen& seen = seen_[thread.address()];
+      seen.index = static_cast<std::uint32_t>(dump_.threads.size());
+      if (interpreter.holds_gil(thread)) seen.holdings.objects.push_back(interpreter.gil());
+      dump_.threads.push_back({{seen.frames, error_of(thread.quality()), seen.kernel.kind == KernelWait::Kind::None,
+                                wait_of(interpreter, thread, seen), std::move(seen.holdings.objects)},
+                               thread.tid().value_or(0),
+                               name == names.end() ? std::nullopt : std::optional(name->second),
+                               interpreter.id(),
+                               interpreter.holds_gil(thread),
+                               thread.state().ident});
+    });
+  }
+
+  void read_tasks() {
+    for (auto interpreter = interpreters().rbegin(); interpreter != interpreters().rend(); ++interpreter) {
+      task_lists_.emplace_back(interpreter->get(), (*interpreter)->tasks().read(Detail::StacksAndHoldings));
+    }
+  }
+
+  void add_task(python::Task& task, Interpreter& interpreter, std::uint32_t first_index) {
+    DumpedTask& dumped = dump_.tasks.emplace_back();
+    dumped.frames = stacks_.of(task.frames, {interpreter.objects(), interpreter.codes()});
+    dumped.error = task.error == nullptr ? "" : task.error;
+    dumped.running = task.is_running;
+    if (task.wait) {
+      dumped.wait = describe_wait(task.wait, {}, target_);
+      dumped.wait->is_timed = task.holdings.has_deadline;
+    }
+    dumped.holds = std::move(task.holdings.objects);
+    dumped.id = task.address;
+    dumped.name = std::move(task.name);
+    dumped.is_greenlet = task.is_greenlet;
+    dumped.interpreter = interpreter.id();
+    if (task.thread != nullptr && task.thread->tid()) dumped.thread = seen_[task.thread->address()].index;
+    dumped.awaiters = std::move(task.awaiters);
+    for (python::Awaiter& awaiter : dumped.awaiters) awaiter.task += first_index;
+  }
+
+  void add_tasks() {
+    for (auto& [interpreter, list] : task_lists_) {
+      interpreter->greenlets().search();
+      interpreter->greenlets().add_to(list);
+      const auto first_index = static_cast<std::uint32_t>(dump_.tasks.size());
+      dump_.tasks.reserve(first_index + list.tasks.size());
+      for (python::Task& task : list.tasks) add_task(task, *interpreter, first_index);
+      for (const char* warning : list.warnings) warn(warning);
+    }
+  }
+
+  Dump finish() && {
+    const python::Version& version = process_.runtime().version();
+    dump_.pid = target_.pid();
+    dump_.command_line = target_.command_line();
+    dump_.python = version.text();
+    dump_.free_threaded = version.free_threaded;
+    dump_.signal = target_.fatal_signal();
+    for (const auto& interpreter : interpreters()) {
+      if (!interpreter->lacks_threads()) continue;
+      warn(fmt::format("threads may be missing: the list of interpreter {} breaks off", interpreter->id()));
+    }
+    if (stacks_.left_out_locals()) warn("only the first 100,000 frames have their locals");
+    for (std::string& warning : target_.warnings()) warn(std::move(warning));
+    return std::move(dump_);
+  }
+
+  PythonProcess& process_;
+  Target& target_;
+  const DumpRequest& request_;
+  DumpedStacks stacks_;
+  IntegerMap<Seen> seen_;  // By the address of the thread's state.
+  std::vector<std::pair<Interpreter*, python::TaskList>> task_lists_;
+  Dump dump_;
+};
 
 }  // namespace
 
-Result<Dump> take_dump(PythonProcess& process, bool pause) {
-  Read<Dump> dump = read_dump(process, pause);
+Result<Dump> take_dump(PythonProcess& process, const DumpRequest& request) {
+  Read<Dump> dump = Dumper(process, request).run();
   if (!dump) return tl::make_unexpected(process.target().error_for(dump.error()));
   if (process.target().was_replaced()) return tl::make_unexpected(no_such_process(dump->pid));
   return std::move(*dump);

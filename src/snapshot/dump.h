@@ -1,36 +1,78 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "profile/stack_table.h"
 #include "python/line_table.h"
+#include "python/objects/repr.h"
+#include "python/task.h"
 #include "snapshot/python_process.h"
 
 namespace pystack {
 
+using python::WaitKind;
+
 struct DumpedFrame {
+  struct Local {
+    std::string name, value;
+    bool operator==(const Local&) const = default;
+  };
+
   FrameKind kind = FrameKind::Python;
   std::string function;
   std::string file;
   python::Position position;
+  // Nothing if they were not asked for, or if the frame moved on before they were read.
+  std::optional<std::vector<Local>> locals = {};
 
   bool operator==(const DumpedFrame&) const = default;
 };
 
-struct DumpedThread {
+using Frames = std::vector<DumpedFrame>;  // Outermost first.
+
+struct DumpedWait {
+  WaitKind kind = WaitKind::Other;
+  std::string what;  // Goes on from "waits ": "for a lock", "in recv on TCP socket to 10.0.0.7:5432".
+  Address object = 0;
+  std::uint64_t owner = 0;  // As in `python::Wait`.
+  bool is_timed = false;
+  bool is_fleeting = false;  // It was over before the dump was.
+  bool is_polling = false;   // As an idle event loop is.
+  bool is_uninterruptible = false;
+};
+
+// What threads and tasks have in common.
+struct Activity {
+  std::shared_ptr<const Frames> frames;  // Never null. Equal stacks are often one.
+  std::string error;                     // Empty if it was read whole.
+  bool running = false;
+  std::optional<DumpedWait> wait = {};
+  std::vector<Address> holds = {};
+};
+
+struct DumpedThread : Activity {
   Pid tid = 0;
   std::optional<std::string> name;
   std::int64_t interpreter = 0;
-  bool running = false;
   bool holds_gil = false;
-  std::vector<DumpedFrame> frames;  // Outermost first.
-  std::string error;                // Empty if it was read whole.
+  std::uint64_t ident = 0;
 };
 
-// What every thread of a process is doing.
+struct DumpedTask : Activity {
+  Address id = 0;
+  std::string name;
+  bool is_greenlet = false;
+  std::int64_t interpreter = 0;
+  std::optional<std::uint32_t> thread;  // An index in `Dump::threads`.
+  std::vector<python::Awaiter> awaiters;
+};
+
+// What every thread and task of a process is doing.
 struct Dump {
   Pid pid = 0;
   std::string command_line;
@@ -38,8 +80,18 @@ struct Dump {
   bool free_threaded = false;
   std::vector<DumpedThread> threads;
   std::vector<std::string> warnings;
+  std::vector<DumpedTask> tasks = {};
+  std::optional<FatalSignal> signal = {};
+  std::map<std::string, std::map<std::int32_t, std::string>> sources = {};  // By file and line. See `source_lines.h`.
 };
 
-Result<Dump> take_dump(PythonProcess& process, bool pause);
+struct DumpRequest {
+  bool pause = true;
+  bool tasks = true;
+  bool waits = true;
+  std::optional<python::Secrets> locals = {};
+};
+
+Result<Dump> take_dump(PythonProcess& process, const DumpRequest& request);
 
 }  // namespace pystack

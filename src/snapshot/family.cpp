@@ -19,19 +19,20 @@ bool runs_python(const ProcessTree& tree, Pid pid) {
   return target && python::find_runtime(**target);
 }
 
-std::vector<Pid> python_descendants(const ProcessTree& tree, Pid pid) {
+std::vector<Pid> descendants_of(const ProcessTree& tree, Pid pid) {
   std::vector<Pid> family{pid};
   for (std::size_t next = 0; next < family.size() && family.size() <= kMaxDescendants; ++next) {
     const std::vector<Pid> children = tree.children(family[next]);
     family.insert(family.end(), children.begin(), children.end());
   }
-  std::erase_if(family, [&](Pid member) { return member == pid || !runs_python(tree, member); });
+  family.erase(family.begin());
   return family;
 }
 
 Error with_python_descendants(Error error, const ProcessTree& tree, Pid pid, bool offer_flag) {
   if (error.kind != ErrorKind::NotPython) return error;
-  std::vector<Pid> found = python_descendants(tree, pid);
+  std::vector<Pid> found = descendants_of(tree, pid);
+  std::erase_if(found, [&](Pid member) { return !runs_python(tree, member); });
   if (found.empty()) {
     error.message += " Nor is any of its descendants. `pgrep -a python` lists the likely ones.";
     return error;

@@ -10,7 +10,7 @@ Result<std::unique_ptr<PythonProcess>> PythonProcess::attach(const ProcessTree& 
   return std::make_unique<PythonProcess>(std::move(target), found, stacks);
 }
 
-Read<bool> PythonProcess::sample_paused() {
+Read<bool> PythonProcess::sample_paused(const Target::PausedAction& before_resuming) {
   // The first read loads every code object on every stack. That needs no pause.
   if (runtime_.interpreters().empty()) TRY(sample());
   Read<std::vector<Pid>> chosen;
@@ -19,6 +19,7 @@ Read<bool> PythonProcess::sample_paused() {
       [&] { return (chosen = runtime_.running_threads(steady_clock::now())).value_or(std::vector<Pid>()); },
       [&](std::span<const Pid> stopped) {
         const Read<void> sampled = runtime_.sample(steady_clock::now(), stopped);
+        if (sampled && before_resuming) before_resuming(stopped);
         outcome = sampled ? Read<bool>(chosen && stopped.size() == chosen->size()) : fail(sampled.error());
       });
   return outcome;

@@ -23,8 +23,8 @@ class PythonProcess {
   Read<void> sample() { return runtime_.sample(std::chrono::steady_clock::now()); }
 
   // Only a thread that runs Python can change a Python stack, so only those are paused. Gives false if one of them
-  // could not be, and was read as it ran.
-  Read<bool> sample_paused();
+  // could not be, and was read as it ran. `before_resuming` is called after a sample that succeeded.
+  Read<bool> sample_paused(const Target::PausedAction& before_resuming = {});
 
   // Calls `visit(interpreter, thread)` for the state of every thread that the process has, oldest first.
   template <class Visit>

@@ -24,12 +24,12 @@ struct KernelWait {
   };
 
   Kind kind = Kind::Unknown;
-  std::string_view call;  // The name of the system call. Empty if it is in none that we know.
+  std::string_view call = {};  // The name of the system call. Empty if it is in none that we know.
   Address address = 0;
   bool timed = false;  // Of a futex: the wait ends by itself.
   bool uninterruptible = false;
   Pid child = 0;  // As the target knows it. 0 for any child.
-  std::vector<int> descriptors;
+  std::vector<int> descriptors = {};
 
   bool operator==(const KernelWait&) const = default;
 };

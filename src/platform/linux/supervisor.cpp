@@ -147,4 +147,12 @@ void prepare_descriptors() {
 
 bool shows_progress() { return tcgetpgrp(STDERR_FILENO) == getpgrp(); }
 
+bool shows_colour() {
+  const auto variable = [](const char* name) {
+    const char* value = std::getenv(name);
+    return std::string_view(value == nullptr ? "" : value);
+  };
+  return isatty(STDOUT_FILENO) != 0 && variable("NO_COLOR").empty() && variable("TERM") != "dumb";
+}
+
 }  // namespace pystack::platform

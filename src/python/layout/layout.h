@@ -172,11 +172,13 @@ struct Layout {
   // From the end of a future.
   struct {
     std::uint32_t awaited = 0, coroutine = 0, name = 0;
+    bool has_debug_offsets = false;
   } task;
 
   // From the end of the object's header.
   struct {
     std::uint32_t owner = 0;
+    bool may_park = false;  // Some locks are a `PyMutex`.
   } lock;
 
   struct {

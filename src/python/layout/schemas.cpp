@@ -603,6 +603,7 @@ void fill_3_13(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
   layout.sequence.size = {table.at(416)};
   layout.sequence.tuple_items = {table.at(408)};
   layout.sequence.list_items = {table.at(432)};
+  layout.lock.may_park = {true};
   layout.keys.log2_index_bytes = {9};
   layout.keys.kind = {10};
   layout.keys.entry_count = {24};
@@ -754,6 +755,8 @@ void fill_3_14(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
   layout.sequence.size = {table.at(464)};
   layout.sequence.tuple_items = {table.at(456)};
   layout.sequence.list_items = {table.at(480)};
+  layout.lock.may_park = {true};
+  layout.task.has_debug_offsets = {true};
   layout.keys.log2_index_bytes = {9};
   layout.keys.kind = {10};
   layout.keys.entry_count = {24};
@@ -909,6 +912,8 @@ void fill_3_15(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
   layout.sequence.size = {table.at(560)};
   layout.sequence.tuple_items = {table.at(552)};
   layout.sequence.list_items = {table.at(576)};
+  layout.lock.may_park = {true};
+  layout.task.has_debug_offsets = {true};
   layout.keys.log2_index_bytes = {9};
   layout.keys.kind = {10};
   layout.keys.entry_count = {24};

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "snapshot/dump.h"
+
+namespace pystack {
+
+// A thread or a task of one dump: the index of a thread, or the number of threads plus the index of a task.
+using Actor = std::uint32_t;
+
+// Those on whom a wait depends.
+struct Holders {
+  std::vector<Actor> actors;
+  bool is_recorded = false;  // The object names its owner. Otherwise a frame is in a `with` on it, or works for it.
+  bool has_ended = false;    // The owner that it names is no thread of the process.
+};
+
+struct Cycle {
+  std::vector<Actor> actors;  // Each waits for the next, and the last for the first.
+  bool is_timed = false;      // A time-out will break it. Otherwise it is a deadlock.
+};
+
+// Who waits for whom in one dump, which must outlive it.
+class WaitGraph {
+ public:
+  explicit WaitGraph(const Dump& dump);
+
+  [[nodiscard]] const Dump& dump() const { return *dump_; }
+  [[nodiscard]] Actor size() const { return actor_of_task(dump_->tasks.size()); }
+  [[nodiscard]] Actor actor_of_task(std::size_t index) const {
+    return static_cast<Actor>(dump_->threads.size() + index);
+  }
+  [[nodiscard]] const Activity& activity(Actor actor) const;
+
+  // Null for a thread.
+  [[nodiscard]] const DumpedTask* task(Actor actor) const {
+    return actor < dump_->threads.size() ? nullptr : &dump_->tasks[actor - dump_->threads.size()];
+  }
+
+  // The thread itself, or the one that runs the task's loop.
+  [[nodiscard]] std::optional<Actor> thread_of(Actor actor) const { return task(actor) ? task(actor)->thread : actor; }
+
+  // Empty if they are not known. Only semaphores, awaits and the exit have several.
+  [[nodiscard]] const Holders& holders(Actor waiter) const { return holders_[holders_of_[waiter]]; }
+
+  [[nodiscard]] const std::vector<Cycle>& cycles() const { return cycles_; }
+  [[nodiscard]] bool is_deadlocked(Actor actor) const { return deadlocked_[actor]; }
+
+ private:
+  void find_holders();
+  void find_awaited_tasks();
+  [[nodiscard]] std::vector<std::vector<Actor>> edges(bool with_timed) const;
+  void find_all_cycles();
+
+  const Dump* dump_;
+  std::vector<Holders> holders_{Holders{}};  // The waiters for one object share an entry.
+  std::vector<std::uint32_t> holders_of_;
+  std::vector<Cycle> cycles_;
+  std::vector<bool> deadlocked_;
+};
+
+}  // namespace pystack

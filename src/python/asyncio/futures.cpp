@@ -1,0 +1,143 @@
+#include "python/asyncio/futures.h"
+
+#include <algorithm>
+
+namespace pystack::python {
+namespace {
+
+constexpr std::size_t kMaxCallbacks = 1 << 20;
+constexpr int kMaxNesting = 100;              // Of futures that stand for other futures.
+constexpr std::size_t kMaxSuccessors = 1024;  // Of one callback.
+
+std::string_view bare_name(const Code& code) {
+  return std::string_view(code.function.name).substr(code.function.name.rfind('.') + 1);
+}
+
+}  // namespace
+
+Futures::Class Futures::class_of(Address object) {
+  const auto [entry, is_new] = classes_.try_emplace(objects_.type_of(object));
+  if (!is_new) return entry->second;
+  if (const Address base = objects_.base_named(object, "_asyncio.Future")) {
+    const auto size = static_cast<Address>(get(objects_.memory(), base, layout_.type.basic_size).value_or(0));
+    return entry.value() = {true, objects_.is_instance(object, "_asyncio.Task"), size};
+  }
+  return entry.value() = {objects_.is_instance(object, "Future"), objects_.is_instance(object, "Task"), 0};
+}
+
+std::optional<Futures::Future> Futures::read(Address object) {
+  const Class type = class_of(object);
+  if (!type.is_future) return std::nullopt;
+  if (type.size == 0) {
+    // A pending future has only its class's `_state`.
+    const Address state = objects_.follow(object, "_state");
+    return Future{type.is_task, state == 0 || objects_.string(state) == "PENDING", 0};
+  }
+  const Address end = object + type.size;
+  const auto state = static_cast<std::uint32_t>(witnesses_.word(objects_, end - layout_.future.state_before_end));
+  return Future{type.is_task, state == 0, end};
+}
+
+Address Futures::loop_of(Address object, const Future& future) const {
+  return future.end == 0 ? objects_.follow(object, "_loop")
+                         : objects_.word(object + layout_.object_header_size() + layout_.future.loop);
+}
+
+std::vector<Address> Futures::callbacks_of(Address object, const Future& future) {
+  std::vector<Address> callbacks;
+  const Address members = object + layout_.object_header_size();
+  const Address list =
+      future.end == 0 ? objects_.follow(object, "_callbacks") : objects_.word(members + layout_.future.callbacks);
+  if (future.end != 0) {
+    if (const Address first = objects_.word(members + layout_.future.first_callback)) callbacks.push_back(first);
+  }
+  // Each item is a pair of a callback and its context.
+  for (const Address pair : objects_.sequence(list, kMaxCallbacks).value_or(std::vector<Address>())) {
+    callbacks.push_back(objects_.word(pair + layout_.sequence.tuple_items));
+  }
+  return callbacks;
+}
+
+CodeCache::Pointer Futures::asyncio_code_of(Address function) {
+  if (!objects_.has_type(function, "function")) return nullptr;
+  CodeCache::Pointer code = variables_.codes().find(objects_.member(function, layout_.function.code)).value_or(nullptr);
+  return code && code->function.file.find("asyncio") != std::string::npos ? code : nullptr;
+}
+
+std::vector<Futures::Successor> Futures::of_closure(Address function, CachedCode& code) const {
+  const auto variable = [&](std::string_view name) { return variables_.find_in_closure(function, code, name); };
+  const std::string_view name = bare_name(code);
+  if (name == "_done_callback" || name == "_inner_done_callback")
+    return {{variable("outer"), Bond::Firm}};  // gather, shield
+  if (name == "task_done")
+    return {{objects_.follow(variable("self"), "cancel_scope._host_task"), Bond::Linked},
+            {objects_.follow(variable("self"), "_on_completed_fut"), Bond::Firm}};  // anyio's groups
+  if (name != "_on_completion") return {};
+  const Address waiter = variable("waiter");
+  if (waiter == 0) return {{variable("done"), Bond::Either}};  // as_completed
+  const bool is_one_of_several =
+      objects_.string(variable("return_when")) == "FIRST_COMPLETED" && objects_.natural(variable("counter")) != 1U;
+  if (is_one_of_several) return {{waiter, Bond::Either}};
+  return {{waiter, objects_.has_type(variable("timeout_handle"), "NoneType") ? Bond::Firm : Bond::Timed}};
+}
+
+std::vector<Futures::Successor> Futures::direct_successors(Address callback) {
+  if (const CodeCache::Pointer code = asyncio_code_of(callback)) return of_closure(callback, *code);
+  if (objects_.has_type(callback, "method")) {
+    const CodeCache::Pointer code = asyncio_code_of(objects_.member(callback, layout_.method.function));
+    const auto member = [&](std::string_view name) {
+      return objects_.follow(objects_.member(callback, layout_.method.self), name);
+    };
+    if (code && bare_name(*code) == "_handle_completion") return {{member("_done"), Bond::Either}};  // as_completed
+    if (code && bare_name(*code) == "_on_task_done") {
+      return {{member("_parent_task"), Bond::Linked}, {member("_on_completed_fut"), Bond::Firm}};  // TaskGroup
+    }
+  }
+  if (objects_.has_type(callback, "functools.partial")) {
+    const CodeCache::Pointer code = asyncio_code_of(objects_.first_member(callback));
+    const auto arguments = objects_.sequence(objects_.follow(callback, "args"), 1);
+    if (code && bare_name(*code) == "_release_waiter" && arguments && !arguments->empty()) {
+      return {{arguments->front(), Bond::Timed}};  // wait_for
+    }
+  }
+  return {};
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): it ends at `kMaxNesting`.
+std::vector<Futures::Successor> Futures::all_successors(Address callback, int depth) {
+  if (const auto [known, is_new] = successors_.try_emplace(callback); !is_new) return known->second;
+  const std::vector<Successor> direct = direct_successors(callback);
+  std::vector<Successor> found = direct;
+  for (const Successor& next : direct) {
+    const std::optional<Future> future = depth < kMaxNesting ? read(next.address) : std::nullopt;
+    if (!future || future->is_task) continue;
+    for (const Address further : callbacks_of(next.address, *future)) {
+      for (const Successor& beyond : all_successors(further, depth + 1)) {
+        const bool is_known = std::any_of(found.begin(), found.end(),
+                                          [&](const Successor& other) { return other.address == beyond.address; });
+        if (!is_known && found.size() < kMaxSuccessors)
+          found.push_back({beyond.address, std::min(next.bond, beyond.bond)});
+      }
+    }
+  }
+  return successors_[callback] = found;
+}
+
+std::vector<Futures::Successor> Futures::successors_of(Address object, const Future& future) {
+  std::vector<Successor> found;
+  for (const Address callback : callbacks_of(object, future)) {
+    const std::vector<Successor> more = all_successors(callback, 0);
+    found.insert(found.end(), more.begin(), more.end());
+  }
+  return found;
+}
+
+Address Futures::source_of(Address object, const Future& future) {
+  for (const Address callback : callbacks_of(object, future)) {
+    const CodeCache::Pointer code = asyncio_code_of(callback);
+    if (code && bare_name(*code) == "_call_check_cancel") return variables_.find_in_closure(callback, *code, "source");
+  }
+  return 0;
+}
+
+}  // namespace pystack::python

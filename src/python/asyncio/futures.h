@@ -1,0 +1,69 @@
+#pragma once
+
+#include <vector>
+
+#include "python/variables.h"
+#include "python/witnesses.h"
+
+namespace pystack::python {
+
+// How a task depends on one that it awaits, weakest first.
+enum class Bond : std::uint8_t {
+  Linked,  // It will await it, but does something else now.
+  Either,  // It waits for that one or for another.
+  Timed,   // It waits for that one, or for a time-out.
+  Firm,
+};
+
+// Reads asyncio's futures, which tasks are too, whether written in C or in Python. It serves one walk.
+class Futures {
+ public:
+  struct Future {
+    bool is_task = false;
+    bool is_pending = false;
+    Address end = 0;  // Of the members that C gives every future. Null for one written in Python.
+  };
+
+  // What goes on when a future is done.
+  struct Successor {
+    Address address;  // Of another future, of a queue or, if the bond is Linked, of a task.
+    Bond bond;
+  };
+
+  Futures(const Variables& variables, Witnesses& witnesses)
+      : variables_(variables), objects_(variables.objects()), layout_(objects_.layout()), witnesses_(witnesses) {}
+
+  // Nothing for any other object.
+  std::optional<Future> read(Address object);
+
+  [[nodiscard]] Address loop_of(Address object, const Future& future) const;
+
+  // What `gather`, `wait`, `shield` and their like have hung on it, and on those in turn.
+  std::vector<Successor> successors_of(Address object, const Future& future);
+
+  // The `concurrent.futures.Future` that it stands for, as after `run_in_executor`. Else null.
+  Address source_of(Address object, const Future& future);
+
+ private:
+  struct Class {
+    bool is_future = false;
+    bool is_task = false;
+    Address size = 0;
+  };
+
+  Class class_of(Address object);
+  std::vector<Address> callbacks_of(Address object, const Future& future);
+  CodeCache::Pointer asyncio_code_of(Address function);
+  std::vector<Successor> direct_successors(Address callback);
+  std::vector<Successor> of_closure(Address function, CachedCode& code) const;
+  std::vector<Successor> all_successors(Address callback, int depth);
+
+  const Variables& variables_;
+  const Objects& objects_;
+  const Layout& layout_;
+  Witnesses& witnesses_;
+  IntegerMap<Class> classes_;
+  IntegerMap<std::vector<Successor>> successors_;  // By callback: thousands of tasks may share one.
+};
+
+}  // namespace pystack::python

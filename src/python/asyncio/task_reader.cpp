@@ -1,0 +1,297 @@
+#include "python/asyncio/task_reader.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace pystack::python {
+namespace {
+
+constexpr int kMaxRounds = 6;
+constexpr std::size_t kMaxEdges = 16 << 20;
+
+// A task, and what only the reading needs of it.
+struct Entry {
+  Task task;
+  Address awaited = 0;
+  std::vector<Futures::Successor> successors;
+  std::size_t first_witness = 0, end_witness = 0;
+  int round = 0;
+  bool is_gone = false;
+  bool is_settled = false;
+};
+
+// Where a coroutine's frame lies in a thread's chain.
+struct Place {
+  const Thread* thread;
+  std::size_t index;
+};
+
+class Walk {
+ public:
+  Walk(const Interpreter& interpreter, const Variables& variables, const std::optional<AsyncioDebug>& offsets,
+       TaskReader::Detail detail)
+      : interpreter_(interpreter),
+        variables_(variables),
+        objects_(variables.objects()),
+        offsets_(offsets),
+        detail_(detail) {}
+
+  TaskList run(const std::vector<Address>& addresses) && {
+    entries_.reserve(addresses.size());
+    index_of_.reserve(addresses.size());
+    for (const Address address : addresses) {
+      if (index_of_.try_emplace(address, entries_.size()).second) entries_.emplace_back().task.address = address;
+    }
+    find_running_coroutines();
+    settle();
+    std::erase_if(entries_, [](const Entry& entry) { return entry.is_gone; });
+    for (std::size_t index = 0; index < entries_.size(); ++index) index_of_[entries_[index].task.address] = index;
+    give_running_tasks_their_frames();
+    TaskList list;
+    if (!link()) list.warnings.push_back("some awaiters are left out: there are too many");
+    list.tasks.reserve(entries_.size());
+    for (Entry& entry : entries_) list.tasks.push_back(std::move(entry.task));
+    return list;
+  }
+
+ private:
+  void find_running_coroutines() {
+    for (const Interpreter::Member& member : interpreter_.members()) {
+      if (member.thread->quality() == Quality::Lost) continue;
+      const std::vector<ChainedFrame>& frames = member.thread->chain().frames();
+      for (std::size_t index = 0; index < frames.size(); ++index) {
+        if (frames[index].shown && frames[index].owner != Owner::Thread)
+          places_[frames[index].address] = {member.thread.get(), index};
+      }
+    }
+  }
+
+  void settle() {
+    std::vector<Entry*> pending;
+    for (Entry& entry : entries_) pending.push_back(&entry);
+    for (int round = 0; round < kMaxRounds && !pending.empty(); ++round) {
+      Futures futures(variables_, witnesses_);
+      for (Entry* entry : pending) read(*entry, futures, round);
+      objects_.memory().forget();
+      for (Entry* entry : pending)
+        entry->is_settled = entry->is_settled && (entry->task.is_running || is_unchanged(*entry));
+      std::erase_if(pending, [](const Entry* entry) { return entry->is_gone || entry->is_settled; });
+    }
+    for (Entry* entry : pending) {
+      Task& task = entry->task;
+      task.wait.reset();
+      task.holdings = {};
+      entry->awaited = 0;
+      if (task.error == nullptr || !is_unchanged(*entry)) {
+        task.frames.clear();
+        task.error = "it kept changing while it was read";
+        entry->successors.clear();
+      }
+    }
+  }
+
+  [[nodiscard]] bool is_unchanged(const Entry& entry) const {
+    return witnesses_.agree(objects_, entry.first_witness, entry.end_witness);
+  }
+
+  [[nodiscard]] std::string name_of(Address name) const {
+    if (const Read<std::uint64_t> number = objects_.natural(name)) return fmt::format("Task-{}", *number);
+    return objects_.string(name).value_or("Task");
+  }
+
+  // A loop keeps the `ident` of its thread while it runs: as an attribute or, in uvloop, as a member of its structure.
+  const Thread* thread_of(Address loop) {
+    constexpr std::int64_t kMaxSize = 4096;
+    const auto [entry, is_new] = threads_.try_emplace(loop, nullptr);
+    if (!is_new) return entry->second;
+    std::vector<std::uint64_t> idents;
+    if (const Address base = objects_.base_named(loop, "uvloop.loop.Loop")) {
+      const std::int64_t size =
+          std::min(get(objects_.memory(), base, objects_.layout().type.basic_size).value_or(0), kMaxSize);
+      for (std::int64_t offset = 0; offset < size; offset += kWord)
+        idents.push_back(objects_.word(loop + static_cast<Address>(offset)));
+    } else if (const Read<std::uint64_t> ident = objects_.natural(objects_.follow(loop, "_thread_id"))) {
+      idents.push_back(*ident);
+    }
+    for (const Interpreter::Member& member : interpreter_.members()) {
+      const std::uint64_t ident = member.thread->state().ident;
+      if (ident != 0 && member.thread->tid() && std::count(idents.begin(), idents.end(), ident) > 0)
+        entry.value() = member.thread.get();
+    }
+    return entry->second;
+  }
+
+  // The awaiters that the interpreter itself has noted.
+  void add_noted_awaiters(Entry& entry) {
+    const Address awaiters = objects_.word(entry.task.address + offsets_->awaited_by);
+    if (awaiters == 0) return;
+    const bool is_set = (objects_.word(entry.task.address + offsets_->awaited_by_is_set) & 0xFF) != 0;
+    if (!is_set) return entry.successors.push_back({awaiters, Bond::Linked});
+    for (const Address awaiter : objects_.set_items(awaiters).value_or(std::vector<Address>())) {
+      entry.successors.push_back({awaiter, Bond::Linked});
+    }
+  }
+
+  void read(Entry& entry, Futures& futures, int round) {
+    const Address address = entry.task.address;
+    entry = {};
+    entry.task.address = address;
+    entry.round = round;
+    entry.first_witness = witnesses_.size();
+    const std::optional<Futures::Future> future = futures.read(address);
+    entry.is_gone = !future || !future->is_task || !future->is_pending ||
+                    looks_freed(objects_.memory(), objects_.layout(), address);
+    if (entry.is_gone) return;
+
+    const auto& layout = objects_.layout().task;
+    const auto member = [&](std::uint32_t offset, Address AsyncioDebug::*listed, std::string_view name) {
+      if (future->end == 0) return objects_.follow(address, name);
+      return witnesses_.word(objects_,
+                             offsets_ && listed != nullptr ? address + (*offsets_).*listed : future->end + offset);
+    };
+    entry.task.name = name_of(member(layout.name, &AsyncioDebug::name, "_name"));
+    entry.task.thread = thread_of(futures.loop_of(address, *future));
+    entry.successors = futures.successors_of(address, *future);
+    if (offsets_ && future->end != 0) add_noted_awaiters(entry);
+    entry.awaited = member(layout.awaited, nullptr, "_fut_waiter");
+    read_stack(entry, member(layout.coroutine, &AsyncioDebug::coroutine, "_coro"), futures);
+    entry.end_witness = witnesses_.size();
+  }
+
+  void read_stack(Entry& entry, Address coroutine, Futures& futures) {
+    Task& task = entry.task;
+    const AwaitChains::End end = chains_.follow(coroutine, task.frames);
+    if (const auto place = task.frames.empty() ? places_.end() : places_.find(task.frames[0].address);
+        place != places_.end() &&
+        place->second.thread->chain().frames()[place->second.index].code == task.frames[0].code) {
+      task.is_running = entry.is_settled = true;
+      task.thread = place->second.thread;
+      entry.awaited = 0;
+      return;
+    }
+    entry.is_settled = end == AwaitChains::End::Suspended;
+    if (end == AwaitChains::End::Executing) task.error = "it runs, but was on no thread's stack when those were read";
+    if (end == AwaitChains::End::Broken) task.error = "its inner coroutines could not be read";
+    if (!entry.is_settled) return;
+
+    if (detail_ == TaskReader::Detail::StacksAndHoldings) task.holdings = waits_.holdings_of(task.frames);
+    const std::optional<Futures::Future> awaited = futures.read(entry.awaited);
+    if (entry.awaited == 0 || objects_.has_type(entry.awaited, "NoneType") || (awaited && !awaited->is_pending)) {
+      task.wait = {WaitKind::Other, "its turn on the loop"};
+      return;
+    }
+    task.wait = waits_.wait_of(task.frames, {KernelWait::Kind::Other});
+    if (task.wait) return;
+    const Address source = awaited && !awaited->is_task ? futures.source_of(entry.awaited, *awaited) : 0;
+    task.wait = source != 0 ? Wait{WaitKind::Future, "a job in an executor", source}
+                            : Wait{WaitKind::Future, "a future", entry.awaited};
+  }
+
+  // An eager task runs on top of the one that made it, whose own frames end there.
+  void give_running_tasks_their_frames() {
+    std::vector<std::pair<Place, Task*>> running;
+    for (Entry& entry : entries_) {
+      if (entry.task.is_running) running.emplace_back(places_.at(entry.task.frames[0].address), &entry.task);
+    }
+    const auto key = [](const Place& place) { return std::pair(place.thread->address(), place.index); };
+    std::sort(running.begin(), running.end(),
+              [&](const auto& a, const auto& b) { return key(a.first) < key(b.first); });
+    for (auto next = running.begin(); next != running.end(); ++next) {
+      const auto& [place, task] = *next;
+      const std::span<const ChainedFrame> chain = place.thread->chain().frames();
+      const bool is_last = next + 1 == running.end() || next[1].first.thread != place.thread;
+      task->frames = live_frames(chain.first(is_last ? chain.size() : next[1].first.index).subspan(place.index));
+      if (detail_ == TaskReader::Detail::StacksAndHoldings) task->holdings = waits_.holdings_of(task->frames);
+    }
+  }
+
+  // Tasks of one round existed together. Otherwise, the one that was read first must have stood still since.
+  [[nodiscard]] bool coexist(const Entry& a, const Entry& b) const {
+    const Entry& earlier = a.round < b.round ? a : b;
+    return a.round == b.round || earlier.task.is_running || is_unchanged(earlier);
+  }
+
+  void add_awaiter(Entry& child, std::size_t index, Bond bond) {
+    Entry& parent = entries_[index];
+    if (!coexist(child, parent)) return;
+    ++edges_;
+    child.task.awaiters.push_back({static_cast<std::uint32_t>(index), bond});
+    if (bond != Bond::Linked && parent.task.wait) parent.task.wait = {WaitKind::Task, "", parent.awaited};
+  }
+
+  // False if it met the limit.
+  bool link() {
+    // Each list of the tasks that wait for one object is threaded through `next_waiter`.
+    constexpr std::size_t kNone = ~std::size_t{0};
+    IntegerMap<std::size_t> first_waiter;
+    std::vector<std::size_t> next_waiter(entries_.size(), kNone);
+    for (std::size_t index = entries_.size(); index-- > 0;) {
+      const std::optional<Wait>& wait = entries_[index].task.wait;
+      if (!wait || (wait->kind != WaitKind::Future && wait->kind != WaitKind::Queue)) continue;
+      const Address object = wait->kind == WaitKind::Queue ? wait->object : entries_[index].awaited;
+      if (const auto [first, is_new] = first_waiter.try_emplace(object, index); !is_new)
+        next_waiter[index] = std::exchange(first.value(), index);
+    }
+
+    for (Entry& child : entries_) {
+      const auto add = [&](const Futures::Successor& next) {
+        const auto task = index_of_.find(next.address);
+        const bool is_listed = task != index_of_.end() && task->second < entries_.size() &&
+                               entries_[task->second].task.address == next.address;
+        if (next.bond == Bond::Linked && is_listed) return add_awaiter(child, task->second, next.bond);
+        const auto first = first_waiter.find(next.address);
+        for (std::size_t index = first == first_waiter.end() ? kNone : first->second; index != kNone;
+             index = next_waiter[index]) {
+          add_awaiter(child, index, next.bond);
+        }
+      };
+      add({child.task.address, Bond::Firm});
+      for (const Futures::Successor& next : child.successors) {
+        if (edges_ > kMaxEdges) return false;
+        add(next);
+      }
+      keep_strongest(child.task.awaiters);
+    }
+    return true;
+  }
+
+  static void keep_strongest(std::vector<Awaiter>& awaiters) {
+    if (awaiters.size() < 2) return;
+    std::sort(awaiters.begin(), awaiters.end(),
+              [](const Awaiter& a, const Awaiter& b) { return std::pair(a.task, b.bond) < std::pair(b.task, a.bond); });
+    awaiters.erase(std::unique(awaiters.begin(), awaiters.end(),
+                               [](const Awaiter& a, const Awaiter& b) { return a.task == b.task; }),
+                   awaiters.end());
+    std::stable_sort(awaiters.begin(), awaiters.end(),
+                     [](const Awaiter& a, const Awaiter& b) { return a.bond > b.bond; });
+  }
+
+  const Interpreter& interpreter_;
+  const Variables& variables_;
+  const Objects& objects_;
+  const std::optional<AsyncioDebug>& offsets_;
+  TaskReader::Detail detail_;
+  Witnesses witnesses_;
+  AwaitChains chains_{variables_, witnesses_};
+  Waits waits_{variables_, chains_};
+  std::vector<Entry> entries_;
+  IntegerMap<std::size_t> index_of_;
+  IntegerMap<Place> places_;           // By the frame's address.
+  IntegerMap<const Thread*> threads_;  // By loop.
+  std::size_t edges_ = 0;
+};
+
+}  // namespace
+
+TaskList TaskReader::read(Detail detail) {
+  variables_.objects().memory().forget();
+  const TaskRegistry::Listing listing = registry_.list();
+  TaskList list;
+  if (!listing.tasks.empty()) list = Walk(interpreter_, variables_, registry_.offsets(), detail).run(listing.tasks);
+  if (!listing.is_whole)
+    list.warnings.push_back("tasks may be missing: their list kept changing, is damaged or is too long");
+  return list;
+}
+
+}  // namespace pystack::python

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "python/asyncio/futures.h"
+#include "python/thread.h"
+#include "python/waits.h"
+
+namespace pystack::python {
+
+struct Awaiter {
+  std::uint32_t task;  // An index in the same list of tasks.
+  Bond bond;
+};
+
+// An asyncio task that is not done, or a suspended greenlet.
+struct Task {
+  Address address = 0;
+  std::string name;
+  bool is_greenlet = false;
+  bool is_running = false;
+  const Thread* thread = nullptr;  // That runs its loop, if one is known to.
+  std::vector<LiveFrame> frames;   // Outermost first.
+  std::optional<Wait> wait;        // Nothing while it runs, or if it could not be read.
+  Holdings holdings;
+  std::vector<Awaiter> awaiters;  // The strongest bond first.
+  const char* error = nullptr;    // Why `frames` may not be all.
+};
+
+struct TaskList {
+  std::vector<Task> tasks;
+  std::vector<const char*> warnings;
+};
+
+}  // namespace pystack::python

@@ -1,0 +1,88 @@
+#include "sampler/task_stacks.h"
+
+#include <algorithm>
+
+#include "python/asyncio/task_reader.h"
+#include "python/await_forest.h"
+#include "python/greenlets.h"
+
+namespace pystack {
+namespace {
+
+// The names that asyncio makes up would give each task a stack of its own.
+std::string label_of(const python::Task& task) {
+  constexpr std::string_view kMadeUp = "Task-";
+  if (task.is_greenlet) return "greenlet";
+  const bool is_made_up =
+      task.name.starts_with(kMadeUp) && task.name.find_first_not_of("0123456789", kMadeUp.size()) == std::string::npos;
+  return is_made_up ? "task" : "task " + task.name;
+}
+
+}  // namespace
+
+StackId TaskStacks::stack_of(StackId root, const std::string& label, std::span<const python::LiveFrame> frames,
+                             python::CodeCache& codes) {
+  StackTable& stacks = profile_.stacks;
+  StackId stack = stacks.push(root, stacks.intern_label(FrameKind::Group, label));
+  for (const python::LiveFrame& frame : frames) stack = stacks.push(stack, codes.frame_at(*frame.code, frame.unit));
+  return stack;
+}
+
+void TaskStacks::count_tasks(python::Interpreter& interpreter, const std::vector<python::Task>& tasks,
+                             const Count& count) {
+  const python::AwaitForest forest(tasks);
+  std::vector<StackId> stacks(tasks.size());
+  std::vector<bool> has_child(tasks.size());
+  for (const std::uint32_t index : forest.order) {
+    const std::uint32_t parent = forest.parents[index];
+    const bool is_root = parent == python::AwaitForest::kRoot;
+    if (!is_root) has_child[parent] = true;
+    stacks[index] = stack_of(is_root ? kEmptyStack : stacks[parent], label_of(tasks[index]), tasks[index].frames,
+                             interpreter.codes());
+  }
+  for (std::size_t index = 0; index < tasks.size(); ++index) {
+    const python::Task& task = tasks[index];
+    if (task.error != nullptr) {
+      ++profile_.recording.lost;
+    } else if (!has_child[index] || !task.wait || task.wait->kind != python::WaitKind::Task) {
+      count(interpreter, task.thread, stacks[index], task.is_running);
+    }
+  }
+}
+
+// The running greenlet is on no list. Nor is a task that ran when the threads were read, and has ended since.
+void TaskStacks::count_unlisted(python::Interpreter& interpreter, const std::vector<python::Task>& tasks,
+                                const Count& count) {
+  IntegerMap<const python::Task*> telling;  // For each thread: its running task, or else any.
+  for (const python::Task& task : tasks) {
+    if (task.thread == nullptr) continue;
+    const python::Task*& known = telling[task.thread->address()];
+    if (known == nullptr || task.is_running) known = &task;
+  }
+  for (const auto& [address, task] : telling) {
+    if (task->is_running || task->thread->quality() == python::Quality::Lost) continue;
+    const std::vector<python::LiveFrame> frames = python::live_frames(task->thread->chain().frames());
+    const auto first = std::find_if(frames.begin(), frames.end(),
+                                    [&](const auto& frame) { return task->is_greenlet || frame.code->is_coroutine; });
+    if (first == frames.end()) continue;
+    count(interpreter, task->thread,
+          stack_of(kEmptyStack, task->is_greenlet ? "greenlet" : "task", {first, frames.end()}, interpreter.codes()),
+          true);
+  }
+}
+
+void TaskStacks::sample(const Clock& clock, Instant now, const Count& count) {
+  const auto& interpreters = process_.runtime().interpreters();
+  for (const auto& interpreter : interpreters) {
+    python::TaskList list = interpreter->tasks().read(python::TaskReader::Detail::Stacks);
+    interpreter->greenlets().add_to(list);
+    profile_.recording.lost += list.warnings.size();
+    count_tasks(*interpreter, list.tasks, count);
+    count_unlisted(*interpreter, list.tasks, count);
+  }
+  greenlet_search_.run_if_due(clock, now, [&] {
+    for (const auto& interpreter : interpreters) interpreter->greenlets().search();
+  });
+}
+
+}  // namespace pystack

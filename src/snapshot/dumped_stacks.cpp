@@ -1,0 +1,53 @@
+#include "snapshot/dumped_stacks.h"
+
+namespace pystack {
+
+Frames DumpedStacks::convert(std::span<const python::LiveFrame> frames, const python::Variables& variables) {
+  Frames dumped;
+  dumped.reserve(frames.size());
+  for (const python::LiveFrame& frame : frames) {
+    const python::Code& code = *frame.code;
+    dumped.push_back({FrameKind::Python, code.function.name, code.function.file, code.position_of(frame.unit)});
+    if (!locals_ || ++frames_with_locals_ > kMaxFramesWithLocals) continue;
+    std::vector<DumpedFrame::Local>& locals = dumped.back().locals.emplace();
+    for (const auto& [name, value] : variables.all(frame)) {
+      locals.push_back({name, python::repr_of_variable(variables.objects(), name, value, *locals_)});
+    }
+  }
+  if (!locals_ || left_out_locals()) return dumped;
+  // What a frame has let go of meanwhile may have become any other object.
+  variables.objects().memory().forget();
+  for (std::size_t index = 0; index < frames.size(); ++index) {
+    if (!variables.is_unmoved(frames[index])) dumped[index].locals.reset();
+  }
+  return dumped;
+}
+
+std::shared_ptr<const Frames> DumpedStacks::of(std::span<const python::LiveFrame> frames,
+                                               const python::Variables& variables) {
+  if (locals_ && !left_out_locals()) return std::make_shared<Frames>(convert(frames, variables));
+  key_.clear();
+  for (const python::LiveFrame& frame : frames) key_.emplace_back(frame.code.get(), frame.unit);
+  Shared& shared = shared_[key_];
+  if (!shared.frames) shared = {{frames.begin(), frames.end()}, std::make_shared<Frames>(convert(frames, variables))};
+  return shared.frames;
+}
+
+std::shared_ptr<const Frames> DumpedStacks::of(const python::Thread& thread, const python::Variables& variables) {
+  if (thread.quality() == python::Quality::Lost) return std::make_shared<Frames>();
+  const python::FrameChain& chain = thread.chain();
+  std::shared_ptr<const Frames> plain = of(python::live_frames(chain.frames()), variables);
+  if (chain.marker() == nullptr && thread.collecting_frame() == 0) return plain;
+
+  auto marked = std::make_shared<Frames>();
+  const auto add_marker = [&](const char* text) { marked->push_back({FrameKind::Marker, text, {}, {}}); };
+  if (chain.marker() != nullptr) add_marker(chain.marker());
+  auto next = plain->begin();
+  for (const python::ChainedFrame& frame : chain.frames()) {
+    if (frame.shown) marked->push_back(*next++);
+    if (frame.address != 0 && frame.address == thread.collecting_frame()) add_marker(python::kCollectorMarker);
+  }
+  return marked;
+}
+
+}  // namespace pystack

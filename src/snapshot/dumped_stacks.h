@@ -1,0 +1,39 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <span>
+
+#include "snapshot/dump.h"
+
+namespace pystack {
+
+// Turns frames of the target into those of a dump.
+class DumpedStacks {
+ public:
+  // Frames whose locals one dump shows. Each may cost some hundred reads.
+  static constexpr std::size_t kMaxFramesWithLocals = 100'000;
+
+  explicit DumpedStacks(std::optional<python::Secrets> locals) : locals_(locals) {}
+
+  std::shared_ptr<const Frames> of(const python::Thread& thread, const python::Variables& variables);
+  std::shared_ptr<const Frames> of(std::span<const python::LiveFrame> frames, const python::Variables& variables);
+
+  [[nodiscard]] bool left_out_locals() const { return frames_with_locals_ > kMaxFramesWithLocals; }
+
+ private:
+  Frames convert(std::span<const python::LiveFrame> frames, const python::Variables& variables);
+
+  using Key = std::vector<std::pair<const python::Code*, std::uint32_t>>;
+  struct Shared {
+    std::vector<python::LiveFrame> first;  // Keeps the codes of the key from being freed.
+    std::shared_ptr<const Frames> frames;
+  };
+
+  std::optional<python::Secrets> locals_;
+  std::size_t frames_with_locals_ = 0;
+  std::map<Key, Shared> shared_;
+  Key key_;
+};
+
+}  // namespace pystack

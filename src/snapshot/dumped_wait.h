@@ -1,0 +1,15 @@
+#pragma once
+
+#include <optional>
+
+#include "snapshot/dump.h"
+
+namespace pystack {
+
+// Whether the thread sleeps on a part of that interpreter's GIL.
+bool waits_for_gil(const KernelWait& kernel, const python::Interpreter& interpreter);
+
+// Joins what the stack says of a wait, if anything, to what the kernel says of it, if it is a thread's.
+DumpedWait describe_wait(const std::optional<python::Wait>& wait, const KernelWait& kernel, Target& target);
+
+}  // namespace pystack
