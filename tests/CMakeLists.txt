@@ -5,6 +5,7 @@ add_executable(unit_tests
   fixtures/fake_python.cpp fixtures/fake_target.cpp
   base/text_test.cpp
   cli/duration_test.cpp
+  corefile/core_file_test.cpp corefile/fake_core.cpp
   image/elf_test.cpp
   output/svg_test.cpp output/text_test.cpp
   platform/linux_test.cpp

@@ -11,6 +11,7 @@ USES = {
     "base": [],
     "target": ["base"],
     "image": ["target"],
+    "corefile": ["image"],
     "profile": ["base"],
     "platform": ["target"],
     "python": ["image", "profile"],
@@ -19,7 +20,7 @@ USES = {
     "sampler": ["diagnosis"],
     "output": ["diagnosis"],
     "api": ["platform", "snapshot"],
-    "cli": ["output", "platform", "sampler"],
+    "cli": ["corefile", "output", "platform", "sampler"],
 }
 OUR_INCLUDE = re.compile(r'#include "(\w+)/')
 OF_A_SYSTEM = re.compile(

@@ -1,0 +1,43 @@
+#include "corefile/arguments.h"
+
+namespace pystack::corefile {
+namespace {
+
+constexpr std::size_t kMaxCommandLine = 200;
+constexpr std::size_t kMaxWordsSearched = 1 << 14;
+
+// Below the random bytes lie the auxiliary vector, the environment's pointers, a null, the arguments' pointers, and
+// their count. Gives the address of the arguments' pointers, or null.
+Address find_argument_list(const DumpedMemory& memory, const Notes& notes) {
+  Address address = notes.random_bytes - notes.random_bytes % kWord;
+  std::uint64_t pointers = 0;
+  bool after_null = false;
+  for (std::size_t count = 0; count < kMaxWordsSearched; ++count, address -= kWord) {
+    const std::optional<Address> word = memory.word(address - kWord);
+    if (!word) break;
+    if (after_null && pointers > 0 && *word == pointers) return address;
+    if (*word > notes.random_bytes && *word < notes.started_as) {
+      ++pointers;
+    } else {
+      pointers = 0;
+      after_null = *word == 0;
+    }
+  }
+  return 0;
+}
+
+}  // namespace
+
+std::string read_arguments(const DumpedMemory& memory, const Notes& notes) {
+  std::string text;
+  for (Address slot = find_argument_list(memory, notes); slot != 0 && text.size() <= kMaxCommandLine; slot += kWord) {
+    const Address argument = memory.word(slot).value_or(0);
+    if (argument == 0) break;
+    text += memory.text(argument, kMaxCommandLine + 1) + ' ';
+  }
+  if (text.empty()) text = notes.arguments;
+  text.erase(text.find_last_not_of(' ') + 1);
+  return text.size() > kMaxCommandLine ? text.substr(0, kMaxCommandLine) + "…" : text;
+}
+
+}  // namespace pystack::corefile

@@ -1,0 +1,136 @@
+#include "corefile/core_target.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "corefile/arguments.h"
+
+namespace pystack::corefile {
+namespace {
+
+// The signals that dump a core, by Linux's numbers, which need not be the host's.
+std::string signal_name(int number) {
+  switch (number) {
+    case 3: return "SIGQUIT";
+    case 4: return "SIGILL";
+    case 5: return "SIGTRAP";
+    case 6: return "SIGABRT";
+    case 7: return "SIGBUS";
+    case 8: return "SIGFPE";
+    case 11: return "SIGSEGV";
+    case 24: return "SIGXCPU";
+    case 25: return "SIGXFSZ";
+    case 31: return "SIGSYS";
+    default: return fmt::format("signal {}", number);
+  }
+}
+
+// To be dumped, a thread is woken from its call, whose result then says so. With any other result the call was over,
+// like the one by which `abort` sends its signal.
+bool was_blocked(const Registers& registers) {
+  // EINTR, and the kernel's four requests to restart.
+  constexpr std::array<std::int64_t, 5> kInterrupted{-4, -512, -513, -514, -516};
+  constexpr std::int64_t kWrite = 1;
+  constexpr std::int64_t kSend = 44;
+  const auto call = static_cast<std::int64_t>(registers.orig_rax);
+  const auto result = static_cast<std::int64_t>(registers.rax);
+  // A write that waits for room has often written a part, and gives that count instead.
+  if ((call == kWrite || call == kSend) && result > 0 && registers.rax < registers.rdx) return true;
+  return call >= 0 && std::find(kInterrupted.begin(), kInterrupted.end(), result) != kInterrupted.end();
+}
+
+}  // namespace
+
+CoreTarget::CoreTarget(DumpedMemory memory, Notes notes, std::vector<std::string> warnings, const CoreOptions& options,
+                       const FileAccess& files)
+    : memory_(std::move(memory)),
+      notes_(std::move(notes)),
+      warnings_(std::move(warnings)),
+      sysroot_(options.sysroot),
+      files_(files),
+      modules_(memory_, std::exchange(notes_.mappings, {}), notes_.in_executable, options, files) {
+  for (const CoreThread& thread : notes_.threads) {
+    by_id_.emplace(static_cast<std::uint64_t>(thread.tid), &thread);
+    // In glibc and in musl, a `pthread_t` is the address that the thread pointer holds.
+    if (thread.registers.fs_base != 0) by_handle_.emplace(thread.registers.fs_base, thread.tid);
+  }
+}
+
+const Registers* CoreTarget::registers(Pid tid) const {
+  const auto known = by_id_.find(static_cast<std::uint64_t>(tid));
+  return known == by_id_.end() ? nullptr : &known->second->registers;
+}
+
+std::string CoreTarget::command_line() const { return read_arguments(memory_, notes_); }
+
+// A file stands in only for what the writer left out as unchanged. What it dumped and truncation took is lost, even
+// if read-only: it was dumped because it differs from the file.
+bool CoreTarget::fill(Address address, std::span<std::byte> into) {
+  while (!into.empty()) {
+    const DumpedMemory::Stretch stretch = memory_.stretch_at(address);
+    std::size_t size = std::min<std::uint64_t>(stretch.size, into.size());
+    if (!stretch.offset) {
+      size = stretch.writable ? 0 : modules_.read(address, into.first(size));
+    } else if (!memory_.file().read(*stretch.offset, into.first(size))) {
+      return false;
+    }
+    if (size == 0) return false;
+    address += size;
+    into = into.subspan(size);
+  }
+  return true;
+}
+
+Read<void> CoreTarget::read(std::span<ReadRequest> requests) {
+  for (ReadRequest& request : requests) request.filled = fill(request.address, request.into);
+  return {};
+}
+
+File CoreTarget::open_path(const std::string& path) const {
+  // A core does not record the folder at which a relative path starts.
+  if (!path.starts_with('/') || path.find('\0') != std::string::npos) return nullptr;
+  FileAccess::Opened opened = files_.open_regular(sysroot_, path);
+  if (!opened) return nullptr;
+  InputFile file(std::move(*opened));
+  // The files of /proc pass for regular and empty, and to read one may block.
+  return file.size() == 0 ? nullptr : std::move(file).release();
+}
+
+// The handle goes first. An id may be from before a fork, or from another pid namespace than the core's.
+std::optional<Pid> CoreTarget::thread_id(Pid own_id, Address handle) {
+  if (const auto known = by_handle_.find(handle); known != by_handle_.end()) return known->second;
+  if (notes_.incomplete) return own_id;
+  if (const Registers* its = registers(own_id); its != nullptr && its->fs_base == 0) return own_id;
+  return notes_.is_forked ? std::nullopt : std::optional<Pid>(0);
+}
+
+bool CoreTarget::is_running(Pid tid) {
+  const Registers* its = registers(tid);
+  return its != nullptr && !was_blocked(*its);
+}
+
+KernelWait CoreTarget::kernel_wait(Pid tid) {
+  const Registers* its = registers(tid);
+  if (its != nullptr && was_blocked(*its)) {
+    return wait_in_linux_call(
+        {static_cast<std::int64_t>(its->orig_rax), {its->rdi, its->rsi, its->rdx, its->r10, its->r8, its->r9}}, *this);
+  }
+  KernelWait wait;
+  wait.kind = its == nullptr ? KernelWait::Kind::Unknown : KernelWait::Kind::None;
+  return wait;
+}
+
+std::optional<FatalSignal> CoreTarget::fatal_signal() const {
+  if (notes_.signal == 0) return std::nullopt;
+  return FatalSignal{notes_.signal, signal_name(notes_.signal), notes_.threads.front().tid};
+}
+
+std::vector<std::string> CoreTarget::warnings() const {
+  std::vector<std::string> warnings = modules_.warnings();
+  warnings.insert(warnings.begin(), warnings_.begin(), warnings_.end());
+  return warnings;
+}
+
+}  // namespace pystack::corefile

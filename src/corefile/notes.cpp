@@ -1,0 +1,79 @@
+#include "corefile/notes.h"
+
+namespace pystack::corefile {
+namespace {
+
+using Bytes = std::span<const std::byte>;
+
+// Linux's `elf_prstatus`. The kernel puts the fatal signal into `pr_info` and `pr_cursig`. gdb fills only the second,
+// with whatever stopped a process that lives on.
+bool add_thread(Notes& notes, Bytes status) {
+  constexpr Field<std::int32_t> kSignal{0};
+  constexpr Field<std::int32_t> kId{32};
+  constexpr Field<Registers> kRegisters{112};
+  if (status.size() < kRegisters.end() || notes.threads.size() == kMaxThreads) return false;
+  if (notes.threads.empty()) notes.signal = load(status.data(), kSignal);
+  notes.threads.push_back({load(status.data(), kId), load(status.data(), kRegisters)});
+  return true;
+}
+
+// Linux's `elf_prpsinfo`.
+bool add_process(Notes& notes, Bytes info) {
+  constexpr Field<std::uint64_t> kFlags{8};
+  constexpr Field<std::int32_t> kId{24};
+  constexpr std::size_t kArguments = 56;
+  constexpr std::size_t kArgumentsSize = 80;
+  constexpr std::uint64_t kForkedWithoutExec = 0x40;
+  if (info.size() < kArguments + kArgumentsSize) return false;
+  notes.pid = load(info.data(), kId);
+  notes.is_forked = (load(info.data(), kFlags) & kForkedWithoutExec) != 0;
+  notes.arguments = text_in(info.subspan(kArguments, kArgumentsSize));
+  return true;
+}
+
+void add_auxiliary_vector(Notes& notes, Bytes pairs) {
+  for (; pairs.size() >= sizeof(Elf64_auxv_t); pairs = pairs.subspan(sizeof(Elf64_auxv_t))) {
+    const auto pair = load<Elf64_auxv_t>(pairs.data());
+    if (pair.a_type == AT_ENTRY) notes.in_executable = pair.a_un.a_val;
+    if (pair.a_type == AT_RANDOM) notes.random_bytes = pair.a_un.a_val;
+    if (pair.a_type == AT_EXECFN) notes.started_as = pair.a_un.a_val;
+  }
+}
+
+// A count and the unit of offsets; then each mapping's start, end and offset; then their paths.
+bool add_mappings(Notes& notes, Bytes table) {
+  constexpr std::string_view kDeleted = " (deleted)";
+  struct Entry {
+    std::uint64_t start, end, offset;
+  };
+  if (table.size() < 2 * kWord || !notes.mappings.empty()) return false;
+  const auto count = load<std::uint64_t>(table.data());
+  const auto unit = load<std::uint64_t>(table.data() + kWord);
+  const Bytes entries = table.subspan(2 * kWord);
+  if (count > kMaxMappings || count * sizeof(Entry) > entries.size()) return false;
+  Bytes paths = entries.subspan(count * sizeof(Entry));
+  for (std::size_t index = 0; index < count; ++index) {
+    const auto entry = load<Entry>(&entries[index * sizeof(Entry)]);
+    std::string_view path = text_in(paths);
+    if (path.size() == paths.size() || entry.start >= entry.end) return false;
+    paths = paths.subspan(path.size() + 1);
+    if (path.ends_with(kDeleted)) path.remove_suffix(kDeleted.size());
+    notes.mappings.push_back({entry.start, entry.end, entry.offset * unit, std::string(path.substr(0, kMaxPath))});
+  }
+  return true;
+}
+
+}  // namespace
+
+void Notes::add(const Note& note) {
+  if (note.owner != "CORE") return;
+  switch (note.type) {
+    case NT_PRSTATUS: incomplete |= !add_thread(*this, note.content); break;
+    case NT_PRPSINFO: incomplete |= !add_process(*this, note.content); break;
+    case NT_FILE: incomplete |= !add_mappings(*this, note.content); break;
+    case NT_AUXV: add_auxiliary_vector(*this, note.content); break;
+    default: break;
+  }
+}
+
+}  // namespace pystack::corefile

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/address.h"
+#include "corefile/elf_parts.h"
+
+namespace pystack::corefile {
+
+constexpr std::size_t kMaxThreads = 1 << 18;
+constexpr std::size_t kMaxMappings = 1 << 21;
+constexpr std::size_t kMaxPath = 4096;
+
+// Linux's `user_regs_struct` on x86-64.
+struct Registers {
+  std::uint64_t r15, r14, r13, r12, rbp, rbx, r11, r10, r9, r8, rax, rcx, rdx, rsi, rdi, orig_rax;
+  std::uint64_t rip, cs, eflags, rsp, ss, fs_base, gs_base, ds, es, fs, gs;
+};
+
+struct CoreThread {
+  Pid tid = 0;  // As the writer saw it: the kernel uses the process's pid namespace, and gdb its own.
+  Registers registers{};
+};
+
+struct FileMapping {
+  Address start = 0;
+  Address end = 0;
+  std::uint64_t offset = 0;  // In the file.
+  std::string path;          // Empty if it is not known.
+};
+
+// What a core says about its process, beside the memory. What it does not say is zero or empty.
+struct Notes {
+  Pid pid = 0;
+  bool is_forked = false;  // It has made no exec since its fork.
+  std::string arguments;   // The kernel keeps 79 bytes of them, and gdb the first one.
+  int signal = 0;          // The fatal one, which the first thread took.
+  std::vector<CoreThread> threads;
+  std::vector<FileMapping> mappings;
+  Address in_executable = 0;  // An address in its mappings.
+  Address random_bytes = 0;   // On the first stack, between the pointers to the arguments and their text.
+  Address started_as = 0;     // The path that was given to exec, above that text.
+  bool incomplete = false;    // A note is cut off, makes no sense, or is past a limit.
+
+  void add(const Note& note);
+};
+
+}  // namespace pystack::corefile

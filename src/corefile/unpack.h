@@ -1,0 +1,19 @@
+#pragma once
+
+#include "corefile/input_file.h"
+#include "target/file_access.h"
+
+namespace pystack::corefile {
+
+constexpr std::uint64_t kMaxUnpackedSize = std::uint64_t{256} << 30;
+
+struct Unpacked {
+  InputFile file;
+  bool ends_early = false;  // The compressed stream breaks off.
+};
+
+// A sparse temporary copy of a core that gzip or zstd compressed; any other file as it is. An error's message
+// continues a sentence that starts with the file's name.
+Result<Unpacked> unpack(InputFile packed, const FileAccess& files, std::uint64_t max_size = kMaxUnpackedSize);
+
+}  // namespace pystack::corefile
