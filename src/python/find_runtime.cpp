@@ -128,6 +128,10 @@ Result<FoundRuntime> find_runtime(Target& target) {
     spdlog::debug("process {} runs CPython {}", target.pid(), found->layout.version.text());
   } else if (const Read<void> readable = check_readable(target, *files); !readable) {
     return tl::make_unexpected(target.error_for(readable.error()));
+  } else if (const auto lacks = target.warnings(); !lacks.empty() && found.error().kind != ErrorKind::Unsupported) {
+    // Python may well be in the part that is missing.
+    return fail(ErrorKind::File,
+                fmt::format("no Python was found in what can be read of the core:\n  {}", fmt::join(lacks, "\n  ")));
   }
   return found;
 }
