@@ -37,6 +37,8 @@ class Dumps {
   }
 
   int run() {
+    if (const Result<void> added = options_.core.path.empty() ? Result<void>() : add_core(); !added)
+      note(added.error());
     for (const Pid pid : options_.pids) add_named(pid);
     for (const std::string& pattern : options_.patterns) add_matching(pattern);
     if (const Result<void> printed = print(); !printed) note(printed.error());
@@ -82,6 +84,17 @@ class Dumps {
     add_sources(reading, dump);
     // `pid` may be the id of a thread.
     if (read_.insert(dump.pid).second) dumps_.push_back(std::move(dump));
+    return {};
+  }
+
+  Result<void> add_core() {
+    const auto reading = std::make_shared<Reading>();
+    TRY_SET(std::unique_ptr<Target> target, open_core(options_.core, platform::file_access()));
+    TRY_SET(const python::FoundRuntime found, python::find_runtime(*target));
+    reading->process = std::make_unique<PythonProcess>(std::move(target), found, reading->stacks);
+    TRY_SET(Dump dump, take_dump(*reading->process, request_));
+    add_sources(reading, dump);
+    dumps_.push_back(std::move(dump));
     return {};
   }
 

@@ -4,12 +4,14 @@
 #include <vector>
 
 #include "base/address.h"
+#include "corefile/core_file.h"
 
 namespace pystack::cli {
 
 struct DumpOptions {
   std::vector<Pid> pids;
   std::vector<std::string> patterns;
+  CoreOptions core;  // In place of those two.
   bool subprocesses = false;
   bool nonblocking = false;
   bool locals = false;

@@ -102,6 +102,15 @@ CLI::App* add_dump(CLI::App& app, DumpOptions& options) {
       ->type_name("PATTERN")
       ->allow_extra_args(false);
   command->add_flag("-s,--subprocesses", options.subprocesses, "Read their descendants too");
+  CLI::Option* core = command->add_option("-c,--core", options.core.path, "The core file to read, perhaps compressed")
+                          ->type_name("FILE")
+                          ->excludes("--pid", "--match", "--subprocesses");
+  command->add_option("--executable", options.core.executable, "Where the core's program is now")
+      ->type_name("FILE")
+      ->needs(core);
+  command->add_option("--sysroot", options.core.sysroot, "The folder that stands for the core's /")
+      ->type_name("DIR")
+      ->needs(core);
   CLI::Option* locals = command->add_flag("-l,--locals", options.locals, "Show arguments and local variables");
   command->add_flag("--show-secrets", options.show_secrets, "Do not mask values under names such as `password`")
       ->needs(locals);
@@ -167,8 +176,9 @@ int run(Arguments arguments) {
   start_logging(verbosity);
   if (!recording->parsed()) {
     if (with_command) return misuse("dump takes --pid, not a command");
-    if (dump_options.pids.empty() && dump_options.patterns.empty())
-      return misuse("dump needs --pid N or --match PATTERN");
+    if (dump_options.pids.empty() && dump_options.patterns.empty() && dump_options.core.path.empty()) {
+      return misuse("give --pid N, --match PATTERN or --core FILE");
+    }
     return dump(dump_options);
   }
   const SamplerOptions& sampler = record_options.sampler;

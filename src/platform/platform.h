@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/result.h"
+#include "target/file_access.h"
 #include "target/host.h"
 
 // What each operating system provides, in a folder of its own.
@@ -16,6 +17,8 @@ namespace pystack::platform {
 void prepare_descriptors();
 
 std::unique_ptr<ProcessTree> process_tree();
+
+FileAccess file_access();
 
 // Runs a job that may never return, as when it reads a file system that hangs. Gives false if it is still running after
 // `limit`, on a thread of its own: so it must own all that it uses.

@@ -8,23 +8,72 @@
 #include <sys/statfs.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
+#include <array>
 #include <filesystem>
+#include <system_error>
 
 #include "platform/linux/procfs.h"
+#include "platform/platform.h"
 
 namespace pystack::platform {
 namespace {
 
-File reopen_if_regular(const Descriptor& handle) {
-  struct stat status {};
+// Such a descriptor only names a file, which is not opened.
+constexpr int kOnlyName = O_PATH | O_CLOEXEC;
+
+tl::unexpected<std::string> last_error() { return tl::make_unexpected(std::generic_category().message(errno)); }
+
+bool is_our_root(const Descriptor& folder) {
+  struct statx theirs {};
+  struct statx ours {};
+  const auto identity = [](const struct statx& file) {
+    return std::tuple(file.stx_dev_major, file.stx_dev_minor, file.stx_ino);
+  };
+  return statx(folder.get(), "", AT_EMPTY_PATH, STATX_INO, &theirs) == 0 &&
+         statx(AT_FDCWD, "/", 0, STATX_INO, &ours) == 0 && identity(theirs) == identity(ours);
+}
+
+Descriptor find(const std::string& root, const std::string& path) {
+  if (root.empty()) return Descriptor(open(path.c_str(), kOnlyName));
+  const Descriptor folder(open(root.c_str(), kOnlyName | O_DIRECTORY));
+  if (!folder) return Descriptor();
+  const open_how how{kOnlyName, 0, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+  Descriptor found(static_cast<int>(syscall(SYS_openat2, folder.get(), path.c_str(), &how, sizeof how)));
+  // Linux before 5.6 lacks the call, and some seccomp filters refuse it. Only our own root has no way out.
+  if (found || (errno != ENOSYS && errno != EPERM) || !is_our_root(folder)) return found;
+  return Descriptor(openat(folder.get(), ("./" + path).c_str(), kOnlyName));
+}
+
+// The kernel's own files count as regular, but to read one may block, or take its content away from others.
+bool is_of_kernel(const Descriptor& name) {
+  constexpr std::array<long, 4> kKinds{PROC_SUPER_MAGIC, SYSFS_MAGIC, TRACEFS_MAGIC, DEBUGFS_MAGIC};
   struct statfs system {};
-  if (fstat(handle.get(), &status) != 0 || !S_ISREG(status.st_mode)) return nullptr;
-  // The kernel's own files count as regular, but to read one may block, or take its content away from others.
-  if (fstatfs(handle.get(), &system) != 0) return nullptr;
-  for (const long kind : {PROC_SUPER_MAGIC, SYSFS_MAGIC, TRACEFS_MAGIC, DEBUGFS_MAGIC}) {
-    if (system.f_type == kind) return nullptr;
-  }
-  return File(std::fopen(fmt::format("/proc/self/fd/{}", handle.get()).c_str(), "rbe"));
+  return fstatfs(name.get(), &system) != 0 || std::count(kKinds.begin(), kKinds.end(), system.f_type) > 0;
+}
+
+FileAccess::Opened open_under(const std::string& root, const std::string& path) {
+  const Descriptor name = find(root, path);
+  struct stat status {};
+  if (!name || fstat(name.get(), &status) != 0) return last_error();
+  if (S_ISDIR(status.st_mode)) return tl::make_unexpected("it is a folder");
+  if (!S_ISREG(status.st_mode) || is_of_kernel(name)) return tl::make_unexpected("it is not a regular file");
+  File file(std::fopen(fmt::format("/proc/self/fd/{}", name.get()).c_str(), "rbe"));
+  if (!file) return last_error();
+  return file;
+}
+
+FileAccess::Opened create_temporary() {
+  // /tmp is often kept in memory.
+  const char* chosen = std::getenv("TMPDIR");
+  const char* usual = access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
+  std::string path = fmt::format("{}/pystack-sample.XXXXXX", chosen != nullptr && *chosen != '\0' ? chosen : usual);
+  Descriptor descriptor(mkostemp(path.data(), O_CLOEXEC));
+  if (!descriptor || unlink(path.c_str()) != 0) return last_error();
+  File file(fdopen(descriptor.get(), "w+b"));
+  if (!file) return last_error();
+  descriptor.release();
+  return file;
 }
 
 // The links of /proc give both folders as we see them, so under chroot the one begins with the other.
@@ -36,19 +85,14 @@ std::filesystem::path working_folder(Pid tid) {
 
 }  // namespace
 
-File open_regular(const std::string& path) {
-  return reopen_if_regular(Descriptor(open(path.c_str(), O_PATH | O_CLOEXEC)));
-}
+FileAccess file_access() { return {open_under, create_temporary}; }
+
+File open_regular(const std::string& path) { return open_under("", path).value_or(nullptr); }
 
 File open_in_root_of(Pid tid, const std::string& path) {
   if (path.empty() || path.find('\0') != std::string::npos) return nullptr;
-  const Descriptor root(open(proc_path(tid, "root").c_str(), O_PATH | O_CLOEXEC));
-  const std::string whole = path.starts_with('/') ? path : (working_folder(tid) / path).native();
-  open_how how{};
-  how.flags = O_PATH | O_CLOEXEC;
-  how.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS;
-  return reopen_if_regular(
-      Descriptor(static_cast<int>(syscall(SYS_openat2, root.get(), whole.c_str(), &how, sizeof how))));
+  return open_under(proc_path(tid, "root"), path.starts_with('/') ? path : (working_folder(tid) / path).native())
+      .value_or(nullptr);
 }
 
 }  // namespace pystack::platform
