@@ -165,11 +165,14 @@ void Variables::add_managers(const LiveFrame& frame, std::vector<Address>& manag
   }
   if (blocks.count) return;
 
-  // The code of each handler is itself covered by the next one out.
+  // The code of each handler is covered by the next one out. Between the two comes one that cleans up after the first,
+  // and whose greater depth counts slots that are not yet in use.
   const Scope& names = scope(*frame.code);
   const Scope::Handler* handler = handler_at(names, frame.unit);
+  std::uint32_t in_use = handler == nullptr ? 0 : handler->depth;
   for (int nesting = 0; handler != nullptr && nesting < kMaxNesting; ++nesting) {
-    if (handler->keeps_position) add(handler->depth);
+    if (handler->keeps_position && handler->depth <= in_use) add(handler->depth);
+    in_use = std::min(in_use, handler->depth);
     handler = handler_at(names, handler->target);
   }
 }

@@ -18,6 +18,7 @@ BUILD = Path(os.environ.get("PYSTACK_BUILD") or Path(__file__).parents[2] / "bui
 SAMPLER = BUILD / "pystack-sample"
 USUAL = "3.14"
 ELSEWHERE = {"debian": "/usr/bin/python3", "debian-debug": "/usr/bin/python3-dbg"}
+SERVERS = "3.12+uvicorn+uvloop+gevent+gunicorn"
 ALL = [*interpreters.MINORS, *interpreters.FREE_THREADED, *ELSEWHERE]
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0 and not os.environ.get("CI"), reason="needs root")
@@ -30,6 +31,15 @@ def on(*versions):
 def name_of(frame):
     """The bare name in a collapsed frame or a qualified name."""
     return frame.rsplit(" (", 1)[0].rpartition(".")[2]
+
+
+def named(items, name):
+    (item,) = (item for item in items if item["name"] == name)
+    return item
+
+
+def functions_of(thread_or_task):
+    return [name_of(frame["function"]) for frame in thread_or_task["frames"]]
 
 
 def wait_until(condition, seconds=20):
@@ -95,7 +105,7 @@ class Lab:
     def __init__(self, folder, version):
         self.folder = folder
         self.version = version
-        self.python = Path(ELSEWHERE.get(version) or interpreters.python(version))
+        self.python = Path(ELSEWHERE.get(version) or interpreters.python(*version.split("+")))
         self.processes = []
 
     def close(self):
@@ -144,6 +154,12 @@ class Lab:
     def dump(self, pid, *flags, **options):
         (process,) = json.loads(self.run("dump", "--json", "--pid", pid, *flags, **options)[0])["processes"]
         return process
+
+    def verdict(self, *arguments):
+        """The first lines of a dump's text."""
+        verdict = self.run("dump", *arguments)[0].partition("\n\n")[0]
+        assert verdict.count("\n") < 10
+        return verdict
 
     def record(self, *arguments, **options):
         """Gives the stacks. The summary is in their `summary`."""

@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 import traceback
+from pathlib import Path
 
 # Under Yama, only a process's ancestors may read it, unless it says otherwise.
 if os.geteuid() != 0:
@@ -32,6 +33,28 @@ def spawn(name, function, *arguments):
 
 def ready(**facts):
     print(json.dumps({"pid": os.getpid(), **facts}), flush=True)
+
+
+def settle():
+    """Waits until all other threads sleep in the kernel, and have done so for a while."""
+
+    def states():
+        others = set(os.listdir("/proc/self/task")) - {str(threading.get_native_id())}
+        try:
+            return [(Path(f"/proc/self/task/{tid}/schedstat").read_text(), Path(f"/proc/self/task/{tid}/syscall").read_text()) for tid in sorted(others)]
+        except OSError:
+            return None
+
+    before = None
+    while (now := states()) != before or now is None or any("running" in call for _, call in now):
+        before = now
+        time.sleep(0.02)
+
+
+def report_when_settled(**facts):
+    settle()
+    ready(**facts)
+    block()
 
 
 def stack_of(innermost):
