@@ -6,12 +6,15 @@ add_executable(unit_tests
   base/text_test.cpp
   cli/duration_test.cpp
   corefile/core_file_test.cpp corefile/fake_core.cpp
+  diagnosis/cycles_test.cpp
   image/elf_test.cpp
   output/svg_test.cpp output/text_test.cpp
   platform/linux_test.cpp
   profile/profile_test.cpp
   python/layout_test.cpp python/line_table_test.cpp python/running_thread_test.cpp python/runtime_test.cpp
+  python/variables_test.cpp
   sampler/schedule_test.cpp
+  snapshot/source_lines_test.cpp
   target/mirror_test.cpp)
 target_include_directories(unit_tests PRIVATE .)
 target_link_libraries(unit_tests PRIVATE pystack_cli Catch2::Catch2 ${CMAKE_DL_LIBS})
@@ -21,6 +24,9 @@ target_link_libraries(svg_fixture PRIVATE pystack_output)
 
 add_executable(print_positions integration/print_positions.cpp)
 target_link_libraries(print_positions PRIVATE pystack_platform pystack_python)
+
+add_executable(print_tasks integration/print_tasks.cpp)
+target_link_libraries(print_tasks PRIVATE pystack_sample::pystack_sample)
 
 # Here for the linter's sake. The integration tests build it against the installed package.
 add_executable(print_stacks ../examples/library/print_stacks.cpp)

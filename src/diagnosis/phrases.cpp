@@ -86,9 +86,12 @@ std::string source_of(const Dump& dump, const DumpedFrame& frame) {
 }
 
 std::string place_of(const WaitGraph& graph, Actor actor) {
-  const DumpedFrame* frame = telling_frame(*graph.activity(actor).frames);
+  return place_of(graph.dump(), telling_frame(*graph.activity(actor).frames));
+}
+
+std::string place_of(const Dump& dump, const DumpedFrame* frame) {
   if (frame == nullptr) return "";
-  const std::string source = source_of(graph.dump(), *frame);
+  const std::string source = source_of(dump, *frame);
   return fmt::format(", at {}{} in {}{}{}", printable(std::string_view(frame->file).substr(frame->file.rfind('/') + 1)),
                      frame->position.line < 0 ? "" : fmt::format(":{}", frame->position.line),
                      printable(frame->function), source.empty() ? "" : ": ", source);

@@ -24,6 +24,7 @@ const DumpedFrame* telling_frame(const Frames& frames);
 std::string source_of(const Dump& dump, const DumpedFrame& frame);
 
 // ", at app.py:17 in move: with target:", or nothing.
+std::string place_of(const Dump& dump, const DumpedFrame* frame);
 std::string place_of(const WaitGraph& graph, Actor actor);
 
 }  // namespace pystack

@@ -25,8 +25,8 @@ StallWatch::Role StallWatch::role_of(const python::Thread& thread) {
   return entry.value() = role;
 }
 
-void StallWatch::note(Stall::Kind kind, python::Interpreter& interpreter, const python::Thread& thread,
-                      std::uint64_t mark, Instant now) {
+void StallWatch::note(Stall::Kind kind, python::Interpreter& interpreter, const python::Thread& thread, Mark mark,
+                      Instant now) {
   Hold& hold = holds_[thread.address() + static_cast<Address>(kind)];
   if (hold.counts.empty() || hold.mark != mark) {
     end(hold, true);
@@ -71,12 +71,13 @@ void StallWatch::observe(Instant now) {
     if (role == Role::Hub) has_hub_[thread.state().id] = true;
     // A loop runs each callback in a context, so the version stands still for as long as one callback runs.
     if (role == Role::Callback || (role == Role::None && has_hub_.count(thread.state().id) > 0)) {
-      note(Stall::Kind::EventLoop, interpreter, thread, thread.state().context_version, now);
+      note(Stall::Kind::EventLoop, interpreter, thread, {thread.state().context_version, 0}, now);
     }
-    // Python code gives the GIL up whenever another thread asks. A call that stays at one line cannot.
-    if (interpreter.holds_gil(thread)) {
-      note(Stall::Kind::Gil, interpreter, thread,
-           pair_key(static_cast<std::uint32_t>(interpreter.gil_switches()), thread.stack()), now);
+    // Python code gives the GIL up whenever another thread asks. A call that stays at one instruction cannot.
+    if (const python::ChainedFrame* top = thread.chain().last_with_code(thread.chain().size());
+        top != nullptr && interpreter.holds_gil(thread)) {
+      const auto turns = static_cast<std::uint32_t>(interpreter.gil_switches() + thread.state().context_version);
+      note(Stall::Kind::Gil, interpreter, thread, {pair_key(turns, thread.stack()), top->unit}, now);
     }
   });
   for (auto hold = holds_.begin(); hold != holds_.end();) {

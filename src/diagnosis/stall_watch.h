@@ -38,9 +38,11 @@ class StallWatch {
   void finish();
 
  private:
+  using Mark = std::pair<std::uint64_t, std::uint32_t>;
+
   // A run of samples in which a thread has not let go.
   struct Hold {
-    std::uint64_t mark = 0;  // Changes if it has let go in between.
+    Mark mark;  // Changes if it has let go in between.
     Instant first, last;
     Stall stall;
     IntegerMap<std::uint32_t> counts;  // By stack.
@@ -51,8 +53,7 @@ class StallWatch {
   enum class Role : std::uint8_t { None, Callback, Hub };
 
   Role role_of(const python::Thread& thread);
-  void note(Stall::Kind kind, python::Interpreter& interpreter, const python::Thread& thread, std::uint64_t mark,
-            Instant now);
+  void note(Stall::Kind kind, python::Interpreter& interpreter, const python::Thread& thread, Mark mark, Instant now);
   void end(Hold& hold, bool is_over);
 
   const PythonProcess& process_;

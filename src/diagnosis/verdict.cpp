@@ -24,25 +24,38 @@ struct Merged {
   std::size_t times = 0;
 };
 
+using Place = std::pair<std::string_view, std::int32_t>;
+
+Place place_key(const DumpedFrame& frame) { return {frame.file, frame.position.line}; }
+
+std::set<Place> places_in(const Dump& dump) {
+  std::set<Place> places;
+  for (const DumpedThread& thread : dump.threads) {
+    for (const DumpedFrame& frame : *thread.frames) places.insert(place_key(frame));
+  }
+  return places;
+}
+
 // Among workers that are mostly alike, those that have a thread at a place where the others have none.
 std::vector<std::pair<Pid, Finding>> oddities(std::span<const WaitGraph> processes) {
-  std::map<std::set<std::string>, std::size_t> counts;
-  for (const WaitGraph& graph : processes) {
-    std::set<std::string> keys;
-    for (Actor actor = 0; actor < graph.dump().threads.size(); ++actor) keys.insert(activity_key(graph, actor));
-    ++counts[keys];
-  }
+  std::vector<std::pair<Pid, Finding>> found;
+  if (processes.size() < 3) return found;
+  std::map<std::set<Place>, std::size_t> counts;
+  for (const WaitGraph& graph : processes) ++counts[places_in(graph.dump())];
   const auto usual =
       std::max_element(counts.begin(), counts.end(), [](const auto& a, const auto& b) { return a.second < b.second; });
-  std::vector<std::pair<Pid, Finding>> found;
-  if (usual == counts.end() || usual->second < 2 || 2 * usual->second < processes.size()) return found;
+  if (usual->second < 2 || 2 * usual->second < processes.size()) return found;
   for (const WaitGraph& graph : processes) {
     for (Actor actor = 0; actor < graph.dump().threads.size(); ++actor) {
-      const std::string key = activity_key(graph, actor);
-      if (usual->first.contains(key)) continue;
+      Frames unusual = *graph.activity(actor).frames;
+      std::erase_if(unusual, [&](const DumpedFrame& frame) { return usual->first.contains(place_key(frame)); });
+      if (unusual.empty()) continue;
+      const std::string place = place_of(graph.dump(), telling_frame(unusual));
       const std::string text = fmt::format("Unlike in {} other processes, {} {}{}", usual->second,
-                                           name_of(graph, actor), predicate_of(graph, actor), place_of(graph, actor));
-      found.emplace_back(graph.dump().pid, Finding{Kind::Oddity, {text}, key});
+                                           name_of(graph, actor), predicate_of(graph, actor), place);
+      // A parent that only supervises is always odd.
+      const std::size_t weight = &graph == processes.data() ? 0 : 1;
+      found.emplace_back(graph.dump().pid, Finding{Kind::Oddity, {text}, place, weight});
       break;
     }
   }
@@ -59,11 +72,14 @@ std::vector<Merged> merged_findings(std::span<const WaitGraph> processes) {
     if (same.pids.empty() || same.pids.back() != pid) same.pids.push_back(pid);
     ++same.times;
   };
-  for (auto& [pid, finding] : oddities(processes)) add(pid, std::move(finding));
+  std::set<Pid> odd;
+  for (auto& [pid, finding] : oddities(processes)) {
+    odd.insert(pid);
+    add(pid, std::move(finding));
+  }
   for (const WaitGraph& graph : processes) {
     for (Finding& finding : findings_in(graph)) {
-      const bool is_told = finding.kind == Kind::Activity && index_of.contains({Kind::Oddity, finding.key});
-      if (!is_told) add(graph.dump().pid, std::move(finding));
+      if (finding.kind != Kind::Activity || !odd.contains(graph.dump().pid)) add(graph.dump().pid, std::move(finding));
     }
   }
   std::stable_sort(merged.begin(), merged.end(), [](const Merged& a, const Merged& b) {

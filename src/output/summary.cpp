@@ -57,6 +57,8 @@ std::vector<std::string> describe_losses(const Recording& recording) {
   note(recording.missed_ticks, fmt::format("Ticks missed ({:.1f}%), because the sampler could not run in time",
                                            percent(recording.missed_ticks, recording.ticks + recording.missed_ticks)));
   note(recording.lost, "Samples lost, because the thread could not be read");
+  note(recording.lost_tasks,
+       "Samples of tasks lost, because they changed while they were read (--blocking reads those)");
   note(recording.broken, "Samples without their outer frames, shown under a marker");
   note(recording.unfinished, "Samples that may lack an innermost call too brief to read (--blocking reads those)");
   note(recording.unpaused, "Ticks read without a pause, because the target is traced already or would not stop");

@@ -32,6 +32,7 @@ struct Recording {
   std::uint64_t broken = 0;        // Stacks whose outer frames could not be read. A marker stands in their place.
   std::uint64_t unfinished = 0;    // Stacks whose innermost frames may have ended before they could be read.
   std::uint64_t unpaused = 0;      // Ticks that were to pause the target, and had to read it running.
+  std::uint64_t lost_tasks = 0;    // Stacks of tasks that changed while they were read, and are not in the profile.
   bool children_left_out = false;
 };
 

@@ -7,7 +7,7 @@
 
 namespace pystack::python {
 
-// Follows coroutines and generators from each to what it awaits. It remembers types, so it serves one walk.
+// Follows coroutines and generators from each to what it awaits. It remembers types.
 class AwaitChains {
  public:
   static constexpr std::size_t kMaxDepth = 1 << 16;

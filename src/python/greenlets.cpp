@@ -17,7 +17,8 @@ constexpr Address kLinkFlags = 3;
 // greenlet's header gives an object three members: its weak references, its dict, and a pointer to its state. The
 // state's layout is private, and differs with the versions of greenlet and of CPython. So it is searched by type.
 constexpr Address kStateMember = 2 * kWord;
-constexpr std::size_t kStateWords = 40;
+constexpr std::size_t kWordsBeforeFrame = 18;  // At most. No state is shorter than this.
+constexpr std::size_t kWordsBeforeParent = 30;
 
 }  // namespace
 
@@ -63,7 +64,7 @@ void Greenlets::search() {
 Address Greenlets::top_frame_of(Address greenlet, Witnesses& witnesses) const {
   const Layout& layout = objects_.layout();
   const Address state = objects_.word(greenlet + layout.object_header_size() + kStateMember);
-  for (Address slot = state; state != 0 && slot < state + kStateWords * kWord; slot += kWord) {
+  for (Address slot = state; state != 0 && slot < state + kWordsBeforeFrame * kWord; slot += kWord) {
     if (!objects_.has_type(objects_.word(slot), "frame")) continue;
     const Address object = witnesses.word(objects_, slot);
     return layout.frame_object.frame ? objects_.member(object, layout.frame_object.frame) : object;
@@ -92,7 +93,7 @@ bool Greenlets::read_frames(Address top, Task& task, Witnesses& witnesses) const
 const Thread* Greenlets::thread_of(Address greenlet) const {
   Read<std::uint64_t> ident = objects_.natural(objects_.follow(greenlet, "thread_ident"));
   const Address state = objects_.word(greenlet + objects_.layout().object_header_size() + kStateMember);
-  for (Address slot = state; !ident && slot < state + kStateWords * kWord; slot += kWord) {
+  for (Address slot = state; !ident && slot < state + kWordsBeforeParent * kWord; slot += kWord) {
     const Address other = objects_.word(slot);
     if (objects_.is_instance(other, "Hub")) ident = objects_.natural(objects_.follow(other, "thread_ident"));
   }

@@ -27,11 +27,13 @@ struct Task {
   Holdings holdings;
   std::vector<Awaiter> awaiters;  // The strongest bond first.
   const char* error = nullptr;    // Why `frames` may not be all.
+  bool lacks_awaiter = false;     // It has one, which could not be read together with it.
 };
 
 struct TaskList {
   std::vector<Task> tasks;
   std::vector<const char*> warnings;
+  std::size_t missed = 0;  // Tasks that changed while they were read, and ended before they could be read again.
 };
 
 }  // namespace pystack::python

@@ -46,7 +46,7 @@ struct Holdings {
 
 struct WaitRule;
 
-// Tells from a stack, outermost frame first, what it waits for and what it holds. It serves one walk.
+// Tells from a stack, outermost frame first, what it waits for and what it holds.
 class Waits {
  public:
   Waits(const Variables& variables, AwaitChains& chains)

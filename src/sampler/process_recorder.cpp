@@ -78,7 +78,7 @@ void ProcessRecorder::count_threads() {
 }
 
 void ProcessRecorder::count_tasks(const Clock& clock, Instant now) {
-  task_stacks_.sample(
+  task_stacks_.count_all(
       clock, now,
       [&](const python::Interpreter& interpreter, const python::Thread* thread, StackId stack, bool is_running) {
         if (options_.mode != Mode::Wall && !(is_running && is_wanted(interpreter, *thread))) return;
@@ -92,11 +92,15 @@ void ProcessRecorder::finish() {
 }
 
 Read<void> ProcessRecorder::tick(const Clock& clock, Instant now) {
+  const auto read_tasks = [&](std::span<const Pid> /*paused*/ = {}) {
+    if (options_.tasks) task_stacks_.read();
+  };
   if (options_.blocking) {
-    TRY_SET(const bool paused, process_->sample_paused());
+    TRY_SET(const bool paused, process_->sample_paused(read_tasks));
     if (!paused) ++profile_.recording.unpaused;
   } else {
     TRY(process_->sample());
+    read_tasks();
   }
   if (now >= next_check_) {
     if (target().was_replaced()) return fail(Fault::Unmapped);

@@ -37,13 +37,16 @@ void TaskStacks::count_tasks(python::Interpreter& interpreter, const std::vector
     const std::uint32_t parent = forest.parents[index];
     const bool is_root = parent == python::AwaitForest::kRoot;
     if (!is_root) has_child[parent] = true;
+    // An empty stack stands for one that is not known whole.
+    if (tasks[index].error != nullptr || tasks[index].lacks_awaiter || (!is_root && stacks[parent] == kEmptyStack))
+      continue;
     stacks[index] = stack_of(is_root ? kEmptyStack : stacks[parent], label_of(tasks[index]), tasks[index].frames,
                              interpreter.codes());
   }
   for (std::size_t index = 0; index < tasks.size(); ++index) {
     const python::Task& task = tasks[index];
-    if (task.error != nullptr) {
-      ++profile_.recording.lost;
+    if (stacks[index] == kEmptyStack) {
+      ++profile_.recording.lost_tasks;
     } else if (!has_child[index] || !task.wait || task.wait->kind != python::WaitKind::Task) {
       count(interpreter, task.thread, stacks[index], task.is_running);
     }
@@ -65,23 +68,33 @@ void TaskStacks::count_unlisted(python::Interpreter& interpreter, const std::vec
     const auto first = std::find_if(frames.begin(), frames.end(),
                                     [&](const auto& frame) { return task->is_greenlet || frame.code->is_coroutine; });
     if (first == frames.end()) continue;
+    // What awaited it is no longer known.
+    const auto add_marker = [&] {
+      return profile_.stacks.push(kEmptyStack, profile_.stacks.intern_label(FrameKind::Marker, "<unknown awaiters>"));
+    };
     count(interpreter, task->thread,
-          stack_of(kEmptyStack, task->is_greenlet ? "greenlet" : "task", {first, frames.end()}, interpreter.codes()),
+          stack_of(task->is_greenlet ? kEmptyStack : add_marker(), task->is_greenlet ? "greenlet" : "task",
+                   {first, frames.end()}, interpreter.codes()),
           true);
   }
 }
 
-void TaskStacks::sample(const Clock& clock, Instant now, const Count& count) {
-  const auto& interpreters = process_.runtime().interpreters();
-  for (const auto& interpreter : interpreters) {
+void TaskStacks::read() {
+  for (const auto& interpreter : process_.runtime().interpreters()) {
     python::TaskList list = interpreter->tasks().read(python::TaskReader::Detail::Stacks);
     interpreter->greenlets().add_to(list);
-    profile_.recording.lost += list.warnings.size();
+    profile_.recording.lost_tasks += list.warnings.size() + list.missed;
+    lists_.emplace_back(interpreter.get(), std::move(list));
+  }
+}
+
+void TaskStacks::count_all(const Clock& clock, Instant now, const Count& count) {
+  for (const auto& [interpreter, list] : std::exchange(lists_, {})) {
     count_tasks(*interpreter, list.tasks, count);
     count_unlisted(*interpreter, list.tasks, count);
   }
   greenlet_search_.run_if_due(clock, now, [&] {
-    for (const auto& interpreter : interpreters) interpreter->greenlets().search();
+    for (const auto& interpreter : process_.runtime().interpreters()) interpreter->greenlets().search();
   });
 }
 

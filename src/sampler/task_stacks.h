@@ -17,8 +17,11 @@ class TaskStacks {
   // `thread` may be null.
   using Count = std::function<void(const python::Interpreter&, const python::Thread* thread, StackId, bool is_running)>;
 
-  // After a sample of the threads. A task that only awaits others is not counted, since its time shows in theirs.
-  void sample(const Clock& clock, Instant now, const Count& count);
+  // Right after a sample of the threads.
+  void read();
+
+  // Of what `read` found. A task that only awaits others is not counted, since its time shows in theirs.
+  void count_all(const Clock& clock, Instant now, const Count& count);
 
  private:
   StackId stack_of(StackId root, const std::string& label, std::span<const python::LiveFrame> frames,
@@ -28,6 +31,7 @@ class TaskStacks {
 
   const PythonProcess& process_;
   Profile& profile_;
+  std::vector<std::pair<python::Interpreter*, python::TaskList>> lists_;
   Budget greenlet_search_{10, std::chrono::milliseconds(20)};
 };
 

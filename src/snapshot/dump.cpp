@@ -182,7 +182,9 @@ class Dumper {
   void add_task(python::Task& task, Interpreter& interpreter, std::uint32_t first_index) {
     DumpedTask& dumped = dump_.tasks.emplace_back();
     dumped.frames = stacks_.of(task.frames, {interpreter.objects(), interpreter.codes()});
-    dumped.error = task.error == nullptr ? "" : task.error;
+    dumped.error = task.error != nullptr ? task.error
+                   : task.lacks_awaiter  ? "its awaiter moved on while they were read"
+                                         : "";
     dumped.running = task.is_running;
     if (task.wait) {
       dumped.wait = describe_wait(task.wait, {}, target_);

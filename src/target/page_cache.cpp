@@ -1,41 +1,66 @@
 #include "target/page_cache.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace pystack {
-namespace {
-
-// A walk that touches more than this starts over with an empty cache.
-constexpr std::size_t kMaxPages = 512;
-
-}  // namespace
 
 const std::byte* PageCache::page(Address start) {
-  if (const auto known = offsets_.find(start); known != offsets_.end()) return &bytes_[known->second];
-  if (offsets_.size() == kMaxPages) forget();
-  const std::size_t offset = offsets_.size() * kPage;
-  bytes_.resize(std::max(bytes_.size(), offset + kPage));
-  if (start == 0 || !target_.read_into(start, {&bytes_[offset], kPage})) return nullptr;
-  offsets_[start] = offset;
-  return &bytes_[offset];
+  if (const auto known = offsets_.find(start); known != offsets_.end()) {
+    late_views_ += known->second >= loaded_ ? 1 : 0;
+    return &bytes_[known->second];
+  }
+  if (start < kPage) return nullptr;
+  if (used_ == kCapacity) forget();
+  ++late_views_;
+  bytes_.resize(std::max(bytes_.size(), used_ + page_size_));
+  if (!target_.read_into(start, {&bytes_[used_], page_size_})) return nullptr;
+  offsets_[start] = used_;
+  return &bytes_[std::exchange(used_, used_ + page_size_)];
+}
+
+void PageCache::load(std::span<const Address> pages, std::size_t page_size) {
+  forget();
+  page_size_ = page_size;
+  pages = pages.first(std::min(pages.size(), kCapacity / page_size_));
+  loaded_ = used_ = pages.size() * page_size_;
+  bytes_.resize(std::max(bytes_.size(), used_));
+  std::vector<ReadRequest> requests;
+  requests.reserve(pages.size());
+  for (const Address start : pages) requests.push_back({start, {&bytes_[requests.size() * page_size_], page_size_}});
+  if (requests.empty() || !target_.read(requests)) return;
+  for (std::size_t index = 0; index < requests.size(); ++index) {
+    if (requests[index].filled) offsets_[pages[index]] = index * page_size_;
+  }
+}
+
+std::vector<Address> PageCache::pages() const {
+  std::vector<Address> starts;
+  starts.reserve(offsets_.size());
+  for (const auto& [start, offset] : offsets_) starts.push_back(start);
+  return starts;
 }
 
 const std::byte* PageCache::view(Address address, std::size_t size) {
-  const std::size_t skipped = address % kPage;
+  const std::size_t skipped = address & (page_size_ - 1);
   const std::byte* first = size <= kPage ? page(address - skipped) : nullptr;
   if (first == nullptr) return nullptr;
-  if (skipped + size <= kPage) return first + skipped;
+  if (skipped + size <= page_size_) return first + skipped;
 
-  straddling_.assign(first + skipped, first + kPage);
-  const std::byte* second = page(address - skipped + kPage);
-  if (second == nullptr) return nullptr;
-  straddling_.insert(straddling_.end(), second, second + (skipped + size - kPage));
+  straddling_.assign(first + skipped, first + page_size_);
+  while (straddling_.size() < size) {
+    const std::byte* next = page(address + straddling_.size());
+    if (next == nullptr) return nullptr;
+    straddling_.insert(straddling_.end(), next, next + std::min(page_size_, size - straddling_.size()));
+  }
   return straddling_.data();
 }
 
 Read<std::vector<std::byte>> PageCache::copy(Address address, std::size_t size) {
   std::vector<std::byte> bytes(size);
-  if (size == 0 || size > kPage) {
+  if (size == 0) return bytes;
+  if (size > kPage) {
+    ++late_views_;
     TRY(target_.read_into(address, bytes));
   } else if (const std::byte* cached = view(address, size)) {
     std::copy_n(cached, size, bytes.begin());
@@ -47,6 +72,7 @@ Read<std::vector<std::byte>> PageCache::copy(Address address, std::size_t size) 
 
 void PageCache::forget() {
   if (!offsets_.empty()) offsets_.clear();
+  used_ = loaded_ = 0;
 }
 
 }  // namespace pystack

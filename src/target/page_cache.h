@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 #include <vector>
 
 #include "base/address.h"
@@ -13,6 +14,9 @@ namespace pystack {
 // Reads the target a page at a time and keeps the pages until `forget`, for walks that nobody could plan.
 class PageCache {
  public:
+  // A walk that touches more bytes starts over with an empty cache.
+  static constexpr std::size_t kCapacity = 2 << 20;
+
   explicit PageCache(Target& target) : target_(target) {}
 
   // `size` bytes, at most `kPage` of them, or null if they cannot be read. Valid until the next call.
@@ -23,6 +27,16 @@ class PageCache {
 
   void forget();
 
+  // Starts anew with these pages, which one call reads at almost one instant. From then on, a page is as many bytes as
+  // `page_size`, a power of two up to `kPage`: small ones cost less where the objects of a walk lie far apart.
+  void load(std::span<const Address> pages, std::size_t page_size);
+
+  // How many views so far have been of other pages than the loaded ones.
+  [[nodiscard]] std::uint64_t late_views() const { return late_views_; }
+
+  // Those that it has now.
+  [[nodiscard]] std::vector<Address> pages() const;
+
   [[nodiscard]] Target& target() const { return target_; }
 
  private:
@@ -32,6 +46,10 @@ class PageCache {
   IntegerMap<std::size_t> offsets_;  // Of each page in `bytes_`.
   std::vector<std::byte> bytes_;
   std::vector<std::byte> straddling_;
+  std::size_t page_size_ = kPage;
+  std::size_t used_ = 0;  // Of `bytes_`.
+  std::size_t loaded_ = 0;
+  std::uint64_t late_views_ = 0;
 };
 
 // One member of the structure at `address`, out of a PageCache or a Mirror. An absent member reads as zero.

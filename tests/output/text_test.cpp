@@ -1,3 +1,5 @@
+#include <nlohmann/json.hpp>
+
 #include "catch.h"
 #include "fixtures/profiles.h"
 #include "output/dump_json.h"
@@ -8,15 +10,14 @@
 namespace pystack::test {
 namespace {
 
-std::string written(void (*write)(std::span<const Dump>, std::ostream&)) {
-  const DumpedFrame recursive{FrameKind::Python, "fib", "app.py", {4, 4, 8, 12}};
-  DumpedThread thread{11, "a\x1b", 2, true, true, {{FrameKind::Marker, "<GC>", {}, {}}}, "it broke"};
-  thread.frames.insert(thread.frames.end(), write == write_dump_text ? 5 : 1, recursive);
-  thread.frames.push_back({FrameKind::Python, "f", "app.py", {}});
-  const Dump dump{10, "python app.py", "3.14.8", false, {thread, {12, std::nullopt, 0, false, false, {}, {}}}, {}};
-  std::ostringstream out;
-  write({&dump, 1}, out);
-  return out.str();
+Dump small_dump(std::size_t repeats) {
+  Frames frames{{FrameKind::Marker, "<GC>", {}, {}}};
+  frames.insert(frames.end(), repeats, {FrameKind::Python, "fib", "app.py", {4, 4, 8, 12}});
+  frames.push_back({FrameKind::Python, "f", "app.py", {}});
+  const DumpedThread busy{{std::make_shared<Frames>(frames), "it broke", true}, 11, "a\x1b", 2, true};
+  const DumpedThread asleep{
+      {std::make_shared<Frames>(), "", false, DumpedWait{WaitKind::Sleep, "in a sleep"}}, 12, std::nullopt};
+  return {10, "python app.py", "3.14.8", false, {busy, asleep}, {}};
 }
 
 }  // namespace
@@ -61,34 +62,50 @@ TEST_CASE("JSON strings are ASCII, and keep lone surrogates") {
 }
 
 TEST_CASE("a dump as text reads like a traceback") {
-  CHECK(written(write_dump_text) == R"(Process 10: python app.py (CPython 3.14.8)
+  Dump dump = small_dump(5);
+  dump.sources["app.py"][4] = "return fib(n - 1)";
+  const WaitGraph graph(dump);
+  std::ostringstream out;
+  write_dump_text({&graph, 1}, {}, out);
+  CHECK(out.str() == R"(Nothing waits for a lock, and no event loop is blocked.
+a\x1b runs, at app.py in f
 
-Thread 11 "a\x1b" in interpreter 2, running, holds the GIL (most recent call last):
+Process 10: python app.py (CPython 3.14.8)
+
+Thread 11 "a\x1b" in interpreter 2, runs, with the GIL:
   <GC>
   File "app.py", line 4, in fib
+    return fib(n - 1)
   File "app.py", line 4, in fib
+    return fib(n - 1)
   File "app.py", line 4, in fib
+    return fib(n - 1)
   [Previous line repeated 2 more times]
   File "app.py", in f
   [it broke]
 
-Thread 12, blocked:
+Thread 12, waits in a sleep:
   [no Python frames]
 )");
 }
 
 TEST_CASE("a dump as JSON") {
-  CHECK(written(write_dump_json) ==
-        "{\"schema\": 1, \"processes\": [\n"
-        R"( {"pid": 10, "command": "python app.py", "python": "3.14.8", "free_threaded": false, "warnings": [], )"
-        "\"threads\": [\n"
-        R"(  {"tid": 11, "name": "a\u001b", "interpreter": 2, "state": "running", "holds_gil": true, )"
-        R"("error": "it broke", "frames": [{"kind": "marker", "function": "<GC>"}, )"
-        R"({"kind": "python", "function": "fib", "file": "app.py", "line": 4, "end_line": 4, "column": 8, )"
-        R"("end_column": 12}, {"kind": "python", "function": "f", "file": "app.py", "line": null, "end_line": null, )"
-        "\"column\": null, \"end_column\": null}]}, \n"
-        R"(  {"tid": 12, "name": null, "interpreter": 0, "state": "blocked", "holds_gil": false, "frames": []}]}]})"
-        "\n");
+  const Dump dump = small_dump(1);
+  const WaitGraph graph(dump);
+  std::ostringstream out;
+  write_dump_json({&graph, 1}, out);
+  CHECK(nlohmann::json::parse(out.str()) == nlohmann::json::parse(R"({"schema": 1, "processes": [
+    {"pid": 10, "command": "python app.py", "python": "3.14.8", "free_threaded": false, "signal": null, "warnings": [],
+     "deadlocks": [], "task_deadlocks": [], "tasks": [], "semaphores": [], "threads": [
+      {"tid": 11, "name": "a\u001b", "interpreter": 2, "state": "running", "holds_gil": true, "waits_for": null,
+       "error": "it broke", "frames": [
+        {"kind": "marker", "function": "<GC>"},
+        {"kind": "python", "function": "fib", "file": "app.py", "line": 4, "end_line": 4, "column": 8, "end_column": 12},
+        {"kind": "python", "function": "f", "file": "app.py", "line": null, "end_line": null, "column": null,
+         "end_column": null}]},
+      {"tid": 12, "name": null, "interpreter": 0, "state": "blocked", "holds_gil": false, "frames": [],
+       "waits_for": {"kind": "sleep", "object": null, "held_by": null, "held_by_task": null, "evidence": null,
+                     "timed": false, "detail": "in a sleep"}}]}]})"));
 }
 
 }  // namespace pystack::test

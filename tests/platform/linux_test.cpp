@@ -2,10 +2,14 @@
 
 #include <random>
 
+#include <future>
+
 #include "catch.h"
 #include "platform/linux/denial.h"
 #include "platform/linux/process_memory.h"
 #include "platform/linux/procfs.h"
+#include "platform/linux/wait_subjects.h"
+#include "platform/platform.h"
 
 namespace pystack::platform {
 
@@ -71,6 +75,32 @@ TEST_CASE("a read goes on past ranges that fail, and past the kernel's limit of 
   CHECK(copy == source);
   CHECK(std::count_if(requests.begin(), requests.end(), [](const auto& request) { return !request.filled; }) == 4);
   CHECK_FALSE(memory.was_replaced());
+}
+
+TEST_CASE("sockets are named by their peers") {
+  IntegerMap<std::string> sockets;
+  parse_sockets(
+      "sl local_address rem_address st tx_queue rx_queue tr tm->when retrnsmt uid timeout inode\n"
+      " 0: 0100007F:1F90 00000000:0000 0A 00000000:00000000 00:00000000 00000000 0 0 11 1 0 100\n"
+      " 1: 0100007F:C000 0700000A:1538 01 00000000:00000000 00:00000000 00000000 0 0 12 1 0 100\n"
+      " 2: 00000000000000000000000001000000:C001 B80D0120000000000000000002000000:01BB 01 0:0 0:0 0 0 0 13\n"
+      " 3: cut\n",
+      "TCP", sockets);
+  parse_sockets(
+      "Num RefCount Protocol Flags Type St Inode Path\n0: 2 0 10000 0001 01 14 /run/a b.sock\n0: 2 0 0 1 3 15\n",
+      "Unix", sockets);
+  CHECK(sockets[11] == "TCP socket listening on 127.0.0.1:8080");
+  CHECK(sockets[12] == "TCP socket to 10.0.0.7:5432");
+  CHECK(sockets[13] == "TCP socket to [2001:db8::2]:443");
+  CHECK(sockets[14] == "Unix socket /run/a b.sock");
+  CHECK(sockets[15] == "a Unix socket");
+}
+
+TEST_CASE("a job that does not return is left behind") {
+  const auto release = std::make_shared<std::promise<void>>();
+  CHECK_FALSE(run_within(std::chrono::milliseconds(1), [release] { release->get_future().wait(); }));
+  release->set_value();
+  CHECK(run_within(std::chrono::hours(1), [] {}));
 }
 
 }  // namespace pystack::platform

@@ -49,7 +49,8 @@ std::vector<Address> Futures::callbacks_of(Address object, const Future& future)
   const Address list =
       future.end == 0 ? objects_.follow(object, "_callbacks") : objects_.word(members + layout_.future.callbacks);
   if (future.end != 0) {
-    if (const Address first = objects_.word(members + layout_.future.first_callback)) callbacks.push_back(first);
+    if (const Address first = witnesses_.word(objects_, members + layout_.future.first_callback))
+      callbacks.push_back(first);
   }
   // Each item is a pair of a callback and its context.
   for (const Address pair : objects_.sequence(list, kMaxCallbacks).value_or(std::vector<Address>())) {
@@ -83,6 +84,14 @@ std::vector<Futures::Successor> Futures::of_closure(Address function, CachedCode
 
 std::vector<Futures::Successor> Futures::direct_successors(Address callback) {
   if (const CodeCache::Pointer code = asyncio_code_of(callback)) return of_closure(callback, *code);
+  // A task is woken by a method of its own or, before 3.10, by a wrapper of one.
+  if (objects_.has_type(callback, "TaskWakeupMethWrapper"))
+    return {{objects_.first_member(callback), Bond::Linked, true}};
+  if (objects_.is_instance(callback, "builtin_function_or_method")) {
+    const Address self = objects_.member(callback, layout_.method.builtin_self);
+    const Address name = objects_.word(objects_.first_member(callback));
+    if (class_of(self).is_task && objects_.is_text(name, "task_wakeup")) return {{self, Bond::Linked, true}};
+  }
   if (objects_.has_type(callback, "method")) {
     const CodeCache::Pointer code = asyncio_code_of(objects_.member(callback, layout_.method.function));
     const auto member = [&](std::string_view name) {
@@ -109,14 +118,14 @@ std::vector<Futures::Successor> Futures::all_successors(Address callback, int de
   const std::vector<Successor> direct = direct_successors(callback);
   std::vector<Successor> found = direct;
   for (const Successor& next : direct) {
-    const std::optional<Future> future = depth < kMaxNesting ? read(next.address) : std::nullopt;
+    const std::optional<Future> future = depth < kMaxNesting && !next.is_woken ? read(next.address) : std::nullopt;
     if (!future || future->is_task) continue;
     for (const Address further : callbacks_of(next.address, *future)) {
       for (const Successor& beyond : all_successors(further, depth + 1)) {
         const bool is_known = std::any_of(found.begin(), found.end(),
                                           [&](const Successor& other) { return other.address == beyond.address; });
         if (!is_known && found.size() < kMaxSuccessors)
-          found.push_back({beyond.address, std::min(next.bond, beyond.bond)});
+          found.push_back({beyond.address, std::min(next.bond, beyond.bond), beyond.is_woken});
       }
     }
   }

@@ -15,7 +15,7 @@ enum class Bond : std::uint8_t {
   Firm,
 };
 
-// Reads asyncio's futures, which tasks are too, whether written in C or in Python. It serves one walk.
+// Reads asyncio's futures, which tasks are too, whether written in C or in Python. It remembers types.
 class Futures {
  public:
   struct Future {
@@ -28,6 +28,7 @@ class Futures {
   struct Successor {
     Address address;  // Of another future, of a queue or, if the bond is Linked, of a task.
     Bond bond;
+    bool is_woken = false;  // It is a task that waits there.
   };
 
   Futures(const Variables& variables, Witnesses& witnesses)
@@ -40,6 +41,9 @@ class Futures {
 
   // What `gather`, `wait`, `shield` and their like have hung on it, and on those in turn.
   std::vector<Successor> successors_of(Address object, const Future& future);
+
+  // `successors_of` remembers what it has found for each callback until this is called.
+  void forget_callbacks() { successors_.clear(); }
 
   // The `concurrent.futures.Future` that it stands for, as after `run_in_executor`. Else null.
   Address source_of(Address object, const Future& future);

@@ -52,11 +52,14 @@ void TaskRegistry::find_modules() {
 
 bool TaskRegistry::add_set(Address set, bool is_weak, std::vector<Address>& tasks) const {
   if (set == 0) return true;
-  const Address table = objects_.member(set, objects_.layout().set.table);
+  const Field<Address> table = objects_.layout().set.table;
+  const Address before = objects_.member(set, table);
   Read<std::vector<Address>> items = objects_.set_items(set);
   // A set that grows frees its table.
-  objects_.memory().forget();
-  if (!items || items->size() > kMaxTasks || objects_.member(set, objects_.layout().set.table) != table) return false;
+  Address after = 0;
+  const Read<void> checked =
+      objects_.memory().target().read_into(set + table.offset, std::as_writable_bytes(std::span(&after, 1)));
+  if (!items || items->size() > kMaxTasks || !checked || after != before) return false;
   // In the order of their addresses, most of them lie on the page of the one before.
   std::sort(items->begin(), items->end());
   for (const Address item : *items) tasks.push_back(is_weak ? objects_.first_member(item) : item);

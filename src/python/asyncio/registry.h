@@ -24,7 +24,7 @@ class TaskRegistry {
     bool is_whole = true;
   };
 
-  explicit TaskRegistry(const Interpreter& interpreter) : interpreter_(interpreter), objects_(interpreter.objects()) {}
+  TaskRegistry(const Interpreter& interpreter, const Objects& objects) : interpreter_(interpreter), objects_(objects) {}
 
   Listing list();
 

@@ -5,9 +5,25 @@
 #include <algorithm>
 
 namespace pystack::python {
+
+// What rarely changes, and costs many reads to learn: what types and codes are, and which thread runs which loop.
+struct TaskReader::Knowledge {
+  explicit Knowledge(const Variables& variables)
+      : chains(variables, witnesses), futures(variables, witnesses), waits(variables, chains) {}
+
+  Witnesses witnesses;
+  AwaitChains chains;
+  Futures futures;
+  Waits waits;
+  IntegerMap<std::uint64_t> idents;  // By loop.
+};
+
 namespace {
 
+constexpr std::uint64_t kReadsRemembered = 128;
 constexpr int kMaxRounds = 6;
+constexpr std::size_t kMaxTasksInPlan = 400;
+constexpr std::size_t kSmallPage = 256;
 constexpr std::size_t kMaxEdges = 16 << 20;
 
 // A task, and what only the reading needs of it.
@@ -17,6 +33,7 @@ struct Entry {
   std::vector<Futures::Successor> successors;
   std::size_t first_witness = 0, end_witness = 0;
   int round = 0;
+  bool has_lost_awaiter = false;
   bool is_gone = false;
   bool is_settled = false;
 };
@@ -30,25 +47,30 @@ struct Place {
 class Walk {
  public:
   Walk(const Interpreter& interpreter, const Variables& variables, const std::optional<AsyncioDebug>& offsets,
-       TaskReader::Detail detail)
+       TaskReader::Detail detail, TaskReader::Knowledge& knowledge)
       : interpreter_(interpreter),
         variables_(variables),
         objects_(variables.objects()),
         offsets_(offsets),
-        detail_(detail) {}
+        detail_(detail),
+        knowledge_(knowledge) {
+    witnesses_.clear();
+  }
 
-  TaskList run(const std::vector<Address>& addresses) && {
+  // `second_copy`, unless null, was made right after the pages that are loaded now.
+  TaskList run(const std::vector<Address>& addresses, const Objects* second_copy, std::vector<Address>& pages) && {
     entries_.reserve(addresses.size());
     index_of_.reserve(addresses.size());
     for (const Address address : addresses) {
       if (index_of_.try_emplace(address, entries_.size()).second) entries_.emplace_back().task.address = address;
     }
     find_running_coroutines();
-    settle();
+    settle(second_copy, pages);
     std::erase_if(entries_, [](const Entry& entry) { return entry.is_gone; });
     for (std::size_t index = 0; index < entries_.size(); ++index) index_of_[entries_[index].task.address] = index;
     give_running_tasks_their_frames();
     TaskList list;
+    list.missed = missed_;
     if (!link()) list.warnings.push_back("some awaiters are left out: there are too many");
     list.tasks.reserve(entries_.size());
     for (Entry& entry : entries_) list.tasks.push_back(std::move(entry.task));
@@ -67,16 +89,31 @@ class Walk {
     }
   }
 
-  void settle() {
+  void read_round(std::vector<Entry*>& pending, int round, const Objects* second_copy, std::vector<Address>& pages) {
+    PageCache& memory = objects_.memory();
+    futures_.forget_callbacks();
+    for (Entry* entry : pending) {
+      const std::uint64_t late_views = memory.late_views();
+      read(*entry, round);
+      missed_ += round > 0 && entry->is_gone ? 1 : 0;
+      if (second_copy != nullptr && memory.late_views() != late_views) entry->is_settled = false;
+    }
+    const std::vector<Address> used = memory.pages();
+    pages.insert(pages.end(), used.begin(), used.end());
+    memory.forget();
+    const Objects& later = second_copy != nullptr ? *second_copy : objects_;
+    std::erase_if(pending, [&](Entry* entry) {
+      return entry->is_gone || entry->task.is_running ||
+             (entry->is_settled && witnesses_.agree(later, entry->first_witness, entry->end_witness));
+    });
+    memory.forget();
+  }
+
+  void settle(const Objects* second_copy, std::vector<Address>& pages) {
     std::vector<Entry*> pending;
     for (Entry& entry : entries_) pending.push_back(&entry);
     for (int round = 0; round < kMaxRounds && !pending.empty(); ++round) {
-      Futures futures(variables_, witnesses_);
-      for (Entry* entry : pending) read(*entry, futures, round);
-      objects_.memory().forget();
-      for (Entry* entry : pending)
-        entry->is_settled = entry->is_settled && (entry->task.is_running || is_unchanged(*entry));
-      std::erase_if(pending, [](const Entry* entry) { return entry->is_gone || entry->is_settled; });
+      read_round(pending, round, round == 0 ? second_copy : nullptr, pages);
     }
     for (Entry* entry : pending) {
       Task& task = entry->task;
@@ -106,7 +143,9 @@ class Walk {
     const auto [entry, is_new] = threads_.try_emplace(loop, nullptr);
     if (!is_new) return entry->second;
     std::vector<std::uint64_t> idents;
-    if (const Address base = objects_.base_named(loop, "uvloop.loop.Loop")) {
+    if (const auto known = knowledge_.idents.find(loop); known != knowledge_.idents.end()) {
+      idents.push_back(known->second);
+    } else if (const Address base = objects_.base_named(loop, "uvloop.loop.Loop")) {
       const std::int64_t size =
           std::min(get(objects_.memory(), base, objects_.layout().type.basic_size).value_or(0), kMaxSize);
       for (std::int64_t offset = 0; offset < size; offset += kWord)
@@ -116,8 +155,9 @@ class Walk {
     }
     for (const Interpreter::Member& member : interpreter_.members()) {
       const std::uint64_t ident = member.thread->state().ident;
-      if (ident != 0 && member.thread->tid() && std::count(idents.begin(), idents.end(), ident) > 0)
-        entry.value() = member.thread.get();
+      if (ident == 0 || !member.thread->tid() || std::count(idents.begin(), idents.end(), ident) == 0) continue;
+      entry.value() = member.thread.get();
+      knowledge_.idents[loop] = ident;
     }
     return entry->second;
   }
@@ -133,13 +173,13 @@ class Walk {
     }
   }
 
-  void read(Entry& entry, Futures& futures, int round) {
+  void read(Entry& entry, int round) {
     const Address address = entry.task.address;
     entry = {};
     entry.task.address = address;
     entry.round = round;
     entry.first_witness = witnesses_.size();
-    const std::optional<Futures::Future> future = futures.read(address);
+    const std::optional<Futures::Future> future = futures_.read(address);
     entry.is_gone = !future || !future->is_task || !future->is_pending ||
                     looks_freed(objects_.memory(), objects_.layout(), address);
     if (entry.is_gone) return;
@@ -151,15 +191,15 @@ class Walk {
                              offsets_ && listed != nullptr ? address + (*offsets_).*listed : future->end + offset);
     };
     entry.task.name = name_of(member(layout.name, &AsyncioDebug::name, "_name"));
-    entry.task.thread = thread_of(futures.loop_of(address, *future));
-    entry.successors = futures.successors_of(address, *future);
+    entry.task.thread = thread_of(futures_.loop_of(address, *future));
+    entry.successors = futures_.successors_of(address, *future);
     if (offsets_ && future->end != 0) add_noted_awaiters(entry);
     entry.awaited = member(layout.awaited, nullptr, "_fut_waiter");
-    read_stack(entry, member(layout.coroutine, &AsyncioDebug::coroutine, "_coro"), futures);
+    read_stack(entry, member(layout.coroutine, &AsyncioDebug::coroutine, "_coro"));
     entry.end_witness = witnesses_.size();
   }
 
-  void read_stack(Entry& entry, Address coroutine, Futures& futures) {
+  void read_stack(Entry& entry, Address coroutine) {
     Task& task = entry.task;
     const AwaitChains::End end = chains_.follow(coroutine, task.frames);
     if (const auto place = task.frames.empty() ? places_.end() : places_.find(task.frames[0].address);
@@ -176,14 +216,14 @@ class Walk {
     if (!entry.is_settled) return;
 
     if (detail_ == TaskReader::Detail::StacksAndHoldings) task.holdings = waits_.holdings_of(task.frames);
-    const std::optional<Futures::Future> awaited = futures.read(entry.awaited);
+    const std::optional<Futures::Future> awaited = futures_.read(entry.awaited);
     if (entry.awaited == 0 || objects_.has_type(entry.awaited, "NoneType") || (awaited && !awaited->is_pending)) {
       task.wait = {WaitKind::Other, "its turn on the loop"};
       return;
     }
     task.wait = waits_.wait_of(task.frames, {KernelWait::Kind::Other});
     if (task.wait) return;
-    const Address source = awaited && !awaited->is_task ? futures.source_of(entry.awaited, *awaited) : 0;
+    const Address source = awaited && !awaited->is_task ? futures_.source_of(entry.awaited, *awaited) : 0;
     task.wait = source != 0 ? Wait{WaitKind::Future, "a job in an executor", source}
                             : Wait{WaitKind::Future, "a future", entry.awaited};
   }
@@ -214,7 +254,10 @@ class Walk {
 
   void add_awaiter(Entry& child, std::size_t index, Bond bond) {
     Entry& parent = entries_[index];
-    if (!coexist(child, parent)) return;
+    if (!coexist(child, parent)) {
+      child.has_lost_awaiter = true;
+      return;
+    }
     ++edges_;
     child.task.awaiters.push_back({static_cast<std::uint32_t>(index), bond});
     if (bond != Bond::Linked && parent.task.wait) parent.task.wait = {WaitKind::Task, "", parent.awaited};
@@ -249,8 +292,13 @@ class Walk {
       add({child.task.address, Bond::Firm});
       for (const Futures::Successor& next : child.successors) {
         if (edges_ > kMaxEdges) return false;
-        add(next);
+        if (!next.is_woken) add(next);
       }
+      // Its own callbacks tell of an awaiter that did not stand still for long enough.
+      child.task.lacks_awaiter =
+          child.task.awaiters.empty() &&
+          (child.has_lost_awaiter || std::any_of(child.successors.begin(), child.successors.end(),
+                                                 [](const auto& next) { return next.is_woken; }));
       keep_strongest(child.task.awaiters);
     }
     return true;
@@ -272,23 +320,62 @@ class Walk {
   const Objects& objects_;
   const std::optional<AsyncioDebug>& offsets_;
   TaskReader::Detail detail_;
-  Witnesses witnesses_;
-  AwaitChains chains_{variables_, witnesses_};
-  Waits waits_{variables_, chains_};
+  TaskReader::Knowledge& knowledge_;
+  Witnesses& witnesses_ = knowledge_.witnesses;
+  AwaitChains& chains_ = knowledge_.chains;
+  Futures& futures_ = knowledge_.futures;
+  Waits& waits_ = knowledge_.waits;
   std::vector<Entry> entries_;
   IntegerMap<std::size_t> index_of_;
   IntegerMap<Place> places_;           // By the frame's address.
   IntegerMap<const Thread*> threads_;  // By loop.
   std::size_t edges_ = 0;
+  std::size_t missed_ = 0;
 };
 
 }  // namespace
 
+TaskReader::TaskReader(Interpreter& interpreter)
+    : interpreter_(interpreter),
+      first_copy_(interpreter.objects().memory().target()),
+      second_copy_(first_copy_.target()),
+      first_objects_(interpreter.objects().layout(), first_copy_),
+      second_objects_(first_objects_.layout(), second_copy_),
+      variables_(first_objects_, interpreter.codes()),
+      registry_(interpreter, first_objects_) {}
+
+TaskReader::~TaskReader() = default;
+
+bool TaskReader::has_more_than(std::size_t count) {
+  first_copy_.forget();
+  const std::size_t found = registry_.list().tasks.size();
+  has_few_ = found <= kMaxTasksInPlan;
+  return found > count;
+}
+
+void TaskReader::update_plan(std::vector<Address> pages) {
+  std::sort(pages.begin(), pages.end());
+  pages.erase(std::unique(pages.begin(), pages.end()), pages.end());
+  if (pages.size() * kSmallPage > PageCache::kCapacity / 2) pages.clear();
+  plan_ = std::move(pages);
+}
+
 TaskList TaskReader::read(Detail detail) {
-  variables_.objects().memory().forget();
+  // The read that learns all anew needs pages that the next ones do not, so the plan starts with the one after it.
+  const bool learns = detail == Detail::StacksAndHoldings || reads_++ % kReadsRemembered == 0;
+  if (learns) knowledge_ = std::make_unique<Knowledge>(variables_);
+  first_copy_.load(plan_, has_few_ ? kSmallPage : kPage);
+  second_copy_.load(plan_, kSmallPage);
   const TaskRegistry::Listing listing = registry_.list();
   TaskList list;
-  if (!listing.tasks.empty()) list = Walk(interpreter_, variables_, registry_.offsets(), detail).run(listing.tasks);
+  std::vector<Address> pages;
+  if (!listing.tasks.empty()) {
+    list = Walk(interpreter_, variables_, registry_.offsets(), detail, *knowledge_)
+               .run(listing.tasks, plan_.empty() ? nullptr : &second_objects_, pages);
+  }
+  // Many tasks lie close together, and their pages are not all in the cache at one time.
+  const bool had_few = std::exchange(has_few_, listing.tasks.size() <= kMaxTasksInPlan);
+  update_plan(had_few && has_few_ && !(learns && detail == Detail::Stacks) ? std::move(pages) : std::vector<Address>());
   if (!listing.is_whole)
     list.warnings.push_back("tasks may be missing: their list kept changing, is damaged or is too long");
   return list;

@@ -81,11 +81,13 @@ Read<std::vector<Address>> Objects::set_items(Address set, AtMost at_most) const
   TRY_SET(const std::uint64_t mask, get(memory_, set, layout_.set.mask));
   const std::uint64_t last = at_most ? std::min(mask, std::uint64_t{kEntriesGlanced}) : mask;
   if (last >= kMaxItems) return fail(Fault::TooLarge);
-  TRY_SET(const auto table, memory_.copy(member(set, layout_.set.table), (last + 1) * 2 * kWord));
+  const Address table = member(set, layout_.set.table);
   std::vector<Address> found;
-  for (std::size_t offset = 0; offset < table.size() && found.size() != at_most; offset += 2 * kWord) {
-    const auto key = load<Address>(&table[offset]);
-    if (key != 0 && load<Address>(&table[offset + kWord]) != kHashOfDeleted) found.push_back(key);
+  for (std::uint64_t index = 0; index <= last && found.size() != at_most; ++index) {
+    const std::byte* entry = memory_.view(table + index * 2 * kWord, 2 * kWord);
+    if (entry == nullptr) return fail(Fault::Unmapped);
+    if (load<Address>(entry) != 0 && load<Address>(entry + kWord) != kHashOfDeleted)
+      found.push_back(load<Address>(entry));
   }
   return found;
 }

@@ -80,6 +80,9 @@ class Objects {
   [[nodiscard]] Address base_named(Address object, std::string_view name) const;
   [[nodiscard]] bool is_instance(Address object, std::string_view name) const { return base_named(object, name) != 0; }
 
+  // Whether the C string is this one.
+  [[nodiscard]] bool is_text(Address characters, std::string_view text) const;
+
   // Empty if it cannot be read.
   [[nodiscard]] std::string name_of_type(Address type) const;
 
@@ -116,7 +119,6 @@ class Objects {
  private:
   static constexpr int kMaxBases = 64;
 
-  [[nodiscard]] bool is_text(Address characters, std::string_view text) const;
   [[nodiscard]] std::string c_string(Address characters) const;
 
   // The items of a table of keys. A split dict or an instance keeps the values apart, in `values`.

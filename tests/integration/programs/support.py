@@ -41,7 +41,13 @@ def settle():
     def states():
         others = set(os.listdir("/proc/self/task")) - {str(threading.get_native_id())}
         try:
-            return [(Path(f"/proc/self/task/{tid}/schedstat").read_text(), Path(f"/proc/self/task/{tid}/syscall").read_text()) for tid in sorted(others)]
+            return [
+                (
+                    Path(f"/proc/self/task/{tid}/schedstat").read_text(),
+                    Path(f"/proc/self/task/{tid}/syscall").read_text(),
+                )
+                for tid in sorted(others)
+            ]
         except OSError:
             return None
 
