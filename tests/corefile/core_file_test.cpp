@@ -8,7 +8,7 @@
 #include "catch.h"
 #include "corefile/fake_core.h"
 #include "corefile/unpack.h"
-#include "platform/file_access.h"
+#include "platform/platform.h"
 
 namespace pystack::test {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <fstream>
 
-#include "platform/file_access.h"
+#include "platform/platform.h"
 
 namespace pystack::test {
 namespace {
