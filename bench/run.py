@@ -1,10 +1,11 @@
 #!/usr/bin/env python3
 """Measures build/pystack-sample beside its peers, and prints the tables of docs/performance.md.
 
-usage: run.py [speed] [cost] [truth] [scale]
+usage: run.py [speed] [cost] [truth] [scale] [dump]
 """
 
 import contextlib
+import itertools
 import json
 import os
 import shutil
@@ -17,7 +18,7 @@ import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from samplers import OURS, Recording, Sampler, python
+from samplers import OURS, Recording, Sampler, interpreters, python
 
 HERE = Path(__file__).resolve().parent
 FLAT_OUT = 10**6
@@ -110,10 +111,47 @@ def truth() -> None:
         )
 
 
-def dump_milliseconds(pid: int) -> float:
-    start = time.monotonic()
-    subprocess.run([OURS, "dump", "--pid", str(pid)], check=True, stdout=subprocess.DEVNULL)
-    return 1000 * (time.monotonic() - start)
+def milliseconds(*command: object, runs: int = 9) -> float:
+    def once() -> float:
+        start = time.monotonic()
+        subprocess.run(list(map(str, command)), check=True, stdout=subprocess.DEVNULL)
+        return 1000 * (time.monotonic() - start)
+
+    return statistics.median(once() for _ in range(runs))
+
+
+def peak_megabytes(*command: object) -> float:
+    timed = ["/usr/bin/time", "-f", "%M", *map(str, command)]
+    return int(subprocess.run(timed, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE).stderr) / 1024
+
+
+def longest_pause(process: subprocess.Popen[str]) -> float:
+    def ask() -> float:
+        process.send_signal(signal.SIGUSR1)
+        assert process.stdout
+        return float(process.stdout.readline())
+
+    ask()
+    milliseconds(OURS, "dump", "--pid", process.pid, runs=1)
+    return ask()
+
+
+def dump() -> None:
+    heading("One dump", "pystack-sample", "Peer")
+    for version in ("3.9", "3.14"):
+        with target(version, "waiting.py", "threads", 200) as process:
+            taken = milliseconds(OURS, "dump", "--pid", process.pid)
+            peer = milliseconds(interpreters.install("py-spy", "py-spy"), "dump", "--pid", process.pid)
+            row(f"200 threads, {version}", f"{taken:.0f} ms", f"py-spy: {peer:,.0f} ms")
+            pauses = [longest_pause(process) for _ in range(15)]
+            row("The target's pause in that", f"{statistics.median(pauses):.1f} ms; at most {max(pauses):.1f}", "")
+    for version, count in itertools.product(("3.12", "3.14"), (10_000, 100_000)):
+        with target(version, "waiting.py", "tasks", count) as process:
+            command = [OURS, "dump", "--json", "--pid", process.pid]
+            ours = f"{milliseconds(*command):.0f} ms, {peak_megabytes(*command):.0f} MB"
+            asyncio_ps = [python(version), "-m", "asyncio", "ps", process.pid]
+            has_peer = (version, count) == ("3.14", 10_000)
+            row(f"{count:,} tasks, {version}", ours, f"`asyncio ps`: {milliseconds(*asyncio_ps, runs=3):,.0f} ms" if has_peer else "")
 
 
 def scale() -> None:
@@ -124,7 +162,7 @@ def scale() -> None:
             shutil.copy(f"{folder}/0.so", f"{folder}/{number}.so")
         for version in ("3.9", "3.14"):
             with target(version, "crowd.py", "libraries", folder) as process:
-                taken = statistics.median(dump_milliseconds(process.pid) for _ in range(9))
+                taken = milliseconds(OURS, "dump", "--pid", process.pid)
             row(f"A whole `dump` of {version} with 1,000 libraries", f"{taken:.0f} ms")
     for version in ("3.9", "3.14"):
         with target(version, "crowd.py", "workers", 64) as process:
@@ -137,6 +175,6 @@ def scale() -> None:
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (speed, cost, truth, scale)}
+    tables = {table.__name__: table for table in (speed, cost, truth, scale, dump)}
     for name in sys.argv[1:] or tables:
         tables[name]()

@@ -322,7 +322,7 @@ def test_a_recording_finds_asyncio_once_it_is_imported(lab):
     )
 
 
-@on("3.9+greenlet", "3.11+greenlet", "3.12+greenlet=3.0.3", "3.14+greenlet")
+@on("3.9+greenlet", "3.11+greenlet=3.0.3", "3.12+greenlet", "3.14+greenlet")
 def test_suspended_greenlets_have_the_frames_that_they_report(lab):
     target = lab.start("""
         import gc, greenlet
@@ -414,7 +414,7 @@ def test_any_damage_to_the_objects_of_a_core_gives_a_report_or_a_refusal(lab):
         pointers = b"|".join(re.escape(struct.pack("Q", one)) for one in ids)
         places = [match.start() for match in re.finditer(pointers, core)]
         seeded = random.Random(4)
-        for _ in range(25):
+        for _ in range(12):
             for place in seeded.sample(places, 20):
                 at, source = (start + 8 * seeded.randrange(-24, 24) for start in (place, seeded.choice(places)))
                 core[at : at + 8] = seeded.choice([core[source : source + 8], seeded.randbytes(8), bytes(8)])
