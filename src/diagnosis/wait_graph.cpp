@@ -44,6 +44,7 @@ void WaitGraph::find_holders() {
   IntegerMap<std::uint32_t> entry_of_object;
   for (Actor actor = 0; actor < size(); ++actor) {
     const std::optional<DumpedWait>& wait = activity(actor).wait;
+    has_timed_ |= wait && wait->is_timed;
     if (!wait || (!depends_on_holder(wait->kind) && wait->kind != WaitKind::Semaphore)) continue;
     if (wait->owner == 0 && by_object.count(wait->object) == 0) continue;
     const auto [entry, is_new] = entry_of_object.try_emplace(wait->object, holders_.size());
@@ -67,6 +68,7 @@ void WaitGraph::find_holders() {
 void WaitGraph::find_awaited_tasks() {
   for (std::size_t index = 0; index < dump_->tasks.size(); ++index) {
     for (const python::Awaiter& awaiter : dump_->tasks[index].awaiters) {
+      has_timed_ |= awaiter.bond == Bond::Timed;
       if (awaiter.bond == Bond::Linked) continue;
       std::uint32_t& entry = holders_of_[actor_of_task(awaiter.task)];
       if (entry == 0) {
@@ -106,6 +108,7 @@ void WaitGraph::find_all_cycles() {
     for (const Actor actor : actors) deadlocked_[actor] = true;
     cycles_.push_back({std::move(actors), false});
   }
+  if (!has_timed_) return;
   std::vector<std::vector<Actor>> successors = edges(true);
   for (Actor actor = 0; actor < size(); ++actor) {
     if (deadlocked_[actor]) successors[actor].clear();

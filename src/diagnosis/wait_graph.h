@@ -60,6 +60,7 @@ class WaitGraph {
   std::vector<std::uint32_t> holders_of_;
   std::vector<Cycle> cycles_;
   std::vector<bool> deadlocked_;
+  bool has_timed_ = false;
 };
 
 }  // namespace pystack

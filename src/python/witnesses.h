@@ -1,8 +1,8 @@
 #pragma once
 
 #include <algorithm>
+#include <deque>
 #include <utility>
-#include <vector>
 
 #include "python/objects/objects.h"
 
@@ -22,12 +22,13 @@ class Witnesses {
 
   // Of those that were added between two values of `size()`. The cache of pages must have been emptied since.
   [[nodiscard]] bool agree(const Objects& objects, std::size_t begin, std::size_t end) const {
-    return std::all_of(words_.data() + begin, words_.data() + end,
+    return std::all_of(words_.begin() + static_cast<std::ptrdiff_t>(begin),
+                       words_.begin() + static_cast<std::ptrdiff_t>(end),
                        [&](const auto& next) { return objects.word(next.first) == next.second; });
   }
 
  private:
-  std::vector<std::pair<Address, Address>> words_;
+  std::deque<std::pair<Address, Address>> words_;
 };
 
 }  // namespace pystack::python

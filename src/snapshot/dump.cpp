@@ -57,8 +57,9 @@ class Dumper {
       TRY(process_.sample());
       read_what_will_move({});
     }
-    if (request_.tasks && !has_few_tasks) read_tasks();
+    inspect_the_rest();
     add_threads();
+    if (request_.tasks && !has_few_tasks) read_tasks();
     if (request_.tasks) add_tasks();
     return std::move(*this).finish();
   }
@@ -113,27 +114,50 @@ class Dumper {
     });
   }
 
-  void inspect(Interpreter& interpreter, const Thread& thread, Seen& seen) {
-    const python::Variables variables(interpreter.objects(), interpreter.codes());
-    seen.is_inspected = true;
-    seen.frames = stacks_.of(thread, variables);
-    if (!request_.waits || thread.quality() == Quality::Lost) return;
+  // What reads the frames of one interpreter.
+  struct Inspector {
+    explicit Inspector(Interpreter& interpreter) : variables(interpreter.objects(), interpreter.codes()) {}
 
-    const std::vector<python::LiveFrame> frames = python::live_frames(thread.chain().frames());
+    python::Variables variables;
     python::Witnesses unused;
-    python::AwaitChains chains(variables, unused);
-    python::Waits waits(variables, chains);
-    if (seen.kernel.kind != KernelWait::Kind::None) seen.wait = waits.wait_of(frames, seen.kernel);
-    seen.holdings = waits.holdings_of(frames);
-    if (!seen.wait && seen.holdings.objects.empty()) return;
+    python::AwaitChains chains{variables, unused};
+    python::Waits waits{variables, chains};
+  };
 
-    // A frame that has moved on proves nothing by what it holds now.
-    variables.objects().memory().forget();
-    const auto moved =
-        std::find_if_not(frames.begin(), frames.end(), [&](const auto& frame) { return variables.is_unmoved(frame); });
+  Inspector& inspector_of(Interpreter& interpreter) {
+    return inspectors_.try_emplace(&interpreter, interpreter).first->second;
+  }
+
+  void inspect(Interpreter& interpreter, const Thread& thread, Seen& seen) {
+    Inspector& inspector = inspector_of(interpreter);
+    seen.is_inspected = true;
+    seen.frames = stacks_.of(thread, inspector.variables);
+    if (!request_.waits || thread.quality() == Quality::Lost) return;
+    const std::vector<python::LiveFrame> frames = python::live_frames(thread.chain().frames());
+    if (seen.kernel.kind != KernelWait::Kind::None) seen.wait = inspector.waits.wait_of(frames, seen.kernel);
+    seen.holdings = inspector.waits.holdings_of(frames);
+  }
+
+  // A frame that has moved on since the sample proves nothing by what it holds now.
+  void check_inspection(Interpreter& interpreter, const Thread& thread, Seen& seen) {
+    if (!seen.wait && seen.holdings.objects.empty()) return;
+    Inspector& inspector = inspector_of(interpreter);
+    const std::vector<python::LiveFrame> frames = python::live_frames(thread.chain().frames());
+    const auto moved = std::find_if_not(frames.begin(), frames.end(),
+                                        [&](const auto& frame) { return inspector.variables.is_unmoved(frame); });
     if (moved == frames.end()) return;
     seen.wait.reset();
-    seen.holdings = waits.holdings_of({frames.begin(), moved});
+    seen.holdings = inspector.waits.holdings_of({frames.begin(), moved});
+  }
+
+  void inspect_the_rest() {
+    std::vector<std::pair<Interpreter*, const Thread*>> rest;
+    process_.for_each_thread([&](Interpreter& interpreter, const Thread& thread) {
+      if (!seen_[thread.address()].is_inspected) rest.emplace_back(&interpreter, &thread);
+    });
+    for (const auto& [interpreter, thread] : rest) inspect(*interpreter, *thread, seen_[thread->address()]);
+    if (!rest.empty()) rest[0].first->objects().memory().forget();
+    for (const auto& [interpreter, thread] : rest) check_inspection(*interpreter, *thread, seen_[thread->address()]);
   }
 
   std::optional<DumpedWait> wait_of(const Interpreter& interpreter, const Thread& thread, const Seen& seen) {
@@ -152,9 +176,6 @@ class Dumper {
   }
 
   void add_threads() {
-    process_.for_each_thread([&](Interpreter& interpreter, const Thread& thread) {
-      if (Seen& seen = seen_[thread.address()]; !seen.is_inspected) inspect(interpreter, thread, seen);
-    });
     const Interpreter* named = nullptr;
     IntegerMap<std::string> names;
     process_.for_each_thread([&](Interpreter& interpreter, const Thread& thread) {
@@ -233,6 +254,7 @@ class Dumper {
   DumpedStacks stacks_;
   IntegerMap<Seen> seen_;  // By the address of the thread's state.
   std::vector<std::pair<Interpreter*, python::TaskList>> task_lists_;
+  std::map<const Interpreter*, Inspector> inspectors_;
   Dump dump_;
 };
 

@@ -8,6 +8,7 @@ namespace pystack {
 const std::byte* PageCache::page(Address start) {
   if (const auto known = offsets_.find(start); known != offsets_.end()) {
     late_views_ += known->second >= loaded_ ? 1 : 0;
+    recent_[index_of(start)] = {start, known->second};
     return &bytes_[known->second];
   }
   if (start < kPage) return nullptr;
@@ -41,7 +42,7 @@ std::vector<Address> PageCache::pages() const {
   return starts;
 }
 
-const std::byte* PageCache::view(Address address, std::size_t size) {
+const std::byte* PageCache::search(Address address, std::size_t size) {
   const std::size_t skipped = address & (page_size_ - 1);
   const std::byte* first = size <= kPage ? page(address - skipped) : nullptr;
   if (first == nullptr) return nullptr;
@@ -71,7 +72,10 @@ Read<std::vector<std::byte>> PageCache::copy(Address address, std::size_t size) 
 }
 
 void PageCache::forget() {
-  if (!offsets_.empty()) offsets_.clear();
+  if (!offsets_.empty()) {
+    offsets_.clear();
+    recent_.fill({});
+  }
   used_ = loaded_ = 0;
 }
 

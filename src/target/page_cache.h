@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <span>
 #include <vector>
@@ -20,7 +21,13 @@ class PageCache {
   explicit PageCache(Target& target) : target_(target) {}
 
   // `size` bytes, at most `kPage` of them, or null if they cannot be read. Valid until the next call.
-  const std::byte* view(Address address, std::size_t size);
+  const std::byte* view(Address address, std::size_t size) {
+    const std::size_t skipped = address & (page_size_ - 1);
+    const Recent& recent = recent_[index_of(address - skipped)];
+    if (recent.start != address - skipped || skipped + size > page_size_) return search(address, size);
+    late_views_ += recent.offset >= loaded_ ? 1 : 0;
+    return &bytes_[recent.offset + skipped];
+  }
 
   // Bytes of any length.
   Read<std::vector<std::byte>> copy(Address address, std::size_t size);
@@ -40,10 +47,19 @@ class PageCache {
   [[nodiscard]] Target& target() const { return target_; }
 
  private:
+  // A shortcut to a page that was looked at lately. It starts as none, since no page starts at an odd address.
+  struct Recent {
+    Address start = 1;
+    std::size_t offset = 0;
+  };
+
+  static std::size_t index_of(Address start) { return start * 0x9E3779B97F4A7C15ULL >> 59; }
+  const std::byte* search(Address address, std::size_t size);
   const std::byte* page(Address start);
 
   Target& target_;
   IntegerMap<std::size_t> offsets_;  // Of each page in `bytes_`.
+  std::array<Recent, 32> recent_;
   std::vector<std::byte> bytes_;
   std::vector<std::byte> straddling_;
   std::size_t page_size_ = kPage;

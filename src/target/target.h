@@ -76,6 +76,9 @@ class Target {
   // Whether the thread is on a CPU or waits for one.
   virtual bool is_running(Pid tid) = 0;
 
+  // A number that stays the same for as long as the thread does not run. Nothing if it runs, or if that cannot be told.
+  virtual std::optional<std::uint64_t> sleep_stamp(Pid /*tid*/) { return std::nullopt; }
+
   virtual KernelWait kernel_wait(Pid /*tid*/) { return {}; }
 
   // For the user, such as "TCP socket to 10.0.0.7:5432" and "process 4250 (make all)". Both take the target's numbers.

@@ -50,8 +50,13 @@ class LinuxTarget final : public Target {
   std::optional<Pid> thread_id(Pid own_id, Address handle) override { return threads_.identify(own_id, handle); }
   bool is_running(Pid tid) override { return threads_.state(tid) == 'R'; }
 
+  std::optional<std::uint64_t> sleep_stamp(Pid tid) override {
+    // The third number counts the times that it got a CPU. A kernel that does not keep it gives 0.
+    const std::vector<Pid> counts = to_ids(read_proc_file(task_path(pid_, tid, "schedstat")).value_or(""));
+    return counts.size() < 3 || counts[2] == 0 || is_running(tid) ? std::nullopt : std::optional(counts[2]);
+  }
+
   KernelWait kernel_wait(Pid tid) override {
-    subjects_.forget();
     const std::string text = read_proc_file(task_path(pid_, tid, "syscall")).value_or("");
     std::string_view rest = text;
     const std::string_view number = take_word(rest);

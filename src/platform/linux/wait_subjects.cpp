@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 #include <fmt/format.h>
+#include <sys/xattr.h>
 
 #include <algorithm>
 #include <array>
@@ -14,6 +15,13 @@ namespace {
 
 constexpr std::size_t kMaxNamed = 3;
 constexpr std::size_t kMaxWatchedLookedAt = 256;
+
+struct Table {
+  std::string_view kernel_name, file, protocol;
+};
+constexpr std::array kTables{Table{"TCP", "net/tcp", "TCP"},    Table{"TCPv6", "net/tcp6", "TCP"},
+                             Table{"UDP", "net/udp", "UDP"},    Table{"UDPv6", "net/udp6", "UDP"},
+                             Table{"UNIX", "net/unix", "Unix"}, Table{"UNIX-STREAM", "net/unix", "Unix"}};
 
 // The kernel prints an address as 32-bit words in its own byte order.
 std::string endpoint(std::string_view text) {
@@ -57,22 +65,19 @@ void parse_sockets(std::string_view table, std::string_view protocol, IntegerMap
 
 std::string WaitSubjects::file(int number) {
   constexpr std::string_view kSocket = "socket:[";
-  const Pid thread = live_thread(pid_);
+  const std::string link = proc_path(live_thread(pid_), fmt::format("fd/{}", number));
   std::error_code ignored;
-  std::string name = std::filesystem::read_symlink(proc_path(thread, fmt::format("fd/{}", number)), ignored);
+  std::string name = std::filesystem::read_symlink(link, ignored);
   if (!name.starts_with(kSocket)) return name;
-  if (!sockets_) {
-    sockets_.emplace();
-    for (const auto& [table, protocol] : std::array<std::pair<const char*, const char*>, 5>{{{"net/tcp", "TCP"},
-                                                                                             {"net/tcp6", "TCP"},
-                                                                                             {"net/udp", "UDP"},
-                                                                                             {"net/udp6", "UDP"},
-                                                                                             {"net/unix", "Unix"}}}) {
-      parse_sockets(read_proc_file(proc_path(thread, table)).value_or(""), protocol, *sockets_);
-    }
+  // To list TCP's sockets takes the kernel milliseconds, however few there are. So only this one's table is read.
+  std::array<char, 32> protocol{};
+  getxattr(link.c_str(), "system.sockprotoname", protocol.data(), protocol.size() - 1);
+  for (const Table& table : kTables) {
+    if (table.kernel_name != protocol.data() || !tables_read_.insert(table.file).second) continue;
+    parse_sockets(read_proc_file(proc_path(live_thread(pid_), table.file)).value_or(""), table.protocol, sockets_);
   }
-  const auto socket = sockets_->find(to_number(std::string_view(name).substr(kSocket.size())));
-  return socket == sockets_->end() ? name : socket->second;
+  const auto socket = sockets_.find(to_number(std::string_view(name).substr(kSocket.size())));
+  return socket == sockets_.end() ? name : socket->second;
 }
 
 // What an event loop uses to wake itself says least, and comes last.

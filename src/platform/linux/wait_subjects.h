@@ -1,6 +1,6 @@
 #pragma once
 
-#include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -9,7 +9,7 @@
 
 namespace pystack::platform {
 
-// Names, for the user, what the threads of one process wait for.
+// Names, for the user, what the threads of one process wait for. It reads each table of sockets once.
 class WaitSubjects {
  public:
   explicit WaitSubjects(Pid pid) : pid_(pid) {}
@@ -18,15 +18,13 @@ class WaitSubjects {
   std::string descriptor(int number);
   [[nodiscard]] std::string child(Pid own_id) const;
 
-  // Has the next call read the tables of sockets anew.
-  void forget() { sockets_.reset(); }
-
  private:
   std::string file(int number);
   std::string watched_by(int epoll);
 
   Pid pid_;
-  std::optional<IntegerMap<std::string>> sockets_;  // By inode.
+  std::set<std::string_view> tables_read_;
+  IntegerMap<std::string> sockets_;  // By inode.
 };
 
 // Adds to `sockets` those of a table of /proc/net: `protocol` is "TCP", "UDP" or "Unix".

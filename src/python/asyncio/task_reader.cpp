@@ -1,7 +1,5 @@
 #include "python/asyncio/task_reader.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 namespace pystack::python {
@@ -44,6 +42,11 @@ struct Place {
   std::size_t index;
 };
 
+struct Sleeper {
+  Pid tid;
+  std::optional<std::uint64_t> stamp;  // Nothing once it may have run.
+};
+
 class Walk {
  public:
   Walk(const Interpreter& interpreter, const Variables& variables, const std::optional<AsyncioDebug>& offsets,
@@ -66,8 +69,10 @@ class Walk {
     }
     find_running_coroutines();
     settle(second_copy, pages);
-    std::erase_if(entries_, [](const Entry& entry) { return entry.is_gone; });
-    for (std::size_t index = 0; index < entries_.size(); ++index) index_of_[entries_[index].task.address] = index;
+    if (std::erase_if(entries_, [](const Entry& entry) { return entry.is_gone; }) > 0) {
+      index_of_.clear();
+      for (std::size_t index = 0; index < entries_.size(); ++index) index_of_[entries_[index].task.address] = index;
+    }
     give_running_tasks_their_frames();
     TaskList list;
     list.missed = missed_;
@@ -89,6 +94,19 @@ class Walk {
     }
   }
 
+  // Only the thread of its loop moves a task. To ask whether that has run costs as much as to check a few tasks.
+  void note_sleep(const Thread& thread) {
+    if (entries_.size() <= kMaxTasksInPlan) return;
+    PageCache& memory = objects_.memory();
+    sleepers_[thread.address()] = {*thread.tid(), memory.target().sleep_stamp(*thread.tid())};
+    memory.forget();
+  }
+
+  [[nodiscard]] bool has_slept(const Thread* thread) const {
+    const auto sleeper = thread == nullptr ? sleepers_.end() : sleepers_.find(thread->address());
+    return sleeper != sleepers_.end() && sleeper->second.stamp;
+  }
+
   void read_round(std::vector<Entry*>& pending, int round, const Objects* second_copy, std::vector<Address>& pages) {
     PageCache& memory = objects_.memory();
     futures_.forget_callbacks();
@@ -101,9 +119,12 @@ class Walk {
     const std::vector<Address> used = memory.pages();
     pages.insert(pages.end(), used.begin(), used.end());
     memory.forget();
+    for (auto sleeper = sleepers_.begin(); sleeper != sleepers_.end(); ++sleeper) {
+      if (sleeper->second.stamp != memory.target().sleep_stamp(sleeper->second.tid)) sleeper.value().stamp.reset();
+    }
     const Objects& later = second_copy != nullptr ? *second_copy : objects_;
     std::erase_if(pending, [&](Entry* entry) {
-      return entry->is_gone || entry->task.is_running ||
+      return entry->is_gone || entry->task.is_running || (entry->is_settled && has_slept(entry->task.thread)) ||
              (entry->is_settled && witnesses_.agree(later, entry->first_witness, entry->end_witness));
     });
     memory.forget();
@@ -133,7 +154,7 @@ class Walk {
   }
 
   [[nodiscard]] std::string name_of(Address name) const {
-    if (const Read<std::uint64_t> number = objects_.natural(name)) return fmt::format("Task-{}", *number);
+    if (const Read<std::uint64_t> number = objects_.natural(name)) return "Task-" + std::to_string(*number);
     return objects_.string(name).value_or("Task");
   }
 
@@ -158,6 +179,7 @@ class Walk {
       if (ident == 0 || !member.thread->tid() || std::count(idents.begin(), idents.end(), ident) == 0) continue;
       entry.value() = member.thread.get();
       knowledge_.idents[loop] = ident;
+      note_sleep(*member.thread);
     }
     return entry->second;
   }
@@ -175,7 +197,7 @@ class Walk {
 
   void read(Entry& entry, int round) {
     const Address address = entry.task.address;
-    entry = {};
+    if (round > 0) entry = {};
     entry.task.address = address;
     entry.round = round;
     entry.first_witness = witnesses_.size();
@@ -190,8 +212,8 @@ class Walk {
       return witnesses_.word(objects_,
                              offsets_ && listed != nullptr ? address + (*offsets_).*listed : future->end + offset);
     };
-    entry.task.name = name_of(member(layout.name, &AsyncioDebug::name, "_name"));
     entry.task.thread = thread_of(futures_.loop_of(address, *future));
+    entry.task.name = name_of(member(layout.name, &AsyncioDebug::name, "_name"));
     entry.successors = futures_.successors_of(address, *future);
     if (offsets_ && future->end != 0) add_noted_awaiters(entry);
     entry.awaited = member(layout.awaited, nullptr, "_fut_waiter");
@@ -201,7 +223,9 @@ class Walk {
 
   void read_stack(Entry& entry, Address coroutine) {
     Task& task = entry.task;
-    const AwaitChains::End end = chains_.follow(coroutine, task.frames);
+    frames_.clear();
+    const AwaitChains::End end = chains_.follow(coroutine, frames_);
+    task.frames.assign(std::make_move_iterator(frames_.begin()), std::make_move_iterator(frames_.end()));
     if (const auto place = task.frames.empty() ? places_.end() : places_.find(task.frames[0].address);
         place != places_.end() &&
         place->second.thread->chain().frames()[place->second.index].code == task.frames[0].code) {
@@ -279,10 +303,8 @@ class Walk {
 
     for (Entry& child : entries_) {
       const auto add = [&](const Futures::Successor& next) {
-        const auto task = index_of_.find(next.address);
-        const bool is_listed = task != index_of_.end() && task->second < entries_.size() &&
-                               entries_[task->second].task.address == next.address;
-        if (next.bond == Bond::Linked && is_listed) return add_awaiter(child, task->second, next.bond);
+        const auto task = next.bond == Bond::Linked ? index_of_.find(next.address) : index_of_.end();
+        if (task != index_of_.end()) return add_awaiter(child, task->second, next.bond);
         const auto first = first_waiter.find(next.address);
         for (std::size_t index = first == first_waiter.end() ? kNone : first->second; index != kNone;
              index = next_waiter[index]) {
@@ -326,9 +348,11 @@ class Walk {
   Futures& futures_ = knowledge_.futures;
   Waits& waits_ = knowledge_.waits;
   std::vector<Entry> entries_;
+  std::vector<LiveFrame> frames_;
   IntegerMap<std::size_t> index_of_;
   IntegerMap<Place> places_;           // By the frame's address.
   IntegerMap<const Thread*> threads_;  // By loop.
+  IntegerMap<Sleeper> sleepers_;       // By the thread's address.
   std::size_t edges_ = 0;
   std::size_t missed_ = 0;
 };
