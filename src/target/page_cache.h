@@ -70,7 +70,7 @@ class PageCache {
 
 // One member of the structure at `address`, out of a PageCache or a Mirror. An absent member reads as zero.
 template <class Memory, class T>
-Read<T> get(Memory& memory, Address address, Field<T> field) {
+inline Read<T> get(Memory& memory, Address address, Field<T> field) {
   if (!field) return T{};
   const std::byte* bytes = memory.view(address + field.offset, sizeof(T));
   if (bytes == nullptr) return fail(Fault::Unmapped);
