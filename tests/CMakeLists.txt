@@ -36,7 +36,8 @@ target_link_libraries(print_stacks PRIVATE pystack_sample::pystack_sample)
 target_compile_options(unit_tests PRIVATE -O0)
 
 add_test(NAME unit COMMAND unit_tests)
-add_test(NAME integration COMMAND pytest -q -rs WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+add_test(NAME integration COMMAND pytest -q -rs -n 2 -m "not alone" WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+add_test(NAME integration-alone COMMAND pytest -q -rs -m alone WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 add_test(NAME browser COMMAND npm test --silent WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-set_tests_properties(integration browser PROPERTIES
+set_tests_properties(integration integration-alone browser PROPERTIES
   ENVIRONMENT "PYSTACK_BUILD=${PROJECT_BINARY_DIR};PYSTACK_SVG_FIXTURE=$<TARGET_FILE:svg_fixture>")

@@ -5,31 +5,42 @@ usage: interpreters.py NAME       prints the path of that CPython: 3.14, 3.14t o
        interpreters.py --tools    prints the folder of the test runner, the linters and Node.js
 """
 
+import fcntl
 import os
 import re
 import shutil
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 MINORS = ["3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.15"]
 FREE_THREADED = ["3.13t", "3.14t"]
-TOOLS = ["python=3.13", "pytest=8", "ruff=0.14", "mypy=1", "nodejs=22"]
+TOOLS = ["python=3.13", "pytest=8", "pytest-xdist=3", "ruff=0.14", "mypy=1", "nodejs=22"]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pystack-sample"
+
+
+def create(home: Path, specs: Sequence[str]) -> None:
+    installer = next(filter(None, map(shutil.which, ["micromamba", "mamba", "conda"])), None)
+    if not installer:
+        raise SystemExit(f"error: {specs[0]} comes from conda-forge. Put micromamba, mamba or conda on PATH.")
+    shutil.rmtree(home, ignore_errors=True)
+    command = [installer, "create", "-qy", "-p", str(home), "--override-channels", "-c", "conda-forge", *specs]
+    subprocess.run(command, check=True, stdout=sys.stderr)
 
 
 def install(program: str, *specs: str) -> Path:
     """The path of `program` in an environment that holds these packages."""
     home = CACHE / re.sub(r"[^\w.]+", "-", " ".join(specs))
     finished = home / ".installed"
+    CACHE.mkdir(parents=True, exist_ok=True)
     if not finished.exists():
-        installer = next(filter(None, map(shutil.which, ["micromamba", "mamba", "conda"])), None)
-        if not installer:
-            raise SystemExit(f"error: {specs[0]} comes from conda-forge. Put micromamba, mamba or conda on PATH.")
-        shutil.rmtree(home, ignore_errors=True)
-        command = [installer, "create", "-qy", "-p", str(home), "--override-channels", "-c", "conda-forge", *specs]
-        subprocess.run(command, check=True, stdout=sys.stderr)
-        finished.touch()
+        # Tests run side by side, and the installer's own cache takes one writer at a time.
+        with (CACHE / "lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not finished.exists():
+                create(home, specs)
+                finished.touch()
     return home / "bin" / program
 
 
