@@ -151,7 +151,11 @@ def dump() -> None:
             ours = f"{milliseconds(*command):.0f} ms, {peak_megabytes(*command):.0f} MB"
             asyncio_ps = [python(version), "-m", "asyncio", "ps", process.pid]
             has_peer = (version, count) == ("3.14", 10_000)
-            row(f"{count:,} tasks, {version}", ours, f"`asyncio ps`: {milliseconds(*asyncio_ps, runs=3):,.0f} ms" if has_peer else "")
+            row(
+                f"{count:,} tasks, {version}",
+                ours,
+                f"`asyncio ps`: {milliseconds(*asyncio_ps, runs=3):,.0f} ms" if has_peer else "",
+            )
 
 
 def scale() -> None:

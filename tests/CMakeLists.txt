@@ -12,7 +12,7 @@ add_executable(unit_tests
   platform/linux_test.cpp
   profile/profile_test.cpp
   python/layout_test.cpp python/line_table_test.cpp python/running_thread_test.cpp python/runtime_test.cpp
-  python/variables_test.cpp
+  python/secrets_test.cpp python/variables_test.cpp
   sampler/schedule_test.cpp
   snapshot/source_lines_test.cpp
   target/mirror_test.cpp)

@@ -16,7 +16,7 @@ using Kind = Finding::Kind;
 using Group = std::vector<Actor>;
 
 constexpr std::size_t kMaxMembersNamed = 4;
-constexpr std::size_t kMaxOfOneKind = 64;
+constexpr std::size_t kMaxActivities = 64;
 constexpr int kMaxHoldersFollowed = 3;
 
 class Finder {
@@ -28,6 +28,7 @@ class Finder {
     for (const Cycle& cycle : graph_.cycles()) add_cycle(cycle);
     find_uninterruptible();
     find_blocked_loops();
+    find_stopped_loops();
     find_contention();
     find_activities();
     return std::move(findings_);
@@ -138,6 +139,20 @@ class Finder {
     }
   }
 
+  void find_stopped_loops() {
+    Group stranded;
+    for (Actor actor = graph_.actor_of_task(0); actor < graph_.size(); ++actor) {
+      if (const DumpedTask& task = *graph_.task(actor); !task.thread && !task.is_greenlet && !told_[actor])
+        stranded.push_back(actor);
+    }
+    if (stranded.empty()) return;
+    const Actor typical = grouped(stranded)[0][0];
+    for (const Actor actor : stranded) told_[actor] = true;
+    const std::string text = fmt::format("No thread runs the event loop of {}{}", name_or_count(graph_, stranded),
+                                         place_of(graph_, typical));
+    findings_.push_back({Kind::Contention, {text}, "stopped " + activity_key(graph_, typical), stranded.size()});
+  }
+
   // What the holders do, and those for whom they wait in turn.
   void explain_holders(Actor waiter, Finding& finding) {
     const Address object = graph_.activity(waiter).wait ? graph_.activity(waiter).wait->object : 0;
@@ -145,13 +160,14 @@ class Finder {
       const std::vector<Group> groups = grouped(graph_.holders(waiter).actors);
       if (groups.empty() || graph_.is_deadlocked(groups[0][0])) return;
       const std::optional<DumpedWait>& wait = graph_.activity(groups[0][0]).wait;
-      if (wait && wait->object == object) {
+      if (count == 0 && wait && object != 0 && wait->object == object) {
         const std::string who =
             groups.size() == 1 ? "Every known holder waits" : fmt::format("Of the holders, {} wait", groups[0].size());
         finding.lines.push_back(who + " for it again" + place_of(graph_, groups[0][0]));
         return;
       }
       finding.lines.push_back(sentence(groups[0]));
+      if (wait && object != 0 && wait->object == object) return;
       finding.key += activity_key(graph_, groups[0][0]);
       waiter = graph_.activity(groups[0][0]).running ? graph_.thread_of(groups[0][0]).value_or(0) : groups[0][0];
     }
@@ -165,12 +181,13 @@ class Finder {
       if (!wait || told_[actor] || wait->kind == WaitKind::Task) continue;
       if (wait->kind != WaitKind::Lock && wait->kind != WaitKind::Semaphore && graph_.holders(actor).actors.empty())
         continue;
-      const std::size_t index = group_of_object.try_emplace(wait->object, groups.size()).first->second;
+      const std::size_t index =
+          group_of_object.try_emplace(wait->object != 0 ? wait->object : wait->owner, groups.size()).first->second;
       groups.resize(group_of_object.size());
       groups[index].push_back(actor);
     }
     std::stable_sort(groups.begin(), groups.end(), [](const Group& a, const Group& b) { return a.size() > b.size(); });
-    groups.resize(std::min(groups.size(), kMaxOfOneKind));
+
     for (Group& group : groups) {
       if (told_[group[0]] && group.size() == 1) continue;
       // The place that is named is the commonest.
@@ -192,7 +209,7 @@ class Finder {
     for (const Group& group : grouped(rest)) {
       const DumpedFrame* frame = telling_frame(*graph_.activity(group[0]).frames);
       const bool has_first_thread = group[0] == 0;
-      if (frame == nullptr || (is_in_standard_library(frame->file) && !has_first_thread) || ++count > kMaxOfOneKind)
+      if (frame == nullptr || (is_in_standard_library(frame->file) && !has_first_thread) || ++count > kMaxActivities)
         continue;
       // The program's own code goes before any number of its libraries' helpers.
       const std::size_t bonus = is_in_library(frame->file) ? 0 : graph_.size();

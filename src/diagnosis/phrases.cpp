@@ -35,7 +35,8 @@ std::string name_of(const WaitGraph& graph, Actor actor) {
                              : "task " + printable(task->name);
   }
   const DumpedThread& thread = graph.dump().threads[actor];
-  return thread.name ? printable(*thread.name) : fmt::format("thread {}", thread.tid);
+  if (!thread.name) return fmt::format("thread {}", thread.tid);
+  return printable(*thread.name) + (graph.has_namesake(thread) ? fmt::format(" ({})", thread.tid) : "");
 }
 
 std::string name_or_count(const WaitGraph& graph, std::span<const Actor> actors) {
@@ -60,7 +61,7 @@ std::string predicate_of(const WaitGraph& graph, Actor actor, bool plural) {
   const std::optional<DumpedWait>& wait = graph.activity(actor).wait;
   if (!wait) return fmt::format("{} in a state that is not known", plural ? "are" : "is");
   return fmt::format("wait{} {}{}{}", ending, wait->is_uninterruptible ? "uninterruptibly " : "",
-                     object_of(graph, actor), wait->is_timed ? " (with a time-out)" : "");
+                     object_of(graph, actor), graph.is_timed(actor) ? " (with a time-out)" : "");
 }
 
 const DumpedFrame* telling_frame(const Frames& frames) {

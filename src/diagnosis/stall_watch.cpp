@@ -3,8 +3,26 @@
 #include <algorithm>
 
 #include "base/source_path.h"
+#include "python/variables.h"
 
 namespace pystack {
+namespace {
+
+// Tells most turns of a loop apart: one call into C leaves the instruction and the variables as they are.
+std::uint64_t digest_of(const python::ChainedFrame& frame, const python::Objects& objects) {
+  constexpr std::size_t kSlots = 32;
+  const auto& layout = objects.layout().frame;
+  const Address first = frame.address + layout.variables;
+  const Address end =
+      layout.value_stack ? objects.member(frame.address, layout.value_stack) + frame.code->stack_size : frame.end();
+  std::uint64_t digest = frame.unit;
+  for (Address slot = first; slot < std::min(end, first + kSlots * kWord); slot += kWord) {
+    digest = MixingHash()(digest) ^ objects.word(slot);
+  }
+  return digest;
+}
+
+}  // namespace
 
 StallWatch::Role StallWatch::role_of(const python::Thread& thread) {
   const auto [entry, is_new] = roles_.try_emplace(thread.stack(), Role::None);
@@ -12,7 +30,8 @@ StallWatch::Role StallWatch::role_of(const python::Thread& thread) {
   // asyncio's loop calls through a handle. uvloop's has no frames, so what it calls stands right on what runs it.
   bool is_on_runner = false;
   Role role = Role::None;
-  for (const python::ChainedFrame& frame : thread.chain().frames()) {
+  const std::span<const python::ChainedFrame> chain = thread.chain().frames();
+  for (const python::ChainedFrame& frame : chain.subspan(python::count_inherited(chain))) {
     if (!frame.shown) continue;
     const Function& function = frame.code->function;
     const bool is_handle = function.name.ends_with("_run") && is_file(function.file, "asyncio/events.py");
@@ -77,7 +96,8 @@ void StallWatch::observe(Instant now) {
     if (const python::ChainedFrame* top = thread.chain().last_with_code(thread.chain().size());
         top != nullptr && interpreter.holds_gil(thread)) {
       const auto turns = static_cast<std::uint32_t>(interpreter.gil_switches() + thread.state().context_version);
-      note(Stall::Kind::Gil, interpreter, thread, {pair_key(turns, thread.stack()), top->unit}, now);
+      note(Stall::Kind::Gil, interpreter, thread,
+           {pair_key(turns, thread.stack()), digest_of(*top, interpreter.objects())}, now);
     }
   });
   for (auto hold = holds_.begin(); hold != holds_.end();) {

@@ -38,7 +38,7 @@ class StallWatch {
   void finish();
 
  private:
-  using Mark = std::pair<std::uint64_t, std::uint32_t>;
+  using Mark = std::pair<std::uint64_t, std::uint64_t>;
 
   // A run of samples in which a thread has not let go.
   struct Hold {

@@ -1,6 +1,7 @@
 #include "diagnosis/wait_graph.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "diagnosis/cycles.h"
 
@@ -16,9 +17,13 @@ bool depends_on_holder(WaitKind kind) {
 
 }  // namespace
 
-WaitGraph::WaitGraph(const Dump& dump) : dump_(&dump), holders_of_(size()), deadlocked_(size()) {
+WaitGraph::WaitGraph(const Dump& dump) : dump_(&dump), holders_of_(size()), deadlocked_(size()), timed_(size()) {
+  for (const DumpedThread& thread : dump.threads) {
+    if (thread.name) ++name_counts_[*thread.name];
+  }
   find_holders();
   find_awaited_tasks();
+  find_time_outs();
   find_all_cycles();
 }
 
@@ -44,23 +49,54 @@ void WaitGraph::find_holders() {
   IntegerMap<std::uint32_t> entry_of_object;
   for (Actor actor = 0; actor < size(); ++actor) {
     const std::optional<DumpedWait>& wait = activity(actor).wait;
-    has_timed_ |= wait && wait->is_timed;
     if (!wait || (!depends_on_holder(wait->kind) && wait->kind != WaitKind::Semaphore)) continue;
     if (wait->owner == 0 && by_object.count(wait->object) == 0) continue;
-    const auto [entry, is_new] = entry_of_object.try_emplace(wait->object, holders_.size());
+    const auto [entry, is_new] =
+        entry_of_object.try_emplace(wait->object != 0 ? wait->object : wait->owner, holders_.size());
     holders_of_[actor] = entry->second;
-    if (!is_new) continue;
-    Holders& holders = holders_.emplace_back();
-    holders.is_recorded = wait->owner != 0 || wait->kind == WaitKind::Gil;
-    if (wait->owner == 0) {
-      holders.actors = by_object[wait->object];
-      std::erase(holders.actors, wait->object == python::kExitOfProcess ? actor : size());
-      // Two cannot have one lock, so one of them has released it by hand.
-      if (wait->kind == WaitKind::Lock && holders.actors.size() > 1) holders.actors.clear();
-    } else if (const auto owner = by_ident.find(wait->owner); owner != by_ident.end()) {
-      holders.actors = {owner->second};
-    } else {
-      holders.has_ended = wait->kind == WaitKind::Lock && !wait->is_fleeting;
+    if (is_new) holders_.push_back(holders_for(actor, by_ident, by_object[wait->object]));
+  }
+}
+
+Holders WaitGraph::holders_for(Actor waiter, const IntegerMap<Actor>& by_ident, std::vector<Actor> in_with) const {
+  const DumpedWait& wait = *activity(waiter).wait;
+  if (wait.owner == 0) {
+    if (wait.object == python::kExitOfProcess) std::erase(in_with, waiter);
+    // Two cannot have one lock, so one of them has released it by hand.
+    if (wait.kind == WaitKind::Lock && in_with.size() > 1) in_with.clear();
+    return {std::move(in_with), wait.kind == WaitKind::Gil, false};
+  }
+  const auto owner = by_ident.find(wait.owner);
+  if (owner == by_ident.end()) return {{}, true, wait.kind == WaitKind::Lock};
+  // An RLock knows only the thread on which a task took it.
+  const bool is_of_task = in_with.size() == 1 && thread_of(in_with[0]) == owner->second;
+  return {{is_of_task ? in_with[0] : owner->second}, true, false};
+}
+
+void WaitGraph::find_time_outs() {
+  std::vector<Actor> doomed;
+  for (Actor actor = 0; actor < size(); ++actor) {
+    const DumpedTask* found = task(actor);
+    const bool is_doomed =
+        found != nullptr &&
+        (found->has_deadline || std::any_of(found->awaiters.begin(), found->awaiters.end(), [](const auto& awaiter) {
+           return awaiter.cancels && awaiter.bond == Bond::Timed;
+         }));
+    if (is_doomed) doomed.push_back(actor);
+    timed_[actor] = is_doomed || (activity(actor).wait && activity(actor).wait->is_timed);
+    has_timed_ = has_timed_ || timed_[actor];
+  }
+  if (doomed.empty()) return;
+  std::vector<std::vector<Actor>> cancelled_with(size());
+  for (std::size_t index = 0; index < dump_->tasks.size(); ++index) {
+    for (const python::Awaiter& awaiter : dump_->tasks[index].awaiters) {
+      if (awaiter.cancels) cancelled_with[actor_of_task(awaiter.task)].push_back(actor_of_task(index));
+    }
+  }
+  for (std::size_t next = 0; next < doomed.size(); ++next) {
+    for (const Actor child : std::exchange(cancelled_with[doomed[next]], {})) {
+      timed_[child] = true;
+      doomed.push_back(child);
     }
   }
 }
@@ -83,16 +119,13 @@ void WaitGraph::find_awaited_tasks() {
 // From each to those without whom it cannot go on.
 std::vector<std::vector<Actor>> WaitGraph::edges(bool with_timed) const {
   std::vector<std::vector<Actor>> successors(size());
-  const auto lasts = [&](Actor actor) {
-    const std::optional<DumpedWait>& wait = activity(actor).wait;
-    return wait && !wait->is_fleeting && (with_timed || !wait->is_timed);
-  };
+  const auto lasts = [&](Actor actor) { return activity(actor).wait && (with_timed || !timed_[actor]); };
   for (Actor actor = 0; actor < size(); ++actor) {
     if (lasts(actor) && depends_on_holder(activity(actor).wait->kind)) successors[actor] = holders(actor).actors;
   }
   for (std::size_t index = 0; index < dump_->tasks.size(); ++index) {
     const DumpedTask& child = dump_->tasks[index];
-    for (const auto [awaiter, bond] : child.awaiters) {
+    for (const auto [awaiter, bond, cancels] : child.awaiters) {
       const bool binds = bond == Bond::Firm || (with_timed && bond == Bond::Timed);
       if (binds && lasts(actor_of_task(awaiter))) successors[actor_of_task(awaiter)].push_back(actor_of_task(index));
     }

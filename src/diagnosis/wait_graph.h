@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -47,11 +48,21 @@ class WaitGraph {
   [[nodiscard]] const Holders& holders(Actor waiter) const { return holders_[holders_of_[waiter]]; }
 
   [[nodiscard]] const std::vector<Cycle>& cycles() const { return cycles_; }
+  // Whether a time-out will end its wait: its own, or one that cancels a task that awaits it.
+  [[nodiscard]] bool is_timed(Actor actor) const { return timed_[actor]; }
+
+  // Whether another thread has the same name.
+  [[nodiscard]] bool has_namesake(const DumpedThread& thread) const {
+    return thread.name && name_counts_.at(*thread.name) > 1;
+  }
+
   [[nodiscard]] bool is_deadlocked(Actor actor) const { return deadlocked_[actor]; }
 
  private:
   void find_holders();
+  [[nodiscard]] Holders holders_for(Actor waiter, const IntegerMap<Actor>& by_ident, std::vector<Actor> in_with) const;
   void find_awaited_tasks();
+  void find_time_outs();
   [[nodiscard]] std::vector<std::vector<Actor>> edges(bool with_timed) const;
   void find_all_cycles();
 
@@ -60,7 +71,9 @@ class WaitGraph {
   std::vector<std::uint32_t> holders_of_;
   std::vector<Cycle> cycles_;
   std::vector<bool> deadlocked_;
+  std::vector<bool> timed_;
   bool has_timed_ = false;
+  std::map<std::string_view, std::size_t> name_counts_;
 };
 
 }  // namespace pystack

@@ -105,12 +105,13 @@ class Writer {
     wait.object > python::kExitOfProcess ? address(wait.object) : void(text_ += "null");
     text_ += R"(, "held_by": )";
     // Among tasks, the holder's thread says nothing.
-    tid(has_one && (task == nullptr || graph_->task(actor) == nullptr) ? graph_->thread_of(holders.actors[0]) : std::nullopt);
+    tid(has_one && (task == nullptr || graph_->task(actor) == nullptr) ? graph_->thread_of(holders.actors[0])
+                                                                       : std::nullopt);
     text_ += R"(, "held_by_task": )";
     task != nullptr ? address(task->id) : void(text_ += "null");
     text_ += R"(, "evidence": )";
     text_ += holders.actors.empty() ? "null" : holders.is_recorded ? R"("recorded")" : R"("inferred")";
-    text_ += wait.is_timed ? R"(, "timed": true, "detail": )" : R"(, "timed": false, "detail": )";
+    text_ += graph_->is_timed(actor) ? R"(, "timed": true, "detail": )" : R"(, "timed": false, "detail": )";
     common(wait.what);
     text_ += wait.is_uninterruptible ? R"(, "uninterruptible": true})" : "}";
     if (holders.actors.size() > 1 && wait.kind == WaitKind::Semaphore) shared_[wait.object] = &holders;

@@ -5,5 +5,5 @@ pystack_layer(python
     await_chain.cpp greenlets.cpp variables.cpp waits.cpp
     asyncio/futures.cpp asyncio/registry.cpp asyncio/task_reader.cpp
     layout/read_layout.cpp layout/schemas.cpp
-    objects/attributes.cpp objects/containers.cpp objects/repr.cpp objects/scalars.cpp
+    objects/attributes.cpp objects/containers.cpp objects/repr.cpp objects/scalars.cpp objects/secrets.cpp
   USES pystack_image pystack_profile pystack_target spdlog::spdlog)

@@ -13,6 +13,7 @@ namespace pystack::python {
 struct Awaiter {
   std::uint32_t task;  // An index in the same list of tasks.
   Bond bond;
+  bool cancels = false;  // To cancel the awaiter is to cancel the task. With a timed bond, so does the time-out.
 };
 
 // An asyncio task that is not done, or a suspended greenlet.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/byte_cursor.h"
+#include "base/source_path.h"
 
 namespace pystack::python {
 namespace {
@@ -55,6 +56,14 @@ std::vector<LiveFrame> live_frames(std::span<const ChainedFrame> chain) {
     if (frame.shown) frames.push_back({frame.address, frame.code, frame.unit, frame.words.instruction});
   }
   return frames;
+}
+
+std::size_t count_inherited(std::span<const ChainedFrame> chain) {
+  const auto start = std::find_if(chain.rbegin(), chain.rend(), [](const ChainedFrame& frame) {
+    return frame.shown && frame.code->function.name.ends_with("_bootstrap") &&
+           is_file(frame.code->function.file, "multiprocessing/process.py");
+  });
+  return static_cast<std::size_t>(chain.rend() - start);
 }
 
 std::vector<Scope::Handler> decode_handlers(std::span<const std::byte> table) {

@@ -57,6 +57,10 @@ constexpr std::array kRules{
     WaitRule{"asyncio/selector_events.py", "sock_connect", "", Kind::Io, "connect", "sock"},
     WaitRule{"asyncio/selector_events.py", "sock_accept", "", Kind::Io, "accept", "sock"},
     WaitRule{"asyncio/base_subprocess.py", "_wait", "", Kind::Child, "", "self._pid"},
+    WaitRule{"anyio/_backends/_asyncio.py", "acquire", "Lock", Kind::Lock, "a lock"},
+    WaitRule{"anyio/_backends/_asyncio.py", "acquire", "Semaphore", Kind::Semaphore, "a semaphore"},
+    WaitRule{"anyio/_backends/_asyncio.py", "acquire_on_behalf_of", "CapacityLimiter", Kind::Semaphore, "a limiter"},
+    WaitRule{"anyio/_backends/_asyncio.py", "run_sync_in_worker_thread", "", Kind::Future, "a job", "worker._ident"},
     WaitRule{"gevent/hub.py", "sleep", "", Kind::Sleep, ""},
     WaitRule{"gevent/thread.py", "acquire", "LockType", Kind::Lock, "a lock"},
     WaitRule{"gevent/lock.py", "acquire", "RLock", Kind::Lock, "a lock"},
@@ -103,6 +107,9 @@ const WaitRule* Waits::rule_for(const LiveFrame& frame) {
 Wait Waits::apply(const WaitRule& rule, const LiveFrame& frame) const {
   Wait wait{rule.kind, rule.what, rule.type.empty() ? 0 : variables_.find(frame, "self")};
   if (rule.kind == Kind::Join && rule.type.empty()) wait.object = kExitOfProcess;
+  if (const Address timeout = rule.kind == Kind::Lock ? variables_.find(frame, "timeout") : 0) {
+    wait.is_timed = objects_.has_type(timeout, "float") || objects_.natural(timeout).has_value();
+  }
   if (rule.number.empty()) return wait;
   const Address source = variables_.find(frame, rule.number);
   const Read<std::uint64_t> number = objects_.natural(source);
@@ -149,8 +156,26 @@ std::optional<Wait> Waits::wait_in_c(const LiveFrame& innermost, const KernelWai
 }
 
 Address Waits::lock_in(Address manager) const {
-  const Address lock = objects_.is_instance(manager, "Condition") ? objects_.follow(manager, "_lock") : 0;
-  return lock != 0 ? lock : manager;
+  // anyio makes an adapter of what is created outside a loop.
+  for (const auto& [type, member] : {std::pair("Condition", "_lock"), std::pair("LockAdapter", "_internal_lock"),
+                                     std::pair("SemaphoreAdapter", "_internal_semaphore"),
+                                     std::pair("CapacityLimiterAdapter", "_internal_limiter")}) {
+    if (const Address inner = objects_.is_instance(manager, type) ? objects_.follow(manager, member) : 0)
+      manager = inner;
+  }
+  return manager;
+}
+
+// Nothing if it is no time-out at all.
+std::optional<bool> Waits::is_live_deadline(Address manager) const {
+  const auto is_set = [&](std::string_view name) {
+    const Address value = objects_.follow(manager, name);
+    return value != 0 && !objects_.has_type(value, "NoneType");
+  };
+  if (objects_.has_type(manager, "CancelScope")) return is_set("_timeout_handle");
+  if (!objects_.is_instance(manager, "Timeout")) return std::nullopt;
+  return is_set("seconds") ||
+         (is_set("_when") && objects_.string(objects_.follow(manager, "_state._value_")) == "active");
 }
 
 // Libraries build one kind of wait out of another, such as a queue out of a condition out of a lock. The outermost says
@@ -163,7 +188,7 @@ std::optional<Wait> Waits::wait_of(std::span<const LiveFrame> frames, const Kern
     const bool is_on_lock = wait && wait->kind == Kind::Lock;
     // But a lock is the cause, unless it is a rule's own means to wait.
     if (rule == nullptr && is_on_lock) break;
-    if (rule == nullptr) continue;
+    if (rule == nullptr || (wait && rule->kind == Kind::Future && wait->kind == Kind::Semaphore)) continue;
     const Wait outer = apply(*rule, *frame);
     if (is_on_lock && outer.kind == Kind::Condition && lock_in(outer.object) == wait->object) break;
     if (!wait || outer.object != kExitOfProcess || wait->kind != Kind::Join) wait = outer;
@@ -195,9 +220,8 @@ Holdings Waits::holdings_of(std::span<const LiveFrame> frames) {
       // What `contextmanager` wraps stands at its yield, in `with` statements of its own.
       const Read<LiveFrame> frame = read_suspended_frame(variables_, chains_.frame_of(objects_.follow(manager, "gen")));
       if (frame) variables_.add_managers(*frame, managers);
-    } else if (objects_.has_type(manager, "Timeout")) {
-      const Address when = objects_.follow(manager, "_when");
-      holdings.has_deadline |= when != 0 && !objects_.has_type(when, "NoneType");
+    } else if (const std::optional<bool> is_live = is_live_deadline(manager)) {
+      holdings.has_deadline |= *is_live;
     } else if (const Address lock = lock_in(manager); std::count(released.begin(), released.end(), lock) == 0) {
       holdings.objects.push_back(lock);
     }

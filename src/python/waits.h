@@ -36,12 +36,13 @@ struct Wait {
   Address object = 0;
   std::uint64_t owner = 0;  // The `ident` of the thread, or the id of the greenlet, that the object names.
   std::optional<int> descriptor = {};
-  Pid child = 0;  // As the target knows it.
+  Pid child = 0;          // As the target knows it.
+  bool is_timed = false;  // Of a greenlet. The kernel tells that of a thread.
 };
 
 struct Holdings {
   std::vector<Address> objects;  // Locks and semaphores that it is in a `with` on, and futures that it works for.
-  bool has_deadline = false;     // It is in an `asyncio.timeout`.
+  bool has_deadline = false;     // It is in a time-out of asyncio, anyio or gevent that has not fired.
 };
 
 struct WaitRule;
@@ -70,6 +71,7 @@ class Waits {
   [[nodiscard]] Wait apply(const WaitRule& rule, const LiveFrame& frame) const;
   [[nodiscard]] std::optional<Wait> wait_on_builtin(Address object) const;
   [[nodiscard]] std::optional<Wait> wait_in_c(const LiveFrame& innermost, const KernelWait& kernel) const;
+  [[nodiscard]] std::optional<bool> is_live_deadline(Address manager) const;
   [[nodiscard]] Address lock_in(Address manager) const;
 
   const Variables& variables_;

@@ -44,7 +44,9 @@ class Dumper {
     const bool has_few_tasks = request_.tasks && request_.pause && rehearse_tasks();
     // Asked now, since a pause would change it.
     process_.for_each_thread([&](const Interpreter& /*interpreter*/, const Thread& thread) {
-      seen_[thread.address()] = {thread.stack(), ask_kernel(thread)};
+      Seen& seen = seen_[thread.address()] = {
+          thread.quality() == Quality::Whole ? std::optional(thread.stack()) : std::nullopt, ask_kernel(thread)};
+      if (seen.kernel.kind == KernelWait::Kind::Futex) seen.sleep_stamp = target_.sleep_stamp(thread.tid().value_or(0));
     });
 
     if (request_.pause) {
@@ -67,8 +69,10 @@ class Dumper {
  private:
   // What is known of a thread beside its stack.
   struct Seen {
-    StackId first_stack = kEmptyStack;
+    std::optional<StackId> first_stack;  // If it was read whole.
     KernelWait kernel;
+    std::optional<std::uint64_t> sleep_stamp = {};
+    bool has_moved = false;  // Between the two samples.
     bool is_inspected = false;
     std::shared_ptr<const Frames> frames = {};
     std::optional<python::Wait> wait = {};
@@ -101,7 +105,7 @@ class Dumper {
     process_.for_each_thread([&](Interpreter& interpreter, const Thread& thread) {
       Seen& seen = seen_[thread.address()];
       const bool is_stopped = std::find(stopped.begin(), stopped.end(), thread.tid()) != stopped.end();
-      const bool has_moved = seen.first_stack != thread.stack();
+      const bool has_moved = seen.has_moved = seen.first_stack && seen.first_stack != thread.stack();
       const bool was_about_to_run =
           seen.kernel.kind == KernelWait::Kind::None || waits_for_gil(seen.kernel, interpreter);
       if (is_stopped) {
@@ -162,17 +166,20 @@ class Dumper {
 
   std::optional<DumpedWait> wait_of(const Interpreter& interpreter, const Thread& thread, const Seen& seen) {
     if (!request_.waits || seen.kernel.kind == KernelWait::Kind::None) return std::nullopt;
+    const DumpedWait brief{WaitKind::Other, "only for a moment"};
     if (waits_for_gil(seen.kernel, interpreter)) {
-      DumpedWait wait = describe_wait(python::Wait{WaitKind::Gil, "the GIL", interpreter.gil()}, seen.kernel, target_);
-      wait.is_fleeting = interpreter.holds_gil(thread);
-      return wait;
+      if (interpreter.holds_gil(thread)) return brief;
+      return describe_wait(python::Wait{WaitKind::Gil, "the GIL", interpreter.gil()}, seen.kernel, target_);
     }
     DumpedWait wait = describe_wait(seen.wait, seen.kernel, target_);
-    // It can be part of a deadlock only if it lasted from before all stacks were read until after.
-    const bool can_have_holder =
-        wait.kind == WaitKind::Lock || wait.kind == WaitKind::Join || wait.kind == WaitKind::Future;
-    wait.is_fleeting = can_have_holder && (seen.first_stack != thread.stack() || ask_kernel(thread) != seen.kernel);
-    return wait;
+    if (wait.kind != WaitKind::Lock && wait.kind != WaitKind::Semaphore && wait.kind != WaitKind::Join &&
+        wait.kind != WaitKind::Future)
+      return wait;
+    // To be matched with a holder, it must have lasted from before all stacks were read until after.
+    const bool has_lasted = ask_kernel(thread) == seen.kernel && seen.sleep_stamp &&
+                            target_.sleep_stamp(thread.tid().value_or(0)) == seen.sleep_stamp &&
+                            (seen.sleep_stamp != 0U || !seen.has_moved);
+    return has_lasted || seen.kernel.kind != KernelWait::Kind::Futex ? wait : brief;
   }
 
   void add_threads() {
@@ -209,10 +216,11 @@ class Dumper {
     dumped.running = task.is_running;
     if (task.wait) {
       dumped.wait = describe_wait(task.wait, {}, target_);
-      dumped.wait->is_timed = task.holdings.has_deadline;
+      dumped.wait->is_timed = task.holdings.has_deadline || task.wait->is_timed;
     }
     dumped.holds = std::move(task.holdings.objects);
     dumped.id = task.address;
+    dumped.has_deadline = task.holdings.has_deadline;
     dumped.name = std::move(task.name);
     dumped.is_greenlet = task.is_greenlet;
     dumped.interpreter = interpreter.id();

@@ -41,8 +41,7 @@ struct DumpedWait {
   Address object = 0;
   std::uint64_t owner = 0;  // As in `python::Wait`.
   bool is_timed = false;
-  bool is_fleeting = false;  // It was over before the dump was.
-  bool is_polling = false;   // As an idle event loop is.
+  bool is_polling = false;  // As an idle event loop is.
   bool is_uninterruptible = false;
 };
 
@@ -67,6 +66,7 @@ struct DumpedTask : Activity {
   Address id = 0;
   std::string name;
   bool is_greenlet = false;
+  bool has_deadline = false;  // It is to be cancelled at some time.
   std::int64_t interpreter = 0;
   std::optional<std::uint32_t> thread;  // An index in `Dump::threads`.
   std::vector<python::Awaiter> awaiters;

@@ -10,8 +10,9 @@ Frames DumpedStacks::convert(std::span<const python::LiveFrame> frames, const py
     dumped.push_back({FrameKind::Python, code.function.name, code.function.file, code.position_of(frame.unit)});
     if (!locals_ || ++frames_with_locals_ > kMaxFramesWithLocals) continue;
     std::vector<DumpedFrame::Local>& locals = dumped.back().locals.emplace();
-    for (const auto& [name, value] : variables.all(frame)) {
-      locals.push_back({name, python::repr_of_variable(variables.objects(), name, value, *locals_)});
+    const std::vector<python::Objects::Attribute> bound = variables.all(frame);
+    for (std::string& text : python::reprs_of(variables.objects(), bound, *locals_)) {
+      locals.push_back({bound[locals.size()].name, std::move(text)});
     }
   }
   if (!locals_ || left_out_locals()) return dumped;

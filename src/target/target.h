@@ -76,8 +76,8 @@ class Target {
   // Whether the thread is on a CPU or waits for one.
   virtual bool is_running(Pid tid) = 0;
 
-  // A number that stays the same for as long as the thread does not run. Nothing if it runs, or if that cannot be told.
-  virtual std::optional<std::uint64_t> sleep_stamp(Pid /*tid*/) { return std::nullopt; }
+  // A number that stays the same for as long as the thread does not run. Nothing while it runs; 0 if that is not kept.
+  virtual std::optional<std::uint64_t> sleep_stamp(Pid /*tid*/) { return 0; }
 
   virtual KernelWait kernel_wait(Pid /*tid*/) { return {}; }
 

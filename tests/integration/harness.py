@@ -18,7 +18,7 @@ BUILD = Path(os.environ.get("PYSTACK_BUILD") or Path(__file__).parents[2] / "bui
 SAMPLER = BUILD / "pystack-sample"
 USUAL = "3.14"
 ELSEWHERE = {"debian": "/usr/bin/python3", "debian-debug": "/usr/bin/python3-dbg"}
-SERVERS = "3.12+uvicorn+uvloop+gevent+gunicorn"
+SERVERS = "3.12+uvicorn+uvloop+gevent+gunicorn+anyio"
 ALL = [*interpreters.MINORS, *interpreters.FREE_THREADED, *ELSEWHERE]
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0 and not os.environ.get("CI"), reason="needs root")
@@ -136,6 +136,9 @@ class Lab:
         """Runs a program until it is ready. What it reported is in the process's `truth`; `ask` gets its last word."""
         process = self.spawn(*(command or [self.python]), self.script(source), env=env, stderr=None)
         process.truth = json.loads(process.stdout.readline())
+        if reporter := process.truth.get("reporter"):
+            sleeps = ("23", "230", "270")  # The numbers of select, clock_nanosleep and pselect6.
+            wait_until(lambda: Path(f"/proc/{reporter}/syscall").read_text().split()[0] in sleeps)
         process.ask = lambda: json.loads(process.communicate("\n", timeout=20)[0])
         return process
 

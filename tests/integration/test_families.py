@@ -7,6 +7,8 @@ import interpreters
 import pytest
 from harness import assert_same_stacks, name_of, on
 
+pytestmark = pytest.mark.alone
+
 
 @on("3.8", "3.12", "3.15")
 @pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])

@@ -8,6 +8,8 @@ import time
 import pytest
 from harness import is_free, on, status_of, wait_for_state, wait_until
 
+pytestmark = pytest.mark.alone
+
 WORKING = "spawn('sleeper', block); ready(); work()"
 
 

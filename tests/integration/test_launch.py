@@ -9,6 +9,8 @@ import time
 import pytest
 from harness import SAMPLER, has_ended, needs_root, status_of, wait_until
 
+pytestmark = pytest.mark.alone
+
 
 def test_streams_and_status(lab):
     script = lab.script("work(0.2); print(input().upper()); print('oops', file=sys.stderr); sys.exit(3)")

@@ -48,6 +48,7 @@ def test_values_are_bounded_and_secrets_are_masked(lab):
             loop.append(loop)
             settings = {"db": {"PASSWORD": password}, "url": f"postgres://ann:{password}@db/shop", "token": None}
             headers = [(b"authorization", password.encode()), (b"host", b"shop")]
+            command, name, value = ["psql", "--password", password, "shop"], "Cookie", password
             await asyncio.sleep(1e6)
         spawn("reporter", report_when_settled)
         asyncio.run(charge("hunter" + "2", "hunter" + "2"))
@@ -66,6 +67,9 @@ def test_values_are_bounded_and_secrets_are_masked(lab):
         "deep": "[[[[...]]]]",
         "loop": "[[...]]",
         "settings": "{'db': {'PASSWORD': <masked>}, 'url': 'postgres://ann:<masked>@db/shop', 'token': None}",
+        "command": "['psql', '--password', <masked>, 'shop']",
+        "name": "'Cookie'",
+        "value": "<masked>",
         "headers": "[(b'authorization', <masked>), (b'host', b'shop')]",
     }
     text = lab.run("dump", "--pid", target.pid, "-l")[0]

@@ -9,6 +9,8 @@ import interpreters
 import pytest
 from harness import ALL, PROGRAMS, name_of, on
 
+pytestmark = pytest.mark.alone
+
 
 def is_possible(stack, calls, source):
     def can_call(caller, callee):

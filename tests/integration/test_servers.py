@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 from harness import PROGRAMS, name_of, wait_until
 
+pytestmark = pytest.mark.alone
+
 
 @pytest.fixture
 def port():

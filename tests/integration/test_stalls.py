@@ -2,7 +2,10 @@
 
 import re
 
+import pytest
 from harness import SERVERS, on
+
+pytestmark = pytest.mark.alone
 
 
 def stalls_in(summary):

@@ -421,3 +421,96 @@ def test_any_damage_to_the_objects_of_a_core_gives_a_report_or_a_refusal(lab):
             sampler = lab.spawn(SAMPLER, "dump", "--locals", "-c", path)
             sampler.communicate(timeout=30)
             assert sampler.returncode in (0, 5)
+
+
+@on("3.11", "3.14")
+def test_only_a_time_out_that_is_yet_to_cancel_a_cycle_excuses_it(lab):
+    target = lab.start(
+        """
+        import asyncio
+        async def cross(first, second):
+            async with first:
+                await asyncio.sleep(0)
+                async with second:
+                    pass
+        def pair(name):
+            a, b = asyncio.Lock(), asyncio.Lock()
+            return asyncio.gather(*(asyncio.create_task(cross(*locks), name=name) for locks in [(a, b), (b, a)]))
+        async def under_timeout():
+            async with asyncio.timeout(1e6): await pair("under a time-out")
+        async def shielded():
+            async with asyncio.timeout(1e6): await asyncio.shield(pair("shielded"))
+        async def clean_up_for_ever():
+            try: await asyncio.sleep(1e6)
+            finally: await pair("expired")
+        async def main():
+            await asyncio.gather(under_timeout(), shielded(), asyncio.wait_for(pair("waited for"), 1e6),
+                                 asyncio.wait_for(clean_up_for_ever(), 0.001))
+        """
+        + SERVE
+    )
+    process = lab.dump(target.pid)
+    names = names_by_id(process)
+    assert sorted(names[cycle[0]] for cycle in process["task_deadlocks"]) == ["expired", "shielded"]
+
+
+@on("3.9", "3.14")
+def test_a_forked_worker_does_not_own_the_tasks_of_its_parent(lab):
+    target = lab.start("""
+        import asyncio, multiprocessing
+        async def main():
+            other = asyncio.create_task(asyncio.sleep(1e6))
+            multiprocessing.get_context("fork").Process(target=report_when_settled).start()
+            await other
+        asyncio.run(main())
+    """)
+    worker = target.truth["pid"]
+    assert lab.dump(worker)["tasks"] == []
+    assert lab.verdict("--pid", worker).startswith("Nothing waits")
+    assert "Stalls: 0" in lab.record("--pid", worker, "--stalls", "20ms", "-d", 0.1).summary
+
+
+def test_a_reentrant_lock_is_held_by_the_task_that_took_it(lab):
+    target = lab.start(
+        """
+        import asyncio
+        lock = threading.RLock()
+        async def main():
+            with lock:
+                await asyncio.to_thread(lock.acquire)
+        """
+        + SERVE
+    )
+    assert lab.verdict("--pid", target.pid).startswith("Deadlock: asyncio_0 → task Task-1 → asyncio_0")
+
+
+@on(SERVERS)
+def test_the_locks_threads_and_time_outs_of_anyio_are_understood(lab):
+    target = lab.start(
+        """
+        import anyio, asyncio
+        lock = anyio.Lock()
+        async def handle():
+            async with lock:
+                await anyio.to_thread.run_sync(block)
+        async def main():
+            with anyio.fail_after(1e6):
+                async with anyio.create_task_group() as group:
+                    for name in "abc":
+                        group.start_soon(handle, name=name)
+        """
+        + SERVE
+    )
+    lines = lab.verdict("--pid", target.pid).splitlines()
+    assert lines[0].startswith("2 tasks wait for a lock held by task a (with a time-out)")
+    assert lines[1].startswith("  task a waits for a job that AnyIO worker thread works on")
+
+
+def test_a_loop_that_nobody_runs_is_the_verdict(lab):
+    target = lab.start("""
+        import asyncio
+        loop = asyncio.new_event_loop()
+        task = loop.create_task(asyncio.sleep(0), name="forgotten")
+        report_when_settled()
+    """)
+    assert lab.verdict("--pid", target.pid).startswith("No thread runs the event loop of task forgotten")

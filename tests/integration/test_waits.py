@@ -100,15 +100,24 @@ def test_locks_that_change_hands_quickly_are_never_a_deadlock(lab):
                     time.sleep(0)
                 with second:
                     time.sleep(0)
+        def take_turns():
+            while True:
+                with shared:
+                    time.sleep(0.0002)
+        shared = threading.Lock()
+        for number in range(3):
+            spawn(f"turn {number}", take_turns)
         gate, a, b = threading.Lock(), threading.Lock(), threading.Lock()
         for number in range(4):
             spawn(str(number), take, *[a, b][::(-1) ** number])
         ready()
         block()
     """)
-    dumps = [lab.dump(target.pid, *flags) for flags in [[], ["--nonblocking"]] * 20]
+    dumps = [lab.dump(target.pid, *flags) for flags in [[], ["--nonblocking"]] * 30]
     assert not any(process["deadlocks"] for process in dumps)
-    assert any(wait and wait[0] == "lock" for process in dumps for wait in waits_of(process).values())
+    for thread in (thread for process in dumps for thread in process["threads"]):
+        if thread["name"].startswith("turn") and thread["waits_for"] and thread["waits_for"]["kind"] == "lock":
+            assert thread["frames"][-1]["line"] == 15, "it is not at the `with`"
 
 
 @on("3.9", "3.12", "3.14")
@@ -156,3 +165,25 @@ def test_a_core_gives_the_same_verdict(lab):
     subprocess.run(["gcore", "-o", lab.folder / "core", str(target.pid)], check=True, capture_output=True)
     assert lab.verdict("--core", f"core.{target.pid}") == live
     assert live.startswith("Deadlock")
+
+
+@on("3.8", "3.12")
+def test_a_deadlock_through_the_lock_of_a_log_handler(lab):
+    target = lab.start("""
+        import logging
+        lock, both = threading.Lock(), threading.Barrier(2)
+        class Account:
+            def __str__(self):
+                both.wait()
+                with lock:
+                    return "account"
+        def update():
+            with lock:
+                both.wait()
+                logging.error("updated")
+        logging.basicConfig()
+        spawn("logger", logging.error, "%s", Account())
+        spawn("updater", update)
+        report_when_settled()
+    """)
+    assert deadlocks_of(lab.dump(target.pid)) == [["logger", "updater"]]

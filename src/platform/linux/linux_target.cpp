@@ -53,7 +53,7 @@ class LinuxTarget final : public Target {
   std::optional<std::uint64_t> sleep_stamp(Pid tid) override {
     // The third number counts the times that it got a CPU. A kernel that does not keep it gives 0.
     const std::vector<Pid> counts = to_ids(read_proc_file(task_path(pid_, tid, "schedstat")).value_or(""));
-    return counts.size() < 3 || counts[2] == 0 || is_running(tid) ? std::nullopt : std::optional(counts[2]);
+    return is_running(tid) ? std::nullopt : std::optional(counts.size() < 3 ? 0 : counts[2]);
   }
 
   KernelWait kernel_wait(Pid tid) override {

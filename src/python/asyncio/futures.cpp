@@ -69,10 +69,10 @@ std::vector<Futures::Successor> Futures::of_closure(Address function, CachedCode
   const auto variable = [&](std::string_view name) { return variables_.find_in_closure(function, code, name); };
   const std::string_view name = bare_name(code);
   if (name == "_done_callback" || name == "_inner_done_callback")
-    return {{variable("outer"), Bond::Firm}};  // gather, shield
+    return {{variable("outer"), Bond::Firm, name == "_done_callback"}};  // gather, shield
   if (name == "task_done")
-    return {{objects_.follow(variable("self"), "cancel_scope._host_task"), Bond::Linked},
-            {objects_.follow(variable("self"), "_on_completed_fut"), Bond::Firm}};  // anyio's groups
+    return {{objects_.follow(variable("self"), "cancel_scope._host_task"), Bond::Linked, true},
+            {objects_.follow(variable("self"), "_on_completed_fut"), Bond::Firm, true}};  // anyio's groups
   if (name != "_on_completion") return {};
   const Address waiter = variable("waiter");
   if (waiter == 0) return {{variable("done"), Bond::Either}};  // as_completed
@@ -86,11 +86,11 @@ std::vector<Futures::Successor> Futures::direct_successors(Address callback) {
   if (const CodeCache::Pointer code = asyncio_code_of(callback)) return of_closure(callback, *code);
   // A task is woken by a method of its own or, before 3.10, by a wrapper of one.
   if (objects_.has_type(callback, "TaskWakeupMethWrapper"))
-    return {{objects_.first_member(callback), Bond::Linked, true}};
+    return {{objects_.first_member(callback), Bond::Linked, false, true}};
   if (objects_.is_instance(callback, "builtin_function_or_method")) {
     const Address self = objects_.member(callback, layout_.method.builtin_self);
     const Address name = objects_.word(objects_.first_member(callback));
-    if (class_of(self).is_task && objects_.is_text(name, "task_wakeup")) return {{self, Bond::Linked, true}};
+    if (class_of(self).is_task && objects_.is_text(name, "task_wakeup")) return {{self, Bond::Linked, false, true}};
   }
   if (objects_.has_type(callback, "method")) {
     const CodeCache::Pointer code = asyncio_code_of(objects_.member(callback, layout_.method.function));
@@ -99,14 +99,15 @@ std::vector<Futures::Successor> Futures::direct_successors(Address callback) {
     };
     if (code && bare_name(*code) == "_handle_completion") return {{member("_done"), Bond::Either}};  // as_completed
     if (code && bare_name(*code) == "_on_task_done") {
-      return {{member("_parent_task"), Bond::Linked}, {member("_on_completed_fut"), Bond::Firm}};  // TaskGroup
+      return {{member("_parent_task"), Bond::Linked, true},
+              {member("_on_completed_fut"), Bond::Firm, true}};  // TaskGroup
     }
   }
   if (objects_.has_type(callback, "functools.partial")) {
     const CodeCache::Pointer code = asyncio_code_of(objects_.first_member(callback));
     const auto arguments = objects_.sequence(objects_.follow(callback, "args"), 1);
     if (code && bare_name(*code) == "_release_waiter" && arguments && !arguments->empty()) {
-      return {{arguments->front(), Bond::Timed}};  // wait_for
+      return {{arguments->front(), Bond::Timed, true}};  // wait_for
     }
   }
   return {};
@@ -125,7 +126,8 @@ std::vector<Futures::Successor> Futures::all_successors(Address callback, int de
         const bool is_known = std::any_of(found.begin(), found.end(),
                                           [&](const Successor& other) { return other.address == beyond.address; });
         if (!is_known && found.size() < kMaxSuccessors)
-          found.push_back({beyond.address, std::min(next.bond, beyond.bond), beyond.is_woken});
+          found.push_back(
+              {beyond.address, std::min(next.bond, beyond.bond), next.cancels && beyond.cancels, beyond.is_woken});
       }
     }
   }

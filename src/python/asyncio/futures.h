@@ -28,6 +28,7 @@ class Futures {
   struct Successor {
     Address address;  // Of another future, of a queue or, if the bond is Linked, of a task.
     Bond bond;
+    bool cancels = false;   // To cancel it is to cancel the future before it.
     bool is_woken = false;  // It is a task that waits there.
   };
 

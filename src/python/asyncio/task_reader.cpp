@@ -22,12 +22,13 @@ constexpr std::uint64_t kReadsRemembered = 128;
 constexpr int kMaxRounds = 6;
 constexpr std::size_t kMaxTasksInPlan = 400;
 constexpr std::size_t kSmallPage = 256;
-constexpr std::size_t kMaxEdges = 16 << 20;
+constexpr std::size_t kMaxEdges = 4 << 20;
 
 // A task, and what only the reading needs of it.
 struct Entry {
   Task task;
   Address awaited = 0;
+  Address loop = 0;
   std::vector<Futures::Successor> successors;
   std::size_t first_witness = 0, end_witness = 0;
   int round = 0;
@@ -69,6 +70,7 @@ class Walk {
     }
     find_running_coroutines();
     settle(second_copy, pages);
+    drop_inherited_tasks();
     if (std::erase_if(entries_, [](const Entry& entry) { return entry.is_gone; }) > 0) {
       index_of_.clear();
       for (std::size_t index = 0; index < entries_.size(); ++index) index_of_[entries_[index].task.address] = index;
@@ -104,7 +106,7 @@ class Walk {
 
   [[nodiscard]] bool has_slept(const Thread* thread) const {
     const auto sleeper = thread == nullptr ? sleepers_.end() : sleepers_.find(thread->address());
-    return sleeper != sleepers_.end() && sleeper->second.stamp;
+    return sleeper != sleepers_.end() && sleeper->second.stamp.value_or(0) != 0;
   }
 
   void read_round(std::vector<Entry*>& pending, int round, const Objects* second_copy, std::vector<Address>& pages) {
@@ -212,7 +214,8 @@ class Walk {
       return witnesses_.word(objects_,
                              offsets_ && listed != nullptr ? address + (*offsets_).*listed : future->end + offset);
     };
-    entry.task.thread = thread_of(futures_.loop_of(address, *future));
+    entry.loop = futures_.loop_of(address, *future);
+    entry.task.thread = thread_of(entry.loop);
     entry.task.name = name_of(member(layout.name, &AsyncioDebug::name, "_name"));
     entry.successors = futures_.successors_of(address, *future);
     if (offsets_ && future->end != 0) add_noted_awaiters(entry);
@@ -252,6 +255,26 @@ class Walk {
                             : Wait{WaitKind::Future, "a future", entry.awaited};
   }
 
+  // A child of `multiprocessing` has copies of its parent's tasks, which will never run.
+  void drop_inherited_tasks() {
+    for (const auto& [loop, thread] : threads_) {
+      const std::span<const ChainedFrame> chain =
+          thread == nullptr ? std::span<const ChainedFrame>() : thread->chain().frames();
+      const std::size_t inherited = count_inherited(chain);
+      if (inherited == 0) continue;
+      const bool has_own_loop = std::any_of(
+          chain.begin() + static_cast<std::ptrdiff_t>(inherited), chain.end(), [](const ChainedFrame& frame) {
+            return frame.shown && frame.code->function.file.find("/asyncio/") != std::string::npos;
+          });
+      const Address its_loop = loop;
+      const bool ran_the_fork = std::any_of(entries_.begin(), entries_.end(), [&](const Entry& entry) {
+        return entry.loop == its_loop && entry.task.is_running &&
+               places_.at(entry.task.frames[0].address).index < inherited;
+      });
+      for (Entry& entry : entries_) entry.is_gone |= entry.loop == its_loop && (ran_the_fork || !has_own_loop);
+    }
+  }
+
   // An eager task runs on top of the one that made it, whose own frames end there.
   void give_running_tasks_their_frames() {
     std::vector<std::pair<Place, Task*>> running;
@@ -276,14 +299,19 @@ class Walk {
     return a.round == b.round || earlier.task.is_running || is_unchanged(earlier);
   }
 
-  void add_awaiter(Entry& child, std::size_t index, Bond bond) {
+  void add_awaiter(Entry& child, std::size_t index, const Futures::Successor& link) {
     Entry& parent = entries_[index];
     if (!coexist(child, parent)) {
       child.has_lost_awaiter = true;
       return;
     }
     ++edges_;
-    child.task.awaiters.push_back({static_cast<std::uint32_t>(index), bond});
+    // Once its time is over, `wait_for` waits in the same way for the task to end.
+    const std::vector<LiveFrame>& frames = parent.task.frames;
+    const bool is_over =
+        link.bond == Bond::Timed && !frames.empty() && frames.back().code->function.name == "_cancel_and_wait";
+    const Bond bond = is_over ? Bond::Firm : link.bond;
+    child.task.awaiters.push_back({static_cast<std::uint32_t>(index), bond, link.cancels});
     if (bond != Bond::Linked && parent.task.wait) parent.task.wait = {WaitKind::Task, "", parent.awaited};
   }
 
@@ -304,14 +332,14 @@ class Walk {
     for (Entry& child : entries_) {
       const auto add = [&](const Futures::Successor& next) {
         const auto task = next.bond == Bond::Linked ? index_of_.find(next.address) : index_of_.end();
-        if (task != index_of_.end()) return add_awaiter(child, task->second, next.bond);
+        if (task != index_of_.end()) return add_awaiter(child, task->second, next);
         const auto first = first_waiter.find(next.address);
         for (std::size_t index = first == first_waiter.end() ? kNone : first->second; index != kNone;
              index = next_waiter[index]) {
-          add_awaiter(child, index, next.bond);
+          add_awaiter(child, index, next);
         }
       };
-      add({child.task.address, Bond::Firm});
+      add({child.task.address, Bond::Firm, true});
       for (const Futures::Successor& next : child.successors) {
         if (edges_ > kMaxEdges) return false;
         if (!next.is_woken) add(next);
@@ -328,8 +356,9 @@ class Walk {
 
   static void keep_strongest(std::vector<Awaiter>& awaiters) {
     if (awaiters.size() < 2) return;
-    std::sort(awaiters.begin(), awaiters.end(),
-              [](const Awaiter& a, const Awaiter& b) { return std::pair(a.task, b.bond) < std::pair(b.task, a.bond); });
+    std::sort(awaiters.begin(), awaiters.end(), [](const Awaiter& a, const Awaiter& b) {
+      return std::tuple(a.task, b.bond, b.cancels) < std::tuple(b.task, a.bond, a.cancels);
+    });
     awaiters.erase(std::unique(awaiters.begin(), awaiters.end(),
                                [](const Awaiter& a, const Awaiter& b) { return a.task == b.task; }),
                    awaiters.end());

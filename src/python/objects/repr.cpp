@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cmath>
 
 #include "base/text.h"
+#include "python/objects/secrets.h"
 
 namespace pystack::python {
 namespace {
@@ -17,37 +17,7 @@ constexpr std::size_t kMaxItemsShown = 10;
 constexpr std::size_t kMaxCharacters = 200;
 constexpr std::uint64_t kMaxDigits = 40;  // 1,200 bits.
 
-constexpr std::string_view kMask = "<masked>";
 constexpr std::string_view kUnreadable = "<unreadable>";
-
-bool names_secret(std::string_view name) {
-  constexpr std::array<std::string_view, 14> kParts{
-      "password",   "passwd",     "passphrase", "secret",        "token",  "apikey",    "accesskey",
-      "signingkey", "privatekey", "credential", "authorization", "cookie", "sessionid", "sessionkey"};
-  constexpr std::array<std::string_view, 6> kWords{"pw", "pwd", "pass", "auth", "jwt", "creds"};
-  std::string letters;
-  std::string words = " ";
-  for (const char next : name) {
-    const char lower = static_cast<char>(next | 0x20);
-    const bool is_letter = lower >= 'a' && lower <= 'z';
-    if (is_letter) letters += lower;
-    words += is_letter ? lower : ' ';
-  }
-  words += ' ';
-  return std::any_of(kParts.begin(), kParts.end(),
-                     [&](auto part) { return letters.find(part) != std::string::npos; }) ||
-         std::any_of(kWords.begin(), kWords.end(),
-                     [&](auto word) { return words.find(fmt::format(" {} ", word)) != std::string::npos; });
-}
-
-// As in "postgres://user:password@host".
-void mask_urls(std::string& text) {
-  for (std::size_t at = text.find("://"); at != std::string::npos; at = text.find("://", at + 1)) {
-    const std::size_t host = text.rfind('@', text.find_first_of("/ \n", at + 3));
-    const std::size_t colon = text.find(':', at + 3);
-    if (host != std::string::npos && colon < host) text.replace(colon + 1, host - colon - 1, kMask);
-  }
-}
 
 std::string quoted(std::string_view text, bool is_bytes) {
   const bool has_apostrophe = text.find('\'') != std::string_view::npos;
@@ -95,6 +65,10 @@ class Writer {
     std::string_view rest = text_;
     while (text_.size() - rest.size() < kMaxReprLength && !rest.empty()) take_code_point(rest);
     return rest.empty() ? text_ : text_.substr(0, text_.size() - rest.size()) + "…";
+  }
+
+  std::string name_in(Address key) {
+    return (objects_.is_of(key, Objects::Bytes) ? first_bytes(key) : objects_.string(key, kMaxCharacters)).value_or("");
   }
 
  private:
@@ -166,9 +140,9 @@ class Writer {
                        fmt::join(groups.rbegin() + 1, groups.rend(), ""));
   }
 
-  // More is read than is shown, so that a cut does not hide the end of a URL's password from `mask_urls`.
+  // More is read than is shown, so that a cut does not hide the end of a secret from `masked`.
   std::string literal(std::string text, std::size_t length, bool is_bytes) {
-    if (secrets_ == Secrets::Masked) mask_urls(text);
+    if (secrets_ == Secrets::Masked) text = masked(text);
     if (length <= kMaxCharacters) return quoted(text, is_bytes);
     std::string_view rest = text;
     for (std::size_t count = 0; count < kMaxCharacters && !rest.empty(); ++count) take_code_point(rest);
@@ -201,10 +175,6 @@ class Writer {
     return literal(std::move(text), size_of(object), true);
   }
 
-  std::string name_in(Address key) {
-    return (objects_.is_of(key, Objects::Bytes) ? first_bytes(key) : objects_.string(key, kMaxCharacters)).value_or("");
-  }
-
   [[nodiscard]] bool is_too_deep() const {
     return enclosing_.size() > kMaxDepth || std::count(enclosing_.begin(), enclosing_.end(), enclosing_.back()) > 1;
   }
@@ -226,11 +196,15 @@ class Writer {
   void sequence(Address object) {
     const bool is_list = objects_.is_of(object, Objects::List);
     const Read<std::vector<Address>> items = objects_.sequence(object, kMaxItemsShown);
-    // Headers come as pairs of a name and a value.
-    const std::string name = items && size_of(object) == 2 && !items->empty() ? name_in(items->front()) : "";
-    bool first = true;
+    // Headers come as pairs of a name and a value, and so do the options of a command.
+    const bool is_pair = size_of(object) == 2;
+    std::string name;
     text_ += is_list ? '[' : '(';
-    list(items, size_of(object), [&](Address item) { named(std::exchange(first, false) ? "" : name, item); });
+    list(items, size_of(object), [&](Address item) {
+      named(name, item);
+      name = name_in(item);
+      if (!is_pair && !name.starts_with('-')) name.clear();
+    });
     if (!is_list && size_of(object) == 1 && !is_too_deep()) text_ += ',';
     text_ += is_list ? ']' : ')';
   }
@@ -294,10 +268,20 @@ class Writer {
 
 }  // namespace
 
-std::string repr_of_variable(const Objects& objects, std::string_view name, Address value, Secrets secrets) {
-  Writer writer(objects, secrets);
-  writer.named(name, value);
-  return std::move(writer).take();
+std::vector<std::string> reprs_of(const Objects& objects, std::span<const Objects::Attribute> variables,
+                                  Secrets secrets) {
+  // A loop over headers or settings has each one's name in one variable, and its value in another.
+  const bool is_at_secret = std::any_of(variables.begin(), variables.end(), [&](const Objects::Attribute& next) {
+    const bool is_key = next.name == "k" || next.name.ends_with("key") || next.name.ends_with("name");
+    return is_key && names_secret(Writer(objects, secrets).name_in(next.value));
+  });
+  std::vector<std::string> texts;
+  for (const auto& [name, value] : variables) {
+    Writer writer(objects, secrets);
+    writer.named(is_at_secret && (name == "v" || name.ends_with("value")) ? "secret" : name, value);
+    texts.push_back(std::move(writer).take());
+  }
+  return texts;
 }
 
 }  // namespace pystack::python

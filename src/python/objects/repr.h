@@ -1,7 +1,8 @@
 #pragma once
 
+#include <span>
 #include <string>
-#include <string_view>
+#include <vector>
 
 #include "python/objects/objects.h"
 
@@ -9,9 +10,10 @@ namespace pystack::python {
 
 enum class Secrets : std::uint8_t { Masked, Shown };
 
-// The value of a variable as text, much like its `repr`, though no code of the target runs. It is cut, with a mark, at
-// `kMaxReprLength` bytes. What stands under a name such as `password` is masked, at any depth.
+// The value of each variable of a frame as text, much like its `repr`, though no code of the target runs. It is cut,
+// with a mark, at `kMaxReprLength` bytes. What stands under a name such as `password` is masked, at any depth.
 constexpr std::size_t kMaxReprLength = 400;
-std::string repr_of_variable(const Objects& objects, std::string_view name, Address value, Secrets secrets);
+std::vector<std::string> reprs_of(const Objects& objects, std::span<const Objects::Attribute> variables,
+                                  Secrets secrets);
 
 }  // namespace pystack::python

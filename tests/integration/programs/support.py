@@ -59,7 +59,7 @@ def settle():
 
 def report_when_settled(**facts):
     settle()
-    ready(**facts)
+    ready(reporter=threading.get_native_id(), **facts)
     block()
 
 
