@@ -18,7 +18,7 @@ import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from samplers import OURS, Recording, Sampler, interpreters, python
+from samplers import OURS, Recording, Sampler, py_spy, python
 
 HERE = Path(__file__).resolve().parent
 FLAT_OUT = 10**6
@@ -141,7 +141,7 @@ def dump() -> None:
     for version in ("3.9", "3.14"):
         with target(version, "waiting.py", "threads", 200) as process:
             taken = milliseconds(OURS, "dump", "--pid", process.pid)
-            peer = milliseconds(interpreters.install("py-spy", "py-spy"), "dump", "--pid", process.pid)
+            peer = milliseconds(py_spy(), "dump", "--pid", process.pid)
             row(f"200 threads, {version}", f"{taken:.0f} ms", f"py-spy: {peer:,.0f} ms")
             pauses = [longest_pause(process) for _ in range(15)]
             row("The target's pause in that", f"{statistics.median(pauses):.1f} ms; at most {max(pauses):.1f}", "")

@@ -18,6 +18,10 @@ OURS = ROOT / "build/pystack-sample"
 python = interpreters.python
 
 
+def py_spy() -> Path:
+    return interpreters.install("py-spy", "py-spy")
+
+
 @dataclass
 class Recording:
     stacks: Counter[tuple[str, ...]]  # By function names, outermost first.
@@ -45,7 +49,7 @@ class Sampler:
             return [interpreters.install("austin", "austin"), "-i", 10**6 // rate, "-x", seconds, "-o", file, "-p", pid]
         common: list[object] = ["record", "-p", pid, "-r", rate, "-i", "-f", "raw", "-o", file, *self.flags]
         if self.name == "py-spy":  # It counts its duration in samples, and overruns when it is behind.
-            return ["timeout", "-s", "INT", seconds, interpreters.install("py-spy", "py-spy"), *common]
+            return ["timeout", "-s", "INT", seconds, py_spy(), *common]
         return [OURS, *common, "-d", seconds]
 
     def read(self, text: str) -> Counter[tuple[str, ...]]:

@@ -9,7 +9,7 @@ if [[ $1 != build ]]; then
              python3-dev python3-dbg pypy3 gunicorn uwsgi-core uwsgi-plugin-python3 apache2-bin libapache2-mod-wsgi-py3)
 fi
 if [[ $1 == lint ]]; then
-  packages+=(clang-format clang-tidy shellcheck)
+  packages+=(clang-format shellcheck)
 fi
 
 if ! command -v dpkg-query > /dev/null; then

@@ -3,6 +3,7 @@
 
 usage: interpreters.py NAME       prints the path of that CPython: 3.14, 3.14t or 3.14.0
        interpreters.py --tools    prints the folder of the test runner, the linters and Node.js
+       interpreters.py --tidy     prints the path of clang-tidy
 """
 
 import fcntl
@@ -53,4 +54,8 @@ def python(name: str, *packages: str) -> Path:
 
 
 if __name__ == "__main__":
-    print(install("pytest", *TOOLS).parent if sys.argv[1] == "--tools" else python(sys.argv[1]))
+    if sys.argv[1] == "--tidy":
+        # Debian 12's spends most of its time in system headers, which this one skips.
+        print(install("clang-tidy", "clang-tools=22", "clang=22"))
+    else:
+        print(install("pytest", *TOOLS).parent if sys.argv[1] == "--tools" else python(sys.argv[1]))

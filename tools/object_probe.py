@@ -46,8 +46,8 @@ async def probe_tasks() -> None:
     (others,) = (member for member in gc.get_referents(task) if type(member) is list)
     for member, value in (("loop", loop), ("first_callback", id), ("callbacks", others)):
         print(f"future.{member}", offset_of(id(value), task) - HEADER)
-    for member, value in (("awaited", future), ("coroutine", coroutine), ("name", name)):
-        print(f"task.{member}", offset_of(id(value), task) - FUTURE)
+    for member, held in (("awaited", future), ("coroutine", coroutine), ("name", name)):
+        print(f"task.{member}", offset_of(id(held), task) - FUTURE)
 
     # The reader takes it that each of these keeps what it wraps in its first member.
     generator = produce()

@@ -30,6 +30,8 @@ def wait_under(depth: int) -> None:
 
 
 def watch_clock(count: int) -> None:
+    longest = last = 0.0
+
     def report(*_: object) -> None:
         nonlocal longest, last
         print(1000 * longest, flush=True)
@@ -39,7 +41,7 @@ def watch_clock(count: int) -> None:
         threading.Thread(target=wait_under, args=[20], daemon=True).start()
     signal.signal(signal.SIGUSR1, report)
     print(flush=True)
-    longest, last = 0.0, time.monotonic()
+    last = time.monotonic()
     while True:
         now = time.monotonic()
         longest, last = max(longest, now - last), now

@@ -38,13 +38,14 @@ class StackWriter {
 
   std::string write(const Activity& activity) && {
     const Frames& frames = *activity.frames;
-    // Where the program is itself an installed package, only the standard library is folded.
+    // Where the program is itself an installed package, that one is not folded.
     const DumpedFrame* telling = telling_frame(frames);
-    const bool folds_packages = telling != nullptr && !is_in_package(telling->file);
+    const std::string_view own_package =
+        telling != nullptr && is_in_package(telling->file) ? library_of(telling->file) : "";
     const auto is_foldable = [&](const DumpedFrame& frame) {
       return !style_.full && frame.kind == FrameKind::Python &&
              (is_in_standard_library(frame.file) ||
-              (is_in_package(frame.file) && (folds_packages || library_of(frame.file) != library_of(telling->file))));
+              (is_in_package(frame.file) && library_of(frame.file) != own_package));
     };
     for (auto first = frames.begin(); first != frames.end();) {
       const auto folded = std::find_if(first, frames.end(), is_foldable);
@@ -76,8 +77,8 @@ class StackWriter {
     for (const auto& [name, value] : *frame.locals) line(fmt::format("    {} = {}", printable(name), printable(value)));
   }
 
-  void write_frames(Iterator first, Iterator last) {
-    while (first != last) {
+  void write_frames(Iterator from, Iterator last) {
+    for (auto first = from; first != last;) {
       const auto end = std::find_if(first, last, [&](const DumpedFrame& frame) { return frame != *first; });
       const std::ptrdiff_t shown = style_.full ? end - first : std::min(end - first, kRepeatsShown);
       std::for_each(first, first + shown, [&](const DumpedFrame& frame) { write_frame(frame); });
