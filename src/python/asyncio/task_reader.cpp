@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "python/asyncio/linking.h"
+
 namespace pystack::python {
 
 // What rarely changes, and costs many reads to learn: what types and codes are, and which thread runs which loop.
@@ -22,20 +24,8 @@ constexpr std::uint64_t kReadsRemembered = 128;
 constexpr int kMaxRounds = 6;
 constexpr std::size_t kMaxTasksInPlan = 400;
 constexpr std::size_t kSmallPage = 256;
-constexpr std::size_t kMaxEdges = 4 << 20;
 
-// A task, and what only the reading needs of it.
-struct Entry {
-  Task task;
-  Address awaited = 0;
-  Address loop = 0;
-  std::vector<Futures::Successor> successors;
-  std::size_t first_witness = 0, end_witness = 0;
-  int round = 0;
-  bool has_lost_awaiter = false;
-  bool is_gone = false;
-  bool is_settled = false;
-};
+using Entry = TaskEntry;
 
 // Where a coroutine's frame lies in a thread's chain.
 struct Place {
@@ -53,7 +43,6 @@ class Walk {
   Walk(const Interpreter& interpreter, const Variables& variables, const std::optional<AsyncioDebug>& offsets,
        TaskReader::Detail detail, TaskReader::Knowledge& knowledge)
       : interpreter_(interpreter),
-        variables_(variables),
         objects_(variables.objects()),
         offsets_(offsets),
         detail_(detail),
@@ -64,21 +53,20 @@ class Walk {
   // `second_copy`, unless null, was made right after the pages that are loaded now.
   TaskList run(const std::vector<Address>& addresses, const Objects* second_copy, std::vector<Address>& pages) && {
     entries_.reserve(addresses.size());
-    index_of_.reserve(addresses.size());
+    IntegerMap<bool> seen;
+    seen.reserve(addresses.size());
     for (const Address address : addresses) {
-      if (index_of_.try_emplace(address, entries_.size()).second) entries_.emplace_back().task.address = address;
+      if (seen.try_emplace(address).second) entries_.emplace_back().task.address = address;
     }
     find_running_coroutines();
     settle(second_copy, pages);
     drop_inherited_tasks();
-    if (std::erase_if(entries_, [](const Entry& entry) { return entry.is_gone; }) > 0) {
-      index_of_.clear();
-      for (std::size_t index = 0; index < entries_.size(); ++index) index_of_[entries_[index].task.address] = index;
-    }
+    std::erase_if(entries_, [](const Entry& entry) { return entry.is_gone; });
     give_running_tasks_their_frames();
     TaskList list;
     list.missed = missed_;
-    if (!link()) list.warnings.push_back("some awaiters are left out: there are too many");
+    if (!link_tasks(entries_, [&](const Entry& a, const Entry& b) { return coexist(a, b); }))
+      list.warnings.push_back("some awaiters are left out: there are too many");
     list.tasks.reserve(entries_.size());
     for (Entry& entry : entries_) list.tasks.push_back(std::move(entry.task));
     return list;
@@ -134,6 +122,7 @@ class Walk {
 
   void settle(const Objects* second_copy, std::vector<Address>& pages) {
     std::vector<Entry*> pending;
+    pending.reserve(entries_.size());
     for (Entry& entry : entries_) pending.push_back(&entry);
     for (int round = 0; round < kMaxRounds && !pending.empty(); ++round) {
       read_round(pending, round, round == 0 ? second_copy : nullptr, pages);
@@ -299,75 +288,7 @@ class Walk {
     return a.round == b.round || earlier.task.is_running || is_unchanged(earlier);
   }
 
-  void add_awaiter(Entry& child, std::size_t index, const Futures::Successor& link) {
-    Entry& parent = entries_[index];
-    if (!coexist(child, parent)) {
-      child.has_lost_awaiter = true;
-      return;
-    }
-    ++edges_;
-    // Once its time is over, `wait_for` waits in the same way for the task to end.
-    const std::vector<LiveFrame>& frames = parent.task.frames;
-    const bool is_over =
-        link.bond == Bond::Timed && !frames.empty() && frames.back().code->function.name == "_cancel_and_wait";
-    const Bond bond = is_over ? Bond::Firm : link.bond;
-    child.task.awaiters.push_back({static_cast<std::uint32_t>(index), bond, link.cancels});
-    if (bond != Bond::Linked && parent.task.wait) parent.task.wait = {WaitKind::Task, "", parent.awaited};
-  }
-
-  // False if it met the limit.
-  bool link() {
-    // Each list of the tasks that wait for one object is threaded through `next_waiter`.
-    constexpr std::size_t kNone = ~std::size_t{0};
-    IntegerMap<std::size_t> first_waiter;
-    std::vector<std::size_t> next_waiter(entries_.size(), kNone);
-    for (std::size_t index = entries_.size(); index-- > 0;) {
-      const std::optional<Wait>& wait = entries_[index].task.wait;
-      if (!wait || (wait->kind != WaitKind::Future && wait->kind != WaitKind::Queue)) continue;
-      const Address object = wait->kind == WaitKind::Queue ? wait->object : entries_[index].awaited;
-      if (const auto [first, is_new] = first_waiter.try_emplace(object, index); !is_new)
-        next_waiter[index] = std::exchange(first.value(), index);
-    }
-
-    for (Entry& child : entries_) {
-      const auto add = [&](const Futures::Successor& next) {
-        const auto task = next.bond == Bond::Linked ? index_of_.find(next.address) : index_of_.end();
-        if (task != index_of_.end()) return add_awaiter(child, task->second, next);
-        const auto first = first_waiter.find(next.address);
-        for (std::size_t index = first == first_waiter.end() ? kNone : first->second; index != kNone;
-             index = next_waiter[index]) {
-          add_awaiter(child, index, next);
-        }
-      };
-      add({child.task.address, Bond::Firm, true});
-      for (const Futures::Successor& next : child.successors) {
-        if (edges_ > kMaxEdges) return false;
-        if (!next.is_woken) add(next);
-      }
-      // Its own callbacks tell of an awaiter that did not stand still for long enough.
-      child.task.lacks_awaiter =
-          child.task.awaiters.empty() &&
-          (child.has_lost_awaiter || std::any_of(child.successors.begin(), child.successors.end(),
-                                                 [](const auto& next) { return next.is_woken; }));
-      keep_strongest(child.task.awaiters);
-    }
-    return true;
-  }
-
-  static void keep_strongest(std::vector<Awaiter>& awaiters) {
-    if (awaiters.size() < 2) return;
-    std::sort(awaiters.begin(), awaiters.end(), [](const Awaiter& a, const Awaiter& b) {
-      return std::tuple(a.task, b.bond, b.cancels) < std::tuple(b.task, a.bond, a.cancels);
-    });
-    awaiters.erase(std::unique(awaiters.begin(), awaiters.end(),
-                               [](const Awaiter& a, const Awaiter& b) { return a.task == b.task; }),
-                   awaiters.end());
-    std::stable_sort(awaiters.begin(), awaiters.end(),
-                     [](const Awaiter& a, const Awaiter& b) { return a.bond > b.bond; });
-  }
-
   const Interpreter& interpreter_;
-  const Variables& variables_;
   const Objects& objects_;
   const std::optional<AsyncioDebug>& offsets_;
   TaskReader::Detail detail_;
@@ -378,11 +299,9 @@ class Walk {
   Waits& waits_ = knowledge_.waits;
   std::vector<Entry> entries_;
   std::vector<LiveFrame> frames_;
-  IntegerMap<std::size_t> index_of_;
   IntegerMap<Place> places_;           // By the frame's address.
   IntegerMap<const Thread*> threads_;  // By loop.
   IntegerMap<Sleeper> sleepers_;       // By the thread's address.
-  std::size_t edges_ = 0;
   std::size_t missed_ = 0;
 };
 
