@@ -19,6 +19,7 @@ using namespace std::chrono_literals;
 
 // Memory and files of the target may lie on a file system that hangs.
 constexpr std::chrono::seconds kTimeForProcess = 30s;
+constexpr std::chrono::seconds kTimeWithDownloads = 1h;
 constexpr std::chrono::seconds kTimeForSources = 2s;
 
 // What the jobs for one process own, since they may be left running.
@@ -33,6 +34,7 @@ class Dumps {
  public:
   explicit Dumps(const DumpOptions& options) : options_(options) {
     request_.pause = !options.nonblocking;
+    request_.native = options.native;
     if (options.locals) request_.locals = options.show_secrets ? python::Secrets::Shown : python::Secrets::Masked;
   }
 
@@ -66,7 +68,8 @@ class Dumps {
   Result<void> add(Pid pid) {
     if (read_.contains(pid)) return {};
     const auto reading = std::make_shared<Reading>();
-    const bool ended = platform::run_within(kTimeForProcess, [reading, pid, tree = tree_, request = request_] {
+    const auto limit = request_.native && request_.native->fetch_debug_file ? kTimeWithDownloads : kTimeForProcess;
+    const bool ended = platform::run_within(limit, [reading, pid, tree = tree_, request = request_] {
       reading->dump =
           PythonProcess::attach(*tree, pid, reading->stacks).and_then([&](std::unique_ptr<PythonProcess> process) {
             reading->process = std::move(process);
@@ -78,7 +81,7 @@ class Dumps {
           ErrorKind::File,
           fmt::format("the memory of process {0} did not answer within {1} s, as when it maps a file system that "
                       "hangs. `cat /proc/{0}/stack` shows where the kernel holds it.",
-                      pid, kTimeForProcess.count()));
+                      pid, limit.count()));
     }
     TRY_SET(Dump dump, std::move(reading->dump));
     add_sources(reading, dump);

@@ -5,6 +5,7 @@
 
 #include "base/address.h"
 #include "corefile/core_file.h"
+#include "snapshot/native_names.h"
 
 namespace pystack::cli {
 
@@ -12,6 +13,7 @@ struct DumpOptions {
   std::vector<Pid> pids;
   std::vector<std::string> patterns;
   CoreOptions core;  // In place of those two.
+  std::optional<NativeOptions> native;
   bool subprocesses = false;
   bool nonblocking = false;
   bool locals = false;

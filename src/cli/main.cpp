@@ -45,6 +45,29 @@ void add_time(CLI::App& command, const std::string& name, std::optional<Duration
                       [](const std::string& text) { return parse_duration(text).has_value(); }));
 }
 
+struct NativeFlags {
+  bool native = false;
+  bool all = false;
+  bool debuginfod = false;
+
+  void add_to(CLI::App& command) {
+    command.add_flag("-n,--native", native,
+                     "Interleave C, C++, Rust and JIT frames. Briefly pauses the threads that run");
+    command.add_flag("--native-all", all, "The same, with the interpreter's own plumbing");
+    command.add_flag("--debuginfod", debuginfod, "Get missing debug files from the servers in DEBUGINFOD_URLS");
+  }
+
+  [[nodiscard]] Result<std::optional<NativeOptions>> options(bool may_pause) const {
+    if (!native && !all && debuginfod) return fail(ErrorKind::Usage, "--debuginfod names native frames. Add --native.");
+    if (!native && !all) return std::nullopt;
+    NativeOptions options{all, may_pause, {}};
+    if (debuginfod) {
+      TRY_SET(options.fetch_debug_file, platform::debug_file_server());
+    }
+    return options;
+  }
+};
+
 void add_sampler_options(CLI::App& command, SamplerOptions& options) {
   command.add_option("-r,--rate", options.rate, "Mean samples per second (default 1000)")
       ->type_name("HZ")
@@ -151,8 +174,10 @@ int run(Arguments arguments) {
   app.add_flag("-v,--verbose", verbosity, "Log what is found; twice for each attempt too");
   app.fallthrough();
   app.require_subcommand(0, 1);
-  const CLI::App* recording = add_record(app, record_options);
-  add_dump(app, dump_options);
+  CLI::App* recording = add_record(app, record_options);
+  NativeFlags native_flags;
+  native_flags.add_to(*recording);
+  native_flags.add_to(*add_dump(app, dump_options));
   app.footer(
       "Examples:\n  pystack-sample --pid 4242\n  pystack-sample -- python app.py\n  pystack-sample dump --pid 4242");
 
@@ -174,6 +199,11 @@ int run(Arguments arguments) {
   }
 
   start_logging(verbosity);
+  const bool is_nonblocking =
+      recording->count("--nonblocking") > 0 || (dump_options.nonblocking && dump_options.core.path.empty());
+  const Result<std::optional<NativeOptions>> native = native_flags.options(!is_nonblocking);
+  if (!native) return report(native.error(), with_command);
+  record_options.sampler.native = dump_options.native = *native;
   if (!recording->parsed()) {
     if (with_command) return misuse("dump takes --pid, not a command");
     if (dump_options.pids.empty() && dump_options.patterns.empty() && dump_options.core.path.empty()) {
@@ -187,6 +217,7 @@ int run(Arguments arguments) {
     return misuse(
         fmt::format("a stall must last for {} samples to be seen: raise --rate or --stalls", kSamplesInStall));
   }
+  if (sampler.native && sampler.tasks) return misuse("a suspended task has no native frames: give --native or --tasks");
   if ((record_options.pid != 0) == with_command) return misuse("give either --pid N or `-- COMMAND`");
   record_options.sampler.tell_threads_apart = record_options.grouping.by_thread;
   return record(record_options);

@@ -57,6 +57,7 @@ class Recorder {
     start_ = supervisor_->now();
     run_sampler(follower_, *supervisor_, options_.sampler, profile_.recording, [&] { show_progress(); });
     if (progress_shown_) std::cerr << "\r\x1b[K";
+    if (options_.sampler.native) supervisor_->run_interruptibly([&] { follower_.name_native_frames(); });
     const std::optional<Error> failure = follower_.failure();
     const bool is_empty = profile_.total_counts()[kEmptyStack] == 0;
     if (failure && is_empty) return tl::make_unexpected(*failure);

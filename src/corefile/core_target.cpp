@@ -122,6 +122,10 @@ KernelWait CoreTarget::kernel_wait(Pid tid) {
   return wait;
 }
 
+NativeView* CoreTarget::native_view() {
+  return native_view_ ? &*native_view_ : &native_view_.emplace(*this, memory_, modules_, notes_);
+}
+
 std::optional<FatalSignal> CoreTarget::fatal_signal() const {
   if (notes_.signal == 0) return std::nullopt;
   return FatalSignal{notes_.signal, signal_name(notes_.signal), notes_.threads.front().tid};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/integer_map.h"
+#include "corefile/core_native_view.h"
 #include "corefile/modules.h"
 
 namespace pystack::corefile {
@@ -28,6 +29,7 @@ class CoreTarget final : public Target {
   [[nodiscard]] std::optional<FatalSignal> fatal_signal() const override;
   [[nodiscard]] std::vector<std::string> warnings() const override;
   void while_paused(const ChooseThreads& choose, const PausedAction& action) override { action(choose()); }
+  NativeView* native_view() override;
   [[nodiscard]] std::string explain_denial() const override { return "the core file cannot be read."; }
 
  private:
@@ -41,6 +43,7 @@ class CoreTarget final : public Target {
   mutable Modules modules_;  // It remembers which files it has tried.
   IntegerMap<const CoreThread*> by_id_;
   IntegerMap<Pid> by_handle_;
+  std::optional<CoreNativeView> native_view_;
 };
 
 }  // namespace pystack::corefile

@@ -15,6 +15,7 @@ struct Segment {
   std::uint64_t offset = 0;
   std::uint64_t dumped = 0;
   bool writable = false;
+  bool executable = false;
 };
 
 // The memory that is in the core itself.

@@ -90,7 +90,8 @@ Result<Headers> read_headers(const InputFile& file) {
     if (part.p_filesz > 0) headers.full_size = std::max(headers.full_size, part.p_offset + part.p_filesz);
     if (part.p_type == PT_LOAD) {
       headers.segments.push_back({part.p_vaddr, part.p_vaddr + part.p_memsz, part.p_offset,
-                                  std::min(part.p_filesz, part.p_memsz), (part.p_flags & PF_W) != 0});
+                                  std::min(part.p_filesz, part.p_memsz), (part.p_flags & PF_W) != 0,
+                                  (part.p_flags & PF_X) != 0});
       continue;
     }
     const std::uint64_t size = std::min(part.p_filesz, file.size() - std::min(file.size(), part.p_offset));

@@ -73,8 +73,10 @@ const DumpedFrame* telling_frame(const Frames& frames) {
   };
   const DumpedFrame* own = innermost([](std::string_view file) { return !is_in_library(file); });
   const DumpedFrame* packaged = innermost(is_in_package);
+  const auto outermost =
+      std::find_if(frames.begin(), frames.end(), [](const auto& frame) { return frame.kind == FrameKind::Python; });
   // The script that starts a server, such as bin/gunicorn, is no part of the program.
-  if (own != nullptr && !(packaged != nullptr && own->file.find("/bin/") != std::string::npos && own == frames.data()))
+  if (own != nullptr && !(packaged != nullptr && own->file.find("/bin/") != std::string::npos && own == &*outermost))
     return own;
   return packaged != nullptr ? packaged : innermost([](std::string_view /*file*/) { return true; });
 }

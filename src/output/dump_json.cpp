@@ -19,6 +19,15 @@ constexpr std::array<std::string_view, 14> kWaitKinds{"gil",     "lock",  "semap
                                                       "barrier", "queue", "future",    "join",  "task",
                                                       "sleep",   "child", "io",        "other"};
 
+const char* kind_name(FrameKind kind) {
+  switch (kind) {
+    case FrameKind::Python: return "python";
+    case FrameKind::Native: return "native";
+    case FrameKind::Jit: return "jit";
+    default: return "marker";
+  }
+}
+
 std::string number_or_null(std::int32_t number) { return number < 0 ? "null" : std::to_string(number); }
 
 class Writer {
@@ -63,8 +72,15 @@ class Writer {
 
   void frame(const DumpedFrame& frame) {
     const bool is_python = frame.kind == FrameKind::Python;
-    text_ += is_python ? R"({"kind": "python", "function": )" : R"({"kind": "marker", "function": )";
+    text_.append(R"({"kind": ")").append(kind_name(frame.kind)).append(R"(", "function": )");
     common(frame.function);
+    if (!frame.module.empty()) {
+      text_ += R"(, "module": )";
+      common(frame.module);
+      text_ += R"(, "file": )";
+      frame.file.empty() ? void(text_ += "null") : common(frame.file);
+      text_ += R"(, "line": )" + number_or_null(frame.position.line);
+    }
     if (is_python) {
       const python::Position& at = frame.position;
       text_ += R"(, "file": )";

@@ -4,6 +4,8 @@
 
 #include <array>
 
+#include "base/source_path.h"
+
 namespace pystack {
 namespace {
 
@@ -20,6 +22,8 @@ constexpr std::array kFamilies{
     Family{"Your code", 0xF79A62, 0xFDD581},
     Family{"Installed packages", 0x7CC9A2, 0xC3E6A4},
     Family{"Standard library", 0x8DB8EC, 0xB9DDF5},
+    Family{"Native code", 0xF0A3B8, 0xF9D0D6},
+    Family{"JIT code", 0x5FD0D4, 0xA8ECE6},
     Family{"Markers", 0xC4B0EC, 0xD9CBF5},
     Family{"Processes and threads", 0xC8CDD4, 0xDFE2E7},
 };
@@ -43,28 +47,15 @@ std::uint32_t stable_hash(std::string_view text) {
   return hash;
 }
 
-// Whether the path has a folder such as `lib/python3.12`, `lib64/python3.13t` or `lib/python311.zip`.
-bool in_python_library(std::string_view file) {
-  const auto under = [&](std::string_view folder) {
-    const std::size_t found = file.rfind(folder);
-    if (found == std::string_view::npos) return false;
-    const std::string_view rest = file.substr(found + folder.size());
-    const std::size_t version_size = rest.find_first_not_of("0123456789.");
-    if (version_size == 0 || version_size == std::string_view::npos) return false;
-    const std::string_view tail = rest.substr(version_size);
-    return tail.starts_with('/') || tail.starts_with("t/") || tail.starts_with("zip/");
-  };
-  return under("/lib/python3") || under("/lib64/python3");
-}
-
 }  // namespace
 
 Origin origin_of(const Function& function) {
   if (function.kind == FrameKind::Marker) return Origin::Marker;
   if (function.kind == FrameKind::Group) return Origin::Group;
-  const auto has = [&](std::string_view folder) { return function.file.find(folder) != std::string::npos; };
-  if (has("/site-packages/") || has("/dist-packages/")) return Origin::Package;
-  if (function.file.starts_with("<frozen ") || in_python_library(function.file)) return Origin::StandardLibrary;
+  if (function.kind == FrameKind::Native) return Origin::Native;
+  if (function.kind == FrameKind::Jit) return Origin::Jit;
+  if (is_in_package(function.file)) return Origin::Package;
+  if (is_in_standard_library(function.file)) return Origin::StandardLibrary;
   return Origin::User;
 }
 

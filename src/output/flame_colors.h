@@ -9,7 +9,7 @@
 namespace pystack {
 
 // Where a function comes from. Each origin has its own family of colours.
-enum class Origin : std::uint8_t { User, Package, StandardLibrary, Marker, Group };
+enum class Origin : std::uint8_t { User, Package, StandardLibrary, Native, Jit, Marker, Group };
 
 // Judged by the file's path alone, since the target may be gone.
 Origin origin_of(const Function& function);

@@ -17,7 +17,7 @@ std::vector<std::uint32_t> rank_frames(const StackTable& stacks) {
   const auto key = [&](FrameId id) {
     const Frame& frame = stacks.frame(id);
     const Function& function = stacks.function(frame.function);
-    return std::tie(function.name, function.file, frame.line, function.kind);
+    return std::tie(function.name, function.file, frame.line, function.kind, function.module);
   };
   std::vector<FrameId> order(stacks.frame_count());
   std::iota(order.begin(), order.end(), FrameId{0});

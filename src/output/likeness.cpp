@@ -19,6 +19,7 @@ std::uint32_t Likeness::of_stack(const Activity& activity) {
   for (const DumpedFrame& frame : *activity.frames) {
     add(frame.function);
     add(frame.file);
+    add(frame.module);
     add(std::to_string(frame.position.line));
     for (const auto& [name, value] : frame.locals.value_or(std::vector<DumpedFrame::Local>())) {
       add(name);

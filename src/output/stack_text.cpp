@@ -31,6 +31,8 @@ std::string_view library_of(std::string_view file) {
   return file.substr(0, file.find_first_of("/.>"));
 }
 
+bool is_python(const DumpedFrame& frame) { return frame.kind == FrameKind::Python; }
+
 class StackWriter {
  public:
   StackWriter(const Dump& dump, const std::string& indent, TextStyle style)
@@ -52,7 +54,7 @@ class StackWriter {
       write_frames(first, folded);
       first = std::find_if_not(folded, frames.end(), is_foldable);
       // At the top of the stack, the function that the program called stays, and so does the one that it is in.
-      const bool is_top = first == frames.end() && first != folded;
+      const bool is_top = first != folded && std::none_of(first, frames.end(), is_python);
       const auto begin = is_top && folded != frames.begin() ? folded + 1 : folded;
       const auto end = is_top ? std::max(begin, first - 1) : first;
       write_frames(folded, begin);
@@ -68,7 +70,10 @@ class StackWriter {
   void line(const std::string& text) { text_.append(indent_).append(text) += '\n'; }
 
   void write_frame(const DumpedFrame& frame) {
-    if (frame.kind != FrameKind::Python) return line(printable(frame.function));
+    if (frame.kind != FrameKind::Python) {
+      return line(
+          printable(frame_text({frame.kind, frame.function, frame.file, kNoLine, frame.module}, frame.position.line)));
+    }
     const auto shade = [&](const std::string& text) { return is_in_library(frame.file) ? style_.faint(text) : text; };
     const std::string number = frame.position.line < 0 ? "" : fmt::format(", line {}", frame.position.line);
     line(shade(fmt::format("File \"{}\"{}, in {}", printable(frame.file), number, printable(frame.function))));

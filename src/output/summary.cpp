@@ -30,9 +30,7 @@ std::string hottest_functions(const Profile& profile) {
     if (entry.own == 0) break;
     const Function& function = profile.stacks.function(entry.function);
     text += fmt::format("{:5.1f}%  {:5.1f}%  {}", percent(entry.own, samples), percent(entry.total, samples),
-                        printable(function.name));
-    if (function.kind == FrameKind::Python)
-      text += fmt::format(" ({}:{})", printable(function.file), function.first_line);
+                        printable(frame_text(function, function.first_line)));
     text += '\n';
   }
   return text;
@@ -62,6 +60,9 @@ std::vector<std::string> describe_losses(const Recording& recording) {
   note(recording.broken, "Samples without their outer frames, shown under a marker");
   note(recording.unfinished, "Samples that may lack an innermost call too brief to read (--blocking reads those)");
   note(recording.unpaused, "Ticks read without a pause, because the target is traced already or would not stop");
+  note(recording.native_missed, "Samples without native frames, because the thread could not be paused or kept moving");
+  note(recording.native_broken, "Samples without their outer native frames, shown under a marker");
+  note(recording.native_scanned, "Samples in which a scan found the caller of code without unwind tables");
   if (recording.children_left_out) lines.emplace_back("Child processes were left out. --subprocesses samples them too");
   return lines;
 }

@@ -59,6 +59,10 @@ bool names_stdout(const std::string& path);
 // Once stdout is taken for this, whatever else would go there, as from a launched command, goes to stderr.
 Result<std::unique_ptr<OutputFile>> prepare_output(const std::string& path);
 
+// A function that gets the debug file with a build id from the servers that the user's environment names, or gives
+// null.
+Result<std::function<File(const std::string&)>> debug_file_server();
+
 // Whether stderr is a terminal on which we are in the foreground.
 bool shows_progress();
 

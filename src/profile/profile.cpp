@@ -11,6 +11,15 @@ const char* mode_name(Mode mode) {
   return "wall";
 }
 
+void Profile::replace_stacks(StackTable table, const std::vector<StackId>& stack_for) {
+  IntegerMap<std::uint64_t> counts;
+  for_each([&](ThreadIndex thread, StackId stack, std::uint64_t count) {
+    counts[pair_key(thread, stack_for[stack])] += count;
+  });
+  counts_ = std::move(counts);
+  stacks = std::move(table);
+}
+
 std::vector<std::uint64_t> Profile::own_counts() const {
   std::vector<std::uint64_t> counts(stacks.stack_count());
   for_each([&](ThreadIndex /*thread*/, StackId stack, std::uint64_t count) { counts[stack] += count; });

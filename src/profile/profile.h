@@ -26,13 +26,16 @@ struct Recording {
   double seconds = 0;  // Time under observation.
 
   std::uint64_t processes = 0;
-  std::uint64_t ticks = 0;         // Ticks at which the target was read.
-  std::uint64_t missed_ticks = 0;  // Ticks for which we came too late.
-  std::uint64_t lost = 0;          // Stacks that could not be read, and are not in the profile.
-  std::uint64_t broken = 0;        // Stacks whose outer frames could not be read. A marker stands in their place.
-  std::uint64_t unfinished = 0;    // Stacks whose innermost frames may have ended before they could be read.
-  std::uint64_t unpaused = 0;      // Ticks that were to pause the target, and had to read it running.
-  std::uint64_t lost_tasks = 0;    // Stacks of tasks that changed while they were read, and are not in the profile.
+  std::uint64_t ticks = 0;           // Ticks at which the target was read.
+  std::uint64_t missed_ticks = 0;    // Ticks for which we came too late.
+  std::uint64_t lost = 0;            // Stacks that could not be read, and are not in the profile.
+  std::uint64_t broken = 0;          // Stacks whose outer frames could not be read. A marker stands in their place.
+  std::uint64_t unfinished = 0;      // Stacks whose innermost frames may have ended before they could be read.
+  std::uint64_t unpaused = 0;        // Ticks that were to pause the target, and had to read it running.
+  std::uint64_t lost_tasks = 0;      // Stacks of tasks that changed while they were read, and are not in the profile.
+  std::uint64_t native_missed = 0;   // Stacks that have only their Python frames, and a marker.
+  std::uint64_t native_broken = 0;   // Stacks whose outer native frames could not be found.
+  std::uint64_t native_scanned = 0;  // Stacks with a native frame that only a scan found.
   bool children_left_out = false;
 };
 
@@ -55,6 +58,9 @@ class Profile {
   std::vector<ProfiledThread> threads{ProfiledThread{}};
 
   void add(ThreadIndex thread, StackId stack, std::uint64_t count) { counts_[pair_key(thread, stack)] += count; }
+
+  // Moves the samples to another table, in which each of our stacks is the one that `stack_for` has at its id.
+  void replace_stacks(StackTable table, const std::vector<StackId>& stack_for);
 
   // Calls `visit(thread, stack, count)` for each pair that was seen, in no particular order.
   template <class Visit>

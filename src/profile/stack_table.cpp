@@ -45,12 +45,18 @@ std::vector<FrameId> StackTable::frames_of(StackId id) const {
   return frames;
 }
 
+std::string frame_text(const Function& function, int line) {
+  if (function.kind == FrameKind::Marker || function.kind == FrameKind::Group) return function.name;
+  if (function.kind != FrameKind::Python && function.file.empty()) {
+    return fmt::format("{} ({})", function.name, function.module);
+  }
+  // Readers of collapsed stacks expect a number. No line of source has the number 0.
+  return fmt::format("{} ({}:{})", function.name, function.file, std::max(line, 0));
+}
+
 std::string frame_text(const StackTable& stacks, FrameId id) {
   const Frame& frame = stacks.frame(id);
-  const Function& function = stacks.function(frame.function);
-  if (function.kind != FrameKind::Python) return function.name;
-  // Readers of collapsed stacks expect a number. No line of source has the number 0.
-  return fmt::format("{} ({}:{})", function.name, function.file, std::max(frame.line, 0));
+  return frame_text(stacks.function(frame.function), frame.line);
 }
 
 }  // namespace pystack

@@ -21,6 +21,8 @@ enum class FrameKind : std::uint8_t {
   Python,
   Marker,  // Such as `<GC>`. It has no location.
   Group,   // The process or thread in which a stack is rooted. It has no location.
+  Native,  // Machine code from a file.
+  Jit,     // Machine code that was made at run time.
 };
 
 struct Function {
@@ -28,6 +30,7 @@ struct Function {
   std::string name;
   std::string file;
   int first_line = kNoLine;
+  std::string module{};  // Of machine code: the name of its file. It stands for the location where `file` is empty.
 
   bool operator==(const Function&) const = default;
 };
@@ -76,7 +79,8 @@ class StackTable {
   IntegerMap<StackId> stack_ids_;
 };
 
-// `name (file:line)`, or the bare name of a frame that has no location. It is not escaped.
+// `name (file:line)`, `name (module)`, or the bare name of a frame that has no location. It is not escaped.
+std::string frame_text(const Function& function, int line);
 std::string frame_text(const StackTable& stacks, FrameId id);
 
 }  // namespace pystack

@@ -24,7 +24,7 @@ Result<void> Follower::try_attach(Pid pid, Followed& process) {
   Recording& recording = profile_.recording;
   if (recording.subject.empty()) recording.subject = python->target().command_line();
   if (!std::exchange(process.was_sampled, true)) ++recording.processes;
-  process.recorder = std::make_unique<ProcessRecorder>(std::move(python), options_, profile_);
+  process.recorder = std::make_unique<ProcessRecorder>(std::move(python), options_, profile_, native_frames_.get());
   ++recorders_;
   saw_python_ = true;
   return {};
@@ -142,6 +142,11 @@ void Follower::finish() {
   for (auto& [pid, process] : processes_) {
     if (process.recorder) process.recorder->finish();
   }
+}
+
+void Follower::name_native_frames() {
+  for (auto& [pid, process] : processes_) process.recorder.reset();
+  native_frames_->name_all();
 }
 
 std::optional<Error> Follower::failure() const {

@@ -32,6 +32,9 @@ class Follower {
   // At the end of the recording.
   void finish();
 
+  // After that, and before the profile is read. It reads debug files, and so may take long.
+  void name_native_frames();
+
   [[nodiscard]] bool is_waiting() const { return recorders_ == 0; }
 
   // Whether the first process has ended, and has left no Python behind.
@@ -62,6 +65,8 @@ class Follower {
   const SamplerOptions& options_;
   Profile& profile_;
 
+  std::unique_ptr<NativeFrames> native_frames_ =
+      options_.native ? std::make_unique<NativeFrames>(*options_.native, profile_) : nullptr;
   std::map<Pid, Followed> processes_;
   std::size_t recorders_ = 0;
   Pid root_ = 0;

@@ -4,6 +4,7 @@
 
 #include "diagnosis/stall_watch.h"
 #include "profile/profile.h"
+#include "snapshot/native_names.h"
 #include "target/host.h"
 
 namespace pystack {
@@ -16,6 +17,7 @@ struct SamplerOptions {
   bool subprocesses = false;
   bool tell_threads_apart = false;
   bool tasks = false;  // In place of threads.
+  std::optional<NativeOptions> native;
   std::optional<Duration> stall_limit;
   StallWatch::Report report_stall;
 };

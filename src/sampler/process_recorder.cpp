@@ -11,12 +11,13 @@ constexpr Duration kExecCheckPeriod = std::chrono::milliseconds(2);
 }  // namespace
 
 ProcessRecorder::ProcessRecorder(std::unique_ptr<PythonProcess> process, const SamplerOptions& options,
-                                 Profile& profile)
+                                 Profile& profile, NativeFrames* native_frames)
     : process_(std::move(process)),
       options_(options),
       profile_(profile),
       roster_(*process_, profile),
       task_stacks_(*process_, profile) {
+  if (native_frames != nullptr) native_.emplace(*process_, options.mode, *native_frames, profile.stacks);
   if (!options.stall_limit) return;
   const auto period = std::chrono::duration_cast<Duration>(std::chrono::duration<double>(1 / options.rate));
   stall_watch_.emplace(*process_, *options.stall_limit, period, options.report_stall);
@@ -54,14 +55,33 @@ void ProcessRecorder::join_interpreters() {
   }
 }
 
-void ProcessRecorder::count(const Sample& sample) {
+void ProcessRecorder::note_quality(python::Quality quality) {
   Recording& recording = profile_.recording;
-  switch (sample.thread->quality()) {
+  switch (quality) {
     case python::Quality::Lost: ++recording.lost; break;
     case python::Quality::Broken: ++recording.broken; break;
     case python::Quality::Unfinished: ++recording.unfinished; break;
     case python::Quality::Whole: break;
   }
+}
+
+void ProcessRecorder::count(const NativeSample& sample) {
+  note_quality(sample.quality);
+  if (sample.stack == kEmptyStack) return;
+  Recording& recording = profile_.recording;
+  recording.native_missed += sample.is_missed ? 1 : 0;
+  recording.native_broken += sample.is_broken ? 1 : 0;
+  recording.native_scanned += sample.is_scanned ? 1 : 0;
+  ThreadIndex thread = kAnyThread;
+  if (options_.tell_threads_apart) {
+    thread = sample.state != nullptr ? roster_.index_of(*sample.state)
+                                     : roster_.index_of(sample.tid, *target().native_view());
+  }
+  profile_.add(thread, sample.stack, 1);
+}
+
+void ProcessRecorder::count(const Sample& sample) {
+  note_quality(sample.thread->quality());
   if (sample.stack == kEmptyStack) return;
   profile_.add(options_.tell_threads_apart ? roster_.index_of(*sample.thread) : kAnyThread, sample.stack, 1);
 }
@@ -95,7 +115,10 @@ Read<void> ProcessRecorder::tick(const Clock& clock, Instant now) {
   const auto read_tasks = [&](std::span<const Pid> /*paused*/ = {}) {
     if (options_.tasks) task_stacks_.read();
   };
-  if (options_.blocking) {
+  std::span<const NativeSample> native_samples;
+  if (native_) {
+    TRY_SET(native_samples, native_->sample());
+  } else if (options_.blocking) {
     TRY_SET(const bool paused, process_->sample_paused(read_tasks));
     if (!paused) ++profile_.recording.unpaused;
   } else {
@@ -107,8 +130,12 @@ Read<void> ProcessRecorder::tick(const Clock& clock, Instant now) {
     next_check_ = now + kExecCheckPeriod;
   }
 
-  if (options_.mode == Mode::Cpu) cpu_filter_.begin_tick(*process_);
-  options_.tasks ? count_tasks(clock, now) : count_threads();
+  if (native_) {
+    for (const NativeSample& sample : native_samples) count(sample);
+  } else {
+    if (options_.mode == Mode::Cpu) cpu_filter_.begin_tick(*process_);
+    options_.tasks ? count_tasks(clock, now) : count_threads();
+  }
   if (stall_watch_) stall_watch_->observe(now);
   const auto& interpreters = process_->runtime().interpreters();
   for (const auto& interpreter : interpreters) profile_.recording.lost += interpreter->lacks_threads() ? 1 : 0;

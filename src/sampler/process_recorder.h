@@ -5,6 +5,7 @@
 
 #include "profile/profile.h"
 #include "sampler/cpu_filter.h"
+#include "sampler/native_recorder.h"
 #include "sampler/options.h"
 #include "sampler/task_stacks.h"
 #include "sampler/thread_roster.h"
@@ -15,7 +16,9 @@ namespace pystack {
 // Samples one process into a profile.
 class ProcessRecorder {
  public:
-  ProcessRecorder(std::unique_ptr<PythonProcess> process, const SamplerOptions& options, Profile& profile);
+  // `native_frames` is null unless the options ask for those.
+  ProcessRecorder(std::unique_ptr<PythonProcess> process, const SamplerOptions& options, Profile& profile,
+                  NativeFrames* native_frames);
 
   [[nodiscard]] Target& target() const { return process_->target(); }
 
@@ -35,6 +38,8 @@ class ProcessRecorder {
   bool is_wanted(const python::Interpreter& interpreter, const python::Thread& thread);
   void join_interpreters();
   void count(const Sample& sample);
+  void count(const NativeSample& sample);
+  void note_quality(python::Quality quality);
   void count_threads();
   void count_tasks(const Clock& clock, Instant now);
 
@@ -44,6 +49,7 @@ class ProcessRecorder {
   CpuFilter cpu_filter_;
   ThreadRoster roster_;
   TaskStacks task_stacks_;
+  std::optional<NativeRecorder> native_;
   std::optional<StallWatch> stall_watch_;
   std::vector<Sample> samples_;
   IntegerMap<std::size_t> sample_of_thread_;

@@ -16,10 +16,22 @@ std::uint64_t key_of(const python::Thread& thread) {
 
 ThreadIndex ThreadRoster::index_of(const python::Thread& thread) {
   Entry& entry = entries_[key_of(thread)];
-  if (entry.index == kAnyThread || entry.ident != thread.state().ident) {
-    entry = {static_cast<ThreadIndex>(profile_.threads.size()), thread.state().ident};
+  if (entry.ident == thread.state().ident && entry.index != kAnyThread) return entry.index;
+  // One that was seen before it entered Python keeps its entry.
+  if (entry.index == kAnyThread || entry.ident != 0) {
+    entry.index = static_cast<ThreadIndex>(profile_.threads.size());
     profile_.threads.push_back({process_.target().pid(), thread.tid().value_or(0), {}});
-    reads_wanted_ = kReadsForNewThread;
+  }
+  entry.ident = thread.state().ident;
+  reads_wanted_ = kReadsForNewThread;
+  return entry.index;
+}
+
+ThreadIndex ThreadRoster::index_of(Pid tid, const NativeView& view) {
+  Entry& entry = entries_[static_cast<std::uint64_t>(tid)];
+  if (entry.index == kAnyThread) {
+    entry.index = static_cast<ThreadIndex>(profile_.threads.size());
+    profile_.threads.push_back({process_.target().pid(), tid, view.name_of(tid)});
   }
   return entry.index;
 }

@@ -4,6 +4,7 @@
 #include "profile/profile.h"
 #include "sampler/budget.h"
 #include "snapshot/python_process.h"
+#include "target/native_view.h"
 
 namespace pystack {
 
@@ -13,6 +14,9 @@ class ThreadRoster {
   ThreadRoster(const PythonProcess& process, Profile& profile) : process_(process), profile_(profile) {}
 
   ThreadIndex index_of(const python::Thread& thread);
+
+  // For a thread that Python does not know.
+  ThreadIndex index_of(Pid tid, const NativeView& view);
 
   // After a tick: reads the names if a thread is new, and now and then in case one was renamed.
   void update_names(const Clock& clock, Instant now);

@@ -6,6 +6,7 @@
 
 #include "python/asyncio/task_reader.h"
 #include "python/greenlets.h"
+#include "snapshot/dumped_native.h"
 #include "snapshot/dumped_stacks.h"
 #include "snapshot/dumped_wait.h"
 
@@ -21,16 +22,6 @@ using Detail = python::TaskReader::Detail;
 constexpr std::size_t kMaxTasksInPause = 200;
 constexpr std::size_t kMaxKernelReadsInPause = 64;
 constexpr std::size_t kMaxFramesInPause = 200;
-
-const char* error_of(Quality quality) {
-  switch (quality) {
-    case Quality::Unfinished: return "the innermost call may be missing: it ended before it could be read";
-    case Quality::Broken: return "the outer frames could not be read";
-    case Quality::Lost: return "the stack could not be read";
-    case Quality::Whole: break;
-  }
-  return "";
-}
 
 class Dumper {
  public:
@@ -63,6 +54,7 @@ class Dumper {
     add_threads();
     if (request_.tasks && !has_few_tasks) read_tasks();
     if (request_.tasks) add_tasks();
+    if (request_.native) TRY(add_native_frames(process_, request_, dump_));
     return std::move(*this).finish();
   }
 

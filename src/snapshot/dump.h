@@ -11,6 +11,7 @@
 #include "python/line_table.h"
 #include "python/objects/repr.h"
 #include "python/task.h"
+#include "snapshot/native_names.h"
 #include "snapshot/python_process.h"
 
 namespace pystack {
@@ -29,6 +30,7 @@ struct DumpedFrame {
   python::Position position;
   // Nothing if they were not asked for, or if the frame moved on before they were read.
   std::optional<std::vector<Local>> locals = {};
+  std::string module = {};  // As in `Function`.
 
   bool operator==(const DumpedFrame&) const = default;
 };
@@ -90,6 +92,7 @@ struct DumpRequest {
   bool tasks = true;
   bool waits = true;
   std::optional<python::Secrets> locals = {};
+  std::optional<NativeOptions> native = {};
 };
 
 Result<Dump> take_dump(PythonProcess& process, const DumpRequest& request);

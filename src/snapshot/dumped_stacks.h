@@ -8,6 +8,9 @@
 
 namespace pystack {
 
+// As `Activity::error`.
+const char* error_of(python::Quality quality);
+
 // Turns frames of the target into those of a dump.
 class DumpedStacks {
  public:

@@ -20,11 +20,17 @@ class PythonProcess {
   [[nodiscard]] const python::Runtime& runtime() const { return runtime_; }
 
   // Both bring every stack of `runtime()` up to date, and fail as `Runtime::sample` does.
-  Read<void> sample() { return runtime_.sample(std::chrono::steady_clock::now()); }
+  // `paused` holds the ids of threads that the caller has stopped.
+  Read<void> sample(std::span<const Pid> paused = {}) {
+    return runtime_.sample(std::chrono::steady_clock::now(), paused);
+  }
 
   // Only a thread that runs Python can change a Python stack, so only those are paused. Gives false if one of them
   // could not be, and was read as it ran. `before_resuming` is called after a sample that succeeded.
   Read<bool> sample_paused(const Target::PausedAction& before_resuming = {});
+
+  // Copies what a sample would, and leaves the stacks as they were. One that follows at once is then quicker.
+  void rehearse() { runtime_.running_threads(std::chrono::steady_clock::now()); }
 
   // Calls `visit(interpreter, thread)` for the state of every thread that the process has, oldest first.
   template <class Visit>

@@ -15,6 +15,8 @@
 
 namespace pystack {
 
+class NativeView;
+
 struct ReadRequest {
   Address address = 0;
   std::span<std::byte> into;
@@ -94,6 +96,9 @@ class Target {
   using ChooseThreads = std::function<std::vector<Pid>()>;
   using PausedAction = std::function<void(std::span<const Pid>)>;
   virtual void while_paused(const ChooseThreads& choose, const PausedAction& action) = 0;
+
+  // What unwinding needs. Null if it has none. It lives as long as the target.
+  virtual NativeView* native_view() { return nullptr; }
 
   // What to tell the user after `Fault::Denied`.
   [[nodiscard]] virtual std::string explain_denial() const = 0;

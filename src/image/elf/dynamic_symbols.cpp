@@ -2,6 +2,7 @@
 
 #include <libelf.h>
 
+#include <algorithm>
 #include <string>
 
 namespace pystack::elf {
@@ -9,12 +10,15 @@ namespace {
 
 constexpr std::size_t kMaxDynamicEntries = 1 << 14;
 constexpr std::uint32_t kMaxChainLength = 1 << 14;
+constexpr std::uint32_t kMaxSymbols = 1 << 20;
+constexpr std::size_t kMaxStringsSize = 64 << 20;
 
 struct Tables {
   Address symbols = 0;
   Address strings = 0;
   Address gnu_hash = 0;
   Address sysv_hash = 0;
+  std::size_t strings_size = 0;
 };
 
 Read<Tables> read_tables(PageCache& memory, Address dynamic, Address bias) {
@@ -27,6 +31,7 @@ Read<Tables> read_tables(PageCache& memory, Address dynamic, Address bias) {
       case DT_NULL: return tables;
       case DT_SYMTAB: tables.symbols = address; break;
       case DT_STRTAB: tables.strings = address; break;
+      case DT_STRSZ: tables.strings_size = entry.d_un.d_val; break;
       case DT_GNU_HASH: tables.gnu_hash = address; break;
       case DT_HASH: tables.sysv_hash = address; break;
       default: break;
@@ -69,6 +74,25 @@ class Lookup {
     return 0;
   }
 
+  // Only the hash tables tell. GNU's ends with the chain of its highest bucket.
+  Read<std::uint32_t> count_symbols() {
+    if (tables_.sysv_hash != 0) return word(tables_.sysv_hash, 1);
+    TRY_SET(const std::uint32_t bucket_count, word(tables_.gnu_hash, 0));
+    TRY_SET(const std::uint32_t first_hashed, word(tables_.gnu_hash, 1));
+    TRY_SET(const std::uint32_t bloom_words, word(tables_.gnu_hash, 2));
+    const Address buckets = tables_.gnu_hash + 16 + kWord * bloom_words;
+    std::uint32_t index = 0;
+    for (std::uint32_t bucket = 0; bucket < std::min(bucket_count, kMaxSymbols); ++bucket) {
+      TRY_SET(const std::uint32_t first, word(buckets, bucket));
+      index = std::max(index, first);
+    }
+    for (; index >= first_hashed && index < kMaxSymbols; ++index) {
+      TRY_SET(const std::uint32_t link, word(buckets, std::uint64_t{bucket_count} + index - first_hashed));
+      if (link & 1) return index + 1;
+    }
+    return index;
+  }
+
  private:
   Read<std::uint32_t> word(Address table, std::uint64_t index) {
     return read_struct<std::uint32_t>(memory_, table + 4 * index);
@@ -93,6 +117,21 @@ Read<Address> find_dynamic_symbol(PageCache& memory, Address dynamic, Address bi
   Lookup lookup(memory, tables, name);
   TRY_SET(const Address value, tables.gnu_hash != 0 ? lookup.by_gnu_hash() : lookup.by_sysv_hash());
   return value == 0 ? 0 : value + bias;
+}
+
+Read<void> add_dynamic_functions(PageCache& memory, Address dynamic, Address bias, SymbolTable& table) {
+  TRY_SET(const Tables tables, read_tables(memory, dynamic, bias));
+  TRY_SET(const std::uint32_t count, Lookup(memory, tables, "").count_symbols());
+  if (count > kMaxSymbols || tables.strings_size > kMaxStringsSize) return fail(Fault::TooLarge);
+  std::string strings(tables.strings_size, '\0');
+  TRY(memory.target().read_into(tables.strings, std::as_writable_bytes(std::span(strings))));
+  for (std::uint32_t index = 0; index < count; ++index) {
+    TRY_SET(const Elf64_Sym symbol, read_struct<Elf64_Sym>(memory, tables.symbols + index * sizeof(Elf64_Sym)));
+    if (symbol.st_shndx == SHN_UNDEF || ELF64_ST_TYPE(symbol.st_info) != STT_FUNC) continue;
+    if (symbol.st_name >= strings.size()) return fail(Fault::Malformed);
+    table.add(symbol.st_value, symbol.st_size, bounded_name(&strings[symbol.st_name]), true);
+  }
+  return {};
 }
 
 }  // namespace pystack::elf

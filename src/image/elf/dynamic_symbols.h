@@ -3,6 +3,7 @@
 #include <string_view>
 
 #include "base/address.h"
+#include "image/symbol_table.h"
 #include "target/page_cache.h"
 
 namespace pystack::elf {
@@ -15,5 +16,8 @@ Read<T> read_struct(PageCache& memory, Address address) {
 // Looks a symbol up as the dynamic linker does, in the target's memory. `dynamic` is where the image's dynamic
 // segment is, and `bias` how far the image lies from its link-time addresses. Null if it does not define the symbol.
 Read<Address> find_dynamic_symbol(PageCache& memory, Address dynamic, Address bias, std::string_view name);
+
+// Adds the functions that the image exports, by their link-time addresses. This needs no file.
+Read<void> add_dynamic_functions(PageCache& memory, Address dynamic, Address bias, SymbolTable& table);
 
 }  // namespace pystack::elf

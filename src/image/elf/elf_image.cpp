@@ -4,14 +4,12 @@
 #include <string>
 
 #include "image/elf/dynamic_symbols.h"
+#include "image/elf/elf_file.h"
+#include "image/elf/segments.h"
 #include "image/image.h"
 
 namespace pystack {
 namespace {
-
-struct EndElf {
-  void operator()(Elf* elf) const { elf_end(elf); }
-};
 
 bool is_named(Elf* elf, std::size_t strings, std::size_t offset, std::string_view name) {
   const char* text = elf_strptr(elf, strings, offset);
@@ -45,7 +43,7 @@ class ElfImage final : public Image {
     if (!file) return 0;
     elf_version(EV_CURRENT);
     // Not mapped: a file that shrinks under a mapping would kill us.
-    const std::unique_ptr<Elf, EndElf> elf(elf_begin(fileno(file.get()), ELF_C_READ, nullptr));
+    const std::unique_ptr<Elf, elf::EndElf> elf(elf_begin(fileno(file.get()), ELF_C_READ, nullptr));
     std::size_t names = 0;
     if (!elf || elf_getshdrstrndx(elf.get(), &names) != 0) return 0;
 
@@ -71,24 +69,28 @@ class ElfImage final : public Image {
 
 }  // namespace
 
-Result<std::unique_ptr<Image>> open_image(PageCache& memory, const MappedFile& file) {
+Result<elf::Segments> elf::read_segments(PageCache& memory, Address start) {
   const auto no_image = fail(ErrorKind::File, "no image");
-  const Read<Elf64_Ehdr> header = elf::read_struct<Elf64_Ehdr>(memory, file.start);
+  const Read<Elf64_Ehdr> header = read_struct<Elf64_Ehdr>(memory, start);
   if (!header || std::memcmp(header->e_ident, ELFMAG, SELFMAG) != 0) return no_image;
   if (header->e_ident[EI_CLASS] != ELFCLASS64) return fail(ErrorKind::Unsupported, "a 32-bit program");
-  Elf64_Phdr data{};
+  Segments segments;
   std::optional<Address> bias;
-  Address dynamic = 0;
   for (std::size_t index = 0; index < header->e_phnum; ++index) {
-    const auto segment =
-        elf::read_struct<Elf64_Phdr>(memory, file.start + header->e_phoff + index * sizeof(Elf64_Phdr));
+    const auto segment = read_struct<Elf64_Phdr>(memory, start + header->e_phoff + index * sizeof(Elf64_Phdr));
     if (!segment) return no_image;
-    if (segment->p_type == PT_LOAD && (segment->p_flags & PF_W)) data = *segment;
-    if (segment->p_type == PT_LOAD && !bias) bias = file.start - (segment->p_vaddr - segment->p_offset);
-    if (segment->p_type == PT_DYNAMIC) dynamic = segment->p_vaddr;
+    if (segment->p_type == PT_LOAD && !bias) bias = start - (segment->p_vaddr - segment->p_offset);
+    segments.headers.push_back(*segment);
   }
   if (!bias) return no_image;
-  return std::make_unique<ElfImage>(memory, file, *bias, dynamic, data);
+  segments.bias = *bias;
+  return segments;
+}
+
+Result<std::unique_ptr<Image>> open_image(PageCache& memory, const MappedFile& file) {
+  TRY_SET(const elf::Segments segments, elf::read_segments(memory, file.start));
+  return std::make_unique<ElfImage>(memory, file, segments.bias, segments.last(PT_DYNAMIC).p_vaddr,
+                                    segments.last(PT_LOAD, PF_W));
 }
 
 }  // namespace pystack

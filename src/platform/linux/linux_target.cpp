@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "platform/linux/denial.h"
+#include "platform/linux/linux_native_view.h"
 #include "platform/linux/pause.h"
 #include "platform/linux/process_memory.h"
 #include "platform/linux/procfs.h"
@@ -91,7 +92,13 @@ class LinuxTarget final : public Target {
   }
 
   void while_paused(const ChooseThreads& choose, const PausedAction& action) override {
-    platform::while_paused(pid_, choose, action);
+    pauser_.while_paused(choose, action);
+  }
+
+  NativeView* native_view() override {
+    pauser_.keep_tracer();
+    if (!native_view_) native_view_ = open_native_view(pid_, memory_);
+    return native_view_.get();
   }
 
   [[nodiscard]] std::string explain_denial() const override {
@@ -103,6 +110,8 @@ class LinuxTarget final : public Target {
   ProcessMemory memory_;
   Threads threads_;
   WaitSubjects subjects_{pid_};
+  Pauser pauser_{pid_};
+  std::unique_ptr<NativeView> native_view_;
   bool was_forked_ = threads_.is_forked();
 };
 

@@ -1,17 +1,19 @@
 // Threads are paused with PTRACE_SEIZE and PTRACE_INTERRUPT, never with a signal. The kernel ends such a stop when
-// the tracing thread ends, for whatever reason. Each pause has a tracing thread of its own, because its end is also
-// the only way to let go of a thread that never stopped, such as one in uninterruptible sleep.
+// the tracing thread ends, for whatever reason. Pauses have a tracing thread of their own, because its end is also
+// the only way to let go of a thread that never stopped, such as one in uninterruptible sleep. Between pauses nothing
+// is traced, since a tracee would wait for us at each of its signals.
 #include "platform/linux/pause.h"
 
+#include <elf.h>
+#include <sched.h>
 #include <sys/ptrace.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 
 #include <algorithm>
 #include <chrono>
 #include <csignal>
-#include <future>
-#include <optional>
-#include <thread>
+#include <utility>
 #include <vector>
 
 #include "platform/linux/procfs.h"
@@ -24,7 +26,10 @@ using std::chrono::steady_clock;
 
 constexpr auto kPatience = 100ms;  // For a thread to stop.
 constexpr auto kPatienceOnceOneHas = 10ms;
-constexpr auto kSpin = 200us;  // A running thread stops within microseconds, sooner than we could sleep.
+
+// A thread on another CPU stops within microseconds, sooner than we could sleep. One that needs ours gets it when we
+// do. To yield in place of either would, on a busy machine, leave it stopped for somebody's whole time slice.
+constexpr auto kSpin = 30us;
 
 // What has happened to a tracee. The event is left in place: if we took a stop for a signal and then died, the
 // signal would be lost.
@@ -42,42 +47,15 @@ std::optional<siginfo_t> await_event(Pid tid, steady_clock::time_point start, st
     const std::optional<siginfo_t> event = peek_event(tid);
     const auto waited = steady_clock::now() - start;
     if (event || waited > patience) return event;
-    waited < kSpin ? std::this_thread::yield() : std::this_thread::sleep_for(waited / 4);
+    if (waited > kSpin) std::this_thread::sleep_for(waited / 2);
   }
 }
 
-bool interrupt(Pid pid, Pid tid) {
+bool seize(Pid pid, Pid tid) {
   const auto thread = static_cast<pid_t>(tid);
   // The id comes from the target's memory. It must not lead us to another process.
   const bool is_foreign = tgkill(static_cast<pid_t>(pid), thread, 0) != 0 && errno != EPERM;
-  return !is_foreign && ptrace(PTRACE_SEIZE, thread, nullptr, nullptr) == 0 &&
-         ptrace(PTRACE_INTERRUPT, thread, nullptr, nullptr) == 0;
-}
-
-void trace(Pid pid, std::span<const Pid> tids, const Target::PausedAction& action) {
-  std::vector<Pid> interrupted;
-  for (const Pid tid : tids) {
-    if (interrupt(pid, tid)) interrupted.push_back(tid);
-  }
-  std::vector<Pid> stopped;
-  std::vector<long> signals;
-  const auto start = steady_clock::now();
-  const auto any_stopped = [&] {
-    return !stopped.empty() ||
-           std::any_of(interrupted.begin(), interrupted.end(), [](Pid tid) { return is_stop(peek_event(tid)); });
-  };
-  for (const Pid tid : interrupted) {
-    const std::optional<siginfo_t> event = await_event(tid, start, any_stopped() ? kPatienceOnceOneHas : kPatience);
-    if (!is_stop(event)) continue;
-    // It may have stopped for a signal of its own before our interrupt came. Then that is handed back.
-    const bool for_signal = event->si_status >> 8 == 0;
-    stopped.push_back(tid);
-    signals.push_back(for_signal ? event->si_status : 0);
-  }
-  action(stopped);
-  for (std::size_t index = 0; index < stopped.size(); ++index) {
-    ptrace(PTRACE_DETACH, static_cast<pid_t>(stopped[index]), nullptr, signals[index]);
-  }
+  return !is_foreign && ptrace(PTRACE_SEIZE, thread, nullptr, nullptr) == 0;
 }
 
 // An exec waits for the threads that it killed to be reaped, and PTRACE_SEIZE waits for an exec.
@@ -106,11 +84,101 @@ class SignalsHeld {
 
 }  // namespace
 
-void while_paused(Pid pid, const Target::ChooseThreads& choose, const Target::PausedAction& action) {
-  const SignalsHeld held;
-  std::future<void> tracer = std::async(std::launch::async, [&] { trace(pid, choose(), action); });
-  while (tracer.wait_for(kPatience) == std::future_status::timeout) reap_dead_threads(pid);
-  tracer.get();
+// False if a thread is still traced.
+bool Pauser::trace(std::span<const Pid> tids) {
+  interrupted_.clear();
+  stopped_.clear();
+  signals_.clear();
+  for (const Pid tid : tids) {
+    if (seize(pid_, tid)) interrupted_.push_back(tid);
+  }
+  for (const Pid tid : interrupted_) ptrace(PTRACE_INTERRUPT, static_cast<pid_t>(tid), nullptr, nullptr);
+  const auto start = steady_clock::now();
+  const auto any_stopped = [&] {
+    const auto has_stopped = [](Pid tid) { return is_stop(peek_event(tid)); };
+    return !stopped_.empty() || std::any_of(interrupted_.begin() + 1, interrupted_.end(), has_stopped);
+  };
+  for (const Pid tid : interrupted_) {
+    const std::optional<siginfo_t> event = await_event(tid, start, any_stopped() ? kPatienceOnceOneHas : kPatience);
+    if (!is_stop(event)) continue;
+    // It may have stopped for a signal of its own before our interrupt came. Then that is handed back.
+    const bool for_signal = event->si_status >> 8 == 0;
+    stopped_.push_back(tid);
+    signals_.push_back(for_signal ? event->si_status : 0);
+  }
+  (*action_)(stopped_);
+  std::size_t released = 0;
+  for (std::size_t index = 0; index < stopped_.size(); ++index) {
+    if (ptrace(PTRACE_DETACH, static_cast<pid_t>(stopped_[index]), nullptr, signals_[index]) == 0) ++released;
+  }
+  return released == interrupted_.size();
+}
+
+void Pauser::serve() {
+  for (bool goes_on = true; goes_on;) {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return action_ != nullptr || tracer_ends_; });
+    if (tracer_ends_) return;
+    lock.unlock();
+    try {
+      goes_on = trace((*choose_)()) && keeps_tracer_;
+    } catch (...) {
+      thrown_ = std::current_exception();
+      goes_on = false;
+    }
+    lock.lock();
+    action_ = nullptr;
+    tracer_ends_ = !goes_on;
+    lock.unlock();
+    changed_.notify_one();
+  }
+}
+
+// We are about to leave ours. The scheduler cannot know that, and might rather give the tracer the target's.
+void Pauser::share_cpu() {
+  const int cpu = sched_getcpu();
+  if (std::exchange(tracer_cpu_, cpu) == cpu || cpu < 0 || cpu >= CPU_SETSIZE) return;
+  cpu_set_t only;
+  CPU_ZERO(&only);
+  CPU_SET(static_cast<std::size_t>(cpu), &only);
+  pthread_setaffinity_np(tracer_.native_handle(), sizeof only, &only);
+}
+
+void Pauser::while_paused(const Target::ChooseThreads& choose, const Target::PausedAction& action) {
+  const SignalsHeld held;  // The tracer inherits this, and keeps it.
+  std::unique_lock lock(mutex_);
+  choose_ = &choose;
+  action_ = &action;
+  if (!tracer_.joinable()) {
+    tracer_ = std::thread([this] { serve(); });
+    tracer_cpu_ = -1;
+  }
+  if (keeps_tracer_) share_cpu();
+  lock.unlock();
+  changed_.notify_one();
+  lock.lock();
+  while (!changed_.wait_for(lock, kPatience, [&] { return action_ == nullptr; })) reap_dead_threads(pid_);
+  if (std::exchange(tracer_ends_, false)) tracer_.join();
+  if (thrown_) std::rethrow_exception(std::exchange(thrown_, nullptr));
+}
+
+Pauser::~Pauser() {
+  if (!tracer_.joinable()) return;
+  {
+    const std::lock_guard lock(mutex_);
+    tracer_ends_ = true;
+  }
+  changed_.notify_one();
+  tracer_.join();
+}
+
+std::optional<cpu::Registers> paused_registers(Pid tid) {
+  cpu::LinuxRegisters words{};
+  iovec into{words.data(), sizeof words};
+  if (ptrace(PTRACE_GETREGSET, static_cast<pid_t>(tid), NT_PRSTATUS, &into) != 0 || into.iov_len != sizeof words) {
+    return std::nullopt;
+  }
+  return cpu::from_linux(words);
 }
 
 }  // namespace pystack::platform

@@ -1,10 +1,51 @@
 #pragma once
 
+#include <condition_variable>
+#include <mutex>
+#include <optional>
+#include <thread>
+
+#include "target/cpu.h"
 #include "target/target.h"
 
 namespace pystack::platform {
 
-// As `Target::while_paused`, for threads of process `pid`.
-void while_paused(Pid pid, const Target::ChooseThreads& choose, const Target::PausedAction& action);
+// Pauses threads of process `pid`.
+class Pauser {
+ public:
+  explicit Pauser(Pid pid) : pid_(pid) {}
+  Pauser(const Pauser&) = delete;
+  Pauser& operator=(const Pauser&) = delete;
+  ~Pauser();
+
+  // Has the tracing thread wait for the next pause, which makes pauses cheaper. Our process must not fork afterwards.
+  void keep_tracer() { keeps_tracer_ = true; }
+
+  // As `Target::while_paused`.
+  void while_paused(const Target::ChooseThreads& choose, const Target::PausedAction& action);
+
+ private:
+  void serve();
+  void share_cpu();
+  bool trace(std::span<const Pid> tids);
+
+  Pid pid_;
+  bool keeps_tracer_ = false;
+  std::thread tracer_;
+  int tracer_cpu_ = -1;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  const Target::ChooseThreads* choose_ = nullptr;
+  const Target::PausedAction* action_ = nullptr;  // Null unless a pause is asked for or under way.
+  std::exception_ptr thrown_;
+  bool tracer_ends_ = false;
+
+  std::vector<Pid> interrupted_;
+  std::vector<Pid> stopped_;
+  std::vector<long> signals_;
+};
+
+// As `NativeView::registers_of`.
+std::optional<cpu::Registers> paused_registers(Pid tid);
 
 }  // namespace pystack::platform

@@ -1,0 +1,128 @@
+#include "image/elf/source_map.h"
+
+#include <dwarf.h>
+
+#include <algorithm>
+
+namespace pystack::elf {
+namespace {
+
+constexpr int kMaxNesting = 128;
+
+std::string name_of(Dwarf_Die& die) {
+  Dwarf_Attribute attribute;
+  for (const unsigned kind : {DW_AT_linkage_name, DW_AT_MIPS_linkage_name, DW_AT_name}) {
+    if (const char* name = dwarf_formstring(dwarf_attr_integrate(&die, kind, &attribute))) {
+      return readable_name(bounded_name(name));
+    }
+  }
+  return {};
+}
+
+Dwarf_Word number_of(Dwarf_Die& die, unsigned kind) {
+  Dwarf_Attribute attribute;
+  Dwarf_Word number = 0;
+  return dwarf_formudata(dwarf_attr_integrate(&die, kind, &attribute), &number) == 0 ? number : 0;
+}
+
+SourceFrame frame_of(Dwarf_Die& function) {
+  return {name_of(function), {}, 0, static_cast<int>(number_of(function, DW_AT_decl_line))};
+}
+
+// Goes on to the block or the inlined call in `scope` that holds the address.
+bool enter(Dwarf_Die& scope, Address address) {
+  Dwarf_Die child;
+  for (int ended = dwarf_child(&scope, &child); ended == 0; ended = dwarf_siblingof(&child, &child)) {
+    const int tag = dwarf_tag(&child);
+    if ((tag == DW_TAG_lexical_block || tag == DW_TAG_inlined_subroutine) && dwarf_haspc(&child, address) == 1) {
+      scope = child;
+      return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+// `.debug_aranges` would save this walk, but Clang leaves it out.
+SourceMap::SourceMap(const ElfFile& file, const ElfFile& supplement) {
+  if (!file.has(".debug_info")) return;
+  dwarf_.reset(dwarf_begin_elf(file.get(), DWARF_C_READ, nullptr));
+  if (dwarf_ && file.has(".gnu_debugaltlink")) {
+    if (supplement.get() != nullptr) supplement_.reset(dwarf_begin_elf(supplement.get(), DWARF_C_READ, nullptr));
+    // Without one, libdw would open whatever path the file names.
+    if (!supplement_ || supplement.has(".gnu_debugaltlink")) return;
+    dwarf_setalt(dwarf_.get(), supplement_.get());
+  }
+  std::size_t header_size = 0;
+  for (Dwarf_Off offset = 0, next = 0;
+       dwarf_nextcu(dwarf_.get(), offset, &next, &header_size, nullptr, nullptr, nullptr) == 0; offset = next) {
+    Dwarf_Die unit;
+    if (dwarf_offdie(dwarf_.get(), offset + header_size, &unit) != nullptr) add_ranges(unit, units_);
+  }
+  sort(units_);
+}
+
+void SourceMap::add_ranges(Dwarf_Die die, Ranges& ranges) {
+  Dwarf_Addr base = 0;
+  Dwarf_Addr start = 0;
+  Dwarf_Addr end = 0;
+  for (std::ptrdiff_t next = 0; (next = dwarf_ranges(&die, next, &base, &start, &end)) > 0;) {
+    if (start != 0 && start < end) ranges.push_back({start, end, die});
+  }
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): the depth is bounded.
+void SourceMap::add_functions(Dwarf_Die parent, int depth, Ranges& ranges) {
+  Dwarf_Die child;
+  for (int ended = dwarf_child(&parent, &child); ended == 0; ended = dwarf_siblingof(&child, &child)) {
+    const int tag = dwarf_tag(&child);
+    if (tag == DW_TAG_subprogram) add_ranges(child, ranges);
+    const bool may_hold_functions = tag == DW_TAG_subprogram || tag == DW_TAG_namespace || tag == DW_TAG_module ||
+                                    tag == DW_TAG_class_type || tag == DW_TAG_structure_type ||
+                                    tag == DW_TAG_lexical_block;
+    if (may_hold_functions && depth < kMaxNesting) add_functions(child, depth + 1, ranges);
+  }
+}
+
+void SourceMap::sort(Ranges& ranges) {
+  std::sort(ranges.begin(), ranges.end(), [](const Range& a, const Range& b) { return a.start < b.start; });
+}
+
+const SourceMap::Range* SourceMap::find(const Ranges& ranges, Address address) {
+  const auto after =
+      std::partition_point(ranges.begin(), ranges.end(), [&](const Range& next) { return next.start <= address; });
+  return after != ranges.begin() && address < after[-1].end ? &after[-1] : nullptr;
+}
+
+std::vector<SourceFrame> SourceMap::frames_at(Address address) {
+  const Range* in_unit = find(units_, address);
+  if (in_unit == nullptr) return {};
+  Dwarf_Die unit = in_unit->die;
+  const auto [known, is_new] = functions_.try_emplace(dwarf_dieoffset(&unit));
+  if (is_new) {
+    add_functions(unit, 0, known.value());
+    sort(known.value());
+  }
+
+  std::vector<SourceFrame> frames(1);
+  if (const Range* function = find(known->second, address)) {
+    Dwarf_Files* files = nullptr;
+    dwarf_getsrcfiles(&unit, &files, nullptr);
+    Dwarf_Die scope = function->die;
+    frames[0] = frame_of(scope);
+    for (int depth = 0; depth < kMaxNesting && enter(scope, address); ++depth) {
+      if (dwarf_tag(&scope) != DW_TAG_inlined_subroutine) continue;
+      frames.back().file = bounded_name(dwarf_filesrc(files, number_of(scope, DW_AT_call_file), nullptr, nullptr));
+      frames.back().line = static_cast<int>(number_of(scope, DW_AT_call_line));
+      frames.push_back(frame_of(scope));
+    }
+  }
+  if (Dwarf_Line* line = dwarf_getsrc_die(&unit, address)) {
+    frames.back().file = bounded_name(dwarf_linesrc(line, nullptr, nullptr));
+    dwarf_lineno(line, &frames.back().line);
+  }
+  return frames;
+}
+
+}  // namespace pystack::elf

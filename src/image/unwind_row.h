@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "target/cpu.h"
+
+namespace pystack {
+
+// One operation of a DWARF expression.
+struct Operation {
+  std::uint8_t code = 0;
+  std::uint64_t first = 0;
+  std::uint64_t second = 0;
+  std::uint64_t position = 0;  // In bytes, which is how branches count.
+};
+
+using Expression = std::vector<Operation>;
+
+// How to get the caller's registers at one address. The CFA is the caller's stack pointer. A register without a rule
+// keeps its value if calls preserve it.
+struct UnwindRow {
+  struct Rule {
+    unsigned number = 0;
+    bool is_in_memory = true;  // The register is stored at the result, rather than equal to it.
+    std::int64_t offset = 0;   // The result is the CFA plus this,
+    Expression expression{};   // unless there is this.
+  };
+
+  Address function_start = 0;
+  unsigned cfa_register = cpu::kStackPointer;
+  std::int64_t cfa_offset = 0;
+  Expression cfa_expression;  // In place of those two.
+  std::vector<Rule> rules;
+  bool is_signal_frame = false;  // Its caller was interrupted, and made no call.
+  bool is_outermost = false;
+};
+
+}  // namespace pystack

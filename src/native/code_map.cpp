@@ -1,0 +1,281 @@
+#include "native/code_map.h"
+
+#include <algorithm>
+
+namespace pystack::native {
+namespace {
+
+// For what no miss and no witness shows, such as a copy of a library under another name.
+constexpr Duration kRefreshPeriod = std::chrono::milliseconds(500);
+
+// A file's first page lies this near its code in the list of mappings, whoever linked it.
+constexpr std::size_t kMaxMappingsApart = 8;
+
+UnwindRow row_of(const cpu::Prologue& prologue) {
+  UnwindRow row;
+  const bool by_frame_pointer = !prologue.is_complete;
+  row.cfa_register = by_frame_pointer ? cpu::kFramePointer : cpu::kStackPointer;
+  row.cfa_offset = by_frame_pointer ? prologue.frame_pointer : prologue.size;
+  row.rules.push_back({cpu::kProgramCounter, true, -static_cast<std::int64_t>(kWord)});
+  for (unsigned number = 0; number < cpu::kRegisterCount; ++number) {
+    const std::int64_t depth = prologue.saved[number];
+    if (depth != 0 && (cpu::kCalleeSaved >> number & 1) != 0) row.rules.push_back({number, true, -depth});
+  }
+  return row;
+}
+
+}  // namespace
+
+CodeMap::CodeMap(Target& target, NativeView& view, Catalog& catalog)
+    : view_(view), catalog_(catalog), memory_(target), jit_(memory_, view.own_pid()) {}
+
+// A JIT may write its files only when it ends.
+CodeMap::~CodeMap() {
+  if (unnamed_.empty()) return;
+  const bool is_alive = !memory_.target().was_replaced();
+  is_alive ? jit_.update(JitSources::Need::Stale) : jit_.read_files();
+  name_late(is_alive);
+}
+
+CodeMap::Entry& CodeMap::entry_of(const Site& site) { return static_cast<Entry&>(const_cast<Site&>(site)); }
+
+void CodeMap::begin_round() {
+  dropped_.clear();
+  memory_.forget();
+  if (entries_.size() > kMaxSites) entries_.clear();
+  if (throttle_.allows(kRefreshPeriod)) refresh();
+}
+
+template <class Predicate>
+void CodeMap::drop_entries(Predicate is_dropped) {
+  for (auto entry = entries_.begin(); entry != entries_.end();) {
+    const bool drops = is_dropped(*entry->second);
+    if (drops) dropped_.emplace_back(std::move(entry.value()));
+    entry = drops ? entries_.erase(entry) : std::next(entry);
+  }
+}
+
+void CodeMap::drop(const Entry& entry) {
+  const auto known = entries_.find(entry.key);
+  if (known == entries_.end() || known->second.get() != &entry) return;
+  dropped_.emplace_back(std::move(known.value()));
+  entries_.erase(known);
+}
+
+void CodeMap::drop(const Module& module) {
+  drop_entries([&](const Entry& entry) { return entry.module == &module; });
+  std::erase_if(regions_, [&](const Region& region) { return region.module == &module; });
+  const auto known =
+      std::find_if(modules_.begin(), modules_.end(), [&](const auto& next) { return next.get() == &module; });
+  if (known == modules_.end()) return;
+  dropped_.push_back(*known);
+  modules_.erase(known);
+  ++version_;
+}
+
+const CodeMap::Region* CodeMap::region_of(Address address) const {
+  const auto region =
+      std::partition_point(regions_.begin(), regions_.end(), [&](const Region& next) { return next.end <= address; });
+  return region != regions_.end() && region->start <= address ? &*region : nullptr;
+}
+
+// The module that the code in that mapping belongs to, or null. It is added to `kept`.
+Module* CodeMap::module_for(std::span<const Mapping> mappings, std::size_t index,
+                            std::vector<std::shared_ptr<Module>>& kept) {
+  const Mapping& code = mappings[index];
+  if (code.file == 0 && code.path != "[vdso]") return nullptr;
+  for (std::size_t apart = 0; apart <= std::min(index, code.file == 0 ? 0 : kMaxMappingsApart); ++apart) {
+    const Mapping& first = mappings[index - apart];
+    if (first.file != code.file || first.offset != 0 || first.path != code.path) continue;
+    const auto is_it = [&](const auto& module) {
+      return module->first_mapping().start == first.start && module->first_mapping().file == first.file;
+    };
+    if (!kept.empty() && is_it(kept.back()) && kept.back()->has_code_at(code)) return kept.back().get();
+    const auto known = std::find_if(modules_.begin(), modules_.end(), is_it);
+    const std::shared_ptr<Module> module = known != modules_.end() ? *known : Module::load(memory_, first, catalog_);
+    if (module && module->has_code_at(code)) return kept.emplace_back(module).get();
+  }
+  return nullptr;
+}
+
+void CodeMap::read_mappings() {
+  const Read<std::vector<Mapping>> mappings = view_.mappings();
+  if (!mappings) return;
+  memory_.forget();
+  std::vector<std::shared_ptr<Module>> modules;
+  std::vector<Region> regions;
+  for (std::size_t index = 0; index < mappings->size(); ++index) {
+    const Mapping& mapping = (*mappings)[index];
+    if (mapping.holds_code) regions.push_back({mapping.start, mapping.end, module_for(*mappings, index, modules)});
+  }
+  jit_.set_mappings(*mappings, modules);
+  if (regions == regions_) return;
+  ++version_;
+  dropped_.insert(dropped_.end(), modules_.begin(), modules_.end());
+  modules_ = std::move(modules);
+  regions_ = std::move(regions);
+  drop_entries([&](const Entry& entry) {
+    const Region* region = region_of(entry.address);
+    return region == nullptr || region->module != entry.module;
+  });
+}
+
+bool CodeMap::refresh() {
+  if (!throttle_.allows()) return false;
+  throttle_.run([&] { read_mappings(); });
+  return true;
+}
+
+// It gives the size of a frame that no rule tells, and may give a rule to code that has none.
+void CodeMap::study_prologue(Entry& entry, Address address, bool at_return) {
+  if (entry.function_start == 0 || (entry.row && entry.row->cfa_register != cpu::kFramePointer)) return;
+  const std::size_t size = std::min(address - entry.function_start, cpu::kMaxPrologue);
+  const Read<std::vector<std::byte>> code = memory_.copy(entry.function_start, size);
+  if (!code) return;
+  cpu::Prologue prologue = cpu::PrologueReader::read(*code);
+  if (entry.function_start + size != address) prologue.is_complete = false;
+  if (at_return && !entry.row) prologue = {.is_complete = true};
+  const bool has_record =
+      prologue.frame_pointer == cpu::kFrameRecord && prologue.saved[cpu::kFramePointer] == cpu::kFrameRecord;
+  if (!entry.row && (prologue.is_complete || has_record)) entry.row = row_of(prologue);
+  if (!entry.row || (has_record && !prologue.may_grow)) entry.frame_size = prologue.size;
+}
+
+std::unique_ptr<CodeMap::Entry> CodeMap::make_entry(const Region& region, Address address, bool is_return) {
+  auto entry = std::make_unique<Entry>();
+  entry->address = address - (is_return ? 1 : 0);
+  entry->module = entry->owner = region.module;
+
+  const Address first = std::max(region.start, address - cpu::kBytesBefore);
+  Witness code = Witness::take(memory_, first, std::min(region.end, address + cpu::kBytesAfter) - first);
+  cpu::Surroundings around{};
+  std::copy(code.bytes.begin(), code.bytes.end(),
+            std::as_writable_bytes(std::span(around)).last(cpu::kBytesAfter + (address - first)).begin());
+  entry->call = cpu::call_before(around, address);
+  if (const Address pointer = cpu::pointer_of_stub(around, address))
+    entry->jump = get_word(memory_, pointer).value_or(0);
+
+  if (region.module != nullptr) {
+    entry->row = region.module->row_at(entry->address);
+    entry->function_start = entry->row ? entry->row->function_start : region.module->function_start(entry->address);
+  } else {
+    entry->code = std::move(code);
+    const auto& [name, table] = entry->announcement = jit_.find(entry->address);
+    if (table) entry->row = table->table->row_at(entry->address);
+    entry->function_start = entry->row ? entry->row->function_start : name ? name->start : 0;
+  }
+  // The code that a handler returns to has been called by nothing, and is named for itself.
+  if (entry->row && entry->row->is_signal_frame && address < region.end) entry->address = address;
+  study_prologue(*entry, address, !is_return && cpu::is_return(around));
+  return entry;
+}
+
+const Site* CodeMap::find(Address address, bool is_return) {
+  const std::uint64_t key = address << 1 | (is_return ? 1 : 0);
+  if (const auto known = entries_.find(key); known != entries_.end() && key >> 1 == address) return known->second.get();
+  const Region* region = region_of(address - (is_return ? 1 : 0));
+  if (region == nullptr || key >> 1 != address || address < kPage) return nullptr;
+  std::unique_ptr<Entry> entry = make_entry(*region, address, is_return);
+  entry->key = key;
+  return (entries_[key] = std::move(entry)).get();
+}
+
+// A new library often gets the very addresses of one that was unloaded, and then no look-up misses.
+bool CodeMap::verify_modules(std::span<const NativeFrame> frames) {
+  hearing_.clear();
+  heard_modules_.clear();
+  const Module* last = nullptr;
+  for (const NativeFrame& frame : frames) {
+    const Module* module = frame.site != nullptr ? frame.site->module : nullptr;
+    if (module == nullptr || module == std::exchange(last, module) || module->first_mapping().is_program ||
+        std::find(heard_modules_.begin(), heard_modules_.end(), module) != heard_modules_.end()) {
+      continue;
+    }
+    heard_modules_.push_back(module);
+    hearing_.call(module->witness());
+  }
+  if (hearing_.hear(memory_.target())) return true;
+  for (std::size_t index = 0; index < heard_modules_.size(); ++index) {
+    if (!hearing_.holds(index)) drop(*heard_modules_[index]);
+  }
+  refresh();
+  return false;
+}
+
+// Each entry has called three witnesses: of its code, its name and its table.
+void CodeMap::drop_refuted_jit_code() {
+  for (std::size_t index = 0; index < heard_entries_.size(); ++index) {
+    const Entry& entry = *heard_entries_[index];
+    if (!hearing_.holds(3 * index)) drop(entry);
+    if (!hearing_.holds(3 * index + 1)) jit_.distrust(*entry.announcement.name);
+    if (!hearing_.holds(3 * index + 2)) jit_.distrust(*entry.announcement.table);
+  }
+  refresh();  // A library may lie there now.
+}
+
+bool CodeMap::verify_jit_code(std::span<const NativeFrame> frames) {
+  using Need = JitSources::Need;
+  static const Witness kNone;
+  hearing_.clear();
+  heard_entries_.clear();
+  Need need = Need::None;
+  for (const NativeFrame& frame : frames) {
+    if (frame.site == nullptr || frame.site->module != nullptr) continue;
+    Entry& entry = *heard_entries_.emplace_back(&entry_of(*frame.site));
+    const auto& [name, table] = entry.announcement;
+    hearing_.call(entry.code);
+    hearing_.call(name ? name->witness : kNone);
+    hearing_.call(table ? table->witness : kNone);
+    if (!name || !entry.row) need = std::max(need, entry.jit_version == 0 ? Need::Urgent : Need::Known);
+  }
+  if (heard_entries_.empty()) return true;
+
+  bool is_sound = hearing_.hear(memory_.target());
+  if (!is_sound) drop_refuted_jit_code();
+  jit_.update(is_sound ? need : Need::Stale);
+  for (Entry* entry : heard_entries_) {
+    if (std::exchange(entry->jit_version, jit_.version()) == jit_.version()) continue;
+    if (jit_.find(entry->address) == entry->announcement) continue;
+    drop(*entry);
+    is_sound = false;
+  }
+  name_late(true);
+  return is_sound;
+}
+
+bool CodeMap::verify(std::span<const NativeFrame> frames) {
+  const bool is_sound = verify_modules(frames) && verify_jit_code(frames);
+  if (!is_sound) memory_.forget();
+  return is_sound;
+}
+
+void CodeMap::name_late(bool check_code) {
+  if (std::exchange(named_version_, jit_.version()) == jit_.version()) return;
+  for (auto next = unnamed_.begin(); next != unnamed_.end();) {
+    const JitPointer function = jit_.find(next->first).name;
+    if (!function) {
+      ++next;
+      continue;
+    }
+    Hearing hearing;
+    hearing.call(next->second.code);
+    if (!check_code || hearing.hear(memory_.target())) catalog_.name_jit(next->second.location, function->name);
+    next = unnamed_.erase(next);
+  }
+}
+
+LocationId CodeMap::locate(const Site& site) {
+  Entry& entry = entry_of(site);
+  if (entry.location) return *entry.location;
+  if (entry.owner != nullptr) {
+    entry.location = entry.owner->locate(entry.address, entry.function_start);
+  } else if (entry.announcement.name) {
+    entry.location = catalog_.add_jit(entry.announcement.name->name);
+  } else {
+    entry.location = catalog_.add_unnamed_jit(entry.function_start);
+    if (unnamed_.size() < kMaxSites) unnamed_[entry.address] = {*entry.location, entry.code};
+  }
+  return *entry.location;
+}
+
+}  // namespace pystack::native

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "native/jit_sources.h"
+#include "native/module.h"
+#include "native/throttle.h"
+#include "native/unwinder.h"
+
+namespace pystack::native {
+
+// The machine code of one process: which module or JIT each address belongs to, and how to unwind there.
+class CodeMap final : public Sites {
+ public:
+  static constexpr std::size_t kMaxSites = 1 << 20;
+
+  CodeMap(Target& target, NativeView& view, Catalog& catalog);
+  ~CodeMap() override;
+
+  // Ends the life of the sites that have been dropped. Now and then it refreshes the map unasked.
+  void begin_round();
+
+  const Site* find(Address address, bool is_return) override;
+
+  // Reads the mappings again, keeping what has not changed. False if it has done so too often lately.
+  bool refresh();
+
+  // Changes whenever code comes or goes. A stack that was copied before may then be misread.
+  [[nodiscard]] std::uint64_t version() const { return version_; }
+
+  // Whether the code of these frames is still what we took it for. Drops what is not.
+  bool verify(std::span<const NativeFrame> frames);
+
+  // Only for a site of this map.
+  LocationId locate(const Site& site);
+
+  [[nodiscard]] const Catalog& catalog() const { return catalog_; }
+  [[nodiscard]] const std::vector<std::shared_ptr<Module>>& modules() const { return modules_; }
+
+ private:
+  struct Region {
+    Address start;
+    Address end;
+    Module* module;  // Null for JIT code.
+
+    bool operator==(const Region&) const = default;
+  };
+
+  struct Entry : Site {
+    std::uint64_t key = 0;
+    Address address = 0;  // Within its instruction.
+    Module* owner = nullptr;
+    std::optional<LocationId> location;
+
+    // Of JIT code.
+    Announcement announcement;
+    std::uint64_t jit_version = 0;  // When that was last compared. 0 before the first time.
+    Witness code;
+  };
+
+  struct Unnamed {
+    LocationId location;
+    Witness code;
+  };
+
+  static Entry& entry_of(const Site& site);
+
+  [[nodiscard]] const Region* region_of(Address address) const;
+  void read_mappings();
+  Module* module_for(std::span<const Mapping> mappings, std::size_t index, std::vector<std::shared_ptr<Module>>& kept);
+  std::unique_ptr<Entry> make_entry(const Region& region, Address address, bool is_return);
+  void study_prologue(Entry& entry, Address address, bool at_return);
+  template <class Predicate>
+  void drop_entries(Predicate is_dropped);
+  void drop(const Entry& entry);
+  void drop(const Module& module);
+  bool verify_modules(std::span<const NativeFrame> frames);
+  bool verify_jit_code(std::span<const NativeFrame> frames);
+  void drop_refuted_jit_code();
+  void name_late(bool check_code);
+
+  NativeView& view_;
+  Catalog& catalog_;
+  PageCache memory_;
+  JitSources jit_;
+  Throttle throttle_;
+  std::uint64_t version_ = 0;
+
+  std::vector<std::shared_ptr<Module>> modules_;
+  std::vector<Region> regions_;  // Sorted.
+  IntegerMap<std::unique_ptr<Entry>> entries_;
+  std::vector<std::shared_ptr<const void>> dropped_;
+
+  IntegerMap<Unnamed> unnamed_;  // JIT code in samples, by its address. A file may yet name it.
+  std::uint64_t named_version_ = 0;
+
+  Hearing hearing_;
+  std::vector<const Module*> heard_modules_;
+  std::vector<Entry*> heard_entries_;
+};
+
+}  // namespace pystack::native

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "image/elf/frame_table.h"
+#include "native/witness.h"
+
+namespace pystack::native {
+
+// What a JIT has announced of one function.
+struct JitFunction {
+  Address start = 0;
+  Address end = 0;
+  std::string name;                              // May be empty.
+  std::shared_ptr<const elf::FrameTable> table;  // May be null.
+  Witness witness;                               // Of an announcement in memory, which may be freed and made anew.
+};
+
+using JitPointer = std::shared_ptr<const JitFunction>;
+
+// Functions by their ranges.
+class JitIndex {
+ public:
+  static constexpr std::size_t kMaxFunctions = 1 << 20;
+
+  // Those that it overlaps have been freed.
+  void add(JitPointer function) {
+    if (function->start >= function->end) return;
+    remove(function->start, function->end);
+    if (functions_.size() < kMaxFunctions) functions_[function->end] = std::move(function);
+  }
+
+  void remove(Address start, Address end) {
+    auto next = functions_.upper_bound(start);
+    while (next != functions_.end() && next->second->start < end) next = functions_.erase(next);
+  }
+
+  void clear() { functions_.clear(); }
+
+  [[nodiscard]] JitPointer find(Address address) const {
+    const auto next = functions_.upper_bound(address);
+    return next != functions_.end() && next->second->start <= address ? next->second : nullptr;
+  }
+
+ private:
+  std::map<Address, JitPointer> functions_;  // By their ends.
+};
+
+}  // namespace pystack::native

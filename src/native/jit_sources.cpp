@@ -1,0 +1,112 @@
+#include "native/jit_sources.h"
+
+#include <fmt/format.h>
+
+#include <array>
+
+namespace pystack::native {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t kMaxDumps = 16;
+
+// libgcc_s has about 2 kB of variables.
+constexpr std::size_t kMaxSearchedData = 16 << 10;
+
+constexpr Duration kSearchPeriod = 50ms;  // While some code stays unannounced.
+constexpr Duration kRoutinePeriod = 250ms;
+
+}  // namespace
+
+JitSources::Roots JitSources::roots_of(const Module& module) {
+  constexpr std::array<std::string_view, 5> kNames{"__jit_debug_descriptor", "__register_frame", "registered_frames",
+                                                   "unseen_objects", "seen_objects"};
+  const std::vector<Address> found = module.find_symbols(kNames);
+  Roots roots{found[0], {}};
+  if (found[1] == 0) return roots;
+  std::copy_if(found.begin() + 2, found.end(), std::back_inserter(roots.frames),
+               [](Address root) { return root != 0; });
+  // In a stripped library, any variable may be a root.
+  const auto [data, size] = module.writable_data();
+  if (!roots.frames.empty() || size > kMaxSearchedData) return roots;
+  for (Address word = data / kWord * kWord; word + kWord <= data + size; word += kWord) roots.frames.push_back(word);
+  return roots;
+}
+
+void JitSources::set_mappings(std::span<const Mapping> mappings, std::vector<std::shared_ptr<Module>> modules) {
+  modules_ = std::move(modules);
+  // A JIT maps its dump, so that perf learns the path.
+  for (const Mapping& mapping : mappings) {
+    const std::string_view name = std::string_view(mapping.path).substr(mapping.path.rfind('/') + 1);
+    if (name.starts_with("jit-") && name.ends_with(".dump") && dumps_.size() < kMaxDumps) dumps_[mapping.path];
+  }
+}
+
+void JitSources::open_files() {
+  const Target& target = memory_.target();
+  perf_map_.reopen(target.open_path(fmt::format("/tmp/perf-{}.map", own_pid_)));
+  dumps_[fmt::format("/tmp/jit-{}.dump", own_pid_)];
+  for (auto& [path, dump] : dumps_) dump.reopen(target.open_path(path));
+}
+
+void JitSources::read_registries() {
+  std::map<std::shared_ptr<Module>, Roots> roots;
+  std::vector<Address> descriptors;
+  std::vector<Address> frames;
+  memory_.forget();
+  for (const std::shared_ptr<Module>& module : modules_) {
+    const auto known = roots_.find(module);
+    const Roots& own = roots[module] = known != roots_.end() ? std::move(known->second) : roots_of(*module);
+    if (own.descriptor != 0) descriptors.push_back(own.descriptor);
+    frames.insert(frames.end(), own.frames.begin(), own.frames.end());
+  }
+  roots_ = std::move(roots);
+  descriptors_.clear();
+  for (const Address root : descriptors)
+    descriptors_.push_back(Witness::take(memory_, root, GdbRegistry::kDescriptorSize));
+  if (gdb_.read(descriptors)) ++version_;
+  if (frames_.read(frames)) ++version_;
+}
+
+void JitSources::read_files() {
+  if (perf_map_.read_more()) ++version_;
+  for (auto& [path, dump] : dumps_) {
+    if (dump.read_more()) ++version_;
+  }
+}
+
+void JitSources::update(Need need) {
+  hearing_.clear();
+  for (const Witness& descriptor : descriptors_) hearing_.call(descriptor);
+  const Duration gap = need == Need::None ? kRoutinePeriod : need == Need::Known ? kSearchPeriod : 0ms;
+  if (need == Need::Stale || !hearing_.hear(memory_.target()) || throttle_.allows(gap)) {
+    throttle_.run([&] {
+      open_files();
+      read_registries();
+    });
+  }
+  read_files();
+}
+
+void JitSources::distrust(const JitFunction& function) {
+  gdb_.distrust(function);
+  frames_.distrust(function);
+}
+
+// A registry forgets code that is freed, and a file does not. So the registries come first.
+Announcement JitSources::find(Address address) const {
+  Announcement found;
+  const auto ask = [&](const JitIndex& functions) {
+    const JitPointer function = functions.find(address);
+    if (function && !found.name && !function->name.empty()) found.name = function;
+    if (function && !found.table && function->table && function->table->covers(address)) found.table = function;
+  };
+  ask(gdb_.functions());
+  ask(frames_.functions());
+  for (const auto& [path, dump] : dumps_) ask(dump.functions());
+  ask(perf_map_.functions());
+  return found;
+}
+
+}  // namespace pystack::native

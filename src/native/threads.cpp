@@ -1,0 +1,189 @@
+#include "native/threads.h"
+
+#include <algorithm>
+
+namespace pystack::native {
+namespace {
+
+constexpr std::size_t kFirstWindow = 32 << 10;
+constexpr std::size_t kGrowth = 8;
+
+std::uint64_t shape_of(const NativeStack& stack) {
+  std::uint64_t shape = 0;
+  for (const NativeFrame& frame : stack.frames) shape = MixingHash()(MixingHash()(shape + frame.pc) + frame.sp);
+  return shape;
+}
+
+}  // namespace
+
+Threads::Thread* Threads::find(Pid tid) {
+  const auto thread =
+      std::partition_point(threads_.begin(), threads_.end(), [&](const Thread& next) { return next.status.tid < tid; });
+  return thread != threads_.end() && thread->status.tid == tid ? &*thread : nullptr;
+}
+
+void Threads::begin(bool with_runnable) {
+  const std::span<const ThreadStatus> statuses = view_.survey(with_runnable);
+  if (!std::equal(statuses.begin(), statuses.end(), threads_.begin(), threads_.end(),
+                  [](const ThreadStatus& status, const Thread& thread) { return status.tid == thread.status.tid; })) {
+    std::vector<Thread> threads(statuses.size());
+    for (std::size_t index = 0; index < statuses.size(); ++index) {
+      if (Thread* known = find(statuses[index].tid)) threads[index] = std::move(*known);
+    }
+    threads_ = std::move(threads);
+  }
+  for (std::size_t index = 0; index < statuses.size(); ++index) {
+    Thread& thread = threads_[index];
+    thread.status = statuses[index];
+    const bool has_rested = thread.unwound_at_ != 0 && thread.unwound_at_ == thread.status.progress;
+    thread.state = has_rested ? State::Kept : State::Due;
+    thread.is_wanted = true;
+    thread.needs_pause_ = false;
+    thread.tries_ = 0;
+  }
+  is_first_round_ = true;
+}
+
+bool Threads::retake(Thread& thread) {
+  thread.unwound_at_ = 0;
+  thread.state = thread.tries_ < kMaxTries ? State::Due : State::Restless;
+  return thread.state == State::Due;
+}
+
+const std::vector<Pid>& Threads::plan(std::size_t most) {
+  code_.begin_round();
+  copied_under_ = code_.version();
+  to_pause_.clear();
+  for (Thread& thread : threads_) {
+    if (thread.state == State::Fresh) thread.state = State::Kept;
+    thread.is_planned_ = false;
+    if (thread.state != State::Due || !thread.is_wanted || (thread.needs_pause_ && to_pause_.size() == most)) continue;
+    thread.copy_ = nullptr;
+    const std::optional<ThreadStatus> status = is_first_round_ ? thread.status : view_.status_of(thread.status.tid);
+    if (!status) {
+      thread.state = State::Ended;
+      continue;
+    }
+    thread.status = *status;
+    thread.needs_pause_ = status->pc == 0 || (thread.needs_pause_ && !status->minds_pause);
+    if (thread.needs_pause_ && to_pause_.size() == most) continue;
+    if (thread.needs_pause_ && may_pause_) to_pause_.push_back(status->tid);
+    thread.is_planned_ = true;
+    ++thread.tries_;
+  }
+  is_first_round_ = false;
+  copies_.resize(std::max(copies_.size(), to_pause_.size()));
+  return to_pause_;
+}
+
+void Threads::copy_stack(const Thread& thread, Address sp, StackCopy& copy) {
+  const auto copy_part = [&](std::size_t index, Address anchor, std::size_t below) {
+    const bool knows_top = anchor < thread.top_ && thread.top_ - anchor <= kMaxStackSize;
+    const Address end = knows_top ? thread.top_ : anchor + std::max(thread.window_, kFirstWindow);
+    anchor > below&& anchor < end ? copy.read(target_, index, anchor - below, anchor, end) : copy.clear(index);
+  };
+  copy_part(0, sp, cpu::kRedZone);
+  copy_part(1, thread.other_stack_, kFirstWindow);
+}
+
+void Threads::rehearse() {
+  auto copy = copies_.begin();
+  for (const Pid tid : to_pause_) {
+    const Thread& thread = *find(tid);
+    if (thread.top_ != 0) copy_stack(thread, thread.registers_.sp(), *copy++);
+  }
+}
+
+void Threads::copy(std::span<const Pid> stopped) {
+  auto copy = copies_.begin();
+  for (const Pid tid : stopped) {
+    Thread* thread = find(tid);
+    const bool was_planned = std::binary_search(to_pause_.begin(), to_pause_.end(), tid);
+    const std::optional<cpu::Registers> registers = was_planned ? view_.registers_of(tid) : std::nullopt;
+    if (!registers) continue;
+    thread->registers_ = *registers;
+    copy_stack(*thread, registers->sp(), *copy);
+    thread->copy_ = &*copy++;
+  }
+}
+
+// Changes what is copied, if that could lead further.
+bool Threads::widen(Thread& thread, const StackCopy& copy) {
+  const Address wanted = thread.stack.wanted;
+  if (wanted == 0 || thread.stack.stop == Stop::Outermost) return false;
+  for (std::size_t index = 0; index < 2; ++index) {
+    const StackCopy::Part& part = copy.part(index);
+    if (part.ends_at_hole || wanted < part.begin || wanted - part.begin > kMaxStackSize) continue;
+    const std::size_t size = part.end - part.begin;
+    if (size >= kMaxStackSize) return false;
+    if (thread.top_ == part.end) thread.top_ = 0;
+    thread.window_ = std::min(std::max(size, kFirstWindow) * kGrowth, kMaxStackSize);
+    return true;
+  }
+  return thread.stack.stop == Stop::NeedsStack && std::exchange(thread.other_stack_, wanted) != wanted;
+}
+
+Threads::State Threads::conclude(Thread& thread, const StackCopy& copy) {
+  const NativeStack& stack = thread.stack;
+  const bool knows_all_code = !stack.met_unknown || code_.refresh();
+  if (!code_.verify(stack.frames) || code_.version() != copied_under_) return State::Due;
+  if (stack.stop == Stop::Outermost) {
+    const NativeFrame& first = stack.frames.back();
+    thread.top_ = first.sp + cpu::kFrameRecord;
+    thread.window_ = 0;
+    if (first.sp >= copy.part(0).begin && first.sp <= copy.part(0).end) thread.other_stack_ = 0;
+  }
+  thread.unwound_at_ = knows_all_code ? thread.status.progress : 0;
+  return State::Fresh;
+}
+
+Threads::State Threads::unwind_blocked(Thread& thread) {
+  const ThreadStatus status = thread.status;
+  const auto unwind_from = [&](const cpu::Registers& registers, bool can_get_registers) {
+    for (int tries = 0; tries == 0 || (tries < kMaxTries && widen(thread, blocked_copy_)); ++tries) {
+      copy_stack(thread, status.sp, blocked_copy_);
+      native::unwind(code_, registers, blocked_copy_, can_get_registers, thread.stack);
+    }
+  };
+  const bool can_pause = may_pause_ && !status.minds_pause && thread.tries_ < kMaxTries;
+  unwind_from(cpu::registers_at(status.pc, status.sp), can_pause);
+  if (can_pause && thread.stack.stop == Stop::NeedsRegister) {
+    const std::uint64_t shape = shape_of(thread.stack);
+    if (std::exchange(thread.shape_, shape) != shape) thread.blocked_registers_.reset();
+    thread.needs_pause_ = !thread.blocked_registers_;
+    if (thread.needs_pause_) return State::Due;
+    unwind_from(*thread.blocked_registers_, false);
+  }
+  const std::optional<ThreadStatus> after = view_.status_of(status.tid);
+  if (!after) return State::Ended;
+  if (after->progress == status.progress) return conclude(thread, blocked_copy_);
+  thread.needs_pause_ = may_pause_ && thread.tries_ > 1;  // It wakes too often to be read asleep.
+  return State::Due;
+}
+
+Threads::State Threads::unwind_paused(Thread& thread) {
+  const bool is_blocked = thread.status.pc != 0;
+  if (thread.copy_ == nullptr) {
+    if (!view_.status_of(thread.status.tid)) return State::Ended;
+    if (!is_blocked) return may_pause_ || thread.tries_ == kMaxTries ? State::Unpaused : State::Due;
+    thread.status.minds_pause = true;
+    return unwind_blocked(thread);
+  }
+  if (thread.registers_.pc() == thread.status.pc && thread.registers_.sp() == thread.status.sp) {
+    thread.blocked_registers_ = thread.registers_;
+  }
+  native::unwind(code_, thread.registers_, *thread.copy_, false, thread.stack);
+  if (widen(thread, *thread.copy_) && thread.tries_ < kMaxTries) return State::Due;
+  return conclude(thread, *thread.copy_);
+}
+
+bool Threads::unwind() {
+  bool is_done = true;
+  for (Thread& thread : threads_) {
+    if (thread.is_planned_) thread.state = thread.needs_pause_ ? unwind_paused(thread) : unwind_blocked(thread);
+    if (thread.state == State::Due && thread.is_wanted && retake(thread)) is_done = false;
+  }
+  return is_done;
+}
+
+}  // namespace pystack::native

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <vector>
+
+#include "native/site.h"
+#include "native/stack_copy.h"
+
+namespace pystack::native {
+
+constexpr std::size_t kMaxNativeDepth = 1 << 18;
+constexpr std::size_t kMaxScanSize = 256 << 10;
+
+enum class Stop : std::uint8_t {
+  Outermost,      // The thread's first frame.
+  UnknownCode,    // A return address leads to no code.
+  NoRule,         // Nothing says where the caller is.
+  NeedsRegister,  // The rule needs a register that we lack.
+  NeedsStack,     // It needs memory that is not in the copy.
+  TooDeep,
+};
+
+struct NativeFrame {
+  const Site* site;  // Null if the thread has jumped to where there is no code.
+  Address pc;
+  Address sp;
+  Address cfa;       // The caller's `sp`. Null if the caller was not found.
+  bool was_scanned;  // Only a scan of the stack found the caller.
+};
+
+struct NativeStack {
+  std::vector<NativeFrame> frames;  // Innermost first.
+  Stop stop = Stop::NoRule;
+  Address wanted = 0;        // Memory that is not in the copy and might have led further, or null.
+  bool met_unknown = false;  // A rule led to no code, so the map may be out of date.
+};
+
+// Follows the callers of the thread with these registers. It makes no call to the system. `can_get_registers` has it
+// stop, rather than guess, where more registers would help.
+void unwind(Sites& sites, const cpu::Registers& registers, const StackCopy& copy, bool can_get_registers,
+            NativeStack& stack);
+
+}  // namespace pystack::native

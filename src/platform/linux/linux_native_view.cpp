@@ -1,0 +1,256 @@
+// A thread's `schedstat` says whether it has run, and its `syscall` where it is blocked, without disturbing it. To read
+// them costs microseconds, so among many threads only those that ran lately are asked. The process's CPU clock is the
+// sum over all of them, and so says whether any other has run.
+#include "platform/linux/linux_native_view.h"
+
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <chrono>
+#include <ctime>
+#include <filesystem>
+
+#include "platform/linux/pause.h"
+#include "platform/linux/procfs.h"
+
+namespace pystack::platform {
+namespace {
+
+using std::chrono::steady_clock;
+
+constexpr std::size_t kAlwaysAsked = 16;  // Up to so many threads, all are.
+constexpr auto kLately = std::chrono::seconds(1);
+constexpr std::uint64_t kLongerThanPause = 200'000;  // Nanoseconds.
+constexpr rlim_t kShareOfDescriptors = 64;           // Many processes must fit our limit.
+
+// The kernel resumes these after a pause. Others, such as `epoll_wait`, fail with EINTR or return short: see signal(7).
+constexpr std::array kResumedCalls{SYS_futex,  SYS_nanosleep, SYS_clock_nanosleep, SYS_restart_syscall, SYS_pause,
+                                   SYS_poll,   SYS_ppoll,     SYS_select,          SYS_pselect6,        SYS_wait4,
+                                   SYS_waitid, SYS_flock,     SYS_rt_sigsuspend};
+
+Address to_address(std::string_view word) { return word.starts_with("0x") ? to_number(word.substr(2), 16) : 0; }
+
+class LinuxNativeView final : public NativeView {
+ public:
+  LinuxNativeView(Pid pid, const ProcessMemory& memory)
+      : pid_(pid), memory_(memory), folder_(open_for_reading(proc_path(pid, "task"))) {
+    has_clock_ = clock_getcpuclockid(static_cast<pid_t>(pid), &clock_) == 0;
+    rlimit files{};
+    getrlimit(RLIMIT_NOFILE, &files);
+    max_open_threads_ = files.rlim_cur / kShareOfDescriptors;
+  }
+
+  [[nodiscard]] Read<std::vector<Mapping>> mappings() const override {
+    TRY_SET(const std::string maps, read_proc_file(proc_path(memory_.thread(), "maps")));
+    std::error_code ignored;
+    const auto link = [&](const char* name) {
+      return std::filesystem::read_symlink(proc_path(memory_.thread(), name), ignored).native();
+    };
+    std::vector<Mapping> mappings = parse_mappings(maps, link("exe"));
+    // Under chroot the paths are ours, and begin with the process's root.
+    const std::string root = link("root") + '/';
+    for (Mapping& mapping : mappings) {
+      if (mapping.path.starts_with(root)) mapping.path.erase(0, root.size() - 1);
+    }
+    return mappings;
+  }
+
+  std::span<const ThreadStatus> survey(bool with_runnable) override {
+    now_ = steady_clock::now();
+    struct stat folder {};
+    fstat(folder_.get(), &folder);
+    // The folder has a link for each thread.
+    if (std::exchange(links_, folder.st_nlink) != folder.st_nlink) list_is_stale_ = true;
+    const bool asks_all = list_is_stale_ || threads_.size() <= kAlwaysAsked || !idle_ones_rested();
+    if (list_is_stale_) list_threads();
+    const std::uint64_t total = asks_all && threads_.size() > kAlwaysAsked ? process_time() : 0;
+    for (Thread& thread : threads_) {
+      const bool is_active = now_ < thread.active_until;
+      if (asks_all || is_active) update(thread, with_runnable && is_active);
+    }
+    if (asks_all) time_of_ended_ = total - time_of_threads();
+    statuses_.clear();
+    for (const Thread& thread : threads_) {
+      if (thread.alive) statuses_.push_back(thread.status);
+    }
+    return statuses_;
+  }
+
+  std::optional<ThreadStatus> status_of(Pid tid) override {
+    const auto thread = std::partition_point(threads_.begin(), threads_.end(),
+                                             [&](const Thread& next) { return next.status.tid < tid; });
+    if (thread == threads_.end() || thread->status.tid != tid) return std::nullopt;
+    update(*thread, false);
+    return thread->alive ? std::optional(thread->status) : std::nullopt;
+  }
+
+  [[nodiscard]] std::optional<cpu::Registers> registers_of(Pid tid) const override { return paused_registers(tid); }
+
+  [[nodiscard]] std::string name_of(Pid tid) const override {
+    std::string name = read_proc_file(task_path(pid_, tid, "comm")).value_or("");
+    if (name.ends_with('\n')) name.pop_back();
+    return name;
+  }
+
+  [[nodiscard]] Pid own_pid() const override {
+    const std::string status = read_proc_file(proc_path(pid_, "status")).value_or("");
+    const std::vector<Pid> ids = to_ids(status_value(status, "NSpid"));
+    return ids.empty() ? pid_ : ids.back();
+  }
+
+ private:
+  struct Thread {
+    ThreadStatus status;
+    Descriptor statistics;
+    Descriptor call;
+    std::uint64_t time = 0;  // Nanoseconds on a CPU. It grows at the scheduler's ticks, and when the thread leaves one.
+    std::uint64_t turns = 0;  // How often it has got one.
+    steady_clock::time_point active_until;
+    bool alive = true;
+    bool keeps_files = false;
+  };
+
+  [[nodiscard]] std::uint64_t process_time() const {
+    timespec time{};
+    if (!has_clock_ || clock_gettime(clock_, &time) != 0) return 0;
+    return static_cast<std::uint64_t>(time.tv_sec * 1'000'000'000 + time.tv_nsec);
+  }
+
+  [[nodiscard]] std::uint64_t time_of_threads() const {
+    std::uint64_t sum = 0;
+    for (const Thread& thread : threads_) sum += thread.time;
+    return sum;
+  }
+
+  // The clock is read after the active threads, so that their progress can only make it seem that another ran.
+  bool idle_ones_rested() {
+    for (int tries = 0; tries < 2; ++tries) {
+      std::uint64_t sum = time_of_ended_;
+      for (Thread& thread : threads_) sum += now_ < thread.active_until ? read_statistics(thread).first : thread.time;
+      if (const std::uint64_t total = process_time(); total == sum) return total != 0;
+    }
+    return false;
+  }
+
+  void list_threads() {
+    list_is_stale_ = false;
+    std::vector<Pid> tids = thread_ids(pid_);
+    std::sort(tids.begin(), tids.end());
+    std::vector<Thread> threads(tids.size());
+    auto known = threads_.begin();
+    open_threads_ = 0;
+    for (std::size_t index = 0; index < tids.size(); ++index) {
+      while (known != threads_.end() && known->status.tid < tids[index]) ++known;
+      if (known != threads_.end() && known->status.tid == tids[index] && known->alive) {
+        threads[index] = std::move(*known);
+      }
+      threads[index].status.tid = tids[index];
+      if (threads[index].keeps_files) ++open_threads_;
+    }
+    threads_ = std::move(threads);
+  }
+
+  // Empty if it cannot be read.
+  std::string_view read(Thread& thread, Descriptor& file, std::string_view name) {
+    if (!thread.keeps_files && open_threads_ < max_open_threads_) {
+      thread.keeps_files = true;
+      ++open_threads_;
+    }
+    if (!file) file = open_for_reading(task_path(pid_, thread.status.tid, name));
+    const ssize_t size = pread(file.get(), text_.data(), text_.size(), 0);
+    if (size <= 0 || !thread.keeps_files) file = Descriptor();
+    return {text_.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))};
+  }
+
+  // Its time and its turns. Both are 0 if the kernel does not keep them.
+  std::pair<std::uint64_t, std::uint64_t> read_statistics(Thread& thread) {
+    std::string_view text = read(thread, thread.statistics, "schedstat");
+    const std::uint64_t time = to_number(take_word(text));
+    take_word(text);
+    return {time, to_number(text)};
+  }
+
+  void update(Thread& thread, bool even_if_rested) {
+    if (!thread.alive) return;
+    const auto [time, turns] = read_statistics(thread);
+    const bool is_new = thread.status.progress == 0;
+    const bool ran = turns == 0 || time != thread.time || turns != thread.turns || thread.status.running;
+    const bool ran_long = is_new || thread.status.running || time - thread.time > kLongerThanPause;
+    thread.time = time;
+    thread.turns = turns;
+    if (!ran && !even_if_rested) return;
+    read_call(thread);
+    // Where the kernel does not say where a thread is, it is paused, and must not be so again just for that.
+    if (!thread.status.running && !(thread.status.pc != 0 ? ran : ran_long)) return;
+    ++thread.status.progress;
+    if (!is_new || thread.status.running) thread.active_until = now_ + kLately;
+  }
+
+  // The file holds "running", or the number of the call or -1, the call's arguments, and the two registers.
+  void read_call(Thread& thread) {
+    ThreadStatus& status = thread.status;
+    status = {status.tid, status.progress};
+    std::string_view text = read(thread, thread.call, "syscall");
+    if (text.empty()) {
+      const std::string stat = read_proc_file(task_path(pid_, status.tid, "stat")).value_or("");
+      const std::string_view state = fields_after_name(stat).substr(0, 1);
+      thread.alive = !state.empty() && state != "Z" && state != "X";
+      list_is_stale_ = list_is_stale_ || state.empty();
+      status.running = state == "R";
+      return;
+    }
+    const std::string_view call = take_word(text);
+    status.running = call == "running";
+    if (status.running) return;
+    while (!text.empty()) status.sp = std::exchange(status.pc, to_address(take_word(text)));
+    const auto number = static_cast<int>(to_number(call));
+    status.minds_pause = call != "-1" && std::count(kResumedCalls.begin(), kResumedCalls.end(), number) == 0;
+    // One that is ending has no stack, and one that works for the kernel, as io_uring's do, has none of its own.
+    thread.alive = status.pc != 0 && status.sp != 0;
+  }
+
+  Pid pid_;
+  const ProcessMemory& memory_;
+  Descriptor folder_;
+  clockid_t clock_ = 0;
+  bool has_clock_ = false;
+  std::size_t max_open_threads_ = 0;
+  std::size_t open_threads_ = 0;
+
+  std::vector<Thread> threads_;
+  std::vector<ThreadStatus> statuses_;
+  nlink_t links_ = 0;
+  bool list_is_stale_ = true;
+  std::uint64_t time_of_ended_ = 0;
+  steady_clock::time_point now_;
+  std::array<char, 256> text_{};
+};
+
+}  // namespace
+
+std::vector<Mapping> parse_mappings(std::string_view maps, std::string_view executable) {
+  std::vector<Mapping> mappings;
+  while (!maps.empty()) {
+    std::string_view line = take_line(maps);
+    const std::string_view range = take_word(line);
+    const std::string_view access = take_word(line);
+    const std::uint64_t offset = to_number(take_word(line), 16);
+    take_word(line);  // The device.
+    const std::uint64_t inode = to_number(take_word(line));
+    const bool holds_code = access.find('x') != std::string_view::npos;
+    // A shared mapping may be a device, which a read could disturb.
+    if (!holds_code && (offset != 0 || inode == 0 || !access.starts_with('r') || !access.ends_with('p'))) continue;
+    mappings.push_back({to_number(range, 16), to_number(range.substr(range.find('-') + 1), 16), offset,
+                        access.ends_with('p') ? inode : 0, std::string(line), holds_code,
+                        inode != 0 && line == executable});
+  }
+  return mappings;
+}
+
+std::unique_ptr<NativeView> open_native_view(Pid pid, const ProcessMemory& memory) {
+  return std::make_unique<LinuxNativeView>(pid, memory);
+}
+
+}  // namespace pystack::platform
