@@ -8,6 +8,7 @@ add_executable(unit_tests
   corefile/core_file_test.cpp corefile/fake_core.cpp
   diagnosis/cycles_test.cpp
   image/elf_test.cpp
+  native/names_test.cpp native/unwinder_test.cpp
   output/svg_test.cpp output/text_test.cpp
   platform/linux_test.cpp
   profile/profile_test.cpp
@@ -27,6 +28,9 @@ target_link_libraries(print_positions PRIVATE pystack_platform pystack_python)
 
 add_executable(print_tasks integration/print_tasks.cpp)
 target_link_libraries(print_tasks PRIVATE pystack_sample::pystack_sample)
+
+add_executable(compare_unwinders integration/compare_unwinders.cpp)
+target_link_libraries(compare_unwinders PRIVATE pystack_platform pystack_native)
 
 # Here for the linter's sake. The integration tests build it against the installed package.
 add_executable(print_stacks ../examples/library/print_stacks.cpp)

@@ -1,0 +1,52 @@
+"""What the tests of native and JIT frames share."""
+
+import interpreters
+from harness import name_of
+
+CALLS = """
+    #include <unistd.h>
+    __attribute__((noinline)) static void c_inner(void (*callback)(void)) { callback(); }
+    void c_outer(void (*callback)(void)) { c_inner(callback); }
+    void c_block(void) { for (;;) pause(); }
+    void c_burn(void) { for (volatile long i = 0; i < 100000; ++i) {} }
+"""
+SCANNED = "<found by a scan of the stack>"
+
+
+def library(lab, source=CALLS, *flags, name="libcalls.so", **options):
+    return lab.compile(source, name, "-shared", "-fPIC", "-O2", "-fno-optimize-sibling-calls", *flags, **options)
+
+
+def scientific_python():
+    return interpreters.python("3.12", "numba", "cython")
+
+
+def in_order(wanted, seen):
+    rest = iter(seen)
+    return all(name in rest for name in wanted.split())
+
+
+def count(stacks, wanted):
+    """The samples that hold these names, in this order."""
+    return sum(samples for stack, samples in stacks.items() if in_order(wanted, map(name_of, stack)))
+
+
+def markers(stacks):
+    return {frame for stack in stacks for frame in stack if frame.startswith("<") and frame.endswith(">")}
+
+
+def frames_of(process, thread="worker"):
+    (found,) = (each for each in process["threads"] if each["name"] == thread)
+    return found["frames"]
+
+
+def dumped(lab, target, *flags, **options):
+    """The worker's frames. Those of Python must be the ones that the target reported."""
+    frames = frames_of(lab.dump(target.pid, "--native", *flags, **options))
+    python = [[frame["function"], frame["file"], frame["line"]] for frame in frames if frame["kind"] == "python"]
+    assert python == target.truth["threads"]["worker"]["frames"]
+    return frames
+
+
+def names(frames):
+    return [frame["function"] for frame in frames]
