@@ -64,6 +64,7 @@ bool Thread::advance(bool still, bool holds_gil) {
   if (yields && (state_.frame != disputed_frame_ || chain_.has_changed())) disputes_ = 0;
   // A thread that is paused in the middle of a yield has no whole chain from its frame pointer.
   const bool trusted = still && (!attached || chain_.leads_to_root(state_.frame));
+  if (trusted) disputes_ = 0;
   const bool done = trusted || (yields && disputes_ > 0) ? advance_still() : advance_running(attached);
   if (!done) order_next_copy();
   return done;

@@ -26,7 +26,7 @@ THROUGH_C = """
 BUSY = """
     import ctypes
     calls = ctypes.CDLL("./libcalls.so")
-    def py_leaf(): sum(range(200))
+    def py_leaf(): sum(n for n in range(20))
     def py_key(_): return calls.c_outer(callback)
     def py_root():
         while True:
@@ -394,11 +394,11 @@ def start_job(lab, job, **env):
     return lab.start("native_jobs.py", [python], JOB=job, PYTHONPATH=f"{PROGRAMS}:{lab.folder}", **env)
 
 
-@pytest.mark.parametrize("job", ["numpy", "cython", "ctypes"])
+@pytest.mark.parametrize("job", ["numpy", "numpy without BLAS", "cython", "ctypes"])
 def test_stacks_equal_those_of_libdw(lab, job):
     """OpenBLAS's kernels have no tables. There libdw gives up or skips frames, and ours must reach the first."""
     total = int(os.environ.get("PYSTACK_COMPARED_STACKS", 1000))
-    target = start_job(lab, job, OPENBLAS_NUM_THREADS="1")
+    target = start_job(lab, job.split()[0], OPENBLAS_NUM_THREADS="1", WITHOUT_BLAS="yes" * ("BLAS" in job))
     words = run(lab, BUILD / "compare_unwinders", str(target.pid), str(total)).split()
     outcomes = dict(zip(words[::2], map(int, words[1::2]), strict=True))
     print(job, outcomes)

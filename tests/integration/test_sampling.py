@@ -192,3 +192,16 @@ def test_missed_ticks_are_counted_and_not_made_up(lab):
     missed = int(re.search(r"Ticks missed.*: (\d+)", sampler.stderr.read())[1])
     assert missed >= 95
     assert lab.recorded().total() + missed == 200
+
+
+@on("3.11", "3.12", "3.14")
+def test_pauses_in_the_middle_of_yields_do_not_add_up_to_a_broken_stack(lab):
+    target = lab.start("""
+        def total(): return sum(number for number in range(20))
+        ready()
+        while True:
+            total()
+    """)
+    stacks = lab.record("--pid", target.pid, "--blocking", "-r", 10**4, "-d", 1)
+    assert stacks.holding("total") > 0
+    assert stacks.holding("<unreadable frames>") == 0
