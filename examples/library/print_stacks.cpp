@@ -10,7 +10,7 @@ int main(int count, char** arguments) {
     return 2;
   }
   try {
-    auto process = pystack_sample::Process::attach(std::atoll(arguments[1]));
+    auto process = pystack_sample::Process::attach(std::strtoll(arguments[1], nullptr, 10));
     std::cout << "CPython " << process.python_version() << '\n';
     for (const pystack_sample::Thread& thread : process.stacks()) {
       std::cout << thread.name.value_or("(unnamed)") << ' ' << thread.id << '\n';

@@ -95,7 +95,8 @@ Result<Headers> read_headers(const InputFile& file) {
       continue;
     }
     const std::uint64_t size = std::min(part.p_filesz, file.size() - std::min(file.size(), part.p_offset));
-    if ((notes_size += size) > kMaxNotesSize) return damaged("it has more than 1 GiB of notes");
+    notes_size += size;
+    if (notes_size > kMaxNotesSize) return damaged("it has more than 1 GiB of notes");
     const bool whole = elf.each_note(part.p_offset, size, [&](const Note& note) { headers.notes.add(note); });
     headers.notes_are_cut |= size < part.p_filesz;
     headers.notes.incomplete |= !whole || size < part.p_filesz;

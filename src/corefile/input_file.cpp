@@ -21,7 +21,7 @@ bool InputFile::read_padded(std::uint64_t offset, std::span<std::byte> into) con
 }
 
 File InputFile::release() && {
-  std::rewind(file_.get());
+  std::fseek(file_.get(), 0, SEEK_SET);
   return std::move(file_);
 }
 

@@ -89,7 +89,7 @@ void StallWatch::observe(Instant now) {
     const Role role = role_of(thread);
     if (role == Role::Hub) has_hub_[thread.state().id] = true;
     // A loop runs each callback in a context, so the version stands still for as long as one callback runs.
-    if (role == Role::Callback || (role == Role::None && has_hub_.count(thread.state().id) > 0)) {
+    if (role == Role::Callback || (role == Role::None && has_hub_.contains(thread.state().id))) {
       note(Stall::Kind::EventLoop, interpreter, thread, {thread.state().context_version, 0}, now);
     }
     // Python code gives the GIL up whenever another thread asks. A call that stays at one instruction cannot.

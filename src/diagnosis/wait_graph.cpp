@@ -50,7 +50,7 @@ void WaitGraph::find_holders() {
   for (Actor actor = 0; actor < size(); ++actor) {
     const std::optional<DumpedWait>& wait = activity(actor).wait;
     if (!wait || (!depends_on_holder(wait->kind) && wait->kind != WaitKind::Semaphore)) continue;
-    if (wait->owner == 0 && by_object.count(wait->object) == 0) continue;
+    if (wait->owner == 0 && !by_object.contains(wait->object)) continue;
     const auto [entry, is_new] =
         entry_of_object.try_emplace(wait->object != 0 ? wait->object : wait->owner, holders_.size());
     holders_of_[actor] = entry->second;

@@ -70,7 +70,7 @@ void SymbolTable::add(Address start, std::size_t size, std::string_view name, bo
   name = name.substr(0, kMaxSymbolSize);
   if (name.empty() || names_.size() > kMaxNamesSize) return;
   const std::size_t underscores = std::min<std::size_t>(name.find_first_not_of('_'), 3);
-  const std::size_t brevity = 255 - std::min<std::size_t>(std::min(name.size(), name.find('@')), 255);
+  const std::size_t brevity = 255 - std::min<std::size_t>({name.size(), name.find('@'), 255});
   const auto rank = static_cast<std::uint16_t>((exported ? 1 << 10 : 0) | (3 - underscores) << 8 | brevity);
   entries_.push_back(
       {start, size, static_cast<std::uint32_t>(names_.size()), static_cast<std::uint16_t>(name.size()), rank});

@@ -59,7 +59,7 @@ bool JitRegistry::read(std::span<const Address> roots) {
   IntegerMap<Item> items;
   bool loaded = false;
   for (const Place& place : places) {
-    if (items.count(place.address) != 0) continue;
+    if (items.contains(place.address)) continue;
     const bool is_known = is_intact[place.address];
     items[place.address] = is_known ? std::move(items_[place.address]) : load(place);
     loaded = loaded || !is_known;

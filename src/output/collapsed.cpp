@@ -11,6 +11,7 @@ void write_collapsed(const Profile& profile, std::ostream& out) {
   // Frames that differ only in what the format leaves out, such as two lambdas on one line, must share a line.
   StackTable merged;
   std::vector<FrameId> frames;
+  frames.reserve(profile.stacks.frame_count());
   for (FrameId frame = 0; frame < profile.stacks.frame_count(); ++frame) {
     frames.push_back(merged.intern_label(FrameKind::Marker, printable(frame_text(profile.stacks, frame), ";")));
   }

@@ -166,7 +166,7 @@ bool Interpreter::walk_list() {
   IntegerMap<std::size_t> member_at;
   Address previous = 0;
   Address address = header_.threads;
-  while (address != 0 && members.size() < kMaxThreads && member_at.count(address) == 0) {
+  while (address != 0 && members.size() < kMaxThreads && !member_at.contains(address)) {
     const auto known = member_at_.find(address);
     Member member = known != member_at_.end() ? std::move(members_[known->second])
                                               : Member{std::make_unique<Thread>(address, objects_, codes_, stacks_), 0,

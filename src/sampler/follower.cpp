@@ -79,6 +79,7 @@ void Follower::find_children(Instant now) {
   }
   next_full_search_ = now + kFullSearchPeriod;
   std::vector<Pid> pending;
+  pending.reserve(processes_.size());
   for (const auto& [pid, process] : processes_) pending.push_back(pid);
   while (!pending.empty()) {
     const Pid parent = pending.back();

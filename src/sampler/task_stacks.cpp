@@ -65,8 +65,10 @@ void TaskStacks::count_unlisted(python::Interpreter& interpreter, const std::vec
   for (const auto& [address, task] : telling) {
     if (task->is_running || task->thread->quality() == python::Quality::Lost) continue;
     const std::vector<python::LiveFrame> frames = python::live_frames(task->thread->chain().frames());
-    const auto first = std::find_if(frames.begin(), frames.end(),
-                                    [&](const auto& frame) { return task->is_greenlet || frame.code->is_coroutine; });
+    const bool is_greenlet = task->is_greenlet;
+    const auto first = std::find_if(frames.begin(), frames.end(), [&](const python::LiveFrame& frame) {
+      return is_greenlet || frame.code->is_coroutine;
+    });
     if (first == frames.end()) continue;
     // What awaited it is no longer known.
     const auto add_marker = [&] {

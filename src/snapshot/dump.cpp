@@ -158,7 +158,7 @@ class Dumper {
 
   std::optional<DumpedWait> wait_of(const Interpreter& interpreter, const Thread& thread, const Seen& seen) {
     if (!request_.waits || seen.kernel.kind == KernelWait::Kind::None) return std::nullopt;
-    const DumpedWait brief{WaitKind::Other, "only for a moment"};
+    DumpedWait brief{WaitKind::Other, "only for a moment"};
     if (waits_for_gil(seen.kernel, interpreter)) {
       if (interpreter.holds_gil(thread)) return brief;
       return describe_wait(python::Wait{WaitKind::Gil, "the GIL", interpreter.gil()}, seen.kernel, target_);

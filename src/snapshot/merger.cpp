@@ -82,6 +82,7 @@ void Merger::list_frames_of(const python::Thread& state) {
 void Merger::list_python_frames(std::span<const python::Thread*> states) {
   // The C stack grows down, so the state that was entered first has the highest entry.
   if (states.size() > 1) {
+    // NOLINTNEXTLINE(bugprone-nondeterministic-pointer-iteration-order): the pointers are not what is compared.
     std::stable_sort(states.begin(), states.end(), [](const python::Thread* a, const python::Thread* b) {
       return a->chain().outermost_entry() > b->chain().outermost_entry();
     });

@@ -256,7 +256,7 @@ TEST_CASE_METHOD(Cores, "unpacking is sparse, limited and checked") {
 }
 
 TEST_CASE_METHOD(Cores, "a damaged core is refused by name, or answers every question") {
-  const std::string library = load_library("id");
+  load_library("id");
   const std::string with_table = core.bytes();
   core.notes.clear();
   const std::string without_notes = core.bytes();

@@ -40,6 +40,7 @@ bool has_table(Dwfl* session, Address address) {
 
 const char* compare(Dwfl* session, const native::NativeStack& stack, const Unwound& theirs) {
   std::vector<Address> ours;
+  ours.reserve(stack.frames.size());
   for (const native::NativeFrame& frame : stack.frames) ours.push_back(frame.pc);
   if (ours == theirs) return "equal";
   // Without a table libdw follows the frame pointer, whether the function keeps one or not.

@@ -17,7 +17,7 @@ void print(const char* role, const pystack_sample::Task& task) {
 
 int main(int count, char** arguments) {
   try {
-    auto process = pystack_sample::Process::attach(count > 1 ? std::atoll(arguments[1]) : 0);
+    auto process = pystack_sample::Process::attach(count > 1 ? std::strtoll(arguments[1], nullptr, 10) : 0);
     for (const pystack_sample::Task& task : process.tasks()) print("task", task);
     for (const pystack_sample::RunningTask& running : process.running_tasks(pystack_sample::Pause::Briefly)) {
       print("running", running.task);

@@ -55,6 +55,7 @@ class Program final : public Sites {
     if (frame_pointer) registers.set(cpu::kFramePointer, *frame_pointer);
     native::unwind(*this, registers, copy(size), !frame_pointer, stack);
     std::vector<Address> addresses;
+    addresses.reserve(stack.frames.size());
     for (const NativeFrame& frame : stack.frames) addresses.push_back(frame.pc);
     return addresses;
   }

@@ -39,6 +39,7 @@ TEST_CASE("each kind of entry gives its position") {
 TEST_CASE("the older formats give lines") {
   const auto lines = [](const Read<LineTable>& table) {
     std::vector<int> found;
+    found.reserve(5);
     for (std::size_t unit = 0; unit < 5; ++unit) found.push_back(table.value().at(unit).line);
     return found;
   };
@@ -74,6 +75,7 @@ TEST_CASE("random positions survive encoding") {
   const Read<LineTable> table = decode(bytes, 1);
   REQUIRE(table);
   std::vector<Position> decoded;
+  decoded.reserve(positions.size());
   for (std::size_t unit = 0; unit < positions.size(); ++unit) decoded.push_back(table->at(unit));
   CHECK(decoded == positions);
 }

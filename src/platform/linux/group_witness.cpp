@@ -22,7 +22,7 @@ constexpr int kAnswerMilliseconds = 1000;
 [[noreturn]] void answer_questions(int socket) {
   // `pkill` and `pidof` must not find it under our name: a signal to both would look like one to the group.
   constexpr std::string_view kName = "witness";
-  prctl(PR_SET_NAME, kName.data());
+  prctl(PR_SET_NAME, kName.data());  // NOLINT(bugprone-suspicious-stringview-data-usage): it is a literal.
   const std::size_t room = read_proc_file("/proc/self/cmdline").value_or("").size();
   if (room > kName.size()) kName.copy(static_cast<char*>(std::memset(program_invocation_name, 0, room)), kName.size());
 

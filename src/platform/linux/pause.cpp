@@ -165,7 +165,7 @@ void Pauser::while_paused(const Target::ChooseThreads& choose, const Target::Pau
 Pauser::~Pauser() {
   if (!tracer_.joinable()) return;
   {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     tracer_ends_ = true;
   }
   changed_.notify_one();

@@ -87,6 +87,7 @@ std::filesystem::path working_folder(Pid tid) {
 
 FileAccess file_access() { return {open_under, create_temporary}; }
 
+// NOLINTBEGIN(clang-analyzer-unix.Stream): it loses track of a `File` that is moved out of a result.
 File open_regular(const std::string& path) { return open_under("", path).value_or(nullptr); }
 
 File open_in_root_of(Pid tid, const std::string& path) {
@@ -94,5 +95,6 @@ File open_in_root_of(Pid tid, const std::string& path) {
   return open_under(proc_path(tid, "root"), path.starts_with('/') ? path : (working_folder(tid) / path).native())
       .value_or(nullptr);
 }
+// NOLINTEND(clang-analyzer-unix.Stream)
 
 }  // namespace pystack::platform

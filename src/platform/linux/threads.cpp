@@ -75,7 +75,7 @@ std::optional<Pid> Threads::identify(Pid own_id, Address handle) {
 
 char Threads::state(Pid tid) {
   const auto key = static_cast<std::uint64_t>(tid);
-  if (stat_files_.count(key) == 0) {
+  if (!stat_files_.contains(key)) {
     if (stat_files_.size() == kMaxOpenFiles) stat_files_.clear();
     stat_files_[key] = open_for_reading(task_path(pid_, tid, "stat"));
   }

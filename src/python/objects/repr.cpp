@@ -109,10 +109,11 @@ class Writer {
       return fmt::format("<module '{}'>", objects_.string(name, kMaxCharacters).value_or("?"));
     }
     if (objects_.is_of(object, Objects::Integer))
-      return integer(object).map([&](auto text) { return as("int", text); });
-    if (objects_.is_of(object, Objects::String)) return string(object).map([&](auto text) { return as("str", text); });
+      return integer(object).map([&](const auto& text) { return as("int", text); });
+    if (objects_.is_of(object, Objects::String))
+      return string(object).map([&](const auto& text) { return as("str", text); });
     if (!objects_.is_of(object, Objects::Bytes) && type != "bytearray") return "";
-    return bytes(object).map([&](auto text) { return as("bytes", text); });
+    return bytes(object).map([&](const auto& text) { return as("bytes", text); });
   }
 
   Read<std::string> integer(Address object) {
