@@ -30,21 +30,18 @@ def wait_under(depth: int) -> None:
 
 
 def watch_clock(count: int) -> None:
-    longest = last = 0.0
-
-    def report(*_: object) -> None:
-        nonlocal longest, last
-        print(1000 * longest, flush=True)
-        longest, last = 0.0, time.monotonic()
-
     for _ in range(count):
         threading.Thread(target=wait_under, args=[20], daemon=True).start()
-    signal.signal(signal.SIGUSR1, report)
+    asked: list[object] = []
+    signal.signal(signal.SIGUSR1, lambda *_: asked.append(True))
     print(flush=True)
-    last = time.monotonic()
     while True:
-        now = time.monotonic()
-        longest, last = max(longest, now - last), now
+        longest, last = 0.0, time.monotonic()
+        while not asked:
+            now = time.monotonic()
+            longest, last = max(longest, now - last), now
+        asked.clear()
+        print(1000 * longest, flush=True)
 
 
 if sys.argv[1] == "tasks":

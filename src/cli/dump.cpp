@@ -161,6 +161,9 @@ class Dumps {
 
 }  // namespace
 
-int dump(const DumpOptions& options) { return Dumps(options).run(); }
+int dump(const DumpOptions& options) {
+  platform::expect_burst_of_allocations();
+  return Dumps(options).run();
+}
 
 }  // namespace pystack::cli

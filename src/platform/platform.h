@@ -16,6 +16,9 @@ namespace pystack::platform {
 // To be called first. It keeps the files that we open off the numbers of closed standard streams.
 void prepare_descriptors();
 
+// Tunes the allocator for a program that builds one large result and ends. To be called before any thread starts.
+void expect_burst_of_allocations();
+
 std::unique_ptr<ProcessTree> process_tree();
 
 FileAccess file_access();

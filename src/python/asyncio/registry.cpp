@@ -67,18 +67,18 @@ bool TaskRegistry::add_set(Address set, bool is_weak, std::vector<Address>& task
 }
 
 // A circle of nodes, each of which opens with the next.
-bool TaskRegistry::add_list(Address head, std::vector<Address>& tasks) const {
+bool TaskRegistry::add_list(Address head, std::size_t enough, std::vector<Address>& tasks) const {
   CycleGuard guard;
   Address node = objects_.word(head);
   if (node == 0) return true;  // The thread is being set up.
-  for (; node != head; node = objects_.word(node)) {
+  for (; node != head && tasks.size() <= enough; node = objects_.word(node)) {
     if (node == 0 || tasks.size() >= kMaxTasks || guard.has_looped(node)) return false;
     tasks.push_back(node - offsets_->node);
   }
   return true;
 }
 
-TaskRegistry::Listing TaskRegistry::list() {
+TaskRegistry::Listing TaskRegistry::list(std::size_t enough) {
   find_modules();
   Listing listing;
   // One that changes while it is read is read again. What was found of it stays, since a task may have moved.
@@ -91,9 +91,9 @@ TaskRegistry::Listing TaskRegistry::list() {
   };
   if (offsets_) {
     for (const Interpreter::Member& member : interpreter_.members()) {
-      persist([&] { return add_list(member.thread->address() + offsets_->thread_tasks, listing.tasks); });
+      persist([&] { return add_list(member.thread->address() + offsets_->thread_tasks, enough, listing.tasks); });
     }
-    persist([&] { return add_list(interpreter_.address() + offsets_->interpreter_tasks, listing.tasks); });
+    persist([&] { return add_list(interpreter_.address() + offsets_->interpreter_tasks, enough, listing.tasks); });
   }
   persist([&] { return add_set(eager_set_, false, listing.tasks); });
   persist([&] { return add_set(weak_set_, true, listing.tasks); });

@@ -26,7 +26,8 @@ class TaskRegistry {
 
   TaskRegistry(const Interpreter& interpreter, const Objects& objects) : interpreter_(interpreter), objects_(objects) {}
 
-  Listing list();
+  // Its lists are followed only until there are more than `enough`.
+  Listing list(std::size_t enough = kMaxTasks);
 
   // After `list`.
   [[nodiscard]] const std::optional<AsyncioDebug>& offsets() const { return offsets_; }
@@ -35,7 +36,7 @@ class TaskRegistry {
   void find_modules();
   [[nodiscard]] std::optional<AsyncioDebug> find_offsets() const;
   bool add_set(Address set, bool is_weak, std::vector<Address>& tasks) const;
-  bool add_list(Address head, std::vector<Address>& tasks) const;
+  bool add_list(Address head, std::size_t enough, std::vector<Address>& tasks) const;
 
   const Interpreter& interpreter_;
   const Objects& objects_;

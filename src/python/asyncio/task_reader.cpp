@@ -320,7 +320,7 @@ TaskReader::~TaskReader() = default;
 
 bool TaskReader::has_more_than(std::size_t count) {
   first_copy_.forget();
-  const std::size_t found = registry_.list().tasks.size();
+  const std::size_t found = registry_.list(std::max(count, kMaxTasksInPlan)).tasks.size();
   has_few_ = found <= kMaxTasksInPlan;
   return found > count;
 }
