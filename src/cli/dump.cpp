@@ -121,7 +121,7 @@ class Dumps {
     const Result<void> added = add(pid);
     const bool has_python = add_descendants(pid);
     if (added || (has_python && added.error().kind == ErrorKind::NotPython)) return;
-    note(with_python_descendants(added.error(), *tree_, pid, true));
+    note(with_python_descendants(added.error(), *tree_, pid));
   }
 
   void add_matching(const std::string& pattern) {

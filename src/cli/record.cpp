@@ -25,7 +25,7 @@ class Recorder {
 
   int attach() {
     const Result<void> attached = follower_.attach(options_.pid);
-    if (!attached) return report(with_python_descendants(attached.error(), *tree_, options_.pid, true));
+    if (!attached) return report(with_python_descendants(attached.error(), *tree_, options_.pid));
     const Result<void> recorded = sample_and_write();
     return recorded ? 0 : report(recorded.error());
   }

@@ -98,6 +98,23 @@ Module* CodeMap::module_for(std::span<const Mapping> mappings, std::size_t index
   return nullptr;
 }
 
+// A new module has its path from the list of mappings and all else from memory, where another may have come to lie.
+void CodeMap::drop_replaced(std::vector<std::shared_ptr<Module>>& modules, std::vector<Region>& regions) const {
+  const auto is_new = [](const std::shared_ptr<Module>& module) { return module.use_count() == 1; };
+  if (std::none_of(modules.begin(), modules.end(), is_new)) return;
+  const Read<std::vector<Mapping>> now = view_.mappings();
+  if (!now) return;
+  std::erase_if(modules, [&](const std::shared_ptr<Module>& module) {
+    const Mapping& first = module->first_mapping();
+    const auto there =
+        std::partition_point(now->begin(), now->end(), [&](const Mapping& next) { return next.start < first.start; });
+    if (!is_new(module) || (there != now->end() && there->start == first.start && there->file == first.file))
+      return false;
+    std::erase_if(regions, [&](const Region& region) { return region.module == module.get(); });
+    return true;
+  });
+}
+
 void CodeMap::read_mappings() {
   const Read<std::vector<Mapping>> mappings = view_.mappings();
   if (!mappings) return;
@@ -108,6 +125,7 @@ void CodeMap::read_mappings() {
     const Mapping& mapping = (*mappings)[index];
     if (mapping.holds_code) regions.push_back({mapping.start, mapping.end, module_for(*mappings, index, modules)});
   }
+  drop_replaced(modules, regions);
   jit_.set_mappings(*mappings, modules);
   if (regions == regions_) return;
   ++version_;

@@ -67,6 +67,7 @@ class CodeMap final : public Sites {
   static Entry& entry_of(const Site& site);
 
   [[nodiscard]] const Region* region_of(Address address) const;
+  void drop_replaced(std::vector<std::shared_ptr<Module>>& modules, std::vector<Region>& regions) const;
   void read_mappings();
   Module* module_for(std::span<const Mapping> mappings, std::size_t index, std::vector<std::shared_ptr<Module>>& kept);
   std::unique_ptr<Entry> make_entry(const Region& region, Address address, bool is_return);

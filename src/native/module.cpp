@@ -12,7 +12,9 @@ namespace pystack::native {
 
 std::shared_ptr<Module> Module::load(PageCache& memory, const Mapping& first, Catalog& catalog) {
   Result<elf::Segments> segments = elf::read_segments(memory, first.start);
-  return segments ? std::make_shared<Module>(memory, first, std::move(*segments), catalog) : nullptr;
+  if (!segments) return nullptr;
+  auto module = std::make_shared<Module>(memory, first, std::move(*segments), catalog);
+  return module->witness().bytes.empty() ? nullptr : module;
 }
 
 // Linkers put the build id into the first page. Without one, the sizes and the symbols there tell files apart.
@@ -41,12 +43,13 @@ std::string Module::path() const {
   return first_.path.substr(0, first_.path.size() - (first_.path.ends_with(kDeleted) ? kDeleted.size() : 0));
 }
 
-// Only root can open a library by its mapping. By its path, it may be another file by now.
+// Only root can open a library by its mapping. Both that and its path may lead to another file by now.
 File Module::open_file() const {
   if (first_.file == 0) return nullptr;
   const Target& target = memory_.target();
   File file = target.open({first_.start, first_.end, first_.path, first_.is_program});
-  if (!file) file = target.open_path(path());
+  if (Binary::begins_with(file.get(), witness_.bytes)) return file;
+  file = target.open_path(path());
   return Binary::begins_with(file.get(), witness_.bytes) ? std::move(file) : nullptr;
 }
 
@@ -78,6 +81,11 @@ Binary& Module::binary() {
     shared = std::make_unique<Binary>(memory_.target(), path(), open_file(), witness_.bytes);
     if (const Address dynamic = segments_.address_of(PT_DYNAMIC); dynamic != 0 && !shared->has_symbols()) {
       elf::add_dynamic_functions(memory_, dynamic, segments_.bias, shared->symbols());
+      // If it was unloaded meanwhile, those may be the names of its successor.
+      Hearing hearing;
+      hearing.call(witness_);
+      if (!hearing.hear(memory_.target()))
+        shared = std::make_unique<Binary>(memory_.target(), path(), nullptr, witness_.bytes);
     }
   }
   return *(binary_ = shared.get());

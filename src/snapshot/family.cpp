@@ -29,7 +29,7 @@ std::vector<Pid> descendants_of(const ProcessTree& tree, Pid pid) {
   return family;
 }
 
-Error with_python_descendants(Error error, const ProcessTree& tree, Pid pid, bool offer_flag) {
+Error with_python_descendants(Error error, const ProcessTree& tree, Pid pid) {
   if (error.kind != ErrorKind::NotPython) return error;
   std::vector<Pid> found = descendants_of(tree, pid);
   std::erase_if(found, [&](Pid member) { return !runs_python(tree, member); });
@@ -40,8 +40,8 @@ Error with_python_descendants(Error error, const ProcessTree& tree, Pid pid, boo
   const std::string more = found.size() > kMaxNamed ? fmt::format(" and {} more", found.size() - kMaxNamed) : "";
   found.resize(std::min(found.size(), kMaxNamed));
   error.message +=
-      fmt::format(" Its descendant{} {}{} {}: try --pid {}{}.", found.size() > 1 ? "s" : "", fmt::join(found, ", "),
-                  more, found.size() > 1 ? "are" : "is", found[0], offer_flag ? ", or add --subprocesses" : "");
+      fmt::format(" Its descendant{} {}{} {}: try --pid {}, or add --subprocesses.", found.size() > 1 ? "s" : "",
+                  fmt::join(found, ", "), more, found.size() > 1 ? "are" : "is", found[0]);
   return error;
 }
 

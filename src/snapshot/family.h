@@ -11,7 +11,7 @@ bool runs_python(const ProcessTree& tree, Pid pid);
 // The nearest first.
 std::vector<Pid> descendants_of(const ProcessTree& tree, Pid pid);
 
-// Adds to the refusal of a process that is not Python which ones are. `offer_flag` also suggests --subprocesses.
-Error with_python_descendants(Error error, const ProcessTree& tree, Pid pid, bool offer_flag);
+// Adds to the refusal of a process that is not Python which ones are.
+Error with_python_descendants(Error error, const ProcessTree& tree, Pid pid);
 
 }  // namespace pystack

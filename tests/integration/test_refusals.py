@@ -47,7 +47,7 @@ def test_a_pre_release_without_a_table(lab):
 def test_a_shell_s_python_descendants_are_named(lab):
     target = lab.start("ready(); block()", command=["sh", "-c", f"sh -c '{lab.python} $0; :' $0; :"])
     child = target.truth["pid"]
-    assert f"Its descendant {child} is: try --pid {child}." in lab.run("dump", "--pid", target.pid, exits=5)[1]
+    assert f"Its descendant {child} is: try --pid {child}, or" in lab.run("dump", "--pid", target.pid, exits=5)[1]
     assert "or add --subprocesses" in lab.run("--pid", target.pid, exits=5)[1]
     assert lab.record("--pid", target.pid, "-s", "-d", "0.2").holding("block")
     other = lab.spawn("sleep", 60).pid
