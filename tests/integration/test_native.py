@@ -170,7 +170,8 @@ def test_libraries_that_share_an_address_never_share_names(lab, link):
         def use(name):
             calls = ctypes.CDLL(f"./lib{name}.so")
             addresses.add(ctypes.cast(calls.c_block, ctypes.c_void_p).value)
-            for _ in range(300):
+            end = time.monotonic() + 0.08  # Long enough for the limit on refreshes to let each load be seen.
+            while time.monotonic() < end:
                 calls["burn_" + name]()
             _ctypes.dlclose(calls._handle)
         def use_first(): use("first")
