@@ -7,7 +7,8 @@
 namespace pystack::python {
 
 TEST_CASE("names of secrets are known in any spelling") {
-  for (const char* name : {"password", "DB_PASSWD", "dbPass", "authHeader", "X-Api-Key", "--token", "pw"}) CHECK(names_secret(name));
+  for (const char* name : {"password", "DB_PASSWD", "dbPass", "authHeader", "X-Api-Key", "--token", "pw"})
+    CHECK(names_secret(name));
   for (const char* name : {"passenger", "author", "key", "compass", ""}) CHECK_FALSE(names_secret(name));
 }
 
