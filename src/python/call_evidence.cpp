@@ -92,7 +92,6 @@ bool loops_over(const FrameReader& frames, const ChainedFrame& caller, CachedCod
 }
 
 Evidence weigh(const FrameReader& frames, const Call& call) {
-  if (frames.codes().may_be_newer_than_copy(*call.callee.code)) return Evidence::Contrary;
   const Evidence evidence = weigh_operands(frames, call);
   return evidence == Evidence::Sound && breaks_streak(call) ? Evidence::Contrary : evidence;
 }

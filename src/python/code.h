@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
 #include <limits>
@@ -10,6 +11,7 @@
 #include "python/layout/layout.h"
 #include "python/line_table.h"
 #include "python/objects/objects.h"
+#include "target/mirror.h"
 
 namespace pystack::python {
 
@@ -39,6 +41,12 @@ class Fingerprint {
       if (found == nullptr || std::memcmp(found, std::exchange(expected, expected + size), size) != 0) return false;
     }
     return true;
+  }
+
+  // Whether `matches` would find all its bytes in the copy.
+  [[nodiscard]] bool is_in(const Mirror& mirror) const {
+    return std::all_of(parts_.begin(), parts_.end(),
+                       [&](const auto& part) { return mirror.peek(part.first, part.second) != nullptr; });
   }
 
  private:

@@ -31,6 +31,9 @@ bool CodeCache::check(CachedCode& code) {
   const auto is_there = [&](auto& memory) {
     return code.fingerprint.matches(memory) && !(generation_ && looks_freed(memory, objects_.layout(), code.address));
   };
+  if (code.took_an_address && !generation_ && !(is_copied && code.fingerprint.is_in(fingerprints_))) {
+    code.seen_after_batch = batches_;
+  }
   if (!(is_copied ? is_there(fingerprints_) : is_there(objects_.memory()))) return false;
   code.checked_epoch = epoch_;
   code.bytecode_copies.clear();
@@ -51,7 +54,8 @@ Read<CodeCache::Pointer> CodeCache::find(Address address) {
   auto cached = std::make_shared<CachedCode>(std::move(code));
   cached->checked_epoch = epoch_;
   reuses_addresses_ = reuses_addresses_ || replaces;
-  if (reuses_addresses_) cached->replaced_after_batch = batches_;
+  if (reuses_addresses_) cached->seen_after_batch = batches_;
+  cached->took_an_address = replaces;
   codes_[address] = cached;
   return cached;
 }

@@ -18,7 +18,8 @@ struct CachedCode : Code {
   explicit CachedCode(Code code) : Code(std::move(code)) {}
 
   std::uint64_t checked_epoch = 0;
-  std::uint64_t replaced_after_batch = 0;  // When it was read, in a program that replaces code.
+  std::uint64_t seen_after_batch = 0;  // When it was read or checked later than the copy, where code gets replaced.
+  bool took_an_address = false;        // From another that we knew.
   std::optional<FunctionId> function_id;
   Address function_object = 0;  // One that has this code, where frames do not say which they run.
   Address looped_over_by = 0;   // The code in which a loop or an await was last seen to resume it.
@@ -42,7 +43,8 @@ class CodeCache {
     Retry,    // A further copy in one sample. What that sample has checked stands, and the rest is read as needed.
     Lenient,  // The same across samples. See `Interpreter::read_stack`.
   };
-  void set_checking(Checking checking) { checking_ = checking; }
+  // Once the program has been seen to replace code, it is always strict.
+  void set_checking(Checking checking) { checking_ = reuses_addresses_ ? Checking::Strict : checking; }
   [[nodiscard]] Checking checking() const { return checking_; }
 
   // Has the batch fetch what checks will need, if there are likely to be any.
@@ -58,9 +60,7 @@ class CodeCache {
 
   // Whether it may have taken another's address only after the present copy was made, so that a frame in the copy
   // is the other's.
-  [[nodiscard]] bool may_be_newer_than_copy(const CachedCode& code) const {
-    return code.replaced_after_batch == batches_;
-  }
+  [[nodiscard]] bool may_be_newer_than_copy(const CachedCode& code) const { return code.seen_after_batch == batches_; }
 
   Read<Pointer> find(Address address);
 

@@ -42,13 +42,14 @@ bool RunningWalk::add_passed() {
 
 bool RunningWalk::accept(const Call& call) {
   const Evidence evidence = weigh(reader_, call);
-  if (evidence == Evidence::Sound) return true;
+  const bool may_be_another = reader_.codes().may_be_newer_than_copy(*call.callee.code);
+  if (evidence == Evidence::Sound) return !may_be_another;
   const Address instruction = call.caller.words.instruction;
   if (refusal_.caller_instruction != instruction || refusal_.callee_code != call.callee.code->address) {
     refusal_ = {instruction, call.callee.code->address};
   }
   if (!std::exchange(refusal_.seen_now, true)) ++refusal_.sightings;
-  return refusal_.sightings >= sightings_needed(evidence);
+  return refusal_.sightings >= sightings_needed(evidence) && !may_be_another;
 }
 
 void RunningWalk::cut_to(std::size_t count) {
