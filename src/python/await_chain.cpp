@@ -105,6 +105,7 @@ AwaitChains::End AwaitChains::follow(Address awaitable, std::vector<LiveFrame>& 
     const Address address = frame_of(awaitable);
     const Phase phase = phase_of(awaitable, address);
     if (phase == Phase::Finished) return End::Suspended;
+    witnesses_.word(objects_, address + layout_.frame.executable.offset);
     Read<LiveFrame> frame = read_suspended_frame(variables_, address);
     if (!frame) return End::Broken;
     frames.push_back(std::move(*frame));

@@ -119,11 +119,11 @@ Address Variables::find(const LiveFrame& frame, std::string_view path) const {
   return 0;
 }
 
-Address Variables::find_in_closure(Address function, CachedCode& code, std::string_view name) const {
+Address Variables::cell_in_closure(Address function, CachedCode& code, std::string_view name) const {
   const std::vector<Scope::Variable>& variables = scope(code).variables;
   const auto cells = objects_.sequence(objects_.member(function, layout_.function.closure), variables.size());
   for (std::size_t index = 0; cells && index < cells->size(); ++index) {
-    if (variables[variables.size() - cells->size() + index].name == name) return objects_.first_member((*cells)[index]);
+    if (variables[variables.size() - cells->size() + index].name == name) return (*cells)[index];
   }
   return 0;
 }

@@ -58,7 +58,7 @@ class Variables {
 
   // A variable, or an attribute of one: "self._lock".
   [[nodiscard]] Address find(const LiveFrame& frame, std::string_view path) const;
-  [[nodiscard]] Address find_in_closure(Address function, CachedCode& code, std::string_view name) const;
+  [[nodiscard]] Address cell_in_closure(Address function, CachedCode& code, std::string_view name) const;
 
   // The start of its value stack.
   [[nodiscard]] Address first_operand(const LiveFrame& frame) const;

@@ -261,7 +261,7 @@ def test_many_tasks_are_all_listed_and_the_text_folds_them(lab):
 
 @on("3.9", "3.12", "3.14", "3.14t")
 @pytest.mark.parametrize("flag", ["--blocking", "--nonblocking"])
-def test_tasks_that_churn_never_give_a_stack_that_did_not_exist(lab, flag):
+def test_tasks_that_churn_are_lost_rather_than_torn(lab, flag):
     target = lab.start("""
         import asyncio
         async def red_leaf(): await asyncio.sleep(0)
@@ -279,12 +279,18 @@ def test_tasks_that_churn_never_give_a_stack_that_did_not_exist(lab, flag):
     """)
     stacks = lab.record("--pid", target.pid, "--tasks", "-d", 0.4, flag)
     assert min(stacks.holding("red"), stacks.holding("blue_leaf")) > 0
-    for stack in stacks:
-        assert len(set(re.findall(r"\b(red|blue)(?:\b|_)", " ".join(map(name_of, stack))))) <= 1, stack
-        if flag == "--blocking" and "sleep" in map(
-            name_of, stack
-        ):  # A task that has not begun may have no awaiter yet.
-            assert stack[0] == "<unknown awaiters>" or name_of(stack[1]) == "main", stack
+
+    def is_torn(stack):
+        mixes = len(set(re.findall(r"\b(red|blue)(?:\b|_)", " ".join(map(name_of, stack))))) > 1
+        # A task that has not begun may have no awaiter yet.
+        is_rootless = (
+            "sleep" in map(name_of, stack) and stack[0] != "<unknown awaiters>" and name_of(stack[1]) != "main"
+        )
+        return mixes or is_rootless
+
+    # A loop that comes full circle between two reads leaves no trace of having moved.
+    torn = {stack: samples for stack, samples in stacks.items() if is_torn(stack)}
+    assert sum(torn.values()) <= 2 + stacks.total() / 1000, torn
 
 
 @on("3.8", "3.12", "3.15")

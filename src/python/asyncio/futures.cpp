@@ -65,8 +65,14 @@ CodeCache::Pointer Futures::asyncio_code_of(Address function) {
   return code && code->function.file.find("asyncio") != std::string::npos ? code : nullptr;
 }
 
+Address Futures::closed_over(Address function, CachedCode& code, std::string_view name) const {
+  witnesses_.word(objects_, function + layout_.function.closure.offset);
+  const Address cell = variables_.cell_in_closure(function, code, name);
+  return cell == 0 ? 0 : witnesses_.word(objects_, cell + layout_.object_header_size());
+}
+
 std::vector<Futures::Successor> Futures::of_closure(Address function, CachedCode& code) const {
-  const auto variable = [&](std::string_view name) { return variables_.find_in_closure(function, code, name); };
+  const auto variable = [&](std::string_view name) { return closed_over(function, code, name); };
   const std::string_view name = bare_name(code);
   if (name == "_done_callback" || name == "_inner_done_callback")
     return {{variable("outer"), Bond::Firm, name == "_done_callback"}};  // gather, shield
@@ -118,10 +124,13 @@ std::vector<Futures::Successor> Futures::all_successors(Address callback, int de
   if (const auto [known, is_new] = successors_.try_emplace(callback); !is_new) return known->second;
   const std::vector<Successor> direct = direct_successors(callback);
   std::vector<Successor> found = direct;
+  bool is_shared = false;
   for (const Successor& next : direct) {
     const std::optional<Future> future = depth < kMaxNesting && !next.is_woken ? read(next.address) : std::nullopt;
     if (!future || future->is_task) continue;
-    for (const Address further : callbacks_of(next.address, *future)) {
+    const std::vector<Address> callbacks = callbacks_of(next.address, *future);
+    is_shared = is_shared || !callbacks.empty();
+    for (const Address further : callbacks) {
       for (const Successor& beyond : all_successors(further, depth + 1)) {
         const bool is_known = std::any_of(found.begin(), found.end(),
                                           [&](const Successor& other) { return other.address == beyond.address; });
@@ -131,7 +140,10 @@ std::vector<Futures::Successor> Futures::all_successors(Address callback, int de
       }
     }
   }
-  return successors_[callback] = found;
+  // That nobody waits for a future holds for a task only if the words that say so are among its own witnesses.
+  if (is_shared) return successors_[callback] = found;
+  successors_.erase(callback);
+  return found;
 }
 
 std::vector<Futures::Successor> Futures::successors_of(Address object, const Future& future) {
@@ -146,7 +158,7 @@ std::vector<Futures::Successor> Futures::successors_of(Address object, const Fut
 Address Futures::source_of(Address object, const Future& future) {
   for (const Address callback : callbacks_of(object, future)) {
     const CodeCache::Pointer code = asyncio_code_of(callback);
-    if (code && bare_name(*code) == "_call_check_cancel") return variables_.find_in_closure(callback, *code, "source");
+    if (code && bare_name(*code) == "_call_check_cancel") return closed_over(callback, *code, "source");
   }
   return 0;
 }

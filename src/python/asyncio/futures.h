@@ -60,6 +60,7 @@ class Futures {
   std::vector<Address> callbacks_of(Address object, const Future& future);
   CodeCache::Pointer asyncio_code_of(Address function);
   std::vector<Successor> direct_successors(Address callback);
+  Address closed_over(Address function, CachedCode& code, std::string_view name) const;
   std::vector<Successor> of_closure(Address function, CachedCode& code) const;
   std::vector<Successor> all_successors(Address callback, int depth);
 

@@ -23,7 +23,7 @@ void keep_strongest(std::vector<Awaiter>& awaiters) {
 class Linker {
  public:
   Linker(std::vector<TaskEntry>& entries, const Coexist& coexist)
-      : entries_(entries), coexist_(coexist), next_waiter_(entries.size(), kNone) {
+      : entries_(entries), coexist_(coexist), next_waiter_(entries.size(), kNone), woken_by_(entries.size()) {
     index_of_.reserve(entries.size());
     for (std::size_t index = entries.size(); index-- > 0;) {
       index_of_[entries[index].task.address] = index;
@@ -36,6 +36,10 @@ class Linker {
   }
 
   bool link(TaskEntry& child) {
+    for (const Futures::Successor& next : child.successors) {
+      const auto woken = next.is_woken ? index_of_.find(next.address) : index_of_.end();
+      if (woken != index_of_.end()) woken_by_[woken->second] = &child;
+    }
     follow(child, {child.task.address, Bond::Firm, true});
     for (const Futures::Successor& next : child.successors) {
       if (edges_ > kMaxEdges) return false;
@@ -60,6 +64,8 @@ class Linker {
 
   void add_awaiter(TaskEntry& child, std::size_t index, const Futures::Successor& link) {
     TaskEntry& parent = entries_[index];
+    // The task that it awaited may have ended, and left its address to this one.
+    if (link.address == child.task.address && parent.is_in_c && woken_by_[index] != &child) return;
     if (!coexist_(child, parent)) {
       child.task.lacks_awaiter = true;
       return;
@@ -80,6 +86,7 @@ class Linker {
   // Each list of the tasks that wait for one object is threaded through `next_waiter_`.
   IntegerMap<std::size_t> first_waiter_;
   std::vector<std::size_t> next_waiter_;
+  std::vector<const TaskEntry*> woken_by_;  // For each task, the last whose callbacks were found to wake it.
   std::size_t edges_ = 0;
 };
 

@@ -15,6 +15,7 @@ struct TaskEntry {
   std::vector<Futures::Successor> successors;
   std::size_t first_witness = 0, end_witness = 0;
   int round = 0;
+  bool is_in_c = false;  // Not written in Python.
   bool is_gone = false;
   bool is_settled = false;
 };

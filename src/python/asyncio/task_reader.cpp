@@ -203,6 +203,7 @@ class Walk {
       return witnesses_.word(objects_,
                              offsets_ && listed != nullptr ? address + (*offsets_).*listed : future->end + offset);
     };
+    entry.is_in_c = future->end != 0;
     entry.loop = futures_.loop_of(address, *future);
     entry.task.thread = thread_of(entry.loop);
     entry.task.name = name_of(member(layout.name, &AsyncioDebug::name, "_name"));
@@ -337,6 +338,8 @@ TaskList TaskReader::read(Detail detail) {
   const bool learns = detail == Detail::StacksAndHoldings || reads_++ % kReadsRemembered == 0;
   if (learns) knowledge_ = std::make_unique<Knowledge>(variables_);
   first_copy_.load(plan_, has_few_ ? kSmallPage : kPage);
+  // A loop repeats itself. In the same order, the two copies could be one turn apart throughout, and agree on a tear.
+  std::reverse(plan_.begin(), plan_.end());
   second_copy_.load(plan_, kSmallPage);
   const TaskRegistry::Listing listing = registry_.list();
   TaskList list;
