@@ -22,7 +22,18 @@ void append_piece(const char* piece, std::size_t size, void* name) {
   if (static_cast<std::string*>(name)->append(piece, size).size() > kMaxSymbolSize) throw std::length_error("name");
 }
 
+// In a Rust symbol, `FG` or `DG` is followed by a count of lifetimes in base 62. The demangler loops over them, in
+// places without any output by which to stop it.
+bool may_bind_countless_lifetimes(std::string_view symbol) {
+  for (std::size_t at = 0; symbol.starts_with("_R") && (at = symbol.find('G', at + 1)) != std::string_view::npos;) {
+    const std::size_t end = symbol.find('_', at);
+    if ((symbol[at - 1] == 'F' || symbol[at - 1] == 'D') && end != std::string_view::npos && end - at > 2) return true;
+  }
+  return false;
+}
+
 std::optional<std::string> demangle(const std::string& symbol) {
+  if (may_bind_countless_lifetimes(symbol)) return std::nullopt;
   // Rust's older symbols are valid C++ ones too, so it is asked first.
   for (const auto demangler : {rust_demangle_callback, cplus_demangle_v3_callback}) {
     std::string name;
@@ -54,6 +65,7 @@ std::string cut_name(std::string_view name) {
 }
 
 std::string readable_name(std::string_view symbol) {
+  symbol = symbol.substr(0, kMaxSymbolSize);
   symbol = symbol.substr(0, symbol.find('@', 1));
   for (std::size_t dot = symbol.find('.', 1); dot != std::string_view::npos; dot = symbol.find('.', dot + 1)) {
     if (is_compiler_suffix(symbol.substr(dot))) symbol = symbol.substr(0, dot);

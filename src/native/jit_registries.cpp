@@ -46,6 +46,11 @@ struct CodeEntry {
 
 }  // namespace
 
+void JitRegistry::Item::add(JitFunction function) {
+  size += sizeof function + function.name.size() + function.witness.bytes.size();
+  functions.push_back(std::make_shared<JitFunction>(std::move(function)));
+}
+
 bool JitRegistry::read(std::span<const Address> roots) {
   std::vector<Place> places;
   for (const Address root : roots) list(root, places);
@@ -58,18 +63,22 @@ bool JitRegistry::read(std::span<const Address> roots) {
 
   IntegerMap<Item> items;
   bool loaded = false;
+  std::vector<Address> order;
+  std::size_t size = 0;
   for (const Place& place : places) {
-    if (items.contains(place.address)) continue;
+    if (size > kMaxSize || items.contains(place.address)) continue;
     const bool is_known = is_intact[place.address];
     items[place.address] = is_known ? std::move(items_[place.address]) : load(place);
+    order.push_back(place.address);
+    size += items[place.address].size;
     loaded = loaded || !is_known;
   }
   const bool changed = loaded || items.size() != items_.size();
   items_ = std::move(items);
   if (!changed) return false;
   functions_.clear();
-  for (const Place& place : places) {
-    for (const JitPointer& function : items_[place.address].functions) functions_.add(function);
+  for (const Address address : order) {
+    for (const JitPointer& function : items_[address].functions) functions_.add(function);
   }
   return true;
 }
@@ -108,7 +117,7 @@ JitRegistry::Item GdbRegistry::load(Place place) {
   };
   // The section headers say where the code is.
   const auto header = pystack::load<Elf64_Ehdr>(bytes.data());
-  Item item{{}, witness_at(header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr))};
+  Item item{{}, witness_at(header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr)), bytes.size()};
 
   std::vector<std::byte> copy = bytes;
   const auto origin = reinterpret_cast<std::uintptr_t>(copy.data());
@@ -124,11 +133,10 @@ JitRegistry::Item GdbRegistry::load(Place place) {
       table_bytes.empty() ? elf::FrameTable::of_debug_frame(image.section(".debug_frame").bytes)
                           : elf::FrameTable::of_eh_frame(table_bytes, frames.address, image.section(".text").address));
   image.for_each_symbol([&](const elf::ElfFile::Symbol& symbol) {
-    if (!symbol.is_code || symbol.size == 0 || symbol.name.empty()) return;
+    if (!symbol.is_code || symbol.size == 0 || symbol.name.empty() || item.size > kMaxSize) return;
     const std::size_t name_offset = reinterpret_cast<std::uintptr_t>(symbol.name.data()) - origin;
-    item.functions.push_back(std::make_shared<JitFunction>(
-        JitFunction{symbol.address, symbol.address + symbol.size, readable_name(symbol.name), table,
-                    witness_at(name_offset, symbol.name.size() + 1)}));
+    item.add({symbol.address, symbol.address + symbol.size, readable_name(symbol.name), table,
+              witness_at(name_offset, symbol.name.size() + 1)});
   });
   return item;
 }
@@ -183,10 +191,9 @@ JitRegistry::Item FrameRegistry::load(Place place) {
     const std::span<const std::byte> part = rest.first(std::min(size, rest.size()));
     return Witness{place.address + offset, {part.begin(), part.end()}};
   };
-  Item item{{}, witness_at(0, kMaxWitnessSize)};
+  Item item{{}, witness_at(0, kMaxWitnessSize), table->bytes().size()};
   for (const elf::FrameTable::Function& function : table->functions()) {
-    item.functions.push_back(std::make_shared<JitFunction>(
-        JitFunction{function.start, function.end, {}, table, witness_at(function.entry, 8 * kWord)}));
+    item.add({function.start, function.end, {}, table, witness_at(function.entry, 8 * kWord)});
   }
   return item;
 }

@@ -13,6 +13,7 @@ namespace pystack::native {
 class JitRegistry {
  public:
   static constexpr std::size_t kMaxItems = 1 << 16;
+  static constexpr std::size_t kMaxSize = 512 << 20;  // Of all that is read and kept for them.
 
   explicit JitRegistry(PageCache& memory) : memory_(memory) {}
   JitRegistry(const JitRegistry&) = delete;
@@ -36,6 +37,9 @@ class JitRegistry {
   struct Item {
     std::vector<JitPointer> functions;
     Witness witness;
+    std::size_t size = 0;  // As `kMaxSize` counts.
+
+    void add(JitFunction function);
   };
 
   // Oldest first, where that is known.

@@ -45,9 +45,15 @@ void JitSources::set_mappings(std::span<const Mapping> mappings, std::vector<std
 
 void JitSources::open_files() {
   const Target& target = memory_.target();
-  perf_map_.reopen(target.open_path(fmt::format("/tmp/perf-{}.map", own_pid_)));
+  // Anybody can write to /tmp, and the files of earlier processes with this id stay there.
+  const auto open = [&](const std::string& path) {
+    File file = target.open_path(path);
+    if (file && !target.may_have_written(file.get())) file.reset();
+    return file;
+  };
+  perf_map_.reopen(open(fmt::format("/tmp/perf-{}.map", own_pid_)));
   dumps_[fmt::format("/tmp/jit-{}.dump", own_pid_)];
-  for (auto& [path, dump] : dumps_) dump.reopen(target.open_path(path));
+  for (auto& [path, dump] : dumps_) dump.reopen(open(path));
 }
 
 void JitSources::read_registries() {

@@ -60,6 +60,13 @@ def test_a_table_given_to_libgcc_is_used(lab, libgcc):
 
 
 @needs_root
+@pytest.mark.parametrize("change", ["os.chown(path, 4242, 4242)", "os.utime(path, (0, time.time() - 600))"])
+def test_a_perf_map_of_another_user_or_an_earlier_process_is_ignored(lab, change):
+    announce = f"jits.to_perf_map('stale'); path = f'/tmp/perf-{{os.getpid()}}.map'; {change}"
+    assert jit_part(lab, "WITH_FRAME_POINTER", announce) == ["unnamed"]
+
+
+@needs_root
 def test_a_perf_map_is_found_in_a_container(lab):
     command = [
         "unshare",

@@ -105,6 +105,8 @@ TEST_CASE("symbols become the names that were written") {
   CHECK(readable_name("_ZN4core3ptr23drop_in_place$LT$u8$GT$17h0123456789abcdefE") == "core::ptr::drop_in_place<u8>");
   CHECK(readable_name("_RNvNtCs1234_7mycrate3foo3bar") == "mycrate::foo::bar");
   CHECK(readable_name("_Znot") == "_Znot");
+  CHECK(readable_name("_RC1aINvC1a1bFGzzzzzzzzzz_EuE") == "_RC1aINvC1a1bFGzzzzzzzzzz_EuE");
+  CHECK(readable_name("_RINvC1a1bFG_RL0_hEuE") == "a::b::<for<'a> fn(&'a u8)>");
 
   // Each argument repeats the one before it twice.
   std::string bomb = "_Z1fI1pIiiE";
@@ -208,6 +210,27 @@ TEST_CASE("GDB's list is followed, and an image that is made anew at its address
     REQUIRE((!function || function->name.size() < kPage));
     if (function) static_cast<void>(function->table->row_at(0x1004));
   }
+}
+
+TEST_CASE("a registry stops loading at its limit") {
+  struct Huge final : JitRegistry {
+    using JitRegistry::JitRegistry;
+    int loads = 0;
+
+    void list(Address /*root*/, std::vector<Place>& places) override {
+      for (Address address = 1; address < 100; ++address) places.push_back({address, 0});
+    }
+    Item load(Place /*place*/) override {
+      ++loads;
+      return {{}, {}, kMaxSize / 4 + 1};
+    }
+  };
+  test::FakeTarget target;
+  PageCache memory(target);
+  Huge registry(memory);
+  const Address root = 0;
+  CHECK(registry.read({&root, 1}));
+  CHECK(registry.loads == 4);
 }
 
 TEST_CASE("libgcc's lists and its tree are found among other variables") {

@@ -28,6 +28,15 @@ std::vector<std::byte> unpack_xz(std::span<const std::byte> packed) {
   return {};
 }
 
+std::size_t unpacked_size(Elf_Scn* section, const GElf_Shdr& header, std::string_view name) {
+  if (header.sh_size > ElfFile::kMaxSectionSize) return header.sh_size;
+  GElf_Chdr packed{};
+  if ((header.sh_flags & SHF_COMPRESSED) != 0) return gelf_getchdr(section, &packed) ? packed.ch_size : header.sh_size;
+  // GNU's older way of packing has no flag.
+  const ssize_t size = name.starts_with(".z") ? dwelf_scn_gnu_compressed_size(section) : -1;
+  return size < 0 ? header.sh_size : static_cast<std::size_t>(size);
+}
+
 }  // namespace
 
 std::string to_hex(std::span<const std::byte> bytes) {
@@ -54,12 +63,19 @@ ElfFile::ElfFile(std::vector<std::byte> image) : image_(std::move(image)) {
 // libdw loads and unpacks whole sections, whatever size they claim.
 void ElfFile::refuse_if_too_large() {
   std::size_t total = 0;
+  std::size_t names = 0;
+  elf_getshdrstrndx(get(), &names);
   GElf_Shdr header;
+  if (gelf_getshdr(elf_getscn(get(), names), &header) != nullptr &&
+      unpacked_size(elf_getscn(get(), names), header, "") > kMaxSectionSize) {
+    return elf_.reset();
+  }
   for (Elf_Scn* next = nullptr; (next = elf_nextscn(get(), next)) && gelf_getshdr(next, &header);) {
-    if (header.sh_type == SHT_NOBITS || (header.sh_flags & SHF_EXECINSTR) != 0) continue;
-    GElf_Chdr packed{};
-    const bool is_packed = (header.sh_flags & SHF_COMPRESSED) != 0 && header.sh_size <= kMaxSectionSize;
-    const std::size_t size = is_packed && gelf_getchdr(next, &packed) ? packed.ch_size : header.sh_size;
+    const std::string_view name = bounded_name(elf_strptr(get(), names, header.sh_name));
+    const bool is_code = (header.sh_flags & SHF_EXECINSTR) != 0 && header.sh_type == SHT_PROGBITS &&
+                         name.find("debug") == std::string_view::npos;
+    if (header.sh_type == SHT_NOBITS || is_code) continue;
+    const std::size_t size = unpacked_size(next, header, name);
     total += size;
     if (size > kMaxSectionSize || total > kMaxTotalSize) return elf_.reset();
   }

@@ -1,6 +1,7 @@
 #include "image/elf/source_map.h"
 
 #include <dwarf.h>
+#include <elfutils/libdwelf.h>
 
 #include <algorithm>
 
@@ -48,12 +49,16 @@ bool enter(Dwarf_Die& scope, Address address) {
 SourceMap::SourceMap(const ElfFile& file, const ElfFile& supplement) {
   if (!file.has(".debug_info")) return;
   dwarf_.reset(dwarf_begin_elf(file.get(), DWARF_C_READ, nullptr));
-  if (dwarf_ && file.has(".gnu_debugaltlink")) {
+  if (!dwarf_) return;
+  const char* path = nullptr;
+  const void* build_id = nullptr;
+  if (dwelf_dwarf_gnu_debugaltlink(dwarf_.get(), &path, &build_id) != 0) {
     if (supplement.get() != nullptr) supplement_.reset(dwarf_begin_elf(supplement.get(), DWARF_C_READ, nullptr));
-    // Without one, libdw would open whatever path the file names.
-    if (!supplement_ || supplement.has(".gnu_debugaltlink")) return;
-    dwarf_setalt(dwarf_.get(), supplement_.get());
+    if (!supplement_) return;
+    dwarf_setalt(supplement_.get(), supplement_.get());
   }
+  // Unless it is given a supplement, libdw opens whatever path the file names for one.
+  dwarf_setalt(dwarf_.get(), supplement_ ? supplement_.get() : dwarf_.get());
   std::size_t header_size = 0;
   for (Dwarf_Off offset = 0, next = 0;
        dwarf_nextcu(dwarf_.get(), offset, &next, &header_size, nullptr, nullptr, nullptr) == 0; offset = next) {
