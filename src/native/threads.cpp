@@ -65,13 +65,19 @@ const std::vector<Pid>& Threads::plan(std::size_t most) {
       continue;
     }
     thread.status = *status;
+    thread.only_if_running_ = status->running;
     thread.needs_pause_ = status->pc == 0 || (thread.needs_pause_ && !status->minds_pause);
-    if (thread.needs_pause_ && to_pause_.size() == most) continue;
-    if (thread.needs_pause_ && may_pause_) to_pause_.push_back(status->tid);
+    const bool is_paused = thread.needs_pause_ && may_pause_ && !status->minds_pause;
+    if (is_paused && to_pause_.size() == most) continue;
+    if (is_paused) to_pause_.push_back(status->tid);
     thread.is_planned_ = true;
     ++thread.tries_;
   }
-  is_first_round_ = false;
+  Thread* watched = std::exchange(is_first_round_, false) && to_pause_.empty() ? find(watched_) : nullptr;
+  if (watched != nullptr && watched->is_planned_ && !watched->needs_pause_) {
+    watched->needs_pause_ = watched->only_if_running_ = true;
+    to_pause_.push_back(watched_);
+  }
   copies_.resize(std::max(copies_.size(), to_pause_.size()));
   return to_pause_;
 }
@@ -94,6 +100,18 @@ void Threads::rehearse() {
   }
 }
 
+const std::vector<Pid>& Threads::confirm() {
+  std::erase_if(to_pause_, [&](Pid tid) {
+    Thread& thread = *find(tid);
+    const std::optional<ThreadStatus> status = thread.only_if_running_ ? view_.status_of(tid) : std::nullopt;
+    if (!status) return false;
+    thread.status = *status;
+    thread.needs_pause_ = status->pc == 0;
+    return !thread.needs_pause_;
+  });
+  return to_pause_;
+}
+
 void Threads::copy(std::span<const Pid> stopped) {
   auto copy = copies_.begin();
   for (const Pid tid : stopped) {
@@ -101,6 +119,7 @@ void Threads::copy(std::span<const Pid> stopped) {
     const bool was_planned = std::binary_search(to_pause_.begin(), to_pause_.end(), tid);
     const std::optional<cpu::Registers> registers = was_planned ? view_.registers_of(tid) : std::nullopt;
     if (!registers) continue;
+    watched_ = tid;
     thread->registers_ = *registers;
     copy_stack(*thread, registers->sp(), *copy);
     thread->copy_ = &*copy++;
@@ -164,8 +183,11 @@ Threads::State Threads::unwind_blocked(Thread& thread) {
 Threads::State Threads::unwind_paused(Thread& thread) {
   const bool is_blocked = thread.status.pc != 0;
   if (thread.copy_ == nullptr) {
-    if (!view_.status_of(thread.status.tid)) return State::Ended;
-    if (!is_blocked) return may_pause_ || thread.tries_ == kMaxTries ? State::Unpaused : State::Due;
+    const std::optional<ThreadStatus> status = view_.status_of(thread.status.tid);
+    if (!status) return State::Ended;
+    if (!is_blocked && (!may_pause_ || thread.status.minds_pause)) return may_pause_ ? State::Spared : State::Unpaused;
+    // It may have gone to sleep at the last moment, or have been found to mind.
+    if (!is_blocked) return status->minds_pause || status->pc != 0 || thread.tries_ == 1 ? State::Due : State::Unpaused;
     thread.status.minds_pause = true;
     return unwind_blocked(thread);
   }

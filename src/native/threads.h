@@ -24,6 +24,7 @@ class Threads {
     Due,       // It has.
     Fresh,     // This round has unwound it, and `stack` is valid until the next.
     Unpaused,  // It needed a pause, and could not be given one.
+    Spared,    // It runs, and a pause could harm it.
     Restless,  // It or its code changed at every try.
     Ended,
   };
@@ -41,6 +42,7 @@ class Threads {
     int tries_ = 0;
     bool is_planned_ = false;
     bool needs_pause_ = false;
+    bool only_if_running_ = false;
     const StackCopy* copy_ = nullptr;  // Only if it was paused in this round.
     cpu::Registers registers_;
 
@@ -64,12 +66,17 @@ class Threads {
   [[nodiscard]] std::span<Thread> all() { return threads_; }
   [[nodiscard]] Thread* find(Pid tid);
 
+  // The thread that was paused last. It is judged as it is at the time of a pause, whatever `begin` saw of it: else
+  // work that ends before the pause would be lost, and none gained that starts by then.
+  [[nodiscard]] bool is_watched(const Thread& thread) const { return thread.status.tid == watched_; }
+
   // As `NativeView::survey`.
   void begin(bool with_runnable);
 
   // The threads to pause. If more than `most` need it, the others wait for later rounds.
   const std::vector<Pid>& plan(std::size_t most);
   void rehearse();  // Just before the pause, to have the copy find most of its bytes in our CPU's cache.
+  const std::vector<Pid>& confirm();  // After that. Those of `plan` that still need the pause.
   void copy(std::span<const Pid> stopped);
   bool unwind();
 
@@ -91,6 +98,7 @@ class Threads {
   std::vector<Pid> to_pause_;
   std::vector<StackCopy> copies_;
   StackCopy blocked_copy_;
+  Pid watched_ = 0;
   bool is_first_round_ = true;
   std::uint64_t copied_under_ = 0;  // The map's version.
 };

@@ -84,7 +84,9 @@ bool NativeRecorder::settle(native::Threads::Thread& thread, Record& record) {
   if (has_moved && native::Threads::retake(thread)) return false;
   if (thread.state != State::Kept) record.sample = merge(thread.status.tid, &thread, members);
   record.python_key = key;
-  record.runs_python = mode_ == Mode::Gil && runs_python(members);
+  record.fits_mode = mode_ == Mode::Gil
+                         ? runs_python(members)
+                         : mode_ == Mode::Wall || thread.status.running || !native_.threads().is_watched(thread);
   record.tick = tick_;
   return true;
 }
@@ -93,7 +95,7 @@ void NativeRecorder::collect() {
   samples_.clear();
   for (const native::Threads::Thread& thread : native_.threads().all()) {
     const Record& record = records_[static_cast<std::uint64_t>(thread.status.tid)];
-    if (record.tick != tick_ || (mode_ == Mode::Gil && !record.runs_python)) continue;
+    if (record.tick != tick_ || !record.fits_mode) continue;
     const Members members = native_.members_of(thread.status.tid);
     samples_.emplace_back(record.sample).state = members.empty() ? nullptr : members[0].state;
   }
@@ -111,8 +113,11 @@ Read<std::span<const NativeSample>> NativeRecorder::sample() {
   native_.threads().begin(mode_ == Mode::Cpu);
   if (records_.size() > 2 * native_.threads().all().size() + 64) records_.clear();  // Most of those have ended.
   for (native::Threads::Thread& thread : native_.threads().all()) {
-    if (mode_ == Mode::Cpu) thread.is_wanted = thread.status.running;
-    if (mode_ == Mode::Gil) thread.is_wanted = runs_python(native_.members_of(thread.status.tid));
+    if (mode_ == Mode::Wall) break;
+    const Members members = native_.members_of(thread.status.tid);
+    const bool may_run = thread.status.running || native_.threads().is_watched(thread);
+    // By the time of its pause, a thread that runs may have taken the GIL.
+    thread.is_wanted = mode_ == Mode::Cpu ? may_run : runs_python(members) || (may_run && !members.empty());
   }
   for (bool is_done = false; !is_done;) {
     TRY_SET(is_done, native_.read_round());

@@ -56,7 +56,7 @@ class NativeRecorder {
     NativeSample sample;
     std::uint64_t python_key = 0;  // Of the Python stacks in it.
     std::uint64_t tick = 0;        // The last at which it was found true.
-    bool runs_python = false;
+    bool fits_mode = false;
   };
 
   bool settle(native::Threads::Thread& thread, Record& record);

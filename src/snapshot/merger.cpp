@@ -19,6 +19,11 @@ constexpr std::string_view kOwnStub = "py::";
 constexpr const char* kScanMarker = "<found by a scan of the stack>";
 constexpr const char* kJitMarker = "<JIT: approximate line>";
 
+const char* marker_of(State state) {
+  if (state == State::Spared) return "<no native frames: a pause could cut its writes short>";
+  return state == State::Unpaused ? "<no native frames: thread not paused>" : "<no native frames: thread moved>";
+}
+
 const char* marker_of(Stop stop) {
   switch (stop) {
     case Stop::UnknownCode: return "<native stack breaks: return to unknown code>";
@@ -184,9 +189,7 @@ std::span<const MergedFrame> Merger::merge(const native::Threads::Thread* thread
                                            std::span<const python::Thread*> states) {
   list_python_frames(states);
   if (thread == nullptr || thread->state != State::Fresh) {
-    const bool was_unpaused = thread != nullptr && thread->state == State::Unpaused;
-    python_.push_back(
-        {nullptr, was_unpaused ? "<no native frames: thread not paused>" : "<no native frames: thread moved>"});
+    python_.push_back({nullptr, marker_of(thread != nullptr ? thread->state : State::Restless)});
     return python_;
   }
   if (!has_searched_) find_interpreter();

@@ -27,13 +27,14 @@ Read<void> NativeProcess::read_python() {
 
 // Threads are paused one at a time. Together, each would stand still until the last had got a CPU on which to stop.
 Read<bool> NativeProcess::read_round(const std::function<void(const Member&)>& in_pause) {
-  const std::vector<Pid>& tids = threads_.plan(1);
-  const bool pauses_python = !tids.empty() && !members_of(tids[0]).empty();
+  const std::vector<Pid>& planned = threads_.plan(1);
+  const Pid tid = planned.empty() ? 0 : planned[0];
+  const bool pauses_python = tid != 0 && !members_of(tid).empty();
   Read<void> outcome;
   const auto rehearse = [&] {
     if (pauses_python) process_.rehearse();
     threads_.rehearse();
-    return tids;
+    return threads_.confirm();
   };
   const auto copy = [&](std::span<const Pid> stopped) {
     // Memory can be read at once, and registers only when the thread has left its CPU.
@@ -43,14 +44,14 @@ Read<bool> NativeProcess::read_round(const std::function<void(const Member&)>& i
     list_members();
     for (const Member& member : members_of(stopped[0])) in_pause(member);
   };
-  if (!tids.empty()) process_.target().while_paused(std::ref(rehearse), std::ref(copy));
+  if (tid != 0) process_.target().while_paused(std::ref(rehearse), std::ref(copy));
   if (!pauses_python) outcome = process_.sample();
   list_members();
   TRY(outcome);
 
   const bool is_done = threads_.unwind();
-  const bool has_entered_python = !tids.empty() && !pauses_python && !members_of(tids[0]).empty();
-  return !(has_entered_python && native::Threads::retake(*threads_.find(tids[0]))) && is_done;
+  const bool has_entered_python = tid != 0 && !pauses_python && !members_of(tid).empty();
+  return !(has_entered_python && native::Threads::retake(*threads_.find(tid))) && is_done;
 }
 
 std::span<const MergedFrame> NativeProcess::merge(const native::Threads::Thread* thread,

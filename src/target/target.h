@@ -67,6 +67,9 @@ class Target {
   // file system that hangs.
   [[nodiscard]] virtual File open_path(const std::string& /*path*/) const { return nullptr; }
 
+  // False for a file that is another user's, or older than the process.
+  [[nodiscard]] virtual bool may_have_written(std::FILE* /*file*/) const { return true; }
+
   // Whether the address space that we opened is gone: the process has ended, or has become another program.
   [[nodiscard]] virtual bool was_replaced() const = 0;
 
@@ -92,7 +95,8 @@ class Target {
   [[nodiscard]] virtual std::vector<std::string> warnings() const { return {}; }
 
   // Pauses the threads that `choose` gives, calls `action` with those that did stop in time, and lets them go. They
-  // also go on if this process dies meanwhile. Both may be called on another thread.
+  // also go on if this process dies meanwhile. A thread that a pause could harm is left out. Both may be called on
+  // another thread.
   using ChooseThreads = std::function<std::vector<Pid>()>;
   using PausedAction = std::function<void(std::span<const Pid>)>;
   virtual void while_paused(const ChooseThreads& choose, const PausedAction& action) = 0;

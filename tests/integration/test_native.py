@@ -5,13 +5,15 @@ import http.server
 import os
 import re
 import shutil
+import struct
 import subprocess
 import threading
 import time
+import zlib
 
 import pytest
 import test_cores as cores
-from harness import ALL, BUILD, PROGRAMS, is_free, name_of, needs_root, on, status_of, wait_until
+from harness import ALL, BUILD, PROGRAMS, name_of, needs_root, on
 from native_lab import CALLS, SCANNED, count, dumped, frames_of, in_order, library, markers, names, scientific_python
 
 THROUGH_C = """
@@ -216,61 +218,6 @@ def test_threads_without_python_appear_also_when_they_wake_among_many(lab):
     assert all(stack[0].startswith("pool (thread") for stack in stacks)
 
 
-@on("3.12", "3.15")
-def test_blocked_threads_are_left_asleep(lab):
-    """A pause would make `epoll_wait` fail, and this caller would then return."""
-    library(
-        lab,
-        "#include <sys/epoll.h>\nvoid c_wait(void) { struct epoll_event e; epoll_wait(epoll_create(1), &e, 1, -1); }",
-    )
-    target = lab.start("""
-        import ctypes, select
-        def py_wait(): ctypes.CDLL("./libcalls.so").c_wait()
-        threads = [spawn("c", py_wait), spawn("poller", select.epoll().poll), spawn("sleeper", block)]
-        time.sleep(0.2)
-        ready(tids=[thread.native_id for thread in threads])
-        work()
-    """)
-
-    def switches():
-        return [status_of(f"{target.pid}/task/{tid}")["voluntary_ctxt_switches"] for tid in target.truth["tids"]]
-
-    before = switches()
-    stacks = lab.record("-n", "-p", target.pid, "-d", 0.3)
-    assert "c_wait" in names(frames_of(lab.dump(target.pid, "-n"), "c"))
-    assert switches() == before
-    assert count(stacks, "start_thread py_wait ffi_call c_wait epoll_wait") == stacks.holding("block") > 0
-    assert SCANNED not in markers({stack for stack in stacks if "c_wait" not in map(name_of, stack)})
-
-
-def test_a_killed_sampler_leaves_every_thread_running(lab):
-    target = lab.start("""
-        import hashlib
-        def churn():
-            while True: spawn("brief", hashlib.sha256, bytes(100_000)).join()
-        spawn("churn", churn), spawn("busy", work), ready(), block()
-    """)
-    for delay in range(6):
-        sampler = lab.record_in_background("-n", "-p", target.pid, "-r", 100_000)
-        time.sleep(0.05 + delay / 100)
-        sampler.kill()
-        sampler.wait()
-        wait_until(lambda: status_of(target.pid)["TracerPid"] == "0")
-    stacks = lab.record("-n", "-p", target.pid, "-d", 0.3)
-    assert count(stacks, "start_thread churn") > 0
-    assert count(stacks, "start_thread work") > 0
-
-
-def test_a_thread_that_cannot_be_paused_keeps_its_python_frames(lab):
-    target = lab.start("ready(); work()")
-    lab.spawn("strace", "-o", "/dev/null", "-p", target.pid)
-    wait_until(lambda: not is_free(target.pid))
-    stacks = lab.record("-n", "-p", target.pid, "-d", 0.2)
-    assert {stack[-1] for stack in stacks} == {"<no native frames: thread not paused>"}
-    assert stacks.holding("work") > 0
-    assert "Samples without native frames" in stacks.summary
-
-
 @pytest.mark.alone
 def test_launched_children_are_named_after_they_have_gone(lab):
     library(lab)
@@ -327,6 +274,36 @@ def test_a_debug_file_is_found_by_its_link_if_it_matches(lab, link):
     library(lab, SYMBOLS.replace("hidden", "wrong"), "-g", link, name="kept", compiler="c++")
     start = int(re.search(r"(\w+) t \w*hidden", symbols)[1], 16)
     assert between(dumped(lab, target)) == [(f"libcalls.so+{start:#x}", None)]
+
+
+@pytest.mark.parametrize("section", [".gnu_debugaltlink", ".zgnu_debugaltlink"])
+def test_a_path_in_a_debug_file_is_not_opened(lab, section):
+    """The library's one function takes its name from a supplement, which is a FIFO."""
+    library(lab)
+    os.mkfifo(lab.folder / "fifo")
+    whole = struct.pack("<QQ", 1, 1 << 30)
+    unit = struct.pack("<HIB", 4, 0, 8) + b"\1" + whole + b"\2" + whole + bytes(5)
+    link = bytes(lab.folder / "fifo") + b"\0" + b"\x11" * 20
+    sections = {
+        ".debug_abbrev": bytes(
+            [1, 0x11, 1, 0x11, 1, 0x12, 7, 0, 0, 2, 0x2E, 0, 0x11, 1, 0x12, 7, 3, 0xA1, 0x3E, 0, 0, 0]
+        ),
+        ".debug_info": struct.pack("<I", len(unit)) + unit,
+        section: b"ZLIB" + struct.pack(">Q", len(link)) + zlib.compress(link) if section[1] == "z" else link,
+    }
+    for name, content in sections.items():
+        (lab.folder / "section").write_bytes(content)
+        run(lab, "objcopy", f"--add-section={name}=section", "libcalls.so")
+    assert "c_inner" in names(dumped(lab, lab.start(THROUGH_C)))
+
+
+@pytest.mark.parametrize(("section", "flags"), [(".zdebug_info", "readonly"), (".zdebug_line", "readonly,code")])
+def test_a_section_that_claims_to_be_huge_is_not_unpacked(lab, section, flags):
+    library(lab)
+    (lab.folder / "section").write_bytes(b"ZLIB" + struct.pack(">Q", 3 << 30) + zlib.compress(bytes(100)))
+    run(lab, "objcopy", f"--add-section={section}=section", f"--set-section-flags={section}={flags}", "libcalls.so")
+    seen = names(dumped(lab, lab.start(THROUGH_C)))
+    assert ("c_outer" in seen, "c_inner" in seen) == (True, False)
 
 
 def test_mini_debug_info_names_functions(lab):

@@ -5,7 +5,6 @@
 
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include <algorithm>
 #include <chrono>
@@ -25,17 +24,12 @@ constexpr auto kLately = std::chrono::seconds(1);
 constexpr std::uint64_t kLongerThanPause = 200'000;  // Nanoseconds.
 constexpr rlim_t kShareOfDescriptors = 64;           // Many processes must fit our limit.
 
-// The kernel resumes these after a pause. Others, such as `epoll_wait`, fail with EINTR or return short: see signal(7).
-constexpr std::array kResumedCalls{SYS_futex,  SYS_nanosleep, SYS_clock_nanosleep, SYS_restart_syscall, SYS_pause,
-                                   SYS_poll,   SYS_ppoll,     SYS_select,          SYS_pselect6,        SYS_wait4,
-                                   SYS_waitid, SYS_flock,     SYS_rt_sigsuspend};
-
 Address to_address(std::string_view word) { return word.starts_with("0x") ? to_number(word.substr(2), 16) : 0; }
 
 class LinuxNativeView final : public NativeView {
  public:
-  LinuxNativeView(Pid pid, const ProcessMemory& memory)
-      : pid_(pid), memory_(memory), folder_(open_for_reading(proc_path(pid, "task"))) {
+  LinuxNativeView(Pid pid, const ProcessMemory& memory, PauseGuard& guard)
+      : pid_(pid), memory_(memory), guard_(guard), folder_(open_for_reading(proc_path(pid, "task"))) {
     has_clock_ = clock_getcpuclockid(static_cast<pid_t>(pid), &clock_) == 0;
     rlimit files{};
     getrlimit(RLIMIT_NOFILE, &files);
@@ -201,18 +195,17 @@ class LinuxNativeView final : public NativeView {
       status.running = state == "R";
       return;
     }
-    const std::string_view call = take_word(text);
-    status.running = call == "running";
+    status.minds_pause = guard_.weigh(status.tid, text);
+    status.running = take_word(text) == "running";
     if (status.running) return;
     while (!text.empty()) status.sp = std::exchange(status.pc, to_address(take_word(text)));
-    const auto number = static_cast<int>(to_number(call));
-    status.minds_pause = call != "-1" && std::count(kResumedCalls.begin(), kResumedCalls.end(), number) == 0;
     // One that is ending has no stack, and one that works for the kernel, as io_uring's do, has none of its own.
     thread.alive = status.pc != 0 && status.sp != 0;
   }
 
   Pid pid_;
   const ProcessMemory& memory_;
+  PauseGuard& guard_;
   Descriptor folder_;
   clockid_t clock_ = 0;
   bool has_clock_ = false;
@@ -249,8 +242,8 @@ std::vector<Mapping> parse_mappings(std::string_view maps, std::string_view exec
   return mappings;
 }
 
-std::unique_ptr<NativeView> open_native_view(Pid pid, const ProcessMemory& memory) {
-  return std::make_unique<LinuxNativeView>(pid, memory);
+std::unique_ptr<NativeView> open_native_view(Pid pid, const ProcessMemory& memory, PauseGuard& guard) {
+  return std::make_unique<LinuxNativeView>(pid, memory, guard);
 }
 
 }  // namespace pystack::platform

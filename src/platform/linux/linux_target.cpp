@@ -43,6 +43,8 @@ class LinuxTarget final : public Target {
     return open_in_root_of(memory_.thread(), path);
   }
 
+  [[nodiscard]] bool may_have_written(std::FILE* file) const override { return could_be_written_by(pid_, file); }
+
   // A child of vfork leaves its first address space to its parent, where it lives on.
   [[nodiscard]] bool was_replaced() const override {
     return memory_.was_replaced() || (was_forked_ && memory_.uses_file() && !threads_.is_forked());
@@ -97,7 +99,7 @@ class LinuxTarget final : public Target {
 
   NativeView* native_view() override {
     pauser_.keep_tracer();
-    if (!native_view_) native_view_ = open_native_view(pid_, memory_);
+    if (!native_view_) native_view_ = open_native_view(pid_, memory_, pauser_.guard());
     return native_view_.get();
   }
 

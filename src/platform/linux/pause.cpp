@@ -51,11 +51,15 @@ std::optional<siginfo_t> await_event(Pid tid, steady_clock::time_point start, st
   }
 }
 
-bool seize(Pid pid, Pid tid) {
-  const auto thread = static_cast<pid_t>(tid);
-  // The id comes from the target's memory. It must not lead us to another process.
-  const bool is_foreign = tgkill(static_cast<pid_t>(pid), thread, 0) != 0 && errno != EPERM;
-  return !is_foreign && ptrace(PTRACE_SEIZE, thread, nullptr, nullptr) == 0;
+// The id comes from the target's memory. It must not lead us to another process.
+bool is_thread_of(Pid pid, Pid tid) {
+  return tgkill(static_cast<pid_t>(pid), static_cast<pid_t>(tid), 0) == 0 || errno == EPERM;
+}
+
+bool interrupt(Pid tid) {
+  if (ptrace(PTRACE_SEIZE, static_cast<pid_t>(tid), nullptr, nullptr) != 0) return false;
+  ptrace(PTRACE_INTERRUPT, static_cast<pid_t>(tid), nullptr, nullptr);
+  return true;
 }
 
 // An exec waits for the threads that it killed to be reaped, and PTRACE_SEIZE waits for an exec.
@@ -90,9 +94,10 @@ bool Pauser::trace(std::span<const Pid> tids) {
   stopped_.clear();
   signals_.clear();
   for (const Pid tid : tids) {
-    if (seize(pid_, tid)) interrupted_.push_back(tid);
+    // A thread may enter a call at any time, so nothing else comes between the look and the interrupt.
+    if (!is_thread_of(pid_, tid) || guard_.minds_pause(tid) || !interrupt(tid)) continue;
+    interrupted_.push_back(tid);
   }
-  for (const Pid tid : interrupted_) ptrace(PTRACE_INTERRUPT, static_cast<pid_t>(tid), nullptr, nullptr);
   const auto start = steady_clock::now();
   const auto any_stopped = [&] {
     const auto has_stopped = [](Pid tid) { return is_stop(peek_event(tid)); };

@@ -5,6 +5,7 @@
 #include <optional>
 #include <thread>
 
+#include "platform/linux/pause_guard.h"
 #include "target/cpu.h"
 #include "target/target.h"
 
@@ -13,13 +14,15 @@ namespace pystack::platform {
 // Pauses threads of process `pid`.
 class Pauser {
  public:
-  explicit Pauser(Pid pid) : pid_(pid) {}
+  explicit Pauser(Pid pid) : pid_(pid), guard_(pid) {}
   Pauser(const Pauser&) = delete;
   Pauser& operator=(const Pauser&) = delete;
   ~Pauser();
 
   // Has the tracing thread wait for the next pause, which makes pauses cheaper. Our process must not fork afterwards.
   void keep_tracer() { keeps_tracer_ = true; }
+
+  [[nodiscard]] PauseGuard& guard() { return guard_; }
 
   // As `Target::while_paused`.
   void while_paused(const Target::ChooseThreads& choose, const Target::PausedAction& action);
@@ -30,6 +33,7 @@ class Pauser {
   bool trace(std::span<const Pid> tids);
 
   Pid pid_;
+  PauseGuard guard_;
   bool keeps_tracer_ = false;
   std::thread tracer_;
   int tracer_cpu_ = -1;

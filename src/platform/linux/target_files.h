@@ -14,4 +14,7 @@ File open_regular(const std::string& path);
 // root.
 File open_in_root_of(Pid tid, const std::string& path);
 
+// As `Target::may_have_written`.
+bool could_be_written_by(Pid pid, std::FILE* file);
+
 }  // namespace pystack::platform

@@ -1,0 +1,78 @@
+#include "platform/linux/pause_guard.h"
+
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "platform/linux/procfs.h"
+
+namespace pystack::platform {
+namespace {
+
+// The kernel resumes these after a pause. Others, such as `epoll_wait`, fail with EINTR or return short: see signal(7).
+constexpr std::array kResumedCalls{SYS_futex,  SYS_nanosleep, SYS_clock_nanosleep, SYS_restart_syscall, SYS_pause,
+                                   SYS_poll,   SYS_ppoll,     SYS_select,          SYS_pselect6,        SYS_wait4,
+                                   SYS_waitid, SYS_flock,     SYS_rt_sigsuspend};
+
+constexpr std::uint64_t kNeverSplit = 2048;        // A terminal takes this much in one piece, and a pipe twice as much.
+constexpr std::uint64_t kPipeCapacity = 64 << 10;  // A longer write has to wait, however quick its reader.
+
+constexpr std::size_t kMaxOpenThreads = 4;  // Many processes must fit a limit of 1,024 descriptors.
+constexpr std::size_t kMaxThreads = 1 << 16;
+
+}  // namespace
+
+// The file holds "running", or the number of the call or -1, and then its arguments.
+bool PauseGuard::sleeps_in_long_write(Pid tid, std::string_view call) const {
+  const std::uint64_t number = to_number(take_word(call));
+  take_word(call);
+  take_word(call);
+  const std::string_view size = take_word(call);
+  const bool is_long = number == SYS_write || number == SYS_sendto
+                           ? to_number(size.substr(size.find('x') + 1), 16) > kNeverSplit
+                           : number == SYS_writev || number == SYS_sendmsg;
+  // One that waits for a disk is in state D, which no signal ends.
+  return is_long && fields_after_name(read_proc_file(task_path(pid_, tid, "stat")).value_or("")).substr(0, 1) != "D";
+}
+
+void PauseGuard::note_writer(Pid tid) {
+  if (writers_.size() == kMaxThreads) writers_.clear();  // Most of those have ended.
+  writers_[static_cast<std::uint64_t>(tid)] = true;
+}
+
+bool PauseGuard::weigh(Pid tid, std::string_view call) {
+  const bool is_writer = writers_.contains(static_cast<std::uint64_t>(tid));
+  if (is_writer || call.empty() || call.starts_with("running") || call.starts_with('-')) return is_writer;
+  if (sleeps_in_long_write(tid, call)) note_writer(tid);
+  return std::count(kResumedCalls.begin(), kResumedCalls.end(), static_cast<int>(to_number(call))) == 0;
+}
+
+std::string_view PauseGuard::read(Pid tid, Descriptor& file, std::string_view name) {
+  if (!file) file = open_for_reading(task_path(pid_, tid, name));
+  const ssize_t size = pread(file.get(), text_.data(), text_.size(), 0);
+  if (size <= 0) file = Descriptor();
+  return {text_.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))};
+}
+
+// Whether its writes since we last asked, or else since it started, were long and not for a disk.
+bool PauseGuard::has_written_much(Pid tid, Watched& watched) {
+  const std::string_view text = read(tid, watched.io, "io");
+  const Writes now{to_number(status_value(text, "syscw")), to_number(status_value(text, "wchar")),
+                   to_number(status_value(text, "write_bytes"))};
+  // A call is counted at its end, and what it stores as it goes.
+  if (now.calls <= watched.writes.calls) return false;
+  const Writes before = std::exchange(watched.writes, now);
+  const std::uint64_t bytes = now.bytes - before.bytes;
+  return bytes / (now.calls - before.calls) > kPipeCapacity && now.stored_bytes - before.stored_bytes < bytes / 2;
+}
+
+bool PauseGuard::minds_pause(Pid tid) {
+  const auto key = static_cast<std::uint64_t>(tid);
+  if (watched_.size() >= kMaxOpenThreads && !watched_.contains(key)) watched_.clear();
+  Watched& watched = watched_[key];
+  if (has_written_much(tid, watched)) note_writer(tid);
+  return weigh(tid, read(tid, watched.call, "syscall"));
+}
+
+}  // namespace pystack::platform
