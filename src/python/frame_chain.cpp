@@ -72,22 +72,30 @@ Read<std::size_t> FrameChain::descend(Address address, std::vector<ChainedFrame>
   return 0;
 }
 
-bool FrameChain::leads_to_root(Address address) {
+void FrameChain::push_passed() {
+  for (auto frame = passed_.rbegin(); frame != passed_.rend(); ++frame) push(std::move(*frame));
+  passed_.clear();
+  if (passed_.capacity() > kInnermostFew) passed_.shrink_to_fit();  // There may be thousands of threads.
+}
+
+bool FrameChain::follow_if_whole(Address address) {
   truncate(count_unchanged());
-  std::vector<ChainedFrame> passed;
-  return descend(address, passed).has_value();
+  const Read<std::size_t> kept = descend(address, passed_);
+  if (!kept) return false;
+  truncate(*kept);
+  push_passed();
+  return true;
 }
 
 Read<void> FrameChain::follow(Address address) {
   truncate(count_unchanged());
-  std::vector<ChainedFrame> passed;
-  const Read<std::size_t> kept = descend(address, passed);
+  const Read<std::size_t> kept = descend(address, passed_);
   truncate(kept.value_or(0));
   if (!kept) {
     marker_ = kept.error() == Fault::TooLarge ? "<cut: over a limit>" : "<unreadable frames>";
     base_ = stacks_.push(kEmptyStack, stacks_.intern_label(FrameKind::Marker, marker_));
   }
-  for (auto frame = passed.rbegin(); frame != passed.rend(); ++frame) push(std::move(*frame));
+  push_passed();
   TRY(kept);
   return {};
 }

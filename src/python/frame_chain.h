@@ -46,16 +46,19 @@ class FrameChain {
   // under the frames passed on the way. Those are in `passed`, innermost first, even after a failure.
   Read<std::size_t> descend(Address address, std::vector<ChainedFrame>& passed) const;
 
-  // Whether `follow` would succeed. Drops the frames that have changed.
-  bool leads_to_root(Address address);
-
   // Becomes the chain that ends at `address`, taken on trust. If that breaks, a marker stands for the outer frames.
   Read<void> follow(Address address);
 
+  // The same, but if it breaks, only the frames that have changed are dropped.
+  bool follow_if_whole(Address address);
+
  private:
+  void push_passed();
+
   const FrameReader& reader_;
   StackTable& stacks_;
   std::vector<ChainedFrame> frames_;
+  std::vector<ChainedFrame> passed_;
   const char* marker_ = nullptr;
   StackId base_ = kEmptyStack;  // The marker alone.
 };

@@ -63,9 +63,10 @@ bool Thread::advance(bool still, bool holds_gil) {
   const bool yields = disputes_ >= (attached ? kDisputesToYieldIfAttached : kDisputesToYield);
   if (yields && (state_.frame != disputed_frame_ || chain_.has_changed())) disputes_ = 0;
   // A thread that is paused in the middle of a yield has no whole chain from its frame pointer.
-  const bool trusted = still && (!attached || chain_.leads_to_root(state_.frame));
+  const bool is_followed = still && attached && chain_.follow_if_whole(state_.frame);
+  const bool trusted = still && (!attached || is_followed);
   if (trusted) disputes_ = 0;
-  const bool done = trusted || (yields && disputes_ > 0) ? advance_still() : advance_running(attached);
+  const bool done = trusted || (yields && disputes_ > 0) ? advance_still(is_followed) : advance_running(attached);
   if (!done) order_next_copy();
   return done;
 }
@@ -74,9 +75,9 @@ bool Thread::advance(bool still, bool holds_gil) {
 // such stalls. Hence the frames that we need go first, and the thread state, which every call writes, last.
 void Thread::order_next_copy() { memory_.set_order(walk_->most_wanted(), state_.frame_slot); }
 
-bool Thread::advance_still() {
+bool Thread::advance_still(bool is_followed) {
   const bool was_broken = quality_ == Quality::Broken;
-  const bool whole = chain_.follow(state_.frame).has_value();
+  const bool whole = is_followed || chain_.follow(state_.frame).has_value();
   quality_ = whole ? Quality::Whole : Quality::Broken;
   walk_->reset();
   // What was read through is from after the copy, when the thread may have woken. The next copy will hold it all.

@@ -68,7 +68,7 @@ class Thread {
   void mark_ended();
 
  private:
-  bool advance_still();
+  bool advance_still(bool is_followed);
   bool advance_running(bool attached);
   void order_next_copy();
 
