@@ -223,25 +223,6 @@ class LinuxNativeView final : public NativeView {
 
 }  // namespace
 
-std::vector<Mapping> parse_mappings(std::string_view maps, std::string_view executable) {
-  std::vector<Mapping> mappings;
-  while (!maps.empty()) {
-    std::string_view line = take_line(maps);
-    const std::string_view range = take_word(line);
-    const std::string_view access = take_word(line);
-    const std::uint64_t offset = to_number(take_word(line), 16);
-    take_word(line);  // The device.
-    const std::uint64_t inode = to_number(take_word(line));
-    const bool holds_code = access.find('x') != std::string_view::npos;
-    // A shared mapping may be a device, which a read could disturb.
-    if (!holds_code && (offset != 0 || inode == 0 || !access.starts_with('r') || !access.ends_with('p'))) continue;
-    mappings.push_back({to_number(range, 16), to_number(range.substr(range.find('-') + 1), 16), offset,
-                        access.ends_with('p') ? inode : 0, std::string(line), holds_code,
-                        inode != 0 && line == executable});
-  }
-  return mappings;
-}
-
 std::unique_ptr<NativeView> open_native_view(Pid pid, const ProcessMemory& memory, PauseGuard& guard) {
   return std::make_unique<LinuxNativeView>(pid, memory, guard);
 }

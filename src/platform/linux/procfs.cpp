@@ -125,8 +125,8 @@ Pid live_thread(Pid pid) {
   return live == tids.end() ? pid : *live;
 }
 
-std::vector<MappedFile> parse_mapped_files(std::string_view maps, std::string_view executable) {
-  std::vector<MappedFile> files;
+std::vector<Mapping> parse_mappings(std::string_view maps, std::string_view executable) {
+  std::vector<Mapping> mappings;
   while (!maps.empty()) {
     std::string_view line = take_line(maps);
     const std::string_view range = take_word(line);
@@ -134,10 +134,21 @@ std::vector<MappedFile> parse_mapped_files(std::string_view maps, std::string_vi
     const std::uint64_t offset = to_number(take_word(line), 16);
     take_word(line);  // The device.
     const std::uint64_t inode = to_number(take_word(line));
-    // Programs are mapped privately. A shared mapping may be a device, which a read could disturb.
-    if (offset != 0 || inode == 0 || !access.starts_with('r') || !access.ends_with('p')) continue;
-    files.push_back({to_number(range, 16), to_number(range.substr(range.find('-') + 1), 16), std::string(line),
-                     line == executable});
+    const bool holds_code = access.find('x') != std::string_view::npos;
+    // A shared mapping may be a device, which a read could disturb.
+    if (!holds_code && (offset != 0 || inode == 0 || !access.starts_with('r') || !access.ends_with('p'))) continue;
+    mappings.push_back({to_number(range, 16), to_number(range.substr(range.find('-') + 1), 16), offset,
+                        access.ends_with('p') ? inode : 0, std::string(line), holds_code,
+                        inode != 0 && line == executable});
+  }
+  return mappings;
+}
+
+std::vector<MappedFile> parse_mapped_files(std::string_view maps, std::string_view executable) {
+  std::vector<MappedFile> files;
+  for (Mapping& mapping : parse_mappings(maps, executable)) {
+    if (mapping.offset == 0 && mapping.file != 0)
+      files.push_back({mapping.start, mapping.end, std::move(mapping.path), mapping.is_program});
   }
   return files;
 }

@@ -7,6 +7,7 @@
 
 #include "base/result.h"
 #include "platform/linux/descriptor.h"
+#include "target/native_view.h"
 #include "target/target.h"
 
 // Reading and parsing the files of /proc.
@@ -49,7 +50,8 @@ std::string command_line_of(Pid tid);
 // A thread through which the process's memory can be reached: the first, unless that has ended before the others.
 Pid live_thread(Pid pid);
 
-// The lines of a `maps` file that map the start of a file. `executable` is the path of the process's program.
+// As `NativeView::mappings` and `Target::mapped_files`, from a `maps` file. `executable` is the path of the program.
+std::vector<Mapping> parse_mappings(std::string_view maps, std::string_view executable);
 std::vector<MappedFile> parse_mapped_files(std::string_view maps, std::string_view executable);
 
 }  // namespace pystack::platform
