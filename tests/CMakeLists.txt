@@ -1,22 +1,8 @@
 find_package(Catch2 REQUIRED)
 
-add_executable(unit_tests
-  main.cpp
-  fixtures/fake_python.cpp fixtures/fake_target.cpp
-  base/text_test.cpp
-  cli/duration_test.cpp
-  corefile/core_file_test.cpp corefile/fake_core.cpp
-  diagnosis/cycles_test.cpp
-  image/elf_test.cpp
-  native/names_test.cpp native/unwinder_test.cpp
-  output/svg_test.cpp output/text_test.cpp
-  platform/linux_test.cpp
-  profile/profile_test.cpp
-  python/layout_test.cpp python/line_table_test.cpp python/running_thread_test.cpp python/runtime_test.cpp
-  python/secrets_test.cpp python/variables_test.cpp
-  sampler/schedule_test.cpp
-  snapshot/source_lines_test.cpp
-  target/mirror_test.cpp)
+file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS *_test.cpp)
+add_executable(unit_tests main.cpp fixtures/fake_python.cpp fixtures/fake_target.cpp corefile/fake_core.cpp
+  ${unit_sources})
 target_include_directories(unit_tests PRIVATE .)
 target_link_libraries(unit_tests PRIVATE pystack_cli Catch2::Catch2 ${CMAKE_DL_LIBS})
 
