@@ -3,15 +3,14 @@
 #include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
 
-#include <CLI/CLI.hpp>
 #include <algorithm>
 #include <cmath>
 #include <iostream>
 
-#include "base/text.h"
 #include "cli/dump.h"
 #include "cli/duration.h"
 #include "cli/exit_status.h"
+#include "cli/grammar.h"
 #include "cli/record.h"
 #include "output/formats.h"
 #include "platform/platform.h"
@@ -19,13 +18,7 @@
 namespace pystack::cli {
 namespace {
 
-using Arguments = std::vector<std::string>;
-
 constexpr int kSamplesInStall = 4;
-
-CLI::Validator must_be(const std::string& what, const std::function<bool(const std::string&)>& holds) {
-  return {[=](const std::string& text) { return holds(text) ? "" : fmt::format("{} is not {}", text, what); }, ""};
-}
 
 CLI::Validator process_id() {
   return must_be("a process id", [](const std::string& text) {
@@ -100,7 +93,29 @@ void add_sampler_options(CLI::App& command, SamplerOptions& options) {
   command.add_flag("--nonblocking")->description("Never pause the target (default)")->excludes(blocking);
 }
 
-CLI::App* add_record(CLI::App& app, RecordOptions& options) {
+// Completes the options of a command that samples, or gives the exit status for what is wrong with them.
+std::optional<int> settle(const CLI::App& command, const NativeFlags& flags, Pid pid, const Arguments& program,
+                          SamplerOptions& sampler) {
+  const bool with_program = !program.empty();
+  const Result<std::optional<NativeOptions>> native = flags.options(command.count("--nonblocking") == 0);
+  if (!native) return report(native.error(), with_program);
+  sampler.native = *native;
+  if (sampler.stall_limit &&
+      sampler.rate * std::chrono::duration<double>(*sampler.stall_limit).count() < kSamplesInStall) {
+    return misuse(fmt::format("a stall must last for {} samples to be seen: raise --rate or --stalls", kSamplesInStall),
+                  with_program);
+  }
+  if (sampler.native && sampler.tasks) {
+    return misuse("a suspended task has no native frames: give --native or --tasks", with_program);
+  }
+  if ((pid != 0) == with_program) return misuse("give either --pid N or `-- COMMAND`", with_program);
+  return std::nullopt;
+}
+
+Command add_record(CLI::App& app) {
+  const auto kept = std::make_shared<RecordOptions>();
+  const auto native = std::make_shared<NativeFlags>();
+  RecordOptions& options = *kept;
   CLI::App* command = app.add_subcommand("record", "Sample over time and write a profile (the default command)");
   command->add_option("-p,--pid", options.pid, "The process to attach to")->type_name("PID")->check(process_id());
   add_sampler_options(*command, options.sampler);
@@ -112,10 +127,20 @@ CLI::App* add_record(CLI::App& app, RecordOptions& options) {
   command->add_flag("-t,--threads", options.grouping.by_thread, "Root each stack in its process and thread");
   command->add_flag("-F,--function", options.grouping.by_function, "Merge the lines of each function");
   command->footer("In place of --pid, end with `-- COMMAND...` to start the program.");
-  return command;
+  native->add_to(*command);
+  const auto run = [=](const Arguments& program) {
+    if (const auto status = settle(*command, *native, kept->pid, program, kept->sampler)) return *status;
+    kept->command = program;
+    kept->sampler.tell_threads_apart = kept->grouping.by_thread;
+    return record(*kept);
+  };
+  return {command, run, true};
 }
 
-CLI::App* add_dump(CLI::App& app, DumpOptions& options) {
+Command add_dump(CLI::App& app) {
+  const auto kept = std::make_shared<DumpOptions>();
+  const auto flags = std::make_shared<NativeFlags>();
+  DumpOptions& options = *kept;
   CLI::App* command = app.add_subcommand("dump", "Show what every thread and task is doing now, and why it waits");
   command->add_option("-p,--pid", options.pids, "The process to read. Repeatable")
       ->type_name("PID")
@@ -140,23 +165,36 @@ CLI::App* add_dump(CLI::App& app, DumpOptions& options) {
   command->add_flag("--full", options.full, "Fold no frames, and group no stacks");
   command->add_flag("--nonblocking", options.nonblocking, "Do not pause the target, even for a moment");
   command->add_flag("-j,--json", options.json, "Print JSON");
-  return command;
+  flags->add_to(*command);
+  const auto run = [=](const Arguments& program) {
+    const auto native = flags->options(!kept->nonblocking || !kept->core.path.empty());
+    if (!native) return report(native.error(), !program.empty());
+    kept->native = *native;
+    if (!program.empty()) return misuse("dump takes --pid, not a command", true);
+    if (kept->pids.empty() && kept->patterns.empty() && kept->core.path.empty()) {
+      return misuse("give --pid N, --match PATTERN or --core FILE");
+    }
+    return dump(*kept);
+  };
+  return {command, run, true};
 }
 
 // Removes what follows `--`, which is not ours to parse.
-Arguments take_command(Arguments& arguments) {
+Arguments take_program(Arguments& arguments) {
   const auto dashes = std::find(arguments.begin(), arguments.end(), "--");
-  Arguments command(dashes == arguments.end() ? dashes : dashes + 1, arguments.end());
+  Arguments program(dashes == arguments.end() ? dashes : dashes + 1, arguments.end());
   arguments.erase(dashes, arguments.end());
-  return command;
+  return program;
 }
 
-bool means_record(const Arguments& arguments) {
+// The word that names the command. It is put in where `record` is meant.
+std::string name_command(Arguments& arguments) {
   const auto first = std::find_if(arguments.begin(), arguments.end(), [](const std::string& argument) {
     return argument != "-v" && argument != "-vv" && argument != "--verbose";
   });
-  return first == arguments.end() ||
-         (first->starts_with('-') && *first != "-h" && *first != "--help" && *first != "-V" && *first != "--version");
+  const bool means_record = first == arguments.end() || (first->starts_with('-') && *first != "-h" &&
+                                                         *first != "--help" && *first != "-V" && *first != "--version");
+  return means_record ? *arguments.insert(arguments.begin(), "record") : *first;
 }
 
 void start_logging(int verbosity) {
@@ -166,61 +204,38 @@ void start_logging(int verbosity) {
 }
 
 int run(Arguments arguments) {
-  RecordOptions record_options;
-  DumpOptions dump_options;
   int verbosity = 0;
   CLI::App app("Samples the Python stacks of a running CPython from outside.", "pystack-sample");
   app.set_version_flag("-V,--version", "pystack-sample " PYSTACK_VERSION);
   app.add_flag("-v,--verbose", verbosity, "Log what is found; twice for each attempt too");
   app.fallthrough();
   app.require_subcommand(0, 1);
-  CLI::App* recording = add_record(app, record_options);
-  NativeFlags native_flags;
-  native_flags.add_to(*recording);
-  native_flags.add_to(*add_dump(app, dump_options));
+  const std::vector<Command> commands{
+      add_record(app),
+      add_dump(app),
+  };
   app.footer(
       "Examples:\n  pystack-sample --pid 4242\n  pystack-sample -- python app.py\n  pystack-sample dump --pid 4242");
 
-  record_options.command = take_command(arguments);
-  const bool with_command = !record_options.command.empty();
-  const auto misuse = [&](const std::string& problem) {
-    return report({ErrorKind::Usage, printable(problem) + ". See `pystack-sample --help`."}, with_command);
-  };
-  if (means_record(arguments)) arguments.insert(arguments.begin(), "record");
+  const std::string name = name_command(arguments);
+  const auto command = std::find_if(commands.begin(), commands.end(),
+                                    [&](const Command& next) { return next.grammar->get_name() == name; });
+  const bool starts_program = command == commands.end() || command->starts_program;
+  const Arguments program = starts_program ? take_program(arguments) : Arguments();
   try {
     std::reverse(arguments.begin(), arguments.end());
     app.parse(arguments);
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ExtrasError& error) {
-    return misuse(error.what() + std::string(". A command to start goes after `--`"));
+    return misuse(error.what() + std::string(starts_program ? ". A command to start goes after `--`" : ""),
+                  !program.empty());
   } catch (const CLI::ParseError& error) {
-    return misuse(error.what());
+    return misuse(error.what(), !program.empty());
   }
-
+  if (command == commands.end()) return misuse("name a command first", !program.empty());
   start_logging(verbosity);
-  const bool is_nonblocking =
-      recording->count("--nonblocking") > 0 || (dump_options.nonblocking && dump_options.core.path.empty());
-  const Result<std::optional<NativeOptions>> native = native_flags.options(!is_nonblocking);
-  if (!native) return report(native.error(), with_command);
-  record_options.sampler.native = dump_options.native = *native;
-  if (!recording->parsed()) {
-    if (with_command) return misuse("dump takes --pid, not a command");
-    if (dump_options.pids.empty() && dump_options.patterns.empty() && dump_options.core.path.empty()) {
-      return misuse("give --pid N, --match PATTERN or --core FILE");
-    }
-    return dump(dump_options);
-  }
-  const SamplerOptions& sampler = record_options.sampler;
-  if (sampler.stall_limit &&
-      sampler.rate * std::chrono::duration<double>(*sampler.stall_limit).count() < kSamplesInStall) {
-    return misuse(
-        fmt::format("a stall must last for {} samples to be seen: raise --rate or --stalls", kSamplesInStall));
-  }
-  if (sampler.native && sampler.tasks) return misuse("a suspended task has no native frames: give --native or --tasks");
-  if ((record_options.pid != 0) == with_command) return misuse("give either --pid N or `-- COMMAND`");
-  record_options.sampler.tell_threads_apart = record_options.grouping.by_thread;
-  return record(record_options);
+  return command->run(program);
 }
 
 }  // namespace

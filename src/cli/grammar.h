@@ -1,0 +1,32 @@
+#pragma once
+
+#include <CLI/CLI.hpp>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "base/text.h"
+#include "cli/exit_status.h"
+
+// What the files that define the command line share. Only they include CLI11, which is slow to compile.
+namespace pystack::cli {
+
+using Arguments = std::vector<std::string>;
+
+// A subcommand. `run` owns the options that `grammar` fills in, and gives the exit status.
+struct Command {
+  CLI::App* grammar = nullptr;
+  std::function<int(const Arguments& program)> run;  // `program` is what follows `--`.
+  bool starts_program = false;                       // If not, `--` only ends the options.
+};
+
+inline CLI::Validator must_be(const std::string& what, const std::function<bool(const std::string&)>& holds) {
+  return {[=](const std::string& text) { return holds(text) ? "" : text + " is not " + what; }, ""};
+}
+
+// Reports wrong usage, and gives the exit status for it.
+inline int misuse(const std::string& problem, bool with_program = false) {
+  return report({ErrorKind::Usage, printable(problem) + ". See `pystack-sample --help`."}, with_program);
+}
+
+}  // namespace pystack::cli
