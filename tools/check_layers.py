@@ -20,8 +20,10 @@ USES = {
     "diagnosis": ["snapshot"],
     "sampler": ["diagnosis"],
     "output": ["diagnosis"],
+    "input": ["profile"],
+    "top": ["output"],
     "api": ["platform", "snapshot"],
-    "cli": ["corefile", "output", "platform", "sampler"],
+    "cli": ["corefile", "input", "platform", "sampler", "top"],
 }
 OUR_INCLUDE = re.compile(r'#include "(\w+)/')
 OF_A_SYSTEM = re.compile(

@@ -17,7 +17,7 @@ from pathlib import Path
 
 MINORS = ["3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.15"]
 FREE_THREADED = ["3.13t", "3.14t"]
-TOOLS = ["python=3.13", "pytest=8", "pytest-xdist=3", "ruff=0.14", "mypy=1", "nodejs=22"]
+TOOLS = ["python=3.13", "pytest=8", "pytest-xdist=3", "ruff=0.14", "mypy=1", "nodejs=24", "actionlint=1"]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pystack-sample"
 
 

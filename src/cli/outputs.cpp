@@ -17,8 +17,8 @@ namespace {
 std::string unused_path(const std::filesystem::path& folder, const Format& format) {
   for (std::random_device random;;) {
     const std::filesystem::path path =
-        folder / fmt::format("pystack-sample-{:%Y%m%d-%H%M%S}-{:04x}.{}", fmt::localtime(std::time(nullptr)),
-                             random() & 0xFFFF, format.name);
+        folder / fmt::format("pystack-sample-{:%Y%m%d-%H%M%S}-{:04x}{}", fmt::localtime(std::time(nullptr)),
+                             random() & 0xFFFF, extension_of(format));
     std::error_code ignored;
     if (!exists(std::filesystem::symlink_status(path, ignored))) return path.string();
   }
@@ -66,6 +66,22 @@ Result<Outputs> Outputs::prepare(const std::vector<std::string>& paths, const st
     outputs.outputs_.push_back({path, format, std::move(file)});
   }
   return outputs;
+}
+
+bool Outputs::want_threads_and_times() const {
+  return std::any_of(outputs_.begin(), outputs_.end(),
+                     [](const Output& output) { return output.format->has_threads_and_times; });
+}
+
+bool Outputs::want_sources() const {
+  return std::any_of(outputs_.begin(), outputs_.end(),
+                     [](const Output& output) { return output.format->name == "html"; });
+}
+
+std::vector<std::string> Outputs::paths() const {
+  std::vector<std::string> paths(outputs_.size());
+  std::transform(outputs_.begin(), outputs_.end(), paths.begin(), [](const Output& output) { return output.path; });
+  return paths;
 }
 
 Result<void> Outputs::write(const Profile& profile) {

@@ -15,6 +15,14 @@ class Outputs {
   // Refuses, before anything is sampled, what could not be written.
   static Result<Outputs> prepare(const std::vector<std::string>& paths, const std::string& format_name);
 
+  // Whether the recording must tell threads apart and keep a timeline.
+  [[nodiscard]] bool want_threads_and_times() const;
+
+  [[nodiscard]] bool want_sources() const;
+
+  // Those that were given, or the one that was made up.
+  [[nodiscard]] std::vector<std::string> paths() const;
+
   // Writes all that it can and says so on stderr. What fails goes to the folder for temporary files instead, so that
   // the recording is not lost. Gives the first failure.
   Result<void> write(const Profile& profile);

@@ -1,4 +1,3 @@
-find_package(ZLIB REQUIRED)
 find_library(ZSTD_LIBRARY zstd REQUIRED)
 pystack_layer(corefile
   SOURCES

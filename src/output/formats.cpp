@@ -6,6 +6,7 @@
 #include <array>
 
 #include "output/collapsed.h"
+#include "output/pprof.h"
 #include "output/svg.h"
 
 namespace pystack {
@@ -21,6 +22,7 @@ struct Entry {
 constexpr std::array kFormats{
     Entry{{"svg", write_svg}, "flamegraph", ".svg", ""},
     Entry{{"collapsed", write_collapsed}, "raw", ".collapsed", ".folded"},
+    Entry{{"pprof", write_pprof, true}, "pprof", ".pb.gz", ".pprof"},
 };
 
 template <class Matches>
@@ -39,6 +41,12 @@ const Format* format_for_path(std::string_view path) {
   return find_format([&](const Entry& entry) {
     return path.ends_with(entry.extension) || (!entry.other_extension.empty() && path.ends_with(entry.other_extension));
   });
+}
+
+std::string_view extension_of(const Format& format) {
+  return std::find_if(kFormats.begin(), kFormats.end(),
+                      [&](const Entry& entry) { return entry.format.name == format.name; })
+      ->extension;
 }
 
 std::string list_formats() {

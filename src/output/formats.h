@@ -11,11 +11,15 @@ namespace pystack {
 struct Format {
   std::string_view name;
   void (*write)(const Profile& profile, std::ostream& out);
+  bool has_threads_and_times = false;  // It keeps threads apart, and shows or saves the timeline.
 };
 
 // Both give null if there is none.
 const Format* format_named(std::string_view name);
 const Format* format_for_path(std::string_view path);
+
+// With its dot.
+std::string_view extension_of(const Format& format);
 
 // For messages: "svg (.svg), collapsed (.collapsed, .folded)".
 std::string list_formats();

@@ -1,12 +1,18 @@
 #pragma once
 
+#include <array>
+#include <chrono>
 #include <cstdint>
+#include <map>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/address.h"
 #include "base/integer_map.h"
+#include "profile/sources.h"
 #include "profile/stack_table.h"
+#include "profile/timeline.h"
 
 namespace pystack {
 
@@ -22,8 +28,10 @@ const char* mode_name(Mode mode);
 struct Recording {
   std::string subject;  // The command line of the target.
   Mode mode = Mode::Wall;
-  double rate = 0;     // Ticks per second that were asked for.
-  double seconds = 0;  // Time under observation.
+  double rate = 0;                                          // Ticks per second that were asked for.
+  double seconds = 0;                                       // Time under observation.
+  std::chrono::sys_time<std::chrono::nanoseconds> start{};  // The timeline's origin. The epoch if it is not known.
+  std::map<std::string, std::string> labels{};
 
   std::uint64_t processes = 0;
   std::uint64_t ticks = 0;           // Ticks at which the target was read.
@@ -36,7 +44,35 @@ struct Recording {
   std::uint64_t native_missed = 0;   // Stacks that have only their Python frames, and a marker.
   std::uint64_t native_broken = 0;   // Stacks whose outer native frames could not be found.
   std::uint64_t native_scanned = 0;  // Stacks with a native frame that only a scan found.
+  std::uint64_t filtered_out = 0;    // Samples that a filter dropped.
   bool children_left_out = false;
+
+  // False for a file that holds only stacks and counts. Then the mode and the times mean nothing.
+  [[nodiscard]] bool is_known() const { return rate > 0; }
+
+  // The time for which one sample stands, at the rate that was achieved. Zero if it is not known.
+  [[nodiscard]] std::chrono::nanoseconds interval() const;
+};
+
+// The counts of a recording, under the names by which they are saved.
+struct Counter {
+  std::string_view name;
+  std::uint64_t Recording::*member;
+};
+
+inline constexpr std::array kCounters{
+    Counter{"processes", &Recording::processes},
+    Counter{"ticks", &Recording::ticks},
+    Counter{"missed_ticks", &Recording::missed_ticks},
+    Counter{"lost", &Recording::lost},
+    Counter{"broken", &Recording::broken},
+    Counter{"unfinished", &Recording::unfinished},
+    Counter{"unpaused", &Recording::unpaused},
+    Counter{"lost_tasks", &Recording::lost_tasks},
+    Counter{"native_missed", &Recording::native_missed},
+    Counter{"native_broken", &Recording::native_broken},
+    Counter{"native_scanned", &Recording::native_scanned},
+    Counter{"filtered_out", &Recording::filtered_out},
 };
 
 struct ProfiledThread {
@@ -45,7 +81,8 @@ struct ProfiledThread {
   std::string name;
 };
 
-using ThreadIndex = std::uint32_t;
+// "MainThread (thread 4242)", or "thread 4242". It is not escaped.
+std::string thread_text(const ProfiledThread& thread);
 
 // The thread of samples whose threads are not told apart.
 constexpr ThreadIndex kAnyThread = 0;
@@ -53,11 +90,25 @@ constexpr ThreadIndex kAnyThread = 0;
 // Exact sample counts by thread and stack.
 class Profile {
  public:
+  // A double, and so JSON, holds every count up to this one.
+  static constexpr std::uint64_t kMostSamples = std::uint64_t{1} << 53;
+
   StackTable stacks;
   Recording recording;
   std::vector<ProfiledThread> threads{ProfiledThread{}};
+  Timeline timeline;  // Empty, or with every sample.
+  Sources sources;
 
-  void add(ThreadIndex thread, StackId stack, std::uint64_t count) { counts_[pair_key(thread, stack)] += count; }
+  void add(ThreadIndex thread, StackId stack, std::uint64_t count) {
+    counts_[pair_key(thread, stack)] += count;
+    sample_count_ += count;
+    if (timeline.is_open()) timeline.add(thread, stack, count);
+  }
+
+  [[nodiscard]] std::uint64_t sample_count() const { return sample_count_; }
+
+  // Forgets the counts and the timeline, which must be started again. Stacks and threads keep their ids.
+  void clear_samples();
 
   // Moves the samples to another table, in which each of our stacks is the one that `stack_for` has at its id.
   void replace_stacks(StackTable table, const std::vector<StackId>& stack_for);
@@ -77,6 +128,7 @@ class Profile {
 
  private:
   IntegerMap<std::uint64_t> counts_;
+  std::uint64_t sample_count_ = 0;
 };
 
 }  // namespace pystack

@@ -18,28 +18,47 @@ class Regrouper {
       const int line = grouping.by_function ? function.first_line : frame.line;
       frames_.push_back(to_.stacks.intern(Frame{to_.stacks.intern(function), line}));
     }
+    if (grouping.by_thread) find_rooted();
   }
 
   Profile run() && {
     to_.recording = from_.recording;
     to_.threads = from_.threads;
+    to_.sources = from_.sources;
     from_.for_each([&](ThreadIndex thread, StackId stack, std::uint64_t count) {
-      to_.add(thread, translate(root_of(thread), stack), count);
+      to_.add(thread, translate(root_of(thread, stack), stack), count);
+    });
+    to_.timeline = from_.timeline;
+    to_.timeline.rewrite([&](Timeline::Span& span) {
+      span.stack = translate(root_of(span.thread, span.stack), span.stack);
+      return true;
     });
     return std::move(to_);
   }
 
  private:
-  StackId root_of(ThreadIndex index) {
-    if (!grouping_.by_thread || index == kAnyThread) return kEmptyStack;
+  // A profile that was saved with its stacks rooted must not get its roots twice.
+  void find_rooted() {
+    const StackTable& stacks = from_.stacks;
+    is_rooted_.resize(stacks.stack_count());
+    for (StackId id = 1; id < is_rooted_.size(); ++id) {
+      const Function& function = stacks.function(stacks.frame(stacks.innermost(id)).function);
+      is_rooted_[id] = is_rooted_[stacks.caller(id)] ||
+                       (function.kind == FrameKind::Group &&
+                        (function.name.starts_with("thread ") || function.name.find(" (thread ") != std::string::npos));
+    }
+  }
+
+  StackId root_of(ThreadIndex index, StackId stack) {
+    if (!grouping_.by_thread || index == kAnyThread || is_rooted_[stack]) return kEmptyStack;
+    StackId& root = roots_[index];
+    if (root != kEmptyStack) return root;
     const ProfiledThread& thread = from_.threads[index];
-    const auto under = [&](StackId root, std::string label) {
-      return to_.stacks.push(root, to_.stacks.intern_label(FrameKind::Group, std::move(label)));
+    const auto under = [&](StackId caller, std::string label) {
+      return to_.stacks.push(caller, to_.stacks.intern_label(FrameKind::Group, std::move(label)));
     };
-    const StackId process =
-        several_processes_ ? under(kEmptyStack, fmt::format("process {}", thread.pid)) : kEmptyStack;
-    return under(process, thread.name.empty() ? fmt::format("thread {}", thread.tid)
-                                              : fmt::format("{} (thread {})", thread.name, thread.tid));
+    if (several_processes_) root = under(root, fmt::format("process {}", thread.pid));
+    return root = under(root, thread_text(thread));
   }
 
   // Each prefix is translated once, so that many deep stacks cost no more than their tree.
@@ -65,6 +84,8 @@ class Regrouper {
   bool several_processes_;
   Profile to_;
   std::vector<FrameId> frames_;
+  std::vector<bool> is_rooted_;
+  IntegerMap<StackId> roots_;  // By thread.
   IntegerMap<StackId> translated_;
 };
 

@@ -50,6 +50,7 @@ std::string frame_text(const Function& function, int line) {
   if (function.kind != FrameKind::Python && function.file.empty()) {
     return fmt::format("{} ({})", function.name, function.module);
   }
+  if (function.file.empty() && line == kNoLine && function.first_line == kNoLine) return function.name;
   // Readers of collapsed stacks expect a number. No line of source has the number 0.
   return fmt::format("{} ({}:{})", function.name, function.file, std::max(line, 0));
 }

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <ostream>
+#include <string>
+
+#include "profile/profile.h"
+
+namespace pystack {
+
+// Writes gzipped pprof, which holds all of a profile but its sources. A function's id is its FunctionId + 1.
+void write_pprof(const Profile& profile, std::ostream& out);
+
+// The same with the sources, for the HTML report.
+std::string pprof_with_sources(const Profile& profile);
+
+}  // namespace pystack

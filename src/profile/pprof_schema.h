@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+// What the writer and the reader of pprof files agree on. docs/formats.md describes it. Fields from 100 on are ours,
+// and other readers skip them.
+namespace pystack::pprof {
+
+// It rises only with a change that an older reader would misread.
+constexpr std::uint64_t kVersion = 1;
+
+struct ProfileField {
+  static constexpr std::uint32_t kSampleType = 1, kSample = 2, kMapping = 3, kLocation = 4, kFunction = 5, kString = 6,
+                                 kTime = 9, kDuration = 10, kPeriodType = 11, kPeriod = 12, kComment = 13, kSlots = 100,
+                                 kSource = 101;
+};
+struct ValueTypeField {
+  static constexpr std::uint32_t kType = 1, kUnit = 2;
+};
+struct SampleField {
+  static constexpr std::uint32_t kLocations = 1, kValues = 2, kLabel = 3, kSpans = 100;
+};
+struct LabelField {
+  static constexpr std::uint32_t kKey = 1, kText = 2, kNumber = 3;
+};
+struct MappingField {
+  static constexpr std::uint32_t kId = 1, kFile = 5, kHasFunctions = 7, kHasFiles = 8, kHasLines = 9;
+};
+struct LocationField {
+  static constexpr std::uint32_t kId = 1, kMapping = 2, kLine = 4;
+};
+struct LineField {
+  static constexpr std::uint32_t kFunction = 1, kLine = 2;
+};
+struct FunctionField {
+  static constexpr std::uint32_t kId = 1, kName = 2, kFile = 4, kFirstLine = 5;
+};
+struct SourceField {
+  static constexpr std::uint32_t kFile = 1, kLine = 2, kText = 3;
+};
+
+// The names of mappings. Any other is a native module.
+constexpr std::string_view kPythonMapping = "[python]";
+constexpr std::string_view kMarkerMapping = "[marker]";
+constexpr std::string_view kGroupMapping = "[group]";
+constexpr std::string_view kJitPrefix = "[jit]";
+
+// The keys of a sample's labels.
+constexpr std::string_view kPid = "pid";
+constexpr std::string_view kTid = "tid";
+constexpr std::string_view kThread = "thread";
+
+// The keys of comments, which are `#KEY=VALUE`.
+constexpr std::string_view kVersionKey = "pystack-sample";
+constexpr std::string_view kLabelPrefix = "label.";
+
+}  // namespace pystack::pprof
