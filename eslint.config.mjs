@@ -11,9 +11,13 @@ export default defineConfig([
   },
   {
     files: ["src/output/assets/*.js"],
-    languageOptions: { sourceType: "script", globals: globals.browser },
+    languageOptions: { sourceType: "script" },
+    rules: { strict: ["error", "global"] },
+  },
+  {
+    files: ["src/output/assets/**/*.js"],
+    languageOptions: { globals: globals.browser },
     rules: {
-      strict: ["error", "global"],
       "no-eval": "error",
       "no-new-func": "error",
       "no-restricted-properties": [
@@ -30,5 +34,5 @@ export default defineConfig([
     files: ["tests/browser/*.mjs"],
     languageOptions: { globals: { ...globals.node, ...globals.browser } },
   },
-  { files: ["src/output/assets/*.css"], language: "css/css", extends: [css.configs.recommended] },
+  { files: ["src/output/assets/**/*.css"], language: "css/css", extends: [css.configs.recommended] },
 ]);

@@ -1,5 +1,6 @@
 # Writes a C++ source that defines `pystack::NAME`, a std::string_view of the bytes of INPUT, as HEADER declares it.
 #   cmake -DINPUT=file -DOUTPUT=file.cpp -DHEADER=folder/header.h -DNAME=kName -P embed.cmake
+# With -DDIGEST=ON, it also defines `NAMEDigest`: their SHA-256 in hexadecimal.
 cmake_minimum_required(VERSION 3.22)
 
 file(READ "${INPUT}" hex HEX)
@@ -18,3 +19,8 @@ const std::string_view pystack::${NAME}{
     \"${bytes}\",
     ${size}};
 ")
+
+if(DIGEST)
+  file(SHA256 "${INPUT}" digest)
+  file(APPEND "${OUTPUT}" "const std::string_view pystack::${NAME}Digest = \"${digest}\";\n")
+endif()

@@ -9,6 +9,9 @@ target_link_libraries(unit_tests PRIVATE pystack_cli Catch2::Catch2 ${CMAKE_DL_L
 add_executable(svg_fixture browser/svg_fixture.cpp)
 target_link_libraries(svg_fixture PRIVATE pystack_output)
 
+add_executable(html_fixture browser/html_fixture.cpp)
+target_link_libraries(html_fixture PRIVATE pystack_output)
+
 add_executable(print_positions integration/print_positions.cpp)
 target_link_libraries(print_positions PRIVATE pystack_platform pystack_python)
 

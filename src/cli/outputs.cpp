@@ -60,7 +60,7 @@ Result<Outputs> Outputs::prepare(const std::vector<std::string>& paths, const st
   }
   Outputs outputs;
   for (const std::string& path :
-       paths.empty() ? std::vector{unused_path({}, named ? *named : *format_named("svg"))} : paths) {
+       paths.empty() ? std::vector{unused_path({}, named ? *named : *format_named("html"))} : paths) {
     TRY_SET(const Format* format, choose_format(path, named));
     TRY_SET(auto file, platform::prepare_output(path));
     outputs.outputs_.push_back({path, format, std::move(file)});

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "output/collapsed.h"
+#include "output/html.h"
 #include "output/pprof.h"
 #include "output/svg.h"
 
@@ -20,6 +21,7 @@ struct Entry {
 };
 
 constexpr std::array kFormats{
+    Entry{{"html", write_html, true}, "html", ".html", ""},
     Entry{{"svg", write_svg}, "flamegraph", ".svg", ""},
     Entry{{"collapsed", write_collapsed}, "raw", ".collapsed", ".folded"},
     Entry{{"pprof", write_pprof, true}, "pprof", ".pb.gz", ".pprof"},

@@ -1,20 +1,32 @@
-# Adds the flame graph to pystack_output, with its script and stylesheet compiled in.
+# Compiles the scripts and stylesheets of assets/ into pystack_output.
 
-function(pystack_embed_asset asset name)
-  set(input ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/assets/${asset})
-  set(output ${CMAKE_CURRENT_BINARY_DIR}/${asset}.cpp)
+set(assets ${CMAKE_CURRENT_LIST_DIR}/assets)
+
+# Further arguments go to embed.cmake.
+function(pystack_embed_asset input name)
+  set(output ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp)
   set(script ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
   add_custom_command(
     OUTPUT ${output}
     COMMAND ${CMAKE_COMMAND} -DINPUT=${input} -DOUTPUT=${output} -DHEADER=output/assets/assets.h -DNAME=${name}
-            -P ${script}
+            ${ARGN} -P ${script}
     DEPENDS ${input} ${script}
-    COMMENT "Embedding ${asset}"
+    COMMENT "Embedding ${name}"
     VERBATIM)
   target_sources(pystack_output PRIVATE ${output})
 endfunction()
 
-target_sources(pystack_output PRIVATE ${CMAKE_CURRENT_LIST_DIR}/flame_colors.cpp
-                                      ${CMAKE_CURRENT_LIST_DIR}/flame_layout.cpp ${CMAKE_CURRENT_LIST_DIR}/svg.cpp)
-pystack_embed_asset(flame_graph.css kFlameGraphStyle)
-pystack_embed_asset(flame_graph.js kFlameGraphScript)
+pystack_embed_asset(${assets}/flame_graph.css kFlameGraphStyle)
+pystack_embed_asset(${assets}/flame_graph.js kFlameGraphScript)
+
+file(GLOB report_modules CONFIGURE_DEPENDS ${assets}/report/*.js)
+set(report_script ${CMAKE_CURRENT_BINARY_DIR}/report.js)
+add_custom_command(
+  OUTPUT ${report_script}
+  COMMAND ${CMAKE_COMMAND} -DENTRY=${assets}/report/main.js -DOUTPUT=${report_script}
+          -P ${PROJECT_SOURCE_DIR}/cmake/join_modules.cmake
+  DEPENDS ${report_modules} ${PROJECT_SOURCE_DIR}/cmake/join_modules.cmake
+  VERBATIM)
+pystack_embed_asset(${assets}/report/page.html kReportMarkup)
+pystack_embed_asset(${assets}/report/report.css kReportStyle -DDIGEST=ON)
+pystack_embed_asset(${report_script} kReportScript -DDIGEST=ON)

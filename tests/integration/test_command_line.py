@@ -5,7 +5,6 @@ import os
 import pty
 import signal
 import time
-from xml.etree import ElementTree
 
 import pytest
 from harness import SAMPLER, Stacks, needs_root
@@ -35,12 +34,12 @@ def test_the_default_is_a_flame_graph_that_overwrites_nothing(lab):
     target = lab.start(WORKING)
     for _ in range(2):
         out, err = lab.run("--pid", target.pid, "-d", "0.1")
-    files = list(lab.folder.glob("pystack-sample-*.svg"))
+    files = list(lab.folder.glob("pystack-sample-*.html"))
     assert len(files) == 2
     assert out == ""
     assert any(f"Wrote {file.name}" in err for file in files)
     assert "%  work (" in err
-    assert any("work (" in text for text in ElementTree.parse(files[0]).getroot().itertext())
+    assert files[0].read_text().startswith("<!doctype html>")
 
 
 def test_formats_by_extension_and_by_name(lab):

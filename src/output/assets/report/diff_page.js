@@ -1,0 +1,186 @@
+// The comparison of two profiles, which come as the threads "before" and "after" of one.
+import { byId, make } from "./dom.js";
+import { FlameTree } from "./flame_tree.js";
+import { FlameView } from "./flame_view.js";
+import { functionPaths, weigh } from "./profile.js";
+import { runSearch, searchTest } from "./search.js";
+import { TableView, textCell } from "./table_view.js";
+import { showLegend } from "./theme.js";
+import { sum } from "./totals.js";
+import { duration, shortPath } from "./wording.js";
+/** @import { FlameNode } from "./flame_tree.js" */
+/** @import { Profile } from "./profile.js" */
+/** @import { Column } from "./table_view.js" */
+
+// A change by this part of the earlier total has the full colour. It is fixed, so that two like runs look pale.
+const FULL_CHANGE = 0.08;
+
+/**
+ * See `DiffPage` in output/html_diff.h.
+ * @typedef {object} Comparison
+ * @property {string} verdict
+ * @property {boolean} byTime
+ * @property {{ before: number, after: number }} sampleWeight In percent, or in seconds.
+ * @property {{ name: string, file: string, before: number, after: number, margin: number | null }[]} rows A margin is null
+ *   if nothing can be said about it.
+ */
+
+export class DiffPage {
+  #fold = byId("fold", HTMLInputElement);
+  #invert = byId("invert", HTMLInputElement);
+  #widths = byId("widths", HTMLSelectElement);
+  #profile;
+  #comparison;
+  #before;
+  #after;
+  #paths;
+  #tree;
+  #flames;
+  #table;
+  /** @type {Uint8Array | null} */
+  #matches = null;
+
+  /**
+   * @param {Profile} profile
+   * @param {Comparison} comparison
+   */
+  constructor(profile, comparison) {
+    this.#profile = profile;
+    this.#comparison = comparison;
+    /** @param {"before" | "after"} name */
+    const side = (name) =>
+      weigh(profile, (thread) => profile.threads[thread].name === name).map((n) => n * comparison.sampleWeight[name]);
+    this.#before = side("before");
+    this.#after = side("after");
+    this.#paths = functionPaths(profile, false);
+    this.#tree = this.#grow();
+
+    Object.assign(byId("verdict"), { hidden: false, className: comparison.verdict, textContent: comparison.verdict });
+    byId("shown").textContent = comparison.byTime ? "Seconds a run" : "Shares of the run";
+    showLegend([
+      { color: "slower", name: "Grew" },
+      { color: "neutral", name: "The same" },
+      { color: "faster", name: "Shrank" },
+    ]);
+    const { rows } = comparison;
+    const { functions } = profile;
+    /** @type {(a: { name: string, file: string }) => (b: { name: string, file: string }) => boolean} */
+    const like = (a) => (b) => a.name === b.name && a.file === b.file;
+    /** @type {(id: number, row: number) => void} */
+    const choose = (id, row) => {
+      this.#table.mark(row);
+      this.#flames.highlight(this.#matches, id);
+    };
+    this.#table = new TableView(this.#columns(), 0, (row) => choose(functions.findIndex(like(rows[row])), row));
+    this.#flames = new FlameView(this.#tree, this.#flameStyle(), (id) => choose(id, rows.findIndex(like(functions[id]))));
+
+    this.#widths.addEventListener("change", () => this.#refresh(true));
+    this.#invert.addEventListener("change", () => this.#refresh(false));
+    this.#fold.addEventListener("change", () => {
+      this.#paths = functionPaths(profile, this.#fold.checked);
+      this.#refresh(false);
+    });
+    byId("search").addEventListener("input", () => this.#search());
+    this.#search();
+  }
+
+  #weights() {
+    return this.#widths.value === "before" ? this.#before : this.#after;
+  }
+
+  #grow() {
+    return new FlameTree(this.#paths, this.#weights(), this.#profile.functions.length, this.#invert.checked);
+  }
+
+  /** @param {boolean} keepZoom */
+  #refresh(keepZoom) {
+    this.#tree = this.#grow();
+    this.#flames.show(this.#tree, keepZoom);
+    this.#search();
+  }
+
+  #search() {
+    this.#matches = runSearch(this.#profile.functions, this.#paths, this.#weights())?.functions ?? null;
+    this.#flames.highlight(this.#matches, -1);
+    const { rows } = this.#comparison;
+    const test = searchTest();
+    this.#table.show([...rows.keys()].filter((row) => !test || test(rows[row].name, rows[row].file)));
+  }
+
+  /** @param {number} value */
+  #amount(value) {
+    return this.#comparison.byTime ? duration(value) : `${value.toFixed(1)}%`;
+  }
+
+  /** @param {number} value */
+  #size(value) {
+    return this.#comparison.byTime ? duration(value) : `${value.toFixed(1)} points`;
+  }
+
+  /** @param {number} value */
+  #change(value) {
+    const size = this.#size(Math.abs(value));
+    return parseFloat(size) === 0 ? size : (value < 0 ? "−" : "+") + size;
+  }
+
+  /** @returns {import("./flame_view.js").FlameStyle} */
+  #flameStyle() {
+    const { functions } = this.#profile;
+    const fullChange = FULL_CHANGE * (sum(this.#before) || sum(this.#after));
+    /** @param {FlameNode} node */
+    const sides = (node) => [this.#before, this.#after].map((weights) => this.#tree.total(node, weights));
+    /** @param {FlameNode} node */
+    const change = (node) => sides(node).reduce((before, after) => after - before);
+    return {
+      label: (node) => [functions[node.id].name + (this.#paths.folded[node.id] ? " ⋯" : ""), this.#change(change(node))],
+      paint: (node) => {
+        const growth = change(node) / fullChange;
+        return [growth > 0 ? "slower" : "faster", Math.min(1, Math.abs(growth))];
+      },
+      describe: (node) => {
+        const [before, after] = sides(node);
+        const { name, file } = functions[node.id] ?? { name: "all", file: "" };
+        return [name, file, `${this.#amount(before)} before, ${this.#amount(after)} after: ${this.#change(after - before)}`];
+      },
+    };
+  }
+
+  /** @returns {Column[]} */
+  #columns() {
+    const { rows } = this.#comparison;
+    const change = (/** @type {number} */ row) => rows[row].after - rows[row].before;
+    const margin = (/** @type {number} */ row) => rows[row].margin ?? Infinity;
+    /** @param {number} row */
+    const look = (row) => (Math.abs(change(row)) <= margin(row) ? "aside" : change(row) > 0 ? "slower" : "faster");
+    /** @type {(title: string, field: "before" | "after") => Column} */
+    const side = (title, field) => ({
+      title,
+      kind: "number",
+      key: (row) => rows[row][field],
+      cell: (row) => make("td", "", this.#amount(rows[row][field])),
+    });
+    return [
+      { title: "Change", kind: "number", key: change, cell: (row) => make("td", look(row), this.#change(change(row))) },
+      {
+        title: "Noise",
+        kind: "number",
+        key: margin,
+        cell: (row) => make("td", "aside", margin(row) < Infinity ? `± ${this.#size(margin(row))}` : "unknown"),
+      },
+      side("Before", "before"),
+      side("After", "after"),
+      {
+        title: "Function",
+        kind: "text",
+        key: (row) => rows[row].name.toLowerCase(),
+        cell: (row) => textCell(rows[row].name, rows[row].name),
+      },
+      {
+        title: "Where",
+        kind: "text",
+        key: (row) => shortPath(rows[row].file).toLowerCase(),
+        cell: (row) => textCell(rows[row].file, make("span", "aside", shortPath(rows[row].file))),
+      },
+    ];
+  }
+}

@@ -1,0 +1,90 @@
+// The lines of a function's file, each with its share of the samples.
+import { byId, clamp, make } from "./dom.js";
+import { ORIGIN } from "./profile.js";
+import { ownAndTotal, sum } from "./totals.js";
+import { percent, shortPath, visible } from "./wording.js";
+/** @import { Profile } from "./profile.js" */
+
+// Of a longer file, those around the function's hottest line.
+const MOST_LINES = 1500;
+
+/**
+ * The samples at each line of a file.
+ * @param {Profile} profile
+ * @param {Float64Array} weights
+ * @param {string} file
+ */
+function heatOfLines({ functions, frameFunction, frameLine, stacks }, weights, file) {
+  /** @type {Map<number, number>} */
+  const keys = new Map();
+  const keyOfFrame = frameLine.map((line, frame) => {
+    if (line <= 0 || functions[frameFunction[frame]].file !== file) return -1;
+    const key = keys.get(line) ?? keys.size;
+    keys.set(line, key);
+    return key;
+  });
+  const { own, total } = ownAndTotal(stacks, weights, keys.size, keyOfFrame);
+  const sampled = [...keys].filter(([, key]) => total[key] > 0);
+  return new Map(sampled.map(([line, key]) => [line, { own: own[key], total: total[key] }]));
+}
+
+/**
+ * @param {Profile} profile
+ * @param {number} id
+ * @param {boolean} hasLines
+ */
+function whyNoText({ functions, sources }, id, hasLines) {
+  if (id < 0) return "Choose a function in the graph or the table.";
+  const { file, origin } = functions[id];
+  if (origin >= ORIGIN.marker) return "This is no function, and has no source.";
+  if (!hasLines) return "No lines were sampled in this function.";
+  return sources.has(file) ? "" : "The text of this file is not in the report. `pystack-sample report --source DIR` adds it.";
+}
+
+/**
+ * @param {Profile} profile
+ * @param {Float64Array} weights By stack.
+ * @param {number} id The function, or -1.
+ */
+export function showSource(profile, weights, id) {
+  const file = profile.functions[id]?.file ?? "";
+  const heat = heatOfLines(profile, weights, file);
+  const totalAt = (/** @type {number} */ line) => heat.get(line)?.total ?? 0;
+  const ownLines = new Set(profile.frameLine.filter((line, frame) => profile.frameFunction[frame] === id && heat.has(line)));
+  const table = byId("source", HTMLTableElement);
+  const body = table.tBodies[0];
+  byId("source-name").textContent = id < 0 ? "" : profile.functions[id].name + (file && ` in ${shortPath(file)}`);
+  byId("source-name").title = file;
+  byId("source-note").textContent = whyNoText(profile, id, ownLines.size > 0);
+  table.hidden = ownLines.size === 0;
+  body.replaceChildren();
+  if (table.hidden) return;
+
+  const text = profile.sources.get(file);
+  const hottest = [...ownLines].reduce((a, b) => (totalAt(b) > totalAt(a) ? b : a));
+  const fullHeat = [...heat.keys()].reduce((most, line) => Math.max(most, totalAt(line)), 0);
+  const all = sum(weights);
+  const lines = [...new Set([...heat.keys(), ...(text?.keys() ?? [])])].sort((a, b) => a - b);
+  const first = clamp(lines.indexOf(hottest) - MOST_LINES / 2, 0, lines.length - MOST_LINES);
+  const gap = () => make("tr", "aside", make("td", ""), make("td", ""), make("td", "", "⋯"), make("td", ""));
+  let previous = 0;
+  for (const line of lines.slice(first, first + MOST_LINES)) {
+    if (text && line > previous + 1) body.append(gap());
+    previous = line;
+    const { own, total } = heat.get(line) ?? { own: 0, total: 0 };
+    const row = make(
+      "tr",
+      ownLines.has(line) ? "chosen" : "",
+      ...[own, total].map((samples) => make("td", "", samples > 0 ? percent(samples, all) : "")),
+      make("td", total > 0 ? "" : "aside", String(line)),
+      make("td", "", (text?.get(line) ?? "").split("\t").map(visible).join("\t")),
+    );
+    // Time that is spent in the line itself weighs more than time in its callees.
+    if (total > 0) row.style.setProperty("--warmth", (0.05 + (0.15 * total + 0.4 * own) / fullHeat).toFixed(3));
+    if (line === hottest) row.id = "hottest";
+    body.append(row);
+  }
+  if (first + MOST_LINES < lines.length) body.append(gap());
+  const scroller = byId("source-scroller");
+  scroller.scrollTo(0, byId("hottest").offsetTop - scroller.clientHeight / 2);
+}

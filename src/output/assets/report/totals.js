@@ -1,0 +1,45 @@
+// Sums over the stacks.
+/** @import { Paths } from "./profile.js" */
+
+/** @param {Float64Array} weights */
+export function sum(weights) {
+  return weights.reduce((total, weight) => total + weight, 0);
+}
+
+/**
+ * By key: the samples in which it is innermost, and those that hold it. Recursion counts once.
+ * @param {Paths} paths
+ * @param {Float64Array} weights
+ * @param {number} keyCount
+ * @param {Int32Array} [keyOf] By item, or -1 to leave it out. Without it, each item is its own key.
+ */
+export function ownAndTotal({ starts, items }, weights, keyCount, keyOf) {
+  const own = new Float64Array(keyCount);
+  const total = new Float64Array(keyCount);
+  const lastPath = new Int32Array(keyCount).fill(-1);
+  for (let path = 0; path < weights.length; ++path) {
+    if (weights[path] === 0) continue;
+    let key = -1;
+    for (let at = starts[path]; at < starts[path + 1]; ++at) {
+      key = keyOf ? keyOf[items[at]] : items[at];
+      if (key < 0 || lastPath[key] === path) continue;
+      lastPath[key] = path;
+      total[key] += weights[path];
+    }
+    if (key >= 0) own[key] += weights[path];
+  }
+  return { own, total };
+}
+
+/**
+ * By path: 1 if it holds a marked item.
+ * @param {Paths} paths
+ * @param {Uint8Array} marked
+ */
+export function holding({ starts, items }, marked) {
+  const holds = new Uint8Array(starts.length - 1);
+  for (let path = 0; path < holds.length; ++path) {
+    for (let at = starts[path]; at < starts[path + 1] && !holds[path]; ++at) holds[path] = marked[items[at]];
+  }
+  return holds;
+}

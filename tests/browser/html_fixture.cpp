@@ -1,0 +1,169 @@
+// Prints the report of a profile that report.test.mjs knows: `html_fixture NAME`.
+#include <algorithm>
+#include <exception>
+#include <functional>
+#include <iostream>
+#include <map>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "output/html.h"
+#include "output/html_diff.h"
+
+namespace pystack {
+namespace {
+
+using namespace std::chrono_literals;
+using Calls = std::vector<std::pair<Function, int>>;
+
+const char* const kHostile = "</script><script>window.injected = 1</script><!--\"';\n\x1b[31m\xff\xf0\x9f\x94\xa5";
+
+Function python(const std::string& name, const std::string& file = "/srv/app.py", int line = 1) {
+  return {FrameKind::Python, name, file, line};
+}
+
+StackId stack_of(Profile& profile, const Calls& calls) {
+  StackId stack = kEmptyStack;
+  for (const auto& [function, line] : calls) {
+    stack = profile.stacks.push(stack, profile.stacks.intern(Frame{profile.stacks.intern(function), line}));
+  }
+  return stack;
+}
+
+// At 100 Hz.
+void record(Profile& profile, int ticks, const std::function<void(int)>& tick) {
+  profile.recording.rate = 100;
+  profile.recording.seconds = ticks / 100.0;
+  profile.recording.ticks = static_cast<std::uint64_t>(ticks);
+  profile.timeline.start(100);
+  for (int index = 0; index < ticks; ++index) {
+    profile.timeline.begin_tick(index * 10ms + 5ms);
+    tick(index);
+  }
+}
+
+// 10 seconds. The first process parses, recurses and renders, beside a thread that waits. The second runs machine code
+// in the last 2.5 seconds.
+Profile known() {
+  Profile profile;
+  profile.recording.subject = "python app.py";
+  profile.recording.lost = 3;
+  profile.recording.processes = 2;
+  profile.recording.labels["service"] = "shop";
+  profile.threads.insert(profile.threads.end(), {{10, 10, "MainThread"}, {10, 11, "waiter"}, {20, 20, "MainThread"}});
+  profile.sources["/srv/app.py"] = {{10, "def walk(node):"}, {11, "\tcount(node)"}, {12, "\twalk(node.next)"}};
+  const Function main = python("main");
+  const Function walk = python("walk", "/srv/app.py", 10);
+  const std::string jinja = "/venv/lib/python3.12/site-packages/jinja2/environment.py";
+  const StackId parsing = stack_of(profile, {{main, 2}, {python("parse"), 5}});
+  const StackId walking = stack_of(profile, {{main, 3}, {walk, 12}, {walk, 12}, {walk, 11}});
+  const StackId rendering = stack_of(profile, {{main, 4},
+                                               {python("render", jinja), 7},
+                                               {python("escape", jinja), 8},
+                                               {python("sub", "/usr/lib/python3.12/re/__init__.py"), 9}});
+  const StackId waiting = stack_of(profile, {{python("Condition.wait", "/usr/lib/python3.12/threading.py"), 355}});
+  const StackId solving = stack_of(profile, {{python("solve"), 30},
+                                             {{FrameKind::Native, "dgemm", "", kNoLine, "libblas.so"}, kNoLine},
+                                             {{FrameKind::Jit, "kernel", "", kNoLine, "numba"}, kNoLine}});
+  record(profile, 1000, [&](int tick) {
+    profile.add(1, tick < 200 ? parsing : tick < 700 ? walking : rendering, 1);
+    profile.add(2, waiting, 1);
+    if (tick >= 750) profile.add(3, solving, 1);
+  });
+  return profile;
+}
+
+Profile hostile() {
+  Profile profile;
+  profile.recording.subject = kHostile;
+  profile.recording.labels[kHostile] = kHostile;
+  profile.threads.push_back({1, 1, kHostile});
+  profile.sources[kHostile] = {{1, kHostile}};
+  const StackId stack = stack_of(profile, {{python(kHostile, kHostile), 1}});
+  record(profile, 10, [&](int) { profile.add(1, stack, 1); });
+  return profile;
+}
+
+Profile deep() {
+  Profile profile;
+  Calls calls(19'999, {python("recurse"), 2});
+  calls.emplace_back(python("bottom"), 3);
+  profile.add(kAnyThread, stack_of(profile, calls), 1);
+  return profile;
+}
+
+// 100,000 distinct stacks of 20 to 50 frames, in 8 threads, each seen twice: random walks through a call graph of 5,000
+// functions, of which each has 3 callees. Most calls go to the first of them.
+Profile wide() {
+  Profile profile;
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): the tests need the same profile each time.
+  std::vector<FrameId> frames;
+  std::vector<std::size_t> callees;
+  for (int id = 0; id < 5000; ++id) {
+    const Function function = python("function_" + std::to_string(id), "/srv/m" + std::to_string(id / 20) + ".py", id);
+    for (int call = 1; call <= 3; ++call) {
+      frames.push_back(profile.stacks.intern(Frame{profile.stacks.intern(function), id + call}));
+      callees.push_back(random() % 5000);
+    }
+  }
+  std::map<StackId, ThreadIndex> seen;
+  while (seen.size() < 100'000) {
+    StackId stack = kEmptyStack;
+    for (std::size_t function = 0, depth = 20 + random() % 31; depth > 0; --depth) {
+      const std::size_t call = 3 * function + (random() % 5 > 0 ? 0 : 1 + random() % 2);
+      stack = profile.stacks.push(stack, frames[call]);
+      function = callees[call];
+    }
+    seen.emplace(stack, 1 + seen.size() % 8);
+  }
+  for (Pid tid = 1; tid <= 8; ++tid) profile.threads.push_back({1, tid, "worker"});
+  std::vector<std::pair<StackId, ThreadIndex>> samples(seen.begin(), seen.end());
+  std::shuffle(samples.begin(), samples.end(), random);
+  record(profile, 25'000, [&](int tick) {
+    for (std::size_t index = 0; index < 8; ++index) {
+      const auto [stack, thread] = samples[(8 * static_cast<std::size_t>(tick) + index) % samples.size()];
+      profile.add(thread, stack, 1);
+    }
+  });
+  return profile;
+}
+
+// `parse` grows from 30% to 50% and moves down its file, `render` shrinks from 60% to 50%, and a third function goes.
+void write_diff() {
+  Profile before;
+  before.add(kAnyThread, stack_of(before, {{python("main"), 2}, {python("parse", "/srv/app.py", 10), 11}}), 30);
+  before.add(kAnyThread, stack_of(before, {{python("main"), 3}, {python("render"), 21}}), 60);
+  before.add(kAnyThread, stack_of(before, {{python("main"), 4}, {python(kHostile), 31}}), 10);
+  Profile after;
+  after.add(kAnyThread, stack_of(after, {{python("main"), 2}, {python("parse", "/srv/app.py", 15), 16}}), 100);
+  after.add(kAnyThread, stack_of(after, {{python("main"), 3}, {python("render"), 26}}), 100);
+  const DiffPage page{.verdict = "regressed",
+                      .notes = {kHostile},
+                      .rows = {{"render", "/srv/app.py", 60, 50, 12},
+                               {"parse", "/srv/app.py", 30, 50, 2},
+                               {kHostile, "/srv/app.py", 10, 0, 1}}};
+  write_html_diff(before, after, page, std::cout);
+}
+
+}  // namespace
+}  // namespace pystack
+
+int main(int argc, char** argv) try {
+  using namespace pystack;
+  const std::map<std::string, std::function<Profile()>> profiles{
+      {"known", known}, {"hostile", hostile}, {"deep", deep}, {"wide", wide}, {"empty", [] { return Profile(); }}};
+  const std::string name = argc > 1 ? argv[1] : "";
+  if (name == "diff") {
+    write_diff();
+  } else if (profiles.contains(name)) {
+    write_html(profiles.at(name)(), std::cout);
+  } else {
+    std::cerr << "usage: html_fixture known|hostile|deep|wide|empty|diff\n";
+    return 2;
+  }
+  return std::cout.flush() ? 0 : 1;
+} catch (const std::exception& error) {
+  std::cerr << "html_fixture: " << error.what() << '\n';
+  return 1;
+}
