@@ -12,6 +12,7 @@
 #include "cli/exit_status.h"
 #include "cli/grammar.h"
 #include "cli/record.h"
+#include "cli/report_grammar.h"
 #include "output/formats.h"
 #include "platform/platform.h"
 
@@ -213,6 +214,7 @@ int run(Arguments arguments) {
   const std::vector<Command> commands{
       add_record(app),
       add_dump(app),
+      add_report(app),
   };
   app.footer(
       "Examples:\n  pystack-sample --pid 4242\n  pystack-sample -- python app.py\n  pystack-sample dump --pid 4242");

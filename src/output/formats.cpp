@@ -9,6 +9,8 @@
 #include "output/html.h"
 #include "output/pprof.h"
 #include "output/svg.h"
+#include "output/text.h"
+#include "output/viewers.h"
 
 namespace pystack {
 namespace {
@@ -25,6 +27,10 @@ constexpr std::array kFormats{
     Entry{{"svg", write_svg}, "flamegraph", ".svg", ""},
     Entry{{"collapsed", write_collapsed}, "raw", ".collapsed", ".folded"},
     Entry{{"pprof", write_pprof, true}, "pprof", ".pb.gz", ".pprof"},
+    Entry{{"speedscope", write_speedscope, true}, "speedscope", ".speedscope.json", ""},
+    Entry{{"firefox", write_firefox, true}, "firefox", ".firefox.json", ""},
+    Entry{{"chrometrace", write_chrometrace, true}, "chrometrace", ".trace.json", ""},
+    Entry{{"text", write_text}, "text", ".txt", ""},
 };
 
 template <class Matches>

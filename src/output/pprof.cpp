@@ -114,8 +114,8 @@ class Writer {
       label.add_uint64(LabelField::kKey, string(key));
       label.add_uint64(field, value);
     };
-    add(kPid, LabelField::kNumber, static_cast<std::uint32_t>(thread.pid));
-    add(kTid, LabelField::kNumber, static_cast<std::uint32_t>(thread.tid));
+    add(kPid, LabelField::kNumber, static_cast<std::uint64_t>(thread.pid));
+    add(kTid, LabelField::kNumber, static_cast<std::uint64_t>(thread.tid));
     add(kThread, LabelField::kText, string(thread.name));
     for (const auto& [key, value] : profile_.recording.labels) {
       if (key != kPid && key != kTid && key != kThread) add(key, LabelField::kText, string(value));

@@ -22,7 +22,7 @@ std::string hertz(double rate) {
 }
 
 std::string hottest_functions(const Profile& profile) {
-  const std::uint64_t samples = profile.total_counts()[kEmptyStack];
+  const std::uint64_t samples = profile.sample_count();
   std::vector<FunctionTotal> totals = function_totals(profile);
   totals.resize(std::min(totals.size(), kHottest));
   std::string text = totals.empty() ? "" : "   own   total  function\n";
@@ -30,7 +30,7 @@ std::string hottest_functions(const Profile& profile) {
     if (entry.own == 0) break;
     const Function& function = profile.stacks.function(entry.function);
     text += fmt::format("{:5.1f}%  {:5.1f}%  {}", percent(entry.own, samples), percent(entry.total, samples),
-                        printable(frame_text(function, function.first_line)));
+                        printable(function_text(function)));
     text += '\n';
   }
   return text;
@@ -40,9 +40,11 @@ std::string hottest_functions(const Profile& profile) {
 
 std::string describe_recording(const Profile& profile) {
   const Recording& recording = profile.recording;
+  if (!recording.is_known())
+    return with_commas(profile.sample_count()) + " samples, of a mode and at a rate that are not known";
   const double achieved = recording.seconds > 0 ? static_cast<double>(recording.ticks) / recording.seconds : 0;
   return fmt::format("{} samples{} in {:.2f} s of {} time, at {} Hz of the {} Hz asked for",
-                     with_commas(profile.total_counts()[kEmptyStack]),
+                     with_commas(profile.sample_count()),
                      recording.processes > 1 ? fmt::format(" of {} processes", with_commas(recording.processes)) : "",
                      recording.seconds, mode_name(recording.mode), hertz(achieved), hertz(recording.rate));
 }
@@ -63,6 +65,7 @@ std::vector<std::string> describe_losses(const Recording& recording) {
   note(recording.native_missed, "Samples without native frames, because the thread could not be paused or kept moving");
   note(recording.native_broken, "Samples without their outer native frames, shown under a marker");
   note(recording.native_scanned, "Samples in which a scan found the caller of code without unwind tables");
+  note(recording.filtered_out, "Samples that the filters left out");
   if (recording.children_left_out) lines.emplace_back("Child processes were left out. --subprocesses samples them too");
   return lines;
 }

@@ -10,25 +10,6 @@
 namespace pystack {
 namespace {
 
-Result<void> check(const Profile& into, const Profile& from) {
-  const Recording& a = into.recording;
-  const Recording& b = from.recording;
-  if (into.sample_count() + from.sample_count() > Profile::kMostSamples) {
-    return fail(ErrorKind::Usage, "together they hold more than 2^53 samples. Merge fewer files.");
-  }
-  if (!a.is_known() || !b.is_known()) return {};
-  if (a.mode != b.mode) {
-    return fail(ErrorKind::Usage, fmt::format("one is of {} time and the other of {} time. Report each mode apart.",
-                                              mode_name(a.mode), mode_name(b.mode)));
-  }
-  if (a.rate != b.rate) {
-    return fail(ErrorKind::Usage, fmt::format("one was recorded at {} Hz and the other at {} Hz, so their samples do "
-                                              "not weigh the same. Report each rate apart.",
-                                              a.rate, b.rate));
-  }
-  return {};
-}
-
 // By the thread's index in `from`.
 std::vector<ThreadIndex> merge_threads(std::vector<ProfiledThread>& into, const std::vector<ProfiledThread>& from) {
   std::map<std::tuple<Pid, Pid, std::string>, ThreadIndex> known;
@@ -59,7 +40,9 @@ std::vector<StackId> merge_stacks(StackTable& into, const StackTable& from) {
 
 void merge_recordings(Recording& into, const Recording& from) {
   if (!into.is_known() || !from.is_known()) {
+    const std::uint64_t filtered_out = into.filtered_out + from.filtered_out;
     into = {};
+    into.filtered_out = filtered_out;
     return;
   }
   if (into.subject != from.subject) into.subject = "several programs";
@@ -85,8 +68,25 @@ bool has_all_times(const Profile& profile) {
 
 }  // namespace
 
+Result<void> check_alike(const Recording& a, const Recording& b) {
+  if (!a.is_known() || !b.is_known()) return {};
+  if (a.mode != b.mode) {
+    return fail(ErrorKind::Usage, fmt::format("one is of {} time and the other of {} time. Report each mode apart.",
+                                              mode_name(a.mode), mode_name(b.mode)));
+  }
+  if (a.rate != b.rate) {
+    return fail(ErrorKind::Usage, fmt::format("one was recorded at {} Hz and the other at {} Hz, so their samples do "
+                                              "not weigh the same. Report each rate apart.",
+                                              a.rate, b.rate));
+  }
+  return {};
+}
+
 Result<void> merge(Profile& into, const Profile& from) {
-  TRY(check(into, from));
+  TRY(check_alike(into.recording, from.recording));
+  if (into.sample_count() + from.sample_count() > Profile::kMostSamples) {
+    return fail(ErrorKind::Usage, "together they hold more than 2^53 samples. Merge fewer files.");
+  }
   const std::vector<ThreadIndex> threads = merge_threads(into.threads, from.threads);
   const std::vector<StackId> stacks = merge_stacks(into.stacks, from.stacks);
 

@@ -40,9 +40,14 @@ StackId StackTable::push(StackId caller, FrameId frame) {
 
 std::vector<FrameId> StackTable::frames_of(StackId id) const {
   std::vector<FrameId> frames;
+  frames_of(id, frames);
+  return frames;
+}
+
+void StackTable::frames_of(StackId id, std::vector<FrameId>& frames) const {
+  frames.clear();
   for (; id != kEmptyStack; id = caller(id)) frames.push_back(innermost(id));
   std::reverse(frames.begin(), frames.end());
-  return frames;
 }
 
 std::string frame_text(const Function& function, int line) {
@@ -53,6 +58,11 @@ std::string frame_text(const Function& function, int line) {
   if (function.file.empty() && line == kNoLine && function.first_line == kNoLine) return function.name;
   // Readers of collapsed stacks expect a number. No line of source has the number 0.
   return fmt::format("{} ({}:{})", function.name, function.file, std::max(line, 0));
+}
+
+std::string function_text(const Function& function) {
+  if (function.first_line > 0 || function.file.empty()) return frame_text(function, function.first_line);
+  return fmt::format("{} ({})", function.name, function.file);
 }
 
 std::string frame_text(const StackTable& stacks, FrameId id) {

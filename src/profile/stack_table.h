@@ -57,6 +57,7 @@ class StackTable {
 
   // The frames of a stack, outermost first.
   [[nodiscard]] std::vector<FrameId> frames_of(StackId id) const;
+  void frames_of(StackId id, std::vector<FrameId>& frames) const;
 
   [[nodiscard]] std::size_t function_count() const { return functions_.size(); }
   [[nodiscard]] std::size_t frame_count() const { return frames_.size(); }
@@ -82,5 +83,8 @@ class StackTable {
 // `name (file:line)`, `name (module)`, or the bare name of a frame that has no location. It is not escaped.
 std::string frame_text(const Function& function, int line);
 std::string frame_text(const StackTable& stacks, FrameId id);
+
+// The same for a function: at its first line, or `name (file)` if that is not known.
+std::string function_text(const Function& function);
 
 }  // namespace pystack

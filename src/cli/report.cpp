@@ -1,0 +1,104 @@
+#include "cli/report.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <optional>
+
+#include "base/text.h"
+#include "cli/exit_status.h"
+#include "cli/outputs.h"
+#include "cli/source_finder.h"
+#include "input/read_profile.h"
+#include "output/text.h"
+#include "profile/merge.h"
+
+namespace pystack::cli {
+namespace {
+
+constexpr std::size_t kSummaryRows = 20;
+
+// Filters and most formats lose something, and a recording cannot be made again.
+Result<void> protect_inputs(const ReportOptions& options) {
+  for (const std::string& output : options.outputs) {
+    for (const std::string& input : options.inputs) {
+      std::error_code ignored;
+      if (output == "-" || !std::filesystem::equivalent(input, output, ignored)) continue;
+      return fail(ErrorKind::Usage,
+                  fmt::format("{} is both an input and an output. Write to another file.", printable(output)));
+    }
+  }
+  return {};
+}
+
+Result<Profile> read_filtered(const std::string& path, const ReportOptions& options) {
+  TRY_SET(Profile profile, read_profile(path));
+  if (profile.threads.size() == 1 && profile.sample_count() > 0 && !options.filter.threads.empty()) {
+    return fail(ErrorKind::Usage,
+                fmt::format("{} does not tell threads apart, so --thread cannot choose among them. Record to pprof or "
+                            "HTML, or with --threads.",
+                            printable(path)));
+  }
+  if (!options.filter.empty()) profile = filtered(profile, options.filter);
+  // Many files share the room of a few timelines.
+  if (options.inputs.size() > 1) profile.timeline.coarsen_to(4 * Timeline::kCapacity / options.inputs.size());
+  return profile;
+}
+
+Result<Profile> read_all(const ReportOptions& options) {
+  std::optional<Profile> all;
+  // The first that is known. `all` forgets it when it takes a file that is not.
+  Recording described;
+  std::string described_path;
+  for (const std::string& path : options.inputs) {
+    TRY_SET(Profile next, read_filtered(path, options));
+    if (!described.is_known()) {
+      described = next.recording;
+      described_path = path;
+    }
+    Result<void> merged = check_alike(described, next.recording);
+    if (merged && all) merged = merge(*all, next);
+    if (!merged) {
+      return fail(ErrorKind::Usage, fmt::format("cannot merge {} and {}: {}", printable(described_path),
+                                                printable(path), merged.error().message));
+    }
+    if (!all) all = std::move(next);
+  }
+  if (described.is_known() && !all->recording.is_known()) {
+    warn(
+        "a collapsed file does not say its mode or rate, so the result has only counts, which were added as they are.");
+  }
+  return *std::move(all);
+}
+
+Result<void> run(const ReportOptions& options) {
+  TRY(protect_inputs(options));
+  SourceFinder finder;
+  for (const std::string& folder : options.source_folders) TRY(finder.search(folder));
+  std::optional<Outputs> outputs;
+  if (!options.outputs.empty() || !options.format.empty()) {
+    TRY_SET(outputs, Outputs::prepare(options.outputs, options.format));
+  }
+  TRY_SET(Profile profile, read_all(options));
+  if (profile.sample_count() == 0) {
+    warn(options.filter.empty() || profile.recording.filtered_out == 0
+             ? "the profile is empty."
+             : "the filters left no sample. Without them, `report` lists the names that there are.");
+  }
+  if (options.no_source) profile.sources.clear();
+  if (!options.source_folders.empty() && outputs && outputs->want_sources()) finder.fill(profile);
+  if (options.grouping.by_thread || options.grouping.by_function) profile = regroup(profile, options.grouping);
+  if (outputs) return outputs->write(profile);
+  TRY_SET(const auto file, platform::prepare_output("-"));
+  return file->write([&](std::ostream& out) { write_tables(profile, kSummaryRows, out); });
+}
+
+}  // namespace
+
+int report_on(const ReportOptions& options) {
+  const Result<void> done = run(options);
+  return done ? 0 : report(done.error());
+}
+
+}  // namespace pystack::cli

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "profile/filter.h"
+#include "profile/regroup.h"
+
+namespace pystack::cli {
+
+struct ReportOptions {
+  std::vector<std::string> inputs;
+  Filter filter;
+  Grouping grouping;
+  std::vector<std::string> outputs;
+  std::string format;
+  std::vector<std::string> source_folders;
+  bool no_source = false;
+};
+
+// Gives the exit status.
+int report_on(const ReportOptions& options);
+
+}  // namespace pystack::cli

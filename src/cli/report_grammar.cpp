@@ -1,0 +1,33 @@
+#include "cli/report_grammar.h"
+
+#include "cli/filter_grammar.h"
+#include "cli/report.h"
+#include "output/formats.h"
+
+namespace pystack::cli {
+
+Command add_report(CLI::App& app) {
+  const auto options = std::make_shared<ReportOptions>();
+  CLI::App* command = app.add_subcommand("report", "Merge, filter, convert or summarise saved profiles");
+  command->add_option("FILE", options->inputs, "A pprof, HTML or collapsed file, or - for stdin")->type_name("");
+  command
+      ->add_option("-o,--output", options->outputs, "Where to write, or - for stdout. Repeatable. Default: a summary")
+      ->type_name("FILE")
+      ->allow_extra_args(false);
+  command->add_option("-f,--format", options->format, list_formats() + ". Default: by the extension")
+      ->type_name("FORMAT");
+  command->add_flag("-t,--threads", options->grouping.by_thread, "Root each stack in its process and thread");
+  command->add_flag("-F,--function", options->grouping.by_function, "Merge the lines of each function");
+  add_filter_options(*command, options->filter);
+  CLI::Option* source = command
+                            ->add_option("--source", options->source_folders,
+                                         "A checkout from which the HTML report takes its source. Repeatable")
+                            ->type_name("DIR")
+                            ->allow_extra_args(false);
+  command->add_flag("--no-source", options->no_source, "Leave source text out of the HTML report")->excludes(source);
+  return {command, [options](const Arguments& /*program*/) {
+            return options->inputs.empty() ? misuse("name the profiles to read") : report_on(*options);
+          }};
+}
+
+}  // namespace pystack::cli

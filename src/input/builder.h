@@ -1,0 +1,42 @@
+#pragma once
+
+#include <map>
+#include <span>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "profile/profile.h"
+
+namespace pystack::input {
+
+// Fills a profile from a file that is not trusted. Past a limit it throws a Refusal.
+class Builder {
+ public:
+  static constexpr std::size_t kMostNodes = std::size_t{1} << 25;  // Of the tree of stacks.
+  static constexpr std::size_t kMostItems = std::size_t{1} << 23;  // Of each other kind.
+  static constexpr std::size_t kMostDepth = std::size_t{1} << 21;
+  static constexpr std::size_t kMostText = std::size_t{1} << 29;
+
+  Profile profile;
+
+  // Refuses a count that is above its limit.
+  static void check(std::size_t count, std::size_t limit, const char* what);
+
+  // A copy, which counts towards the limit on text.
+  std::string keep(std::string_view text);
+
+  FrameId frame(FunctionId function, int line);
+  ThreadIndex thread(Pid pid, Pid tid, std::string_view name);
+
+  // The frames are outermost first. Gives their stack.
+  StackId add(ThreadIndex thread, std::span<const FrameId> frames, std::uint64_t count);
+
+ private:
+  std::size_t text_ = 0;
+  std::map<std::tuple<Pid, Pid, std::string>, ThreadIndex, std::less<>> threads_;
+  std::vector<FrameId> last_frames_;
+  std::vector<StackId> last_stacks_{kEmptyStack};  // Those of the last frames' prefixes.
+};
+
+}  // namespace pystack::input

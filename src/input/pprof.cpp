@@ -1,0 +1,316 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <climits>
+#include <cmath>
+#include <cstdlib>
+
+#include "base/text.h"
+#include "input/builder.h"
+#include "input/number.h"
+#include "input/protobuf.h"
+#include "input/readers.h"
+#include "input/refusal.h"
+#include "profile/pprof_schema.h"
+
+namespace pystack::input {
+namespace {
+
+using namespace pprof;
+using Text = std::string_view;
+
+// Nanoseconds. Two such times can be added.
+constexpr std::uint64_t kLatestTime = (std::uint64_t{1} << 62) - 1;
+
+// Calls that were inlined in one place.
+constexpr std::size_t kMostLines = 256;
+
+void require(bool holds, const char* otherwise) {
+  if (!holds) throw Refusal(fmt::format("{}. The file is damaged: copy or record it again.", otherwise));
+}
+
+template <class Value>
+const Value& item(const IntegerMap<Value>& items, std::uint64_t id, const char* otherwise) {
+  const auto found = items.find(id);
+  require(found != items.end(), otherwise);
+  return found->second;
+}
+
+int line_from(std::uint64_t number) { return number > 0 && number <= INT_MAX ? static_cast<int>(number) : kNoLine; }
+
+void set_kind(Function& function, Text mapping) {
+  if (mapping == kMarkerMapping) {
+    function.kind = FrameKind::Marker;
+  } else if (mapping == kGroupMapping) {
+    function.kind = FrameKind::Group;
+  } else if (mapping.starts_with(kJitPrefix)) {
+    function.kind = FrameKind::Jit;
+    function.module = mapping.substr(kJitPrefix.size());
+  } else if (mapping != kPythonMapping) {
+    function.kind = FrameKind::Native;
+    function.module = mapping;
+  }
+}
+
+class Reader {
+ public:
+  explicit Reader(Text bytes) : bytes_(bytes) {}
+
+  // Fields come in any order, so each pass takes those whose references the passes before it have resolved.
+  Profile read() && {
+    pass([&](const Field& field) {
+      if (field.tag() != ProfileField::kString) return;
+      strings_.push_back(field.bytes());
+      Builder::check(strings_.size(), Builder::kMostItems, "strings");
+    });
+    pass([&](const Field& field) { read_head(field); });
+    if (!count_index_) {
+      throw Refusal("it has no counts of samples. Give a pprof, HTML or collapsed file of a sampling profiler.");
+    }
+    pass([&](const Field& field) {
+      if (field.tag() == ProfileField::kLocation) read_location(field.bytes());
+    });
+    ticks_before_ = Timeline(slots_, {}).ticks_before();
+    pass([&](const Field& field) {
+      if (field.tag() == ProfileField::kSample) read_sample(field.bytes());
+    });
+    builder_.profile.timeline = Timeline(std::move(slots_), std::move(spans_));
+    return std::move(builder_.profile);
+  }
+
+ private:
+  struct RawFunction {
+    Text name;
+    Text file;
+    int first_line = kNoLine;
+  };
+  struct Range {
+    std::size_t first = 0;
+    std::size_t count = 0;
+  };
+
+  template <class Visit>
+  void pass(Visit visit) {
+    std::size_t offset = 0;
+    try {
+      for (protozero::pbf_reader reader(bytes_.data(), bytes_.size()); reader.next();) {
+        visit(Field(reader));
+        offset = bytes_.size() - reader.length();
+      }
+    } catch (const protozero::exception&) {
+      throw Refusal(fmt::format(
+          "byte {} of its pprof data: a field is malformed or cut short. Copy or record it again.", offset));
+    } catch (const Refusal& refusal) {
+      throw Refusal(fmt::format("byte {} of its pprof data: {}", offset, refusal.what()));
+    }
+  }
+
+  [[nodiscard]] Text string(std::uint64_t index) const {
+    require(index < strings_.size(), "a string is missing");
+    return strings_[index];
+  }
+
+  [[nodiscard]] Text string_at(Text message, std::uint32_t tag) const { return string(number_at(message, tag)); }
+
+  static Timeline::Time time_from(std::uint64_t number) {
+    require(number <= kLatestTime, "a time is out of range");
+    return Timeline::Time(number);
+  }
+
+  void read_head(const Field& field) {
+    Recording& recording = builder_.profile.recording;
+    switch (field.tag()) {
+      case ProfileField::kSampleType:
+        if (string_at(field.bytes(), ValueTypeField::kType) == "samples") count_index_ = value_count_;
+        ++value_count_;
+        break;
+      case ProfileField::kMapping:
+        mappings_[number_at(field.bytes(), MappingField::kId)] = string_at(field.bytes(), MappingField::kFile);
+        Builder::check(mappings_.size(), Builder::kMostItems, "mappings");
+        break;
+      case ProfileField::kFunction:
+        functions_[number_at(field.bytes(), FunctionField::kId)] = {
+            string_at(field.bytes(), FunctionField::kName), string_at(field.bytes(), FunctionField::kFile),
+            line_from(number_at(field.bytes(), FunctionField::kFirstLine))};
+        Builder::check(functions_.size(), Builder::kMostItems, "functions");
+        break;
+      case ProfileField::kTime: recording.start = decltype(recording.start)(time_from(field.number())); break;
+      case ProfileField::kDuration:
+        recording.seconds = std::chrono::duration<double>(time_from(field.number())).count();
+        break;
+      case ProfileField::kComment:
+        field.for_each_number([&](std::uint64_t index) { read_comment(builder_.keep(string(index))); });
+        break;
+      case ProfileField::kSlots: read_slots(field); break;
+      case ProfileField::kSource: read_source(field.bytes()); break;
+      default: break;
+    }
+  }
+
+  void read_comment(const std::string& comment) {
+    const std::size_t equals = comment.find('=');
+    if (!comment.starts_with('#') || equals == Text::npos) return;
+    const std::string key = comment.substr(1, equals - 1);
+    const std::string value = comment.substr(equals + 1);
+    const std::uint64_t number = number_in<std::uint64_t>(value).value_or(UINT64_MAX);
+    Recording& recording = builder_.profile.recording;
+    if (key == kVersionKey && number > kVersion) {
+      throw Refusal("a later release of pystack-sample wrote it. Read it with that release.");
+    }
+    if (key == "subject") recording.subject = value;
+    if (key == "children_left_out") recording.children_left_out = true;
+    if (key.starts_with(kLabelPrefix)) recording.labels[key.substr(kLabelPrefix.size())] = value;
+    if (key == "rate") {
+      recording.rate = std::strtod(value.c_str(), nullptr);
+      require(recording.rate > 0 && std::isfinite(recording.rate), "the rate is not a number above zero");
+    }
+    if (key == "mode") {
+      recording.mode = value == "cpu" ? Mode::Cpu : value == "gil" ? Mode::Gil : Mode::Wall;
+      require(value == mode_name(recording.mode), "the mode is not known");
+    }
+    for (const Counter& counter : kCounters) {
+      if (key != counter.name) continue;
+      require(number <= Profile::kMostSamples, "a count is out of range");
+      recording.*counter.member = number;
+    }
+  }
+
+  template <class Visit>
+  static void for_each_triple(const Field& field, Visit visit) {
+    std::array<std::uint64_t, 3> triple{};
+    std::size_t filled = 0;
+    field.for_each_number([&](std::uint64_t number) {
+      triple[filled++] = number;
+      if (filled < triple.size()) return;
+      visit(triple[0], triple[1], triple[2]);
+      filled = 0;
+    });
+    require(filled == 0, "the timeline is cut short");
+  }
+
+  void read_slots(const Field& field) {
+    for_each_triple(field, [&](std::uint64_t gap, std::uint64_t duration, std::uint64_t ticks) {
+      const auto last = static_cast<std::uint64_t>(slots_.empty() ? 0 : slots_.back().end.count());
+      const Timeline::Time start = time_from(last + static_cast<std::uint64_t>(protozero::decode_zigzag64(gap)));
+      const Timeline::Time end = time_from(static_cast<std::uint64_t>((start + time_from(duration)).count()));
+      require(ticks <= Profile::kMostSamples && (ticks_ += ticks) <= Profile::kMostSamples, "a count is out of range");
+      slots_.push_back({start, end, ticks});
+      Builder::check(slots_.size(), Builder::kMostItems, "slots of time");
+    });
+  }
+
+  void read_source(Text message) {
+    Excerpt& excerpt = builder_.profile.sources[builder_.keep(string_at(message, SourceField::kFile))];
+    int line = kNoLine;
+    for_each_field(message, [&](const Field& field) {
+      if (field.tag() == SourceField::kLine) line = line_from(field.number());
+      if (field.tag() != SourceField::kText || line == kNoLine) return;
+      Builder::check(++source_lines_, Builder::kMostItems, "lines of source");
+      excerpt[line] = builder_.keep(field.bytes());
+    });
+  }
+
+  FunctionId function_for(std::uint64_t id, std::uint64_t mapping) {
+    if (const auto known = interned_.find(id); known != interned_.end() && known->second.first == mapping) {
+      return known->second.second;
+    }
+    const RawFunction& raw = item(functions_, id, "a location's function is missing");
+    Function function{FrameKind::Python, builder_.keep(raw.name), builder_.keep(raw.file), raw.first_line};
+    if (mapping != 0) set_kind(function, builder_.keep(item(mappings_, mapping, "a location's mapping is missing")));
+    return (interned_[id] = {mapping, builder_.profile.stacks.intern(function)}).second;
+  }
+
+  void read_location(Text message) {
+    const std::uint64_t mapping = number_at(message, LocationField::kMapping);
+    const std::size_t first = lines_.size();
+    for_each_field(message, [&](const Field& field) {
+      if (field.tag() != LocationField::kLine) return;
+      lines_.push_back(builder_.frame(function_for(number_at(field.bytes(), LineField::kFunction), mapping),
+                                      line_from(number_at(field.bytes(), LineField::kLine))));
+      Builder::check(lines_.size() - first, kMostLines, "lines in a location");
+    });
+    if (lines_.size() == first) lines_.push_back(builder_.profile.stacks.intern_label(FrameKind::Marker, "<unnamed>"));
+    Builder::check(lines_.size(), Builder::kMostItems, "frames");
+    locations_[number_at(message, LocationField::kId)] = {first, lines_.size() - first};
+  }
+
+  void read_sample(Text message) {
+    frames_.clear();
+    std::size_t values = 0;
+    std::uint64_t count = 0;
+    Pid pid = 0;
+    Pid tid = 0;
+    Text name;
+    std::optional<Field> spans;
+    for_each_field(message, [&](const Field& field) {
+      if (field.tag() == SampleField::kLocations) {
+        field.for_each_number([&](std::uint64_t id) { append_location(id); });
+      } else if (field.tag() == SampleField::kValues) {
+        field.for_each_number([&](std::uint64_t value) { count = values++ == count_index_ ? value : count; });
+      } else if (field.tag() == SampleField::kSpans) {
+        spans = field;
+      } else if (field.tag() == SampleField::kLabel) {
+        const Text key = string_at(field.bytes(), LabelField::kKey);
+        if (key == kThread) name = string_at(field.bytes(), LabelField::kText);
+        if (key == kPid || key == kTid) {
+          (key == kPid ? pid : tid) = static_cast<Pid>(number_at(field.bytes(), LabelField::kNumber) & INT64_MAX);
+        }
+      }
+    });
+    require(values == value_count_, "a sample has the wrong number of values");
+    if (count > INT64_MAX) throw Refusal("a count is negative, as in a difference. Give the profiles themselves.");
+    std::reverse(frames_.begin(), frames_.end());
+    const ThreadIndex thread = builder_.thread(pid, tid, name);
+    const StackId stack = builder_.add(thread, frames_, count);
+    if (slots_.empty()) return;
+    require((spans ? read_spans(*spans, thread, stack) : 0) == count, "a sample's times do not add up to its count");
+  }
+
+  void append_location(std::uint64_t id) {
+    const Range range = item(locations_, id, "a sample's location is missing");
+    for (std::size_t index = 0; index < range.count; ++index) frames_.push_back(lines_[range.first + index]);
+    Builder::check(frames_.size(), Builder::kMostDepth, "frames in a stack");
+    Builder::check(frames_read_ += range.count, ByteSource::kMostBytes, "frames in all the stacks");
+  }
+
+  // Gives their samples.
+  std::uint64_t read_spans(const Field& field, ThreadIndex thread, StackId stack) {
+    std::uint64_t first = 0;
+    std::uint64_t total = 0;
+    for_each_triple(field, [&](std::uint64_t step, std::uint64_t length, std::uint64_t count) {
+      require(step <= slots_.size() - first && length <= slots_.size() - first - step, "a slot of time is missing");
+      first += step;
+      const std::uint64_t ticks = ticks_before_[first + length] - ticks_before_[first];
+      require(ticks > 0 && count > 0 && count <= Profile::kMostSamples - total && (length == 1 || count % ticks == 0),
+              "a sample's times do not fit the timeline");
+      total += count;
+      spans_.push_back({thread, stack, static_cast<std::uint32_t>(first), static_cast<std::uint32_t>(length), count});
+      Builder::check(spans_.size(), Builder::kMostNodes, "spans of time");
+    });
+    return total;
+  }
+
+  Text bytes_;
+  Builder builder_;
+  std::vector<Text> strings_;
+  std::size_t value_count_ = 0;
+  std::optional<std::size_t> count_index_;
+  IntegerMap<Text> mappings_;
+  IntegerMap<RawFunction> functions_;
+  IntegerMap<std::pair<std::uint64_t, FunctionId>> interned_;  // With the mapping in which it was last seen.
+  IntegerMap<Range> locations_;                                // In `lines_`, innermost first.
+  std::vector<FrameId> lines_;
+  std::vector<FrameId> frames_;
+  std::vector<Timeline::Slot> slots_;
+  std::vector<Timeline::Span> spans_;
+  std::vector<std::uint64_t> ticks_before_;
+  std::uint64_t ticks_ = 0;
+  std::size_t frames_read_ = 0;
+  std::size_t source_lines_ = 0;
+};
+
+}  // namespace
+
+Profile read_pprof(Text bytes) { return Reader(bytes).read(); }
+
+}  // namespace pystack::input
