@@ -44,7 +44,7 @@ function(pystack_layer name)
   target_link_libraries(pystack_${name} PUBLIC ${LAYER_USES})
 endfunction()
 
-foreach(folder base target image corefile profile input platform python native snapshot diagnosis sampler output api cli)
+foreach(folder base target image corefile profile input platform python native snapshot diagnosis sampler output top api cli)
   add_subdirectory(src/${folder})
 endforeach()
 

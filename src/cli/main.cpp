@@ -10,9 +10,11 @@
 #include "cli/dump.h"
 #include "cli/duration.h"
 #include "cli/exit_status.h"
+#include "cli/filter_grammar.h"
 #include "cli/grammar.h"
 #include "cli/record.h"
 #include "cli/report_grammar.h"
+#include "cli/top.h"
 #include "output/formats.h"
 #include "platform/platform.h"
 
@@ -20,18 +22,21 @@ namespace pystack::cli {
 namespace {
 
 constexpr int kSamplesInStall = 4;
+constexpr std::size_t kLongestLabel = 1024;
 
-CLI::Validator process_id() {
-  return must_be("a process id", [](const std::string& text) {
+CLI::Validator positive_integer(const std::string& what) {
+  return must_be(what, [](const std::string& text) {
     // CLI11 would read a leading zero as octal.
     return !text.empty() && text.size() < 10 && text[0] != '0' &&
            text.find_first_not_of("0123456789") == std::string::npos;
   });
 }
 
-void add_time(CLI::App& command, const std::string& name, std::optional<Duration>& time,
-              const std::string& description) {
-  command
+CLI::Validator process_id() { return positive_integer("a process id"); }
+
+CLI::Option* add_time(CLI::App& command, const std::string& name, std::optional<Duration>& time,
+                      const std::string& description) {
+  return command
       .add_option_function<std::string>(
           name, [&](const std::string& text) { time = parse_duration(text); }, description)
       ->type_name("TIME")
@@ -88,52 +93,127 @@ void add_sampler_options(CLI::App& command, SamplerOptions& options) {
       ->excludes(mode);
   command.add_flag("-s,--subprocesses", options.subprocesses, "Follow children, those that start later too");
   command.add_flag("--tasks", options.tasks, "Sample asyncio tasks and greenlets, each under those that await it");
-  add_time(command, "--stalls", options.stall_limit,
-           "Report each time that an event loop or the GIL is held this long");
   CLI::Option* blocking = command.add_flag("--blocking", options.blocking, "Pause the target for each sample");
   command.add_flag("--nonblocking")->description("Never pause the target (default)")->excludes(blocking);
 }
 
-// Completes the options of a command that samples, or gives the exit status for what is wrong with them.
-std::optional<int> settle(const CLI::App& command, const NativeFlags& flags, Pid pid, const Arguments& program,
-                          SamplerOptions& sampler) {
-  const bool with_program = !program.empty();
-  const Result<std::optional<NativeOptions>> native = flags.options(command.count("--nonblocking") == 0);
-  if (!native) return report(native.error(), with_program);
-  sampler.native = *native;
+bool is_label(const std::string& text) {
+  constexpr std::string_view kInKey = "0123456789._abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+  const std::size_t end = text.find_first_not_of(kInKey);
+  return end != std::string::npos && end > 0 && text[end] == '=' && end + 1 < text.size() &&
+         text.find_first_of("0123456789.") != 0 && text.size() <= kLongestLabel;
+}
+
+// Gives a function that completes the options after parsing, or gives the exit status for what is wrong with them.
+std::function<std::optional<int>(const Arguments&)> add_session_options(CLI::App& command, SessionOptions& options,
+                                                                        const std::string& about_output) {
+  command.add_option("-p,--pid", options.pid, "The process to attach to")->type_name("PID")->check(process_id());
+  add_sampler_options(command, options.sampler);
+  const auto flags = std::make_shared<NativeFlags>();
+  flags->add_to(command);
+  command.add_option("-o,--output", options.outputs, about_output)->type_name("FILE")->allow_extra_args(false);
+  command.add_option("-f,--format", options.format, list_formats() + ". Default: by the extension")
+      ->type_name("FORMAT");
+  command.add_flag("--no-source", options.no_source, "Put no source code in the HTML report");
+  command
+      .add_option_function<Arguments>(
+          "--label",
+          [&](const Arguments& labels) {
+            for (const std::string& label : labels) {
+              options.labels[label.substr(0, label.find('='))] = label.substr(label.find('=') + 1);
+            }
+          },
+          "Save this with the profile. Repeatable")
+      ->type_name("KEY=VALUE")
+      ->allow_extra_args(false)
+      ->check(must_be("KEY=VALUE, of at most 1024 bytes, with a key such as `region` or `k8s.pod_name`", is_label));
+  add_filter_options(command, options.filter);
+  command.footer("In place of --pid, end with `-- COMMAND...` to start the program.");
+
+  return [&command, &options, flags](const Arguments& program) -> std::optional<int> {
+    const bool with_program = !program.empty();
+    const Result<std::optional<NativeOptions>> native = flags->options(command.count("--nonblocking") == 0);
+    if (!native) return report(native.error(), with_program);
+    options.sampler.native = *native;
+    options.command = program;
+    if (options.sampler.native && options.sampler.tasks) {
+      return misuse("a suspended task has no native frames: give --native or --tasks", with_program);
+    }
+    if ((options.pid != 0) == with_program) return misuse("give either --pid N or `-- COMMAND`", with_program);
+    return std::nullopt;
+  };
+}
+
+void add_long_run_options(CLI::App& command, RecordOptions& options) {
+  add_time(command, "--delay", options.session.sampler.delay, "Wait this long before the first sample");
+  CLI::Option* rotate = add_time(command, "--rotate", options.period, "Write a new file for each period this long");
+  CLI::Option* handover = command
+                              .add_option("--on-rotate", options.handover.command,
+                                          "Run this shell command on each file, its $1. Success removes the file")
+                              ->type_name("COMMAND")
+                              ->needs(rotate);
+  add_time(command, "--on-rotate-timeout", options.handover.time_limit, "Kill it after this long (default 30s)")
+      ->needs(handover);
+  command.add_option("--keep", options.handover.most_kept, "Leave the files of only the last N periods")
+      ->type_name("N")
+      ->check(positive_integer("a count above zero"))
+      ->needs(rotate);
+}
+
+std::optional<std::string> fault_in(const RecordOptions& options) {
+  const SamplerOptions& sampler = options.session.sampler;
   if (sampler.stall_limit &&
       sampler.rate * std::chrono::duration<double>(*sampler.stall_limit).count() < kSamplesInStall) {
-    return misuse(fmt::format("a stall must last for {} samples to be seen: raise --rate or --stalls", kSamplesInStall),
-                  with_program);
+    return fmt::format("a stall must last for {} samples to be seen: raise --rate or --stalls", kSamplesInStall);
   }
-  if (sampler.native && sampler.tasks) {
-    return misuse("a suspended task has no native frames: give --native or --tasks", with_program);
+  for (const auto& [key, value] : options.session.labels) {
+    if (!options.handover.command.empty() && value.find_first_of(",{}") != std::string::npos) {
+      return fmt::format("--on-rotate gets the labels as one list: take the commas and braces out of {}", key);
+    }
   }
-  if ((pid != 0) == with_program) return misuse("give either --pid N or `-- COMMAND`", with_program);
   return std::nullopt;
 }
 
 Command add_record(CLI::App& app) {
-  const auto kept = std::make_shared<RecordOptions>();
-  const auto native = std::make_shared<NativeFlags>();
-  RecordOptions& options = *kept;
+  const auto options = std::make_shared<RecordOptions>();
+  SessionOptions& session = options->session;
   CLI::App* command = app.add_subcommand("record", "Sample over time and write a profile (the default command)");
-  command->add_option("-p,--pid", options.pid, "The process to attach to")->type_name("PID")->check(process_id());
-  add_sampler_options(*command, options.sampler);
-  command->add_option("-o,--output", options.outputs, "Where to write, or - for stdout. Repeatable")
-      ->type_name("FILE")
-      ->allow_extra_args(false);
-  command->add_option("-f,--format", options.format, list_formats() + ". Default: by the extension")
-      ->type_name("FORMAT");
-  command->add_flag("-t,--threads", options.grouping.by_thread, "Root each stack in its process and thread");
-  command->add_flag("-F,--function", options.grouping.by_function, "Merge the lines of each function");
-  command->footer("In place of --pid, end with `-- COMMAND...` to start the program.");
-  native->add_to(*command);
+  const auto settle = add_session_options(*command, session, "Where to write, or - for stdout. Repeatable");
+  command->add_flag("-t,--threads", session.grouping.by_thread, "Root each stack in its process and thread");
+  command->add_flag("-F,--function", session.grouping.by_function, "Merge the lines of each function");
+  add_time(*command, "--stalls", session.sampler.stall_limit,
+           "Report each time that an event loop or the GIL is held this long");
+  add_long_run_options(*command, *options);
   const auto run = [=](const Arguments& program) {
-    if (const auto status = settle(*command, *native, kept->pid, program, kept->sampler)) return *status;
-    kept->command = program;
-    kept->sampler.tell_threads_apart = kept->grouping.by_thread;
-    return record(*kept);
+    if (const std::optional<int> status = settle(program)) return *status;
+    if (const std::optional<std::string> fault = fault_in(*options)) return misuse(*fault, !program.empty());
+    return record(*options);
+  };
+  return {command, run, true};
+}
+
+Command add_top(CLI::App& app) {
+  const auto options = std::make_shared<TopOptions>();
+  CLI::App* command = app.add_subcommand("top", "Show the busiest functions and threads, live");
+  const auto settle = add_session_options(*command, options->session, "Save there, by key and at the end. Repeatable");
+  add_time(*command, "--interval", options->interval, "Time between updates (default 1s)");
+  command->add_flag("--lines", options->choice.by_line, "Begin with lines in place of functions");
+  const Arguments columns(top::kColumnNames.begin(), top::kColumnNames.end());
+  command
+      ->add_option_function<std::string>(
+          "--sort",
+          [columns, &order = options->choice.order](const std::string& name) {
+            order = static_cast<top::Column>(std::find(columns.begin(), columns.end(), name) - columns.begin());
+          },
+          "The column to sort by (default own)")
+      ->type_name("COLUMN")
+      ->check(CLI::IsMember(columns));
+  command->add_option("--rows", options->rows, "Rows of a snapshot, when stdout is no terminal (default 20)")
+      ->type_name("N")
+      ->check(positive_integer("a count above zero"));
+  const auto run = [=](const Arguments& program) {
+    const std::optional<int> status = settle(program);
+    return status ? *status : show_top(*options);
   };
   return {command, run, true};
 }
@@ -214,6 +294,7 @@ int run(Arguments arguments) {
   const std::vector<Command> commands{
       add_record(app),
       add_dump(app),
+      add_top(app),
       add_report(app),
   };
   app.footer(

@@ -2,105 +2,185 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <filesystem>
 #include <iostream>
 
 #include "base/text.h"
 #include "cli/exit_status.h"
-#include "cli/outputs.h"
+#include "cli/period_names.h"
 #include "output/summary.h"
-#include "sampler/sampler.h"
-#include "snapshot/family.h"
 
 namespace pystack::cli {
 namespace {
 
+using namespace std::chrono_literals;
+
+// For the progress line, and to notice SIGUSR1.
+constexpr Duration kLookPeriod = 200ms;
+constexpr Duration kRetryPeriod = 10ms;
+
 class Recorder {
  public:
-  Recorder(RecordOptions options, Outputs outputs) : options_(std::move(options)), outputs_(std::move(outputs)) {
-    options_.sampler.report_stall = [this](const Stall& stall) {
-      ++stalls_;
-      std::cerr << (progress_shown_ ? "\x1b[K" : "") + describe_stall(stall, stall.start - start_, profile_.stacks);
-    };
-  }
+  Recorder(const RecordOptions& options, Outputs outputs)
+      : options_(options), outputs_(std::move(outputs)), session_(with_stall_report(options.session), outputs_) {}
 
-  int attach() {
-    const Result<void> attached = follower_.attach(options_.pid);
-    if (!attached) return report(with_python_descendants(attached.error(), *tree_, options_.pid));
-    const Result<void> recorded = sample_and_write();
-    return recorded ? 0 : report(recorded.error());
-  }
-
-  int launch() {
-    const Result<Pid> pid = supervisor_->launch(options_.command);
-    if (!pid) return report(pid.error(), true);
-    profile_.recording.subject = fmt::format("{}", fmt::join(options_.command, " "));
-    follower_.await(*pid);
-    const Result<void> recorded = sample_and_write();
-    const int our_status = recorded ? 0 : report(recorded.error(), true);
-    const int status = supervisor_->wait_for_command();
-    return status != 0 ? status : our_status;
+  int run() {
+    return session_.run([&](Sampler& sampler) {
+      start_ = sampler.start();
+      if (options_.period) handover_.emplace(options_.handover);
+      sample(sampler);
+      if (progress_shown_) std::cerr << "\r\x1b[K";
+      Result<void> written;
+      session_.supervisor().run_interruptibly([&] {
+        if (writing_.valid()) writing_.get();
+        written = write_last();
+        handover_.reset();
+      });
+      return written;
+    });
   }
 
  private:
-  // The cursor goes back to the start of the line, so that a launched command's output writes over it.
-  void show_progress() {
-    if (!platform::shows_progress()) return;
-    const Recording& recording = profile_.recording;
-    const std::string ticks =
-        fmt::format("{} ticks, {} missed", with_commas(recording.ticks), with_commas(recording.missed_ticks));
-    std::cerr << fmt::format("\x1b[K{:.1f} s: {}. Ctrl-C ends the recording.\r", recording.seconds,
-                             follower_.is_waiting() ? "waiting for Python" : ticks);
-    progress_shown_ = true;
+  SessionOptions with_stall_report(SessionOptions options) {
+    options.sampler.report_stall = [this](const Stall& stall) {
+      ++stalls_;
+      std::cerr << (progress_shown_ ? "\x1b[K" : "") +
+                       describe_stall(stall, stall.start - start_, session_.profile().stacks);
+    };
+    return options;
   }
 
-  Result<void> sample_and_write() {
-    start_ = supervisor_->now();
-    run_sampler(follower_, *supervisor_, options_.sampler, profile_.recording, [&] { show_progress(); });
-    if (progress_shown_) std::cerr << "\r\x1b[K";
-    if (options_.sampler.native) supervisor_->run_interruptibly([&] { follower_.name_native_frames(); });
-    const std::optional<Error> failure = follower_.failure();
-    const bool is_empty = profile_.total_counts()[kEmptyStack] == 0;
-    if (failure && is_empty) return tl::make_unexpected(*failure);
+  // While the last write is not done, the samples stay where they are: a period grows longer, and none is dropped.
+  void sample(Sampler& sampler) {
+    platform::Supervisor& supervisor = session_.supervisor();
+    Instant period_end = options_.period ? start_ + *options_.period : Instant::max();
+    bool is_due = false;
+    while (sampler.run_until(std::min(supervisor.now() + (is_due ? kRetryPeriod : kLookPeriod), period_end))) {
+      const Instant now = supervisor.now();
+      is_due = supervisor.take_request_to_write() || is_due || now >= period_end;
+      if (now >= period_end) period_end += ((now - period_end) / *options_.period + 1) * *options_.period;
+      if (is_due && (!writing_.valid() || writing_.wait_for(0s) == std::future_status::ready)) {
+        is_due = false;
+        begin_write(sampler);
+      } else {
+        show_progress(now);
+      }
+    }
+  }
 
-    std::cerr << summarize(profile_);
-    if (options_.sampler.stall_limit) std::cerr << fmt::format("Stalls: {}\n", with_commas(stalls_));
-    if (failure) warn("a part of the run is missing: " + failure->message);
-    if (is_empty) warn(why_empty());
-    const Grouping grouping = options_.grouping;
-    if (grouping.by_thread || grouping.by_function) profile_ = regroup(profile_, grouping);
-    Result<void> written;
-    supervisor_->run_interruptibly([&] { written = outputs_.write(profile_); });
+  void begin_write(Sampler& sampler) {
+    if (writing_.valid()) writing_.get();
+    if (progress_shown_) std::cerr << "\x1b[K";
+    const auto take =
+        std::make_shared<Take>(options_.period ? sampler.end_period() : Take{session_.follower().copy_so_far(), {}});
+    writing_ = platform::run_in_background([this, take] {
+      Profile profile = session_.named_and_filtered(std::move(*take));
+      std::cerr << describe_recording(profile) + '\n';
+      const Result<void> written =
+          options_.period ? write_period(std::move(profile)) : write_so_far(std::move(profile));
+      if (!written) warn(written.error().message);
+      if (!written && options_.period) ++periods_failed_;
+    });
+  }
+
+  // A stream can take only one profile, and that is the last.
+  Result<void> write_so_far(Profile profile) {
+    std::vector<std::string> paths = outputs_.paths();
+    std::erase_if(paths, [](const std::string& path) { return !platform::can_be_rewritten(path); });
+    const std::string& format = options_.session.format;
+    TRY_SET(Outputs outputs, Outputs::prepare(paths, paths.empty() && format.empty() ? "collapsed" : format));
+    return session_.write(std::move(profile), outputs);
+  }
+
+  Result<void> write_period(Profile profile) {
+    ++periods_;
+    const Recording recording = profile.recording;
+    std::vector<std::string> paths = names_.next(recording.start);
+    TRY_SET(Outputs outputs, Outputs::prepare(paths, options_.session.format));
+    Result<void> written = session_.write(std::move(profile), outputs);
+    std::error_code ignored;
+    std::erase_if(paths, [&](const std::string& path) { return !std::filesystem::exists(path, ignored); });
+    handover_->add(std::move(paths), recording);
     return written;
   }
 
-  [[nodiscard]] const char* why_empty() const {
-    if (options_.sampler.tasks && options_.sampler.mode == Mode::Wall) {
-      return "the profile is empty: no asyncio task or greenlet was seen. Without --tasks, threads are sampled.";
-    }
-    return options_.sampler.mode == Mode::Wall
-               ? "the profile is empty: no tick fell while Python code ran. Try a longer run or a higher --rate."
-               : "the profile is empty: no thread was seen running. `--mode wall` shows where they wait.";
+  // The cursor goes back to the start of the line, so that a launched command's output writes over it.
+  void show_progress(Instant now) {
+    if (!platform::shows_progress()) return;
+    const Recording& recording = session_.profile().recording;
+    const std::string state =
+        now < start_ ? "waiting out --delay"
+        : session_.follower().is_waiting()
+            ? "waiting for Python"
+            : fmt::format("{} ticks, {} missed", with_commas(recording.ticks), with_commas(recording.missed_ticks));
+    std::cerr << fmt::format("\x1b[K{:.1f} s: {}. Ctrl-C ends the recording.\r",
+                             std::chrono::duration<double>(now - start_).count(), state);
+    progress_shown_ = true;
   }
 
-  RecordOptions options_;
+  Result<void> write_last() {
+    const std::optional<Error> failure = session_.follower().failure();
+    const bool is_empty = periods_ == 0 && session_.profile().sample_count() == 0;
+    if (failure && is_empty) return tl::make_unexpected(*failure);
+    Profile profile = session_.named_and_filtered(session_.follower().take());
+
+    std::cerr << (options_.period ? describe_recording(profile) + '\n' : summarize(profile));
+    if (options_.session.sampler.stall_limit) std::cerr << fmt::format("Stalls: {}\n", with_commas(stalls_));
+    if (failure) warn("a part of the run is missing: " + failure->message);
+    if (periods_ == 0 && profile.sample_count() == 0) {
+      warn(fmt::format("the profile is empty: {}", is_empty ? why_empty(profile) : "the filters left no sample."));
+    }
+    if (!options_.period) return session_.write(std::move(profile), outputs_);
+    if (periods_ == 0 || profile.recording.ticks > 0) TRY(write_period(std::move(profile)));
+    if (periods_failed_ == 0) return {};
+    return fail(ErrorKind::File, fmt::format("{} of {} periods could not be written. The warnings above say why.",
+                                             with_commas(periods_failed_), with_commas(periods_)));
+  }
+
+  [[nodiscard]] const char* why_empty(const Profile& profile) const {
+    const SamplerOptions& sampler = options_.session.sampler;
+    if (sampler.delay && profile.recording.seconds == 0) return "the run ended within --delay. Try a shorter one.";
+    if (sampler.mode != Mode::Wall) return "no thread was seen running. `--mode wall` shows where they wait.";
+    return sampler.tasks ? "no asyncio task or greenlet was seen. Without --tasks, threads are sampled."
+                         : "no tick fell while Python code ran. Try a longer run or a higher --rate.";
+  }
+
+  const RecordOptions& options_;
   Outputs outputs_;
-  std::unique_ptr<ProcessTree> tree_ = platform::process_tree();
-  std::unique_ptr<platform::Supervisor> supervisor_ = platform::supervisor();
-  Profile profile_;
-  Follower follower_{*tree_, *supervisor_, options_.sampler, profile_};
+  Session session_;
   bool progress_shown_ = false;
   Instant start_;
   std::uint64_t stalls_ = 0;
+
+  // These belong to whichever thread is writing.
+  PeriodNames names_{outputs_.paths()};
+  std::optional<Handover> handover_;
+  std::uint64_t periods_ = 0;
+  std::uint64_t periods_failed_ = 0;
+  std::future<void> writing_;
 };
+
+Result<Outputs> prepare_outputs(const RecordOptions& options) {
+  std::vector<std::string> paths = options.session.outputs;
+  const std::string& format = options.session.format;
+  if (options.period && paths.empty()) {
+    const Format* named = format_named(format);
+    paths.push_back(fmt::format("pystack-sample{}", extension_of(named ? *named : *format_named("pprof"))));
+  }
+  if (options.period && !std::all_of(paths.begin(), paths.end(), platform::can_be_rewritten)) {
+    return fail(ErrorKind::Usage,
+                "--rotate writes files, which it names after -o. Give one such as `-o profiles/app.pb.gz`.");
+  }
+  return Outputs::prepare(paths, format);
+}
 
 }  // namespace
 
 int record(const RecordOptions& options) {
-  const bool with_command = !options.command.empty();
-  Result<Outputs> outputs = Outputs::prepare(options.outputs, options.format);
-  if (!outputs) return report(outputs.error(), with_command);
-  Recorder recorder(options, std::move(*outputs));
-  return with_command ? recorder.launch() : recorder.attach();
+  Result<Outputs> outputs = prepare_outputs(options);
+  if (!outputs) return report(outputs.error(), !options.session.command.empty());
+  return Recorder(options, std::move(*outputs)).run();
 }
 
 }  // namespace pystack::cli

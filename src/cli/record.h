@@ -1,20 +1,14 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
-#include "profile/regroup.h"
-#include "sampler/options.h"
+#include "cli/handover.h"
+#include "cli/session.h"
 
 namespace pystack::cli {
 
 struct RecordOptions {
-  Pid pid = 0;
-  std::vector<std::string> command;  // In place of `pid`.
-  SamplerOptions sampler;
-  Grouping grouping;
-  std::vector<std::string> outputs;
-  std::string format;
+  SessionOptions session;
+  std::optional<Duration> period;  // Of rotation.
+  HandoverOptions handover;
 };
 
 // Gives the exit status.

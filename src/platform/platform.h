@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <future>
 #include <memory>
 #include <ostream>
 #include <string>
@@ -27,6 +28,9 @@ FileAccess file_access();
 // `limit`, on a thread of its own: so it must own all that it uses.
 bool run_within(Duration limit, std::function<void()> job);
 
+// Runs a job beside the sampling, on a thread that takes no signal.
+std::future<void> run_in_background(std::function<void()> job);
+
 // The clock of a recording. From its creation on, the signals that would end this process end only the recording.
 class Supervisor : public Clock {
  public:
@@ -37,6 +41,9 @@ class Supervisor : public Clock {
   // Runs a job that may block, such as a write to a pipe. Signals still reach the command meanwhile. One that comes
   // when the job has taken some seconds ends this process.
   virtual void run_interruptibly(const std::function<void()>& job) = 0;
+
+  // Whether the user has asked, since the last call, for what was sampled so far: by SIGUSR1.
+  virtual bool take_request_to_write() = 0;
 
   // The launched command's exit status, or 128 + its signal.
   virtual int wait_for_command() = 0;
@@ -58,9 +65,18 @@ class OutputFile {
 // Whether the path is "-", or another name for our stdout.
 bool names_stdout(const std::string& path);
 
+// Whether a second write there would replace the first, as it does not in a stream or a device.
+bool can_be_rewritten(const std::string& path);
+
 // Fails now if the file could not be written later. Under sudo, the user who called it owns the file.
 // Once stdout is taken for this, whatever else would go there, as from a launched command, goes to stderr.
 Result<std::unique_ptr<OutputFile>> prepare_output(const std::string& path);
+
+// Runs a line of the shell's, with `argument` as its `$1` and each "NAME=value" of `variables` in its environment. It
+// has no input, prints to our stderr, and is out of the reach of Ctrl-C. Under sudo it runs as the user who called
+// sudo. After `limit` it is killed, with all that it started. A failure says only what happened: "ended with status 7".
+Result<void> run_shell_line(const std::string& line, const std::string& argument,
+                            const std::vector<std::string>& variables, Duration limit);
 
 // A function that gets the debug file with a build id from the servers that the user's environment names, or gives
 // null.

@@ -17,13 +17,35 @@ constexpr Duration kStartingTime = 2s;
 // In case `ProcessTree::births` misses some, as where a container runtime makes up its own /proc.
 constexpr Duration kFullSearchPeriod = 2s;
 
+// Past these, what earlier periods have left in the tables costs more than to attach again.
+constexpr std::size_t kMostStacksKept = 1 << 15;
+constexpr std::size_t kMostThreadsKept = 1 << 11;
+
+Recording sequel_of(const Recording& recording) {
+  Recording sequel;
+  sequel.subject = recording.subject;
+  sequel.labels = recording.labels;
+  sequel.children_left_out = recording.children_left_out;
+  return sequel;
+}
+
 }  // namespace
+
+void Take::name_native_frames() {
+  if (unnamed) std::exchange(unnamed, nullptr)->name_all(profile);
+}
+
+std::unique_ptr<NativeFrames> Follower::new_native_frames() const {
+  return options_.native ? std::make_unique<NativeFrames>(*options_.native, profile_) : nullptr;
+}
 
 Result<void> Follower::try_attach(Pid pid, Followed& process) {
   TRY_SET(std::unique_ptr<PythonProcess> python, PythonProcess::attach(tree_, pid, profile_.stacks));
   Recording& recording = profile_.recording;
   if (recording.subject.empty()) recording.subject = python->target().command_line();
   if (!std::exchange(process.was_sampled, true)) ++recording.processes;
+  if (options_.after_attach) options_.after_attach(pid);
+  process.python = python.get();
   process.recorder = std::make_unique<ProcessRecorder>(std::move(python), options_, profile_, native_frames_.get());
   ++recorders_;
   saw_python_ = true;
@@ -129,7 +151,12 @@ void Follower::let_go(Pid pid, Followed& process) {
 
 void Follower::tick(Instant now) {
   for (auto& [pid, process] : processes_) {
-    if (process.recorder && !process.recorder->tick(clock_, now)) let_go(pid, process);
+    if (!process.recorder) continue;
+    if (!process.recorder->tick(clock_, now)) {
+      let_go(pid, process);
+    } else if (options_.after_sample) {
+      options_.after_sample(*process.python);
+    }
   }
 }
 
@@ -145,9 +172,46 @@ void Follower::finish() {
   }
 }
 
-void Follower::name_native_frames() {
+Take Follower::take() {
   for (auto& [pid, process] : processes_) process.recorder.reset();
-  native_frames_->name_all();
+  recorders_ = 0;
+  return {std::exchange(profile_, {}), std::move(native_frames_)};
+}
+
+// A recorder holds ids of the profile's tables, so new tables need new recorders.
+Take Follower::take_and_attach_again() {
+  notice_endings();
+  finish();
+  std::vector<Pid> sampled;
+  for (auto& [pid, process] : processes_) {
+    if (process.recorder) sampled.push_back(pid);
+    process.image_stamp = process.recorder ? 0 : process.image_stamp;
+    process.was_sampled = false;
+  }
+  Take taken = take();
+  profile_.recording = sequel_of(taken.profile.recording);
+  native_frames_ = new_native_frames();
+  for (const Pid pid : sampled) probe(pid, processes_[pid]);
+  return taken;
+}
+
+Take Follower::take_and_go_on() {
+  // Native frames are named from the tables that the unwinder uses, so those must leave with them.
+  if (native_frames_ || profile_.stacks.stack_count() > kMostStacksKept || profile_.threads.size() > kMostThreadsKept) {
+    return take_and_attach_again();
+  }
+  Take taken{profile_, nullptr};
+  profile_.clear_samples();
+  profile_.recording = sequel_of(profile_.recording);
+  profile_.recording.processes = recorders_;
+  for (auto& [pid, process] : processes_) process.was_sampled = process.recorder != nullptr;
+  return taken;
+}
+
+Profile Follower::copy_so_far() {
+  Profile copy = profile_;
+  if (native_frames_) native_frames_->name_all(copy);
+  return copy;
 }
 
 std::optional<Error> Follower::failure() const {

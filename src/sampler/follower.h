@@ -9,6 +9,15 @@
 
 namespace pystack {
 
+// Samples that have left their recording, so that another thread may work on them.
+struct Take {
+  Profile profile;
+  std::shared_ptr<NativeFrames> unnamed;  // Null unless the profile has stand-ins for native frames.
+
+  // Before the profile is read. It reads debug files, and so may take long.
+  void name_native_frames();
+};
+
 // The processes of one recording. It attaches to each when Python starts in it, and again after an exec.
 class Follower {
  public:
@@ -32,8 +41,21 @@ class Follower {
   // At the end of the recording.
   void finish();
 
-  // After that, and before the profile is read. It reads debug files, and so may take long.
-  void name_native_frames();
+  // After that. It lets go of all processes.
+  Take take();
+
+  // Empties the profile. However often this is done, memory stays within what the samples between two calls need.
+  Take take_and_go_on();
+
+  // With its native frames named, for which the first call reads debug files.
+  Profile copy_so_far();
+
+  template <class Visit>
+  void for_each_python(Visit visit) const {
+    for (const auto& [pid, process] : processes_) {
+      if (process.recorder) visit(*process.python);
+    }
+  }
 
   [[nodiscard]] bool is_waiting() const { return recorders_ == 0; }
 
@@ -47,6 +69,7 @@ class Follower {
  private:
   struct Followed {
     std::unique_ptr<ProcessRecorder> recorder;  // Null while we know of no Python in it.
+    const PythonProcess* python = nullptr;      // The recorder's.
     std::uint64_t image_stamp = 0;              // When it was last found not to be Python.
     std::optional<Error> refusal;               // If it was found to be closed to us, or a Python that we cannot read.
     bool was_sampled = false;
@@ -54,6 +77,8 @@ class Follower {
 
   [[nodiscard]] bool wants_more() const { return options_.subprocesses || is_waiting(); }
   Result<void> try_attach(Pid pid, Followed& process);
+  [[nodiscard]] std::unique_ptr<NativeFrames> new_native_frames() const;
+  Take take_and_attach_again();
   bool probe(Pid pid, Followed& process);
   void let_go(Pid pid, Followed& process);
   void find_children(Instant now);
@@ -65,8 +90,7 @@ class Follower {
   const SamplerOptions& options_;
   Profile& profile_;
 
-  std::unique_ptr<NativeFrames> native_frames_ =
-      options_.native ? std::make_unique<NativeFrames>(*options_.native, profile_) : nullptr;
+  std::unique_ptr<NativeFrames> native_frames_ = new_native_frames();
   std::map<Pid, Followed> processes_;
   std::size_t recorders_ = 0;
   Pid root_ = 0;

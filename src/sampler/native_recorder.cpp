@@ -25,8 +25,8 @@ FrameId NativeFrames::stand_in(NativePlace place) {
   return entry->second;
 }
 
-void NativeFrames::name_all() {
-  const StackTable& from = profile_.stacks;
+void NativeFrames::name_all(Profile& profile) {
+  const StackTable& from = profile.stacks;
   StackTable to;
   std::vector<std::vector<FrameId>> frames(from.frame_count());
   for (FrameId id = 0; id < frames.size(); ++id) {
@@ -43,9 +43,7 @@ void NativeFrames::name_all() {
     stacks[id] = stacks[from.caller(id)];
     for (const FrameId frame : frames[from.innermost(id)]) stacks[id] = to.push(stacks[id], frame);
   }
-  profile_.replace_stacks(std::move(to), stacks);
-  stand_ins_.clear();
-  places_.clear();
+  profile.replace_stacks(std::move(to), stacks);
 }
 
 NativeSample NativeRecorder::merge(Pid tid, const native::Threads::Thread* thread, Members members) {

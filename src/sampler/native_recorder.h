@@ -19,8 +19,8 @@ class NativeFrames {
 
   FrameId stand_in(NativePlace place);
 
-  // Replaces the stand-ins, once every recorder is gone.
-  void name_all();
+  // Replaces the stand-ins in the profile, once every recorder is gone, or in a copy of it.
+  void name_all(Profile& profile);
 
  private:
   const NativeOptions& options_;

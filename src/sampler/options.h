@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "diagnosis/stall_watch.h"
@@ -11,15 +12,19 @@ namespace pystack {
 
 struct SamplerOptions {
   double rate = 1000;
-  std::optional<Duration> duration;
+  std::optional<Duration> delay;
+  std::optional<Duration> duration;  // From the end of the delay.
   Mode mode = Mode::Wall;
   bool blocking = false;
   bool subprocesses = false;
   bool tell_threads_apart = false;
+  bool keep_timeline = false;
   bool tasks = false;  // In place of threads.
   std::optional<NativeOptions> native;
   std::optional<Duration> stall_limit;
   StallWatch::Report report_stall;
+  std::function<void(Pid)> after_attach;
+  std::function<void(const PythonProcess&)> after_sample;
 };
 
 }  // namespace pystack

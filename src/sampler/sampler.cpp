@@ -3,53 +3,74 @@
 #include <algorithm>
 #include <random>
 
-#include "sampler/schedule.h"
-
 namespace pystack {
 namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration kProgressPeriod = 200ms;
-
-// While there is no Python to sample, we look for one this often, however low the rate.
+// However low the rate, we look this often for processes that have ended, and for a Python while there is none.
+constexpr Duration kCheckPeriod = 200ms;
 constexpr Duration kWaitingPeriod = 1ms;
 
 }  // namespace
 
-void run_sampler(Follower& follower, Clock& clock, const SamplerOptions& options, Recording& recording,
-                 const std::function<void()>& show_progress) {
-  recording.mode = options.mode;
-  recording.rate = options.rate;
-  const Instant start = clock.now();
-  const Instant end = options.duration ? start + *options.duration : Instant::max();
-  Schedule schedule(start, options.rate, std::random_device()());
-  Instant next_progress = start + kProgressPeriod;
+Sampler::Sampler(Follower& follower, Clock& clock, const SamplerOptions& options, Profile& profile)
+    : follower_(follower),
+      clock_(clock),
+      options_(options),
+      profile_(profile),
+      start_(clock.now() + options.delay.value_or(0s)),
+      end_(options.duration ? start_ + *options.duration : Instant::max()),
+      schedule_(start_, options.rate, std::random_device()()),
+      next_check_(clock.now() + kCheckPeriod) {
+  begin_period();
+}
 
-  Instant now = start;
-  while (!follower.all_have_ended()) {
-    const Instant next_look = follower.is_waiting() ? now + kWaitingPeriod : next_progress;
-    const bool go_on = clock.sleep_until(std::min({schedule.due(), next_look, next_progress, end}));
-    now = clock.now();
-    if (!go_on || (now >= end && schedule.due() >= end)) break;
+void Sampler::begin_period() {
+  origin_ = reached_;
+  Recording& recording = profile_.recording;
+  recording.mode = options_.mode;
+  recording.rate = options_.rate;
+  recording.start = std::chrono::system_clock::now() + (origin_ - clock_.now());
+  if (options_.keep_timeline) profile_.timeline.start(options_.rate);
+}
 
-    follower.look_around(now);
-    if (now >= schedule.due()) {
-      follower.tick(now);
+bool Sampler::run_until(Instant pause) {
+  Recording& recording = profile_.recording;
+  Instant now = clock_.now();
+  bool is_paused = false;
+  while (!follower_.all_have_ended()) {
+    const Instant next_look = follower_.is_waiting() ? now + kWaitingPeriod : next_check_;
+    const bool go_on = clock_.sleep_until(std::min({schedule_.due(), next_look, next_check_, pause, end_}));
+    now = clock_.now();
+    if (!go_on || (now >= end_ && schedule_.due() >= end_)) break;
+    is_paused = now >= pause && schedule_.due() >= pause;
+    if (is_paused) break;
+
+    follower_.look_around(now);
+    if (now >= schedule_.due()) {
+      profile_.timeline.begin_tick(std::min(now, end_) - origin_);
+      follower_.tick(now);
       ++recording.ticks;
-      recording.missed_ticks += schedule.advance(std::min(now, end));
+      recording.missed_ticks += schedule_.advance(std::min(now, end_));
     }
-    if (now >= next_progress) {
-      recording.seconds = std::chrono::duration<double>(now - start).count();
-      next_progress = now + kProgressPeriod;
-      follower.notice_endings();
-      show_progress();
+    if (now >= next_check_) {
+      next_check_ = now + kCheckPeriod;
+      follower_.notice_endings();
     }
   }
-  follower.finish();
-  now = std::min(now, end);
-  recording.missed_ticks += schedule.left_before(now);
-  recording.seconds = std::chrono::duration<double>(now - start).count();
+  reached_ = std::clamp(now, start_, end_);
+  recording.seconds = std::chrono::duration<double>(reached_ - origin_).count();
+  if (is_paused) return true;
+  follower_.finish();
+  recording.missed_ticks += schedule_.left_before(reached_);
+  return false;
+}
+
+Take Sampler::end_period() {
+  Take take = follower_.take_and_go_on();
+  begin_period();
+  return take;
 }
 
 }  // namespace pystack

@@ -98,15 +98,24 @@ class ReplacedFile final : public OutputFile {
   std::optional<User> owner_;
 };
 
+// Read once, before there are threads: to read the mask is to change it for a moment.
 mode_t mode_of_new_files() {
-  const mode_t mask = umask(0);
-  umask(mask);
-  return 0666 & ~mask;
+  static const mode_t mode = [] {
+    const mode_t mask = umask(0);
+    umask(mask);
+    return 0666 & ~mask;
+  }();
+  return mode;
 }
 
 }  // namespace
 
 bool names_stdout(const std::string& path) { return descriptor_named(path) == STDOUT_FILENO; }
+
+bool can_be_rewritten(const std::string& path) {
+  struct stat status {};
+  return !descriptor_named(path) && (stat(path.c_str(), &status) != 0 || S_ISREG(status.st_mode));
+}
 
 Result<std::unique_ptr<OutputFile>> prepare_output(const std::string& path) {
   if (const std::optional<int> number = descriptor_named(path)) {

@@ -33,7 +33,7 @@ class LinuxSupervisor final : public Supervisor {
   LinuxSupervisor() : children_were_ignored_(is_ignored(SIGCHLD)) {
     std::signal(SIGCHLD, SIG_DFL);
     sigemptyset(&awaited_);
-    for (const int signal : {SIGINT, SIGTERM}) sigaddset(&awaited_, signal);
+    for (const int signal : {SIGINT, SIGTERM, SIGUSR1}) sigaddset(&awaited_, signal);
     if (!is_ignored(SIGHUP)) sigaddset(&awaited_, SIGHUP);  // As under nohup.
     sigset_t blocked = awaited_;
     for (const int signal : {SIGCHLD, SIGPIPE, SIGXFSZ}) sigaddset(&blocked, signal);  // Writes fail instead.
@@ -73,10 +73,12 @@ class LinuxSupervisor final : public Supervisor {
     while (done.wait_for(20ms) == std::future_status::timeout) {
       const int signal = sigtimedwait(&awaited_, nullptr, &kAtOnce);
       handle(signal);
-      if (signal > 0 && signal != SIGCHLD && now() > patient_until) _exit(128 + signal);
+      if (signal > 0 && signal != SIGCHLD && signal != SIGUSR1 && now() > patient_until) _exit(128 + signal);
     }
     done.get();
   }
+
+  bool take_request_to_write() override { return std::exchange(asked_to_write_, false); }
 
   int wait_for_command() override {
     while (!status_) handle(sigwaitinfo(&awaited_, nullptr));
@@ -97,6 +99,8 @@ class LinuxSupervisor final : public Supervisor {
   void handle(int signal) {
     if (signal == SIGCHLD) {
       reap_command();
+    } else if (signal == SIGUSR1) {
+      asked_to_write_ = true;
     } else if (signal > 0) {
       stopping_ = true;
       if (command_ > 0 && !status_) pass_on(signal);
@@ -128,6 +132,7 @@ class LinuxSupervisor final : public Supervisor {
   rlimit files_before_{};
   Instant next_look_;
   bool stopping_ = false;
+  bool asked_to_write_ = false;
 
   std::optional<GroupWitness> witness_;
   pid_t command_ = 0;

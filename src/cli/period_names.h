@@ -1,0 +1,23 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace pystack::cli {
+
+// Names the files of each period after the outputs: `app.pb.gz` gives `app-20270131T120000Z-000001.pb.gz`.
+class PeriodNames {
+ public:
+  explicit PeriodNames(std::vector<std::string> outputs) : outputs_(std::move(outputs)) {}
+
+  // One for each output. None of them exists.
+  std::vector<std::string> next(std::chrono::system_clock::time_point start);
+
+ private:
+  std::vector<std::string> outputs_;
+  std::uint64_t count_ = 0;
+};
+
+}  // namespace pystack::cli

@@ -1,0 +1,47 @@
+#include "platform/linux/held_output.h"
+
+#include <fcntl.h>
+
+namespace pystack::platform {
+
+HeldOutput::HeldOutput(File store) : store_(std::move(store)) {
+  const int store_number = fileno(store_.get());
+  fcntl(store_number, F_SETFL, O_APPEND);
+  const Descriptor nothing(open("/dev/null", O_RDONLY | O_CLOEXEC));
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (isatty(stream) == 0) continue;
+    streams_.at(static_cast<std::size_t>(stream)) = Descriptor(fcntl(stream, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+    dup2(stream == STDIN_FILENO ? nothing.get() : store_number, stream);
+  }
+}
+
+HeldOutput::~HeldOutput() {
+  release();
+  relay_ = {};
+  pass_on();
+}
+
+void HeldOutput::release() {
+  if (relay_.joinable()) return;
+  for (std::size_t stream = 0; stream < streams_.size(); ++stream) {
+    if (streams_.at(stream)) dup2(streams_.at(stream).get(), static_cast<int>(stream));
+  }
+  pass_on();
+  relay_ = std::jthread([this](const std::stop_token& stop) {
+    for (; !stop.stop_requested(); std::this_thread::sleep_for(std::chrono::milliseconds(20))) pass_on();
+  });
+}
+
+// Only up to the present end, since a command may print faster than the terminal shows.
+void HeldOutput::pass_on() {
+  const int store_number = fileno(store_.get());
+  std::array<char, 1 << 14> block;
+  for (const off_t end = lseek(store_number, 0, SEEK_END); passed_ < end;) {
+    const ssize_t size = pread(store_number, block.data(), block.size(), passed_);
+    const ssize_t written = size > 0 ? write(STDOUT_FILENO, block.data(), static_cast<std::size_t>(size)) : 0;
+    if (written <= 0) return;
+    passed_ += written;
+  }
+}
+
+}  // namespace pystack::platform

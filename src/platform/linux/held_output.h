@@ -1,0 +1,32 @@
+#pragma once
+
+#include <array>
+#include <thread>
+
+#include "platform/linux/descriptor.h"
+#include "target/target.h"
+
+namespace pystack::platform {
+
+// Leads those of our standard streams that are terminals away from them, for a command that we launch to inherit.
+// Output goes to a file rather than a pipe, so that the command neither waits for us nor suffers when we end.
+class HeldOutput {
+ public:
+  explicit HeldOutput(File store);
+  HeldOutput(const HeldOutput&) = delete;
+  HeldOutput& operator=(const HeldOutput&) = delete;
+  ~HeldOutput();
+
+  // Gives us our streams back, prints what was held, and goes on passing on what comes.
+  void release();
+
+ private:
+  void pass_on();
+
+  File store_;
+  off_t passed_ = 0;
+  std::array<Descriptor, 3> streams_;
+  std::jthread relay_;
+};
+
+}  // namespace pystack::platform

@@ -1,0 +1,55 @@
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <thread>
+
+#include "platform/linux/spawn.h"
+#include "platform/linux/sudo.h"
+#include "platform/platform.h"
+
+namespace pystack::platform {
+namespace {
+
+constexpr auto kLookPeriod = std::chrono::milliseconds(10);
+
+bool prepare_child(const std::optional<User>& user) {
+  sigset_t none;
+  sigemptyset(&none);
+  return setpgid(0, 0) == 0 && dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO) >= 0 &&
+         dup2(STDERR_FILENO, STDOUT_FILENO) >= 0 && (!user || become(*user)) && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
+         sigprocmask(SIG_SETMASK, &none, nullptr) == 0;
+}
+
+}  // namespace
+
+Result<void> run_shell_line(const std::string& line, const std::string& argument,
+                            const std::vector<std::string>& variables, Duration limit) {
+  std::vector<std::string> command{"/usr/bin/env"};
+  command.insert(command.end(), variables.begin(), variables.end());
+  command.insert(command.end(), {"/bin/sh", "-c", line, "sh", argument});
+  const Instant deadline = std::chrono::steady_clock::now() + limit;
+  const Result<Pid> spawned = spawn(std::move(command), [user = sudo_caller()] { return prepare_child(user); });
+  if (!spawned) return fail(spawned.error().kind, fmt::format("could not be started ({})", spawned.error().message));
+
+  const auto child = static_cast<pid_t>(*spawned);
+  int status = 0;
+  while (waitpid(child, &status, WNOHANG) == 0) {
+    if (std::chrono::steady_clock::now() >= deadline) {
+      kill(-child, SIGKILL);
+      waitpid(child, nullptr, 0);
+      return fail(ErrorKind::CommandNotRunnable,
+                  fmt::format("was killed after {:.3g} s", std::chrono::duration<double>(limit).count()));
+    }
+    std::this_thread::sleep_for(kLookPeriod);
+  }
+  if (status == 0) return {};
+  return fail(ErrorKind::CommandNotRunnable, WIFEXITED(status)
+                                                 ? fmt::format("ended with status {}", WEXITSTATUS(status))
+                                                 : fmt::format("was ended by signal {}", WTERMSIG(status)));
+}
+
+}  // namespace pystack::platform

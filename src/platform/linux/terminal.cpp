@@ -1,0 +1,180 @@
+#include "platform/terminal.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <termios.h>
+
+#include <atomic>
+#include <cerrno>
+#include <csignal>
+
+#include "platform/linux/held_output.h"
+#include "platform/platform.h"
+
+namespace pystack::platform {
+namespace {
+
+// The alternate screen, with no cursor and no wrapping; and back.
+constexpr std::string_view kEnter = "\x1b[?1049h\x1b[?25l\x1b[?7l";
+constexpr std::string_view kLeave = "\x1b[m\x1b[?7h\x1b[?25h\x1b[?1049l";
+
+constexpr int kWriteMilliseconds = 500;
+constexpr timespec kAtOnce{};
+
+// Those that end a process, less the ones that the supervisor takes or blocks.
+constexpr std::array kFatalSignals{SIGQUIT, SIGILL,  SIGTRAP,   SIGABRT, SIGBUS, SIGFPE, SIGSEGV, SIGUSR2,
+                                   SIGALRM, SIGXCPU, SIGVTALRM, SIGPROF, SIGIO,  SIGPWR, SIGSYS};
+
+// It gives up on a terminal that takes nothing, as behind a connection that hangs.
+void send(int device, std::string_view text) {
+  for (pollfd room{device, POLLOUT, 0}; !text.empty();) {
+    const ssize_t written = write(device, text.data(), text.size());
+    if (written > 0) {
+      text.remove_prefix(static_cast<std::size_t>(written));
+    } else if (errno != EAGAIN || ::poll(&room, 1, kWriteMilliseconds) <= 0) {
+      return;
+    }
+  }
+}
+
+struct Before {
+  int device = -1;
+  pid_t process = 0;  // A child between its fork and its exec has our handlers.
+  termios modes{};
+};
+
+// Null while the terminal is as we found it. A signal handler can have it in no other way.
+std::atomic<const Before*> to_put_back;
+
+void put_back() {
+  const Before* before = to_put_back.exchange(nullptr);
+  if (before == nullptr || before->process != getpid()) return;
+  send(before->device, kLeave);
+  tcflush(before->device, TCIFLUSH);
+  tcsetattr(before->device, TCSANOW, &before->modes);
+}
+
+void put_back_and_die(int signal) {
+  put_back();
+  raise(signal);
+}
+
+void catch_fatal_signals() {
+  for (const int signal : kFatalSignals) {
+    struct sigaction action {};
+    if (sigaction(signal, nullptr, &action) != 0 || action.sa_handler != SIG_DFL) continue;
+    action.sa_handler = put_back_and_die;
+    action.sa_flags = static_cast<int>(SA_RESETHAND);
+    sigaction(signal, &action, nullptr);
+  }
+}
+
+sigset_t set_of(std::initializer_list<int> signals) {
+  sigset_t set;
+  sigemptyset(&set);
+  for (const int signal : signals) sigaddset(&set, signal);
+  return set;
+}
+
+class LinuxTerminal final : public Terminal {
+ public:
+  LinuxTerminal(Descriptor device, File store) : device_(std::move(device)), held_(std::move(store)) {
+    catch_fatal_signals();
+    pthread_sigmask(SIG_BLOCK, &job_signals_, nullptr);
+  }
+  LinuxTerminal(const LinuxTerminal&) = delete;
+  LinuxTerminal& operator=(const LinuxTerminal&) = delete;
+  ~LinuxTerminal() override { leave(); }
+
+  Input poll() override {
+    Input input;
+    const int signal = sigtimedwait(&job_signals_, nullptr, &kAtOnce);
+    if (signal == SIGTSTP) stop();
+    input.is_gone = tcgetpgrp(device_.get()) < 0;
+    if (!is_in_foreground()) return input;
+    // SIGSTOP gave us no chance to leave, and the shell has set its own modes since.
+    if (signal == SIGCONT && to_put_back != nullptr) enter();
+    input.needs_drawing = to_put_back == nullptr || signal == SIGCONT || size() != drawn_size_;
+    if (to_put_back == nullptr) return input;
+    std::array<char, 256> keys;
+    const ssize_t count = read(device_.get(), keys.data(), keys.size());
+    if (count > 0) input.keys.assign(keys.data(), static_cast<std::size_t>(count));
+    return input;
+  }
+
+  [[nodiscard]] Size size() const override {
+    winsize window{};
+    const bool is_known = ioctl(device_.get(), TIOCGWINSZ, &window) == 0 && window.ws_col > 0 && window.ws_row > 0;
+    return is_known ? Size{window.ws_col, window.ws_row} : Size{80, 24};
+  }
+
+  void draw(const std::vector<std::string>& lines) override {
+    if (!is_in_foreground()) return;
+    if (to_put_back == nullptr) {
+      before_ = {device_.get(), getpid(), {}};
+      tcgetattr(device_.get(), &before_.modes);
+      to_put_back = &before_;
+      enter();
+    }
+    drawn_size_ = size();
+    std::string text;
+    for (std::size_t row = 0; row < static_cast<std::size_t>(drawn_size_.rows); ++row) {
+      text += fmt::format("\x1b[{};1H\x1b[m\x1b[2K{}", row + 1, row < lines.size() ? lines[row] : "");
+    }
+    send(device_.get(), text);
+  }
+
+  void leave() override {
+    put_back();
+    pthread_sigmask(SIG_UNBLOCK, &job_signals_, nullptr);
+    held_.release();
+  }
+
+ private:
+  [[nodiscard]] bool is_in_foreground() const { return tcgetpgrp(device_.get()) == getpgrp(); }
+
+  // Ctrl-C and Ctrl-Z stay signals, so that they reach a launched command too.
+  void enter() const {
+    termios modes = before_.modes;
+    modes.c_lflag &= ~static_cast<tcflag_t>(ICANON | ECHO | IEXTEN);
+    modes.c_iflag &= ~static_cast<tcflag_t>(IXON);
+    modes.c_cc[VMIN] = 1;
+    modes.c_cc[VTIME] = 0;
+    tcsetattr(device_.get(), TCSANOW, &modes);
+    send(device_.get(), kEnter);
+  }
+
+  static void stop() {
+    put_back();
+    const sigset_t stop = set_of({SIGTSTP});
+    raise(SIGTSTP);
+    pthread_sigmask(SIG_UNBLOCK, &stop, nullptr);
+    pthread_sigmask(SIG_BLOCK, &stop, nullptr);
+  }
+
+  Descriptor device_;
+  HeldOutput held_;
+  sigset_t job_signals_ = set_of({SIGTSTP, SIGCONT, SIGTTIN, SIGTTOU});
+  Before before_;
+  Size drawn_size_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Terminal>> take_terminal() {
+  const char* kind = std::getenv("TERM");
+  if (tcgetpgrp(STDOUT_FILENO) != getpgrp() || (kind != nullptr && std::string_view(kind) == "dumb")) return nullptr;
+  // Opened anew, so that nobody else's reads and writes stop blocking.
+  Descriptor device(open("/dev/tty", O_RDWR | O_NONBLOCK | O_CLOEXEC));
+  if (!device) return nullptr;
+  // A container may have no folder to write to.
+  FileAccess::Opened store = file_access().create_temporary();
+  if (!store) store = File(fdopen(memfd_create("pystack-sample", MFD_CLOEXEC), "w+b"));
+  if (!*store) return fail(ErrorKind::File, "cannot create a temporary file. Set TMPDIR to a folder that takes one.");
+  return std::make_unique<LinuxTerminal>(std::move(device), std::move(*store));
+}
+
+}  // namespace pystack::platform

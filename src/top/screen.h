@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "top/view.h"
+
+namespace pystack::top {
+
+struct Canvas {
+  std::size_t columns = 0;
+  std::size_t rows = 0;
+  bool has_colour = false;
+};
+
+// The lines that fill a terminal.
+std::vector<std::string> screen_lines(const Scene& scene, Canvas canvas);
+
+// How many rows of the table those hold.
+std::size_t table_height(const Scene& scene, Canvas canvas);
+
+// The same as plain text, with no line cut, and at most `rows` threads and rows.
+std::string plain_snapshot(const Scene& scene, std::size_t rows);
+
+}  // namespace pystack::top

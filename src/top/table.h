@@ -1,0 +1,36 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "profile/profile.h"
+#include "top/census.h"
+
+namespace pystack::top {
+
+enum class Column : std::uint8_t { Own, Total, OwnTime, TotalTime };
+
+constexpr std::array<std::string_view, 4> kColumnNames{"own", "total", "own-time", "total-time"};
+
+// Which rows the table has, and in what order.
+struct Choice {
+  bool by_line = false;
+  Column order = Column::Own;
+  std::optional<ThreadKey> thread;
+  std::string search;  // A part of the name or the location, in any case.
+
+  bool operator==(const Choice&) const = default;
+};
+
+struct Row {
+  Place place;
+  bool is_library = false;
+  std::array<double, 4> values{};  // By column: two shares of the recent samples, and two times in seconds.
+};
+
+// The recent samples are those that `now` has gained since it was `earlier`. Recursion counts once.
+std::vector<Row> make_table(const Profile& now, const Profile& earlier, const Choice& choice);
+
+}  // namespace pystack::top
