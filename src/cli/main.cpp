@@ -7,6 +7,7 @@
 #include <cmath>
 #include <iostream>
 
+#include "cli/diff.h"
 #include "cli/dump.h"
 #include "cli/duration.h"
 #include "cli/exit_status.h"
@@ -260,6 +261,51 @@ Command add_dump(CLI::App& app) {
   return {command, run, true};
 }
 
+Command add_diff(CLI::App& app) {
+  const auto options = std::make_shared<DiffOptions>();
+  const auto pair = std::make_shared<Arguments>();
+  CLI::App* command = app.add_subcommand("diff", "Compare saved profiles of two versions, and gate on a regression");
+  command->add_option("files", *pair, "One run before and one after")->type_name("BEFORE AFTER");
+  command->add_option("--before", options->before, "Several runs of the earlier version")->type_name("FILE");
+  command->add_option("--after", options->after, "Several runs of the later one")->type_name("FILE");
+  command
+      ->add_option_function<std::string>(
+          "--by",
+          [&measure = options->measure](const std::string& name) {
+            measure = name == "time" ? Measure::Time : Measure::Share;
+          },
+          "Each function's share of the run (default), or its seconds")
+      ->type_name("MEASURE")
+      ->check(CLI::IsMember({"share", "time"}));
+  command
+      ->add_option_function<std::string>(
+          "--fail-over",
+          [&limit = options->fail_over](const std::string& text) { limit = std::strtod(text.c_str(), nullptr); },
+          "Exit with 1 if a function grew by more than N points of the earlier total, and than the noise")
+      ->type_name("N")
+      ->check(must_be("a number of points, such as 3 or 0.5", [](const std::string& text) {
+        char* end = nullptr;
+        const double points = std::strtod(text.c_str(), &end);
+        return end != text.c_str() && *end == '\0' && points >= 0 && std::isfinite(points);
+      }));
+  command->add_option("-o,--output", options->outputs, "Where to write, beside the text on stdout. Repeatable")
+      ->type_name("FILE")
+      ->allow_extra_args(false);
+  command->add_option("-f,--format", options->format, list_diff_formats() + ". Default: by the extension")
+      ->type_name("FORMAT");
+  add_filter_options(*command, options->filter);
+  const auto run = [=](const Arguments& /*program*/) {
+    if (pair->size() == 2 && options->before.empty() && options->after.empty()) {
+      options->before = {pair->front()};
+      options->after = {pair->back()};
+    } else if (!pair->empty() || options->before.empty() || options->after.empty()) {
+      return misuse("give either two files, or `--before FILE... --after FILE...`");
+    }
+    return diff(*options);
+  };
+  return {command, run};
+}
+
 // Removes what follows `--`, which is not ours to parse.
 Arguments take_program(Arguments& arguments) {
   const auto dashes = std::find(arguments.begin(), arguments.end(), "--");
@@ -292,10 +338,7 @@ int run(Arguments arguments) {
   app.fallthrough();
   app.require_subcommand(0, 1);
   const std::vector<Command> commands{
-      add_record(app),
-      add_dump(app),
-      add_top(app),
-      add_report(app),
+      add_record(app), add_dump(app), add_top(app), add_report(app), add_diff(app),
   };
   app.footer(
       "Examples:\n  pystack-sample --pid 4242\n  pystack-sample -- python app.py\n  pystack-sample dump --pid 4242");

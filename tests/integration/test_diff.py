@@ -1,0 +1,114 @@
+"""`diff`, and the job of docs/regressions.md."""
+
+import json
+import os
+import re
+import subprocess
+
+import pytest
+from harness import BUILD
+from manual import code_block, yaml_script
+
+HOSTILE = '<script>alert("a")</script>|`[x](y)`\x1b[2J'
+
+
+def write_runs(lab, side, shares, samples=10000, name="parse", line=7):
+    for number, share in enumerate(shares):
+        root = f"main (/ci/{side}/app.py:{line});handle (/ci/{side}/app.py:{line + 9})"
+        count = round(samples * share / 100)
+        (lab.folder / f"{side}-{number}").write_text(
+            f"{root};{name} (/ci/{side}/lib/text.py:{line}) {count}\n"
+            f"main (/ci/{side}/app.py:{line + 1});render (/ci/{side}/lib/text.py:{line + 50}) {samples - count}\n"
+        )
+    return [f"--{side}", *(f"{side}-{number}" for number in range(len(shares)))]
+
+
+def test_a_regression_fails_the_gate_and_is_named_in_every_format(lab):
+    runs = write_runs(lab, "before", [29, 30, 30, 31]) + write_runs(lab, "after", [36, 37, 37, 38], line=20)
+    out, _ = lab.run("diff", *runs, "--fail-over", 3, "-o", "a.md", "-o", "a.json", "-o", "a.html", exits=1)
+    assert out.startswith("regressed: parse (/ci/after/lib/text.py) went from 30.0% to 37.0% (+7.0 ± 1.4), past the")
+    assert re.search(r"Faster\n.*\n +70\.0% +63\.0% +-7\.0 ± 1\.4 +-7\.0  render ", out)
+    markdown = (lab.folder / "a.md").read_text()
+    assert "| 30.0% | 37.0% | +7.0 ± 1.4 | +0.0 | `handle (/ci/after/app.py)`, past the limit |\n" in markdown
+    result = json.loads((lab.folder / "a.json").read_text())
+    assert (result["verdict"], result["cause"]["function"]) == ("regressed", "parse")
+    assert [row["function"] for row in result["functions"]] == ["parse", "handle", "main", "render"]
+    assert "regressed" in (lab.folder / "a.html").read_text()
+    assert lab.run("diff", *runs)[0] == out
+    assert lab.run("diff", *runs, "--fail-over", 7)[0].startswith("unchanged: ")
+    assert lab.run("diff", *runs, "--fail-over", 3, "--ignore", "render")[0].startswith("unchanged: ")
+
+
+def test_runs_that_scatter_are_inconclusive_and_pass(lab):
+    runs = write_runs(lab, "before", [22, 30, 30, 38]) + write_runs(lab, "after", [29, 37, 37, 45])
+    assert lab.run("diff", *runs, "--fail-over", 3, "-f", "markdown")[0].startswith("**inconclusive**: `parse ")
+    assert "four runs a side" in lab.run("diff", "before-1", "after-1", "--fail-over", 3, exits=1)[0]
+
+
+def test_names_stay_text(lab):
+    runs = write_runs(lab, "before", [30], name=HOSTILE) + write_runs(lab, "after", [60], name=HOSTILE)
+    out, _ = lab.run("diff", *runs, "-o", "a.md", "-o", "a.json", "-o", "a.html")
+    markdown = (lab.folder / "a.md").read_text()
+    assert "\x1b" not in out + markdown
+    assert "script" in markdown
+    assert not re.search("script|\\(y\\)", re.sub("`[^`|\n]*`", "", markdown))
+    assert json.loads((lab.folder / "a.json").read_text())["cause"]["function"] == HOSTILE
+    assert "<script>alert" not in (lab.folder / "a.html").read_text()
+
+
+def test_time_sees_what_shares_do_not_and_modes_do_not_mix(lab):
+    target = lab.start("report_when_settled()")
+    for name, flags in {"short": ["-d", 0.2], "long": ["-d", 0.6, "-r", 500], "cpu": ["-d", 0.01, "--gil"]}.items():
+        lab.run("--pid", target.pid, "-o", f"{name}.pb.gz", *flags)
+    result = json.loads(lab.run("diff", "short.pb.gz", "long.pb.gz", "--by", "time", "-f", "json")[0])
+    assert result["verdict"] == "regressed"
+    assert (result["cause"]["before"], result["cause"]["after"]) == pytest.approx((0.2, 0.6), abs=0.001)
+    lab.run("diff", "short.pb.gz", "long.pb.gz", "--fail-over", 3)
+    assert "same --mode" in lab.run("diff", "cpu.pb.gz", "short.pb.gz", exits=2)[1]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["before-0"], "two files"),
+        (["--before", "before-0"], "two files"),
+        (["before-0", "missing"], "missing"),
+        (["before-0", "empty"], "empty"),
+        (["before-0", "after-0", "--focus", "nothing"], "filters leave no sample"),
+        (["before-0", "after-0", "--by", "time"], "how long a sample is"),
+        (["before-0", "after-0", "--fail-over", "3%"], "number of points"),
+        (["before-0", "after-0", "-o", "a.svg"], "markdown (.md)"),
+        (["before-0", "after-0", "-f", "text", "-o", "after-0"], "one of the runs"),
+        (["--before", "before-0", "./before-0", "--after", "after-0"], "twice"),
+    ],
+)
+def test_refusals(lab, arguments, words):
+    write_runs(lab, "before", [30])
+    write_runs(lab, "after", [30])
+    (lab.folder / "empty").touch()
+    assert words in lab.run("diff", *arguments, exits=2)[1]
+
+
+def test_the_manual_s_job_passes_actionlint(tmp_path):
+    (tmp_path / "job.yml").write_text(code_block("regressions.md", "yaml"))
+    subprocess.run(["actionlint", tmp_path / "job.yml"], check=True)
+
+
+@pytest.mark.alone
+def test_the_manual_s_job_catches_a_regression(lab):
+    for side, (parse, render) in {"base": (0.01, 0.15), "head": (0.15, 0.01)}.items():
+        (lab.folder / side / "bench").mkdir(parents=True)
+        (lab.folder / side / "bench/job.py").write_text(
+            "\n" * len(side + str(parse * 3))
+            + f"from time import sleep\ndef parse(): sleep({parse})\ndef render(): sleep({render})\nparse(); render()"
+        )
+        (lab.folder / f"env-{side}/bin").mkdir(parents=True)
+        (lab.folder / f"env-{side}/bin/python").symlink_to(lab.python)
+    environment = {"PATH": f"{BUILD}:{os.environ['PATH']}", "GITHUB_STEP_SUMMARY": "summary"}
+    for step, status in {"name: Record": 0, "name: Compare": 1}.items():
+        script = lab.spawn("bash", "-ec", yaml_script(code_block("regressions.md", "yaml"), step), env=environment)
+        err = script.communicate(timeout=120)[1]
+        assert script.returncode == status, err
+    summary = (lab.folder / "summary").read_text()
+    assert re.match(r"\*\*regressed\*\*: `parse \(.*head/bench/job\.py\)` went from", summary)
+    assert ", new" not in summary.partition("\n\n#### Faster")[0]

@@ -1,0 +1,284 @@
+"""--delay, SIGUSR1, --rotate and --on-rotate, and the commands of docs/fleets.md."""
+
+import gzip
+import http.server
+import os
+import re
+import signal
+import threading
+import time
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+from harness import BUILD, SAMPLER, Stacks, has_ended, is_free, name_of, wait_until
+from manual import code_block, yaml_script
+
+TWO_PHASES = """
+    def first(): input()
+    def second(): block()
+    ready()
+    first()
+    second()
+"""
+FAMILY = """
+    import asyncio
+    async def nap():
+        await asyncio.sleep(1e6)
+    def child(): block()
+    if not os.fork():
+        child()
+    spawn("loop", asyncio.run, nap())
+    report_when_settled()
+"""
+
+
+def files(lab, pattern="app-*"):
+    return sorted(lab.folder.glob(pattern))
+
+
+def stacks_in(path):
+    return Stacks.parse(path.read_text())
+
+
+def rotating(lab, target, *flags, output="app.folded"):
+    return lab.spawn(SAMPLER, "--pid", target.pid, "--rotate", "50ms", "-o", output, *flags)
+
+
+def finish(sampler, exits=0):
+    sampler.terminate()
+    err = sampler.communicate(timeout=60)[1]
+    assert sampler.returncode == exits, err
+    return err
+
+
+def so_far(sampler, read):
+    sampler.send_signal(signal.SIGUSR1)
+    return read(next(line for line in sampler.stderr if line.startswith("Wrote ")).split()[1])
+
+
+def test_a_delay_skips_the_warm_up(lab):
+    target = lab.start(TWO_PHASES)
+    start = time.monotonic()
+    stacks = lab.record("--pid", target.pid, "--delay", "0.3", "-d", "0.1")
+    assert time.monotonic() - start >= 0.4
+    assert "in 0.10 s" in stacks.summary
+    assert stacks.total() <= 100
+
+
+def test_a_run_that_ends_within_the_delay_says_so(lab):
+    stacks = lab.record("--delay", "1h", "--", lab.python, lab.script("work(0.1)"))
+    assert not stacks
+    assert "ended within --delay" in stacks.summary
+
+
+@pytest.mark.parametrize("flags", [[], ["--native"]])
+def test_sigusr1_writes_what_there_is_so_far(lab, flags):
+    target = lab.start(TWO_PHASES)
+    sampler = lab.record_in_background("--pid", target.pid, *flags)
+    wait_until(lambda: so_far(sampler, lambda _: lab.recorded().holding("first")))
+    early = lab.recorded()
+    assert not early.holding("second")
+    print(file=target.stdin, flush=True)
+    wait_until(lambda: so_far(sampler, lambda _: lab.recorded().holding("second")))
+    finish(sampler)
+    assert early < lab.recorded()
+    assert any("read" in name_of(stack[-1]) for stack in early) == bool(flags)
+
+
+def test_sigusr1_leaves_stdout_and_the_command_alone(lab):
+    sampler = lab.spawn(SAMPLER, "-o", "-", "--", lab.python, lab.script("ready(); input()"))
+    assert "pid" in sampler.stderr.readline()
+    wait_until(lambda: so_far(sampler, lambda name: stacks_in(lab.folder / name)))
+    out, _ = sampler.communicate("\n", timeout=60)
+    assert sampler.returncode == 0
+    assert Stacks.parse(out).holding("<module>")
+
+
+def test_each_sample_is_in_one_period(lab):
+    target = lab.start("report_when_settled()")
+    _, err = lab.run("--pid", target.pid, "--rotate", "100ms", "-d", "0.6", "--label", "zone=a b", "-r", 200)
+    written = files(lab, "pystack-sample-*")
+    assert all(re.fullmatch(r"pystack-sample-\d{8}T\d{6}Z-\d{6}\.pb\.gz", file.name) for file in written)
+    periods = re.findall(r"([\d,]+) samples in ([\d.]+) s", err)
+    assert 1 <= len(written) == len(periods) <= 6
+    assert sum(float(seconds) for _, seconds in periods) <= 0.6 + 0.005 * len(periods)
+    merged = Stacks.parse(lab.run("report", *written, "-o", "-")[0])
+    assert merged.total() == sum(int(count) for count, _ in periods) <= 120
+    assert all(b"zone=a b" in gzip.decompress(file.read_bytes()) for file in written)
+
+
+@pytest.mark.parametrize(
+    ("flags", "names"),
+    [(["-s"], {"child", "run"}), (["--tasks"], {"nap"}), (["-s", "-n"], {"child", "run", "epoll_wait"})],
+)
+def test_later_periods_are_like_the_first(lab, flags, names):
+    target = lab.start(FAMILY)
+    sampler = rotating(lab, target, *flags)
+    wait_until(lambda: sum(all(map(stacks_in(file).holding, names)) for file in files(lab)) >= 3, 60)
+    finish(sampler)
+    assert is_free(target.pid)
+
+
+def test_tables_that_have_grown_are_dropped(lab):
+    target = lab.start("""
+        def down(depth): down(depth - 1) if depth else input()
+        sys.setrecursionlimit(9999)
+        for number in range(9):
+            exec(f"def root_{number}(): down(4000)\\nspawn('deep', root_{number})")
+        report_when_settled()
+    """)
+    sampler = rotating(lab, target, "-v", "-r", 50, "-F", output="app.pb.gz")
+    attached = (line for line in sampler.stderr if "runs CPython" in line)
+    assert next(attached)
+    assert next(attached)
+    later = next(line for line in sampler.stderr if re.match(r"[1-9]\d* samples", line))
+    assert int(later.split()[0]) % 10 == 0
+    finish(sampler)
+
+
+def test_sigusr1_ends_a_period_early(lab):
+    sampler = lab.spawn(SAMPLER, "-v", "-p", lab.start(TWO_PHASES).pid, "--rotate", "1h", "-o", "my.app.folded")
+    assert any("runs CPython" in line for line in sampler.stderr)
+    assert so_far(sampler, str).endswith("Z-000001.folded")
+    assert re.fullmatch(r"my\.app-\w+-000002\.folded", so_far(sampler, str))
+
+
+def test_only_the_last_periods_are_kept(lab):
+    old = lab.folder / "app-20200101T000000Z-000001.folded"
+    old.write_text("precious")
+    sampler = rotating(lab, lab.start(TWO_PHASES), "--keep", 2)
+    assert any("000004" in line for line in sampler.stderr)
+    finish(sampler)
+    first, *numbers = (int(file.stem[-6:]) for file in files(lab))
+    assert (first, old.read_text()) == (1, "precious")
+    assert numbers[0] >= 3
+    assert numbers == [numbers[0], numbers[0] + 1]
+
+
+def test_a_period_that_cannot_be_written_does_not_end_the_run(lab):
+    folder = lab.folder / "profiles"
+    folder.mkdir()
+    sampler = rotating(lab, lab.start(TWO_PHASES), output="profiles/app.folded")
+    assert any("Wrote" in line for line in sampler.stderr)
+    folder.rename(lab.folder / "away")
+    assert any("warning: cannot write" in line for line in sampler.stderr)
+    folder.mkdir()
+    wait_until(lambda: list(folder.glob("app-*")))
+    assert "periods could not be written" in finish(sampler, exits=2)
+
+
+def test_a_file_goes_when_its_command_succeeds_and_stays_when_it_fails(lab):
+    command = 'case $1 in *01.folded) exit 7;; esac; cp "$PYSTACK_FILE" "sent-${1##*-}"; echo "$PYSTACK_LABELS"'
+    sampler = rotating(lab, lab.start(TWO_PHASES), "--on-rotate", command, "--label", "b=$x'", "--label", "a=1")
+    wait_until(lambda: len(files(lab, "sent-*")) >= 2)
+    err = finish(sampler)
+    (kept,) = files(lab)
+    assert f"ended with status 7. {kept.name} is kept" in err
+    assert len(files(lab, "sent-*")) == err.count("Wrote ") - 1 == err.count("a=1,b=$x'\n")
+
+
+def test_a_command_that_hangs_holds_up_nothing(lab):
+    command = 'until test -e go; do sleep 0.01; done; : "$1"'
+    target = lab.start(TWO_PHASES)
+    sampler = lab.spawn(SAMPLER, "-p", target.pid, "--rotate", "10ms", "-o", "app.folded", "--on-rotate", command)
+    assert any("16 periods behind" in line for line in sampler.stderr)
+    assert len(files(lab)) >= 17
+    (lab.folder / "go").touch()
+    finish(sampler)
+    assert files(lab)
+
+
+def test_a_command_is_killed_with_its_children_when_its_time_is_up(lab):
+    command = "sleep 600 & echo $! >> pids; wait"
+    sampler = rotating(lab, lab.start(TWO_PHASES), "--on-rotate", command, "--on-rotate-timeout", "100ms")
+    assert any("was killed after 0.1 s" in line and (lab.folder / "pids").exists() for line in sampler.stderr)
+    finish(sampler)
+    wait_until(lambda: all(map(has_ended, (lab.folder / "pids").read_text().split())))
+    assert files(lab)[0].name.endswith("000001.folded")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["--rotate", "1s", "-o", "-"], "--rotate writes files"),
+        (["--rotate", "1s", "-o", "missing/app.pb.gz"], "Create its folder"),
+        (["--on-rotate", "true"], "--rotate"),
+        (["--rotate", "1s", "--keep", "0"], "above zero"),
+        (["--label", "zone"], "KEY=VALUE"),
+        (["--label", "1st=a"], "KEY=VALUE"),
+        (["--rotate", "1s", "--on-rotate", "true", "--label", "a=b,c=d"], "commas"),
+    ],
+)
+def test_wrong_usage(lab, arguments, words):
+    assert words in lab.run("--pid", 4194303, *arguments, exits=2)[1]
+
+
+class Ingest(http.server.BaseHTTPRequestHandler):
+    """`POST /ingest`, as Pyroscope's reference of its server API describes it. It turns the first profile down."""
+
+    def do_POST(self):
+        url = urlsplit(self.path)
+        query = {key: value for key, (value,) in parse_qs(url.query).items()}
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        is_valid = (
+            url.path == "/ingest"
+            and set(query) <= {"name", "from", "until", "format", "sampleRate", "spyName", "units", "aggregationType"}
+            and re.fullmatch(r"[\w.-]+(\{(\w+=[^,{}]+,?)*\})?", query.get("name", ""))
+            and query.get("from", "").isdigit()
+            and query.get("until", "").isdigit()
+        )
+        self.send_response(400 if not is_valid else 200 if self.server.received else 422)
+        self.server.received.append((query, body))
+        self.send_header("Content-Length", "0")
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def store():
+    with http.server.HTTPServer(("127.0.0.1", 0), Ingest) as server:
+        server.received = []
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def command_of_unit():
+    line = re.search(r"ExecStart=/bin/sh -c '(.*?)'", code_block("fleets.md", "ini"), re.DOTALL)[1]
+    return line.replace("$$", "$").replace("%H", os.uname().nodename)
+
+
+def command_of_sidecar():
+    return yaml_script(code_block("fleets.md", "yaml"), "command:")
+
+
+@pytest.mark.parametrize(("command", "label"), [(command_of_unit, "host"), (command_of_sidecar, "pod")])
+def test_the_manual_s_commands_send_to_pyroscope(lab, store, command, label):
+    target = lab.start("ready(); work()")
+    tools = lab.folder / "bin"
+    tools.mkdir()
+    finder = f"#!/bin/sh\necho {target.pid}"
+    for name, text in {"to-pyroscope": code_block("fleets.md", "sh"), "systemctl": finder, "pgrep": finder}.items():
+        (tools / name).write_text(text)
+        (tools / name).chmod(0o755)
+    environment = {
+        "PATH": f"{tools}:{BUILD}:{os.environ['PATH']}",
+        "PYROSCOPE_URL": f"http://127.0.0.1:{store.server_port}",
+        "PYROSCOPE_APP": "shop",
+        "STATE_DIRECTORY": str(lab.folder),
+        "no_proxy": "127.0.0.1",
+    }
+    start = int(time.time())
+    sampler = lab.spawn("sh", "-c", command().replace("--rotate 60s", "--rotate 100ms"), env=environment)
+    wait_until(lambda: sum(b"work" in gzip.decompress(body) for _, body in list(store.received)) >= 3)
+    finish(sampler)
+
+    (refused,) = files(lab, "shop-*")
+    assert refused.read_bytes() == store.received[0][1]
+    for number, (query, body) in enumerate(store.received):
+        assert (query["name"], query["format"]) == (f"shop{{{label}={os.uname().nodename}}}", "pprof")
+        assert start <= int(query["from"]) < int(query["until"]) <= time.time() + 1
+        (lab.folder / f"body-{number}").write_bytes(body)
+    assert Stacks.parse(lab.run("report", *files(lab, "body-*"), "-o", "-")[0]).holding("work")
