@@ -33,6 +33,14 @@ Text trimmed(Text text) {
 // What follows the last blank.
 Text last_word(Text text) { return text.substr(text.find_last_of(" \t") + 1); }
 
+// As in `f (a.py:1) 12`. Without the line it could be a name.
+bool ends_in_number(Text stack) {
+  const Text word = last_word(stack);
+  if (!number_in<std::uint64_t>(word)) return false;
+  const Text before = trimmed(stack.substr(0, stack.size() - word.size()));
+  return before.ends_with(')') && parse_frame(before.substr(before.rfind(';') + 1)).line != kNoLine;
+}
+
 std::string quoted_end(Text text) {
   constexpr std::size_t kShown = 40;
   return text.size() > kShown ? "`..." + printable(text.substr(text.size() - kShown)) + '`'
@@ -79,18 +87,17 @@ class Reader {
     if (whole.starts_with(kByteOrderMark)) whole.remove_prefix(kByteOrderMark.size());
     const Text line = trimmed(whole);
     if (line.empty()) return;
+    if (line.starts_with('#')) return read_comment(trimmed(line.substr(1)));
     const Text word = last_word(line);
     const Text stack = trimmed(line.substr(0, line.size() - word.size()));
     const auto value = number_in<std::uint64_t>(austin_ && austin_->is_full ? word.substr(0, word.find(',')) : word);
-    if (line.starts_with('#') && !(value && stack.ends_with(')'))) return read_comment(trimmed(line.substr(1)));
     if (!value || (stack.empty() && !is_blank(whole.front()))) {
       throw Refusal(
           fmt::format("{} does not end in a space and a whole count. A collapsed line is `frame;frame 12`: "
                       "mend or remove this one.",
                       quoted_end(line)));
     }
-    const Text before = last_word(stack);
-    if (number_in<std::uint64_t>(before) && trimmed(stack.substr(0, stack.size() - before.size())).ends_with(')')) {
+    if (ends_in_number(stack)) {
       throw Refusal(fmt::format("{} ends in two numbers. Give each line one count, without spaces.", quoted_end(line)));
     }
     read_stack(stack, austin_ ? austin_->count_for(*value) : *value);

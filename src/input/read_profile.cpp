@@ -10,6 +10,7 @@
 #include <iostream>
 
 #include "base/text.h"
+#include "input/number.h"
 #include "input/readers.h"
 #include "input/refusal.h"
 
@@ -18,9 +19,13 @@ namespace {
 
 using input::Refusal;
 
-// The start of the text in lower case, without a byte order mark or blank lines.
+// The start of the text in lower case, without a byte order mark or blank lines. Empty if its first line ends in a
+// count, since a stack may begin with any name.
 std::string opening_of(std::string_view head) {
-  std::string opening(head.substr(std::min(head.find_first_not_of("\xEF\xBB\xBF \t\r\n"), head.size()), 16));
+  head.remove_prefix(std::min(head.find_first_not_of("\xEF\xBB\xBF \t\r\n"), head.size()));
+  const std::string_view line = head.substr(0, head.find_first_of("\r\n"));
+  if (input::number_in<std::uint64_t>(line.substr(line.rfind(' ') + 1))) return {};
+  std::string opening(head.substr(0, 16));
   for (char& next : opening) next = static_cast<char>(std::tolower(static_cast<unsigned char>(next)));
   return opening;
 }

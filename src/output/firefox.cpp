@@ -187,14 +187,18 @@ void write_samples(const Profile& profile, const ThreadHistory& history, ThreadT
               profile.recording.is_known() ? R"(,"weightType":"tracing-ms")" : R"(,"weightType":"samples")");
 }
 
-void write_meta(const Profile& profile, std::ostream& out) {
+void write_meta(const Profile& profile, const std::vector<ThreadHistory>& histories, std::ostream& out) {
+  double end = sample_milliseconds(profile.recording);
+  for (const ThreadHistory& history : histories) {
+    for (const Stretch& stretch : history.stretches) end = std::max(end, stretch.end);
+  }
   const Recording& recording = profile.recording;
   out << fmt::format(
       R"({{"meta":{{"version":27,"preprocessedProfileVersion":47,"processType":0,"stackwalk":0,"symbolicated":true,)"
       R"("markerSchema":[],"usesOnlyOneStackType":false,"sourceCodeIsNotOnSearchfox":true,"importedFrom":"pystack-sample",)"
-      R"("product":{},"interval":{},"startTime":{},"categories":[)",
+      R"("product":{},"interval":{},"startTime":{},"profilingStartTime":0,"profilingEndTime":{},"categories":[)",
       json_name(title_of(profile)), sample_milliseconds(recording),
-      std::chrono::duration<double, std::milli>(recording.start.time_since_epoch()).count());
+      std::chrono::duration<double, std::milli>(recording.start.time_since_epoch()).count(), end);
   Commas comma;
   for (const auto& [origin, color] : kCategories) {
     out << comma()
@@ -207,10 +211,10 @@ void write_meta(const Profile& profile, std::ostream& out) {
 }  // namespace
 
 void write_firefox(const Profile& profile, std::ostream& out) {
-  write_meta(profile, out);
-  out << R"(,"libs":[],"threads":[)";
   std::vector<ThreadHistory> histories = thread_histories(profile);
   if (histories.empty()) histories.emplace_back();
+  write_meta(profile, histories, out);
+  out << R"(,"libs":[],"threads":[)";
   std::vector<std::int32_t> stack_rows(profile.stacks.stack_count(), -1);
   ViewerIds ids;
   Commas comma;

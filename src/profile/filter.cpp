@@ -56,7 +56,7 @@ bool matches_module(std::string pattern, const std::string& file) {
     path += ".py";
   }
   // With a wildcard at its end, a pattern that is meant for functions would match most folders.
-  if (pattern.ends_with('*')) return false;
+  if (pattern.ends_with('*') && !pattern.ends_with(".*")) return false;
   std::replace(pattern.begin(), pattern.end(), '.', '/');
   return matches_end(pattern + ".py", path, "/") || matches_end(pattern + "/*", path, "/");
 }

@@ -1,0 +1,116 @@
+#include "profile/filter.h"
+
+#include "fixtures/profiles.h"
+#include "fixtures/random_profile.h"
+#include "fixtures/reading.h"
+#include "profile/merge.h"
+#include "profile/regroup.h"
+
+namespace pystack::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+// The counts are powers of two, so that a sum tells which lines were kept.
+constexpr const char* kShop =
+    "tid:1;main (/srv/shop/app.py:1);Cart.total (/srv/shop/cart.py:2) 1\n"
+    "tid:1;main (/srv/shop/app.py:1);get (/v/lib/python3.12/site-packages/requests/api.py:3);hook (/srv/shop/app.py:4) 2\n"
+    "tid:1;main (/srv/shop/app.py:1);_load (<frozen importlib._bootstrap>:5);<module> (/srv/shop/cart.py:6) 4\n"
+    "pool-1 (thread 2);run (/usr/lib/python3.12/threading.py:7);decode (/usr/lib/python3.12/json/decoder.py:8) 8\n"
+    "pool-2 (thread 3);subtotal (/srv/shop/app.py:9);ns::gemm (libblas.so.3);<GC> 16\n";
+
+std::uint64_t kept_by(const Filter& filter) { return filtered(profile_in(kShop), filter).sample_count(); }
+
+TEST_CASE("a pattern names a function, a module or a file, whole") {
+  for (const auto& [pattern, count] : std::map<std::string, std::uint64_t>{
+           {"total", 1}, {"Cart.total", 1}, {"Cart.*", 1}, {"*total", 17}, {"tot", 0}, {"h??k", 2}, {"gemm", 16},
+           {"cart", 5}, {"cart.py", 5}, {"shop.cart", 5}, {"shop/cart.py", 5}, {"art.py", 0}, {"requests", 2},
+           {"requests.api", 2}, {"requests.*", 2}, {"json", 8}, {"importlib", 4}, {"lib", 0}, {"s*", 16},
+           {"libblas*", 16}, {"/srv/*", 23}, {"<GC>", 16}}) {
+    INFO(pattern);
+    Filter focus;
+    focus.focus = {pattern};
+    CHECK(kept_by(focus) == count);
+    Filter ignore;
+    ignore.ignore = {pattern};
+    CHECK(kept_by(ignore) == 31 - count);
+  }
+}
+
+TEST_CASE("threads are chosen by name or by id, and filters combine") {
+  Filter filter;
+  filter.threads = {"pool-*"};
+  CHECK(kept_by(filter) == 24);
+  filter.threads = {"pool-2", "1"};
+  CHECK(kept_by(filter) == 23);
+  filter.hide_imports = true;
+  CHECK(kept_by(filter) == 19);
+  CHECK(filtered(profile_in(kShop), filter).recording.filtered_out == 12);
+}
+
+TEST_CASE("hidden libraries give their time to their caller") {
+  Filter filter;
+  filter.hide_libraries = true;
+  const std::string text = collapsed(filtered(profile_in(kShop), filter));
+  CHECK(kept_by(filter) == 31);
+  CHECK_THAT(text, contains("main (/srv/shop/app.py:1);hook (/srv/shop/app.py:4) 2\n"));
+  CHECK_THAT(text, contains("pool-1 (thread 2);<libraries> 8\n"));
+  CHECK_THAT(text, contains("subtotal (/srv/shop/app.py:9);<GC> 16\n"));
+}
+
+TEST_CASE("the timeline follows filters, groupings and merges") {
+  for (unsigned seed = 0; seed < 10; ++seed) {
+    Filter filter;
+    filter.ignore = {"<GC>"};
+    filter.hide_libraries = true;
+    Profile profile = regroup(filtered(random_profile(seed, 300), filter), {true, true});
+    REQUIRE(merge(profile, random_profile(seed + 1, 300)));
+    CHECK(timed_counts_of(profile) == counts_of(profile));
+    profile.timeline.coarsen_to(30);
+    CHECK(timed_counts_of(profile) == counts_of(profile));
+  }
+}
+
+TEST_CASE("stacks are rooted in their threads only once") {
+  const Profile once = regroup(random_profile(1, 50), {true, false});
+  CHECK(counts_of(regroup(once, {true, false})) == counts_of(once));
+}
+
+TEST_CASE("merged recordings add up, on the clock of the earliest") {
+  Profile later = random_profile(1, 100);
+  Profile earlier = random_profile(2, 100);
+  later.recording.start += 60s;
+  later.recording.labels["host"] = "a";
+  earlier.recording.labels["host"] = "b";
+  Counts expected = counts_of(later);
+  for (const auto& [sample, count] : counts_of(earlier)) expected[sample] += count;
+  const Timeline::Time first = later.timeline.slots().front().start;
+
+  REQUIRE(merge(later, earlier));
+  CHECK(counts_of(later) == expected);
+  CHECK(later.threads.size() == 4);
+  CHECK(later.recording.ticks == 200);
+  CHECK(later.recording.processes == 2);
+  CHECK(later.recording.start == earlier.recording.start);
+  CHECK(later.recording.labels == std::map<std::string, std::string>{{"env", "a=b"}});
+  CHECK(later.timeline.slots().front().start == first + 60s);
+}
+
+TEST_CASE("other modes and rates are not merged") {
+  Profile into = random_profile(1, 10);
+  const Counts before = counts_of(into);
+  Profile other = into;
+  other.recording.mode = Mode::Cpu;
+  CHECK_THAT(merge(into, other).error().message, contains("wall time and the other of cpu time"));
+  other.recording.mode = Mode::Wall;
+  other.recording.rate = 100;
+  CHECK_THAT(merge(into, other).error().message, contains("1000 Hz and the other at 100 Hz"));
+  CHECK(counts_of(into) == before);
+
+  REQUIRE(merge(into, profile_in("f 1")));
+  CHECK(!into.recording.is_known());
+  CHECK(into.timeline.empty());
+}
+
+}  // namespace
+}  // namespace pystack::test
