@@ -31,7 +31,7 @@ export default defineConfig([
   },
   {
     // The tests run in Node, and hand some of their functions to the browser.
-    files: ["tests/browser/*.mjs"],
+    files: ["tests/browser/*.mjs", "bench/*.mjs", "tools/**/*.mjs"],
     languageOptions: { globals: { ...globals.node, ...globals.browser } },
   },
   { files: ["src/output/assets/**/*.css"], language: "css/css", extends: [css.configs.recommended] },

@@ -12,7 +12,7 @@ namespace pystack {
 
 constexpr std::size_t kMaxSourceFiles = 2000;
 constexpr std::size_t kMaxSourceFileSize = 4 << 20;
-constexpr std::size_t kMaxSourceText = 2 << 20;  // Of all excerpts together.
+constexpr std::size_t kMaxSourceText = 1 << 20;  // Of all excerpts together.
 constexpr std::size_t kMaxSourceLineLength = 240;
 constexpr int kSourceContext = 5;  // Lines on either side of a sampled one.
 

@@ -1,13 +1,13 @@
 // Drives the graphs of svg_fixture.cpp in Chromium. PYSTACK_SVG_FIXTURE names the built program.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { delimiter, join } from "node:path";
+import { join } from "node:path";
 import { after, before, test } from "node:test";
 import { pathToFileURL } from "node:url";
 
-import { chromium } from "playwright-core";
+import { launchChromium } from "./chromium.mjs";
 
 /** @typedef {import("playwright-core").Page} Page */
 
@@ -16,10 +16,7 @@ let browser;
 const folder = mkdtempSync(join(tmpdir(), "flame-graph-"));
 
 before(async () => {
-  const candidates = (process.env.PATH ?? "").split(delimiter).map((entry) => join(entry, "chromium"));
-  const executablePath = candidates.find((path) => existsSync(path));
-  assert.ok(executablePath, "chromium is not on PATH");
-  browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+  browser = await launchChromium();
 });
 
 after(async () => {

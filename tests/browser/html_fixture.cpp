@@ -74,6 +74,16 @@ Profile known() {
   return profile;
 }
 
+// A library calls back into the program, through machine code.
+Profile callback() {
+  Profile profile;
+  const std::string library = "/venv/site-packages/pluggy/hooks.py";
+  const Function native{FrameKind::Native, "trampoline", "", kNoLine, "hooks.so"};
+  const Calls calls{{python("run", library), 1}, {native, kNoLine}, {python("call", library), 2}, {python("test"), 3}};
+  profile.add(kAnyThread, stack_of(profile, calls), 1);
+  return profile;
+}
+
 Profile hostile() {
   Profile profile;
   profile.recording.subject = kHostile;
@@ -152,14 +162,15 @@ void write_diff() {
 int main(int argc, char** argv) try {
   using namespace pystack;
   const std::map<std::string, std::function<Profile()>> profiles{
-      {"known", known}, {"hostile", hostile}, {"deep", deep}, {"wide", wide}, {"empty", [] { return Profile(); }}};
+      {"known", known}, {"callback", callback}, {"hostile", hostile},
+      {"deep", deep},   {"wide", wide},         {"empty", [] { return Profile(); }}};
   const std::string name = argc > 1 ? argv[1] : "";
   if (name == "diff") {
     write_diff();
   } else if (profiles.contains(name)) {
     write_html(profiles.at(name)(), std::cout);
   } else {
-    std::cerr << "usage: html_fixture known|hostile|deep|wide|empty|diff\n";
+    std::cerr << "usage: html_fixture known|callback|hostile|deep|wide|empty|diff\n";
     return 2;
   }
   return std::cout.flush() ? 0 : 1;

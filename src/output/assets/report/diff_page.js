@@ -21,8 +21,8 @@ const FULL_CHANGE = 0.08;
  * @property {string} verdict
  * @property {boolean} byTime
  * @property {{ before: number, after: number }} sampleWeight In percent, or in seconds.
- * @property {{ name: string, file: string, before: number, after: number, margin: number | null }[]} rows A margin is null
- *   if nothing can be said about it.
+ * @property {{ name: string, file: string, before: number, after: number, margin: number | null }[]} rows
+ *   A margin is null if nothing can be said about it.
  */
 
 export class DiffPage {
@@ -72,7 +72,9 @@ export class DiffPage {
       this.#flames.highlight(this.#matches, id);
     };
     this.#table = new TableView(this.#columns(), 0, (row) => choose(functions.findIndex(like(rows[row])), row));
-    this.#flames = new FlameView(this.#tree, this.#flameStyle(), (id) => choose(id, rows.findIndex(like(functions[id]))));
+    this.#flames = new FlameView(this.#tree, this.#flameStyle(), (id) =>
+      choose(id, rows.findIndex(like(functions[id]))),
+    );
 
     this.#widths.addEventListener("change", () => this.#refresh(true));
     this.#invert.addEventListener("change", () => this.#refresh(false));
@@ -132,7 +134,10 @@ export class DiffPage {
     /** @param {FlameNode} node */
     const change = (node) => sides(node).reduce((before, after) => after - before);
     return {
-      label: (node) => [functions[node.id].name + (this.#paths.folded[node.id] ? " ⋯" : ""), this.#change(change(node))],
+      label: (node) => [
+        functions[node.id].name + (this.#paths.folded[node.id] ? " ⋯" : ""),
+        this.#change(change(node)),
+      ],
       paint: (node) => {
         const growth = change(node) / fullChange;
         return [growth > 0 ? "slower" : "faster", Math.min(1, Math.abs(growth))];
@@ -140,7 +145,11 @@ export class DiffPage {
       describe: (node) => {
         const [before, after] = sides(node);
         const { name, file } = functions[node.id] ?? { name: "all", file: "" };
-        return [name, file, `${this.#amount(before)} before, ${this.#amount(after)} after: ${this.#change(after - before)}`];
+        return [
+          name,
+          file,
+          `${this.#amount(before)} before, ${this.#amount(after)} after: ${this.#change(after - before)}`,
+        ];
       },
     };
   }

@@ -32,7 +32,7 @@ export class FlameTree {
     this.#paths = paths;
     this.#weights = weights;
     this.#inverted = inverted;
-    this.#order = Int32Array.from(weights.keys());
+    this.#order = new Int32Array(weights.length).map((_, path) => path);
     this.#sorted = new Int32Array(weights.length);
     this.#places = new Int32Array(functionCount + 1);
     this.root = this.#node(-1, null, 0, weights.length);

@@ -29,10 +29,13 @@ export class FlameView {
   #cursor = null;
   /** @type {FlameNode[][]} What is wide enough to draw, by depth, from left to right. */
   #rows = [];
+  #leastWeight = 0;
   #width = 0;
+  #laidOutFor = "";
   /** @type {Uint8Array | null} */
   #matches = null;
   #chosen = -1;
+  #isStale = false;
 
   /**
    * @param {FlameTree} tree
@@ -55,8 +58,10 @@ export class FlameView {
     this.#scroller.addEventListener("keydown", (event) => this.#press(event));
     for (const type of ["scroll", "focus", "blur"]) this.#scroller.addEventListener(type, () => this.#draw());
     document.addEventListener("themechange", () => this.#draw());
-    // A layout may change the size that is being observed, which an observer must not do at once.
-    new ResizeObserver(() => requestAnimationFrame(() => this.#layOut())).observe(this.#scroller);
+    new ResizeObserver(() => {
+      // A layout may change the size that is being observed, which an observer must not do at once.
+      if (this.#size() !== this.#laidOutFor) requestAnimationFrame(() => this.#layOut());
+    }).observe(this.#scroller);
     this.#layOut();
   }
 
@@ -93,15 +98,18 @@ export class FlameView {
     return [(node.left - zoomed.left) * scale, node.weight * scale];
   }
 
+  #size() {
+    return `${this.#scroller.clientWidth} by ${this.#scroller.clientHeight}`;
+  }
+
   #layOut() {
-    this.#width = this.#scroller.clientWidth;
     const rows = [];
     for (let node = this.#zoomed.parent; node; node = node.parent) rows.push([node]);
     rows.reverse();
-    const least = (NARROWEST_FRAME * this.#zoomed.weight) / this.#width;
-    for (let row = [this.#zoomed]; row.length > 0; ) {
+    this.#leastWeight = (NARROWEST_FRAME * this.#zoomed.weight) / this.#scroller.offsetWidth;
+    for (let row = [this.#zoomed]; row.length > 0;) {
       rows.push(row);
-      row = row.flatMap((node) => this.#tree.childrenOf(node).filter((child) => child.weight >= least));
+      row = row.flatMap((node) => this.#tree.childrenOf(node).filter((child) => child.weight >= this.#leastWeight));
     }
     this.#rows = rows;
     // One more row, for callees that are too narrow.
@@ -109,6 +117,9 @@ export class FlameView {
     this.#canvas.style.height = "0";
     byId("flame-space").style.height = `${height}px`;
     this.#canvas.style.height = `${Math.min(height, this.#scroller.clientHeight)}px`;
+    // The scroll bar may have come or gone.
+    this.#width = this.#scroller.clientWidth;
+    this.#laidOutFor = this.#size();
     byId("reset-zoom").hidden = this.#zoomed === this.#tree.root;
     this.#tell();
     this.#draw();
@@ -119,7 +130,17 @@ export class FlameView {
     byId("frame").textContent = lines.filter(Boolean).join(" · ");
   }
 
+  /** Once, after all the changes that one event brings. */
   #draw() {
+    if (this.#isStale) return;
+    this.#isStale = true;
+    queueMicrotask(() => {
+      this.#isStale = false;
+      this.#drawRows();
+    });
+  }
+
+  #drawRows() {
     const context = freshContext(this.#canvas);
     const top = Math.round(this.#scroller.scrollTop);
     context.translate(0, -top);
@@ -173,7 +194,7 @@ export class FlameView {
    */
   #drawNarrowCallees(context, node) {
     const children = this.#tree.childrenOf(node);
-    const first = children.find((child) => this.#extent(child)[1] < NARROWEST_FRAME);
+    const first = children.find((child) => child.weight < this.#leastWeight);
     if (!first) return;
     const [left] = this.#extent(first);
     const [lastLeft, lastWidth] = this.#extent(children[children.length - 1]);

@@ -23,7 +23,9 @@ const WAITING_LINE = /^\s*(while \w+: *)?(time\.sleep|sleep|signal\.pause)\([^()
 /** @param {Func} func */
 function isWaitingFunction({ name, file, origin }) {
   const bare = name.slice(name.lastIndexOf(".") + 1);
-  return origin === ORIGIN.stdlib && WAITING_FUNCTIONS.some((wait) => file.endsWith(wait.file) && wait.names.includes(bare));
+  return (
+    origin === ORIGIN.stdlib && WAITING_FUNCTIONS.some((wait) => file.endsWith(wait.file) && wait.names.includes(bare))
+  );
 }
 
 /**

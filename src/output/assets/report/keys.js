@@ -1,14 +1,17 @@
-// The keys that work anywhere in the page. Each panel has its own besides.
+// The buttons that both pages have, and the keys that work anywhere. Each panel has its own keys besides.
 import { byId } from "./dom.js";
 
 /** @type {Record<string, string | undefined>} The control that each key clicks. */
-const CONTROL_OF_KEY = { i: "invert", f: "fold", h: "hide-idle", t: "theme", "?": "show-keys" };
+const CONTROL_OF_KEY = { i: "invert", f: "fold", h: "hide-idle", e: "expand", t: "theme", "?": "show-keys" };
 
 export function setUpKeys() {
   const search = byId("search", HTMLInputElement);
   byId("show-keys").addEventListener("click", () => {
     byId("keys").hidden = !byId("keys").hidden;
     byId("show-keys").setAttribute("aria-expanded", String(!byId("keys").hidden));
+  });
+  byId("expand").addEventListener("click", () => {
+    byId("expand").textContent = byId("report").classList.toggle("tall") ? "Show the tables" : "Expand";
   });
   document.addEventListener("keydown", (event) => {
     if (event.ctrlKey || event.metaKey || event.altKey || event.target instanceof HTMLSelectElement) return;

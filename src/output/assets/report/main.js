@@ -58,7 +58,8 @@ async function start() {
 
 start()
   .catch((error) => {
-    byId("failure").textContent = `This report cannot be shown. The file may be damaged, or the browser too old: ${error}`;
+    byId("failure").textContent =
+      `This report cannot be shown. The file may be damaged, or the browser too old: ${error}`;
     byId("failure").hidden = false;
   })
   .finally(() => document.body.removeAttribute("aria-busy"));

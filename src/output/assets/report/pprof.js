@@ -23,7 +23,7 @@ class PprofReader {
   #locations = [];
   /** @type {{ file: number, lines: Map<number, string> }[]} */
   #sources = [];
-  /** @type {number[][][]} The labels of each thread. */
+  /** @type {number[][]} Of each thread: the key and the value of each label, in turn. */
   #threads = [];
   #period = 0;
 
@@ -72,7 +72,7 @@ class PprofReader {
       functions,
       frameFunction: Int32Array.from(this.#locations, ({ id }) => id),
       frameLine: Int32Array.from(this.#locations, ({ line }) => line),
-      stacks: { starts: Int32Array.from(this.#starts), items: this.#items.subarray(0, this.#starts.at(-1)) },
+      stacks: { starts: new Int32Array(this.#starts), items: this.#items.subarray(0, this.#starts.at(-1)) },
       threadOf: this.#threadOf,
       counts: this.#counts,
       threads: this.#threads.map((labels) => this.#thread(labels)),
@@ -89,18 +89,20 @@ class PprofReader {
     const stack = this.#counts.length;
     let end = this.#starts[stack];
     let slot = 0;
-    /** @type {number[][]} */
+    const known = this.#threads.at(-1);
+    /** @type {number[]} */
     const labels = [];
     reader.message((field) => {
       if (field === SAMPLE.locations) {
-        reader.each(() => (items[end++] = reader.number() - 1));
+        end = reader.packed(items, end);
       } else if (field === SAMPLE.values) {
         reader.each(() => {
           const value = reader.number();
           this.#counts[stack] ??= value;
         });
       } else if (field === SAMPLE.label) {
-        labels.push(reader.numbers(3));
+        // A label has a key, and a text or a number.
+        reader.message(() => labels.push(reader.number()));
       } else if (field === SAMPLE.spans) {
         reader.each(() => {
           spans.stack.push(stack);
@@ -110,12 +112,15 @@ class PprofReader {
         });
       }
     });
-    items.subarray(this.#starts[stack], end).reverse();
+    // The file has the innermost first, and counts from 1.
+    for (let low = this.#starts[stack], high = end - 1; low <= high; ++low, --high) {
+      const inner = items[low];
+      items[low] = items[high] - 1;
+      items[high] = inner - 1;
+    }
     this.#starts.push(end);
     // The samples of a thread come together.
-    const last = this.#threads.at(-1);
-    const same = last?.length === labels.length && last.every((label, at) => label.every((n, i) => n === labels[at][i]));
-    if (!same) this.#threads.push(labels);
+    if (known?.length !== labels.length || known.some((value, at) => value !== labels[at])) this.#threads.push(labels);
     this.#threadOf.push(this.#threads.length - 1);
   }
 
@@ -164,13 +169,13 @@ class PprofReader {
   }
 
   /**
-   * @param {number[][]} labels
+   * @param {number[]} labels
    * @returns {Thread}
    */
   #thread(labels) {
     /** @param {string} name */
-    const label = (name) => labels.find(([, key]) => this.#strings[key] === name) ?? [0, 0, 0, 0];
-    return { pid: label("pid")[3], tid: label("tid")[3], name: this.#strings[label("thread")[2]] };
+    const label = (name) => labels.find((_, at) => at % 2 === 1 && this.#strings[labels[at - 1]] === name) ?? 0;
+    return { pid: label("pid"), tid: label("tid"), name: this.#strings[label("thread")] };
   }
 
   /** Until now, `perTick` has held each span's whole count. */
@@ -179,7 +184,9 @@ class PprofReader {
     if (slots.length === 0) return null;
     const before = [0];
     slots.forEach(({ ticks }, slot) => before.push(before[slot] + ticks));
-    spans.perTick = spans.perTick.map((count, at) => count / (before[spans.last[at] + 1] - before[spans.first[at]] || 1));
+    spans.perTick = spans.perTick.map(
+      (count, at) => count / (before[spans.last[at] + 1] - before[spans.first[at]] || 1),
+    );
     return { slots, spans, seconds: slots.reduce((latest, { end }) => Math.max(latest, end), 0) };
   }
 }

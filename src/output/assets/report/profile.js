@@ -54,25 +54,29 @@ export function shortPlace(func) {
 
 /**
  * The stacks as lists of functions. With `fold`, a run of library frames leaves only its first: the call that was made.
+ * Native frames continue such a run, but start none.
  * @param {Profile} profile
  * @param {boolean} fold
  * @returns {Paths & { folded: Uint8Array }} `folded` tells, by function, whether any callee was folded into it.
  */
 export function functionPaths({ functions, frameFunction, stacks }, fold) {
-  const folds = Uint8Array.from(functions, ({ origin }) =>
-    Number(fold && (origin === ORIGIN.package || origin === ORIGIN.stdlib)),
-  );
+  const origins = Uint8Array.from(functions, ({ origin }) => origin);
   const folded = new Uint8Array(functions.length);
-  const starts = new Int32Array(stacks.starts.length);
-  const items = new Int32Array(stacks.items.length);
+  const { starts: frameStarts, items: frames } = stacks;
+  const starts = new Int32Array(frameStarts.length);
+  const items = new Int32Array(frames.length);
   let size = 0;
   for (let stack = 0; stack + 1 < starts.length; ++stack) {
-    let inLibrary = 0;
-    for (let at = stacks.starts[stack]; at < stacks.starts[stack + 1]; ++at) {
-      const id = frameFunction[stacks.items[at]];
-      if (inLibrary && folds[id]) folded[items[size - 1]] = 1;
-      else items[size++] = id;
-      inLibrary = folds[id];
+    let inLibrary = false;
+    for (let at = frameStarts[stack], end = frameStarts[stack + 1]; at < end; ++at) {
+      const id = frameFunction[frames[at]];
+      const isLibrary = fold && (origins[id] === ORIGIN.package || origins[id] === ORIGIN.stdlib);
+      if (inLibrary && (isLibrary || origins[id] === ORIGIN.native)) {
+        folded[items[size - 1]] = 1;
+      } else {
+        items[size++] = id;
+        inLibrary = isLibrary;
+      }
     }
     starts[stack + 1] = size;
   }
@@ -86,13 +90,13 @@ export function functionPaths({ functions, frameFunction, stacks }, fold) {
  * @param {[number, number] | null} range In seconds.
  */
 export function weigh({ threadOf, counts, timeline }, includes, range = null) {
-  if (!range || !timeline) return Float64Array.from(counts, (count, stack) => (includes(threadOf[stack]) ? count : 0));
+  const weights = new Float64Array(counts.length);
+  if (!range || !timeline) return weights.map((_, stack) => (includes(threadOf[stack]) ? counts[stack] : 0));
   const ticksBefore = [0];
   timeline.slots.forEach(({ start, end, ticks }, slot) => {
     const overlap = Math.max(0, Math.min(end, range[1]) - Math.max(start, range[0]));
     ticksBefore.push(ticksBefore[slot] + (ticks * overlap) / (end - start));
   });
-  const weights = new Float64Array(counts.length);
   const { stack: stacks, first, last, perTick } = timeline.spans;
   stacks.forEach((stack, at) => {
     if (includes(threadOf[stack])) weights[stack] += perTick[at] * (ticksBefore[last[at] + 1] - ticksBefore[first[at]]);

@@ -38,6 +38,25 @@ export class ProtobufReader {
   }
 
   /**
+   * Copies a packed list of numbers below 2^31 to a place in an array, and gives the place after it.
+   * @param {Int32Array} list
+   * @param {number} place
+   */
+  packed(list, place) {
+    const end = this.#endOfField();
+    const bytes = this.#bytes;
+    for (let at = this.#at, value = 0, shift = 0; at < end; ++at) {
+      value |= (bytes[at] & 127) << shift;
+      shift += 7;
+      if (bytes[at] >= 128) continue;
+      list[place++] = value;
+      value = shift = 0;
+    }
+    this.#at = end;
+    return place;
+  }
+
+  /**
    * Calls `read` until it has used up a packed list or a nested message.
    * @param {() => void} read
    */

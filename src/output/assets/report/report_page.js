@@ -10,7 +10,7 @@ import { TableView, textCell } from "./table_view.js";
 import { ORIGINS, showLegend, swatch } from "./theme.js";
 import { ThreadPicker } from "./thread_picker.js";
 import { TimelineView } from "./timeline_view.js";
-import { ownAndTotal, sum } from "./totals.js";
+import { holding, ownAndTotal, sum } from "./totals.js";
 import { counted, duration, percent, shortPath, withCommas } from "./wording.js";
 /** @import { FlameNode } from "./flame_tree.js" */
 /** @import { Profile } from "./profile.js" */
@@ -93,26 +93,16 @@ export class ReportPage {
       this.#chosen = own.reduce((best, _, id) => (time(id) > time(best) ? id : best), -1);
     }
     this.#search();
-    this.#choose(this.#chosen);
   }
 
   #search() {
-    const { functions, threadOf } = this.#profile;
-    const { weights, total, includes } = this.#view;
+    const { functions } = this.#profile;
+    const { weights, total } = this.#view;
     const matches = (this.#matches = runSearch(functions, this.#paths, weights));
     const listed = (/** @type {number} */ id) => total[id] > 0 && functions[id].origin !== ORIGIN.group;
     const rows = [...functions.keys()].filter((id) => listed(id) && (!matches || matches.functions[id]));
     this.#table.show(rows.sort((a, b) => total[b] - total[a]));
-    this.#flames.highlight(matches?.functions ?? null, this.#chosen);
-
-    const { starts, items } = this.#paths;
-    const origins = Uint8Array.from(weights, (_, path) =>
-      starts[path + 1] > starts[path] ? functions[items[starts[path + 1] - 1]].origin : ORIGIN.group,
-    );
-    this.#timeline?.show({ includes: (stack) => includes(threadOf[stack]), origins, matches: matches?.paths });
-    byId("timeline-key").replaceChildren(
-      matches ? make("span", "", swatch("match"), "Samples that match") : "Coloured by the innermost frame",
-    );
+    this.#choose(this.#chosen);
   }
 
   /** @param {number} id */
@@ -121,6 +111,25 @@ export class ReportPage {
     this.#table.mark(id);
     this.#flames.highlight(this.#matches?.functions ?? null, id);
     showSource(this.#profile, this.#view.weights, id);
+    this.#showTimeline();
+  }
+
+  #showTimeline() {
+    if (!this.#timeline) return;
+    const { functions, threadOf } = this.#profile;
+    const { starts, items } = this.#paths;
+    const origins = new Int8Array(threadOf.length).map((_, path) => {
+      if (!this.#view.includes(threadOf[path])) return -1;
+      return starts[path + 1] > starts[path] ? functions[items[starts[path + 1] - 1]].origin : ORIGIN.group;
+    });
+    const traced = holding(
+      this.#paths,
+      new Uint8Array(functions.length).map((_, id) => Number(id === this.#chosen)),
+    );
+    this.#timeline.show({ origins, matches: this.#matches?.paths, traced });
+    const line = swatch("text");
+    line.classList.add("line");
+    byId("timeline-key").replaceChildren(...(this.#chosen < 0 ? [] : [line, functions[this.#chosen].name]));
   }
 
   /** @param {number} samples */
@@ -160,7 +169,8 @@ export class ReportPage {
       cell: (id) => {
         const [samples, all] = [this.#view[field][id], this.#view.tree.root.weight];
         const amount = sampleSeconds > 0 ? duration(samples * sampleSeconds) : withCommas(samples);
-        const cell = make("td", "bar", ...(samples > 0 ? [make("span", "aside", amount), percent(samples, all)] : []));
+        const cell = make("td", "bar");
+        if (samples > 0) cell.append(make("span", "aside", amount), " ", make("span", "share", percent(samples, all)));
         cell.style.setProperty("--share", `${(100 * samples) / all}%`);
         cell.title = counted(samples, "sample");
         return cell;

@@ -38,7 +38,9 @@ function whyNoText({ functions, sources }, id, hasLines) {
   const { file, origin } = functions[id];
   if (origin >= ORIGIN.marker) return "This is no function, and has no source.";
   if (!hasLines) return "No lines were sampled in this function.";
-  return sources.has(file) ? "" : "The text of this file is not in the report. `pystack-sample report --source DIR` adds it.";
+  return sources.has(file)
+    ? ""
+    : "This file's text is not in the report. To add it: pystack-sample report --source DIR";
 }
 
 /**
@@ -50,7 +52,9 @@ export function showSource(profile, weights, id) {
   const file = profile.functions[id]?.file ?? "";
   const heat = heatOfLines(profile, weights, file);
   const totalAt = (/** @type {number} */ line) => heat.get(line)?.total ?? 0;
-  const ownLines = new Set(profile.frameLine.filter((line, frame) => profile.frameFunction[frame] === id && heat.has(line)));
+  const ownLines = new Set(
+    profile.frameLine.filter((line, frame) => profile.frameFunction[frame] === id && heat.has(line)),
+  );
   const table = byId("source", HTMLTableElement);
   const body = table.tBodies[0];
   byId("source-name").textContent = id < 0 ? "" : profile.functions[id].name + (file && ` in ${shortPath(file)}`);
@@ -62,7 +66,9 @@ export function showSource(profile, weights, id) {
 
   const text = profile.sources.get(file);
   const hottest = [...ownLines].reduce((a, b) => (totalAt(b) > totalAt(a) ? b : a));
-  const fullHeat = [...heat.keys()].reduce((most, line) => Math.max(most, totalAt(line)), 0);
+  const mostTotal = [...heat.values()].reduce((most, { total }) => Math.max(most, total), 0);
+  // A file that only calls others has no line to be red for.
+  const mostOwn = [...heat.values()].reduce((most, { own }) => Math.max(most, own), mostTotal / 4);
   const all = sum(weights);
   const lines = [...new Set([...heat.keys(), ...(text?.keys() ?? [])])].sort((a, b) => a - b);
   const first = clamp(lines.indexOf(hottest) - MOST_LINES / 2, 0, lines.length - MOST_LINES);
@@ -80,7 +86,8 @@ export function showSource(profile, weights, id) {
       make("td", "", (text?.get(line) ?? "").split("\t").map(visible).join("\t")),
     );
     // Time that is spent in the line itself weighs more than time in its callees.
-    if (total > 0) row.style.setProperty("--warmth", (0.05 + (0.15 * total + 0.4 * own) / fullHeat).toFixed(3));
+    const warmth = 0.05 + (0.2 * total) / mostTotal + (0.35 * own) / mostOwn;
+    if (total > 0) row.style.setProperty("--warmth", warmth.toFixed(3));
     if (line === hottest) row.id = "hottest";
     body.append(row);
   }

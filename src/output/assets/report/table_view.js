@@ -2,7 +2,7 @@
 import { byId, make } from "./dom.js";
 import { counted } from "./wording.js";
 
-const PAGE_ROWS = 200;
+const PAGE_ROWS = 100;
 
 /**
  * @typedef {object} Column
@@ -46,7 +46,7 @@ export class TableView {
     });
     this.#body.addEventListener("keydown", (event) => this.#press(event));
     byId("more").addEventListener("click", () => {
-      this.#limit += 5 * PAGE_ROWS;
+      this.#limit += 10 * PAGE_ROWS;
       this.#fill();
     });
   }

@@ -31,7 +31,9 @@ export class ThreadPicker {
         parent = this.#select.appendChild(Object.assign(make("optgroup", ""), { label }));
         this.#offer(parent, `${label}, all threads`, members);
       }
-      for (const thread of members.sort((a, b) => Number(idle[a]) - Number(idle[b]) || threads[a].tid - threads[b].tid)) {
+      for (const thread of members.sort(
+        (a, b) => Number(idle[a]) - Number(idle[b]) || threads[a].tid - threads[b].tid,
+      )) {
         const { name, tid } = threads[thread];
         const label = tid ? `${name || "Thread"} (${tid})` : name || "Threads not told apart";
         this.#offer(parent, idle[thread] ? `${label}, idle` : label, [thread]);

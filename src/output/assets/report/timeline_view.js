@@ -18,26 +18,27 @@ const LAYERS = ["match", ...ORIGINS.map(({ color }) => color)];
 
 /**
  * @typedef {object} TimelineContent
- * @property {(stack: number) => boolean} includes
- * @property {Uint8Array} origins By stack.
+ * @property {Int8Array} origins By stack, or -1 for one that is left out.
  * @property {Uint8Array | undefined} matches By stack.
+ * @property {Uint8Array} traced By stack: those whose samples a line follows.
  */
 
 /**
  * One layer's samples a second, in `size` columns. Each step adds a height where something starts, takes it away
  * where that ends, and then keeps a running sum: so a span costs the same however long it is.
  * @param {Timeline} timeline
- * @param {TimelineContent} content
+ * @param {Int8Array} layerOf By stack.
  * @param {number} layer
  * @param {number} size
  */
-function columnHeights({ slots, spans, seconds }, { includes, origins, matches }, layer, size) {
+function columnHeights({ slots, spans, seconds }, layerOf, layer, size) {
+  if (!layerOf.includes(layer)) return new Float64Array(size);
   const bySlot = new Float64Array(slots.length + 1);
-  spans.stack.forEach((stack, at) => {
-    if ((matches?.[stack] ? 0 : 1 + origins[stack]) !== layer || !includes(stack)) return;
+  for (let at = 0; at < spans.stack.length; ++at) {
+    if (layerOf[spans.stack[at]] !== layer) continue;
     bySlot[spans.first[at]] += spans.perTick[at];
     bySlot[spans.last[at] + 1] -= spans.perTick[at];
-  });
+  }
   const heights = new Float64Array(size + 2);
   /** @type {(time: number, height: number) => void} */
   const step = (time, height) => {
@@ -64,10 +65,13 @@ export class TimelineView {
   #canvas = byId("timeline", HTMLCanvasElement);
   #timeline;
   #onSelect;
+  #width = 0;
   /** @type {TimelineContent | null} */
   #content = null;
   /** @type {Float64Array[]} Samples a second, by layer and column. */
   #layers = [];
+  /** @type {Float64Array} */
+  #trace = new Float64Array(0);
   /** @type {number | null} Where a drag began, in pixels. */
   #anchor = null;
 
@@ -96,14 +100,21 @@ export class TimelineView {
       canvas.focus();
     });
     document.addEventListener("themechange", () => this.#draw());
-    new ResizeObserver(() => this.#content && this.show(this.#content)).observe(canvas);
+    new ResizeObserver(() => {
+      if (this.#content && canvas.clientWidth !== this.#width) this.show(this.#content);
+    }).observe(canvas);
   }
 
   /** @param {TimelineContent} content */
   show(content) {
     this.#content = content;
-    const size = Math.max(1, Math.floor(this.#canvas.clientWidth / COLUMN_WIDTH));
-    this.#layers = LAYERS.map((_, layer) => columnHeights(this.#timeline, content, layer, size));
+    this.#width = this.#canvas.clientWidth;
+    const size = Math.max(1, Math.floor(this.#width / COLUMN_WIDTH));
+    const { origins, matches, traced } = content;
+    const layerOf = origins.map((origin, stack) => (origin < 0 ? -1 : matches?.[stack] ? 0 : 1 + origin));
+    this.#layers = LAYERS.map((_, layer) => columnHeights(this.#timeline, layerOf, layer, size));
+    const isTraced = origins.map((origin, stack) => (origin < 0 ? 0 : traced[stack]));
+    this.#trace = columnHeights(this.#timeline, isTraced, 1, size);
     this.#draw();
   }
 
@@ -122,6 +133,14 @@ export class TimelineView {
         context.fillRect(edge(column), floor - tops[column], edge(column + 1) - edge(column), height);
       });
     });
+    context.beginPath();
+    this.#trace.forEach((samples, column) => {
+      context.lineTo((edge(column) + edge(column + 1)) / 2, floor - 1 - ((floor - 2) * samples) / highest);
+    });
+    context.strokeStyle = themeColor("text");
+    context.lineWidth = 1.25;
+    context.lineJoin = "round";
+    context.stroke();
     this.#drawAxis(context, width, floor);
 
     byId("clear-range").hidden = !this.range;

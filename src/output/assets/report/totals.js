@@ -18,15 +18,16 @@ export function ownAndTotal({ starts, items }, weights, keyCount, keyOf) {
   const total = new Float64Array(keyCount);
   const lastPath = new Int32Array(keyCount).fill(-1);
   for (let path = 0; path < weights.length; ++path) {
-    if (weights[path] === 0) continue;
+    const weight = weights[path];
+    if (weight === 0) continue;
     let key = -1;
-    for (let at = starts[path]; at < starts[path + 1]; ++at) {
+    for (let at = starts[path], end = starts[path + 1]; at < end; ++at) {
       key = keyOf ? keyOf[items[at]] : items[at];
       if (key < 0 || lastPath[key] === path) continue;
       lastPath[key] = path;
-      total[key] += weights[path];
+      total[key] += weight;
     }
-    if (key >= 0) own[key] += weights[path];
+    if (key >= 0) own[key] += weight;
   }
   return { own, total };
 }

@@ -2,7 +2,7 @@
 
 /** @param {number} count */
 export function withCommas(count) {
-  return Math.round(count).toLocaleString("en-US");
+  return String(Math.round(count)).replace(/\B(?=(\d{3})+$)/g, ",");
 }
 
 /**
@@ -48,5 +48,8 @@ export function visible(text) {
 export function shortPath(path) {
   const library = [...path.matchAll(/\/(?:(?:site|dist)-packages|lib(?:64)?\/python3[\d.]*t?)(?=\/)/g)].at(-1);
   if (library) return path.slice(library.index + library[0].length + 1);
-  return path.split("/").slice(path.endsWith("/__init__.py") ? -2 : -1).join("/");
+  return path
+    .split("/")
+    .slice(path.endsWith("/__init__.py") ? -2 : -1)
+    .join("/");
 }

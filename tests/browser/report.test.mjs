@@ -1,0 +1,387 @@
+// Drives the reports of html_fixture.cpp, and of a real recording, in Chromium. PYSTACK_BUILD names the build folder.
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { after, before, test } from "node:test";
+import { pathToFileURL } from "node:url";
+
+import { launchChromium } from "./chromium.mjs";
+
+/** @typedef {import("playwright-core").Page} Page */
+
+const ROW_HEIGHT = 20;
+const HOSTILE = `</script><script>window.injected = 1</script><!--"';\\x0a\\x1b[31m\\udcff🔥`;
+
+const folder = mkdtempSync(join(tmpdir(), "report-"));
+/** @type {import("playwright-core").Browser | undefined} */
+let browser;
+/** @type {Page} One for all the tests, since a new one takes longer than most of them. */
+let page;
+/** @type {string[]} */
+let problems = [];
+
+before(async () => {
+  browser = await launchChromium();
+  page = await browser.newPage({ viewport: { width: 1200, height: 900 }, offline: true });
+  page.on("pageerror", (error) => problems.push(error.message));
+  page.on("console", (message) => problems.push(message.text()));
+  page.on("request", (request) => request.isNavigationRequest() || problems.push(request.url()));
+});
+
+after(async () => {
+  await browser?.close();
+  rmSync(folder, { recursive: true });
+});
+
+/**
+ * @param {string} program
+ * @param {string[]} options
+ */
+function run(program, ...options) {
+  assert.ok(process.env.PYSTACK_BUILD, "PYSTACK_BUILD must name the build folder");
+  return execFileSync(join(process.env.PYSTACK_BUILD, program), options, { maxBuffer: Infinity, stdio: "pipe" });
+}
+
+/**
+ * A test of one report. It also fails if the page reports an error or asks for anything but its own file.
+ * @param {string} title
+ * @param {string | (() => string | Buffer)} report The name of a fixture, or what makes the file's content.
+ * @param {(file: string) => Promise<void>} check
+ */
+function reportTest(title, report, check) {
+  test(title, async () => {
+    const file = join(folder, `${title.replace(/\W+/g, "-")}.html`);
+    writeFileSync(file, typeof report === "string" ? run("html_fixture", report) : report());
+    problems = [];
+    await page.emulateMedia({ colorScheme: "light" });
+    await page.goto(pathToFileURL(file).href);
+    await page.waitForFunction(() => document.querySelector("body:not([aria-busy])"));
+    await check(file);
+    assert.deepEqual(problems, []);
+  });
+}
+
+/** @param {string} id */
+const text = async (id) => (await page.textContent(`#${id}`)) ?? "";
+
+/** @param {string[]} keys */
+async function press(...keys) {
+  for (const key of keys) await page.keyboard.press(key);
+}
+
+/** @param {string} id */
+const cells = (id) =>
+  page.$$eval(`#${id} tbody tr`, (rows) => rows.map((row) => [...row.children].map((cell) => cell.textContent)));
+
+/** Each function's own and total share. */
+async function shares() {
+  const share = (/** @type {string} */ cell) => cell.split(" ").at(-1);
+  return Object.fromEntries((await cells("functions")).map(([own, total, name]) => [name, [share(own), share(total)]]));
+}
+
+/**
+ * A point of the window in the flame graph.
+ * @param {number} across From 0 to 1.
+ * @param {number} depth
+ * @returns {Promise<[number, number]>}
+ */
+async function point(across, depth) {
+  const box = await page.locator("#flame-canvas").boundingBox();
+  assert.ok(box);
+  return [box.x + across * box.width, box.y + (depth + 0.5) * ROW_HEIGHT];
+}
+
+/**
+ * The lines of the tooltip at such a point.
+ * @param {number} across
+ * @param {number} depth
+ */
+async function frameAt(across, depth) {
+  await page.mouse.move(...(await point(across, depth)));
+  return page.locator("#tooltip:visible div").allTextContents();
+}
+
+/**
+ * The red, green and blue that are drawn there, above the label.
+ * @param {number} across
+ * @param {number} depth
+ * @param {string} id
+ */
+function colorAt(across, depth, id = "flame-canvas") {
+  return page.locator(`#${id}`).evaluate(
+    (canvas, [x, y]) => {
+      const context = /** @type {HTMLCanvasElement} */ (canvas).getContext("2d");
+      const copy = new OffscreenCanvas(1, 1).getContext("2d");
+      if (context) copy?.drawImage(context.canvas, -Math.round(x * canvas.clientWidth), -y);
+      return [...(copy?.getImageData(0, 0, 1, 1).data ?? [])].slice(0, 3);
+    },
+    [across, depth * ROW_HEIGHT + 2],
+  );
+}
+
+reportTest("the header says what was profiled, how, and what was lost", "known", async () => {
+  assert.equal(await text("subject"), "python app.py");
+  assert.match(
+    await text("facts"),
+    /^2,250 samples of 2 processes in 10\.00 s of wall time, at 100 Hz.* service=shop$/,
+  );
+  assert.match(await text("losses"), /^Samples lost.*: 3$/);
+  assert.equal(await page.isVisible("#keys"), false);
+  await press("?");
+  assert.equal(await page.isVisible("#keys"), true);
+});
+
+reportTest("frames are as wide as their share, and a click zooms", "known", async () => {
+  const walk = ["walk", "/srv/app.py:10", "Total 40.0% (5.00 s, 500 samples)"];
+  assert.deepEqual(await frameAt(0.39, 2), [...walk, "Own 0.0% (0.00 s, 0 samples)"]);
+  assert.deepEqual(await frameAt(0.39, 4), [...walk, "Own 40.0% (5.00 s, 500 samples)"]);
+  assert.equal((await frameAt(0.41, 2))[0], "render");
+  assert.equal((await frameAt(0.79, 2))[0], "parse");
+  assert.deepEqual((await frameAt(0.81, 2)).slice(0, 2), ["dgemm", "libblas.so"]);
+  assert.deepEqual(await frameAt(0.7, 3), []);
+
+  await page.mouse.click(...(await point(0.5, 2)));
+  for (const across of [0.01, 0.99]) assert.equal((await frameAt(across, 3))[0], "escape");
+  assert.equal((await frameAt(0.99, 1))[0], "main");
+  await page.uncheck("#hide-idle");
+  assert.equal((await frameAt(0.01, 3))[0], "escape", "a change of threads keeps the zoom");
+  await page.click("#reset-zoom");
+  assert.equal((await frameAt(0.01, 2))[0], "walk");
+});
+
+reportTest("the table counts recursion once, and sorts", "known", async () => {
+  const names = async () => (await cells("functions")).map((row) => row[2]);
+  assert.deepEqual((await cells("functions"))[0], ["5.00 s 40.0%", "5.00 s 40.0%", "walk", "app.py:10"]);
+  assert.deepEqual((await shares()).main, ["", "80.0%"]);
+  assert.deepEqual((await names()).slice(0, 4), ["walk", "sub", "kernel", "parse"]);
+  await page.click("#functions th:has-text('Total')");
+  assert.deepEqual((await names()).slice(0, 2), ["main", "walk"]);
+  await page.click("#functions th:has-text('Function')");
+  const rising = await names();
+  assert.deepEqual(rising, ["dgemm", "escape", "kernel", "main", "parse", "render", "solve", "sub", "walk"]);
+  await page.click("#functions th:has-text('Function')");
+  assert.deepEqual(await names(), rising.reverse());
+});
+
+reportTest("a search counts each sample once", "known", async () => {
+  const plain = await colorAt(0.2, 2);
+  for (const [query, share] of [
+    ["walk|^main$", "80.0% matched"],
+    ["JINJA2", "24.0% matched"],
+    ["walk(", "No match"],
+    ["walk", "40.0% matched"],
+  ]) {
+    await page.fill("#search", query);
+    assert.equal(await text("matched"), share);
+  }
+  assert.deepEqual(Object.keys(await shares()), ["walk"]);
+  assert.deepEqual(await colorAt(0.2, 2), [0xe8, 0x79, 0xf9]);
+  assert.deepEqual(await colorAt(0.45, 2, "timeline"), [0xe8, 0x79, 0xf9]);
+  assert.notDeepEqual(await colorAt(0.1, 2, "timeline"), [0xe8, 0x79, 0xf9]);
+  await press("Escape");
+  assert.equal(await text("matched"), "");
+  assert.deepEqual(await colorAt(0.2, 2), plain);
+});
+
+reportTest("the inverted view starts from the innermost frames", "known", async () => {
+  await press("i");
+  assert.deepEqual(await frameAt(0.5, 1), [
+    "sub",
+    "/usr/lib/python3.12/re/__init__.py:1",
+    "24.0% (3.00 s, 300 samples)",
+  ]);
+  assert.equal((await frameAt(0.5, 4))[0], "main");
+});
+
+reportTest("folding leaves the call into a library, which gets its time", "known", async () => {
+  await press("f");
+  assert.deepEqual(await frameAt(0.5, 3), []);
+  const folded = await shares();
+  assert.deepEqual(folded.render, ["24.0%", "24.0%"]);
+  assert.deepEqual(Object.keys(folded).sort(), ["dgemm", "kernel", "main", "parse", "render", "solve", "walk"]);
+});
+
+reportTest("folding goes through a library's machine code, and stops at the user's", "callback", async () => {
+  await press("f");
+  assert.deepEqual(await shares(), { test: ["100.0%", "100.0%"], run: ["", "100.0%"] });
+});
+
+reportTest("threads and processes can be chosen, and idle ones hidden", "known", async () => {
+  assert.equal(await text("shown"), "1,250 of 2,250 samples");
+  await press("h");
+  assert.equal(await text("shown"), "2,250 samples");
+  assert.deepEqual((await shares())["Condition.wait"], ["44.4%", "44.4%"]);
+  await press("h");
+  for (const [label, shown] of [
+    ["Process 10, all threads", "1,000"],
+    ["MainThread (20)", "250"],
+    ["waiter (11), idle", "1,000"],
+  ]) {
+    await page.selectOption("#threads", { label });
+    assert.equal(await text("shown"), `${shown} of 2,250 samples`);
+  }
+  assert.deepEqual(await shares(), { "Condition.wait": ["100.0%", "100.0%"] });
+});
+
+reportTest("source lines have their own and total share", "known", async () => {
+  const lines = (await cells("source")).filter((row) => row[3]);
+  assert.deepEqual(lines, [
+    ["", "", "10", "def walk(node):"],
+    ["40.0%", "40.0%", "11", "\tcount(node)"],
+    ["", "40.0%", "12", "\twalk(node.next)"],
+  ]);
+  await page.click("#functions td:text-is('escape')");
+  assert.match(await text("source-note"), /not in the report/);
+  assert.deepEqual(await cells("source"), [
+    ["", "24.0%", "7", ""],
+    ["", "24.0%", "8", ""],
+  ]);
+});
+
+reportTest("a range of the timeline narrows every panel", "known", async () => {
+  const box = await page.locator("#timeline").boundingBox();
+  assert.ok(box);
+  await page.mouse.move(box.x + 0.6 * box.width, box.y + 20);
+  await page.mouse.down();
+  await page.mouse.move(box.x + 0.3 * box.width, box.y + 20);
+  await page.mouse.up();
+  await page.waitForSelector("#shown:text-matches('^(299|300|301) of')");
+  assert.deepEqual(await shares(), { walk: ["100.0%", "100.0%"], main: ["", "100.0%"] });
+  assert.equal((await frameAt(0.99, 2))[0], "walk");
+
+  await press("Escape");
+  assert.equal(await text("shown"), "1,250 of 2,250 samples");
+  await press("ArrowRight", "Shift+ArrowRight", "ArrowRight", "ArrowRight", "ArrowRight");
+  assert.equal(await text("range"), "1.00 s, from 1.50 s to 2.50 s");
+  assert.deepEqual((await shares()).parse, ["50.0%", "50.0%"]);
+});
+
+reportTest("each kind of code has its colour, in light and dark", "known", async () => {
+  const kinds = async () => [
+    await colorAt(0.2, 1),
+    await colorAt(0.6, 2),
+    await colorAt(0.6, 4),
+    await colorAt(0.95, 2),
+    await colorAt(0.95, 3),
+  ];
+  const light = await kinds();
+  await page.emulateMedia({ colorScheme: "dark" });
+  await page.waitForSelector("html[data-theme=dark]");
+  const dark = await kinds();
+  for (const colors of [light, dark]) {
+    for (const [index, color] of colors.entries()) {
+      const distances = colors
+        .slice(0, index)
+        .map((other) => Math.hypot(...other.map((value, at) => value - color[at])));
+      assert.ok(Math.min(...distances) > 25, `${color} is too like another`);
+    }
+  }
+  assert.ok(light.every((color, kind) => color[1] > dark[kind][1] + 40));
+  await press("t");
+  assert.deepEqual(await kinds(), light);
+  assert.equal(await text("legend"), "Your codeLibrariesStandard libraryNativeJIT");
+});
+
+reportTest("the keyboard reaches every panel", "known", async () => {
+  await press("/", "Enter", "ArrowDown", "ArrowDown", "ArrowRight");
+  assert.match(await text("frame"), /^render · .* Total 24\.0%/);
+  assert.equal(await text("source-name"), "render in jinja2/environment.py");
+  await press("Enter");
+  assert.equal((await frameAt(0.01, 2))[0], "render");
+  await press("Escape");
+  assert.equal((await frameAt(0.01, 2))[0], "walk");
+  await press("Tab", "Tab", "Enter");
+  assert.equal((await cells("functions"))[0][2], "main");
+  await press("Tab", "Tab", "Tab", "Home", "ArrowDown");
+  assert.equal(await text("source-name"), "walk in app.py");
+  await press("e");
+  assert.equal(await page.isVisible("#functions"), false);
+});
+
+reportTest(
+  "a real recording has the totals of its collapsed file, and its source, also when it was read back",
+  () => {
+    const [script, first] = [join(folder, "app.py"), join(folder, "first.html")];
+    writeFileSync(script, "import time\ndef rest():\n    time.sleep(1)\nrest()\n");
+    run("pystack-sample", "-o", first, "-o", join(folder, "app.folded"), "--", "/usr/bin/python3", script);
+    rmSync(script);
+    return run("pystack-sample", "report", first, "-f", "html", "-o", "-");
+  },
+  async () => {
+    const lines = readFileSync(join(folder, "app.folded"), "utf8").trim().split("\n");
+    const samples = (/** @type {string[]} */ some) =>
+      `${some.reduce((all, line) => all + Number(line.split(" ").at(-1)), 0).toLocaleString("en-US")} samples`;
+    assert.equal(await text("shown"), samples(lines));
+    await page.click("#functions td:text-is('rest')");
+    const total = await page.getAttribute("#functions tr[aria-current] td:nth-child(2)", "title");
+    assert.equal(total, samples(lines.filter((line) => line.includes(";rest ("))));
+    assert.equal(await page.textContent("#hottest td:last-child"), "    time.sleep(1)");
+    assert.match(await text("threads"), /Thread \(\d+\)/);
+    assert.equal(await page.isVisible("#timeline"), true);
+  },
+);
+
+reportTest("names stay text", "hostile", async (file) => {
+  assert.equal(await text("subject"), HOSTILE);
+  assert.ok((await text("facts")).endsWith(`${HOSTILE}=${HOSTILE}`));
+  assert.equal(await text("threads"), `${HOSTILE} (1)`);
+  assert.equal((await cells("functions"))[0][2], HOSTILE);
+  assert.deepEqual((await frameAt(0.5, 1)).slice(0, 2), [HOSTILE, `${HOSTILE}:1`]);
+  assert.equal((await cells("source"))[0][3], HOSTILE.replace("\\udcff", "\ufffd"));
+  assert.equal(await page.evaluate("window.injected"), undefined);
+  assert.equal(readFileSync(file, "utf8").split("<script").length - 1, 3);
+});
+
+reportTest("the page allows no other script", "empty", async () => {
+  assert.equal(await text("failure"), "There are no samples in this profile.");
+  const refusal = page.waitForEvent("console");
+  await page.evaluate(() => document.body.append(Object.assign(document.createElement("script"), { text: "ran = 1" })));
+  assert.match((await refusal).text(), /Content Security Policy/);
+  assert.equal(await page.evaluate("window.ran"), undefined);
+  problems = [];
+});
+
+reportTest(
+  "a file that was cut short says so",
+  () => run("html_fixture", "known").subarray(0, -200),
+  async () => assert.match(await text("failure"), /may be damaged/),
+);
+
+reportTest("a stack of 20,000 frames can be followed to its end", "deep", async () => {
+  assert.equal(await page.isVisible("#timeline"), false);
+  await press("/", "Enter", "End");
+  assert.match(await text("frame"), /^bottom · .* Own 100\.0% \(1 sample\)$/);
+  assert.ok((await page.locator("#flames").evaluate((flames) => flames.scrollTop)) > 19_900 * ROW_HEIGHT);
+});
+
+reportTest("100,000 distinct stacks take under 5 MB", "wide", async (file) => {
+  assert.ok(statSync(file).size < 5e6);
+  assert.equal(await text("shown"), "200,000 samples");
+  assert.match(await text("frame"), /^all · 100\.0% \(2,000 s, 200,000 samples\)$/);
+});
+
+reportTest("a comparison shows what grew, what shrank and what is gone", "diff", async () => {
+  assert.equal(await text("verdict"), "regressed");
+  assert.equal(await text("facts"), HOSTILE);
+  assert.deepEqual((await cells("functions"))[0], [
+    "+20.0 points",
+    "± 2.0 points",
+    "30.0%",
+    "50.0%",
+    "parse",
+    "app.py",
+  ]);
+  assert.deepEqual(
+    await page.locator("#functions .slower, #functions .faster").count(),
+    2,
+    "the third is within noise",
+  );
+  assert.deepEqual(await frameAt(0.25, 2), ["parse", "/srv/app.py", "30.0% before, 50.0% after: +20.0 points"]);
+  const [grew, shrank, same] = [await colorAt(0.4, 2), await colorAt(0.9, 2), await colorAt(0.9, 1)];
+  assert.ok(grew[0] > grew[2] + 100 && shrank[2] > shrank[0] + 100 && Math.abs(same[0] - same[2]) < 10);
+  await page.selectOption("#widths", "before");
+  assert.deepEqual(await frameAt(0.95, 2), [HOSTILE, "/srv/app.py", "10.0% before, 0.0% after: −10.0 points"]);
+  assert.equal(await page.evaluate("window.injected"), undefined);
+});
