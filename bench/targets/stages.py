@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-ROUNDS = 12
+ROUNDS = 20
 STEPS_PER_PERCENT = 7000
 
 

@@ -72,8 +72,12 @@ class Recorder {
   void begin_write(Sampler& sampler) {
     if (writing_.valid()) writing_.get();
     if (progress_shown_) std::cerr << "\x1b[K";
-    const auto take =
-        std::make_shared<Take>(options_.period ? sampler.end_period() : Take{session_.follower().copy_so_far(), {}});
+    const auto take = std::make_shared<Take>();
+    if (options_.period) {
+      *take = sampler.end_period();
+    } else {
+      session_.supervisor().run_interruptibly([&] { take->profile = session_.follower().copy_so_far(); });
+    }
     writing_ = platform::run_in_background([this, take] {
       Profile profile = session_.named_and_filtered(std::move(*take));
       std::cerr << describe_recording(profile) + '\n';
@@ -125,14 +129,15 @@ class Recorder {
     if (failure && is_empty) return tl::make_unexpected(*failure);
     Profile profile = session_.named_and_filtered(session_.follower().take());
 
-    std::cerr << (options_.period ? describe_recording(profile) + '\n' : summarize(profile));
+    const bool is_worth_a_file = periods_ == 0 || profile.recording.ticks > 0;
+    if (is_worth_a_file) std::cerr << (options_.period ? describe_recording(profile) + '\n' : summarize(profile));
     if (options_.session.sampler.stall_limit) std::cerr << fmt::format("Stalls: {}\n", with_commas(stalls_));
     if (failure) warn("a part of the run is missing: " + failure->message);
     if (periods_ == 0 && profile.sample_count() == 0) {
       warn(fmt::format("the profile is empty: {}", is_empty ? why_empty(profile) : "the filters left no sample."));
     }
     if (!options_.period) return session_.write(std::move(profile), outputs_);
-    if (periods_ == 0 || profile.recording.ticks > 0) TRY(write_period(std::move(profile)));
+    if (is_worth_a_file) TRY(write_period(std::move(profile)));
     if (periods_failed_ == 0) return {};
     return fail(ErrorKind::File, fmt::format("{} of {} periods could not be written. The warnings above say why.",
                                              with_commas(periods_failed_), with_commas(periods_)));

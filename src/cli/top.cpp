@@ -53,7 +53,9 @@ class Top {
     const Instant start = now();
     session_.follower().for_each_python(
         [&](const PythonProcess& process) { census_.add(process, session_.profile().stacks); });
-    view_.update(so_far(), census_.take());
+    const auto refresh = [&] { view_.update(so_far(), census_.take()); };
+    // Debug files may take long to come, but to be interrupted is to end without putting the terminal back.
+    options_.session.sampler.native && !has_begun_ ? session_.supervisor().run_interruptibly(refresh) : refresh();
     // One slow update, such as the first to read debug files, says nothing of the next.
     const Duration cost = now() - start;
     next_update_ = start + std::max(interval_, std::min(cost, std::exchange(last_cost_, cost)) * kPartsPerUpdate);

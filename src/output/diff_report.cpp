@@ -54,7 +54,7 @@ std::string with_margin(const Comparison& comparison, const Change& change) {
 }
 
 std::string limit_of(const Comparison& comparison) {
-  const std::string points = fmt::format("{:g} point{}", comparison.limit, comparison.limit == 1 ? "" : "s");
+  std::string points = fmt::format("{:g} point{}", comparison.limit, comparison.limit == 1 ? "" : "s");
   if (comparison.measure == Measure::Share) return points;
   return fmt::format("{} ({})", points, amount(comparison, comparison.limit * comparison.point));
 }
@@ -73,10 +73,12 @@ std::string reason(const Comparison& comparison, Quote quote) {
 }
 
 std::string describe(const Comparison::Side& side) {
-  const std::string runs =
+  std::string runs =
       fmt::format("{} run{}, {} samples", side.runs, side.runs == 1 ? "" : "s", with_commas(side.samples));
-  if (side.seconds == 0) return runs;
-  return fmt::format("{}, {:.3f} s a run", runs, side.seconds / static_cast<double>(side.runs));
+  const std::uint64_t lost = side.all_runs.recording.lost + side.all_runs.recording.lost_tasks;
+  if (lost > 0) runs += fmt::format(" and {} lost", with_commas(lost));
+  if (side.seconds > 0) runs += fmt::format(", {:.3f} s a run", side.seconds / static_cast<double>(side.runs));
+  return runs;
 }
 
 std::vector<std::string> notes_on(const Comparison& comparison) {

@@ -9,7 +9,7 @@
 namespace pystack {
 namespace {
 
-// A caller grows with its callee. The callee is the cause if it accounts for this much of the largest growth.
+// Callers and callees grow together. Any that has this much of the largest growth may be the cause.
 constexpr double kMostOfGrowth = 0.75;
 
 // Keeps a growth of exactly the limit from passing it by rounding.
@@ -26,14 +26,15 @@ std::vector<std::size_t> depths_in(const StackTable& stacks) {
   return of_functions;
 }
 
-// Of those for which `holds` is true, the innermost that has most of the largest growth.
+// Of those for which `holds` is true, the smallest that has most of the largest growth. So it is neither a mere caller
+// nor a helper that all the program uses.
 template <class Holds>
-std::optional<Change> innermost(const std::vector<Change>& changes, Holds holds) {
+std::optional<Change> likeliest(const std::vector<Change>& changes, Holds holds) {
   const auto largest = std::find_if(changes.begin(), changes.end(), holds);
   if (largest == changes.end()) return std::nullopt;
   auto best = largest;
   for (auto next = largest; next != changes.end() && next->growth() >= kMostOfGrowth * largest->growth(); ++next) {
-    if (holds(*next) && next->depth > best->depth) best = next;
+    if (holds(*next) && std::pair(next->after, best->depth) < std::pair(best->after, next->depth)) best = next;
   }
   return *best;
 }
@@ -43,11 +44,11 @@ void judge(Comparison& comparison) {
   const double limit = (comparison.limit + kRounding) * comparison.point;
   for (Change& change : changes) change.is_regression = change.growth() > std::max(limit, change.margin);
   comparison.verdict = Comparison::Verdict::Regressed;
-  comparison.cause = innermost(changes, [](const Change& change) { return change.is_regression; });
+  comparison.cause = likeliest(changes, [](const Change& change) { return change.is_regression; });
   if (comparison.cause) return;
 
   comparison.verdict = Comparison::Verdict::Inconclusive;
-  comparison.cause = innermost(changes, [&](const Change& change) { return change.growth() > limit; });
+  comparison.cause = likeliest(changes, [&](const Change& change) { return change.growth() > limit; });
   // Or the noise is wider than the limit, and may hide such a growth.
   for (const Change& change : changes) {
     const bool may_hide = change.margin > limit && change.growth() + change.margin > limit;
@@ -89,11 +90,13 @@ void Comparer::add(const Profile& run, Runs& runs) {
   matched.for_each([&](ThreadIndex /*thread*/, StackId stack, std::uint64_t count) { runs.counts[stack] += count; });
   runs.sampling += weight * weight * static_cast<double>(samples);
   runs.is_timed = runs.is_timed && interval > 0;
-  ++runs.count;
+  if (runs.count++ == 0) runs.recording.subject = run.recording.subject;
+  for (const Counter& counter : kCounters) runs.recording.*counter.member += run.recording.*counter.member;
 }
 
 Comparison::Side Comparer::side_of(const Runs& runs) const {
   Comparison::Side side{{}, runs.count, runs.whole.samples, runs.is_timed ? runs.whole.seconds : 0};
+  side.all_runs.recording = runs.recording;
   side.all_runs.stacks = matcher_.stacks();
   for (StackId stack = 1; stack < runs.counts.size(); ++stack) {
     if (runs.counts[stack] > 0) side.all_runs.add(kAnyThread, stack, runs.counts[stack]);

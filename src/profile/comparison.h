@@ -34,7 +34,7 @@ struct Comparison {
   enum class Verdict : std::uint8_t { Regressed, Unchanged, Inconclusive };
 
   struct Side {
-    Profile all_runs;  // Both sides have the same stacks.
+    Profile all_runs;  // Both sides have the same stacks. Its recording has the first run's subject, and all losses.
     std::size_t runs = 0;
     std::uint64_t samples = 0;
     double seconds = 0;  // For which all those stand. Zero if a run does not say.
@@ -78,6 +78,7 @@ class Comparer {
     std::vector<Sums> functions;
     std::vector<std::uint64_t> counts;  // By stack.
     Sums whole;
+    Recording recording;
     double sampling = 0;  // The sum of the variances that sampling adds to the runs' values, per p(1 - p).
     std::size_t count = 0;
     bool is_timed = true;

@@ -130,7 +130,6 @@ const Profile& Matcher::match(const Profile& run) {
     stacks[id] = shared_.stacks.push(stacks[plain.stacks.caller(id)], shared_.stacks.intern(Frame{function, kNoLine}));
   }
   shared_.clear_samples();
-  shared_.recording = run.recording;
   plain.for_each(
       [&](ThreadIndex thread, StackId stack, std::uint64_t count) { shared_.add(thread, stacks[stack], count); });
   return shared_;

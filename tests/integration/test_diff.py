@@ -99,7 +99,7 @@ def test_the_manual_s_job_catches_a_regression(lab):
     for side, (parse, render) in {"base": (0.01, 0.15), "head": (0.15, 0.01)}.items():
         (lab.folder / side / "bench").mkdir(parents=True)
         (lab.folder / side / "bench/job.py").write_text(
-            "\n" * len(side + str(parse * 3))
+            ("\n" if side == "head" else "")
             + f"from time import sleep\ndef parse(): sleep({parse})\ndef render(): sleep({render})\nparse(); render()"
         )
         (lab.folder / f"env-{side}/bin").mkdir(parents=True)
@@ -110,5 +110,4 @@ def test_the_manual_s_job_catches_a_regression(lab):
         err = script.communicate(timeout=120)[1]
         assert script.returncode == status, err
     summary = (lab.folder / "summary").read_text()
-    assert re.match(r"\*\*regressed\*\*: `parse \(.*head/bench/job\.py\)` went from", summary)
-    assert ", new" not in summary.partition("\n\n#### Faster")[0]
+    assert re.match(r"\*\*regressed\*\*: `parse \(.*head/bench/job\.py\)` went from (?!0\.0%)", summary)

@@ -2,6 +2,7 @@
 
 import gzip
 import http.server
+import itertools
 import os
 import re
 import signal
@@ -10,7 +11,7 @@ import time
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
-from harness import BUILD, SAMPLER, Stacks, has_ended, is_free, name_of, wait_until
+from harness import BUILD, SAMPLER, Stacks, has_ended, is_free, wait_until
 from manual import code_block, yaml_script
 
 TWO_PHASES = """
@@ -41,7 +42,7 @@ def stacks_in(path):
 
 
 def rotating(lab, target, *flags, output="app.folded"):
-    return lab.spawn(SAMPLER, "--pid", target.pid, "--rotate", "50ms", "-o", output, *flags)
+    return lab.spawn(SAMPLER, "--pid", target.pid, "--rotate", "50ms", "-o", output, *flags, env={"TMPDIR": lab.folder})
 
 
 def finish(sampler, exits=0):
@@ -66,23 +67,25 @@ def test_a_delay_skips_the_warm_up(lab):
 
 
 def test_a_run_that_ends_within_the_delay_says_so(lab):
-    stacks = lab.record("--delay", "1h", "--", lab.python, lab.script("work(0.1)"))
-    assert not stacks
-    assert "ended within --delay" in stacks.summary
+    target = lab.start(TWO_PHASES)
+    sampler = lab.record_in_background("--pid", target.pid, "--delay", "1h")
+    target.kill()
+    assert "ended within --delay" in sampler.stderr.read()
+    assert sampler.wait(20) == 0
+    assert not lab.recorded()
 
 
-@pytest.mark.parametrize("flags", [[], ["--native"]])
-def test_sigusr1_writes_what_there_is_so_far(lab, flags):
+@pytest.mark.parametrize(("flags", "waiting"), [([], "first"), (["--native"], "PyFile_GetLine")])
+def test_sigusr1_writes_what_there_is_so_far(lab, flags, waiting):
     target = lab.start(TWO_PHASES)
     sampler = lab.record_in_background("--pid", target.pid, *flags)
-    wait_until(lambda: so_far(sampler, lambda _: lab.recorded().holding("first")))
+    wait_until(lambda: so_far(sampler, lambda _: lab.recorded().holding(waiting)))
     early = lab.recorded()
     assert not early.holding("second")
     print(file=target.stdin, flush=True)
     wait_until(lambda: so_far(sampler, lambda _: lab.recorded().holding("second")))
     finish(sampler)
     assert early < lab.recorded()
-    assert any("read" in name_of(stack[-1]) for stack in early) == bool(flags)
 
 
 def test_sigusr1_leaves_stdout_and_the_command_alone(lab):
@@ -129,8 +132,7 @@ def test_tables_that_have_grown_are_dropped(lab):
     """)
     sampler = rotating(lab, target, "-v", "-r", 50, "-F", output="app.pb.gz")
     attached = (line for line in sampler.stderr if "runs CPython" in line)
-    assert next(attached)
-    assert next(attached)
+    assert len(list(itertools.islice(attached, 3))) == 3
     later = next(line for line in sampler.stderr if re.match(r"[1-9]\d* samples", line))
     assert int(later.split()[0]) % 10 == 0
     finish(sampler)
@@ -168,7 +170,7 @@ def test_a_period_that_cannot_be_written_does_not_end_the_run(lab):
 
 
 def test_a_file_goes_when_its_command_succeeds_and_stays_when_it_fails(lab):
-    command = 'case $1 in *01.folded) exit 7;; esac; cp "$PYSTACK_FILE" "sent-${1##*-}"; echo "$PYSTACK_LABELS"'
+    command = 'case $1 in *000001.folded) exit 7;; esac; cp "$PYSTACK_FILE" "sent-${1##*-}"; echo "$PYSTACK_LABELS"'
     sampler = rotating(lab, lab.start(TWO_PHASES), "--on-rotate", command, "--label", "b=$x'", "--label", "a=1")
     wait_until(lambda: len(files(lab, "sent-*")) >= 2)
     err = finish(sampler)

@@ -9,9 +9,10 @@ HeldOutput::HeldOutput(File store) : store_(std::move(store)) {
   fcntl(store_number, F_SETFL, O_APPEND);
   const Descriptor nothing(open("/dev/null", O_RDONLY | O_CLOEXEC));
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
-    if (isatty(stream) == 0) continue;
+    const int stand_in = stream == STDIN_FILENO ? nothing.get() : store_number;
+    if (isatty(stream) == 0 || stand_in < 0) continue;
     streams_.at(static_cast<std::size_t>(stream)) = Descriptor(fcntl(stream, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
-    dup2(stream == STDIN_FILENO ? nothing.get() : store_number, stream);
+    dup2(stand_in, stream);
   }
 }
 
@@ -36,12 +37,15 @@ void HeldOutput::release() {
 void HeldOutput::pass_on() {
   const int store_number = fileno(store_.get());
   std::array<char, 1 << 14> block;
-  for (const off_t end = lseek(store_number, 0, SEEK_END); passed_ < end;) {
+  const off_t end = lseek(store_number, 0, SEEK_END);
+  if (passed_ >= end) return;
+  while (passed_ < end) {
     const ssize_t size = pread(store_number, block.data(), block.size(), passed_);
     const ssize_t written = size > 0 ? write(STDOUT_FILENO, block.data(), static_cast<std::size_t>(size)) : 0;
     if (written <= 0) return;
     passed_ += written;
   }
+  fallocate(store_number, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, passed_);
 }
 
 }  // namespace pystack::platform

@@ -19,7 +19,8 @@ constexpr auto kLookPeriod = std::chrono::milliseconds(10);
 bool prepare_child(const std::optional<User>& user) {
   sigset_t none;
   sigemptyset(&none);
-  return setpgid(0, 0) == 0 && dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO) >= 0 &&
+  const int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+  return nothing >= 0 && setpgid(0, 0) == 0 && dup2(nothing, STDIN_FILENO) >= 0 &&
          dup2(STDERR_FILENO, STDOUT_FILENO) >= 0 && (!user || become(*user)) && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
          sigprocmask(SIG_SETMASK, &none, nullptr) == 0;
 }

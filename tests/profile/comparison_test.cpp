@@ -1,0 +1,155 @@
+#include "profile/comparison.h"
+
+#include <random>
+
+#include "base/student.h"
+#include "catch.h"
+#include "fixtures/profiles.h"
+
+namespace pystack {
+namespace {
+
+using Verdict = Comparison::Verdict;
+
+struct Leaf {
+  std::string name;
+  std::string file;
+  std::uint64_t count;
+};
+
+Profile run_of(const std::vector<Leaf>& leaves, int line = 1) {
+  Profile run;
+  std::uint64_t samples = 0;
+  for (const Leaf& leaf : leaves) {
+    const FunctionId function = run.stacks.intern(Function{FrameKind::Python, leaf.name, leaf.file, line});
+    const StackId root = test::stack_of(run, {{"main", line}});
+    run.add(kAnyThread, run.stacks.push(root, run.stacks.intern(Frame{function, line + 1})), leaf.count);
+    samples += leaf.count;
+  }
+  run.recording.rate = 1000;
+  run.recording.ticks = samples;
+  run.recording.seconds = static_cast<double>(samples) / 1000;
+  return run;
+}
+
+Profile run_with(std::uint64_t hot, std::uint64_t rest) {
+  return run_of({{"hot", "a.py", hot}, {"rest", "a.py", rest}});
+}
+
+// The stacks of `before`, under the names of `after`.
+std::string matched(const std::vector<Leaf>& before, const std::vector<Leaf>& after) {
+  Matcher matcher;
+  matcher.match(run_of(after, 40));
+  const std::string text = test::collapsed(matcher.match(run_of(before)));
+  std::string leaves;
+  std::istringstream lines(text);
+  for (std::string line; std::getline(lines, line);) leaves += line.substr(line.find(';') + 1) + '\n';
+  return leaves;
+}
+
+TEST_CASE("Student's bounds are those of the tables") {
+  CHECK(student_bound(0.95, 1) == Approx(12.706).margin(0.001));
+  CHECK(student_bound(0.95, 2) == Approx(4.303).margin(0.001));
+  CHECK(student_bound(0.95, 6) == Approx(2.447).margin(0.001));
+  CHECK(student_bound(0.99, 7) == Approx(3.499).margin(0.001));
+  CHECK(student_bound(0.95, 120) == Approx(1.980).margin(0.001));
+  CHECK(normal_bound(0.95) == Approx(1.960).margin(0.001));
+}
+
+TEST_CASE("functions are matched across folders") {
+  SECTION("by the longest end of their paths") {
+    CHECK(matched({{"get", "/old/a/util.py", 1}, {"get", "/old/b/util.py", 9}},
+                  {{"get", "/w/new/a/util.py", 9}, {"get", "/w/new/b/util.py", 1}}) ==
+          "get (/w/new/a/util.py:0) 1\nget (/w/new/b/util.py:0) 9\n");
+  }
+  SECTION("when one checkout lies in the other") {
+    CHECK(matched({{"get", "/w/base/util.py", 5}, {"get", "/w/tool/util.py", 1}},
+                  {{"get", "/w/util.py", 1}, {"get", "/w/tool/util.py", 5}}) ==
+          "get (/w/util.py:0) 5\nget (/w/tool/util.py:0) 1\n");
+  }
+  SECTION("the busiest, where paths do not tell") {
+    CHECK(matched({{"get", "/old/util.py", 90}}, {{"get", "/new/a/util.py", 1}, {"get", "/new/util.py", 80}}) ==
+          "get (/new/util.py:0) 90\n");
+  }
+  SECTION("after a move to another file, if the name tells") {
+    CHECK(matched({{"get", "a.py", 1}}, {{"get", "b.py", 1}}) == "get (b.py:0) 1\n");
+    CHECK(matched({{"get", "a.py", 1}}, {{"get", "b.py", 1}, {"get", "c.py", 1}}) == "get (a.py:0) 1\n");
+    CHECK(matched({{"<module>", "a/__init__.py", 1}}, {{"<module>", "b/__init__.py", 1}}) ==
+          "<module> (a/__init__.py:0) 1\n");
+  }
+}
+
+TEST_CASE("a uniform slowdown shows in time and not in shares") {
+  const auto compare = [](Measure measure) {
+    Comparer comparer(measure);
+    comparer.add_before(run_with(3000, 7000));
+    comparer.add_after(run_with(4500, 10500));
+    return comparer.compare(3);
+  };
+  CHECK(compare(Measure::Share).verdict == Verdict::Unchanged);
+  const Comparison by_time = compare(Measure::Time);
+  CHECK(by_time.verdict == Verdict::Regressed);
+  CHECK(by_time.point == Approx(0.1));
+  CHECK(by_time.changes[0].function.name == "main");
+  CHECK(by_time.changes[0].growth() == Approx(5));
+}
+
+TEST_CASE("the cause is neither a caller nor a helper that all use") {
+  const auto run = [](std::uint64_t parsing) {
+    Profile profile = run_of({{"idle", "a.py", 1000}});
+    profile.add(kAnyThread, test::stack_of(profile, {{"main", 1}, {"read", 2}, {"parse", 3}, {"copy", 4}}), parsing);
+    profile.add(kAnyThread, test::stack_of(profile, {{"main", 1}, {"render", 2}, {"copy", 4}}), 7000);
+    return profile;
+  };
+  Comparer comparer(Measure::Time);
+  comparer.add_before(run(3000));
+  comparer.add_after(run(4000));
+  CHECK(comparer.compare(3).cause->function.name == "parse");
+}
+
+TEST_CASE("a side has the losses of all its runs") {
+  Profile run = run_with(3, 7);
+  run.recording.subject = "job";
+  run.recording.lost = 2;
+  Comparer comparer(Measure::Share);
+  comparer.add_before(run_with(3, 7));
+  comparer.add_after(run);
+  comparer.add_after(run);
+  const Comparison comparison = comparer.compare(3);
+  CHECK(comparison.before.all_runs.recording.lost == 0);
+  CHECK(comparison.after.all_runs.recording.lost == 4);
+  CHECK(comparison.after.all_runs.recording.subject == "job");
+}
+
+TEST_CASE("runs that agree by luck keep the margin of sampling") {
+  Comparer comparer(Measure::Share);
+  for (int run = 0; run < 4; ++run) {
+    comparer.add_before(run_with(6, 14));
+    comparer.add_after(run_with(8, 12));
+  }
+  const Comparison comparison = comparer.compare(3);
+  CHECK(comparison.verdict == Verdict::Inconclusive);
+  CHECK(comparison.cause->margin == Approx(14.7).margin(0.2));
+}
+
+TEST_CASE("the margin holds the true change as often as it claims") {
+  std::mt19937 random(6);
+  std::normal_distribution<double> share(30000, 2000);
+  const auto run = [&](double growth) {
+    const auto hot = static_cast<std::uint64_t>(share(random) + growth);
+    return run_with(hot, 100000 - hot);
+  };
+  int held = 0;
+  for (int trial = 0; trial < 1000; ++trial) {
+    Comparer comparer(Measure::Share);
+    for (int count = 0; count < 3; ++count) comparer.add_before(run(0));
+    for (int count = 0; count < 4; ++count) comparer.add_after(run(5000));
+    for (const Change& change : comparer.compare(3).changes) {
+      if (change.function.name == "hot" && std::abs(change.growth() - 5) <= change.margin) ++held;
+    }
+  }
+  CHECK(held == Approx(1000 * kConfidence).margin(25));
+}
+
+}  // namespace
+}  // namespace pystack
