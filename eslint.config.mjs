@@ -11,9 +11,13 @@ export default defineConfig([
   },
   {
     files: ["src/output/assets/*.js"],
-    languageOptions: { sourceType: "script", globals: globals.browser },
+    languageOptions: { sourceType: "script" },
+    rules: { strict: ["error", "global"] },
+  },
+  {
+    files: ["src/output/assets/**/*.js"],
+    languageOptions: { globals: globals.browser },
     rules: {
-      strict: ["error", "global"],
       "no-eval": "error",
       "no-new-func": "error",
       "no-restricted-properties": [
@@ -27,8 +31,8 @@ export default defineConfig([
   },
   {
     // The tests run in Node, and hand some of their functions to the browser.
-    files: ["tests/browser/*.mjs"],
+    files: ["tests/browser/*.mjs", "bench/*.mjs", "tools/**/*.mjs"],
     languageOptions: { globals: { ...globals.node, ...globals.browser } },
   },
-  { files: ["src/output/assets/*.css"], language: "css/css", extends: [css.configs.recommended] },
+  { files: ["src/output/assets/**/*.css"], language: "css/css", extends: [css.configs.recommended] },
 ]);

@@ -3,41 +3,41 @@
 #include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
 
-#include <CLI/CLI.hpp>
 #include <algorithm>
 #include <cmath>
 #include <iostream>
 
-#include "base/text.h"
+#include "cli/diff.h"
 #include "cli/dump.h"
 #include "cli/duration.h"
 #include "cli/exit_status.h"
+#include "cli/filter_grammar.h"
+#include "cli/grammar.h"
 #include "cli/record.h"
+#include "cli/report_grammar.h"
+#include "cli/top.h"
 #include "output/formats.h"
 #include "platform/platform.h"
 
 namespace pystack::cli {
 namespace {
 
-using Arguments = std::vector<std::string>;
-
 constexpr int kSamplesInStall = 4;
+constexpr std::size_t kLongestLabel = 1024;
 
-CLI::Validator must_be(const std::string& what, const std::function<bool(const std::string&)>& holds) {
-  return {[=](const std::string& text) { return holds(text) ? "" : fmt::format("{} is not {}", text, what); }, ""};
-}
-
-CLI::Validator process_id() {
-  return must_be("a process id", [](const std::string& text) {
+CLI::Validator positive_integer(const std::string& what) {
+  return must_be(what, [](const std::string& text) {
     // CLI11 would read a leading zero as octal.
     return !text.empty() && text.size() < 10 && text[0] != '0' &&
            text.find_first_not_of("0123456789") == std::string::npos;
   });
 }
 
-void add_time(CLI::App& command, const std::string& name, std::optional<Duration>& time,
-              const std::string& description) {
-  command
+CLI::Validator process_id() { return positive_integer("a process id"); }
+
+CLI::Option* add_time(CLI::App& command, const std::string& name, std::optional<Duration>& time,
+                      const std::string& description) {
+  return command
       .add_option_function<std::string>(
           name, [&](const std::string& text) { time = parse_duration(text); }, description)
       ->type_name("TIME")
@@ -94,28 +94,135 @@ void add_sampler_options(CLI::App& command, SamplerOptions& options) {
       ->excludes(mode);
   command.add_flag("-s,--subprocesses", options.subprocesses, "Follow children, those that start later too");
   command.add_flag("--tasks", options.tasks, "Sample asyncio tasks and greenlets, each under those that await it");
-  add_time(command, "--stalls", options.stall_limit,
-           "Report each time that an event loop or the GIL is held this long");
   CLI::Option* blocking = command.add_flag("--blocking", options.blocking, "Pause the target for each sample");
   command.add_flag("--nonblocking")->description("Never pause the target (default)")->excludes(blocking);
 }
 
-CLI::App* add_record(CLI::App& app, RecordOptions& options) {
-  CLI::App* command = app.add_subcommand("record", "Sample over time and write a profile (the default command)");
-  command->add_option("-p,--pid", options.pid, "The process to attach to")->type_name("PID")->check(process_id());
-  add_sampler_options(*command, options.sampler);
-  command->add_option("-o,--output", options.outputs, "Where to write, or - for stdout. Repeatable")
-      ->type_name("FILE")
-      ->allow_extra_args(false);
-  command->add_option("-f,--format", options.format, list_formats() + ". Default: by the extension")
-      ->type_name("FORMAT");
-  command->add_flag("-t,--threads", options.grouping.by_thread, "Root each stack in its process and thread");
-  command->add_flag("-F,--function", options.grouping.by_function, "Merge the lines of each function");
-  command->footer("In place of --pid, end with `-- COMMAND...` to start the program.");
-  return command;
+bool is_label(const std::string& text) {
+  constexpr std::string_view kInKey = "0123456789._abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+  const std::size_t end = text.find_first_not_of(kInKey);
+  return end != std::string::npos && end > 0 && text[end] == '=' && end + 1 < text.size() &&
+         text.find_first_of("0123456789.") != 0 && text.size() <= kLongestLabel;
 }
 
-CLI::App* add_dump(CLI::App& app, DumpOptions& options) {
+// Gives a function that completes the options after parsing, or gives the exit status for what is wrong with them.
+std::function<std::optional<int>(const Arguments&)> add_session_options(CLI::App& command, SessionOptions& options,
+                                                                        const std::string& about_output) {
+  command.add_option("-p,--pid", options.pid, "The process to attach to")->type_name("PID")->check(process_id());
+  add_sampler_options(command, options.sampler);
+  const auto flags = std::make_shared<NativeFlags>();
+  flags->add_to(command);
+  command.add_option("-o,--output", options.outputs, about_output)->type_name("FILE")->allow_extra_args(false);
+  command.add_option("-f,--format", options.format, list_formats() + ". Default: by the extension")
+      ->type_name("FORMAT");
+  command.add_flag("--no-source", options.no_source, "Put no source code in the HTML report");
+  command
+      .add_option_function<Arguments>(
+          "--label",
+          [&](const Arguments& labels) {
+            for (const std::string& label : labels) {
+              options.labels[label.substr(0, label.find('='))] = label.substr(label.find('=') + 1);
+            }
+          },
+          "Save this with the profile. Repeatable")
+      ->type_name("KEY=VALUE")
+      ->allow_extra_args(false)
+      ->check(must_be("KEY=VALUE, of at most 1024 bytes, with a key such as `region` or `k8s.pod_name`", is_label));
+  add_filter_options(command, options.filter);
+  command.footer("In place of --pid, end with `-- COMMAND...` to start the program.");
+
+  return [&command, &options, flags](const Arguments& program) -> std::optional<int> {
+    const bool with_program = !program.empty();
+    const Result<std::optional<NativeOptions>> native = flags->options(command.count("--nonblocking") == 0);
+    if (!native) return report(native.error(), with_program);
+    options.sampler.native = *native;
+    options.command = program;
+    if (options.sampler.native && options.sampler.tasks) {
+      return misuse("a suspended task has no native frames: give --native or --tasks", with_program);
+    }
+    if ((options.pid != 0) == with_program) return misuse("give either --pid N or `-- COMMAND`", with_program);
+    return std::nullopt;
+  };
+}
+
+void add_long_run_options(CLI::App& command, RecordOptions& options) {
+  add_time(command, "--delay", options.session.sampler.delay, "Wait this long before the first sample");
+  CLI::Option* rotate = add_time(command, "--rotate", options.period, "Write a new file for each period this long");
+  CLI::Option* handover = command
+                              .add_option("--on-rotate", options.handover.command,
+                                          "Run this shell command on each file, its $1. Success removes the file")
+                              ->type_name("COMMAND")
+                              ->needs(rotate);
+  add_time(command, "--on-rotate-timeout", options.handover.time_limit, "Kill it after this long (default 30s)")
+      ->needs(handover);
+  command.add_option("--keep", options.handover.most_kept, "Leave the files of only the last N periods")
+      ->type_name("N")
+      ->check(positive_integer("a count above zero"))
+      ->needs(rotate);
+}
+
+std::optional<std::string> fault_in(const RecordOptions& options) {
+  const SamplerOptions& sampler = options.session.sampler;
+  if (sampler.stall_limit &&
+      sampler.rate * std::chrono::duration<double>(*sampler.stall_limit).count() < kSamplesInStall) {
+    return fmt::format("a stall must last for {} samples to be seen: raise --rate or --stalls", kSamplesInStall);
+  }
+  for (const auto& [key, value] : options.session.labels) {
+    if (!options.handover.command.empty() && value.find_first_of(",{}") != std::string::npos) {
+      return fmt::format("--on-rotate gets the labels as one list: take the commas and braces out of {}", key);
+    }
+  }
+  return std::nullopt;
+}
+
+Command add_record(CLI::App& app) {
+  const auto options = std::make_shared<RecordOptions>();
+  SessionOptions& session = options->session;
+  CLI::App* command = app.add_subcommand("record", "Sample over time and write a profile (the default command)");
+  const auto settle = add_session_options(*command, session, "Where to write, or - for stdout. Repeatable");
+  command->add_flag("-t,--threads", session.grouping.by_thread, "Root each stack in its process and thread");
+  command->add_flag("-F,--function", session.grouping.by_function, "Merge the lines of each function");
+  add_time(*command, "--stalls", session.sampler.stall_limit,
+           "Report each time that an event loop or the GIL is held this long");
+  add_long_run_options(*command, *options);
+  const auto run = [=](const Arguments& program) {
+    if (const std::optional<int> status = settle(program)) return *status;
+    if (const std::optional<std::string> fault = fault_in(*options)) return misuse(*fault, !program.empty());
+    return record(*options);
+  };
+  return {command, run, true};
+}
+
+Command add_top(CLI::App& app) {
+  const auto options = std::make_shared<TopOptions>();
+  CLI::App* command = app.add_subcommand("top", "Show the busiest functions and threads, live");
+  const auto settle = add_session_options(*command, options->session, "Save there, by key and at the end. Repeatable");
+  add_time(*command, "--interval", options->interval, "Time between updates (default 1s)");
+  command->add_flag("--lines", options->choice.by_line, "Begin with lines in place of functions");
+  const Arguments columns(top::kColumnNames.begin(), top::kColumnNames.end());
+  command
+      ->add_option_function<std::string>(
+          "--sort",
+          [columns, &order = options->choice.order](const std::string& name) {
+            order = static_cast<top::Column>(std::find(columns.begin(), columns.end(), name) - columns.begin());
+          },
+          "The column to sort by (default own)")
+      ->type_name("COLUMN")
+      ->check(CLI::IsMember(columns));
+  command->add_option("--rows", options->rows, "Rows of a snapshot, when stdout is no terminal (default 20)")
+      ->type_name("N")
+      ->check(positive_integer("a count above zero"));
+  const auto run = [=](const Arguments& program) {
+    const std::optional<int> status = settle(program);
+    return status ? *status : show_top(*options);
+  };
+  return {command, run, true};
+}
+
+Command add_dump(CLI::App& app) {
+  const auto kept = std::make_shared<DumpOptions>();
+  const auto flags = std::make_shared<NativeFlags>();
+  DumpOptions& options = *kept;
   CLI::App* command = app.add_subcommand("dump", "Show what every thread and task is doing now, and why it waits");
   command->add_option("-p,--pid", options.pids, "The process to read. Repeatable")
       ->type_name("PID")
@@ -140,23 +247,81 @@ CLI::App* add_dump(CLI::App& app, DumpOptions& options) {
   command->add_flag("--full", options.full, "Fold no frames, and group no stacks");
   command->add_flag("--nonblocking", options.nonblocking, "Do not pause the target, even for a moment");
   command->add_flag("-j,--json", options.json, "Print JSON");
-  return command;
+  flags->add_to(*command);
+  const auto run = [=](const Arguments& program) {
+    const auto native = flags->options(!kept->nonblocking || !kept->core.path.empty());
+    if (!native) return report(native.error(), !program.empty());
+    kept->native = *native;
+    if (!program.empty()) return misuse("dump takes --pid, not a command", true);
+    if (kept->pids.empty() && kept->patterns.empty() && kept->core.path.empty()) {
+      return misuse("give --pid N, --match PATTERN or --core FILE");
+    }
+    return dump(*kept);
+  };
+  return {command, run, true};
+}
+
+Command add_diff(CLI::App& app) {
+  const auto options = std::make_shared<DiffOptions>();
+  const auto pair = std::make_shared<Arguments>();
+  CLI::App* command = app.add_subcommand("diff", "Compare saved profiles of two versions, and gate on a regression");
+  command->add_option("files", *pair, "One run before and one after")->type_name("BEFORE AFTER");
+  command->add_option("--before", options->before, "Several runs of the earlier version")->type_name("FILE");
+  command->add_option("--after", options->after, "Several runs of the later one")->type_name("FILE");
+  command
+      ->add_option_function<std::string>(
+          "--by",
+          [&measure = options->measure](const std::string& name) {
+            measure = name == "time" ? Measure::Time : Measure::Share;
+          },
+          "Each function's share of the run (default), or its seconds")
+      ->type_name("MEASURE")
+      ->check(CLI::IsMember({"share", "time"}));
+  command
+      ->add_option_function<std::string>(
+          "--fail-over",
+          [&limit = options->fail_over](const std::string& text) { limit = std::strtod(text.c_str(), nullptr); },
+          "Exit with 1 if a function grew by more than N points of the earlier total, and than the noise")
+      ->type_name("N")
+      ->check(must_be("a number of points, such as 3 or 0.5", [](const std::string& text) {
+        char* end = nullptr;
+        const double points = std::strtod(text.c_str(), &end);
+        return end != text.c_str() && *end == '\0' && points >= 0 && std::isfinite(points);
+      }));
+  command->add_option("-o,--output", options->outputs, "Where to write, beside the text on stdout. Repeatable")
+      ->type_name("FILE")
+      ->allow_extra_args(false);
+  command->add_option("-f,--format", options->format, list_diff_formats() + ". Default: by the extension")
+      ->type_name("FORMAT");
+  add_filter_options(*command, options->filter);
+  const auto run = [=](const Arguments& /*program*/) {
+    if (pair->size() == 2 && options->before.empty() && options->after.empty()) {
+      options->before = {pair->front()};
+      options->after = {pair->back()};
+    } else if (!pair->empty() || options->before.empty() || options->after.empty()) {
+      return misuse("give either two files, or `--before FILE... --after FILE...`");
+    }
+    return diff(*options);
+  };
+  return {command, run};
 }
 
 // Removes what follows `--`, which is not ours to parse.
-Arguments take_command(Arguments& arguments) {
+Arguments take_program(Arguments& arguments) {
   const auto dashes = std::find(arguments.begin(), arguments.end(), "--");
-  Arguments command(dashes == arguments.end() ? dashes : dashes + 1, arguments.end());
+  Arguments program(dashes == arguments.end() ? dashes : dashes + 1, arguments.end());
   arguments.erase(dashes, arguments.end());
-  return command;
+  return program;
 }
 
-bool means_record(const Arguments& arguments) {
+// The word that names the command. It is put in where `record` is meant.
+std::string name_command(Arguments& arguments) {
   const auto first = std::find_if(arguments.begin(), arguments.end(), [](const std::string& argument) {
     return argument != "-v" && argument != "-vv" && argument != "--verbose";
   });
-  return first == arguments.end() ||
-         (first->starts_with('-') && *first != "-h" && *first != "--help" && *first != "-V" && *first != "--version");
+  const bool means_record = first == arguments.end() || (first->starts_with('-') && *first != "-h" &&
+                                                         *first != "--help" && *first != "-V" && *first != "--version");
+  return means_record ? *arguments.insert(arguments.begin(), "record") : *first;
 }
 
 void start_logging(int verbosity) {
@@ -166,61 +331,37 @@ void start_logging(int verbosity) {
 }
 
 int run(Arguments arguments) {
-  RecordOptions record_options;
-  DumpOptions dump_options;
   int verbosity = 0;
   CLI::App app("Samples the Python stacks of a running CPython from outside.", "pystack-sample");
   app.set_version_flag("-V,--version", "pystack-sample " PYSTACK_VERSION);
   app.add_flag("-v,--verbose", verbosity, "Log what is found; twice for each attempt too");
   app.fallthrough();
   app.require_subcommand(0, 1);
-  CLI::App* recording = add_record(app, record_options);
-  NativeFlags native_flags;
-  native_flags.add_to(*recording);
-  native_flags.add_to(*add_dump(app, dump_options));
+  const std::vector<Command> commands{
+      add_record(app), add_dump(app), add_top(app), add_report(app), add_diff(app),
+  };
   app.footer(
       "Examples:\n  pystack-sample --pid 4242\n  pystack-sample -- python app.py\n  pystack-sample dump --pid 4242");
 
-  record_options.command = take_command(arguments);
-  const bool with_command = !record_options.command.empty();
-  const auto misuse = [&](const std::string& problem) {
-    return report({ErrorKind::Usage, printable(problem) + ". See `pystack-sample --help`."}, with_command);
-  };
-  if (means_record(arguments)) arguments.insert(arguments.begin(), "record");
+  const std::string name = name_command(arguments);
+  const auto command = std::find_if(commands.begin(), commands.end(),
+                                    [&](const Command& next) { return next.grammar->get_name() == name; });
+  const bool starts_program = command == commands.end() || command->starts_program;
+  const Arguments program = starts_program ? take_program(arguments) : Arguments();
   try {
     std::reverse(arguments.begin(), arguments.end());
     app.parse(arguments);
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ExtrasError& error) {
-    return misuse(error.what() + std::string(". A command to start goes after `--`"));
+    return misuse(error.what() + std::string(starts_program ? ". A command to start goes after `--`" : ""),
+                  !program.empty());
   } catch (const CLI::ParseError& error) {
-    return misuse(error.what());
+    return misuse(error.what(), !program.empty());
   }
-
+  if (command == commands.end()) return misuse("name a command first", !program.empty());
   start_logging(verbosity);
-  const bool is_nonblocking =
-      recording->count("--nonblocking") > 0 || (dump_options.nonblocking && dump_options.core.path.empty());
-  const Result<std::optional<NativeOptions>> native = native_flags.options(!is_nonblocking);
-  if (!native) return report(native.error(), with_command);
-  record_options.sampler.native = dump_options.native = *native;
-  if (!recording->parsed()) {
-    if (with_command) return misuse("dump takes --pid, not a command");
-    if (dump_options.pids.empty() && dump_options.patterns.empty() && dump_options.core.path.empty()) {
-      return misuse("give --pid N, --match PATTERN or --core FILE");
-    }
-    return dump(dump_options);
-  }
-  const SamplerOptions& sampler = record_options.sampler;
-  if (sampler.stall_limit &&
-      sampler.rate * std::chrono::duration<double>(*sampler.stall_limit).count() < kSamplesInStall) {
-    return misuse(
-        fmt::format("a stall must last for {} samples to be seen: raise --rate or --stalls", kSamplesInStall));
-  }
-  if (sampler.native && sampler.tasks) return misuse("a suspended task has no native frames: give --native or --tasks");
-  if ((record_options.pid != 0) == with_command) return misuse("give either --pid N or `-- COMMAND`");
-  record_options.sampler.tell_threads_apart = record_options.grouping.by_thread;
-  return record(record_options);
+  return command->run(program);
 }
 
 }  // namespace

@@ -6,7 +6,11 @@
 #include <array>
 
 #include "output/collapsed.h"
+#include "output/html.h"
+#include "output/pprof.h"
 #include "output/svg.h"
+#include "output/text.h"
+#include "output/viewers.h"
 
 namespace pystack {
 namespace {
@@ -19,8 +23,14 @@ struct Entry {
 };
 
 constexpr std::array kFormats{
+    Entry{{"html", write_html, true}, "html", ".html", ""},
     Entry{{"svg", write_svg}, "flamegraph", ".svg", ""},
     Entry{{"collapsed", write_collapsed}, "raw", ".collapsed", ".folded"},
+    Entry{{"pprof", write_pprof, true}, "pprof", ".pb.gz", ".pprof"},
+    Entry{{"speedscope", write_speedscope, true}, "speedscope", ".speedscope.json", ""},
+    Entry{{"firefox", write_firefox, true}, "firefox", ".firefox.json", ""},
+    Entry{{"chrometrace", write_chrometrace, true}, "chrometrace", ".trace.json", ""},
+    Entry{{"text", write_text}, "text", ".txt", ""},
 };
 
 template <class Matches>
@@ -39,6 +49,12 @@ const Format* format_for_path(std::string_view path) {
   return find_format([&](const Entry& entry) {
     return path.ends_with(entry.extension) || (!entry.other_extension.empty() && path.ends_with(entry.other_extension));
   });
+}
+
+std::string_view extension_of(const Format& format) {
+  return std::find_if(kFormats.begin(), kFormats.end(),
+                      [&](const Entry& entry) { return entry.format.name == format.name; })
+      ->extension;
 }
 
 std::string list_formats() {
