@@ -12,7 +12,7 @@ import { captureScreen, screenAsHtml } from "./terminal.mjs";
 const root = fileURLToPath(new URL("../..", import.meta.url));
 const images = join(root, "docs/images");
 // Its name is in the pictures.
-const folder = "/tmp/shop";
+const folder = "/tmp/pictured";
 process.env.PATH = join(root, "build") + delimiter + process.env.PATH;
 
 /** @param {string} command */
@@ -62,7 +62,7 @@ async function drawDiff() {
     run(`for run in 1 2 3; do pystack-sample --mode cpu -o ${side}$run.pb.gz -- python build_site.py 1; done`);
   }
   run("pystack-sample diff --before before?.pb.gz --after after?.pb.gz -o diff.html");
-  await drawReport("diff", 680);
+  await drawReport("diff", 760);
 }
 
 mkdirSync(images, { recursive: true });
