@@ -97,6 +97,7 @@ Result<void> run(const ReportOptions& options) {
 }  // namespace
 
 int report_on(const ReportOptions& options) {
+  platform::expect_burst_of_allocations();
   const Result<void> done = run(options);
   return done ? 0 : report(done.error());
 }

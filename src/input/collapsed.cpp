@@ -111,10 +111,11 @@ class Reader {
  private:
   struct Known {
     FrameId frame = 0;
-    Pid id = 0;
-    Owner owner = Owner::None;
-    bool is_always_written = false;
-    const std::string* thread_name = nullptr;
+    std::uint32_t owner = 0;  // In `owners_`.
+  };
+  struct Part {
+    Text text;
+    Known known;
   };
 
   void read_comment(Text comment) {
@@ -124,38 +125,54 @@ class Reader {
     if (austin_) austin_->take_comment(comment.substr(0, colon), trimmed(comment.substr(colon + 1)));
   }
 
-  Known look_up(Text text) {
-    if (const auto known = known_.find(text); known != known_.end()) return known->second;
+  Part look_up(Text text) {
+    if (const auto known = known_.find(text); known != known_.end()) return {known->first, known->second};
     Builder::check(known_.size() + 1, Builder::kMostItems, "frames");
     const Text kept = texts_.emplace_back(builder_.keep(text));
-    const CollapsedFrame parsed = parse_frame(kept);
-    return known_[kept] = {builder_.frame(builder_.profile.stacks.intern(parsed.function), parsed.line), parsed.id,
-                           parsed.owner, parsed.is_always_written,
-                           parsed.owner == Owner::Thread ? &texts_.emplace_back(parsed.thread_name) : nullptr};
+    CollapsedFrame parsed = parse_frame(kept);
+    Known known{builder_.frame(builder_.profile.stacks.intern(parsed.function), parsed.line)};
+    if (parsed.owner != Owner::None) {
+      known.owner = static_cast<std::uint32_t>(owners_.size());
+      owners_.push_back(std::move(parsed));
+    }
+    return {kept, known_[kept] = known};
+  }
+
+  void split(Text stack) {
+    std::size_t depth = 0;
+    while (!stack.empty()) {
+      const Text whole = stack.substr(0, stack.find(';'));
+      stack.remove_prefix(std::min(whole.size() + 1, stack.size()));
+      const Text text = trimmed(whole);
+      if (text.empty()) continue;
+      if (depth == parts_.size()) {
+        Builder::check(depth + 1, Builder::kMostDepth, "frames in a stack");
+        parts_.emplace_back();
+      }
+      if (parts_[depth].text != text) parts_[depth] = look_up(text);
+      ++depth;
+    }
+    parts_.resize(depth);
   }
 
   void read_stack(Text stack, std::uint64_t count) {
-    parts_.clear();
-    while (!stack.empty()) {
-      const Text part = stack.substr(0, stack.find(';'));
-      stack.remove_prefix(std::min(part.size() + 1, stack.size()));
-      if (const Text frame = trimmed(part); !frame.empty()) parts_.push_back(look_up(frame));
-      Builder::check(parts_.size(), Builder::kMostDepth, "frames in a stack");
-    }
-
+    split(stack);
+    const auto owner_at = [&](std::size_t depth) -> const CollapsedFrame& {
+      return owners_[depth < parts_.size() ? parts_[depth].known.owner : 0];
+    };
     // py-spy puts a process under its ancestors.
     std::size_t owners = 0;
     Pid pid = 0;
-    while (owners < parts_.size() && parts_[owners].owner == Owner::Process) pid = parts_[owners++].id;
+    while (owner_at(owners).owner == Owner::Process) pid = owner_at(owners++).id;
     ThreadIndex thread = kAnyThread;
-    if (owners < parts_.size() && parts_[owners].owner == Owner::Thread) {
-      thread = builder_.thread(pid, parts_[owners].id, *parts_[owners].thread_name);
+    if (const CollapsedFrame& next = owner_at(owners); next.owner == Owner::Thread) {
+      thread = builder_.thread(pid, next.id, next.thread_name);
       ++owners;
     }
     frames_.clear();
-    for (std::size_t index = 0; index < parts_.size(); ++index) {
-      const bool is_lifted = thread != kAnyThread && index < owners && parts_[index].is_always_written;
-      if (!is_lifted) frames_.push_back(parts_[index].frame);
+    for (std::size_t depth = 0; depth < parts_.size(); ++depth) {
+      const bool is_lifted = thread != kAnyThread && depth < owners && owner_at(depth).is_always_written;
+      if (!is_lifted) frames_.push_back(parts_[depth].known.frame);
     }
     builder_.add(thread, frames_, count);
   }
@@ -164,7 +181,8 @@ class Reader {
   std::optional<AustinRun> austin_;
   std::deque<std::string> texts_;
   tsl::robin_map<Text, Known> known_;
-  std::vector<Known> parts_;
+  std::vector<CollapsedFrame> owners_{1};  // The first stands for none.
+  std::vector<Part> parts_;                // Of the last line, which the next one mostly repeats.
   std::vector<FrameId> frames_;
 };
 

@@ -35,6 +35,12 @@ FrameId StackTable::intern_label(FrameKind kind, std::string name) {
 }
 
 StackId StackTable::push(StackId caller, FrameId frame) {
+  const StackId first = stacks_[caller].first_callee;
+  if (first == kEmptyStack) {
+    stacks_.push_back({caller, frame});
+    return stacks_[caller].first_callee = static_cast<StackId>(stacks_.size() - 1);
+  }
+  if (stacks_[first].frame == frame) return first;
   return intern_in(stack_ids_, stacks_, pair_key(caller, frame), Node{caller, frame});
 }
 

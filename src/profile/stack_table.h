@@ -67,6 +67,7 @@ class StackTable {
   struct Node {
     StackId caller;
     FrameId frame;
+    StackId first_callee = kEmptyStack;  // Most have no other, so it is not in `stack_ids_`.
   };
   struct FunctionHash {
     std::size_t operator()(const Function& function) const;
