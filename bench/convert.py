@@ -42,7 +42,9 @@ def measure(sampler: Path, source: Path, form: str, target: Path) -> None:
     if status != 0:
         raise SystemExit(f"error: converting {source.name} to {form} failed")
     size = target.stat().st_size / 1e6
-    print(f"| {source.name} | {form} | {seconds:.1f} s | {usage.ru_maxrss / 1e3:,.0f} MB | {size:,.1f} MB |", flush=True)
+    print(
+        f"| {source.name} | {form} | {seconds:.1f} s | {usage.ru_maxrss / 1e3:,.0f} MB | {size:,.1f} MB |", flush=True
+    )
 
 
 def main() -> None:

@@ -72,8 +72,8 @@ class Writer {
       const std::string name = history.thread == kAnyThread ? "all threads" : thread_text(thread);
       std::size_t number = 0;
       for (const Lane& lane : lay_out(history.stretches)) {
-        owner_ =
-            fmt::format(R"("pid":{},"tid":{})", std::clamp<Pid>(thread.pid, 1, INT32_MAX), ids.unique(number++ == 0 ? thread.tid : 0));
+        owner_ = fmt::format(R"("pid":{},"tid":{})", std::clamp<Pid>(thread.pid, 1, INT32_MAX),
+                             ids.unique(number++ == 0 ? thread.tid : 0));
         if (named.insert(thread.pid).second) write_name("process_name", "Python");
         write_name("thread_name", number == 1 ? name : fmt::format("{}, lane {}", name, number));
         write_lane(lane);

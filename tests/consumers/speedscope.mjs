@@ -1,3 +1,4 @@
+// usage: speedscope.mjs CHROMIUM FILE...
 // Checks the first file against speedscope's schema, and opens each file in speedscope. Prints what it exports for each.
 import { readFileSync } from "node:fs";
 import process from "node:process";
@@ -7,14 +8,14 @@ import Ajv from "ajv";
 import { chromium } from "playwright-core";
 
 const release = new URL("../../node_modules/speedscope/dist/release/", import.meta.url);
-const files = process.argv.slice(2);
+const [executablePath, ...files] = process.argv.slice(2);
 const parse = (path) => JSON.parse(readFileSync(path, "utf8"));
 
 const validate = new Ajv({ strict: false }).compile(parse(new URL("file-format-schema.json", release)));
 if (!validate(parse(files[0]))) throw new Error(JSON.stringify(validate.errors));
 
 const browser = await chromium.launch({
-  executablePath: process.env.CHROMIUM ?? "/usr/bin/chromium",
+  executablePath,
   args: ["--use-angle=swiftshader", "--enable-unsafe-swiftshader"],
 });
 try {

@@ -98,7 +98,8 @@ TEST_CASE("whatever pprof data is accepted is a sound profile") {
   int accepted = 0;
   for (int round = 0; round < 1500; ++round) {
     std::string bytes = whole;
-    for (auto count = 1 + random() % 3; count > 0; --count) bytes[random() % bytes.size()] = static_cast<char>(random());
+    for (auto count = 1 + random() % 3; count > 0; --count)
+      bytes[random() % bytes.size()] = static_cast<char>(random());
     Result<Profile> profile = try_reading(bytes);
     if (!profile) continue;
     ++accepted;

@@ -14,7 +14,8 @@ using namespace std::chrono_literals;
 // The counts are powers of two, so that a sum tells which lines were kept.
 constexpr const char* kShop =
     "tid:1;main (/srv/shop/app.py:1);Cart.total (/srv/shop/cart.py:2) 1\n"
-    "tid:1;main (/srv/shop/app.py:1);get (/v/lib/python3.12/site-packages/requests/api.py:3);hook (/srv/shop/app.py:4) 2\n"
+    "tid:1;main (/srv/shop/app.py:1);get (/v/lib/python3.12/site-packages/requests/api.py:3);hook (/srv/shop/app.py:4) "
+    "2\n"
     "tid:1;main (/srv/shop/app.py:1);_load (<frozen importlib._bootstrap>:5);<module> (/srv/shop/cart.py:6) 4\n"
     "pool-1 (thread 2);run (/usr/lib/python3.12/threading.py:7);decode (/usr/lib/python3.12/json/decoder.py:8) 8\n"
     "pool-2 (thread 3);subtotal (/srv/shop/app.py:9);ns::gemm (libblas.so.3);<GC> 16\n";
@@ -23,10 +24,11 @@ std::uint64_t kept_by(const Filter& filter) { return filtered(profile_in(kShop),
 
 TEST_CASE("a pattern names a function, a module or a file, whole") {
   for (const auto& [pattern, count] : std::map<std::string, std::uint64_t>{
-           {"total", 1}, {"Cart.total", 1}, {"Cart.*", 1}, {"*total", 17}, {"tot", 0}, {"h??k", 2}, {"gemm", 16},
-           {"cart", 5}, {"cart.py", 5}, {"shop.cart", 5}, {"shop/cart.py", 5}, {"art.py", 0}, {"requests", 2},
-           {"requests.api", 2}, {"requests.*", 2}, {"json", 8}, {"importlib", 4}, {"lib", 0}, {"s*", 16},
-           {"libblas*", 16}, {"/srv/*", 23}, {"<GC>", 16}}) {
+           {"total", 1},        {"Cart.total", 1}, {"Cart.*", 1},   {"*total", 17},      {"tot", 0},
+           {"h??k", 2},         {"gemm", 16},      {"cart", 5},     {"cart.py", 5},      {"shop.cart", 5},
+           {"shop/cart.py", 5}, {"art.py", 0},     {"requests", 2}, {"requests.api", 2}, {"requests.*", 2},
+           {"json", 8},         {"importlib", 4},  {"lib", 0},      {"s*", 16},          {"libblas*", 16},
+           {"/srv/*", 23},      {"<GC>", 16}}) {
     INFO(pattern);
     Filter focus;
     focus.focus = {pattern};

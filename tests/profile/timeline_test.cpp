@@ -70,7 +70,8 @@ TEST_CASE("coarsening keeps each sample in the slot of its time") {
   std::map<std::pair<std::size_t, StackId>, std::uint64_t> kept;
   for (const Timeline::Span& span : timeline.spans()) {
     for (std::size_t slot = span.first; slot < span.first + span.length; ++slot) {
-      kept[{slot, span.stack}] += span.count * slots[slot].ticks / (before[span.first + span.length] - before[span.first]);
+      kept[{slot, span.stack}] +=
+          span.count * slots[slot].ticks / (before[span.first + span.length] - before[span.first]);
     }
   }
   decltype(kept) expected;
