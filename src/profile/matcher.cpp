@@ -48,21 +48,27 @@ void pair_up(Namesakes& namesakes, bool may_have_moved, std::span<FunctionId> pa
   std::stable_sort(of_run.begin(), of_run.end(), is_busier);
   std::stable_sort(known.begin(), known.end(), is_busier);
   const auto pair_by = [&](auto key_of) {
-    std::map<std::string_view, std::vector<Candidate*>> waiting;
+    tsl::robin_map<std::string_view, std::vector<Candidate*>> waiting(2 * namesakes.known.size());
     for (auto next = known.rbegin(); next != known.rend(); ++next) waiting[key_of(next->path)].push_back(&*next);
     for (Candidate& next : of_run) {
       const auto found = waiting.find(key_of(next.path));
       if (found == waiting.end() || found->second.empty()) continue;
       partners[next.id] = found->second.back()->id;
       next.is_paired = found->second.back()->is_paired = true;
-      found->second.pop_back();
+      found.value().pop_back();
     }
     for (auto* side : {&namesakes.of_run, &namesakes.known}) {
       std::erase_if(*side, [](const Candidate& next) { return next.is_paired; });
     }
   };
   pair_by([](std::string_view path) { return path; });
-  for (std::size_t count = kMostComponents; count > 0 && !of_run.empty() && !known.empty(); --count) {
+  std::size_t folders = 0;
+  for (const Candidate& next : of_run) {
+    const auto count = std::count_if(next.path.begin(), next.path.end(), [](char c) { return c == '/' || c == '\\'; });
+    folders = std::max(folders, static_cast<std::size_t>(count));
+  }
+  for (std::size_t count = std::min(folders + 1, kMostComponents); count > 0 && !of_run.empty() && !known.empty();
+       --count) {
     pair_by([&](std::string_view path) { return last_components(path, count); });
   }
   if (may_have_moved && of_run.size() == 1 && known.size() == 1) partners[of_run[0].id] = known[0].id;
