@@ -34,9 +34,9 @@ find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_writer.hpp REQUIRED)
 find_path(UTFCPP_INCLUDE_DIR utf8/unchecked.h PATH_SUFFIXES utf8cpp REQUIRED)
 find_library(ELF_LIBRARY elf REQUIRED)
 
-# The library of one folder of src/. USES names the libraries that its headers may include.
+# The library of all the sources under the present folder. USES names the libraries that its headers may include.
 function(pystack_layer name)
-  cmake_parse_arguments(LAYER "" "" "SOURCES;USES" ${ARGN})
+  cmake_parse_arguments(LAYER "" "" USES ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   list(FILTER sources EXCLUDE REGEX "/main.cpp$")
   add_library(pystack_${name} STATIC ${sources})
@@ -44,7 +44,8 @@ function(pystack_layer name)
   target_link_libraries(pystack_${name} PUBLIC ${LAYER_USES})
 endfunction()
 
-foreach(folder base target image corefile profile input platform python native snapshot diagnosis sampler output top api cli)
+foreach(folder base target image corefile profile input platform python native snapshot diagnosis sampler output top api
+               cli)
   add_subdirectory(src/${folder})
 endforeach()
 

@@ -1,4 +1,1 @@
-pystack_layer(sampler
-  SOURCES cpu_filter.cpp follower.cpp native_recorder.cpp process_recorder.cpp sampler.cpp schedule.cpp
-    task_stacks.cpp thread_roster.cpp
-  USES pystack_diagnosis)
+pystack_layer(sampler USES pystack_diagnosis)

@@ -1,1 +1,1 @@
-pystack_layer(target SOURCES kernel_wait.cpp mirror.cpp page_cache.cpp target.cpp USES pystack_base)
+pystack_layer(target USES pystack_base)

@@ -1,1 +1,1 @@
-pystack_layer(top SOURCES census.cpp screen.cpp table.cpp view.cpp USES pystack_output)
+pystack_layer(top USES pystack_output)
