@@ -20,6 +20,7 @@ using Text = std::string_view;
 
 constexpr std::size_t kNowhere = Text::npos;
 constexpr std::size_t kLongestLine = std::size_t{1} << 27;
+constexpr std::size_t kRecent = 1 << 17;
 constexpr Text kByteOrderMark = "\xEF\xBB\xBF";
 
 bool is_blank(char next) { return next == ' ' || next == '\t'; }
@@ -118,6 +119,11 @@ class Reader {
     Known known;
   };
 
+  struct Changed {
+    Text text;
+    std::size_t hash = 0;
+  };
+
   void read_comment(Text comment) {
     const std::size_t colon = comment.find(':');
     if (colon == kNowhere) return;
@@ -138,7 +144,9 @@ class Reader {
     return {kept, known_[kept] = known};
   }
 
+  // Each loop takes one step for all the frames, so that their waits for memory overlap.
   void split(Text stack) {
+    changed_.clear();
     std::size_t depth = 0;
     while (!stack.empty()) {
       const Text whole = stack.substr(0, stack.find(';'));
@@ -149,10 +157,19 @@ class Reader {
         Builder::check(depth + 1, Builder::kMostDepth, "frames in a stack");
         parts_.emplace_back();
       }
-      if (parts_[depth].text != text) parts_[depth] = look_up(text);
+      if (!changed_.empty() || parts_[depth].text != text) changed_.push_back({text, std::hash<Text>()(text)});
       ++depth;
     }
     parts_.resize(depth);
+    const std::span<Part> parts = std::span(parts_).last(changed_.size());
+    for (std::size_t index = 0; index < parts.size(); ++index) {
+      parts[index] = recent_[changed_[index].hash % kRecent];
+      __builtin_prefetch(parts[index].text.data());
+    }
+    for (std::size_t index = 0; index < parts.size(); ++index) {
+      const auto& [text, hash] = changed_[index];
+      if (parts[index].text != text) parts[index] = recent_[hash % kRecent] = look_up(text);
+    }
   }
 
   void read_stack(Text stack, std::uint64_t count) {
@@ -183,6 +200,8 @@ class Reader {
   tsl::robin_map<Text, Known> known_;
   std::vector<CollapsedFrame> owners_{1};  // The first stands for none.
   std::vector<Part> parts_;                // Of the last line, which the next one mostly repeats.
+  std::vector<Changed> changed_;
+  std::vector<Part> recent_{kRecent};  // By their hash. `known_` has them all, but a look-up there cannot be split.
   std::vector<FrameId> frames_;
 };
 
