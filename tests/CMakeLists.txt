@@ -1,6 +1,4 @@
-find_package(Catch2 REQUIRED)
-
-file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS *_test.cpp)
+pystack_sources(unit_sources *_test.cpp image)
 add_executable(unit_tests main.cpp fixtures/fake_python.cpp fixtures/fake_target.cpp corefile/fake_core.cpp
   ${unit_sources})
 target_include_directories(unit_tests PRIVATE .)

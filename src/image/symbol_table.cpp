@@ -1,50 +1,17 @@
 #include "image/symbol_table.h"
 
-// Without this, libiberty declares a `basename` that clashes with the C library's.
-#define HAVE_DECL_BASENAME 1
-#include <libiberty/demangle.h>
-
 #include <algorithm>
-#include <stdexcept>
 #include <tuple>
+
+#include "image/host_format.h"
 
 namespace pystack {
 namespace {
 
-constexpr std::size_t kMaxSymbolSize = 4 * kMaxNameSize;
 constexpr std::size_t kMaxNamesSize = 1 << 30;
 
 // Symbols that may lie between the start of a function and an address in it: aliases and labels.
 constexpr std::ptrdiff_t kMaxInBetween = 32;
-
-// A short symbol can stand for a name of any length, and to throw is the only way to stop a demangler.
-void append_piece(const char* piece, std::size_t size, void* name) {
-  if (static_cast<std::string*>(name)->append(piece, size).size() > kMaxSymbolSize) throw std::length_error("name");
-}
-
-// In a Rust symbol, `FG` or `DG` is followed by a count of lifetimes in base 62. The demangler loops over them, in
-// places without any output by which to stop it.
-bool may_bind_countless_lifetimes(std::string_view symbol) {
-  for (std::size_t at = 0; symbol.starts_with("_R") && (at = symbol.find('G', at + 1)) != std::string_view::npos;) {
-    const std::size_t end = symbol.find('_', at);
-    if ((symbol[at - 1] == 'F' || symbol[at - 1] == 'D') && end != std::string_view::npos && end - at > 2) return true;
-  }
-  return false;
-}
-
-std::optional<std::string> demangle(const std::string& symbol) {
-  if (may_bind_countless_lifetimes(symbol)) return std::nullopt;
-  // Rust's older symbols are valid C++ ones too, so it is asked first.
-  for (const auto demangler : {rust_demangle_callback, cplus_demangle_v3_callback}) {
-    std::string name;
-    try {
-      if (demangler(symbol.c_str(), DMGL_NO_OPTS, append_piece, &name) != 0) return name;
-    } catch (const std::length_error&) {
-      return name;
-    }
-  }
-  return std::nullopt;
-}
 
 bool is_compiler_suffix(std::string_view suffix) {
   const std::initializer_list<std::string_view> kinds{".cold",       ".part.", ".isra.",   ".constprop.", ".lto_priv.",
@@ -71,7 +38,7 @@ std::string readable_name(std::string_view symbol) {
     if (is_compiler_suffix(symbol.substr(dot))) symbol = symbol.substr(0, dot);
   }
   std::string name(symbol);
-  if (name.starts_with('_')) name = demangle(name).value_or(name);
+  name = host_format::demangle(name).value_or(name);
   for (std::size_t tag = 0; (tag = name.find("[abi:", tag)) != std::string::npos;) {
     name.erase(tag, std::min(name.find(']', tag), name.size()) + 1 - tag);
   }

@@ -12,6 +12,7 @@ namespace pystack {
 
 // A longer name is cut, and ends in "…".
 constexpr std::size_t kMaxNameSize = 1024;
+constexpr std::size_t kMaxSymbolSize = 4 * kMaxNameSize;
 
 // A C string, up to a little past that limit.
 std::string_view bounded_name(const char* text);

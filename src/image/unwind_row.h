@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "target/cpu.h"
@@ -34,6 +35,15 @@ struct UnwindRow {
   std::vector<Rule> rules;
   bool is_signal_frame = false;  // Its caller was interrupted, and made no call.
   bool is_outermost = false;
+};
+
+// The rows of some functions.
+class UnwindTable {
+ public:
+  virtual ~UnwindTable() = default;
+
+  [[nodiscard]] virtual bool covers(Address address) const = 0;
+  [[nodiscard]] virtual std::optional<UnwindRow> row_at(Address address) const = 0;
 };
 
 }  // namespace pystack

@@ -1,2 +1,1 @@
-find_package(ZLIB REQUIRED)
 pystack_layer(native USES pystack_image pystack_profile ZLIB::ZLIB)

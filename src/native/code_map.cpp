@@ -27,13 +27,13 @@ UnwindRow row_of(const cpu::Prologue& prologue) {
 }  // namespace
 
 CodeMap::CodeMap(Target& target, NativeView& view, Catalog& catalog)
-    : view_(view), catalog_(catalog), memory_(target), jit_(memory_, view.own_pid()) {}
+    : view_(view), catalog_(catalog), memory_(target), jit_(JitSources::of(memory_, view.own_pid())) {}
 
 // A JIT may write its files only when it ends.
 CodeMap::~CodeMap() {
   if (unnamed_.empty()) return;
   const bool is_alive = !memory_.target().was_replaced();
-  is_alive ? jit_.update(JitSources::Need::Stale) : jit_.read_files();
+  is_alive ? jit_->update(JitSources::Need::Stale) : jit_->read_files();
   name_late(is_alive);
 }
 
@@ -126,7 +126,7 @@ void CodeMap::read_mappings() {
     if (mapping.holds_code) regions.push_back({mapping.start, mapping.end, module_for(*mappings, index, modules)});
   }
   drop_replaced(modules, regions);
-  jit_.set_mappings(*mappings, modules);
+  jit_->set_mappings(*mappings, modules);
   if (regions == regions_) return;
   ++version_;
   dropped_.insert(dropped_.end(), modules_.begin(), modules_.end());
@@ -178,7 +178,7 @@ std::unique_ptr<CodeMap::Entry> CodeMap::make_entry(const Region& region, Addres
     entry->function_start = entry->row ? entry->row->function_start : region.module->function_start(entry->address);
   } else {
     entry->code = std::move(code);
-    const auto& [name, table] = entry->announcement = jit_.find(entry->address);
+    const auto& [name, table] = entry->announcement = jit_->find(entry->address);
     if (table) entry->row = table->table->row_at(entry->address);
     entry->function_start = entry->row ? entry->row->function_start : name ? name->start : 0;
   }
@@ -225,8 +225,8 @@ void CodeMap::drop_refuted_jit_code() {
   for (std::size_t index = 0; index < heard_entries_.size(); ++index) {
     const Entry& entry = *heard_entries_[index];
     if (!hearing_.holds(3 * index)) drop(entry);
-    if (!hearing_.holds(3 * index + 1)) jit_.distrust(*entry.announcement.name);
-    if (!hearing_.holds(3 * index + 2)) jit_.distrust(*entry.announcement.table);
+    if (!hearing_.holds(3 * index + 1)) jit_->distrust(*entry.announcement.name);
+    if (!hearing_.holds(3 * index + 2)) jit_->distrust(*entry.announcement.table);
   }
   refresh();  // A library may lie there now.
 }
@@ -250,10 +250,10 @@ bool CodeMap::verify_jit_code(std::span<const NativeFrame> frames) {
 
   bool is_sound = hearing_.hear(memory_.target());
   if (!is_sound) drop_refuted_jit_code();
-  jit_.update(is_sound ? need : Need::Stale);
+  jit_->update(is_sound ? need : Need::Stale);
   for (Entry* entry : heard_entries_) {
-    if (std::exchange(entry->jit_version, jit_.version()) == jit_.version()) continue;
-    if (jit_.find(entry->address) == entry->announcement) continue;
+    if (std::exchange(entry->jit_version, jit_->version()) == jit_->version()) continue;
+    if (jit_->find(entry->address) == entry->announcement) continue;
     drop(*entry);
     is_sound = false;
   }
@@ -268,9 +268,9 @@ bool CodeMap::verify(std::span<const NativeFrame> frames) {
 }
 
 void CodeMap::name_late(bool check_code) {
-  if (std::exchange(named_version_, jit_.version()) == jit_.version()) return;
+  if (std::exchange(named_version_, jit_->version()) == jit_->version()) return;
   for (auto next = unnamed_.begin(); next != unnamed_.end();) {
-    const JitPointer function = jit_.find(next->first).name;
+    const JitPointer function = jit_->find(next->first).name;
     if (!function) {
       ++next;
       continue;

@@ -84,7 +84,7 @@ class CodeMap final : public Sites {
   NativeView& view_;
   Catalog& catalog_;
   PageCache memory_;
-  JitSources jit_;
+  std::unique_ptr<JitSources> jit_;
   Throttle throttle_;
   std::uint64_t version_ = 0;
 

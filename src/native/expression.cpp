@@ -1,11 +1,18 @@
 #include "native/expression.h"
 
-#include <dwarf.h>
-
 #include <algorithm>
 
 namespace pystack::native {
 namespace {
+
+// The `DW_OP_` codes of DWARF 5, section 7.7.1. Not every system has a dwarf.h.
+constexpr std::uint8_t kDeref = 0x06, kConst1u = 0x08, kConsts = 0x11, kDup = 0x12, kDrop = 0x13, kOver = 0x14,
+                       kPick = 0x15, kSwap = 0x16, kRot = 0x17, kAbs = 0x19, kAnd = 0x1A, kDiv = 0x1B, kMinus = 0x1C,
+                       kMod = 0x1D, kMul = 0x1E, kNeg = 0x1F, kNot = 0x20, kOr = 0x21, kPlus = 0x22, kPlusUconst = 0x23,
+                       kShl = 0x24, kShr = 0x25, kShra = 0x26, kXor = 0x27, kBra = 0x28, kEq = 0x29, kGe = 0x2A,
+                       kGt = 0x2B, kLe = 0x2C, kLt = 0x2D, kNe = 0x2E, kSkip = 0x2F, kLit0 = 0x30, kLit31 = 0x4F,
+                       kBreg0 = 0x70, kBreg31 = 0x8F, kBregx = 0x92, kDerefSize = 0x94, kNop = 0x96,
+                       kCallFrameCfa = 0x9C;
 
 constexpr int kMaxSteps = 1024;
 
@@ -15,24 +22,23 @@ Value combine(std::uint8_t code, std::uint64_t a, std::uint64_t b) {
   const auto signed_a = static_cast<std::int64_t>(a);
   const auto signed_b = static_cast<std::int64_t>(b);
   switch (code) {
-    case DW_OP_and: return a & b;
-    case DW_OP_or: return a | b;
-    case DW_OP_xor: return a ^ b;
-    case DW_OP_plus: return a + b;
-    case DW_OP_minus: return a - b;
-    case DW_OP_mul: return a * b;
-    case DW_OP_div:
-      return b == 0 ? Value(kBadRule) : signed_b == -1 ? 0 - a : static_cast<Address>(signed_a / signed_b);
-    case DW_OP_mod: return b == 0 ? Value(kBadRule) : a % b;
-    case DW_OP_shl: return b < 64 ? a << b : 0;
-    case DW_OP_shr: return b < 64 ? a >> b : 0;
-    case DW_OP_shra: return signed_a >> std::min<std::uint64_t>(b, 63);
-    case DW_OP_eq: return a == b;
-    case DW_OP_ne: return a != b;
-    case DW_OP_lt: return signed_a < signed_b;
-    case DW_OP_le: return signed_a <= signed_b;
-    case DW_OP_gt: return signed_a > signed_b;
-    case DW_OP_ge: return signed_a >= signed_b;
+    case kAnd: return a & b;
+    case kOr: return a | b;
+    case kXor: return a ^ b;
+    case kPlus: return a + b;
+    case kMinus: return a - b;
+    case kMul: return a * b;
+    case kDiv: return b == 0 ? Value(kBadRule) : signed_b == -1 ? 0 - a : static_cast<Address>(signed_a / signed_b);
+    case kMod: return b == 0 ? Value(kBadRule) : a % b;
+    case kShl: return b < 64 ? a << b : 0;
+    case kShr: return b < 64 ? a >> b : 0;
+    case kShra: return signed_a >> std::min<std::uint64_t>(b, 63);
+    case kEq: return a == b;
+    case kNe: return a != b;
+    case kLt: return signed_a < signed_b;
+    case kLe: return signed_a <= signed_b;
+    case kGt: return signed_a > signed_b;
+    case kGe: return signed_a >= signed_b;
     default: return kBadRule;
   }
 }
@@ -47,9 +53,9 @@ class Machine {
     for (int steps = 0; next != expression.end(); ++steps) {
       if (steps == kMaxSteps || has_failed_) return kBadRule;
       const Operation& operation = *next++;
-      if (operation.code != DW_OP_skip && operation.code != DW_OP_bra) {
+      if (operation.code != kSkip && operation.code != kBra) {
         TRY(perform(operation));
-      } else if (operation.code == DW_OP_skip || pop() != 0) {
+      } else if (operation.code == kSkip || pop() != 0) {
         const std::uint64_t goal =
             operation.position + 3 + static_cast<Address>(static_cast<std::int16_t>(operation.first));
         next = std::find_if(expression.begin(), expression.end(),
@@ -92,29 +98,28 @@ class Machine {
 
   Value perform(const Operation& operation) {
     const std::uint8_t code = operation.code;
-    if (code >= DW_OP_lit0 && code <= DW_OP_lit31) return push(code - DW_OP_lit0);
-    if (code >= DW_OP_const1u && code <= DW_OP_consts) return push(operation.first);
-    if (code >= DW_OP_breg0 && code <= DW_OP_breg31)
-      return push_register(code - unsigned{DW_OP_breg0}, operation.first);
+    if (code >= kLit0 && code <= kLit31) return push(code - kLit0);
+    if (code >= kConst1u && code <= kConsts) return push(operation.first);
+    if (code >= kBreg0 && code <= kBreg31) return push_register(code - unsigned{kBreg0}, operation.first);
     switch (code) {
-      case DW_OP_bregx: return push_register(operation.first, operation.second);
-      case DW_OP_call_frame_cfa: return push(cfa_);
-      case DW_OP_nop: return 0;
-      case DW_OP_dup: return push(peek(0));
-      case DW_OP_over: return push(peek(1));
-      case DW_OP_pick: return push(peek(operation.first));
-      case DW_OP_drop: return pop();
-      case DW_OP_swap: return sink(1);
-      case DW_OP_rot: return sink(2);
-      case DW_OP_deref: return push(value_at(stack_, pop()));
-      case DW_OP_deref_size:
+      case kBregx: return push_register(operation.first, operation.second);
+      case kCallFrameCfa: return push(cfa_);
+      case kNop: return 0;
+      case kDup: return push(peek(0));
+      case kOver: return push(peek(1));
+      case kPick: return push(peek(operation.first));
+      case kDrop: return pop();
+      case kSwap: return sink(1);
+      case kRot: return sink(2);
+      case kDeref: return push(value_at(stack_, pop()));
+      case kDerefSize:
         return push(value_at(stack_, pop()).map([&](std::uint64_t word) {
           return operation.first < kWord ? word & ((std::uint64_t{1} << 8 * operation.first) - 1) : word;
         }));
-      case DW_OP_plus_uconst: return push(pop() + operation.first);
-      case DW_OP_not: return push(~pop());
-      case DW_OP_neg: return push(0 - pop());
-      case DW_OP_abs: return push(static_cast<std::int64_t>(peek(0)) < 0 ? 0 - pop() : pop());
+      case kPlusUconst: return push(pop() + operation.first);
+      case kNot: return push(~pop());
+      case kNeg: return push(0 - pop());
+      case kAbs: return push(static_cast<std::int64_t>(peek(0)) < 0 ? 0 - pop() : pop());
       default: break;
     }
     const std::uint64_t second = pop();

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "image/elf/frame_table.h"
+#include "image/unwind_row.h"
 #include "native/witness.h"
 
 namespace pystack::native {
@@ -14,9 +14,9 @@ namespace pystack::native {
 struct JitFunction {
   Address start = 0;
   Address end = 0;
-  std::string name;                              // May be empty.
-  std::shared_ptr<const elf::FrameTable> table;  // May be null.
-  Witness witness;                               // Of an announcement in memory, which may be freed and made anew.
+  std::string name;                          // May be empty.
+  std::shared_ptr<const UnwindTable> table;  // May be null.
+  Witness witness;                           // Of an announcement in memory, which may be freed and made anew.
 };
 
 using JitPointer = std::shared_ptr<const JitFunction>;

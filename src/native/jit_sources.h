@@ -1,14 +1,11 @@
 #pragma once
 
-#include <map>
 #include <memory>
 #include <span>
-#include <string>
+#include <vector>
 
-#include "native/jit_files.h"
-#include "native/jit_registries.h"
+#include "native/jit_index.h"
 #include "native/module.h"
-#include "native/throttle.h"
 
 namespace pystack::native {
 
@@ -30,47 +27,32 @@ class JitSources {
     Stale,   // Some has been replaced.
   };
 
-  JitSources(PageCache& memory, Pid own_pid) : memory_(memory), own_pid_(own_pid), gdb_(memory), frames_(memory) {}
+  // Those that the system has. The folder of its format defines this.
+  static std::unique_ptr<JitSources> of(PageCache& memory, Pid own_pid);
+
+  JitSources() = default;
+  JitSources(const JitSources&) = delete;
+  JitSources& operator=(const JitSources&) = delete;
+  virtual ~JitSources() = default;
 
   // After each refresh of the map.
-  void set_mappings(std::span<const Mapping> mappings, std::vector<std::shared_ptr<Module>> modules);
+  virtual void set_mappings(std::span<const Mapping> mappings, std::vector<std::shared_ptr<Module>> modules) = 0;
 
   // Reads what is new. Sources that cannot tell cheaply whether there is any are read as often as `need` justifies.
-  void update(Need need);
+  virtual void update(Need need) = 0;
 
   // Reads the rest of the files that are open. It needs no process.
-  void read_files();
+  virtual void read_files() = 0;
 
   // For an announcement whose witness has failed.
-  void distrust(const JitFunction& function);
+  virtual void distrust(const JitFunction& function) = 0;
 
   // Changes whenever `find` may give another answer.
   [[nodiscard]] std::uint64_t version() const { return version_; }
 
-  [[nodiscard]] Announcement find(Address address) const;
+  [[nodiscard]] virtual Announcement find(Address address) const = 0;
 
- private:
-  struct Roots {
-    Address descriptor = 0;
-    std::vector<Address> frames;
-  };
-
-  static Roots roots_of(const Module& module);
-  void open_files();
-  void read_registries();
-
-  PageCache& memory_;
-  Pid own_pid_;
-  std::vector<std::shared_ptr<Module>> modules_;
-  std::map<std::shared_ptr<Module>, Roots> roots_;
-  std::vector<Witness> descriptors_;
-  Hearing hearing_;
-
-  GdbRegistry gdb_;
-  FrameRegistry frames_;
-  PerfMap perf_map_;
-  std::map<std::string, JitDump> dumps_;  // By their paths.
-  Throttle throttle_;
+ protected:
   std::uint64_t version_ = 1;
 };
 

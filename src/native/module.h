@@ -2,11 +2,9 @@
 
 #include <memory>
 #include <optional>
-#include <span>
 #include <string_view>
-#include <vector>
 
-#include "image/elf/segments.h"
+#include "image/unwind_row.h"
 #include "native/catalog.h"
 #include "native/witness.h"
 #include "target/native_view.h"
@@ -16,10 +14,12 @@ namespace pystack::native {
 // A program or a library as one process has loaded it. Addresses are the process's.
 class Module {
  public:
-  // `first` maps the start of its file. Null if that is no image.
+  // `first` maps the start of its file. Null if that is no image. The folder of the system's format defines this.
   static std::shared_ptr<Module> load(PageCache& memory, const Mapping& first, Catalog& catalog);
 
-  Module(PageCache& memory, Mapping first, elf::Segments segments, Catalog& catalog);
+  Module(const Module&) = delete;
+  Module& operator=(const Module&) = delete;
+  virtual ~Module() = default;
 
   [[nodiscard]] const Mapping& first_mapping() const { return first_; }
 
@@ -27,35 +27,23 @@ class Module {
   [[nodiscard]] const Witness& witness() const { return witness_; }
 
   // Whether that mapping of its file lies where the loader has put its code. A program may map parts of it again.
-  [[nodiscard]] bool has_code_at(const Mapping& mapping) const;
-
-  // Its variables: the address and the size.
-  [[nodiscard]] std::pair<Address, std::size_t> writable_data() const;
+  [[nodiscard]] virtual bool has_code_at(const Mapping& mapping) const = 0;
 
   // A symbol that it defines for the dynamic linker, or null.
-  [[nodiscard]] Address find_exported(std::string_view name) const;
+  [[nodiscard]] virtual Address find_exported(std::string_view name) const = 0;
 
-  // The same for each name, and failing that, a symbol of its file.
-  [[nodiscard]] std::vector<Address> find_symbols(std::span<const std::string_view> names) const;
-
-  std::optional<UnwindRow> row_at(Address address);
+  virtual std::optional<UnwindRow> row_at(Address address) = 0;
 
   // By its symbols, which this loads. Null if none holds the address.
-  Address function_start(Address address);
+  virtual Address function_start(Address address) = 0;
 
-  LocationId locate(Address address, Address function_start);
+  virtual LocationId locate(Address address, Address function_start) = 0;
 
- private:
-  [[nodiscard]] std::string path() const;
-  [[nodiscard]] File open_file() const;
-  Binary& binary();
+ protected:
+  explicit Module(Mapping first) : first_(std::move(first)) {}
 
-  PageCache& memory_;
-  Catalog& catalog_;
   Mapping first_;
-  elf::Segments segments_;
   Witness witness_;
-  Binary* binary_ = nullptr;
 };
 
 }  // namespace pystack::native

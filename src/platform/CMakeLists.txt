@@ -1,5 +1,2 @@
-if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
-  message(FATAL_ERROR "pystack-sample builds on Linux only.")
-endif()
 find_package(Threads REQUIRED)
 pystack_layer(platform USES pystack_target Threads::Threads ${CMAKE_DL_LIBS})

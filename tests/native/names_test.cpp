@@ -3,9 +3,9 @@
 #include "catch.h"
 #include "fixtures/fake_target.h"
 #include "image/elf/elf_file.h"
+#include "native/elf/jit_files.h"
+#include "native/elf/jit_registries.h"
 #include "native/fixtures.h"
-#include "native/jit_files.h"
-#include "native/jit_registries.h"
 
 namespace pystack::native {
 namespace {
@@ -106,6 +106,8 @@ TEST_CASE("symbols become the names that were written") {
   CHECK(readable_name("_RNvNtCs1234_7mycrate3foo3bar") == "mycrate::foo::bar");
   CHECK(readable_name("_Znot") == "_Znot");
   CHECK(readable_name("_RC1aINvC1a1bFGzzzzzzzzzz_EuE") == "_RC1aINvC1a1bFGzzzzzzzzzz_EuE");
+  CHECK(readable_name("_RNvCs4DGx1234abc_7mycrate4spin") == "mycrate::spin");
+  CHECK(readable_name("_RNvCs1234_7mycrate9PDFGlyphs") == "mycrate::PDFGlyphs");
   CHECK(readable_name("_RINvC1a1bFG_RL0_hEuE") == "a::b::<for<'a> fn(&'a u8)>");
 
   // Each argument repeats the one before it twice.

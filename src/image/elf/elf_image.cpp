@@ -6,7 +6,7 @@
 #include "image/elf/dynamic_symbols.h"
 #include "image/elf/elf_file.h"
 #include "image/elf/segments.h"
-#include "image/image.h"
+#include "image/host_format.h"
 
 namespace pystack {
 namespace {
@@ -87,7 +87,7 @@ Result<elf::Segments> elf::read_segments(PageCache& memory, Address start) {
   return segments;
 }
 
-Result<std::unique_ptr<Image>> open_image(PageCache& memory, const MappedFile& file) {
+Result<std::unique_ptr<Image>> elf::open_image(PageCache& memory, const MappedFile& file) {
   TRY_SET(const elf::Segments segments, elf::read_segments(memory, file.start));
   return std::make_unique<ElfImage>(memory, file, segments.bias, segments.last(PT_DYNAMIC).p_vaddr,
                                     segments.last(PT_LOAD, PF_W));

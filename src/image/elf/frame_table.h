@@ -14,7 +14,7 @@ namespace pystack::elf {
 std::optional<UnwindRow> find_loaded_row(PageCache& memory, Address header, Address address);
 
 // A whole table in our own memory.
-class FrameTable {
+class FrameTable final : public UnwindTable {
  public:
   static constexpr std::size_t kMaxSize = 256 << 20;
 
@@ -37,8 +37,8 @@ class FrameTable {
 
   [[nodiscard]] std::span<const std::byte> bytes() const { return bytes_; }
   [[nodiscard]] const std::vector<Function>& functions() const { return functions_; }
-  [[nodiscard]] bool covers(Address address) const { return function_at(address) != nullptr; }
-  [[nodiscard]] std::optional<UnwindRow> row_at(Address address) const;
+  [[nodiscard]] bool covers(Address address) const override { return function_at(address) != nullptr; }
+  [[nodiscard]] std::optional<UnwindRow> row_at(Address address) const override;
 
  private:
   FrameTable(std::span<const std::byte> bytes, Address address, Address text, bool is_eh_frame);

@@ -1,4 +1,4 @@
-#include "native/binary.h"
+#include "native/elf/elf_binary.h"
 
 #include <elfutils/libdwelf.h>
 #include <fmt/format.h>
@@ -51,18 +51,18 @@ std::pair<std::string, std::string> supplement_of(const ElfFile& file) {
 
 }  // namespace
 
-struct Binary::Tables {
+struct ElfBinary::Tables {
   elf::FrameTable eh_frame;
   elf::FrameTable debug_frame;
 };
 
-struct Binary::Sources {
+struct ElfBinary::Sources {
   ElfFile file;
   ElfFile supplement;
   elf::SourceMap map{file, supplement};
 };
 
-Binary::Binary(const Target& target, const std::string& path, File file, std::vector<std::byte> start)
+ElfBinary::ElfBinary(const Target& target, const std::string& path, File file, std::vector<std::byte> start)
     : name_(path.substr(path.rfind('/') + 1)), start_(std::move(start)), file_(std::move(file)) {
   const ElfFile elf(file_.get());
   build_id_ = elf.build_id();
@@ -73,9 +73,9 @@ Binary::Binary(const Target& target, const std::string& path, File file, std::ve
   find_supplement(target, folder);
 }
 
-Binary::~Binary() = default;
+ElfBinary::~ElfBinary() = default;
 
-bool Binary::begins_with(std::FILE* file, std::span<const std::byte> start) {
+bool ElfBinary::begins_with(std::FILE* file, std::span<const std::byte> start) {
   std::vector<std::byte> bytes(start.size());
   // The flush drops what an earlier call has buffered.
   return file != nullptr && std::fflush(file) == 0 && std::fseek(file, 0, SEEK_SET) == 0 &&
@@ -84,7 +84,7 @@ bool Binary::begins_with(std::FILE* file, std::span<const std::byte> start) {
 }
 
 // Where GDB looks.
-void Binary::find_debug_file(const Target& target, const std::string& folder) {
+void ElfBinary::find_debug_file(const Target& target, const std::string& folder) {
   if (!build_id_.empty()) debug_file_ = with_build_id(target.open_path(path_by_build_id(build_id_)), build_id_);
   const ElfFile elf(file_.get());
   GElf_Word checksum = 0;
@@ -100,16 +100,16 @@ void Binary::find_debug_file(const Target& target, const std::string& folder) {
   }
 }
 
-void Binary::find_supplement(const Target& target, const std::string& folder) {
+void ElfBinary::find_supplement(const Target& target, const std::string& folder) {
   const auto [path, id] = supplement_of(ElfFile(debug_file_ ? debug_file_.get() : file_.get()));
   for (const std::string& place : {path_by_build_id(id), path.starts_with('/') ? path : folder + path}) {
     if (!supplement_ && !id.empty()) supplement_ = with_build_id(target.open_path(place), id);
   }
 }
 
-std::FILE* Binary::checked_file() { return begins_with(file_.get(), start_) ? file_.get() : nullptr; }
+std::FILE* ElfBinary::checked_file() { return begins_with(file_.get(), start_) ? file_.get() : nullptr; }
 
-SymbolTable& Binary::symbols() {
+SymbolTable& ElfBinary::symbols() {
   if (!std::exchange(symbols_are_loaded_, true)) {
     ElfFile(checked_file()).add_functions(symbols_);
     ElfFile(debug_file_.get()).add_functions(symbols_);
@@ -117,7 +117,7 @@ SymbolTable& Binary::symbols() {
   return symbols_;
 }
 
-std::optional<UnwindRow> Binary::row_at(Address address, bool with_eh_frame) {
+std::optional<UnwindRow> ElfBinary::row_at(Address address, bool with_eh_frame) {
   if (!tables_) {
     const ElfFile elf(checked_file());
     const ElfFile debug(elf.has(".debug_frame") ? nullptr : debug_file_.get());
@@ -130,7 +130,7 @@ std::optional<UnwindRow> Binary::row_at(Address address, bool with_eh_frame) {
   return row ? row : tables_->debug_frame.row_at(address);
 }
 
-void Binary::load_sources(const FetchDebugFile& fetch) {
+void ElfBinary::load_sources(const FetchDebugFile& fetch) {
   symbols();
   if (!has_sources_ && !debug_file_) {
     debug_file_ = find_elsewhere(build_id_, fetch);
@@ -142,7 +142,7 @@ void Binary::load_sources(const FetchDebugFile& fetch) {
   sources_.reset(new Sources{std::move(file), ElfFile(supplement_.get())});
 }
 
-std::vector<NamedFrame> Binary::frames_at(Address address, Address function_start, const FetchDebugFile& fetch) {
+std::vector<NamedFrame> ElfBinary::frames_at(Address address, Address function_start, const FetchDebugFile& fetch) {
   if (!sources_) load_sources(fetch);
   std::vector<elf::SourceFrame> calls = sources_->map.frames_at(address);
   if (calls.empty()) calls.emplace_back();

@@ -1,7 +1,8 @@
-#include "native/jit_files.h"
+#include "native/elf/jit_files.h"
 
 #include <charconv>
 
+#include "image/elf/frame_table.h"
 #include "image/symbol_table.h"
 
 namespace pystack::native {
@@ -139,8 +140,8 @@ void JitDump::move_code(std::string_view body) {
   const auto start = number_at<Address>(body, 24);
   JitFunction function{start, start + number_at<std::uint64_t>(body, 32), old->name, {}, {}};
   if (old->table) {
-    function.table = std::make_shared<elf::FrameTable>(
-        elf::FrameTable::of_eh_frame(old->table->bytes(), start + (old->end - old->start + 7) / 8 * 8));
+    function.table = std::make_shared<elf::FrameTable>(elf::FrameTable::of_eh_frame(
+        static_cast<const elf::FrameTable&>(*old->table).bytes(), start + (old->end - old->start + 7) / 8 * 8));
   }
   functions_.remove(old->start, old->end);
   functions_.add(std::make_shared<JitFunction>(std::move(function)));

@@ -1,8 +1,13 @@
-#include "native/jit_sources.h"
-
 #include <fmt/format.h>
 
 #include <array>
+#include <map>
+
+#include "native/elf/elf_module.h"
+#include "native/elf/jit_files.h"
+#include "native/elf/jit_registries.h"
+#include "native/jit_sources.h"
+#include "native/throttle.h"
 
 namespace pystack::native {
 namespace {
@@ -17,9 +22,42 @@ constexpr std::size_t kMaxSearchedData = 16 << 10;
 constexpr Duration kSearchPeriod = 50ms;  // While some code stays unannounced.
 constexpr Duration kRoutinePeriod = 250ms;
 
-}  // namespace
+// GDB's interface, libgcc's list and perf's files.
+class ElfJitSources final : public JitSources {
+ public:
+  ElfJitSources(PageCache& memory, Pid own_pid) : memory_(memory), own_pid_(own_pid), gdb_(memory), frames_(memory) {}
 
-JitSources::Roots JitSources::roots_of(const Module& module) {
+  void set_mappings(std::span<const Mapping> mappings, std::vector<std::shared_ptr<Module>> modules) override;
+  void update(Need need) override;
+  void read_files() override;
+  void distrust(const JitFunction& function) override;
+  [[nodiscard]] Announcement find(Address address) const override;
+
+ private:
+  struct Roots {
+    Address descriptor = 0;
+    std::vector<Address> frames;
+  };
+
+  static Roots roots_of(const ElfModule& module);
+  void open_files();
+  void read_registries();
+
+  PageCache& memory_;
+  Pid own_pid_;
+  std::vector<std::shared_ptr<Module>> modules_;
+  std::map<std::shared_ptr<Module>, Roots> roots_;
+  std::vector<Witness> descriptors_;
+  Hearing hearing_;
+
+  GdbRegistry gdb_;
+  FrameRegistry frames_;
+  PerfMap perf_map_;
+  std::map<std::string, JitDump> dumps_;  // By their paths.
+  Throttle throttle_;
+};
+
+ElfJitSources::Roots ElfJitSources::roots_of(const ElfModule& module) {
   constexpr std::array<std::string_view, 5> kNames{"__jit_debug_descriptor", "__register_frame", "registered_frames",
                                                    "unseen_objects", "seen_objects"};
   const std::vector<Address> found = module.find_symbols(kNames);
@@ -34,7 +72,7 @@ JitSources::Roots JitSources::roots_of(const Module& module) {
   return roots;
 }
 
-void JitSources::set_mappings(std::span<const Mapping> mappings, std::vector<std::shared_ptr<Module>> modules) {
+void ElfJitSources::set_mappings(std::span<const Mapping> mappings, std::vector<std::shared_ptr<Module>> modules) {
   modules_ = std::move(modules);
   // A JIT maps its dump, so that perf learns the path.
   for (const Mapping& mapping : mappings) {
@@ -43,7 +81,7 @@ void JitSources::set_mappings(std::span<const Mapping> mappings, std::vector<std
   }
 }
 
-void JitSources::open_files() {
+void ElfJitSources::open_files() {
   const Target& target = memory_.target();
   // Anybody can write to /tmp, and the files of earlier processes with this id stay there.
   const auto open = [&](const std::string& path) {
@@ -56,14 +94,15 @@ void JitSources::open_files() {
   for (auto& [path, dump] : dumps_) dump.reopen(open(path));
 }
 
-void JitSources::read_registries() {
+void ElfJitSources::read_registries() {
   std::map<std::shared_ptr<Module>, Roots> roots;
   std::vector<Address> descriptors;
   std::vector<Address> frames;
   memory_.forget();
   for (const std::shared_ptr<Module>& module : modules_) {
     const auto known = roots_.find(module);
-    const Roots& own = roots[module] = known != roots_.end() ? std::move(known->second) : roots_of(*module);
+    const Roots& own = roots[module] =
+        known != roots_.end() ? std::move(known->second) : roots_of(static_cast<const ElfModule&>(*module));
     if (own.descriptor != 0) descriptors.push_back(own.descriptor);
     frames.insert(frames.end(), own.frames.begin(), own.frames.end());
   }
@@ -75,14 +114,14 @@ void JitSources::read_registries() {
   if (frames_.read(frames)) ++version_;
 }
 
-void JitSources::read_files() {
+void ElfJitSources::read_files() {
   if (perf_map_.read_more()) ++version_;
   for (auto& [path, dump] : dumps_) {
     if (dump.read_more()) ++version_;
   }
 }
 
-void JitSources::update(Need need) {
+void ElfJitSources::update(Need need) {
   hearing_.clear();
   for (const Witness& descriptor : descriptors_) hearing_.call(descriptor);
   const Duration gap = need == Need::None ? kRoutinePeriod : need == Need::Known ? kSearchPeriod : 0ms;
@@ -95,13 +134,13 @@ void JitSources::update(Need need) {
   read_files();
 }
 
-void JitSources::distrust(const JitFunction& function) {
+void ElfJitSources::distrust(const JitFunction& function) {
   gdb_.distrust(function);
   frames_.distrust(function);
 }
 
 // A registry forgets code that is freed, and a file does not. So the registries come first.
-Announcement JitSources::find(Address address) const {
+Announcement ElfJitSources::find(Address address) const {
   Announcement found;
   const auto ask = [&](const JitIndex& functions) {
     const JitPointer function = functions.find(address);
@@ -113,6 +152,12 @@ Announcement JitSources::find(Address address) const {
   for (const auto& [path, dump] : dumps_) ask(dump.functions());
   ask(perf_map_.functions());
   return found;
+}
+
+}  // namespace
+
+std::unique_ptr<JitSources> JitSources::of(PageCache& memory, Pid own_pid) {
+  return std::make_unique<ElfJitSources>(memory, own_pid);
 }
 
 }  // namespace pystack::native

@@ -1,4 +1,4 @@
-#include "native/module.h"
+#include "native/elf/elf_module.h"
 
 #include <fmt/format.h>
 
@@ -13,52 +13,52 @@ namespace pystack::native {
 std::shared_ptr<Module> Module::load(PageCache& memory, const Mapping& first, Catalog& catalog) {
   Result<elf::Segments> segments = elf::read_segments(memory, first.start);
   if (!segments) return nullptr;
-  auto module = std::make_shared<Module>(memory, first, std::move(*segments), catalog);
+  auto module = std::make_shared<ElfModule>(memory, first, std::move(*segments), catalog);
   return module->witness().bytes.empty() ? nullptr : module;
 }
 
 // Linkers put the build id into the first page. Without one, the sizes and the symbols there tell files apart.
-Module::Module(PageCache& memory, Mapping first, elf::Segments segments, Catalog& catalog)
-    : memory_(memory), catalog_(catalog), first_(std::move(first)), segments_(std::move(segments)) {
+ElfModule::ElfModule(PageCache& memory, Mapping first, elf::Segments segments, Catalog& catalog)
+    : Module(std::move(first)), memory_(memory), catalog_(catalog), segments_(std::move(segments)) {
   const auto segment = std::find_if(segments_.headers.begin(), segments_.headers.end(),
                                     [](const Elf64_Phdr& next) { return next.p_type == PT_LOAD; });
   const std::size_t constant_size = (segment->p_flags & PF_W) != 0 ? 0 : segment->p_filesz;
   witness_ = Witness::take(memory, first_.start, std::clamp(constant_size, sizeof(Elf64_Ehdr), kPage));
 }
 
-bool Module::has_code_at(const Mapping& mapping) const {
+bool ElfModule::has_code_at(const Mapping& mapping) const {
   return std::any_of(segments_.headers.begin(), segments_.headers.end(), [&](const Elf64_Phdr& segment) {
     return segment.p_type == PT_LOAD && (segment.p_flags & PF_X) != 0 &&
            segment.p_vaddr + segments_.bias - segment.p_offset == mapping.start - mapping.offset;
   });
 }
 
-std::pair<Address, std::size_t> Module::writable_data() const {
+std::pair<Address, std::size_t> ElfModule::writable_data() const {
   const Elf64_Phdr data = segments_.last(PT_LOAD, PF_W);
   return {data.p_vaddr + segments_.bias, data.p_memsz};
 }
 
-std::string Module::path() const {
+std::string ElfModule::path() const {
   constexpr std::string_view kDeleted = " (deleted)";
   return first_.path.substr(0, first_.path.size() - (first_.path.ends_with(kDeleted) ? kDeleted.size() : 0));
 }
 
 // Only root can open a library by its mapping. Both that and its path may lead to another file by now.
-File Module::open_file() const {
+File ElfModule::open_file() const {
   if (first_.file == 0) return nullptr;
   const Target& target = memory_.target();
   File file = target.open({first_.start, first_.end, first_.path, first_.is_program});
-  if (Binary::begins_with(file.get(), witness_.bytes)) return file;
+  if (ElfBinary::begins_with(file.get(), witness_.bytes)) return file;
   file = target.open_path(path());
-  return Binary::begins_with(file.get(), witness_.bytes) ? std::move(file) : nullptr;
+  return ElfBinary::begins_with(file.get(), witness_.bytes) ? std::move(file) : nullptr;
 }
 
-Address Module::find_exported(std::string_view name) const {
+Address ElfModule::find_exported(std::string_view name) const {
   const Address dynamic = segments_.address_of(PT_DYNAMIC);
   return dynamic == 0 ? 0 : elf::find_dynamic_symbol(memory_, dynamic, segments_.bias, name).value_or(0);
 }
 
-std::vector<Address> Module::find_symbols(std::span<const std::string_view> names) const {
+std::vector<Address> ElfModule::find_symbols(std::span<const std::string_view> names) const {
   std::vector<Address> addresses;
   for (const std::string_view name : names) addresses.push_back(find_exported(name));
   const File file = open_file();
@@ -73,25 +73,26 @@ std::vector<Address> Module::find_symbols(std::span<const std::string_view> name
   return addresses;
 }
 
-Binary& Module::binary() {
+ElfBinary& ElfModule::binary() {
   if (binary_ != nullptr) return *binary_;
   const std::string_view start(reinterpret_cast<const char*>(witness_.bytes.data()), witness_.bytes.size());
   std::unique_ptr<Binary>& shared = catalog_.binary(fmt::format("{} {} {}", first_.file, first_.path, start));
   if (!shared) {
-    shared = std::make_unique<Binary>(memory_.target(), path(), open_file(), witness_.bytes);
-    if (const Address dynamic = segments_.address_of(PT_DYNAMIC); dynamic != 0 && !shared->has_symbols()) {
-      elf::add_dynamic_functions(memory_, dynamic, segments_.bias, shared->symbols());
+    auto made = std::make_unique<ElfBinary>(memory_.target(), path(), open_file(), witness_.bytes);
+    if (const Address dynamic = segments_.address_of(PT_DYNAMIC); dynamic != 0 && !made->has_symbols()) {
+      elf::add_dynamic_functions(memory_, dynamic, segments_.bias, made->symbols());
       // If it was unloaded meanwhile, those may be the names of its successor.
       Hearing hearing;
       hearing.call(witness_);
       if (!hearing.hear(memory_.target()))
-        shared = std::make_unique<Binary>(memory_.target(), path(), nullptr, witness_.bytes);
+        made = std::make_unique<ElfBinary>(memory_.target(), path(), nullptr, witness_.bytes);
     }
+    shared = std::move(made);
   }
-  return *(binary_ = shared.get());
+  return *(binary_ = static_cast<ElfBinary*>(shared.get()));
 }
 
-std::optional<UnwindRow> Module::row_at(Address address) {
+std::optional<UnwindRow> ElfModule::row_at(Address address) {
   const Address header = segments_.address_of(PT_GNU_EH_FRAME);
   std::optional<UnwindRow> row = header != 0 ? elf::find_loaded_row(memory_, header, address) : std::nullopt;
   if (row) return row;
@@ -100,13 +101,13 @@ std::optional<UnwindRow> Module::row_at(Address address) {
   return row;
 }
 
-Address Module::function_start(Address address) {
+Address ElfModule::function_start(Address address) {
   const std::optional<SymbolTable::Symbol> symbol = binary().symbols().find(address - segments_.bias);
   // The cold part of a function is jumped to with a frame that is built already.
   return symbol && symbol->name.find(".cold") == std::string_view::npos ? symbol->start + segments_.bias : 0;
 }
 
-LocationId Module::locate(Address address, Address function_start) {
+LocationId ElfModule::locate(Address address, Address function_start) {
   return catalog_.add(binary(), address - segments_.bias, function_start != 0 ? function_start - segments_.bias : 0);
 }
 

@@ -1,10 +1,11 @@
-#include "native/jit_registries.h"
+#include "native/elf/jit_registries.h"
 
 #include <algorithm>
 
 #include "base/cycle_guard.h"
 #include "image/elf/dynamic_symbols.h"
 #include "image/elf/elf_file.h"
+#include "image/elf/frame_table.h"
 
 namespace pystack::native {
 namespace {

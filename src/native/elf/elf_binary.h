@@ -1,0 +1,57 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "image/symbol_table.h"
+#include "image/unwind_row.h"
+#include "native/binary.h"
+
+namespace pystack::native {
+
+// An ELF file, with its separate debug files.
+class ElfBinary final : public Binary {
+ public:
+  // `file` may be null. `start` is what it began with when it was mapped: once it no longer does, it is not used.
+  ElfBinary(const Target& target, const std::string& path, File file, std::vector<std::byte> start);
+  ElfBinary(const ElfBinary&) = delete;
+  ElfBinary& operator=(const ElfBinary&) = delete;
+  ~ElfBinary() override;
+
+  static bool begins_with(std::FILE* file, std::span<const std::byte> start);
+
+  // If not, the caller may put what the target's memory has into `symbols()`.
+  [[nodiscard]] bool has_symbols() const { return has_symbols_; }
+  SymbolTable& symbols();
+
+  // From the file's `.eh_frame` if `with_eh_frame`, else from a `.debug_frame`.
+  std::optional<UnwindRow> row_at(Address address, bool with_eh_frame);
+
+  std::vector<NamedFrame> frames_at(Address address, Address function_start, const FetchDebugFile& fetch) override;
+
+ private:
+  struct Tables;
+  struct Sources;
+
+  void find_debug_file(const Target& target, const std::string& folder);
+  void find_supplement(const Target& target, const std::string& folder);
+  std::FILE* checked_file();
+  void load_sources(const FetchDebugFile& fetch);
+
+  std::string name_;
+  std::vector<std::byte> start_;
+  std::string build_id_;
+  File file_;
+  File debug_file_;
+  File supplement_;
+  bool has_symbols_ = false;
+  bool has_sources_ = false;
+  bool symbols_are_loaded_ = false;
+  SymbolTable symbols_;
+  std::unique_ptr<Tables> tables_;
+  std::unique_ptr<Sources> sources_;
+};
+
+}  // namespace pystack::native

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "image/elf/segments.h"
+#include "native/elf/elf_binary.h"
+#include "native/module.h"
+
+namespace pystack::native {
+
+class ElfModule final : public Module {
+ public:
+  ElfModule(PageCache& memory, Mapping first, elf::Segments segments, Catalog& catalog);
+
+  [[nodiscard]] bool has_code_at(const Mapping& mapping) const override;
+  [[nodiscard]] Address find_exported(std::string_view name) const override;
+  std::optional<UnwindRow> row_at(Address address) override;
+  Address function_start(Address address) override;
+  LocationId locate(Address address, Address function_start) override;
+
+  // Its variables: the address and the size.
+  [[nodiscard]] std::pair<Address, std::size_t> writable_data() const;
+
+  // As `find_exported` for each name, and failing that, a symbol of its file.
+  [[nodiscard]] std::vector<Address> find_symbols(std::span<const std::string_view> names) const;
+
+ private:
+  [[nodiscard]] std::string path() const;
+  [[nodiscard]] File open_file() const;
+  ElfBinary& binary();
+
+  PageCache& memory_;
+  Catalog& catalog_;
+  elf::Segments segments_;
+  ElfBinary* binary_ = nullptr;
+};
+
+}  // namespace pystack::native
