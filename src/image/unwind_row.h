@@ -19,13 +19,19 @@ struct Operation {
 using Expression = std::vector<Operation>;
 
 // How to get the caller's registers at one address. The CFA is the caller's stack pointer. A register without a rule
-// keeps its value if calls preserve it.
+// keeps its value if calls preserve it. The return address is the rule of `cpu::kProgramCounter`, on every CPU.
 struct UnwindRow {
   struct Rule {
     unsigned number = 0;
     bool is_in_memory = true;  // The register is stored at the result, rather than equal to it.
     std::int64_t offset = 0;   // The result is the CFA plus this,
     Expression expression{};   // unless there is this.
+
+    // The caller's register is equal to the callee's `source`.
+    static Rule copy(unsigned number, std::uint64_t source) {
+      constexpr std::uint8_t kRegisterPlusOffset = 0x92;  // DW_OP_bregx
+      return {number, false, 0, {{kRegisterPlusOffset, source}}};
+    }
   };
 
   Address function_start = 0;

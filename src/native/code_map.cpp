@@ -11,17 +11,35 @@ constexpr Duration kRefreshPeriod = std::chrono::milliseconds(500);
 // A file's first page lies this near its code in the list of mappings, whoever linked it.
 constexpr std::size_t kMaxMappingsApart = 8;
 
-UnwindRow row_of(const cpu::Prologue& prologue) {
+UnwindRow row_of(const Prologue& prologue) {
   UnwindRow row;
   const bool by_frame_pointer = !prologue.is_complete;
   row.cfa_register = by_frame_pointer ? cpu::kFramePointer : cpu::kStackPointer;
   row.cfa_offset = by_frame_pointer ? prologue.frame_pointer : prologue.size;
-  row.rules.push_back({cpu::kProgramCounter, true, -static_cast<std::int64_t>(kWord)});
-  for (unsigned number = 0; number < cpu::kRegisterCount; ++number) {
+  const std::int64_t return_depth = prologue.saved[cpu::kReturnAddress];
+  row.rules.push_back(return_depth != 0 ? UnwindRow::Rule{cpu::kProgramCounter, true, -return_depth}
+                                        : UnwindRow::Rule::copy(cpu::kProgramCounter, cpu::kReturnAddress));
+  for (unsigned number = 0; number < prologue.saved.size(); ++number) {
     const std::int64_t depth = prologue.saved[number];
     if (depth != 0 && (cpu::kCalleeSaved >> number & 1) != 0) row.rules.push_back({number, true, -depth});
   }
   return row;
+}
+
+UnwindRow row_of_signal(Address start, std::int64_t context) {
+  UnwindRow row;
+  row.function_start = start;
+  row.is_signal_frame = true;
+  for (unsigned number = 0; number < cpu::kRegisterCount; ++number) {
+    row.rules.push_back({number, true, context + static_cast<std::int64_t>(number * kWord)});
+  }
+  return row;
+}
+
+bool has_frame_record(const Prologue& prologue) {
+  const std::int64_t record = prologue.frame_pointer;
+  return record != 0 && prologue.saved[cpu::kFramePointer] == record &&
+         prologue.saved[cpu::kReturnAddress] == record - static_cast<std::int64_t>(kWord);
 }
 
 }  // namespace
@@ -145,16 +163,14 @@ bool CodeMap::refresh() {
 }
 
 // It gives the size of a frame that no rule tells, and may give a rule to code that has none.
-void CodeMap::study_prologue(Entry& entry, Address address, bool at_return) {
+void CodeMap::study_prologue(Entry& entry, Address address) {
   if (entry.function_start == 0 || (entry.row && entry.row->cfa_register != cpu::kFramePointer)) return;
   const std::size_t size = std::min(address - entry.function_start, cpu::kMaxPrologue);
   const Read<std::vector<std::byte>> code = memory_.copy(entry.function_start, size);
   if (!code) return;
-  cpu::Prologue prologue = cpu::PrologueReader::read(*code);
+  Prologue prologue = cpu::read_prologue(*code);
   if (entry.function_start + size != address) prologue.is_complete = false;
-  if (at_return && !entry.row) prologue = {.is_complete = true};
-  const bool has_record =
-      prologue.frame_pointer == cpu::kFrameRecord && prologue.saved[cpu::kFramePointer] == cpu::kFrameRecord;
+  const bool has_record = has_frame_record(prologue);
   if (!entry.row && (prologue.is_complete || has_record)) entry.row = row_of(prologue);
   if (!entry.row || (has_record && !prologue.may_grow)) entry.frame_size = prologue.size;
 }
@@ -182,11 +198,15 @@ std::unique_ptr<CodeMap::Entry> CodeMap::make_entry(const Region& region, Addres
     if (table) entry->row = table->table->row_at(entry->address);
     entry->function_start = entry->row ? entry->row->function_start : name ? name->start : 0;
   }
+  if (const auto context = cpu::signal_context(around)) entry->row = row_of_signal(address, *context);
   // The code that a handler returns to has been called by nothing, and is named for itself.
   if (entry->row && entry->row->is_signal_frame && address < region.end) entry->address = address;
-  study_prologue(*entry, address, !is_return && cpu::is_return(around));
+  if (const auto rest = is_return || entry->row ? std::nullopt : cpu::frame_at_exit(around)) entry->row = row_of(*rest);
+  study_prologue(*entry, address);
   return entry;
 }
+
+Address CodeMap::last_address() const { return regions_.empty() ? Sites::last_address() : regions_.back().end - 1; }
 
 const Site* CodeMap::find(Address address, bool is_return) {
   const std::uint64_t key = address << 1 | (is_return ? 1 : 0);

@@ -22,6 +22,7 @@ class CodeMap final : public Sites {
   void begin_round();
 
   const Site* find(Address address, bool is_return) override;
+  [[nodiscard]] Address last_address() const override;
 
   // Reads the mappings again, keeping what has not changed. False if it has done so too often lately.
   bool refresh();
@@ -71,7 +72,7 @@ class CodeMap final : public Sites {
   void read_mappings();
   Module* module_for(std::span<const Mapping> mappings, std::size_t index, std::vector<std::shared_ptr<Module>>& kept);
   std::unique_ptr<Entry> make_entry(const Region& region, Address address, bool is_return);
-  void study_prologue(Entry& entry, Address address, bool at_return);
+  void study_prologue(Entry& entry, Address address);
   template <class Predicate>
   void drop_entries(Predicate is_dropped);
   void drop(const Entry& entry);

@@ -29,6 +29,9 @@ class Sites {
 
   // A return address belongs to the instruction before it. Null if there is no code.
   virtual const Site* find(Address address, bool is_return) = 0;
+
+  // No code lies above it.
+  [[nodiscard]] virtual Address last_address() const { return ~Address{0}; }
 };
 
 }  // namespace pystack::native

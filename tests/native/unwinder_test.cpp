@@ -214,8 +214,8 @@ TEST_CASE("calls are told from other instructions") {
 }
 
 TEST_CASE("a prologue tells the size of its frame") {
-  const auto read = [](std::string_view hex) { return cpu::PrologueReader::read(from_hex(hex)); };
-  const cpu::Prologue usual = read("f30f1efa 55 4889e5 4157 4989ff 53 488d7c2408 4881ec00010000 ffd7");
+  const auto read = [](std::string_view hex) { return cpu::read_prologue(from_hex(hex)); };
+  const Prologue usual = read("f30f1efa 55 4889e5 4157 4989ff 53 488d7c2408 4881ec00010000 ffd7");
   CHECK(usual.is_complete);
   CHECK(usual.size == 8 + 3 * 8 + 256);
   CHECK(usual.frame_pointer == 16);

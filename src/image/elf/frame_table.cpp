@@ -62,7 +62,7 @@ Expression to_expression(std::span<const Dwarf_Op> operations) {
 
 UnwindRow::Rule to_rule(unsigned number, std::span<const Dwarf_Op> operations) {
   if (operations.size() == 1 && operations[0].atom == DW_OP_regx) {
-    return {number, false, 0, {{DW_OP_bregx, operations[0].number}}};
+    return UnwindRow::Rule::copy(number, operations[0].number);
   }
   UnwindRow::Rule rule{number, operations.back().atom != DW_OP_stack_value};
   if (!rule.is_in_memory) operations = operations.first(operations.size() - 1);
@@ -79,8 +79,9 @@ std::optional<UnwindRow> to_row(Dwarf_Frame* frame) {
   UnwindRow row;
   Dwarf_Op* operations = nullptr;
   std::size_t count = 0;
-  if (dwarf_frame_info(frame, nullptr, nullptr, &row.is_signal_frame) != cpu::kProgramCounter ||
-      dwarf_frame_cfa(frame, &operations, &count) != 0 || count == 0 || count > kMaxOperations) {
+  const auto return_column = static_cast<unsigned>(dwarf_frame_info(frame, nullptr, nullptr, &row.is_signal_frame));
+  if (return_column >= cpu::kRegisterCount || dwarf_frame_cfa(frame, &operations, &count) != 0 || count == 0 ||
+      count > kMaxOperations) {
     return std::nullopt;
   }
   if (count == 1 && operations->atom == DW_OP_bregx && operations->number < cpu::kRegisterCount) {
@@ -94,11 +95,14 @@ std::optional<UnwindRow> to_row(Dwarf_Frame* frame) {
     if (dwarf_frame_register(frame, static_cast<int>(number), room.data(), &operations, &count) != 0)
       return std::nullopt;
     if (count > kMaxOperations) return std::nullopt;
-    if (count > 0) row.rules.push_back(to_rule(number, {operations, count}));
-    // Without operations, libdw gives a null pointer for "same value" and another for "undefined".
-    if (count == 0 && number == cpu::kProgramCounter) {
-      if (operations == nullptr) return std::nullopt;
-      row.is_outermost = true;
+    if (count > 0) {
+      row.rules.push_back(to_rule(number == return_column ? cpu::kProgramCounter : number, {operations, count}));
+    } else if (number == return_column) {
+      // Without operations, libdw gives a null pointer for "same value" and another for "undefined".
+      row.is_outermost = operations != nullptr && number == cpu::kReturnAddress;
+      if (row.is_outermost) continue;
+      if (number == cpu::kProgramCounter) return std::nullopt;
+      row.rules.push_back(UnwindRow::Rule::copy(cpu::kProgramCounter, number));
     }
   }
   return row;
