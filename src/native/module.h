@@ -2,7 +2,9 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <string_view>
+#include <vector>
 
 #include "image/unwind_row.h"
 #include "native/catalog.h"
@@ -31,6 +33,13 @@ class Module {
 
   // A symbol that it defines for the dynamic linker, or null.
   [[nodiscard]] virtual Address find_exported(std::string_view name) const = 0;
+
+  // The same for several, by its file's own symbols too where the format has such.
+  [[nodiscard]] virtual std::vector<Address> find_symbols(std::span<const std::string_view> names) const {
+    std::vector<Address> addresses;
+    for (const std::string_view name : names) addresses.push_back(find_exported(name));
+    return addresses;
+  }
 
   virtual std::optional<UnwindRow> row_at(Address address) = 0;
 

@@ -59,8 +59,7 @@ Address ElfModule::find_exported(std::string_view name) const {
 }
 
 std::vector<Address> ElfModule::find_symbols(std::span<const std::string_view> names) const {
-  std::vector<Address> addresses;
-  for (const std::string_view name : names) addresses.push_back(find_exported(name));
+  std::vector<Address> addresses = Module::find_symbols(names);
   const File file = open_file();
   const elf::ElfFile elf(file.get());
   if (!elf.has(".symtab")) return addresses;

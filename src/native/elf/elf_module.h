@@ -23,7 +23,7 @@ class ElfModule final : public Module {
   [[nodiscard]] std::pair<Address, std::size_t> writable_data() const;
 
   // As `find_exported` for each name, and failing that, a symbol of its file.
-  [[nodiscard]] std::vector<Address> find_symbols(std::span<const std::string_view> names) const;
+  [[nodiscard]] std::vector<Address> find_symbols(std::span<const std::string_view> names) const override;
 
  private:
   [[nodiscard]] std::string path() const;
