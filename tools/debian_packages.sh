@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Installs the Debian packages that are missing, for `build`, `test` or `lint`. Each set holds the one before.
+# Further arguments are further packages.
 set -euo pipefail
 
 packages=(g++ cmake ninja-build python3 libcli11-dev libdw-dev libelf-dev libexpected-dev libfmt-dev libiberty-dev
@@ -11,6 +12,7 @@ fi
 if [[ $1 == lint ]]; then
   packages+=(clang-format shellcheck)
 fi
+packages+=("${@:2}")
 
 if ! command -v dpkg-query > /dev/null; then
   echo "warning: this is not Debian. Install what corresponds to: ${packages[*]}" >&2
