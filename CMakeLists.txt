@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(pystack_sample VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "An out-of-process sampler of Python stacks")
 
 option(PYSTACK_TESTS "Build the tests" OFF)
+option(PYSTACK_STATIC "Build one Linux program that needs no other file, and no library" OFF)
 option(PYSTACK_WERROR "Treat compiler warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -26,14 +27,19 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
   add_compile_options(-Wno-restrict -Wno-stringop-overflow)
 endif()
 
+set(CMAKE_INSTALL_DOCDIR share/doc/pystack-sample CACHE PATH "Where the documentation is installed")
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 include(cmake/layers.cmake)
 
-foreach(folder base target image corefile profile input platform python native snapshot diagnosis sampler output top api
-               cli)
+foreach(folder base target image corefile profile input platform python native snapshot diagnosis sampler output top cli)
   add_subdirectory(src/${folder})
 endforeach()
+if(PYSTACK_STATIC)
+  pystack_link_statically(pystack-sample)
+else()
+  add_subdirectory(src/api)
+endif()
 
 install(FILES LICENSE README.md TYPE DOC)
 

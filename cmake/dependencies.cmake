@@ -1,13 +1,20 @@
 # The libraries that every system needs. Those for ELF are found by the layers that use them.
-option(PYSTACK_DEBIAN_HEADERS "Make the C++ libraries from Debian 12's headers, for a cross or a static build" OFF)
+option(PYSTACK_DEBIAN_HEADERS "Make the C++ libraries from Debian 12's headers, for a build for another system" OFF)
+set(PYSTACK_HEADERS_COPY "" CACHE PATH "A copy of those headers, on a machine that is not Debian")
+
+if(PYSTACK_STATIC)
+  include(cmake/static.cmake)
+endif()
 
 find_package(ZLIB REQUIRED)
 
 if(NOT PYSTACK_DEBIAN_HEADERS)
+  if(NOT PYSTACK_STATIC)
+    find_package(fmt REQUIRED)
+    find_package(spdlog REQUIRED)
+  endif()
   find_package(CLI11 REQUIRED)
-  find_package(fmt REQUIRED)
   find_package(nlohmann_json REQUIRED)
-  find_package(spdlog REQUIRED)
   find_package(tl-expected REQUIRED)
   find_package(tsl-robin-map REQUIRED)
   find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_writer.hpp REQUIRED)
@@ -18,12 +25,15 @@ if(NOT PYSTACK_DEBIAN_HEADERS)
   return()
 endif()
 
-# Only these folders, since the rest of /usr/include is for the machine that builds.
-set(headers ${PROJECT_BINARY_DIR}/headers)
-file(MAKE_DIRECTORY ${headers})
-foreach(folder CLI catch2 fmt nlohmann protozero spdlog tl tsl utf8cpp)
-  file(CREATE_LINK /usr/include/${folder} ${headers}/${folder} SYMBOLIC)
-endforeach()
+set(headers ${PYSTACK_HEADERS_COPY})
+if(NOT headers)
+  # Only these folders, since the rest of /usr/include is for the machine that builds.
+  set(headers ${PROJECT_BINARY_DIR}/headers)
+  file(MAKE_DIRECTORY ${headers})
+  foreach(folder CLI catch2 fmt nlohmann protozero spdlog tl tsl utf8cpp)
+    file(CREATE_LINK /usr/include/${folder} ${headers}/${folder} SYMBOLIC)
+  endforeach()
+endif()
 set(PROTOZERO_INCLUDE_DIR ${headers})
 set(UTFCPP_INCLUDE_DIR ${headers}/utf8cpp)
 

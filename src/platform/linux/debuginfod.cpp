@@ -8,6 +8,11 @@
 namespace pystack::platform {
 
 Result<std::function<File(const std::string&)>> debug_file_server() {
+#ifdef PYSTACK_STATIC
+  return fail(ErrorKind::Usage,
+              "--debuginfod needs a library, and this static program loads none. Install the debug files on this "
+              "machine, or build pystack-sample from its source.");
+#else
   const char* urls = std::getenv("DEBUGINFOD_URLS");
   if (urls == nullptr || *urls == '\0') {
     return fail(ErrorKind::Usage, "--debuginfod needs a server. Put its address into DEBUGINFOD_URLS.");
@@ -26,6 +31,7 @@ Result<std::function<File(const std::string&)>> debug_file_server() {
     const int descriptor = find(client.get(), build_id.c_str(), 0, nullptr);  // A length of 0 means hexadecimal.
     return File(descriptor >= 0 ? fdopen(descriptor, "rb") : nullptr);
   };
+#endif
 }
 
 }  // namespace pystack::platform

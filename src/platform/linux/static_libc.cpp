@@ -1,0 +1,36 @@
+// Even in a static program, glibc loads the host's modules to look up an account, and libdw loads the debuginfod
+// client. They bring a second glibc, perhaps of another version. A static build links these in place of such calls.
+#include <grp.h>
+#include <pwd.h>
+
+#include <cstdio>
+#include <string_view>
+#include <vector>
+
+#include "target/target.h"
+
+// NOLINTBEGIN(bugprone-reserved-identifier,misc-use-internal-linkage): the linker's --wrap prescribes the names.
+extern "C" {
+
+void* __wrap_dlopen(const char* /*path*/, int /*flags*/) { return nullptr; }
+
+passwd* __wrap_getpwuid(uid_t uid) {
+  const pystack::File file(std::fopen("/etc/passwd", "re"));
+  while (passwd* account = file ? fgetpwent(file.get()) : nullptr) {
+    if (account->pw_uid == uid) return account;
+  }
+  return nullptr;
+}
+
+int __wrap_initgroups(const char* user, gid_t primary) {
+  std::vector<gid_t> groups{primary};
+  const pystack::File file(std::fopen("/etc/group", "re"));
+  while (const group* next = file ? fgetgrent(file.get()) : nullptr) {
+    for (char** member = next->gr_mem; *member != nullptr; ++member) {
+      if (std::string_view(*member) == user && next->gr_gid != primary) groups.push_back(next->gr_gid);
+    }
+  }
+  return setgroups(groups.size(), groups.data());
+}
+}
+// NOLINTEND(bugprone-reserved-identifier,misc-use-internal-linkage)
