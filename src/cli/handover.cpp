@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 
 #include "base/text.h"
@@ -37,12 +38,22 @@ void remove_file(const std::string& path) {
   if (error) warn(fmt::format("cannot remove {}: {}.", printable(path), error.message()));
 }
 
+bool names_the_file(std::string_view command) {
+  constexpr std::array kNames{"$1", "${1", "$@", "${@", "$*", "PYSTACK_FILE"};
+  return std::any_of(kNames.begin(), kNames.end(),
+                     [&](const char* name) { return command.find(name) != std::string_view::npos; });
+}
+
 }  // namespace
+
+// In a pipeline or a list, an added argument would go to the last command, and after `#` to none.
+bool gets_the_file(std::string_view command) {
+  return names_the_file(command) || command.find_first_of("|&;#\n") == std::string_view::npos;
+}
 
 Handover::Handover(HandoverOptions options)
     : options_(std::move(options)), time_limit_(options_.time_limit.value_or(kUsualTimeLimit)) {
-  // Its success costs the file, so a command must not be left without one.
-  if (!options_.command.empty() && options_.command.find('$') == std::string::npos) options_.command += " \"$1\"";
+  if (!options_.command.empty() && !names_the_file(options_.command)) options_.command += " \"$1\"";
   server_ = platform::run_in_background([this] { serve(); });
 }
 
@@ -56,29 +67,29 @@ Handover::~Handover() {
 }
 
 void Handover::add(std::vector<std::string> paths, const Recording& recording) {
-  if (options_.command.empty()) return keep(std::move(paths));
+  Period period{++periods_, std::move(paths), variables_for(recording)};
+  if (options_.command.empty()) return keep(std::move(period));
   std::unique_lock lock(mutex_);
-  waiting_.push_back({std::move(paths), variables_for(recording)});
+  waiting_.push_back(std::move(period));
   changed_.notify_one();
   if (waiting_.size() <= kMostWaiting) return;
-  std::vector<std::string> skipped = std::move(waiting_.front().paths);
+  Period skipped = std::move(waiting_.front());
   waiting_.pop_front();
   lock.unlock();
-  for (const std::string& path : skipped) {
+  for (const std::string& path : skipped.paths) {
     warn(fmt::format("--on-rotate is {} periods behind, and skips {}. The file is kept.", kMostWaiting,
                      printable(path)));
   }
   keep(std::move(skipped));
 }
 
-void Handover::keep(std::vector<std::string> paths) {
-  if (options_.most_kept == 0 || paths.empty()) return;
+void Handover::keep(Period period) {
+  if (options_.most_kept == 0 || period.paths.empty()) return;
   const std::scoped_lock lock(mutex_);
-  // Their names rise with time, and a period that was skipped comes here before one that was being tried.
-  kept_.insert(std::upper_bound(kept_.begin(), kept_.end(), paths), std::move(paths));
+  kept_.emplace(period.number, std::move(period.paths));
   if (kept_.size() <= options_.most_kept) return;
-  for (const std::string& path : kept_.front()) remove_file(path);
-  kept_.pop_front();
+  for (const std::string& path : kept_.begin()->second) remove_file(path);
+  kept_.erase(kept_.begin());
 }
 
 Result<void> Handover::run_command(const std::string& path, std::vector<std::string> variables) {
@@ -107,7 +118,7 @@ void Handover::serve() {
           : warn(fmt::format("the command of --on-rotate {}. {} is kept.", ran.error().message, printable(path)));
       return ran.has_value();
     });
-    keep(std::move(period.paths));
+    keep(std::move(period));
   }
 }
 

@@ -167,6 +167,9 @@ std::optional<std::string> fault_in(const RecordOptions& options) {
       sampler.rate * std::chrono::duration<double>(*sampler.stall_limit).count() < kSamplesInStall) {
     return fmt::format("a stall must last for {} samples to be seen: raise --rate or --stalls", kSamplesInStall);
   }
+  if (!gets_the_file(options.handover.command)) {
+    return R"(the command of --on-rotate would not get the file, which its success removes: name it with "$1")";
+  }
   for (const auto& [key, value] : options.session.labels) {
     if (!options.handover.command.empty() && value.find_first_of(",{}") != std::string::npos) {
       return fmt::format("--on-rotate gets the labels as one list: take the commas and braces out of {}", key);

@@ -24,27 +24,14 @@ std::string unused_path(const std::filesystem::path& folder, const Format& forma
   }
 }
 
-Result<const Format*> choose_format(const std::string& path, const Format* named) {
-  if (named != nullptr) return named;
+// Among several outputs, `--format` is for those whose names do not tell.
+Result<const Format*> choose_format(const std::string& path, const Format* named, bool is_alone) {
+  if (named != nullptr && (is_alone || format_for_path(path) == nullptr)) return named;
   if (const Format* format = platform::names_stdout(path) ? format_named("collapsed") : format_for_path(path))
     return format;
   return fail(ErrorKind::Usage, fmt::format("the name {} does not tell its format. Use one of these extensions, or "
                                             "name one with --format: {}.",
                                             printable(path), list_formats()));
-}
-
-Result<void> write_to(platform::OutputFile& file, const std::string& path, const Format& format,
-                      const Profile& profile) {
-  TRY(file.write([&](std::ostream& out) { format.write(profile, out); }));
-  if (!platform::names_stdout(path)) std::cerr << fmt::format("Wrote {}\n", printable(path));
-  return {};
-}
-
-Result<void> rescue(const Format& format, const Profile& profile) {
-  std::error_code ignored;
-  const std::string path = unused_path(std::filesystem::temp_directory_path(ignored), format);
-  TRY_SET(const auto file, platform::prepare_output(path));
-  return write_to(*file, path, format, profile);
 }
 
 }  // namespace
@@ -61,10 +48,28 @@ Result<Outputs> Outputs::prepare(const std::vector<std::string>& paths, const st
   Outputs outputs;
   for (const std::string& path :
        paths.empty() ? std::vector{unused_path({}, named ? *named : *format_named("html"))} : paths) {
-    TRY_SET(const Format* format, choose_format(path, named));
+    TRY_SET(const Format* format, choose_format(path, named, paths.size() <= 1));
     TRY_SET(auto file, platform::prepare_output(path));
     outputs.outputs_.push_back({path, format, std::move(file)});
   }
+  return outputs;
+}
+
+Outputs Outputs::renamed(const std::vector<std::string>& paths) const {
+  Outputs outputs;
+  for (std::size_t index = 0; index < outputs_.size(); ++index) {
+    outputs.outputs_.push_back({paths.at(index), outputs_[index].format, nullptr});
+  }
+  return outputs;
+}
+
+Outputs Outputs::rewritable() const {
+  Outputs outputs;
+  for (const Output& output : outputs_) {
+    if (platform::can_be_rewritten(output.path)) outputs.outputs_.push_back({output.path, output.format, nullptr});
+  }
+  const Format* first = outputs_.front().format;
+  if (outputs.outputs_.empty()) outputs.outputs_.push_back({unused_path({}, *first), first, nullptr});
   return outputs;
 }
 
@@ -84,12 +89,25 @@ std::vector<std::string> Outputs::paths() const {
   return paths;
 }
 
+Result<void> Outputs::write_one(Output& output, const Profile& profile) {
+  if (!output.file) {
+    TRY_SET(output.file, platform::prepare_output(output.path));
+  }
+  TRY(output.file->write([&](std::ostream& out) { output.format->write(profile, out); }));
+  if (platform::names_stdout(output.path)) return {};
+  std::cerr << fmt::format("Wrote {}\n", printable(output.path));
+  written_.push_back(output.path);
+  return {};
+}
+
 Result<void> Outputs::write(const Profile& profile) {
   Result<void> outcome;
-  for (const Output& output : outputs_) {
-    Result<void> written = write_to(*output.file, output.path, *output.format, profile);
+  for (Output& output : outputs_) {
+    Result<void> written = write_one(output, profile);
     if (written) continue;
-    if (!platform::names_stdout(output.path) && rescue(*output.format, profile)) {
+    std::error_code ignored;
+    Output rescue{unused_path(std::filesystem::temp_directory_path(ignored), *output.format), output.format, nullptr};
+    if (!platform::names_stdout(output.path) && write_one(rescue, profile)) {
       written.error().message += " The profile went to the file named above instead.";
     }
     if (outcome) outcome = std::move(written);

@@ -72,6 +72,11 @@ class Recorder {
   void begin_write(Sampler& sampler) {
     if (writing_.valid()) writing_.get();
     if (progress_shown_) std::cerr << "\x1b[K";
+    if (session_.profile().sample_count() == 0) {
+      // An empty profile must neither replace an earlier file nor hide that there is no Python.
+      if (!options_.period) return warn("there is no sample to write yet.");
+      if (session_.follower().failure()) return;
+    }
     const auto take = std::make_shared<Take>();
     if (options_.period) {
       *take = sampler.end_period();
@@ -88,24 +93,17 @@ class Recorder {
     });
   }
 
-  // A stream can take only one profile, and that is the last.
   Result<void> write_so_far(Profile profile) {
-    std::vector<std::string> paths = outputs_.paths();
-    std::erase_if(paths, [](const std::string& path) { return !platform::can_be_rewritten(path); });
-    const std::string& format = options_.session.format;
-    TRY_SET(Outputs outputs, Outputs::prepare(paths, paths.empty() && format.empty() ? "collapsed" : format));
+    Outputs outputs = outputs_.rewritable();
     return session_.write(std::move(profile), outputs);
   }
 
   Result<void> write_period(Profile profile) {
     ++periods_;
     const Recording recording = profile.recording;
-    std::vector<std::string> paths = names_.next(recording.start);
-    TRY_SET(Outputs outputs, Outputs::prepare(paths, options_.session.format));
+    Outputs outputs = outputs_.renamed(names_.next(recording.start));
     Result<void> written = session_.write(std::move(profile), outputs);
-    std::error_code ignored;
-    std::erase_if(paths, [&](const std::string& path) { return !std::filesystem::exists(path, ignored); });
-    handover_->add(std::move(paths), recording);
+    handover_->add(outputs.written(), recording);
     return written;
   }
 

@@ -38,8 +38,8 @@ class Supervisor : public Clock {
   // user who called sudo. Each signal that would end us reaches it once.
   virtual Result<Pid> launch(const std::vector<std::string>& command) = 0;
 
-  // Runs a job that may block, such as a write to a pipe. Signals still reach the command meanwhile. One that comes
-  // when the job has taken some seconds ends this process.
+  // Runs a job that may block, such as a write to a pipe. Signals still reach the command meanwhile. Once we have
+  // had one and the job has taken some seconds, the user is told that the next one ends this process.
   virtual void run_interruptibly(const std::function<void()>& job) = 0;
 
   // Whether the user has asked, since the last call, for what was sampled so far: by SIGUSR1.

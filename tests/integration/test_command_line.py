@@ -7,7 +7,7 @@ import signal
 import time
 
 import pytest
-from harness import SAMPLER, Stacks, needs_root
+from harness import SAMPLER, Stacks, needs_root, wait_until
 
 WORKING = "ready(); work()"
 
@@ -152,9 +152,9 @@ def test_a_write_that_is_stuck_can_be_interrupted(lab):
     target = lab.start("def down(n): down(n - 1) if n else work()\nready(); sys.setrecursionlimit(9999); down(5000)")
     sampler = lab.spawn(SAMPLER, "--pid", target.pid, "-d", "0.2", "-o", "-")
     assert any("samples in" in line for line in sampler.stderr)
-    time.sleep(2.2)
-    sampler.send_signal(signal.SIGTERM)
-    assert sampler.wait(10) == 143
+    sampler.terminate()
+    assert any("Another signal ends us" in line for line in sampler.stderr)
+    wait_until(lambda: sampler.terminate() or sampler.poll() == 143)
 
 
 def test_progress_shows_on_a_terminal_only(lab):

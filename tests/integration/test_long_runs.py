@@ -54,7 +54,8 @@ def finish(sampler, exits=0):
 
 def so_far(sampler, read):
     sampler.send_signal(signal.SIGUSR1)
-    return read(next(line for line in sampler.stderr if line.startswith("Wrote ")).split()[1])
+    answer = next(line for line in sampler.stderr if line.startswith("Wrote ") or "no sample to write" in line)
+    return answer.startswith("Wrote ") and read(answer.split()[1])
 
 
 def test_a_delay_skips_the_warm_up(lab):
@@ -95,6 +96,19 @@ def test_sigusr1_leaves_stdout_and_the_command_alone(lab):
     out, _ = sampler.communicate("\n", timeout=60)
     assert sampler.returncode == 0
     assert Stacks.parse(out).holding("<module>")
+
+
+def test_sigusr1_before_the_first_sample_replaces_nothing(lab):
+    (lab.folder / "out.folded").write_text("precious 1\n")
+    sampler = lab.record_in_background("--pid", lab.start(TWO_PHASES).pid, "--delay", "1h")
+    assert not so_far(sampler, str)
+    assert lab.recorded() == {("precious",): 1}
+
+
+def test_rotation_does_not_hide_that_there_is_no_python(lab):
+    sleeper = lab.spawn("sleep", 600)
+    lab.run("--pid", sleeper.pid, "-s", "--rotate", "50ms", "-d", "0.3", "-o", "app.folded", exits=5)
+    assert not files(lab)
 
 
 def test_each_sample_is_in_one_period(lab):
@@ -169,6 +183,37 @@ def test_a_period_that_cannot_be_written_does_not_end_the_run(lab):
     assert "periods could not be written" in finish(sampler, exits=2)
 
 
+def test_a_period_that_went_elsewhere_is_handed_over_from_there(lab):
+    folder = lab.folder / "profiles"
+    folder.mkdir()
+    sampler = rotating(lab, lab.start(TWO_PHASES), "--on-rotate", "echo sent", output="profiles/app.folded")
+    sent = (line for line in sampler.stderr if line.startswith("sent "))
+    assert next(sent).startswith(f"sent {folder}/app-")
+    folder.rename(lab.folder / "away")
+    rescued = next(line.split()[1] for line in sampler.stderr if line.startswith(f"sent {lab.folder}/pystack-sample-"))
+    finish(sampler, exits=2)
+    assert not os.path.exists(rescued)
+
+
+def test_a_command_with_other_variables_still_gets_the_file(lab):
+    (lab.folder / "sent").mkdir()
+    sampler = rotating(lab, lab.start(TWO_PHASES), "--on-rotate", "cp -t $TMPDIR/sent")
+    wait_until(lambda: files(lab, "sent/app-*"))
+    finish(sampler)
+
+
+def test_only_a_second_signal_gives_up_the_last_file_and_its_command(lab):
+    command = 'sleep 600 & echo $! > pid; wait; : "$1"'
+    flags = ["--rotate", "1h", "-d", "0.1", "-o", "app.folded", "--on-rotate", command]
+    sampler = lab.spawn(SAMPLER, "-p", lab.start(TWO_PHASES).pid, *flags)
+    wait_until(lambda: (lab.folder / "pid").exists() and (lab.folder / "pid").read_text())
+    sampler.terminate()
+    assert any("Another signal ends us" in line for line in sampler.stderr)
+    wait_until(lambda: sampler.terminate() or sampler.poll() == 143)
+    wait_until(lambda: has_ended((lab.folder / "pid").read_text().strip()))
+    assert files(lab)
+
+
 def test_a_file_goes_when_its_command_succeeds_and_stays_when_it_fails(lab):
     command = 'case $1 in *000001.folded) exit 7;; esac; cp "$PYSTACK_FILE" "sent-${1##*-}"; echo "$PYSTACK_LABELS"'
     sampler = rotating(lab, lab.start(TWO_PHASES), "--on-rotate", command, "--label", "b=$x'", "--label", "a=1")
@@ -191,7 +236,7 @@ def test_a_command_that_hangs_holds_up_nothing(lab):
 
 
 def test_a_command_is_killed_with_its_children_when_its_time_is_up(lab):
-    command = "sleep 600 & echo $! >> pids; wait"
+    command = 'sleep 600 & echo $! >> pids; wait; : "$1"'
     sampler = rotating(lab, lab.start(TWO_PHASES), "--on-rotate", command, "--on-rotate-timeout", "100ms")
     assert any("was killed after 0.1 s" in line and (lab.folder / "pids").exists() for line in sampler.stderr)
     finish(sampler)
@@ -205,6 +250,7 @@ def test_a_command_is_killed_with_its_children_when_its_time_is_up(lab):
         (["--rotate", "1s", "-o", "-"], "--rotate writes files"),
         (["--rotate", "1s", "-o", "missing/app.pb.gz"], "Create its folder"),
         (["--on-rotate", "true"], "--rotate"),
+        (["--rotate", "1s", "--on-rotate", "gzip | upload $URL"], "would not get the file"),
         (["--rotate", "1s", "--keep", "0"], "above zero"),
         (["--label", "zone"], "KEY=VALUE"),
         (["--label", "1st=a"], "KEY=VALUE"),

@@ -201,6 +201,15 @@ def test_a_command_s_output_waits_for_the_end_of_the_view(lab, window):
     window.wait_for("belated")
 
 
+def test_a_command_s_output_is_shown_if_we_crash(lab, window):
+    (lab.folder / "job.py").write_text("import time\nprint('early', flush=True)\ndef linger(): time.sleep(5)\nlinger()")
+    pid = window.top("--", lab.python, lab.folder / "job.py")
+    assert "early" not in window.wait_for("linger")
+    os.kill(pid, signal.SIGABRT)
+    assert window.status() == 134
+    window.wait_for("early")
+
+
 def hostile_target(lab):
     return lab.start(f"""
         code = block.__code__.replace(co_name={HOSTILE!r}, co_qualname={HOSTILE!r}, co_filename={HOSTILE!r})

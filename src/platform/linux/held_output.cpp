@@ -22,12 +22,16 @@ HeldOutput::~HeldOutput() {
   pass_on();
 }
 
-void HeldOutput::release() {
-  if (relay_.joinable()) return;
+void HeldOutput::spill() {
   for (std::size_t stream = 0; stream < streams_.size(); ++stream) {
     if (streams_.at(stream)) dup2(streams_.at(stream).get(), static_cast<int>(stream));
   }
   pass_on();
+}
+
+void HeldOutput::release() {
+  if (relay_.joinable()) return;
+  spill();
   relay_ = std::jthread([this](const std::stop_token& stop) {
     for (; !stop.stop_requested(); std::this_thread::sleep_for(std::chrono::milliseconds(20))) pass_on();
   });

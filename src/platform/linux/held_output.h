@@ -20,6 +20,9 @@ class HeldOutput {
   // Gives us our streams back, prints what was held, and goes on passing on what comes.
   void release();
 
+  // Gives us our streams back and prints what was held. A signal handler may call it.
+  void spill();
+
  private:
   void pass_on();
 

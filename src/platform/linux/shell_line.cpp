@@ -1,9 +1,12 @@
+#include "platform/linux/shell_line.h"
+
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
 #include <thread>
 
@@ -16,6 +19,8 @@ namespace {
 
 constexpr auto kLookPeriod = std::chrono::milliseconds(10);
 
+std::atomic<pid_t> running_group;
+
 bool prepare_child(const std::optional<User>& user) {
   sigset_t none;
   sigemptyset(&none);
@@ -25,7 +30,19 @@ bool prepare_child(const std::optional<User>& user) {
          sigprocmask(SIG_SETMASK, &none, nullptr) == 0;
 }
 
+// Nothing if it still runs at the deadline.
+std::optional<int> status_of(pid_t child, Instant deadline) {
+  for (int status = 0; std::chrono::steady_clock::now() < deadline; std::this_thread::sleep_for(kLookPeriod)) {
+    if (waitpid(child, &status, WNOHANG) == child) return status;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
+
+void kill_shell_line() {
+  if (const pid_t group = running_group; group > 0) kill(-group, SIGKILL);
+}
 
 Result<void> run_shell_line(const std::string& line, const std::string& argument,
                             const std::vector<std::string>& variables, Duration limit) {
@@ -37,20 +54,19 @@ Result<void> run_shell_line(const std::string& line, const std::string& argument
   if (!spawned) return fail(spawned.error().kind, fmt::format("could not be started ({})", spawned.error().message));
 
   const auto child = static_cast<pid_t>(*spawned);
-  int status = 0;
-  while (waitpid(child, &status, WNOHANG) == 0) {
-    if (std::chrono::steady_clock::now() >= deadline) {
-      kill(-child, SIGKILL);
-      waitpid(child, nullptr, 0);
-      return fail(ErrorKind::CommandNotRunnable,
-                  fmt::format("was killed after {:.3g} s", std::chrono::duration<double>(limit).count()));
-    }
-    std::this_thread::sleep_for(kLookPeriod);
+  running_group = child;
+  const std::optional<int> status = status_of(child, deadline);
+  if (!status) kill_shell_line();
+  running_group = 0;
+  if (!status) {
+    waitpid(child, nullptr, 0);
+    return fail(ErrorKind::CommandNotRunnable,
+                fmt::format("was killed after {:.3g} s", std::chrono::duration<double>(limit).count()));
   }
-  if (status == 0) return {};
-  return fail(ErrorKind::CommandNotRunnable, WIFEXITED(status)
-                                                 ? fmt::format("ended with status {}", WEXITSTATUS(status))
-                                                 : fmt::format("was ended by signal {}", WTERMSIG(status)));
+  if (*status == 0) return {};
+  return fail(ErrorKind::CommandNotRunnable, WIFEXITED(*status)
+                                                 ? fmt::format("ended with status {}", WEXITSTATUS(*status))
+                                                 : fmt::format("was ended by signal {}", WTERMSIG(*status)));
 }
 
 }  // namespace pystack::platform

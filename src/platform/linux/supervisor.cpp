@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -8,6 +9,7 @@
 #include <optional>
 
 #include "platform/linux/group_witness.h"
+#include "platform/linux/shell_line.h"
 #include "platform/linux/spawn.h"
 #include "platform/linux/sudo.h"
 #include "platform/platform.h"
@@ -25,6 +27,12 @@ constexpr timespec kAtOnce{};
 bool is_ignored(int signal) {
   struct sigaction action {};
   return sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
+// Our stderr may be what is stuck.
+void say_if_there_is_room(std::string_view text) {
+  pollfd room{STDERR_FILENO, POLLOUT, 0};
+  if (poll(&room, 1, 0) > 0) std::ignore = write(STDERR_FILENO, text.data(), text.size());
 }
 
 // Signals stay blocked and are taken by the sleep itself, so there is no handler and no race with one.
@@ -70,10 +78,19 @@ class LinuxSupervisor final : public Supervisor {
   void run_interruptibly(const std::function<void()>& job) override {
     const Instant patient_until = now() + 2s;
     std::future<void> done = std::async(std::launch::async, job);
+    std::optional<Instant> warned;
     while (done.wait_for(20ms) == std::future_status::timeout) {
       const int signal = sigtimedwait(&awaited_, nullptr, &kAtOnce);
       handle(signal);
-      if (signal > 0 && signal != SIGCHLD && signal != SIGUSR1 && now() > patient_until) _exit(128 + signal);
+      // Some senders, such as timeout(1), send one signal twice.
+      if (warned && now() > *warned + 100ms && signal > 0 && signal != SIGCHLD && signal != SIGUSR1) {
+        kill_shell_line();
+        _exit(128 + signal);
+      }
+      if (warned || !was_signalled_ || now() < patient_until) continue;
+      say_if_there_is_room(
+          "Still at work on the profile. Another signal ends us now, and loses what is not written.\n");
+      warned = now();
     }
     done.get();
   }
@@ -102,7 +119,7 @@ class LinuxSupervisor final : public Supervisor {
     } else if (signal == SIGUSR1) {
       asked_to_write_ = true;
     } else if (signal > 0) {
-      stopping_ = true;
+      stopping_ = was_signalled_ = true;
       if (command_ > 0 && !status_) pass_on(signal);
     }
   }
@@ -132,6 +149,7 @@ class LinuxSupervisor final : public Supervisor {
   rlimit files_before_{};
   Instant next_look_;
   bool stopping_ = false;
+  bool was_signalled_ = false;
   bool asked_to_write_ = false;
 
   std::optional<GroupWitness> witness_;

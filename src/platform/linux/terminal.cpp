@@ -57,8 +57,13 @@ void put_back() {
   tcsetattr(before->device, TCSANOW, &before->modes);
 }
 
+// Null once the output is released.
+std::atomic<HeldOutput*> to_spill;
+std::atomic<pid_t> spilling_process;
+
 void put_back_and_die(int signal) {
   put_back();
+  if (HeldOutput* held = to_spill.exchange(nullptr); held != nullptr && spilling_process == getpid()) held->spill();
   raise(signal);
 }
 
@@ -82,6 +87,8 @@ sigset_t set_of(std::initializer_list<int> signals) {
 class LinuxTerminal final : public Terminal {
  public:
   LinuxTerminal(Descriptor device, File store) : device_(std::move(device)), held_(std::move(store)) {
+    spilling_process = getpid();
+    to_spill = &held_;
     catch_fatal_signals();
     pthread_sigmask(SIG_BLOCK, &job_signals_, nullptr);
   }
@@ -130,6 +137,7 @@ class LinuxTerminal final : public Terminal {
   void leave() override {
     put_back();
     pthread_sigmask(SIG_UNBLOCK, &job_signals_, nullptr);
+    to_spill = nullptr;
     held_.release();
   }
 
