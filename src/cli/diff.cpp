@@ -13,6 +13,7 @@
 #include "input/read_profile.h"
 #include "output/diff_report.h"
 #include "platform/platform.h"
+#include "profile/merge.h"
 
 namespace pystack::cli {
 namespace {
@@ -69,7 +70,11 @@ bool is_input(const std::string& path, const DiffOptions& options) {
 Result<std::vector<Output>> prepare_outputs(const DiffOptions& options) {
   std::vector<std::pair<std::string, std::string>> wanted;
   wanted.reserve(options.outputs.size() + 1);
-  for (const std::string& path : options.outputs) wanted.emplace_back(path, options.format);
+  for (const std::string& path : options.outputs) {
+    // Among several outputs, `--format` is for those whose names do not tell.
+    const bool tells = options.outputs.size() > 1 && !platform::names_stdout(path) && choose_format(path, "");
+    wanted.emplace_back(path, tells ? "" : options.format);
+  }
   const auto to_stdout = std::count_if(options.outputs.begin(), options.outputs.end(), platform::names_stdout);
   if (to_stdout > 1) return fail(ErrorKind::Usage, "only one output can go to stdout. Name a file for the other.");
   if (to_stdout == 0) wanted.emplace(wanted.begin(), "-", wanted.empty() ? options.format : "");
@@ -111,16 +116,15 @@ class RunReader {
                                                 printable(path)));
     }
     if (!recording.is_known()) return {};
-    if (!first_) first_ = {path, recording.mode};
-    if (first_->second == recording.mode) return {};
-    return fail(ErrorKind::Usage, fmt::format("{} is of {} time and {} of {} time, which cannot be compared. Record "
-                                              "all runs with the same --mode.",
-                                              printable(first_->first), mode_name(first_->second), printable(path),
-                                              mode_name(recording.mode)));
+    if (!first_) first_ = {path, recording};
+    const Result<void> alike = check_same_kind(first_->second, recording);
+    if (alike) return {};
+    return fail(ErrorKind::Usage, fmt::format("{} and {} cannot be compared: {}", printable(first_->first),
+                                              printable(path), alike.error().message));
   }
 
   const DiffOptions& options_;
-  std::optional<std::pair<std::string, Mode>> first_;
+  std::optional<std::pair<std::string, Recording>> first_;
 };
 
 // A run that counts twice would make the noise look smaller than it is.

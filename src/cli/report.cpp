@@ -18,6 +18,8 @@ namespace pystack::cli {
 namespace {
 
 constexpr std::size_t kSummaryRows = 20;
+constexpr double kMostUneven = 1.25;
+constexpr double kLeastTicksToJudge = 50;
 
 // Filters and most formats lose something, and a recording cannot be made again.
 Result<void> protect_inputs(const ReportOptions& options) {
@@ -46,16 +48,30 @@ Result<Profile> read_filtered(const std::string& path, const ReportOptions& opti
   return profile;
 }
 
+// Merged samples all stand for the same time, which is wrong for the files that missed many more ticks than others.
+void warn_if_uneven(const std::vector<std::pair<std::chrono::nanoseconds, std::string>>& intervals) {
+  const auto [shortest, longest] = std::minmax_element(intervals.begin(), intervals.end());
+  if (intervals.empty() || longest->first < shortest->first * kMostUneven) return;
+  const auto rate = [](std::chrono::duration<double> interval) { return 1 / interval.count(); };
+  warn(fmt::format(
+      "{} achieved {:.0f} Hz and {} only {:.0f} Hz, so the second weighs too little in the shares and times.",
+      printable(shortest->second), rate(shortest->first), printable(longest->second), rate(longest->first)));
+}
+
 Result<Profile> read_all(const ReportOptions& options) {
   std::optional<Profile> all;
   // The first that is known. `all` forgets it when it takes a file that is not.
   Recording described;
   std::string described_path;
+  std::vector<std::pair<std::chrono::nanoseconds, std::string>> intervals;
   for (const std::string& path : options.inputs) {
     TRY_SET(Profile next, read_filtered(path, options));
     if (!described.is_known()) {
       described = next.recording;
       described_path = path;
+    }
+    if (next.recording.rate * next.recording.seconds >= kLeastTicksToJudge) {
+      intervals.emplace_back(next.recording.interval(), path);
     }
     Result<void> merged = check_alike(described, next.recording);
     if (merged && all) merged = merge(*all, next);
@@ -69,6 +85,7 @@ Result<Profile> read_all(const ReportOptions& options) {
     warn(
         "a collapsed file does not say its mode or rate, so the result has only counts, which were added as they are.");
   }
+  warn_if_uneven(intervals);
   return *std::move(all);
 }
 

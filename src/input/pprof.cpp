@@ -158,6 +158,7 @@ class Reader {
       throw Refusal("a later release of pystack-sample wrote it. Read it with that release.");
     }
     if (key == "subject") recording.subject = value;
+    if (key == "tasks") recording.of_tasks = true;
     if (key == "children_left_out") recording.children_left_out = true;
     if (key.starts_with(kLabelPrefix)) recording.labels[key.substr(kLabelPrefix.size())] = value;
     if (key == "rate") {

@@ -72,12 +72,21 @@ std::string reason(const Comparison& comparison, Quote quote) {
                            limit);
 }
 
+constexpr double kSeveralThreads = 1.5;
+
+// Or tasks. Zero if it is not known.
+double threads_at_a_tick(const Comparison::Side& side) {
+  const std::uint64_t ticks = side.all_runs.recording.ticks;
+  return ticks == 0 ? 0 : static_cast<double>(side.samples) / static_cast<double>(ticks);
+}
+
 std::string describe(const Comparison::Side& side) {
   std::string runs =
       fmt::format("{} run{}, {} samples", side.runs, side.runs == 1 ? "" : "s", with_commas(side.samples));
   const std::uint64_t lost = side.all_runs.recording.lost + side.all_runs.recording.lost_tasks;
   if (lost > 0) runs += fmt::format(" and {} lost", with_commas(lost));
   if (side.seconds > 0) runs += fmt::format(", {:.3f} s a run", side.seconds / static_cast<double>(side.runs));
+  if (side.seconds > 0 && threads_at_a_tick(side) >= kSeveralThreads) runs += " in all its threads";
   return runs;
 }
 
@@ -90,6 +99,13 @@ std::vector<std::string> notes_on(const Comparison& comparison) {
                   is_by_share ? "Shares of the run" : "Seconds a run", 100 * kConfidence,
                   has_spread ? "the spread between the runs" : "sampling alone"),
   };
+  const double threads = threads_at_a_tick(comparison.before);
+  if (threads >= kSeveralThreads && comparison.before.all_runs.recording.mode == Mode::Wall) {
+    notes.push_back(
+        fmt::format("The total is that of {:.0f} threads. Those that only wait make every change look smaller: choose "
+                    "with --thread, or record with `--mode cpu`.",
+                    threads));
+  }
   if (!has_spread) notes.emplace_back("Runs differ by more than sampling explains. For a gate, give four runs a side.");
   if (is_by_share && comparison.verdict == Verdict::Regressed && comparison.before.seconds > 0 &&
       comparison.after.seconds > 0 && comparison.cause->growth_in_seconds <= 0) {

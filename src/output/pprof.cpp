@@ -100,6 +100,7 @@ class Writer {
     for (const Counter& counter : kCounters) {
       if (recording.*counter.member != 0) comment(counter.name, recording.*counter.member);
     }
+    if (recording.of_tasks) comment("tasks", 1);
     if (recording.children_left_out) comment("children_left_out", 1);
     for (const auto& [key, value] : recording.labels) comment(std::string(kLabelPrefix) + printable(key, "="), value);
     add_packed(top_, ProfileField::kComment, comments);

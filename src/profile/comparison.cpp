@@ -91,6 +91,7 @@ void Comparer::add(const Profile& run, Runs& runs) {
   runs.sampling += weight * weight * static_cast<double>(samples);
   runs.is_timed = runs.is_timed && interval > 0;
   if (runs.count++ == 0) runs.recording.subject = run.recording.subject;
+  runs.recording.mode = run.recording.mode;
   for (const Counter& counter : kCounters) runs.recording.*counter.member += run.recording.*counter.member;
 }
 

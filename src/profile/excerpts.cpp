@@ -101,4 +101,18 @@ Excerpt excerpt_of(std::string_view content, const std::set<int>& lines) {
   return !lines.empty() && excerpt.contains(*lines.rbegin()) ? excerpt : Excerpt();
 }
 
+Sources excerpts_for(const Profile& profile, const Sources& at_hand) {
+  Sources sources;
+  if (at_hand.empty()) return sources;
+  for (const SampledFile& file : sampled_files(profile)) {
+    const auto found = at_hand.find(file.path);
+    if (found == at_hand.end()) continue;
+    for (const auto& line : found->second) {
+      const auto nearest = file.lines.lower_bound(line.first - kSourceContext);
+      if (nearest != file.lines.end() && *nearest - kSourceContext <= line.first) sources[file.path].insert(line);
+    }
+  }
+  return sources;
+}
+
 }  // namespace pystack

@@ -33,4 +33,7 @@ bool is_source(std::string_view path, std::string_view content);
 // Those lines, and the ones around them. Empty if the file lacks one of them, and so is not the one that ran.
 Excerpt excerpt_of(std::string_view content, const std::set<int>& lines);
 
+// Of text that is at hand, no more than would be read for this profile.
+Sources excerpts_for(const Profile& profile, const Sources& at_hand);
+
 }  // namespace pystack

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <optional>
-#include <set>
 #include <string_view>
 
 #include "base/source_path.h"
 #include "base/text.h"
+#include "profile/excerpts.h"
 
 namespace pystack {
 namespace {
@@ -48,7 +48,7 @@ std::string import_path(const std::string& file) {
   return file;
 }
 
-bool matches_module(std::string pattern, const std::string& file) {
+bool matches_module(std::string pattern, const std::string& file, bool may_be_folder) {
   std::string path = import_path(file);
   if (path.starts_with("<frozen ") && path.ends_with('>')) {
     path = path.substr(8, path.size() - 9);
@@ -58,20 +58,42 @@ bool matches_module(std::string pattern, const std::string& file) {
   // With a wildcard at its end, a pattern that is meant for functions would match most folders.
   if (pattern.ends_with('*') && !pattern.ends_with(".*")) return false;
   std::replace(pattern.begin(), pattern.end(), '.', '/');
-  return matches_end(pattern + ".py", path, "/") || matches_end(pattern + "/*", path, "/");
+  return matches_end(pattern + ".py", path, "/") || (may_be_folder && matches_end(pattern + "/*", path, "/"));
 }
 
-bool matches(const std::vector<std::string>& patterns, const Function& function) {
-  if (patterns.empty()) return false;
-  const std::string name = printable(function.name);
-  const std::string file = printable(function.file);
-  return std::any_of(patterns.begin(), patterns.end(), [&](const std::string& given) {
+bool matches_name(const std::string& pattern, const std::string& name) {
+  return matches_end(pattern, name, ".") || matches_end(pattern, name, "::");
+}
+
+bool matches_name_in_module(const std::string& pattern, const std::string& name, const std::string& file) {
+  for (std::size_t dot = pattern.find('.'); dot != kNowhere; dot = pattern.find('.', dot + 1)) {
+    if (matches_name(pattern.substr(dot + 1), name) && matches_module(pattern.substr(0, dot), file, true)) return true;
+  }
+  return false;
+}
+
+// By function.
+std::vector<bool> matching(const std::vector<std::string>& patterns, const StackTable& stacks) {
+  std::vector<bool> found(stacks.function_count());
+  for (const std::string& given : patterns) {
     const std::string pattern = printable(given);
+    bool names_function = false;
+    for (FunctionId id = 0; id < found.size(); ++id) {
+      if (matches_name(pattern, printable(stacks.function(id).name))) found[id] = names_function = true;
+    }
     const bool names_file = pattern.find_first_of("./<") != kNowhere;
-    return matches_end(pattern, name, ".") || matches_end(pattern, name, "::") ||
-           (!file.empty() && ((names_file && matches_end(pattern, file, "/")) || matches_module(pattern, file))) ||
-           (!function.module.empty() && glob_matches(pattern, printable(function.module)));
-  });
+    for (FunctionId id = 0; id < found.size(); ++id) {
+      const Function& function = stacks.function(id);
+      if (!function.module.empty() && glob_matches(pattern, printable(function.module))) found[id] = true;
+      if (found[id] || function.file.empty()) continue;
+      const std::string file = printable(function.file);
+      // Only in a library do we know that a folder is a package, rather than the place of the whole program.
+      found[id] = (names_file && matches_end(pattern, file, "/")) ||
+                  matches_module(pattern, file, !names_function || is_in_library(file)) ||
+                  (!names_function && matches_name_in_module(pattern, printable(function.name), file));
+    }
+  }
+  return found;
 }
 
 bool matches(const std::vector<std::string>& patterns, const ProfiledThread& thread) {
@@ -84,14 +106,14 @@ bool matches(const std::vector<std::string>& patterns, const ProfiledThread& thr
 // What a function is to the filter. All but the last pass from a frame to its callees.
 enum Mark : std::uint8_t { kFocused = 1, kIgnored = 2, kUsers = 4, kLibrary = 8 };
 
-unsigned marks_of(const Function& function, const Filter& filter) {
+unsigned marks_of(const Function& function, const Filter& filter, bool is_focused, bool is_ignored) {
   const bool is_python = function.kind == FrameKind::Python;
   const bool is_library =
       is_python ? is_in_library(function.file) : function.kind == FrameKind::Native || function.kind == FrameKind::Jit;
   const bool imports =
       function.file.starts_with("<frozen importlib._bootstrap") || is_file(function.file, "importlib/_bootstrap.py");
-  return (filter.focus.empty() || matches(filter.focus, function) ? kFocused : 0) |
-         (matches(filter.ignore, function) || (filter.hide_imports && imports) ? kIgnored : 0) |
+  return (filter.focus.empty() || is_focused ? kFocused : 0) |
+         (is_ignored || (filter.hide_imports && imports) ? kIgnored : 0) |
          (is_library  ? kLibrary
           : is_python ? kUsers
                       : 0);
@@ -106,7 +128,11 @@ class Sieve {
         frames_(from.stacks.frame_count()),
         stacks_(from.stacks.stack_count()) {
     std::vector<unsigned> of_function(from.stacks.function_count());
-    for (FunctionId id = 0; id < of_function.size(); ++id) of_function[id] = marks_of(from.stacks.function(id), filter);
+    const std::vector<bool> focused = matching(filter.focus, from.stacks);
+    const std::vector<bool> ignored = matching(filter.ignore, from.stacks);
+    for (FunctionId id = 0; id < of_function.size(); ++id) {
+      of_function[id] = marks_of(from.stacks.function(id), filter, focused[id], ignored[id]);
+    }
     for (StackId id = 1; id < marks_.size(); ++id) {
       marks_[id] = static_cast<std::uint8_t>((marks_[from.stacks.caller(id)] & ~unsigned{kLibrary}) |
                                              of_function[from.stacks.frame(from.stacks.innermost(id)).function]);
@@ -130,11 +156,7 @@ class Sieve {
       span.stack = translate(span.stack);
       return true;
     });
-    std::set<std::string_view> files;
-    for (FunctionId id = 0; id < to_.stacks.function_count(); ++id) files.insert(to_.stacks.function(id).file);
-    for (const auto& source : from_.sources) {
-      if (files.contains(source.first)) to_.sources.insert(source);
-    }
+    to_.sources = excerpts_for(to_, from_.sources);
     return std::move(to_);
   }
 

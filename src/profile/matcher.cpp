@@ -11,12 +11,14 @@ namespace {
 
 constexpr std::size_t kMostComponents = 16;
 constexpr FunctionId kUnmatched = UINT32_MAX;
+constexpr std::string_view kModule = "<module>";
 
 struct Candidate {
   FunctionId id = 0;
   std::string_view path;
   std::uint64_t weight = 0;
   bool is_paired = false;
+  bool is_script = false;
 };
 
 // The functions of one name.
@@ -30,9 +32,27 @@ Candidate candidate(const StackTable& stacks, FunctionId id, std::uint64_t weigh
   return {id, function.file.empty() ? function.module : function.file, weight};
 }
 
-// All of a path that has no more. An `__init__.py` says nothing without its folder.
+// The busiest `<module>` that no other one imports.
+void mark_script(std::vector<Candidate>& modules, const StackTable& stacks) {
+  std::vector<bool> is_in_module(stacks.stack_count());
+  std::vector<bool> is_outermost(stacks.function_count());
+  for (StackId id = 1; id < is_in_module.size(); ++id) {
+    const FunctionId function = stacks.frame(stacks.innermost(id)).function;
+    is_in_module[id] = is_in_module[stacks.caller(id)] || stacks.function(function).name == kModule;
+    if (!is_in_module[stacks.caller(id)]) is_outermost[function] = true;
+  }
+  Candidate* script = nullptr;
+  for (Candidate& next : modules) {
+    if (is_outermost[next.id] && (script == nullptr || next.weight > script->weight)) script = &next;
+  }
+  if (script != nullptr) script->is_script = true;
+}
+
+// All of a path that has no more. `a.py` and `a/__init__.py` are the same module.
 std::string_view last_components(std::string_view path, std::size_t count) {
-  if (path.ends_with("__init__.py")) ++count;
+  for (const std::string_view ending : {"/__init__.py", "\\__init__.py", ".py"}) {
+    if (path.ends_with(ending)) path.remove_suffix(ending.size());
+  }
   std::size_t start = path.size();
   for (; count > 0; --count) {
     start = start == 0 ? std::string_view::npos : path.find_last_of("/\\", start - 1);
@@ -72,6 +92,10 @@ void pair_up(Namesakes& namesakes, bool may_have_moved, std::span<FunctionId> pa
     pair_by([&](std::string_view path) { return last_components(path, count); });
   }
   if (may_have_moved && of_run.size() == 1 && known.size() == 1) partners[of_run[0].id] = known[0].id;
+  const auto is_script = [](const Candidate& next) { return next.is_script; };
+  const auto script = std::find_if(of_run.begin(), of_run.end(), is_script);
+  const auto known_script = std::find_if(known.begin(), known.end(), is_script);
+  if (script != of_run.end() && known_script != known.end()) partners[script->id] = known_script->id;
 }
 
 Profile without_lines(const Profile& run) {
@@ -113,6 +137,9 @@ std::vector<FunctionId> Matcher::match_functions(const Profile& run) {
     if (found != by_name.end()) found->second.known.push_back(candidate(shared_.stacks, id, weights_[id]));
   }
   std::vector<FunctionId> partners(run.stacks.function_count(), kUnmatched);
+  Namesakes& modules = by_name[{FrameKind::Python, kModule}];
+  mark_script(modules.of_run, run.stacks);
+  mark_script(modules.known, shared_.stacks);
   // Every file has a `<module>`.
   for (auto& [key, namesakes] : by_name) pair_up(namesakes, !key.second.starts_with('<'), partners);
 

@@ -10,6 +10,22 @@
 namespace pystack {
 namespace {
 
+using Labels = std::map<std::string, std::string>;
+
+bool holds(const Labels& labels, const Labels::value_type& label) {
+  const auto found = labels.find(label.first);
+  return found != labels.end() && found->second == label.second;
+}
+
+void mark_threads(std::vector<ProfiledThread>& threads, const Labels& own, const Labels& others) {
+  for (const auto& label : own) {
+    if (holds(others, label)) continue;
+    for (ProfiledThread& thread : threads) {
+      if (thread.pid != 0) thread.name += fmt::format(" [{}={}]", label.first, label.second);
+    }
+  }
+}
+
 // By the thread's index in `from`.
 std::vector<ThreadIndex> merge_threads(std::vector<ProfiledThread>& into, const std::vector<ProfiledThread>& from) {
   std::map<std::tuple<Pid, Pid, std::string>, ThreadIndex> known;
@@ -50,16 +66,16 @@ void merge_recordings(Recording& into, const Recording& from) {
   into.start = std::min(into.start, from.start);
   for (const Counter& counter : kCounters) into.*counter.member += from.*counter.member;
   into.children_left_out = into.children_left_out || from.children_left_out;
-  std::erase_if(into.labels, [&](const auto& label) {
-    const auto other = from.labels.find(label.first);
-    return other == from.labels.end() || other->second != label.second;
-  });
+  std::erase_if(into.labels, [&](const auto& label) { return !holds(from.labels, label); });
 }
 
 std::uint64_t count_processes(const std::vector<ProfiledThread>& threads) {
   std::set<Pid> pids;
   for (const ProfiledThread& thread : threads) pids.insert(thread.pid);
-  return pids.size() - pids.count(0);
+  const auto main_threads = std::count_if(threads.begin(), threads.end(), [](const ProfiledThread& thread) {
+    return thread.pid != 0 && thread.tid == thread.pid;
+  });
+  return std::max(pids.size() - pids.count(0), static_cast<std::size_t>(main_threads));
 }
 
 bool has_all_times(const Profile& profile) {
@@ -68,13 +84,20 @@ bool has_all_times(const Profile& profile) {
 
 }  // namespace
 
-Result<void> check_alike(const Recording& a, const Recording& b) {
+Result<void> check_same_kind(const Recording& a, const Recording& b) {
   if (!a.is_known() || !b.is_known()) return {};
   if (a.mode != b.mode) {
-    return fail(ErrorKind::Usage, fmt::format("one is of {} time and the other of {} time. Report each mode apart.",
-                                              mode_name(a.mode), mode_name(b.mode)));
+    return fail(ErrorKind::Usage,
+                fmt::format("one is of {} time and the other of {} time. Use files of the same --mode.",
+                            mode_name(a.mode), mode_name(b.mode)));
   }
-  if (a.rate != b.rate) {
+  if (a.of_tasks == b.of_tasks) return {};
+  return fail(ErrorKind::Usage, "one is of tasks and the other of threads. Record all with --tasks, or none.");
+}
+
+Result<void> check_alike(const Recording& a, const Recording& b) {
+  TRY(check_same_kind(a, b));
+  if (a.is_known() && b.is_known() && a.rate != b.rate) {
     return fail(ErrorKind::Usage, fmt::format("one was recorded at {} Hz and the other at {} Hz, so their samples do "
                                               "not weigh the same. Report each rate apart.",
                                               a.rate, b.rate));
@@ -87,7 +110,10 @@ Result<void> merge(Profile& into, const Profile& from) {
   if (into.sample_count() + from.sample_count() > Profile::kMostSamples) {
     return fail(ErrorKind::Usage, "together they hold more than 2^53 samples. Merge fewer files.");
   }
-  const std::vector<ThreadIndex> threads = merge_threads(into.threads, from.threads);
+  std::vector<ProfiledThread> added_threads = from.threads;
+  mark_threads(added_threads, from.recording.labels, into.recording.labels);
+  mark_threads(into.threads, into.recording.labels, from.recording.labels);
+  const std::vector<ThreadIndex> threads = merge_threads(into.threads, added_threads);
   const std::vector<StackId> stacks = merge_stacks(into.stacks, from.stacks);
 
   if (has_all_times(into) && has_all_times(from)) {

@@ -28,6 +28,7 @@ const char* mode_name(Mode mode);
 struct Recording {
   std::string subject;  // The command line of the target.
   Mode mode = Mode::Wall;
+  bool of_tasks = false;                                    // In place of threads.
   double rate = 0;                                          // Ticks per second that were asked for.
   double seconds = 0;                                       // Time under observation.
   std::chrono::sys_time<std::chrono::nanoseconds> start{};  // The timeline's origin. The epoch if it is not known.

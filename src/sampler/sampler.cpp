@@ -30,6 +30,7 @@ void Sampler::begin_period() {
   origin_ = reached_;
   Recording& recording = profile_.recording;
   recording.mode = options_.mode;
+  recording.of_tasks = options_.tasks;
   recording.rate = options_.rate;
   recording.start = std::chrono::system_clock::now() + (origin_ - clock_.now());
   if (options_.keep_timeline) profile_.timeline.start(options_.rate);

@@ -74,6 +74,16 @@ Profile known() {
   return profile;
 }
 
+// The main thread waits for a child process, beside a worker that waits and one that does not seem to.
+Profile waiting() {
+  Profile profile;
+  profile.threads.insert(profile.threads.end(), {{10, 10, "MainThread"}, {10, 11, "waiter"}, {10, 12, "heartbeat"}});
+  profile.add(1, stack_of(profile, {{python("Popen._try_wait", "/usr/lib/python3.12/subprocess.py"), 1}}), 10);
+  profile.add(2, stack_of(profile, {{python("Condition.wait", "/usr/lib/python3.12/threading.py"), 1}}), 10);
+  profile.add(3, stack_of(profile, {{python("beat"), 1}}), 10);
+  return profile;
+}
+
 // A library calls back into the program, through machine code.
 Profile callback() {
   Profile profile;
@@ -161,16 +171,20 @@ void write_diff() {
 
 int main(int argc, char** argv) try {
   using namespace pystack;
-  const std::map<std::string, std::function<Profile()>> profiles{
-      {"known", known}, {"callback", callback}, {"hostile", hostile},
-      {"deep", deep},   {"wide", wide},         {"empty", [] { return Profile(); }}};
+  const std::map<std::string, std::function<Profile()>> profiles{{"known", known},
+                                                                 {"waiting", waiting},
+                                                                 {"callback", callback},
+                                                                 {"hostile", hostile},
+                                                                 {"deep", deep},
+                                                                 {"wide", wide},
+                                                                 {"empty", [] { return Profile(); }}};
   const std::string name = argc > 1 ? argv[1] : "";
   if (name == "diff") {
     write_diff();
   } else if (profiles.contains(name)) {
     write_html(profiles.at(name)(), std::cout);
   } else {
-    std::cerr << "usage: html_fixture known|callback|hostile|deep|wide|empty|diff\n";
+    std::cerr << "usage: html_fixture known|waiting|callback|hostile|deep|wide|empty|diff\n";
     return 2;
   }
   return std::cout.flush() ? 0 : 1;

@@ -225,6 +225,10 @@ reportTest("threads and processes can be chosen, and idle ones hidden", "known",
   assert.deepEqual(await shares(), { "Condition.wait": ["100.0%", "100.0%"] });
 });
 
+reportTest("what the main thread waits for stays in view", "waiting", async () => {
+  assert.deepEqual(Object.keys(await shares()).sort(), ["Popen._try_wait", "beat"]);
+});
+
 reportTest("source lines have their own and total share", "known", async () => {
   const lines = (await cells("source")).filter((row) => row[3]);
   assert.deepEqual(lines, [

@@ -67,6 +67,28 @@ def test_time_sees_what_shares_do_not_and_modes_do_not_mix(lab):
     assert "same --mode" in lab.run("diff", "cpu.pb.gz", "short.pb.gz", exits=2)[1]
 
 
+def test_threads_that_dilute_the_shares_are_pointed_out(lab):
+    target = lab.start("for _ in range(3): spawn('idle', block)\nreport_when_settled()")
+    for name, flags in {"a": [], "b": [], "tasks": ["--tasks"]}.items():
+        lab.run("--pid", target.pid, "-d", 0.1, "-o", f"{name}.pb.gz", *flags)
+    out, _ = lab.run("diff", "a.pb.gz", "b.pb.gz")
+    assert "The total is that of 4 threads" in out
+    assert "s a run in all its threads" in out
+    assert "The total" not in lab.run("diff", "a.pb.gz", "b.pb.gz", "--thread", target.pid)[0]
+    for command in "diff", "report":
+        assert "one is of tasks" in lab.run(command, "tasks.pb.gz", "a.pb.gz", exits=2)[1]
+
+
+def test_among_several_outputs_an_extension_keeps_its_format(lab):
+    runs = write_runs(lab, "before", [30]) + write_runs(lab, "after", [60])
+    assert lab.run("diff", *runs, "-f", "markdown", "-o", "-", "-o", "a.json")[0].startswith("**regressed")
+    assert json.loads((lab.folder / "a.json").read_text())["verdict"] == "regressed"
+    assert json.loads(lab.run("report", "after-0", "-f", "speedscope", "-o", "-", "-o", "a.svg")[0])["profiles"]
+    assert "<svg" in (lab.folder / "a.svg").read_text()
+    lab.run("report", "after-0", "-f", "collapsed", "-o", "a.txt")
+    assert (lab.folder / "a.txt").read_text().endswith("000\n")
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [

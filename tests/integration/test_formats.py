@@ -3,13 +3,15 @@
 import gzip
 import json
 import re
+import signal
+import time
 from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 import viewers
-from harness import PROGRAMS, Stacks
+from harness import PROGRAMS, SAMPLER, Stacks
 from pytest import approx
 
 SAVED = Path(__file__).parents[1] / "saved"
@@ -196,6 +198,19 @@ def test_report_merges_filters_and_summarises(lab):
     assert "the filters left no sample" in lab.run("report", "a", "--focus", "nothing")[1]
     assert "does not tell threads apart" in lab.run("report", "a", "--thread", "x", exits=2)[1]
     assert "only counts" in lab.run("report", "a", SAVED / "version-1.pb.gz")[1]
+
+
+def test_merging_files_that_achieved_other_rates_gives_a_warning(lab):
+    target = lab.start("report_when_settled()")
+    lab.run("--pid", target.pid, "-r", 100, "-d", 0.6, "-o", "whole.pb.gz")
+    sampler = lab.spawn(SAMPLER, "-v", "--pid", target.pid, "-r", 100, "-o", "starved.pb.gz")
+    assert any("runs CPython" in line for line in sampler.stderr)
+    for sent, seconds in (signal.SIGCONT, 0.2), (signal.SIGSTOP, 1.5), (signal.SIGCONT, 0.1), (signal.SIGTERM, 0):
+        sampler.send_signal(sent)
+        time.sleep(seconds)
+    assert sampler.wait(60) == 0
+    assert re.search(r"whole\S+ achieved .* starved\S+ only", lab.run("report", "whole.pb.gz", "starved.pb.gz")[1])
+    assert not lab.run("report", "whole.pb.gz", "whole.pb.gz")[1]
 
 
 def test_report_refuses_and_loses_nothing(lab):

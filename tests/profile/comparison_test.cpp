@@ -5,6 +5,7 @@
 #include "base/student.h"
 #include "catch.h"
 #include "fixtures/profiles.h"
+#include "fixtures/reading.h"
 
 namespace pystack {
 namespace {
@@ -74,9 +75,17 @@ TEST_CASE("functions are matched across folders") {
   SECTION("after a move to another file, if the name tells") {
     CHECK(matched({{"get", "a.py", 1}}, {{"get", "b.py", 1}}) == "get (b.py:0) 1\n");
     CHECK(matched({{"get", "a.py", 1}}, {{"get", "b.py", 1}, {"get", "c.py", 1}}) == "get (a.py:0) 1\n");
-    CHECK(matched({{"<module>", "a/__init__.py", 1}}, {{"<module>", "b/__init__.py", 1}}) ==
-          "<module> (a/__init__.py:0) 1\n");
   }
+}
+
+TEST_CASE("the script is the same under any name, and other modules are not") {
+  Matcher matcher;
+  matcher.match(test::profile_in(
+      "<module> (new.py:1);<module> (b/__init__.py:1) 1\n<module> (new.py:1);<module> (c/__init__.py:1) 1\n"));
+  const Profile before =
+      test::profile_in("<module> (old.py:1);<module> (a/__init__.py:1) 1\n<module> (old.py:1);<module> (c.py:1) 2\n");
+  CHECK(test::collapsed(matcher.match(before)) ==
+        "<module> (new.py:0);<module> (c/__init__.py:0) 2\n<module> (new.py:0);<module> (a/__init__.py:0) 1\n");
 }
 
 TEST_CASE("a uniform slowdown shows in time and not in shares") {

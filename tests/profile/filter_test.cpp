@@ -24,11 +24,13 @@ std::uint64_t kept_by(const Filter& filter) { return filtered(profile_in(kShop),
 
 TEST_CASE("a pattern names a function, a module or a file, whole") {
   for (const auto& [pattern, count] : std::map<std::string, std::uint64_t>{
-           {"total", 1},        {"Cart.total", 1}, {"Cart.*", 1},   {"*total", 17},      {"tot", 0},
-           {"h??k", 2},         {"gemm", 16},      {"cart", 5},     {"cart.py", 5},      {"shop.cart", 5},
-           {"shop/cart.py", 5}, {"art.py", 0},     {"requests", 2}, {"requests.api", 2}, {"requests.*", 2},
-           {"json", 8},         {"importlib", 4},  {"lib", 0},      {"s*", 16},          {"libblas*", 16},
-           {"/srv/*", 23},      {"<GC>", 16}}) {
+           {"total", 1},     {"Cart.total", 1},   {"Cart.*", 1},       {"*total", 17},
+           {"tot", 0},       {"h??k", 2},         {"gemm", 16},        {"cart", 5},
+           {"cart.py", 5},   {"shop.cart", 5},    {"shop/cart.py", 5}, {"art.py", 0},
+           {"requests", 2},  {"requests.api", 2}, {"requests.*", 2},   {"json", 8},
+           {"importlib", 4}, {"lib", 0},          {"s*", 16},          {"libblas*", 16},
+           {"/srv/*", 23},   {"<GC>", 16},        {"cart.total", 1},   {"shop.cart.Cart.total", 1},
+           {"app.total", 0}, {"requests.get", 2}, {"shop", 23}}) {
     INFO(pattern);
     Filter focus;
     focus.focus = {pattern};
@@ -37,6 +39,22 @@ TEST_CASE("a pattern names a function, a module or a file, whole") {
     ignore.ignore = {pattern};
     CHECK(kept_by(ignore) == 31 - count);
   }
+}
+
+TEST_CASE("a function's name does not also choose the folder that holds the program") {
+  const Profile profile = profile_in(
+      "main (/work/a.py:1);work (/work/a.py:2) 1\nmain (/work/a.py:1) 2\nrun (/v/site-packages/work/b.py:1) 4\n");
+  Filter filter;
+  filter.focus = {"work"};
+  CHECK(filtered(profile, filter).sample_count() == 5);
+}
+
+TEST_CASE("the source of what is filtered out goes with it") {
+  Profile profile = profile_in("open (a.py:1) 1\nsecret (a.py:8) 1\nsecret (b.py:1) 1\n");
+  profile.sources = {{"a.py", {{1, "open"}, {6, "near"}, {7, "far"}, {8, "secret"}}}, {"b.py", {{1, "secret"}}}};
+  Filter filter;
+  filter.ignore = {"secret"};
+  CHECK(filtered(profile, filter).sources == Sources{{"a.py", {{1, "open"}, {6, "near"}}}});
 }
 
 TEST_CASE("threads are chosen by name or by id, and filters combine") {
@@ -82,8 +100,6 @@ TEST_CASE("merged recordings add up, on the clock of the earliest") {
   Profile later = random_profile(1, 100);
   Profile earlier = random_profile(2, 100);
   later.recording.start += 60s;
-  later.recording.labels["host"] = "a";
-  earlier.recording.labels["host"] = "b";
   Counts expected = counts_of(later);
   for (const auto& [sample, count] : counts_of(earlier)) expected[sample] += count;
   const Timeline::Time first = later.timeline.slots().front().start;
@@ -94,8 +110,22 @@ TEST_CASE("merged recordings add up, on the clock of the earliest") {
   CHECK(later.recording.ticks == 200);
   CHECK(later.recording.processes == 2);
   CHECK(later.recording.start == earlier.recording.start);
-  CHECK(later.recording.labels == std::map<std::string, std::string>{{"env", "a=b"}});
   CHECK(later.timeline.slots().front().start == first + 60s);
+}
+
+TEST_CASE("processes of other hosts stay apart, although their ids are the same") {
+  const auto on = [](const char* host) {
+    Profile profile = random_profile(1, 10);
+    profile.recording.labels["host"] = host;
+    return profile;
+  };
+  Profile all = on("a");
+  for (const char* host : {"a", "b", "a", "b"}) REQUIRE(merge(all, on(host)));
+  REQUIRE(all.threads.size() == 7);
+  CHECK(all.threads[1].name == "rests [host=a]");
+  CHECK(all.threads[4].name == "rests [host=b]");
+  CHECK(all.recording.processes == 4);
+  CHECK(all.recording.labels == std::map<std::string, std::string>{{"env", "a=b"}});
 }
 
 TEST_CASE("other modes and rates are not merged") {
