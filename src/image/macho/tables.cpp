@@ -1,0 +1,129 @@
+#include "image/macho/tables.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "image/symbol_table.h"
+
+namespace pystack::macho {
+namespace {
+
+constexpr std::size_t kMaxSymbols = 1 << 22;
+constexpr std::size_t kMaxFunctions = 1 << 22;
+
+// Reads a table in order. Past its end, or where there is no memory, it gives zeros, which end every list in there.
+class TableCursor {
+ public:
+  TableCursor(PageCache& memory, Range table, std::uint64_t position = 0)
+      : memory_(memory), table_(table), position_(position) {}
+
+  std::uint8_t byte() {
+    return position_ < table_.size ? get(memory_, table_.start + position_++, Field<std::uint8_t>{0}).value_or(0) : 0;
+  }
+
+  // In LEB128.
+  std::uint64_t number() {
+    std::uint64_t value = 0;
+    for (int shift = 0; shift < 64; shift += 7) {
+      const std::uint8_t next = byte();
+      value |= std::uint64_t{next & 0x7FU} << shift;
+      if (next < 0x80) return value;
+    }
+    return 0;
+  }
+
+  std::string text() {
+    std::string text;
+    for (std::uint8_t next = 0; text.size() < kMaxSymbolSize && (next = byte()) != 0;) text += static_cast<char>(next);
+    return text;
+  }
+
+  void go_to(std::uint64_t position) { position_ = position; }
+  void skip(std::uint64_t count) { position_ += std::min(count, table_.size); }
+
+ private:
+  PageCache& memory_;
+  Range table_;
+  std::uint64_t position_;
+};
+
+// Goes from a node of the trie to the child whose edge `rest` begins with, and takes that edge off it.
+bool descend(TableCursor& cursor, std::string_view& rest) {
+  cursor.skip(cursor.number());
+  for (int children = cursor.byte(); children > 0; --children) {
+    const std::string edge = cursor.text();
+    const std::uint64_t child = cursor.number();
+    if (edge.empty() || !rest.starts_with(edge)) continue;
+    rest.remove_prefix(edge.size());
+    cursor.go_to(child);
+    return true;
+  }
+  return false;
+}
+
+struct SymbolEntry {
+  std::uint32_t name;
+  std::uint8_t type, section;
+  std::uint16_t description;
+  std::uint64_t value;
+};
+
+}  // namespace
+
+Address find_exported(PageCache& memory, const Headers& headers, std::string_view name) {
+  // Others are local to a thread, absolute, another library's, or chosen by a function.
+  constexpr std::uint64_t kWeak = 4;
+  const std::string symbol = "_" + std::string(name);
+  TableCursor cursor(memory, headers.exports);
+  for (std::string_view rest = symbol; !rest.empty();) {
+    if (!descend(cursor, rest)) return 0;
+  }
+  const bool is_symbol = cursor.number() != 0;
+  return is_symbol && (cursor.number() & ~kWeak) == 0 ? headers.start + cursor.number() : 0;
+}
+
+std::vector<Address> read_function_starts(PageCache& memory, const Headers& headers) {
+  std::vector<Address> starts;
+  TableCursor cursor(memory, headers.function_starts);
+  for (Address start = headers.start; starts.size() < kMaxFunctions;) {
+    const Address next = start + cursor.number();
+    if (next <= start || !headers.text.holds(next)) break;
+    starts.push_back(start = next);
+  }
+  return starts;
+}
+
+Symbols::Symbols(PageCache& memory, const Headers& headers) : memory_(memory), names_(headers.names) {
+  constexpr std::uint8_t kExternal = 0x01;
+  constexpr std::uint8_t kPrivate = 0x10;
+  constexpr std::uint8_t kInSection = 0x0E;  // The bits above those mark a debugger's entries.
+  const std::size_t count = std::min<std::size_t>(headers.symbols.size / sizeof(SymbolEntry), kMaxSymbols);
+  for (std::size_t index = 0; index < count; ++index) {
+    const auto entry = get(memory, headers.symbols.start + index * sizeof(SymbolEntry), Field<SymbolEntry>{0});
+    if (!entry) break;
+    if ((entry->type & ~(kExternal | kPrivate)) != kInSection) continue;
+    entries_.push_back({entry->value + headers.slide, (entry->type & kExternal) == 0, entry->name});
+  }
+  std::sort(entries_.begin(), entries_.end(), [](const Entry& a, const Entry& b) {
+    return std::tie(a.address, a.is_local, a.name) < std::tie(b.address, b.is_local, b.name);
+  });
+}
+
+std::string Symbols::name_of(const Entry& entry) const {
+  std::string name = TableCursor(memory_, names_, entry.name).text();
+  return name.starts_with('_') ? name.substr(1) : name;
+}
+
+std::string Symbols::name_at(Address address) const {
+  const auto entry =
+      std::partition_point(entries_.begin(), entries_.end(), [&](const Entry& next) { return next.address < address; });
+  return entry != entries_.end() && entry->address == address ? name_of(*entry) : "";
+}
+
+Address Symbols::find(std::string_view name) const {
+  const auto entry =
+      std::find_if(entries_.begin(), entries_.end(), [&](const Entry& next) { return name_of(next) == name; });
+  return entry == entries_.end() ? 0 : entry->address;
+}
+
+}  // namespace pystack::macho
