@@ -1,0 +1,164 @@
+// Unwinds by frame pointers, and names functions by the symbols in memory.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/integer_map.h"
+#include "base/source_path.h"
+#include "image/macho/frame_record.h"
+#include "image/macho/tables.h"
+#include "image/symbol_table.h"
+#include "native/module.h"
+
+namespace pystack::native {
+namespace {
+
+// The kernel starts threads in these functions of libpthread. The first thread ends with a null return address.
+constexpr std::string_view kThreadLibrary = "/usr/lib/system/libsystem_pthread.dylib";
+constexpr std::array<std::string_view, 2> kThreadEntries{"thread_start", "start_wqthread"};
+
+// It has no file to read later, so it is told each name while the target lives.
+class MachoBinary final : public Binary {
+ public:
+  explicit MachoBinary(std::string name) : name_(std::move(name)) {}
+
+  // By the function's start. Empty if it has none.
+  IntegerMap<std::string> symbols;
+
+  std::vector<NamedFrame> frames_at(Address address, Address function_start, const FetchDebugFile& /*fetch*/) override {
+    const auto symbol = symbols.find(function_start);
+    std::string function = symbol != symbols.end() && !symbol->second.empty()
+                               ? readable_name(symbol->second)
+                               : fmt::format("{}+{:#x}", name_, function_start != 0 ? function_start : address);
+    return {{{FrameKind::Native, std::move(function), {}, kNoLine, name_}, kNoLine}};
+  }
+
+ private:
+  std::string name_;
+};
+
+std::optional<UnwindRow> row_for(macho::Record record, Address function_start) {
+  constexpr auto kSize = static_cast<std::int64_t>(kWord);
+  if (record == macho::Record::Unknown) return std::nullopt;
+  UnwindRow row;
+  row.function_start = function_start;
+  if (record != macho::Record::Absent) {
+    row.cfa_register = record == macho::Record::Linked ? cpu::kFramePointer : cpu::kStackPointer;
+    row.cfa_offset = 2 * kSize;
+    row.rules = {{cpu::kProgramCounter, true, -kSize}, {cpu::kFramePointer, true, -2 * kSize}};
+  } else if constexpr (cpu::kHasLinkRegister) {
+    // The function may have taken some stack. Its caller's frame then seems that much larger, and nothing else.
+    row.rules = {UnwindRow::Rule::copy(cpu::kProgramCounter, cpu::kReturnAddress)};
+  } else {
+    row.cfa_offset = kSize;
+    row.rules = {{cpu::kProgramCounter, true, -kSize}};
+  }
+  return row;
+}
+
+class MachoModule final : public Module {
+ public:
+  // The load commands hold the image's UUID.
+  MachoModule(PageCache& memory, Mapping first, macho::Headers headers, Catalog& catalog)
+      : Module(std::move(first)), memory_(memory), catalog_(catalog), headers_(std::move(headers)) {
+    witness_ = Witness::take(memory, first_.start, std::min(headers_.size, kPage));
+  }
+
+  [[nodiscard]] bool has_code_at(const Mapping& mapping) const override { return headers_.text.holds(mapping.start); }
+
+  [[nodiscard]] Address find_exported(std::string_view name) const override {
+    return macho::find_exported(memory_, headers_, name);
+  }
+
+  [[nodiscard]] std::vector<Address> find_symbols(std::span<const std::string_view> names) const override {
+    std::vector<Address> addresses = Module::find_symbols(names);
+    for (std::size_t index = 0; index < names.size(); ++index) {
+      if (addresses[index] == 0) addresses[index] = symbols().find(names[index]);
+    }
+    return addresses;
+  }
+
+  std::optional<UnwindRow> row_at(Address address) override {
+    const macho::Range function = function_at(address);
+    if (function.size == 0) return std::nullopt;
+    if (starts_threads(function)) return outermost(function);
+    return row_for(macho::record_in_calls(memory_, headers_.cpu, function), function.start);
+  }
+
+  std::optional<UnwindRow> row_of_stop(Address address) override {
+    const macho::Section* section = headers_.section_at(address);
+    if (section != nullptr && section->holds_stubs) return row_for(macho::Record::Absent, 0);
+    const macho::Range function = function_at(address);
+    if (function.size == 0) return std::nullopt;
+    if (starts_threads(function)) return outermost(function);
+    return row_for(macho::record_at(memory_, headers_.cpu, function, address), function.start);
+  }
+
+  Address function_start(Address address) override { return function_at(address).start; }
+
+  LocationId locate(Address address, Address function_start) override {
+    const Address own_start = function_start != 0 ? function_start - headers_.slide : 0;
+    if (own_start != 0 && !binary().symbols.contains(own_start)) {
+      std::string symbol = symbols().name_at(function_start);
+      // If it was unloaded meanwhile, that may be a name of its successor.
+      Hearing hearing;
+      hearing.call(witness_);
+      if (hearing.hear(memory_.target())) binary().symbols[own_start] = std::move(symbol);
+    }
+    return catalog_.add(binary(), address - headers_.slide, own_start);
+  }
+
+ private:
+  static UnwindRow outermost(macho::Range function) {
+    UnwindRow row;
+    row.function_start = function.start;
+    row.is_outermost = true;
+    return row;
+  }
+
+  // Up to the next one, or to the end of its section. Empty if the address is in none.
+  macho::Range function_at(Address address) {
+    if (!starts_) starts_ = macho::read_function_starts(memory_, headers_);
+    const macho::Section* section = headers_.section_at(address);
+    const auto next = std::upper_bound(starts_->begin(), starts_->end(), address);
+    if (section == nullptr || next == starts_->begin() || !section->range.holds(next[-1])) return {};
+    return {next[-1], std::min(next != starts_->end() ? *next : ~Address{0}, section->range.end()) - next[-1]};
+  }
+
+  [[nodiscard]] bool starts_threads(macho::Range function) const {
+    const auto is_it = [&](std::string_view name) { return find_exported(name) == function.start; };
+    return first_.path == kThreadLibrary && std::any_of(kThreadEntries.begin(), kThreadEntries.end(), is_it);
+  }
+
+  [[nodiscard]] const macho::Symbols& symbols() const {
+    return symbols_ ? *symbols_ : symbols_.emplace(memory_, headers_);
+  }
+
+  MachoBinary& binary() {
+    if (binary_ != nullptr) return *binary_;
+    const std::string_view start(reinterpret_cast<const char*>(witness_.bytes.data()), witness_.bytes.size());
+    std::unique_ptr<Binary>& shared =
+        catalog_.binary(fmt::format("{} {}", first_.path, std::hash<std::string_view>()(start)));
+    if (!shared) shared = std::make_unique<MachoBinary>(cut_name(base_name(first_.path)));
+    return *(binary_ = static_cast<MachoBinary*>(shared.get()));
+  }
+
+  PageCache& memory_;
+  Catalog& catalog_;
+  macho::Headers headers_;
+  std::optional<std::vector<Address>> starts_;
+  mutable std::optional<macho::Symbols> symbols_;
+  MachoBinary* binary_ = nullptr;
+};
+
+}  // namespace
+
+std::shared_ptr<Module> Module::load(PageCache& memory, const Mapping& first, Catalog& catalog) {
+  Result<macho::Headers> headers = macho::read_headers(memory, first.start);
+  if (!headers) return nullptr;
+  auto module = std::make_shared<MachoModule>(memory, first, std::move(*headers), catalog);
+  return module->witness().bytes.empty() ? nullptr : module;
+}
+
+}  // namespace pystack::native

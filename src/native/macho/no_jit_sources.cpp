@@ -1,0 +1,22 @@
+// No announcement of JIT code is read on macOS. Such code has no names, and is unwound by its frame pointer or a scan.
+#include "native/jit_sources.h"
+
+namespace pystack::native {
+namespace {
+
+class NoJitSources final : public JitSources {
+ public:
+  void set_mappings(std::span<const Mapping> /*mappings*/, std::vector<std::shared_ptr<Module>> /*modules*/) override {}
+  void update(Need /*need*/) override {}
+  void read_files() override {}
+  void distrust(const JitFunction& /*function*/) override {}
+  [[nodiscard]] Announcement find(Address /*address*/) const override { return {}; }
+};
+
+}  // namespace
+
+std::unique_ptr<JitSources> JitSources::of(PageCache& /*memory*/, Pid /*own_pid*/) {
+  return std::make_unique<NoJitSources>();
+}
+
+}  // namespace pystack::native

@@ -1,0 +1,110 @@
+// macOS can neither keep a look-up under a folder nor name a file without opening it. So we follow the path ourselves,
+// and then check that the file which opens is the one that we saw.
+#include "platform/macos/logic/files.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <pwd.h>
+#include <sys/stat.h>
+
+#include <cerrno>
+#include <filesystem>
+#include <system_error>
+
+#include "platform/posix/descriptor.h"
+#include "platform/posix/files.h"
+
+namespace pystack::platform::macos {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int kMaxLinks = 32;
+
+tl::unexpected<std::string> because(int error) { return tl::make_unexpected(std::generic_category().message(error)); }
+
+// The path without links, and what is there.
+tl::expected<fs::path, std::string> resolve(const fs::path& root, const fs::path& path, struct stat& status) {
+  std::vector<fs::path> pending;
+  const auto follow = [&](const fs::path& next) { pending.insert(pending.end(), next.begin(), next.end()); };
+  follow(path);
+  std::reverse(pending.begin(), pending.end());
+  fs::path below;  // Relative to the root.
+  for (int links = 0; !pending.empty();) {
+    const fs::path name = std::move(pending.back());
+    pending.pop_back();
+    if (name.empty() || name == ".") continue;
+    below = name == "/" ? fs::path() : name == ".." ? below.parent_path() : below / name;
+    if (lstat((root / below).c_str(), &status) != 0) return because(errno);
+    if (!S_ISLNK(status.st_mode)) continue;
+    if (++links > kMaxLinks) return because(ELOOP);
+    std::error_code error;
+    const fs::path link = fs::read_symlink(root / below, error);
+    if (error) return because(error.value());
+    const auto before = static_cast<std::ptrdiff_t>(pending.size());
+    follow(link);
+    std::reverse(pending.begin() + before, pending.end());
+    below = below.parent_path();
+  }
+  return root / below;
+}
+
+// The kernel tells us no other groups of a process than its user's own.
+Reader reader_for(std::uint32_t user) {
+  const passwd* account = getpwuid(user);
+  return {user, account != nullptr ? std::vector{account->pw_gid} : std::vector<gid_t>()};
+}
+
+std::optional<SourceFiles::Found> if_readable(Opened opened, const Reader& reader) {
+  return opened && reader.may_read(opened->file.get()) ? std::optional(std::move(*opened)) : std::nullopt;
+}
+
+}  // namespace
+
+Opened open_under(const std::string& root, const std::string& path) {
+  if (path.empty() || path.find('\0') != std::string::npos) return because(ENOENT);
+  std::error_code error;
+  const fs::path top = fs::canonical(root.empty() ? "/" : root, error);
+  const fs::path whole = root.empty() && !error ? fs::absolute(path, error) : fs::path("/" + path);
+  if (error) return because(error.value());
+  struct stat seen {};
+  TRY_SET(const fs::path place, resolve(top, whole, seen));
+  if (S_ISDIR(seen.st_mode)) return tl::make_unexpected("it is a folder");
+  if (!S_ISREG(seen.st_mode)) return tl::make_unexpected("it is not a regular file");
+
+  Descriptor descriptor(open(place.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+  struct stat opened {};
+  if (!descriptor || fstat(descriptor.get(), &opened) != 0) return because(errno);
+  if (opened.st_dev != seen.st_dev || opened.st_ino != seen.st_ino || !S_ISREG(opened.st_mode)) {
+    return tl::make_unexpected("it was replaced meanwhile");
+  }
+  File file(fdopen(descriptor.get(), "rb"));
+  if (!file) return because(errno);
+  descriptor.release();
+  return SourceFiles::Found{std::move(file), place};
+}
+
+// The kernel gives both folders as we see them, so under chroot the one begins with the other.
+Opened open_as_process(const Folders& folders, const std::string& path) {
+  const std::string root = folders.root.empty() ? "/" : folders.root;
+  return open_under(root, fs::path(folders.working).lexically_relative(root) / path);
+}
+
+std::optional<SourceFiles> source_files_of(Kernel& kernel, Pid pid) {
+  const std::optional<Folders> folders = kernel.folders_of(pid);
+  const std::optional<ProcessFacts> facts = kernel.facts_of(pid);
+  if (!folders || !facts) return std::nullopt;
+  return SourceFiles{fmt::format("{} {} {}", facts->user, folders->root, folders->working),
+                     [folders = *folders, reader = reader_for(facts->user)](const std::string& path) {
+                       return if_readable(open_as_process(folders, path), reader);
+                     }};
+}
+
+Result<SourceFiles> source_files_under(const std::string& folder) {
+  struct stat status {};
+  if (stat(folder.c_str(), &status) != 0) return no_source_in(folder, errno);
+  if (!S_ISDIR(status.st_mode)) return no_source_in(folder, ENOTDIR);
+  return SourceFiles{folder, [=](const std::string& path) { return if_readable(open_under(folder, path), Reader{}); }};
+}
+
+}  // namespace pystack::platform::macos

@@ -1,0 +1,126 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/result.h"
+#include "target/cpu.h"
+
+// This folder holds what the macOS back end decides. It reaches the system only through `Kernel`, so that every POSIX
+// system can build it and test it against a model.
+namespace pystack::platform::macos {
+
+// Our name for a right to a Mach port. 0 is none.
+using PortName = std::uint32_t;
+
+struct ThreadIdentity {
+  Pid id = 0;           // What `pthread_threadid_np` gives. No two threads ever get the same.
+  Address storage = 0;  // Of its thread-specific data.
+};
+
+struct ThreadActivity {
+  bool is_running = false;  // Or waits for a CPU.
+  std::uint64_t time = 0;   // On a CPU, in nanoseconds. It grows in steps of a microsecond.
+  std::string name;
+};
+
+struct Region {
+  Address start = 0;
+  Address end = 0;
+  bool holds_code = false;
+};
+
+// What anyone may ask of any process.
+struct ProcessFacts {
+  Pid parent = 0;
+  std::uint32_t user = 0;
+  std::string name;  // The first 15 bytes of its program's.
+};
+
+struct Signature {
+  bool is_apples = false;
+  bool is_hardened = false;
+  bool allows_debuggers = false;
+};
+
+struct Folders {
+  std::string root;  // Empty unless it has called chroot.
+  std::string working;
+};
+
+// Each function is one call of the system, and gives nothing if that fails. A port that is returned is the caller's
+// to release.
+class Kernel {
+ public:
+  Kernel() = default;
+  Kernel(const Kernel&) = delete;
+  Kernel& operator=(const Kernel&) = delete;
+  virtual ~Kernel() = default;
+
+  // A task is one program's run: the port dies when the process ends, and when it calls exec.
+  virtual PortName task_of(Pid pid) = 0;
+  virtual void release(PortName port) = 0;
+
+  // All of the range or nothing. Fails with Unmapped or ProcessGone.
+  virtual Read<void> read(PortName task, Address address, std::span<std::byte> into) = 0;
+
+  // Where dyld has its `dyld_all_image_infos`. Null before it has said so. Nothing once the task is dead.
+  virtual std::optional<Address> image_list(PortName task) = 0;
+
+  // The region that holds the address, or else the next.
+  virtual std::optional<Region> region_from(PortName task, Address address) = 0;
+
+  // Stops all threads, and returns when none is on a CPU. They go on when the token is given back, or is destroyed
+  // with our process. No wait of theirs ends early.
+  virtual PortName suspend(PortName task) = 0;
+  virtual void resume(PortName token) = 0;
+
+  // Oldest first.
+  virtual std::vector<PortName> threads_of(PortName task) = 0;
+  virtual std::optional<ThreadIdentity> identity_of(PortName thread) = 0;
+  virtual std::optional<ThreadActivity> activity_of(PortName thread) = 0;
+  virtual std::optional<cpu::Registers> registers_of(PortName thread) = 0;
+
+  // All processes, or the children of one. Some may have ended.
+  virtual std::vector<Pid> processes(std::optional<Pid> parent) = 0;
+
+  // Nothing if it has ended, even if nobody has waited for it yet.
+  virtual std::optional<ProcessFacts> facts_of(Pid pid) = 0;
+  virtual std::optional<Signature> signature_of(Pid pid) = 0;
+
+  // These three answer only root and the process's user. The first gives the bytes of `KERN_PROCARGS2`.
+  virtual std::optional<std::string> arguments_of(Pid pid) = 0;
+  virtual std::optional<std::uint64_t> address_space_of(Pid pid) = 0;
+  virtual std::optional<Folders> folders_of(Pid pid) = 0;
+};
+
+// The real one. Only macOS defines it.
+Kernel& kernel();
+
+// Owns a right to a port, or none.
+class Port {
+ public:
+  Port(Kernel& kernel, PortName name) : kernel_(&kernel), name_(name) {}
+  Port(Port&& other) noexcept : kernel_(other.kernel_), name_(std::exchange(other.name_, 0)) {}
+  Port& operator=(Port&& other) noexcept {
+    std::swap(kernel_, other.kernel_);
+    std::swap(name_, other.name_);
+    return *this;
+  }
+  ~Port() {
+    if (name_ != 0) kernel_->release(name_);
+  }
+
+  explicit operator bool() const { return name_ != 0; }
+  [[nodiscard]] PortName name() const { return name_; }
+
+ private:
+  Kernel* kernel_;
+  PortName name_;
+};
+
+}  // namespace pystack::platform::macos

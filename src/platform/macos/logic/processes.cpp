@@ -1,0 +1,71 @@
+#include "platform/macos/logic/processes.h"
+
+#include <algorithm>
+
+#include "platform/macos/logic/task_target.h"
+#include "platform/posix/command_lines.h"
+
+namespace pystack::platform::macos {
+namespace {
+
+// The count of arguments, the program's path, zeros up to a multiple of 8 bytes, the arguments, and the environment,
+// which must not show. The zeros cannot be told from empty arguments but by their number.
+std::string join_arguments(std::string_view bytes) {
+  constexpr std::size_t kHiddenPrefix = std::string_view("executable_path=").size();
+  if (bytes.size() < sizeof(std::int32_t)) return {};
+  auto count = load<std::int32_t>(reinterpret_cast<const std::byte*>(bytes.data()));
+  bytes.remove_prefix(sizeof count);
+  const std::size_t path_size = std::min(bytes.find('\0'), bytes.size());
+  const std::size_t padded_size = (kHiddenPrefix + path_size + kWord) / kWord * kWord - kHiddenPrefix;
+  bytes.remove_prefix(std::min({padded_size, bytes.find_first_not_of('\0', path_size), bytes.size()}));
+  std::string line;
+  for (; count > 0 && !bytes.empty(); --count) {
+    const std::string_view argument = bytes.substr(0, bytes.find('\0'));
+    line.append(argument) += ' ';
+    bytes.remove_prefix(std::min(argument.size() + 1, bytes.size()));
+  }
+  return line.erase(line.find_last_not_of(' ') + 1);
+}
+
+class MacProcessTree final : public ProcessTree {
+ public:
+  explicit MacProcessTree(Kernel& kernel) : kernel_(kernel) {}
+
+  [[nodiscard]] Result<std::unique_ptr<Target>> open(Pid pid) const override { return open_task(kernel_, pid); }
+
+  [[nodiscard]] std::vector<Pid> children(Pid pid) const override {
+    std::vector<Pid> children = kernel_.processes(pid);
+    std::sort(children.begin(), children.end());
+    return children;
+  }
+
+  [[nodiscard]] Result<std::vector<Pid>> matching(const std::string& pattern) const override {
+    std::vector<Pid> all = kernel_.processes(std::nullopt);
+    std::erase_if(all, [&](Pid pid) { return pid == 0 || !kernel_.facts_of(pid); });
+    return matching_processes(
+        std::move(all), pattern, [&](Pid pid) { return whole_command_line(kernel_, pid); },
+        [&](Pid pid) { return kernel_.facts_of(pid).value_or(ProcessFacts{}).parent; });
+  }
+
+  [[nodiscard]] std::uint64_t image_stamp(Pid pid) const override {
+    const std::optional<ProcessFacts> facts = kernel_.facts_of(pid);
+    return facts ? (std::hash<std::string>()(facts->name) ^ kernel_.address_space_of(pid).value_or(0)) | 1 : 0;
+  }
+
+  // No call tells the newest process.
+  std::optional<std::vector<Birth>> births() override { return std::nullopt; }
+
+ private:
+  Kernel& kernel_;
+};
+
+}  // namespace
+
+std::unique_ptr<ProcessTree> process_tree_of(Kernel& kernel) { return std::make_unique<MacProcessTree>(kernel); }
+
+std::string whole_command_line(Kernel& kernel, Pid pid) {
+  const std::string line = join_arguments(kernel.arguments_of(pid).value_or(""));
+  return line.empty() ? kernel.facts_of(pid).value_or(ProcessFacts{}).name : line;
+}
+
+}  // namespace pystack::platform::macos

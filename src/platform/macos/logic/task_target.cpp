@@ -1,0 +1,185 @@
+#include "platform/macos/logic/task_target.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "platform/macos/logic/denial.h"
+#include "platform/macos/logic/files.h"
+#include "platform/macos/logic/images.h"
+#include "platform/macos/logic/processes.h"
+#include "platform/macos/logic/threads.h"
+#include "platform/posix/command_lines.h"
+#include "platform/posix/signals.h"
+
+namespace pystack::platform::macos {
+namespace {
+
+constexpr int kMaxTriesOfList = 8;
+constexpr auto kTimeForDyld = std::chrono::microseconds(250);
+constexpr std::size_t kMaxRegions = 1 << 20;
+
+// Mach can stop a single thread too, but that one would stay stopped if we were killed.
+class Suspension {
+ public:
+  Suspension(Kernel& kernel, PortName task) : kernel_(kernel), token_(task != 0 ? kernel.suspend(task) : 0) {}
+  Suspension(const Suspension&) = delete;
+  Suspension& operator=(const Suspension&) = delete;
+  ~Suspension() {
+    if (token_ != 0) kernel_.resume(token_);
+  }
+
+  explicit operator bool() const { return token_ != 0; }
+
+ private:
+  SignalsHeld held_;
+  Kernel& kernel_;
+  PortName token_;
+};
+
+class TaskTarget final : public Target, private NativeView {
+ public:
+  TaskTarget(Kernel& kernel, Pid pid)
+      : kernel_(kernel), pid_(pid), task_(kernel, kernel.task_of(pid)), threads_(kernel, task_.name()) {}
+
+  [[nodiscard]] Pid pid() const override { return pid_; }
+
+  [[nodiscard]] std::string command_line() const override { return for_message(whole_command_line(kernel_, pid_)); }
+
+  Read<void> read(std::span<ReadRequest> requests) override {
+    if (!task_) TRY(check_closed());
+    for (ReadRequest& request : requests) {
+      const Read<void> copied = task_ ? kernel_.read(task_.name(), request.address, request.into) : fail(Fault::Unmapped);
+      if (!copied && copied.error() != Fault::Unmapped) return copied;
+      request.filled = copied.has_value();
+    }
+    return {};
+  }
+
+  // A process that dyld has not started yet has none.
+  [[nodiscard]] Read<std::vector<MappedFile>> mapped_files() const override {
+    const Read<std::vector<LoadedImage>> loaded = images();
+    std::vector<MappedFile> files;
+    if (!loaded && (loaded.error() == Fault::ProcessGone || loaded.error() == Fault::Denied)) TRY(loaded);
+    if (!loaded) return files;
+    for (const LoadedImage& image : *loaded) files.push_back(image.file);
+    return files;
+  }
+
+  // Mach-O is read from memory.
+  [[nodiscard]] File open(const MappedFile& /*file*/) const override { return nullptr; }
+
+  [[nodiscard]] File open_path(const std::string& path) const override {
+    const std::optional<Folders> folders = kernel_.folders_of(pid_);
+    if (!folders) return nullptr;
+    Opened opened = open_as_process(*folders, path);
+    return opened ? std::move(opened->file) : nullptr;
+  }
+
+  [[nodiscard]] bool was_replaced() const override {
+    return task_ ? !kernel_.image_list(task_.name()) : !kernel_.facts_of(pid_);
+  }
+
+  std::optional<Pid> thread_id(Pid own_id, Address handle) override { return threads_.identify(own_id, handle); }
+  Pid main_thread() override { return threads_.first(); }
+  bool is_running(Pid tid) override { return threads_.activity_of(tid).value_or(ThreadActivity{}).is_running; }
+
+  std::optional<std::uint64_t> sleep_stamp(Pid tid) override {
+    const ThreadActivity activity = threads_.activity_of(tid).value_or(ThreadActivity{});
+    return activity.is_running ? std::nullopt : std::optional(activity.time);
+  }
+
+  std::string describe_child(Pid own_id) override {
+    const std::optional<ProcessFacts> facts = own_id > 0 ? kernel_.facts_of(own_id) : std::nullopt;
+    if (!facts || facts->parent != pid_) return Target::describe_child(own_id);
+    return fmt::format("process {} ({})", own_id, for_message(whole_command_line(kernel_, own_id)));
+  }
+
+  void while_paused(const ChooseThreads& choose, const PausedAction& action) override {
+    std::vector<Pid> chosen = choose();
+    std::erase_if(chosen, [&](Pid tid) { return !threads_.has(tid); });
+    // Nobody would let our own task go on.
+    const Suspension suspension(kernel_, chosen.empty() || pid_ == getpid() ? 0 : task_.name());
+    action(suspension ? chosen : std::span<const Pid>());
+  }
+
+  // Under Rosetta, the registers are those of the translation.
+  NativeView* native_view() override {
+    if (!is_translated_) {
+      const Read<std::vector<LoadedImage>> loaded = images();
+      const auto is_foreign = [](const LoadedImage& image) { return image.file.is_executable && !image.is_for_our_cpu; };
+      if (loaded) is_translated_ = std::any_of(loaded->begin(), loaded->end(), is_foreign);
+    }
+    return is_translated_.value_or(false) ? nullptr : static_cast<NativeView*>(this);
+  }
+
+  [[nodiscard]] std::string explain_denial() const override { return macos::explain_denial(kernel_, pid_, geteuid()); }
+
+ private:
+  // Passes for a process that has nothing to find.
+  [[nodiscard]] Read<void> check_closed() const {
+    if (!kernel_.facts_of(pid_)) return fail(Fault::ProcessGone);
+    if (!is_apples_launcher(kernel_, pid_)) return fail(Fault::Denied);
+    return {};
+  }
+
+  [[nodiscard]] Read<std::vector<LoadedImage>> images() const {
+    if (!task_) return check_closed().map([] { return std::vector<LoadedImage>(); });
+    for (int tries = 1;; ++tries) {
+      // It moves when dyld hands over to its copy in the shared cache.
+      const std::optional<Address> list = kernel_.image_list(task_.name());
+      if (!list) return fail(Fault::ProcessGone);
+      Read<std::vector<LoadedImage>> loaded = read_images(const_cast<TaskTarget&>(*this), *list);
+      if (loaded || loaded.error() != Fault::Malformed || tries == kMaxTriesOfList) return loaded;
+      std::this_thread::sleep_for(kTimeForDyld);
+    }
+  }
+
+  // The shared cache is a few regions for hundreds of libraries. So regions only add the code outside all images.
+  [[nodiscard]] Read<std::vector<Mapping>> mappings() const override {
+    TRY_SET(const std::vector<LoadedImage> loaded, images());
+    std::vector<Mapping> mappings;
+    for (const auto& [file, is_for_our_cpu] : loaded) {
+      mappings.push_back({file.start, file.end, 0, std::hash<std::string>()(file.path) | 1, file.path, true,
+                          file.is_executable});
+    }
+    auto image = loaded.begin();
+    Address next = 0;
+    for (std::size_t count = 0; count < kMaxRegions; ++count) {
+      const std::optional<Region> region = kernel_.region_from(task_.name(), next);
+      if (!region || region->end <= next) break;
+      next = region->end;
+      while (image != loaded.end() && image->file.end <= region->start) ++image;
+      const bool is_apart = image == loaded.end() || image->file.start >= region->end;
+      if (region->holds_code && is_apart) mappings.push_back({region->start, region->end, 0, 0, {}, true, false});
+    }
+    std::sort(mappings.begin(), mappings.end(), [](const Mapping& a, const Mapping& b) { return a.start < b.start; });
+    return mappings;
+  }
+
+  std::span<const ThreadStatus> survey(bool /*with_runnable*/) override { return threads_.survey(); }
+  std::optional<ThreadStatus> status_of(Pid tid) override { return threads_.status_of(tid); }
+  [[nodiscard]] std::optional<cpu::Registers> registers_of(Pid tid) const override { return threads_.registers_of(tid); }
+  [[nodiscard]] Pid own_pid() const override { return pid_; }
+
+  [[nodiscard]] std::string name_of(Pid tid) const override {
+    return threads_.activity_of(tid).value_or(ThreadActivity{}).name;
+  }
+
+  Kernel& kernel_;
+  Pid pid_;
+  Port task_;
+  mutable Threads threads_;
+  std::optional<bool> is_translated_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Target>> open_task(Kernel& kernel, Pid pid) {
+  if (pid <= 0 || !kernel.facts_of(pid)) return tl::make_unexpected(no_such_process(pid));
+  return std::make_unique<TaskTarget>(kernel, pid);
+}
+
+}  // namespace pystack::platform::macos
