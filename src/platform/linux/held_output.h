@@ -3,7 +3,7 @@
 #include <array>
 #include <thread>
 
-#include "platform/linux/descriptor.h"
+#include "platform/posix/descriptor.h"
 #include "target/target.h"
 
 namespace pystack::platform {

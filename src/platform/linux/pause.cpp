@@ -17,6 +17,7 @@
 #include <vector>
 
 #include "platform/linux/procfs.h"
+#include "platform/posix/signals.h"
 
 namespace pystack::platform {
 namespace {
@@ -69,22 +70,6 @@ void reap_dead_threads(Pid pid) {
     if (tid != pid && event && !is_stop(event)) waitpid(static_cast<pid_t>(tid), nullptr, WNOHANG | __WALL);
   }
 }
-
-// Holds back Ctrl-Z, and every other signal that can be held, until the target runs again.
-class SignalsHeld {
- public:
-  SignalsHeld() {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before_);
-  }
-  SignalsHeld(const SignalsHeld&) = delete;
-  SignalsHeld& operator=(const SignalsHeld&) = delete;
-  ~SignalsHeld() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-
- private:
-  sigset_t before_{};
-};
 
 }  // namespace
 

@@ -5,7 +5,7 @@
 
 #include "base/address.h"
 #include "base/integer_map.h"
-#include "platform/linux/descriptor.h"
+#include "platform/posix/descriptor.h"
 
 namespace pystack::platform {
 

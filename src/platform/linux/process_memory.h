@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "platform/linux/descriptor.h"
+#include "platform/posix/descriptor.h"
 #include "target/target.h"
 
 namespace pystack::platform {

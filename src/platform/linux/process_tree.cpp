@@ -1,15 +1,10 @@
-#include <fmt/format.h>
-#include <regex.h>
-
-#include <algorithm>
-#include <array>
 #include <ctime>
 #include <utility>
 
-#include "base/text.h"
 #include "platform/linux/linux_target.h"
 #include "platform/linux/procfs.h"
 #include "platform/platform.h"
+#include "platform/posix/command_lines.h"
 
 namespace pystack::platform {
 namespace {
@@ -26,25 +21,8 @@ class LinuxProcessTree final : public ProcessTree {
   [[nodiscard]] std::vector<Pid> children(Pid pid) const override { return child_ids(pid); }
 
   [[nodiscard]] Result<std::vector<Pid>> matching(const std::string& pattern) const override {
-    regex_t compiled;
-    if (const int problem = regcomp(&compiled, pattern.c_str(), REG_EXTENDED | REG_NOSUB)) {
-      std::array<char, 200> text{};
-      regerror(problem, &compiled, text.data(), text.size());
-      return fail(
-          ErrorKind::Usage,
-          fmt::format("{} is not an extended regular expression: {}. Escape what is meant literally with a backslash.",
-                      printable(pattern), text.data()));
-    }
-    std::vector<Pid> found = ids_in("/proc");
-    std::erase_if(found,
-                  [&](Pid pid) { return regexec(&compiled, whole_command_line(pid).c_str(), 0, nullptr, 0) != 0; });
-    regfree(&compiled);
-    // The shell or the sudo that started us has the pattern among its own arguments.
-    for (Pid pid = getpid(); pid != 0; pid = parent_of(pid).value_or(0)) {
-      if (whole_command_line(pid).find(pattern) != std::string::npos) std::erase(found, pid);
-    }
-    std::sort(found.begin(), found.end());
-    return found;
+    return matching_processes(ids_in("/proc"), pattern, whole_command_line,
+                              [](Pid pid) { return parent_of(pid).value_or(0); });
   }
 
   [[nodiscard]] std::uint64_t image_stamp(Pid pid) const override {

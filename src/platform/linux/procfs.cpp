@@ -6,8 +6,9 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <charconv>
 #include <filesystem>
+
+#include "platform/posix/command_lines.h"
 
 namespace pystack::platform {
 namespace {
@@ -54,12 +55,6 @@ std::string_view take_word(std::string_view& text) {
   text.remove_prefix(word.size());
   skip_blanks(text);
   return word;
-}
-
-std::uint64_t to_number(std::string_view text, int base) {
-  std::uint64_t number = 0;
-  std::from_chars(text.data(), text.data() + text.size(), number, base);
-  return number;
 }
 
 std::vector<Pid> to_ids(std::string_view text) {
@@ -109,11 +104,7 @@ std::string whole_command_line(Pid tid) {
   return text;
 }
 
-std::string command_line_of(Pid tid) {
-  constexpr std::size_t kMaxLength = 200;
-  const std::string text = whole_command_line(tid);
-  return text.size() > kMaxLength ? text.substr(0, kMaxLength) + "…" : text;
-}
+std::string command_line_of(Pid tid) { return for_message(whole_command_line(tid)); }
 
 Pid live_thread(Pid pid) {
   const auto has_memory = [&](Pid tid) {

@@ -6,7 +6,8 @@
 #include <vector>
 
 #include "base/result.h"
-#include "platform/linux/descriptor.h"
+#include "platform/posix/descriptor.h"
+#include "platform/posix/number.h"
 #include "target/native_view.h"
 #include "target/target.h"
 
@@ -27,8 +28,6 @@ std::string_view take_line(std::string_view& text);
 // Removes the first word from `text`, with the blanks around it.
 std::string_view take_word(std::string_view& text);
 
-// 0 if `text` does not begin with a number.
-std::uint64_t to_number(std::string_view text, int base = 10);
 std::vector<Pid> to_ids(std::string_view text);
 
 // What follows "key:" in a `status` file.

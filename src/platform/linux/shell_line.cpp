@@ -10,9 +10,9 @@
 #include <csignal>
 #include <thread>
 
-#include "platform/linux/spawn.h"
-#include "platform/linux/sudo.h"
 #include "platform/platform.h"
+#include "platform/posix/spawn.h"
+#include "platform/posix/sudo.h"
 
 namespace pystack::platform {
 namespace {

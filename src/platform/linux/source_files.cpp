@@ -2,30 +2,16 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/stat.h>
 
-#include <algorithm>
 #include <filesystem>
 #include <system_error>
 
-#include "base/text.h"
 #include "platform/linux/procfs.h"
 #include "platform/platform.h"
+#include "platform/posix/files.h"
 
 namespace pystack::platform {
 namespace {
-
-struct Reader {
-  uid_t user = 0;
-  std::vector<gid_t> groups;
-
-  [[nodiscard]] bool may_read(const struct stat& file) const {
-    if (user == 0) return true;
-    if (file.st_uid == user) return (file.st_mode & S_IRUSR) != 0;
-    const bool is_member = std::find(groups.begin(), groups.end(), file.st_gid) != groups.end();
-    return (file.st_mode & (is_member ? S_IRGRP : S_IROTH)) != 0;
-  }
-};
 
 std::string path_of(int descriptor) { return fmt::format("/proc/self/fd/{}", descriptor); }
 
@@ -54,8 +40,7 @@ Reader reader_in(std::string_view status) {
 std::optional<SourceFiles::Found> open_source(const Descriptor& root, const std::string& path, const Reader& reader) {
   if (path.find('\0') != std::string::npos) return std::nullopt;
   FileAccess::Opened file = file_access().open_regular(path_of(root.get()), path);
-  struct stat status {};
-  if (!file || fstat(fileno(file->get()), &status) != 0 || !reader.may_read(status)) return std::nullopt;
+  if (!file || !reader.may_read(file->get())) return std::nullopt;
   std::string real_path = link_target(path_of(fileno(file->get())));
   return SourceFiles::Found{std::move(*file), std::move(real_path)};
 }
@@ -77,12 +62,7 @@ std::optional<SourceFiles> source_files_of(Pid pid) {
 
 Result<SourceFiles> source_files_under(const std::string& folder) {
   const std::shared_ptr<Descriptor> root = hold_folder(folder);
-  if (!*root) {
-    const std::string reason = std::generic_category().message(errno);
-    return fail(ErrorKind::File,
-                fmt::format("cannot look for source in {}: {}. Give --source the folder of a checkout.",
-                            printable(folder), reason));
-  }
+  if (!*root) return no_source_in(folder, errno);
   return SourceFiles{folder, [=](const std::string& path) { return open_source(*root, path, Reader{}); }};
 }
 

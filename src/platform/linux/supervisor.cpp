@@ -8,11 +8,11 @@
 #include <future>
 #include <optional>
 
-#include "platform/linux/group_witness.h"
 #include "platform/linux/shell_line.h"
-#include "platform/linux/spawn.h"
-#include "platform/linux/sudo.h"
 #include "platform/platform.h"
+#include "platform/posix/group_witness.h"
+#include "platform/posix/spawn.h"
+#include "platform/posix/sudo.h"
 
 namespace pystack::platform {
 namespace {

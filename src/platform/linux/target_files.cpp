@@ -16,6 +16,7 @@
 
 #include "platform/linux/procfs.h"
 #include "platform/platform.h"
+#include "platform/posix/files.h"
 
 namespace pystack::platform {
 namespace {
@@ -61,19 +62,6 @@ FileAccess::Opened open_under(const std::string& root, const std::string& path) 
   if (!S_ISREG(status.st_mode) || is_of_kernel(name)) return tl::make_unexpected("it is not a regular file");
   File file(std::fopen(fmt::format("/proc/self/fd/{}", name.get()).c_str(), "rbe"));
   if (!file) return last_error();
-  return file;
-}
-
-FileAccess::Opened create_temporary() {
-  // /tmp is often kept in memory.
-  const char* chosen = std::getenv("TMPDIR");
-  const char* usual = access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
-  std::string path = fmt::format("{}/pystack-sample.XXXXXX", chosen != nullptr && *chosen != '\0' ? chosen : usual);
-  Descriptor descriptor(mkostemp(path.data(), O_CLOEXEC));
-  if (!descriptor || unlink(path.c_str()) != 0) return last_error();
-  File file(fdopen(descriptor.get(), "w+b"));
-  if (!file) return last_error();
-  descriptor.release();
   return file;
 }
 

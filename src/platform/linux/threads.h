@@ -4,8 +4,8 @@
 
 #include "base/address.h"
 #include "base/integer_map.h"
-#include "platform/linux/descriptor.h"
 #include "platform/linux/process_memory.h"
+#include "platform/posix/descriptor.h"
 
 namespace pystack::platform {
 

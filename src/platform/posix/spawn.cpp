@@ -1,6 +1,5 @@
-#include "platform/linux/spawn.h"
+#include "platform/posix/spawn.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/wait.h>
 
@@ -9,7 +8,8 @@
 #include <cstring>
 
 #include "base/text.h"
-#include "platform/linux/descriptor.h"
+#include "platform/posix/descriptor.h"
+#include "platform/posix/system.h"
 
 namespace pystack::platform {
 namespace {
@@ -35,7 +35,7 @@ Result<Pid> spawn(std::vector<std::string> command, const std::function<bool()>&
 
   // The pipe closes without a word if the exec succeeds.
   std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) return cannot_run(command[0], errno);
+  if (!open_pipe(ends)) return cannot_run(command[0], errno);
   const Descriptor report(ends[0]);
   const pid_t child = fork();
   if (child == 0) {

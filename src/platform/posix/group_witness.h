@@ -2,7 +2,7 @@
 
 #include <sys/types.h>
 
-#include "platform/linux/descriptor.h"
+#include "platform/posix/descriptor.h"
 
 namespace pystack::platform {
 

@@ -1,4 +1,4 @@
-#include "platform/linux/sudo.h"
+#include "platform/posix/sudo.h"
 
 #include <grp.h>
 #include <pwd.h>
@@ -6,7 +6,7 @@
 
 #include <cstdlib>
 
-#include "platform/linux/procfs.h"
+#include "platform/posix/number.h"
 
 namespace pystack::platform {
 
@@ -24,7 +24,12 @@ bool become(User user) {
     setenv("USER", account->pw_name, 1);
     setenv("LOGNAME", account->pw_name, 1);
   }
-  const int groups_set = account != nullptr ? initgroups(account->pw_name, user.gid) : setgroups(0, nullptr);
+#ifdef __APPLE__
+  const auto group = static_cast<int>(user.gid);
+#else
+  const gid_t group = user.gid;
+#endif
+  const int groups_set = account != nullptr ? initgroups(account->pw_name, group) : setgroups(0, nullptr);
   return groups_set == 0 && setgid(user.gid) == 0 && setuid(user.uid) == 0;
 }
 

@@ -1,17 +1,17 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/stat.h>
-#include <ext/stdio_filebuf.h>
 
+#include <array>
 #include <cerrno>
 #include <cstring>
 #include <filesystem>
 
 #include "base/text.h"
-#include "platform/linux/descriptor.h"
-#include "platform/linux/procfs.h"
-#include "platform/linux/sudo.h"
 #include "platform/platform.h"
+#include "platform/posix/descriptor.h"
+#include "platform/posix/number.h"
+#include "platform/posix/sudo.h"
 
 namespace pystack::platform {
 namespace {
@@ -25,12 +25,44 @@ tl::unexpected<Error> cannot_write(const std::string& path, int error) {
   return fail(ErrorKind::File, fmt::format("cannot write {}: {}. {}.", printable(path), std::strerror(error), remedy));
 }
 
+// The standard library has no stream over a descriptor.
+class DescriptorBuffer final : public std::streambuf {
+ public:
+  explicit DescriptorBuffer(int file) : file_(file) { setp(block_.data(), block_.data() + block_.size()); }
+
+  // The errno of the first write that failed, or 0.
+  [[nodiscard]] int error() const { return error_; }
+
+ protected:
+  int sync() override {
+    for (const char* next = pbase(); next != pptr() && error_ == 0;) {
+      const ssize_t written = write(file_, next, static_cast<std::size_t>(pptr() - next));
+      if (written < 0 && errno != EINTR) error_ = errno;
+      if (written > 0) next += written;
+    }
+    setp(pbase(), epptr());
+    return error_ == 0 ? 0 : -1;
+  }
+
+  int overflow(int byte) override {
+    if (sync() != 0) return traits_type::eof();
+    return byte == traits_type::eof() ? 0 : sputc(static_cast<char>(byte));
+  }
+
+ private:
+  int file_;
+  int error_ = 0;
+  std::array<char, 1 << 16> block_;
+};
+
 // False, with errno set, if it fails.
 bool write_and_close(Descriptor file, const Content& content) {
-  __gnu_cxx::stdio_filebuf<char> buffer(file.release(), std::ios::out | std::ios::binary);
+  DescriptorBuffer buffer(file.get());
   std::ostream stream(&buffer);
   content(stream);
-  return stream.flush() && buffer.close() != nullptr;
+  if (stream.flush()) return close(file.release()) == 0;
+  errno = buffer.error() != 0 ? buffer.error() : EIO;
+  return false;
 }
 
 // The descriptor of ours for which the path is a name. Such a file may be shared, and is only appended to.

@@ -1,0 +1,30 @@
+#include "platform/posix/system.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+
+#include <cerrno>
+#include <cstring>
+
+#include "platform/linux/procfs.h"
+
+namespace pystack::platform {
+
+int take_signal(const sigset_t& signals, Duration limit) {
+  constexpr std::chrono::seconds kSecond(1);
+  const timespec timeout{limit / kSecond, (limit % kSecond).count()};
+  return sigtimedwait(&signals, nullptr, &timeout);
+}
+
+bool open_pipe(std::array<int, 2>& ends) { return pipe2(ends.data(), O_CLOEXEC) == 0; }
+
+void close_descriptors_from(int first) { closefrom(first); }
+
+void rename_process(const char* name) {
+  prctl(PR_SET_NAME, name);
+  const std::size_t room = read_proc_file("/proc/self/cmdline").value_or("").size();
+  const std::string_view text = name;
+  if (room > text.size()) text.copy(static_cast<char*>(std::memset(program_invocation_name, 0, room)), text.size());
+}
+
+}  // namespace pystack::platform
