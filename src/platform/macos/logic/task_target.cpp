@@ -51,7 +51,8 @@ class TaskTarget final : public Target, private NativeView {
   Read<void> read(std::span<ReadRequest> requests) override {
     if (!task_) TRY(check_closed());
     for (ReadRequest& request : requests) {
-      const Read<void> copied = task_ ? kernel_.read(task_.name(), request.address, request.into) : fail(Fault::Unmapped);
+      const Read<void> copied =
+          task_ ? kernel_.read(task_.name(), request.address, request.into) : fail(Fault::Unmapped);
       if (!copied && copied.error() != Fault::Unmapped) return copied;
       request.filled = copied.has_value();
     }
@@ -109,7 +110,9 @@ class TaskTarget final : public Target, private NativeView {
   NativeView* native_view() override {
     if (!is_translated_) {
       const Read<std::vector<LoadedImage>> loaded = images();
-      const auto is_foreign = [](const LoadedImage& image) { return image.file.is_executable && !image.is_for_our_cpu; };
+      const auto is_foreign = [](const LoadedImage& image) {
+        return image.file.is_executable && !image.is_for_our_cpu;
+      };
       if (loaded) is_translated_ = std::any_of(loaded->begin(), loaded->end(), is_foreign);
     }
     return is_translated_.value_or(false) ? nullptr : static_cast<NativeView*>(this);
@@ -142,8 +145,8 @@ class TaskTarget final : public Target, private NativeView {
     TRY_SET(const std::vector<LoadedImage> loaded, images());
     std::vector<Mapping> mappings;
     for (const auto& [file, is_for_our_cpu] : loaded) {
-      mappings.push_back({file.start, file.end, 0, std::hash<std::string>()(file.path) | 1, file.path, true,
-                          file.is_executable});
+      mappings.push_back(
+          {file.start, file.end, 0, std::hash<std::string>()(file.path) | 1, file.path, true, file.is_executable});
     }
     auto image = loaded.begin();
     Address next = 0;
@@ -161,7 +164,9 @@ class TaskTarget final : public Target, private NativeView {
 
   std::span<const ThreadStatus> survey(bool /*with_runnable*/) override { return threads_.survey(); }
   std::optional<ThreadStatus> status_of(Pid tid) override { return threads_.status_of(tid); }
-  [[nodiscard]] std::optional<cpu::Registers> registers_of(Pid tid) const override { return threads_.registers_of(tid); }
+  [[nodiscard]] std::optional<cpu::Registers> registers_of(Pid tid) const override {
+    return threads_.registers_of(tid);
+  }
   [[nodiscard]] Pid own_pid() const override { return pid_; }
 
   [[nodiscard]] std::string name_of(Pid tid) const override {
