@@ -19,7 +19,9 @@ void CodeCache::stage(Batch& batch) {
 
 void CodeCache::note_generation(std::optional<std::uint64_t> generation) {
   ++batches_;
-  if (checking_ != Checking::Strict && !generation) return;
+  // To load code takes long, and no check vouches for it: by the next copy it may have been replaced.
+  const bool has_loaded = std::exchange(has_loaded_, false);
+  if (checking_ != Checking::Strict && !generation && !has_loaded) return;
   epoch_ended_lately_ = !generation || generation != generation_;
   if (epoch_ended_lately_) ++epoch_;
   generation_ = generation;
@@ -56,6 +58,7 @@ Read<CodeCache::Pointer> CodeCache::find(Address address) {
   reuses_addresses_ = reuses_addresses_ || replaces;
   if (reuses_addresses_) cached->seen_after_batch = batches_;
   cached->took_an_address = replaces;
+  has_loaded_ = true;
   codes_[address] = cached;
   return cached;
 }

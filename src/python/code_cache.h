@@ -88,6 +88,7 @@ class CodeCache {
   std::optional<std::uint64_t> generation_;
   std::uint64_t epoch_ = 1;
   bool reuses_addresses_ = false;
+  bool has_loaded_ = false;  // Since the last batch.
   std::uint64_t batches_ = 1;
 };
 

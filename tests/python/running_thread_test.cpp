@@ -191,6 +191,24 @@ TEST_CASE("a reused code address shows its new name, though the frame's bytes ar
   CHECK(python.sample(python.thread) == "main:3 second:2");
 }
 
+TEST_CASE("code that one copy led us to load is checked again with the next") {
+  FakePython python(Popping::LeavesAlive);
+  FakeThread& thread = python.add_thread();
+  const Address code = python.add_code("first");
+  python.call(thread, code);
+  bool is_loaded = false;
+  python.target.before_range = [&](const ReadRequest& request) {
+    const auto holds = [&](Address address) { return address - request.address < request.into.size(); };
+    if (is_loaded && holds(thread.state)) {
+      python.replace_code(code, "second");
+      python.target.before_range = nullptr;
+    } else {
+      is_loaded = is_loaded || holds(code);
+    }
+  };
+  CHECK(python.sample(thread) == "second:2");
+}
+
 TEST_CASE("the collector shows above the frame that started it") {
   Running python;
   python.call_through_c(python.thread, python.add_code("__del__"));
