@@ -293,6 +293,31 @@ def test_tasks_that_churn_are_lost_rather_than_torn(lab, flag):
     assert sum(torn.values()) <= 2 + stacks.total() / 1000, torn
 
 
+@on("3.9", "3.12")
+def test_a_set_of_tasks_that_is_being_resized_gives_no_task_without_its_awaiter(lab):
+    """The set is made to look as it does when its new table has all entries but the parent's."""
+    target = lab.start("""
+        import asyncio, ctypes, weakref
+        async def child():
+            tasks = (getattr(asyncio.tasks, "_scheduled_tasks", None) or asyncio.tasks._all_tasks).data
+            mask, table = (ctypes.c_size_t * 6).from_address(id(tasks))[4:]
+            (reference,) = (item for item in tasks if item() is parent)
+            words = (ctypes.c_size_t * (2 * mask + 2)).from_address(table)
+            words[list(words).index(id(reference))] = 0
+            asyncio.get_running_loop().call_soon(ready)
+            await asyncio.sleep(1e6)
+        async def main():
+            global parent
+            parent = asyncio.current_task()
+            await asyncio.gather(child())
+        asyncio.run(main())
+    """)
+    stacks = lab.record("--pid", target.pid, "--tasks", "-d", 0.2)
+    assert not stacks.holding("child")
+    assert "of tasks lost" in stacks.summary
+    assert "tasks may be missing" in lab.dump(target.pid)["warnings"][0]
+
+
 @on("3.8", "3.12", "3.15")
 def test_a_recording_puts_tasks_under_those_that_await_them(lab):
     target = lab.start("""

@@ -60,10 +60,15 @@ bool TaskRegistry::add_set(Address set, bool is_weak, std::vector<Address>& task
   const Read<void> checked =
       objects_.memory().target().read_into(set + table.offset, std::as_writable_bytes(std::span(&after, 1)));
   if (!items || items->size() > kMaxTasks || !checked || after != before) return false;
+  // It gets its new table first, and then the entries one by one. Meanwhile `fill`, which lies before `used`, equals
+  // that.
+  const Address used = set + objects_.layout().set.used.offset;
+  const bool is_being_filled =
+      items->size() < objects_.word(used) && objects_.word(used - kWord) == objects_.word(used);
   // In the order of their addresses, most of them lie on the page of the one before.
   std::sort(items->begin(), items->end());
   for (const Address item : *items) tasks.push_back(is_weak ? objects_.first_member(item) : item);
-  return true;
+  return !is_being_filled;
 }
 
 // A circle of nodes, each of which opens with the next.

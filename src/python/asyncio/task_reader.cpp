@@ -51,7 +51,8 @@ class Walk {
   }
 
   // `second_copy`, unless null, was made right after the pages that are loaded now.
-  TaskList run(const std::vector<Address>& addresses, const Objects* second_copy, std::vector<Address>& pages) && {
+  TaskList run(const TaskRegistry::Listing& listing, const Objects* second_copy, std::vector<Address>& pages) && {
+    const std::vector<Address>& addresses = listing.tasks;
     entries_.reserve(addresses.size());
     IntegerMap<bool> seen;
     seen.reserve(addresses.size());
@@ -68,7 +69,10 @@ class Walk {
     if (!link_tasks(entries_, [&](const Entry& a, const Entry& b) { return coexist(a, b); }))
       list.warnings.push_back("some awaiters are left out: there are too many");
     list.tasks.reserve(entries_.size());
-    for (Entry& entry : entries_) list.tasks.push_back(std::move(entry.task));
+    for (Entry& entry : entries_) {
+      entry.task.lacks_awaiter |= !listing.is_whole && !entry.successors.empty() && entry.task.awaiters.empty();
+      list.tasks.push_back(std::move(entry.task));
+    }
     return list;
   }
 
@@ -346,7 +350,7 @@ TaskList TaskReader::read(Detail detail) {
   std::vector<Address> pages;
   if (!listing.tasks.empty()) {
     list = Walk(interpreter_, variables_, registry_.offsets(), detail, *knowledge_)
-               .run(listing.tasks, plan_.empty() ? nullptr : &second_objects_, pages);
+               .run(listing, plan_.empty() ? nullptr : &second_objects_, pages);
   }
   // Many tasks lie close together, and their pages are not all in the cache at one time.
   const bool had_few = std::exchange(has_few_, listing.tasks.size() <= kMaxTasksInPlan);
