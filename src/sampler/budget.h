@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <utility>
 
 #include "target/host.h"
 
@@ -17,7 +18,10 @@ class Budget {
     if (now < next_) return;
     const Instant start = clock.now();
     chore();
-    next_ = start + std::clamp<Duration>((clock.now() - start) * parts_, least_gap_, kLongestGap);
+    // On a busy machine, one slow run may have been spent waiting for a CPU.
+    const Duration cost = clock.now() - start;
+    next_ =
+        start + std::clamp<Duration>(std::min(cost, std::exchange(last_cost_, cost)) * parts_, least_gap_, kLongestGap);
   }
 
  private:
@@ -25,6 +29,7 @@ class Budget {
 
   int parts_;
   Duration least_gap_;
+  Duration last_cost_{};
   Instant next_;
 };
 

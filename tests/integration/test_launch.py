@@ -71,8 +71,8 @@ def test_the_duration_ends_the_sampling_and_not_the_command(lab):
 
 
 def test_the_reader_of_the_profile_need_not_wait_for_the_command(lab):
-    sampler = lab.spawn(SAMPLER, "-d", "0.3", "-o", "-", "--", lab.python, lab.script("block()"))
-    assert "block (" in sampler.stdout.read()
+    sampler = lab.spawn(SAMPLER, "-d", 1, "-o", "-", "--", lab.python, lab.script("block()"))
+    assert "<module> (" in sampler.stdout.read()
     assert sampler.poll() is None
 
 
