@@ -1,35 +1,81 @@
 #include "base/source_path.h"
 
+#include <algorithm>
+
 namespace pystack {
 namespace {
 
-// Whether the path has a folder such as `lib/python3.12`, `lib64/python3.13t` or `lib/python311.zip`.
-bool in_python_library(std::string_view file) {
-  const auto under = [&](std::string_view folder) {
-    const std::size_t found = file.rfind(folder);
-    if (found == std::string_view::npos) return false;
-    const std::string_view rest = file.substr(found + folder.size());
-    const std::size_t version_size = rest.find_first_not_of("0123456789.");
-    if (version_size == 0 || version_size == std::string_view::npos) return false;
-    const std::string_view tail = rest.substr(version_size);
-    return tail.starts_with('/') || tail.starts_with("t/") || tail.starts_with("zip/");
-  };
-  return under("/lib/python3") || under("/lib64/python3");
+constexpr std::size_t kNowhere = std::string_view::npos;
+
+bool is_separator(char letter) { return letter == '/' || letter == '\\'; }
+
+// What follows the last folder of this name. Empty if there is none.
+std::string_view after_folder(std::string_view file, std::string_view folder) {
+  for (std::size_t at = file.rfind(folder); at != kNowhere && at > 0; at = file.rfind(folder, at - 1)) {
+    const std::size_t end = at + folder.size();
+    if (is_separator(file[at - 1]) && end < file.size() && is_separator(file[end])) return file.substr(end + 1);
+  }
+  return {};
+}
+
+std::string_view after_packages(std::string_view file) {
+  const std::string_view site = after_folder(file, "site-packages");
+  const std::string_view dist = after_folder(file, "dist-packages");
+  return site.empty() || (!dist.empty() && dist.size() < site.size()) ? dist : site;
+}
+
+// What follows a folder that begins so and goes on as in `python3.12`, `python3.13t` or `python311.zip`.
+std::string_view after_version(std::string_view file, std::string_view start) {
+  const std::size_t found = file.rfind(start);
+  if (found == kNowhere) return {};
+  std::string_view rest = file.substr(found + start.size());
+  const std::size_t version_size = rest.find_first_not_of("0123456789.");
+  if (version_size == 0 || version_size == kNowhere) return {};
+  rest.remove_prefix(version_size);
+  rest.remove_prefix(rest.starts_with("zip") ? 3 : rest.starts_with('t') ? 1 : 0);
+  return rest.starts_with(start[0]) ? rest.substr(1) : std::string_view();
+}
+
+std::string_view after_standard_library(std::string_view file) {
+  for (const std::string_view start : {"/lib/python3", "/lib64/python3"}) {
+    if (const std::string_view rest = after_version(file, start); !rest.empty()) return rest;
+  }
+  if (const std::size_t found = file.rfind("\\Lib\\"); found != kNowhere) return file.substr(found + 5);
+  // Up to 3.10 it is spelled as many a project's own folder is.
+  const std::string_view rest = after_version(file, "\\Python3");
+  return rest.starts_with("lib\\") ? rest.substr(4) : std::string_view();
 }
 
 }  // namespace
 
-bool is_in_package(std::string_view file) {
-  return file.find("/site-packages/") != std::string_view::npos ||
-         file.find("/dist-packages/") != std::string_view::npos;
-}
+bool is_in_package(std::string_view file) { return !after_packages(file).empty(); }
 
 bool is_in_standard_library(std::string_view file) {
-  return file.starts_with("<frozen ") || (in_python_library(file) && !is_in_package(file));
+  return file.starts_with("<frozen ") || (!after_standard_library(file).empty() && !is_in_package(file));
 }
 
 bool is_file(std::string_view file, std::string_view ending) {
-  return file.ends_with(ending) && (file.size() == ending.size() || file[file.size() - ending.size() - 1] == '/');
+  if (file.size() < ending.size()) return false;
+  const std::size_t start = file.size() - ending.size();
+  return (start == 0 || is_separator(file[start - 1])) &&
+         std::equal(ending.begin(), ending.end(), file.substr(start).begin(),
+                    [](char a, char b) { return a == b || (is_separator(a) && is_separator(b)); });
+}
+
+bool is_in_folder(std::string_view file, std::string_view folder) { return !after_folder(file, folder).empty(); }
+
+std::string_view base_name(std::string_view file) { return file.substr(file.find_last_of("/\\") + 1); }
+
+std::string_view import_path(std::string_view file) {
+  if (const std::string_view rest = after_packages(file); !rest.empty()) return rest;
+  const std::string_view rest = after_standard_library(file);
+  return rest.empty() ? file : rest;
+}
+
+std::string with_slashes(std::string_view file) {
+  std::string path(file);
+  std::replace(path.begin(), path.end(), '\\', '/');
+  return path;
 }
 
 }  // namespace pystack

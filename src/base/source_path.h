@@ -1,8 +1,10 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 
-// Whose code a Python file holds, judged by its path alone, since the target may be gone.
+// Whose code a Python file holds, judged by its path alone, since the target may be gone. A profile of any
+// system can be read on any other, so both `/` and `\` separate components.
 namespace pystack {
 
 bool is_in_package(std::string_view file);
@@ -12,5 +14,16 @@ inline bool is_in_library(std::string_view file) { return is_in_package(file) ||
 
 // Whether the path ends in these whole components, such as "asyncio/locks.py".
 bool is_file(std::string_view file, std::string_view ending);
+
+// Whether one of its folders has this name.
+bool is_in_folder(std::string_view file, std::string_view folder);
+
+// The last component.
+std::string_view base_name(std::string_view file);
+
+// Of a library's file, what follows the folder from which it is imported: "asyncio/tasks.py". Of any other, all.
+std::string_view import_path(std::string_view file);
+
+std::string with_slashes(std::string_view file);
 
 }  // namespace pystack

@@ -33,12 +33,13 @@ std::string content_of(std::FILE* file) {
 std::vector<std::string> paths_to_try(const Place& place, const std::string& path) {
   std::vector<std::string> paths{path};
   if (!place.is_checkout) return paths;
-  for (std::size_t slash = path.find('/', 1); slash != std::string::npos; slash = path.find('/', slash + 1)) {
+  for (std::size_t slash = path.find_first_of("/\\", 1); slash != std::string::npos;
+       slash = path.find_first_of("/\\", slash + 1)) {
     const std::string end = path.substr(slash);
     const std::string& longer = paths.back();
     if (is_in_standard_library(path) && !is_in_library(end)) break;
     if (is_in_package(path) && !is_in_package(longer)) break;
-    paths.push_back(end);
+    paths.push_back(with_slashes(end));
   }
   return paths;
 }

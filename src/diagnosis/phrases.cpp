@@ -95,7 +95,7 @@ std::string place_of(const WaitGraph& graph, Actor actor) {
 std::string place_of(const Dump& dump, const DumpedFrame* frame) {
   if (frame == nullptr) return "";
   const std::string source = source_of(dump, *frame);
-  return fmt::format(", at {}{} in {}{}{}", printable(std::string_view(frame->file).substr(frame->file.rfind('/') + 1)),
+  return fmt::format(", at {}{} in {}{}{}", printable(base_name(frame->file)),
                      frame->position.line < 0 ? "" : fmt::format(":{}", frame->position.line),
                      printable(frame->function), source.empty() ? "" : ": ", source);
 }

@@ -35,7 +35,7 @@ StallWatch::Role StallWatch::role_of(const python::Thread& thread) {
     if (!frame.shown) continue;
     const Function& function = frame.code->function;
     const bool is_handle = function.name.ends_with("_run") && is_file(function.file, "asyncio/events.py");
-    const bool is_of_asyncio = function.file.find("/asyncio/") != std::string::npos;
+    const bool is_of_asyncio = is_in_folder(function.file, "asyncio");
     if (is_handle || frame.code->is_coroutine || (is_on_runner && !is_of_asyncio)) role = Role::Callback;
     if (role == Role::None && function.name.ends_with("run") && is_file(function.file, "gevent/hub.py"))
       role = Role::Hub;

@@ -20,15 +20,8 @@ constexpr std::size_t kLibrariesNamed = 4;
 // "asyncio" for ".../lib/python3.12/asyncio/tasks.py", and "threading" for ".../threading.py".
 std::string_view library_of(std::string_view file) {
   constexpr std::string_view kFrozen = "<frozen ";
-  constexpr std::string_view kPackages = "-packages/";
-  if (file.starts_with(kFrozen)) {
-    file.remove_prefix(kFrozen.size());
-  } else if (is_in_package(file)) {
-    file.remove_prefix(file.rfind(kPackages) + kPackages.size());
-  } else {
-    file.remove_prefix(file.find('/', file.rfind("/python3") + 1) + 1);
-  }
-  return file.substr(0, file.find_first_of("/.>"));
+  file = file.starts_with(kFrozen) ? file.substr(kFrozen.size()) : import_path(file);
+  return file.substr(0, file.find_first_of("/\\.>"));
 }
 
 bool is_python(const DumpedFrame& frame) { return frame.kind == FrameKind::Python; }

@@ -16,7 +16,7 @@ constexpr std::array<std::string_view, 22> kExtensions{".py", ".pyw", ".pyx", ".
                                                        ".rs", ".go",  ".zig", ".f",   ".f90", ".S"};
 
 std::string_view extension_of(std::string_view path) {
-  const std::string_view name = path.substr(path.rfind('/') + 1);
+  const std::string_view name = base_name(path);
   return name.substr(std::min(name.rfind('.'), name.size()));
 }
 

@@ -39,17 +39,9 @@ bool matches_end(const std::string& pattern, const std::string& text, std::strin
   return glob_matches(pattern, text) || glob_matches("*" + std::string(separator) + pattern, text);
 }
 
-// The part of a library's path that is its import path, so that `lib` or `python3*` do not match every library.
-std::string import_path(const std::string& file) {
-  for (const std::string_view root : {"-packages/", "/python3"}) {
-    const std::size_t found = is_in_library(file) ? file.rfind(root) : kNowhere;
-    if (found != kNowhere) return file.substr(file.find('/', found + 1) + 1);
-  }
-  return file;
-}
-
+// Only by its import path, so that `lib` or `python3*` do not match every library.
 bool matches_module(std::string pattern, const std::string& file, bool may_be_folder) {
-  std::string path = import_path(file);
+  std::string path = printable(with_slashes(import_path(file)));
   if (path.starts_with("<frozen ") && path.ends_with('>')) {
     path = path.substr(8, path.size() - 9);
     std::replace(path.begin(), path.end(), '.', '/');
@@ -81,14 +73,15 @@ std::vector<bool> matching(const std::vector<std::string>& patterns, const Stack
     for (FunctionId id = 0; id < found.size(); ++id) {
       if (matches_name(pattern, printable(stacks.function(id).name))) found[id] = names_function = true;
     }
-    const bool names_file = pattern.find_first_of("./<") != kNowhere;
+    const bool names_file = given.find_first_of("./\\<") != kNowhere;
+    const std::string path_pattern = printable(with_slashes(given));
     for (FunctionId id = 0; id < found.size(); ++id) {
       const Function& function = stacks.function(id);
       if (!function.module.empty() && glob_matches(pattern, printable(function.module))) found[id] = true;
       if (found[id] || function.file.empty()) continue;
-      const std::string file = printable(function.file);
+      const std::string& file = function.file;
       // Only in a library do we know that a folder is a package, rather than the place of the whole program.
-      found[id] = (names_file && matches_end(pattern, file, "/")) ||
+      found[id] = (names_file && matches_end(path_pattern, printable(with_slashes(file)), "/")) ||
                   matches_module(pattern, file, !names_function || is_in_library(file)) ||
                   (!names_function && matches_name_in_module(pattern, printable(function.name), file));
     }

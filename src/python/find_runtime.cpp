@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "base/source_path.h"
 #include "base/text.h"
 #include "image/image.h"
 #include "python/layout/read_layout.h"
@@ -30,7 +31,7 @@ bool is_live(PageCache& memory, const FoundRuntime& runtime) {
 // Names only set the order of the search.
 int rank(const MappedFile& file) {
   if (file.is_executable) return 0;
-  return file.path.find("python", file.path.rfind('/') + 1) != std::string::npos ? 1 : 2;
+  return base_name(file.path).find("python") != std::string::npos ? 1 : 2;
 }
 
 class Search {

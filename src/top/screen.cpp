@@ -43,7 +43,8 @@ std::string start_of(std::string_view text, std::size_t width) {
 std::string end_of(std::string_view text, std::size_t width) {
   if (width_of(text) <= width) return std::string(text);
   const std::string_view end = without_first(text, width_of(text) - width + 1);
-  return "…" + std::string(end.substr(end.find('/') == std::string_view::npos ? 0 : end.find('/')));
+  const std::size_t separator = end.find_first_of("/\\");
+  return "…" + std::string(end.substr(separator == std::string_view::npos ? 0 : separator));
 }
 
 // Every text passes through here, so none can act on the terminal.

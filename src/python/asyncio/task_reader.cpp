@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/source_path.h"
 #include "python/asyncio/linking.h"
 
 namespace pystack::python {
@@ -257,9 +258,8 @@ class Walk {
       const std::size_t inherited = count_inherited(chain);
       if (inherited == 0) continue;
       const bool has_own_loop = std::any_of(
-          chain.begin() + static_cast<std::ptrdiff_t>(inherited), chain.end(), [](const ChainedFrame& frame) {
-            return frame.shown && frame.code->function.file.find("/asyncio/") != std::string::npos;
-          });
+          chain.begin() + static_cast<std::ptrdiff_t>(inherited), chain.end(),
+          [](const ChainedFrame& frame) { return frame.shown && is_in_folder(frame.code->function.file, "asyncio"); });
       const Address its_loop = loop;
       const bool ran_the_fork = std::any_of(entries_.begin(), entries_.end(), [&](const Entry& entry) {
         return entry.loop == its_loop && entry.task.is_running &&

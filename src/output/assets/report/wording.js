@@ -46,10 +46,11 @@ export function visible(text) {
  * @param {string} path
  */
 export function shortPath(path) {
-  const library = [...path.matchAll(/\/(?:(?:site|dist)-packages|lib(?:64)?\/python3[\d.]*t?)(?=\/)/g)].at(-1);
+  const roots = /[/\\](?:site|dist)-packages(?=[/\\])|\/lib(?:64)?\/python3[\d.]*t?(?=\/)|\\Lib(?=\\)/g;
+  const library = [...path.matchAll(roots)].at(-1);
   if (library) return path.slice(library.index + library[0].length + 1);
   return path
-    .split("/")
-    .slice(path.endsWith("/__init__.py") ? -2 : -1)
+    .split(/[/\\]/)
+    .slice(/[/\\]__init__\.py$/.test(path) ? -2 : -1)
     .join("/");
 }
