@@ -5,6 +5,7 @@
 #include <cmath>
 #include <deque>
 
+#include "base/prefetch.h"
 #include "base/text.h"
 #include "input/builder.h"
 #include "input/collapsed_frame.h"
@@ -164,7 +165,7 @@ class Reader {
     const std::span<Part> parts = std::span(parts_).last(changed_.size());
     for (std::size_t index = 0; index < parts.size(); ++index) {
       parts[index] = recent_[changed_[index].hash % kRecent];
-      __builtin_prefetch(parts[index].text.data());
+      prefetch(parts[index].text.data());
     }
     for (std::size_t index = 0; index < parts.size(); ++index) {
       const auto& [text, hash] = changed_[index];

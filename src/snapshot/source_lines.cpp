@@ -54,9 +54,8 @@ void pick_lines(std::string_view content, SourceLines::mapped_type& lines) {
   if (content.starts_with(kByteOrderMark)) content.remove_prefix(kByteOrderMark.size());
   auto wanted = lines.begin();
   for (std::int32_t number = 1; wanted != lines.end() && !content.empty(); ++number) {
-    const auto* const end =
-        std::find_if(content.begin(), content.end(), [](char next) { return next == '\n' || next == '\r'; });
-    const std::string_view line(content.begin(), end);
+    const std::string_view line(content.begin(), std::find_if(content.begin(), content.end(),
+                                                              [](char next) { return next == '\n' || next == '\r'; }));
     if (number == wanted->first) (wanted++)->second = shortened(line);
     content.remove_prefix(line.size());
     content.remove_prefix(content.starts_with("\r\n") ? 2 : std::min<std::size_t>(content.size(), 1));

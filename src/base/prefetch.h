@@ -1,0 +1,18 @@
+#pragma once
+
+#if defined(_MSC_VER) && !defined(__clang__)
+#include <intrin.h>
+#endif
+
+namespace pystack {
+
+// Asks the CPU to bring those bytes near. The address need not be valid.
+inline void prefetch(const char* bytes) {
+#if defined(_MSC_VER) && !defined(__clang__)
+  _mm_prefetch(bytes, _MM_HINT_T0);
+#else
+  __builtin_prefetch(bytes);
+#endif
+}
+
+}  // namespace pystack
