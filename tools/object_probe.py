@@ -23,8 +23,8 @@ def contents(holder: object, item: Any) -> list[int]:
     return list((item * (type(holder).__basicsize__ // ctypes.sizeof(item))).from_address(id(holder)))
 
 
-def offset_of(value: int, holder: object) -> int:
-    return contents(holder, ctypes.c_uint64).index(value, HEADER // 8) * 8
+def offset_of(value: int, holder: object, item: Any = ctypes.c_uint64) -> int:
+    return contents(holder, item).index(value, HEADER // ctypes.sizeof(item)) * ctypes.sizeof(item)
 
 
 async def wait_for(future: Any) -> None:
@@ -64,4 +64,4 @@ async def probe_tasks() -> None:
 asyncio.run(probe_tasks())
 lock = _thread.RLock()
 with lock:
-    print("lock.owner", offset_of(_thread.get_ident(), lock) - HEADER)
+    print("lock.owner", offset_of(_thread.get_ident(), lock, ctypes.c_ulong) - HEADER)

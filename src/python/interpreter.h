@@ -86,7 +86,7 @@ class Interpreter {
     Address collecting_frame = 0;
     std::int64_t id = 0;
     std::uint64_t next_thread_id = 0;
-    std::uint64_t switches = 0;
+    std::uint32_t switches = 0;
     std::uint64_t code_generation = 0;
     bool gil_enabled = false;
     bool counts_all_switches = false;

@@ -46,8 +46,8 @@ bool Thread::read_state() {
                           get_word(memory_, frame_slot).value_or(0),
                           member(layout.chunk),
                           member(layout.id),
-                          member(layout.ident),
-                          static_cast<Pid>(member(layout.native_id)),
+                          reader_.layout().as_long(member(layout.ident)),
+                          static_cast<Pid>(reader_.layout().as_long(member(layout.native_id))),
                           member(layout.state) == kAttached,
                           member(layout.context_version)};
   if (!readable) return false;

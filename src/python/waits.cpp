@@ -127,7 +127,8 @@ std::optional<Wait> Waits::wait_on_builtin(Address object) const {
   const Layout& layout = objects_.layout();
   if (objects_.is_instance(object, "_thread.lock")) return Wait{Kind::Lock, "a lock", object};
   if (objects_.is_instance(object, "_thread.RLock")) {
-    return Wait{Kind::Lock, "a lock", object, objects_.word(object + layout.object_header_size() + layout.lock.owner)};
+    const Address owner = object + layout.object_header_size() + layout.lock.owner;
+    return Wait{Kind::Lock, "a lock", object, layout.as_long(objects_.word(owner))};
   }
   if (objects_.is_instance(object, "_queue.SimpleQueue")) return Wait{Kind::Queue, "an item from a queue", object};
   if (objects_.is_instance(object, "_multiprocessing.SemLock")) {

@@ -48,6 +48,7 @@ struct Layout {
   Address reference_tags = 0;  // The low bits of a frame's references that are no part of the address.
 
   LineFormat line_format = LineFormat::Positions;
+  std::uint32_t long_size = 8;  // Of C's `long`.
 
   struct {
     Field<Address> interpreters;
@@ -73,13 +74,14 @@ struct Layout {
     std::uint32_t size = 0;
     Field<Address> last_holder;
     Field<std::int32_t> enabled, locked;
-    Field<std::uint64_t> switches;
+    Field<std::uint32_t> switches;  // Its low half, where it has another.
   } gil;
 
   struct {
     Field<Address> previous, next, interpreter, frame, chunk;
     Field<Address> cframe;  // With this, `frame` is a member of the structure that it points to.
-    Field<std::uint64_t> id, ident, native_id, context_version;
+    Field<std::uint64_t> id, context_version;
+    Field<std::uint64_t> ident, native_id;  // For `as_long`.
     Field<std::int32_t> state;
   } thread;
 
@@ -191,7 +193,7 @@ struct Layout {
 
   struct {
     Field<Address> name, shared_keys, base, members;
-    Field<std::uint64_t> flags;
+    Field<std::uint32_t> flags;
     Field<std::int64_t> basic_size, dict_offset;
     std::uint64_t managed_dict_flag = 0;
     std::uint64_t inline_values_flag = 0;
@@ -256,6 +258,11 @@ struct Layout {
     return static_cast<std::size_t>(1 + caches[opcode] - '0');
   }
   [[nodiscard]] Address untagged(Address reference) const { return reference & ~reference_tags; }
+
+  // The `unsigned long` with which that word begins.
+  [[nodiscard]] std::uint64_t as_long(std::uint64_t word) const {
+    return long_size == sizeof word ? word : static_cast<std::uint32_t>(word);
+  }
 };
 
 }  // namespace pystack::python

@@ -18,6 +18,10 @@ tl::unexpected<Error> refuse_pre_release(const Version& version) {
   return tl::make_unexpected(unsupported("CPython " + version.text() + ", a pre-release whose layout may be its own"));
 }
 
+tl::unexpected<Error> refuse_unknown(const std::string& name) {
+  return tl::make_unexpected(unsupported(name + ", whose layout is unknown", "look for a newer pystack-sample"));
+}
+
 // The version that the newest interpreter gives for itself, if this layout leads there.
 Read<std::uint64_t> read_hexversion(PageCache& memory, Address runtime, const Layout& layout) {
   const Objects objects(layout, memory);
@@ -34,6 +38,7 @@ Result<Layout> find_layout_by_trial(PageCache& memory, Address runtime) {
     Layout layout;
     DebugOffsets no_table({});
     schema.fill(layout, no_table);
+    if (!fit_to_system(schema.minor_number, layout, no_table)) continue;
     layout.version.hex = static_cast<std::uint32_t>(read_hexversion(memory, runtime, layout).value_or(0));
     if (layout.version.major_number() != 3 || layout.version.minor_number() != schema.minor_number) continue;
     if (!layout.version.is_final()) return refuse_pre_release(layout.version);
@@ -79,14 +84,13 @@ Result<Layout> read_layout(PageCache& memory, Address runtime) {
   const auto schema = std::find_if(schemas().begin(), schemas().end(), [&](const Schema& candidate) {
     return layout.version.major_number() == 3 && candidate.minor_number == layout.version.minor_number();
   });
-  if (schema == schemas().end() || schema->table_size == 0) {
-    return tl::make_unexpected(unsupported(name + ", whose layout is unknown", "look for a newer pystack-sample"));
-  }
+  if (schema == schemas().end() || schema->table_size == 0) return refuse_unknown(name);
   if (!layout.version.is_final()) return refuse_pre_release(layout.version);
 
   if (const Read<std::vector<std::byte>> bytes = memory.copy(runtime, schema->table_size)) {
     DebugOffsets table(*bytes);
     schema->fill(layout, table);
+    if (!fit_to_system(schema->minor_number, layout, table)) return refuse_unknown(name);
     if (table.plausible() && frame_header_is_whole(layout)) return layout;
   }
   return tl::make_unexpected(

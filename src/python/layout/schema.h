@@ -34,4 +34,8 @@ struct Schema {
 // In rising order of version.
 std::span<const Schema> schemas();
 
+// Schemas are those of Linux on x86-64. This changes what differs on the system of this build, and gives false if
+// that is not known for the minor. The system's folder defines it.
+bool fit_to_system(unsigned minor_number, Layout& layout, DebugOffsets& table);
+
 }  // namespace pystack::python
