@@ -56,8 +56,8 @@ Process::~Process() = default;
 
 Process Process::attach(std::int64_t pid) {
   auto state = std::make_unique<State>();
-  state->process =
-      value_or_throw(pystack::PythonProcess::attach(*pystack::platform::process_tree(), pid, state->stacks));
+  const auto tree = pystack::platform::process_tree();
+  state->process = value_or_throw(pystack::PythonProcess::attach(*tree, tree->meant_by(pid), state->stacks));
   return Process(std::move(state));
 }
 

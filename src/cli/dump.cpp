@@ -118,7 +118,7 @@ class Dumps {
   }
 
   void add_named(Pid pid) {
-    const Result<void> added = add(pid);
+    const Result<void> added = add(tree_->meant_by(pid));
     const bool has_python = add_descendants(pid);
     if (added || (has_python && added.error().kind == ErrorKind::NotPython)) return;
     note(with_python_descendants(added.error(), *tree_, pid));

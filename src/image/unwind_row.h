@@ -50,6 +50,9 @@ class UnwindTable {
 
   [[nodiscard]] virtual bool covers(Address address) const = 0;
   [[nodiscard]] virtual std::optional<UnwindRow> row_at(Address address) const = 0;
+
+  // For the instruction at which a thread was stopped, in a format whose rows leave out the epilogues.
+  [[nodiscard]] virtual std::optional<UnwindRow> row_of_stop(Address address) const { return row_at(address); }
 };
 
 }  // namespace pystack

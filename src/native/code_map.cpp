@@ -190,12 +190,12 @@ std::unique_ptr<CodeMap::Entry> CodeMap::make_entry(const Region& region, Addres
     entry->jump = get_word(memory_, pointer).value_or(0);
 
   if (region.module != nullptr) {
-    entry->row = region.module->row_at(entry->address);
+    entry->row = is_return ? region.module->row_at(entry->address) : region.module->row_of_stop(address);
     entry->function_start = entry->row ? entry->row->function_start : region.module->function_start(entry->address);
   } else {
     entry->code = std::move(code);
     const auto& [name, table] = entry->announcement = jit_->find(entry->address);
-    if (table) entry->row = table->table->row_at(entry->address);
+    if (table) entry->row = is_return ? table->table->row_at(entry->address) : table->table->row_of_stop(address);
     entry->function_start = entry->row ? entry->row->function_start : name ? name->start : 0;
   }
   if (const auto context = cpu::signal_context(around)) entry->row = row_of_signal(address, *context);

@@ -43,6 +43,9 @@ class Module {
 
   virtual std::optional<UnwindRow> row_at(Address address) = 0;
 
+  // As `UnwindTable::row_of_stop`.
+  virtual std::optional<UnwindRow> row_of_stop(Address address) { return row_at(address); }
+
   // By its symbols, which this loads. Null if none holds the address.
   virtual Address function_start(Address address) = 0;
 

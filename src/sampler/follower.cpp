@@ -53,7 +53,7 @@ Result<void> Follower::try_attach(Pid pid, Followed& process) {
 }
 
 Result<void> Follower::attach(Pid pid) {
-  TRY_SET(const std::unique_ptr<Target> target, tree_.open(pid));
+  TRY_SET(const std::unique_ptr<Target> target, tree_.open(tree_.meant_by(pid)));
   root_ = target->pid();  // It differs if `pid` is a thread's id.
   Result<void> attached = try_attach(root_, processes_[root_]);
   if (attached || !options_.subprocesses) return attached;

@@ -28,8 +28,9 @@ Read<bool> PythonProcess::sample_paused(const Target::PausedAction& before_resum
 IntegerMap<std::string> PythonProcess::thread_names(python::Interpreter& interpreter) const {
   IntegerMap<std::string> names = interpreter.names().read();
   // A program that never imports `threading` has no record of its first thread, which that module would call so.
+  const Pid first = target_->main_thread();
   for (const python::Interpreter::Member& member : interpreter.members()) {
-    if (member.thread->tid() == target_->pid()) names.try_emplace(member.thread->state().ident, "MainThread");
+    if (member.thread->tid() == first) names.try_emplace(member.thread->state().ident, "MainThread");
   }
   return names;
 }

@@ -38,6 +38,9 @@ class ProcessTree {
   [[nodiscard]] virtual Result<std::unique_ptr<Target>> open(Pid pid) const = 0;
   [[nodiscard]] virtual std::vector<Pid> children(Pid pid) const = 0;
 
+  // The process that the user means by this one: another if this only stands in for it, as a venv's python.exe does.
+  [[nodiscard]] virtual Pid meant_by(Pid pid) const { return pid; }
+
   // The others whose command line this extended regular expression matches, in rising order.
   [[nodiscard]] virtual Result<std::vector<Pid>> matching(const std::string& pattern) const = 0;
 

@@ -78,6 +78,9 @@ class Target {
   // stayed behind in the parent at a fork.
   virtual std::optional<Pid> thread_id(Pid own_id, Address handle) = 0;
 
+  // The id of the process's first thread.
+  virtual Pid main_thread() { return pid(); }
+
   // Whether the thread is on a CPU or waits for one.
   virtual bool is_running(Pid tid) = 0;
 
