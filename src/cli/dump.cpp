@@ -11,6 +11,7 @@
 #include "platform/platform.h"
 #include "snapshot/family.h"
 #include "snapshot/source_lines.h"
+#include "target/hints.h"
 
 namespace pystack::cli {
 namespace {
@@ -137,9 +138,8 @@ class Dumps {
       any = add_descendants(pid) || any;
     }
     if (any) return;
-    note({ErrorKind::NoSuchProcess,
-          fmt::format("no Python process has a command line that matches {}. `pgrep -a python` lists the likely ones.",
-                      printable(pattern))});
+    note({ErrorKind::NoSuchProcess, fmt::format("no Python process has a command line that matches {}. {}",
+                                                printable(pattern), how_to_list_pythons())});
   }
 
   [[nodiscard]] Result<void> print() const {

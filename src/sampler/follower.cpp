@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "snapshot/family.h"
+#include "target/hints.h"
 
 namespace pystack {
 namespace {
@@ -220,8 +221,7 @@ std::optional<Error> Follower::failure() const {
   }
   if (refusal_ || saw_python_) return refusal_;
   if (!launched_) {
-    return Error{ErrorKind::NotPython,
-                 "neither that process nor any descendant ran Python. `pgrep -a python` lists the likely ones."};
+    return Error{ErrorKind::NotPython, "neither that process nor any descendant ran Python. " + how_to_list_pythons()};
   }
   if (clock_.now() - start_ < kTooBrief || tree_.image_stamp(root_) != 0) return std::nullopt;
   return Error{ErrorKind::NotPython,

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "python/find_runtime.h"
+#include "target/hints.h"
 
 namespace pystack {
 namespace {
@@ -34,7 +35,7 @@ Error with_python_descendants(Error error, const ProcessTree& tree, Pid pid) {
   std::vector<Pid> found = descendants_of(tree, pid);
   std::erase_if(found, [&](Pid member) { return !runs_python(tree, member); });
   if (found.empty()) {
-    error.message += " Nor is any of its descendants. `pgrep -a python` lists the likely ones.";
+    error.message += " Nor is any of its descendants. " + how_to_list_pythons();
     return error;
   }
   const std::string more = found.size() > kMaxNamed ? fmt::format(" and {} more", found.size() - kMaxNamed) : "";

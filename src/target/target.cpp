@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "target/hints.h"
+
 namespace pystack {
 
 Read<void> Target::read_into(Address address, std::span<std::byte> into) {
@@ -24,7 +26,7 @@ Error Target::error_for(Fault fault) const {
 
 Error no_such_process(Pid pid) {
   return {ErrorKind::NoSuchProcess,
-          fmt::format("there is no process {}, or it has ended. `pgrep -a python` lists the likely ones.", pid)};
+          fmt::format("there is no process {}, or it has ended. {}", pid, how_to_list_pythons())};
 }
 
 }  // namespace pystack
