@@ -287,11 +287,14 @@ static void dict_keys(void) {
 static void scalars(void) {
   PyASCIIObject string = {0};
   string.state.kind = 1;
-  uint32_t state;
-  memcpy(&state, &string.state, sizeof state);
-  VALUE(string.kind_shift, __builtin_ctz(state));
+  // Where a plain member comes first, MSVC begins the bit fields in the next word.
+  uint32_t words[2] = {0};
+  memcpy(words, &string.state, sizeof string.state);
+  const size_t word = words[0] == 0;
+  VALUE(string.kind_shift, __builtin_ctz(words[word]));
   LISTED(string.length, PyASCIIObject, length, unicode_object.length);
-  LISTED(string.state, PyASCIIObject, state, unicode_object.state);
+  const size_t state = offsetof(PyASCIIObject, state);
+  FROM_TABLE(string.state, unicode_object.state, state + word * sizeof words[0], state);
   FROM_TABLE(string.ascii_data, unicode_object.asciiobject_size, sizeof string, sizeof string);
   FROM_TABLE(string.compact_data, unicode_object.asciiobject_size, sizeof(PyCompactUnicodeObject), sizeof string);
   LISTED(bytes.size, PyBytesObject, ob_base.ob_size, bytes_object.ob_size);
