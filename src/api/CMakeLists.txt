@@ -5,7 +5,7 @@ target_link_libraries(pystack_sample PRIVATE pystack_platform pystack_snapshot)
 target_compile_features(pystack_sample PUBLIC cxx_std_17)
 target_include_directories(pystack_sample PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-set_target_properties(pystack_sample PROPERTIES
+set_target_properties(pystack_sample PROPERTIES WINDOWS_EXPORT_ALL_SYMBOLS ON
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
 include(CMakePackageConfigHelpers)

@@ -14,7 +14,8 @@
 // What each operating system provides, in a folder of its own.
 namespace pystack::platform {
 
-// To be called first. It keeps the files that we open off the numbers of closed standard streams.
+// To be called first. It readies the standard streams, and keeps the files that we open off the numbers of closed ones.
+// On Windows it does not return in a process that this program has started as its keeper.
 void prepare_descriptors();
 
 // Tunes the allocator for a program that builds one large result and ends. To be called before any thread starts.

@@ -1,0 +1,100 @@
+#include "native/pe/pe_module.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/source_path.h"
+#include "image/symbol_table.h"
+
+namespace pystack::native {
+namespace {
+
+// Functions are named by the exports, which are read while the target lives.
+class PeBinary final : public Binary {
+ public:
+  explicit PeBinary(std::string_view name) : name_(name) {}
+
+  SymbolTable symbols;
+
+  std::vector<NamedFrame> frames_at(Address address, Address function_start, const FetchDebugFile& /*fetch*/) override {
+    // The cold part of a function may lie far from its start.
+    const Address place = function_start != 0 ? function_start : address;
+    const std::optional<SymbolTable::Symbol> symbol = symbols.find(place, place);
+    std::string name = symbol ? readable_name(symbol->name) : fmt::format("{}+{:#x}", name_, place);
+    return {{{FrameKind::Native, std::move(name), "", kNoLine, name_}}};
+  }
+
+ private:
+  std::string name_;
+};
+
+// An export has no size. But the stubs of the system calls, which need no entry in the table, have all the same.
+std::size_t size_of_export(std::string_view name, bool is_ntdll) { return is_ntdll && name.starts_with("Nt") ? 24 : 0; }
+
+}  // namespace
+
+std::shared_ptr<Module> Module::load(PageCache& memory, const Mapping& first, Catalog& catalog) {
+  std::optional<pe::Headers> headers = pe::read_headers(memory, first.start);
+  if (!headers || !headers->is_64_bit) return nullptr;
+  auto module = std::make_shared<PeModule>(memory, first, std::move(*headers), catalog);
+  return module->witness().bytes.empty() ? nullptr : module;
+}
+
+PeModule::PeModule(PageCache& memory, Mapping first, pe::Headers headers, Catalog& catalog)
+    : Module(std::move(first)), memory_(memory), catalog_(catalog), headers_(std::move(headers)) {
+  witness_ = Witness::take(memory, headers_.base + headers_.identity.offset, headers_.identity.size);
+  if (!is_ntdll()) return;
+  for (const std::string_view name : {"RtlUserThreadStart", "LdrInitializeThunk"})
+    thread_starts_.push_back(pe::find_export(memory, headers_, name));
+}
+
+bool PeModule::is_ntdll() const { return base_name(first_.path) == "ntdll.dll"; }
+
+bool PeModule::has_code_at(const Mapping& mapping) const { return mapping.start - mapping.offset == headers_.base; }
+
+Address PeModule::find_exported(std::string_view name) const { return pe::find_export(memory_, headers_, name); }
+
+const pe::FunctionTable& PeModule::table() {
+  const auto [offset, size] = headers_.functions;
+  if (!table_) table_.emplace(memory_, headers_.base, headers_.base + offset, size / sizeof(pe::FunctionEntry));
+  return *table_;
+}
+
+std::optional<UnwindRow> PeModule::marked(std::optional<UnwindRow> row) const {
+  if (row) row->is_outermost = std::count(thread_starts_.begin(), thread_starts_.end(), row->function_start) != 0;
+  return row;
+}
+
+std::optional<UnwindRow> PeModule::row_at(Address address) { return marked(table().row_at(address)); }
+
+std::optional<UnwindRow> PeModule::row_of_stop(Address address) {
+  return table().covers(address) ? marked(table().row_of_stop(address)) : pe::row_of_leaf();
+}
+
+// Only leaves and hand-written code lack an entry, and nothing says where they begin.
+Address PeModule::function_start(Address /*address*/) { return 0; }
+
+Binary& PeModule::binary() {
+  if (binary_ != nullptr) return *binary_;
+  const std::string_view identity(reinterpret_cast<const char*>(witness_.bytes.data()), witness_.bytes.size());
+  std::unique_ptr<Binary>& shared = catalog_.binary(fmt::format("{} {}", first_.path, identity));
+  if (!shared) {
+    auto made = std::make_unique<PeBinary>(base_name(first_.path));
+    pe::for_each_export(memory_, headers_, [&](std::string_view name, std::uint32_t offset) {
+      made->symbols.add(offset, size_of_export(name, is_ntdll()), name, !name.starts_with("Zw"));
+    });
+    // If it was unloaded meanwhile, those may be the names of its successor.
+    Hearing hearing;
+    hearing.call(witness_);
+    if (!hearing.hear(memory_.target())) made->symbols = {};
+    shared = std::move(made);
+  }
+  return *(binary_ = shared.get());
+}
+
+LocationId PeModule::locate(Address address, Address function_start) {
+  return catalog_.add(binary(), address - headers_.base, function_start != 0 ? function_start - headers_.base : 0);
+}
+
+}  // namespace pystack::native

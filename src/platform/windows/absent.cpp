@@ -1,0 +1,18 @@
+// The services that only ELF's core files and debug files need.
+#include "platform/platform.h"
+
+namespace pystack::platform {
+
+FileAccess file_access() {
+  const auto refuse = [](const auto&...) -> FileAccess::Opened {
+    return tl::make_unexpected("only the build for Linux reads core files");
+  };
+  return {refuse, refuse};
+}
+
+Result<std::function<File(const std::string&)>> debug_file_server() {
+  return fail(ErrorKind::Usage,
+              "--debuginfod serves the debug files of ELF, which Windows does not use. Leave it out.");
+}
+
+}  // namespace pystack::platform

@@ -1,0 +1,103 @@
+#include "platform/windows/keeper.h"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <sstream>
+
+#include "base/integer_map.h"
+#include "platform/windows/process.h"
+#include "platform/windows/spawn.h"
+
+namespace pystack::platform {
+namespace {
+
+// Each is 0, or the ids of a process and its thread.
+using Notes = std::array<std::atomic<std::uint64_t>, 4096>;
+static_assert(std::atomic<std::uint64_t>::is_always_lock_free);
+
+// A keeper's whole command line is this and three handles.
+constexpr std::string_view kRole = "pystack-sample-keeper";
+
+constexpr DWORD kStartMilliseconds = 10'000;
+
+std::atomic<bool> is_offered;
+
+Notes* view_of(HANDLE memory) { return static_cast<Notes*>(MapViewOfFile(memory, FILE_MAP_WRITE, 0, 0, 0)); }
+
+// A process is signalled only when its last thread has ended, so no suspension can follow what is read here.
+bool keep(HANDLE sampler, HANDLE memory, HANDLE ready) {
+  const Notes* notes = view_of(memory);
+  take_debug_privilege();
+  if (notes == nullptr || !SetEvent(ready) || WaitForSingleObject(sampler, INFINITE) != WAIT_OBJECT_0) return false;
+  for (const std::uint64_t note : *notes) {
+    if (note == 0) continue;
+    const Handle thread(OpenThread(THREAD_SUSPEND_RESUME | THREAD_QUERY_INFORMATION, FALSE, static_cast<DWORD>(note)));
+    if (thread && GetProcessIdOfThread(thread.get()) == note >> 32) ResumeThread(thread.get());
+  }
+  return true;
+}
+
+struct Keeper {
+  Handle process;
+  Notes* notes = nullptr;
+};
+
+Keeper start_keeper() {
+  SECURITY_ATTRIBUTES inherited{sizeof inherited, nullptr, TRUE};
+  const Handle self(OpenProcess(SYNCHRONIZE, TRUE, GetCurrentProcessId()));
+  const Handle memory(CreateFileMappingW(INVALID_HANDLE_VALUE, &inherited, PAGE_READWRITE, 0, sizeof(Notes), nullptr));
+  const Handle ready(CreateEventW(&inherited, TRUE, FALSE, nullptr));
+  if (!is_offered || !self || !memory || !ready) return {};
+
+  Spawn spawn;
+  spawn.program = path_from([](wchar_t* path, DWORD size) { return GetModuleFileNameW(nullptr, path, size); });
+  spawn.inherited = {self.get(), memory.get(), ready.get()};
+  spawn.command_line = kRole;
+  for (HANDLE handle : spawn.inherited) spawn.command_line += fmt::format(" {}", HandleToLong(handle));
+  // What ends all of a console or a job must not end it with us. A job may forbid leaving.
+  spawn.flags = DETACHED_PROCESS | CREATE_BREAKAWAY_FROM_JOB;
+  tl::expected<Spawned, DWORD> keeper = spawn.start();
+  spawn.flags = DETACHED_PROCESS;
+  if (!keeper) keeper = spawn.start();
+  if (!keeper) return {};
+
+  const std::array events{ready.get(), keeper->process.get()};
+  if (WaitForMultipleObjects(2, events.data(), FALSE, kStartMilliseconds) != WAIT_OBJECT_0) return {};
+  return {std::move(keeper->process), view_of(memory.get())};
+}
+
+const Keeper& keeper() {
+  static const Keeper one = start_keeper();
+  return one;
+}
+
+}  // namespace
+
+void offer_keeper() {
+  is_offered = true;
+  std::istringstream words(narrow(GetCommandLineW()));
+  std::string role;
+  LONG sampler = 0;
+  LONG memory = 0;
+  LONG ready = 0;
+  if (!(words >> role >> sampler >> memory >> ready) || role != kRole) return;
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): a handle is a number.
+  ExitProcess(keep(LongToHandle(sampler), LongToHandle(memory), LongToHandle(ready)) ? 0 : 1);
+}
+
+bool has_keeper() { return keeper().notes != nullptr && !is_signalled(keeper().process); }
+
+KeeperNote::KeeperNote(std::uint32_t pid, std::uint32_t tid) {
+  for (std::atomic<std::uint64_t>& slot : *keeper().notes) {
+    if (std::uint64_t empty = 0; !slot.compare_exchange_strong(empty, pair_key(pid, tid))) continue;
+    slot_ = &slot;
+    return;
+  }
+}
+
+KeeperNote::~KeeperNote() {
+  if (slot_ != nullptr) *slot_ = 0;
+}
+
+}  // namespace pystack::platform

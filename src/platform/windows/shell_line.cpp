@@ -1,0 +1,58 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "platform/platform.h"
+#include "platform/windows/spawn.h"
+#include "platform/windows/streams.h"
+
+namespace pystack::platform {
+namespace {
+
+void set_limits(const Handle& job, DWORD flags) {
+  JOBOBJECT_EXTENDED_LIMIT_INFORMATION limits{};
+  limits.BasicLimitInformation.LimitFlags = flags;
+  SetInformationJobObject(job.get(), JobObjectExtendedLimitInformation, &limits, sizeof limits);
+}
+
+// cmd.exe has no arguments for a line, so `$1` becomes a variable.
+std::string with_argument(std::string line) {
+  for (std::size_t at = 0; (at = line.find("$1", at)) != std::string::npos;) line.replace(at, 2, "%PYSTACK_ARGUMENT%");
+  return line;
+}
+
+}  // namespace
+
+Result<void> run_shell_line(const std::string& line, const std::string& argument,
+                            const std::vector<std::string>& variables, Duration limit) {
+  const Handle nothing = open_null_device();
+  Spawn spawn;
+  spawn.program = path_from(GetSystemDirectoryW) + L"\\cmd.exe";
+  spawn.command_line = fmt::format("cmd.exe /d /s /c \"{}\"", with_argument(line));
+  spawn.streams = {nothing.get(), GetStdHandle(STD_ERROR_HANDLE), GetStdHandle(STD_ERROR_HANDLE)};
+  spawn.variables = variables;
+  spawn.variables.push_back("PYSTACK_ARGUMENT=" + argument);
+  spawn.flags = CREATE_SUSPENDED | CREATE_NEW_PROCESS_GROUP;  // Ctrl-C does not reach a new group.
+  const tl::expected<Spawned, DWORD> shell = spawn.start();
+  if (!shell) {
+    return fail(ErrorKind::CommandNotRunnable, fmt::format("could not be started ({})", reason_for(shell.error())));
+  }
+
+  const Handle job(CreateJobObjectW(nullptr, nullptr));
+  set_limits(job, JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE);
+  AssignProcessToJobObject(job.get(), shell->process.get());
+  ResumeThread(shell->thread.get());
+  const auto milliseconds = std::clamp<std::int64_t>(limit / std::chrono::milliseconds(1), 0, INFINITE - 1);
+  if (WaitForSingleObject(shell->process.get(), static_cast<DWORD>(milliseconds)) != WAIT_OBJECT_0) {
+    TerminateJobObject(job.get(), 1);
+    return fail(ErrorKind::CommandNotRunnable,
+                fmt::format("was killed after {:.3g} s", std::chrono::duration<double>(limit).count()));
+  }
+  set_limits(job, 0);  // What it has left running is meant to.
+  DWORD status = 0;
+  GetExitCodeProcess(shell->process.get(), &status);
+  if (status == 0) return {};
+  return fail(ErrorKind::CommandNotRunnable, fmt::format("ended with status {}", status));
+}
+
+}  // namespace pystack::platform

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <tl/expected.hpp>
+#include <vector>
+
+#include "platform/windows/system.h"
+
+namespace pystack::platform {
+
+struct Spawned {
+  Handle process;
+  Handle thread;
+  DWORD pid = 0;
+};
+
+// A process to start. It inherits no handle but those named here.
+struct Spawn {
+  std::wstring program;  // If empty, the first word of the command line is searched for.
+  std::string command_line;
+  std::optional<std::array<HANDLE, 3>> streams;  // Its stdin, stdout and stderr. Each may be null.
+  std::vector<HANDLE> inherited;                 // These must be inheritable.
+  std::vector<std::string> variables;            // Each "NAME=value", over those of our environment.
+  DWORD flags = 0;
+
+  // Fails with the system's error.
+  [[nodiscard]] tl::expected<Spawned, DWORD> start() const;
+};
+
+// The line that the C runtime splits into these arguments.
+std::string join_arguments(const std::vector<std::string>& arguments);
+
+}  // namespace pystack::platform

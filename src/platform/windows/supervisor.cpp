@@ -1,0 +1,109 @@
+#include <fmt/format.h>
+
+#include <atomic>
+
+#include "base/text.h"
+#include "platform/platform.h"
+#include "platform/windows/spawn.h"
+
+namespace pystack::platform {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A sampler that is behind never sleeps. It then looks for Ctrl-C this often.
+constexpr Duration kLookPeriod = 2ms;
+
+// No timer is finer, so a shorter wait is spent awake.
+constexpr Duration kTimerStep = 500us;
+
+constexpr DWORD kHighResolution = 2;  // CREATE_WAITABLE_TIMER_HIGH_RESOLUTION
+
+// It is never closed, since the handler has a thread of its own and no argument.
+HANDLE interruption() {
+  static HANDLE event = CreateEventW(nullptr, FALSE, FALSE, nullptr);
+  return event;
+}
+
+// The console sends each event to a launched command as well, so none is passed on.
+BOOL WINAPI on_console_event(DWORD event) {
+  SetEvent(interruption());
+  // When the console closes, we have until this returns, or some seconds at most.
+  if (event != CTRL_C_EVENT && event != CTRL_BREAK_EVENT) Sleep(INFINITE);
+  return TRUE;
+}
+
+class WindowsSupervisor final : public Supervisor {
+ public:
+  WindowsSupervisor() { SetConsoleCtrlHandler(on_console_event, TRUE); }
+
+  [[nodiscard]] Instant now() const override { return std::chrono::steady_clock::now(); }
+
+  bool sleep_until(Instant instant) override {
+    for (Instant present = now(); !stopping_ && (present < instant || present >= next_look_); present = now()) {
+      wait(instant - present);
+      next_look_ = now() + kLookPeriod;
+    }
+    return !stopping_;
+  }
+
+  Result<Pid> launch(const std::vector<std::string>& command) override {
+    Spawn spawn;
+    spawn.command_line = join_arguments(command);
+    spawn.streams = {GetStdHandle(STD_INPUT_HANDLE), GetStdHandle(STD_OUTPUT_HANDLE), GetStdHandle(STD_ERROR_HANDLE)};
+    tl::expected<Spawned, DWORD> started = spawn.start();
+    if (!started) {
+      const bool is_missing = started.error() == ERROR_FILE_NOT_FOUND || started.error() == ERROR_PATH_NOT_FOUND;
+      return fail(
+          is_missing ? ErrorKind::CommandNotFound : ErrorKind::CommandNotRunnable,
+          fmt::format("cannot run {}: {}. {}", printable(command[0]), reason_for(started.error()),
+                      is_missing ? "Check its name, and PATH." : "Give a program, such as `-- python app.py`."));
+    }
+    command_ = std::move(started->process);
+    return started->pid;
+  }
+
+  void run_interruptibly(const std::function<void()>& job) override {
+    const Instant patient_until = now() + 2s;
+    std::future<void> done = std::async(std::launch::async, job);
+    while (done.wait_for(20ms) == std::future_status::timeout) {
+      if (WaitForSingleObject(interruption(), 0) != WAIT_OBJECT_0) continue;
+      stopping_ = true;
+      if (now() > patient_until) TerminateProcess(GetCurrentProcess(), STATUS_CONTROL_C_EXIT);
+    }
+    done.get();
+  }
+
+  // Windows has no signal to spare: Ctrl-Break would end a launched command.
+  bool take_request_to_write() override { return false; }
+
+  int wait_for_command() override {
+    DWORD status = 0;
+    WaitForSingleObject(command_.get(), INFINITE);
+    GetExitCodeProcess(command_.get(), &status);
+    return static_cast<int>(status);
+  }
+
+ private:
+  void wait(Duration left) {
+    LARGE_INTEGER due;
+    due.QuadPart = -left / 100ns;
+    const bool sleeps = left >= kTimerStep && SetWaitableTimer(timer_.get(), &due, 0, nullptr, nullptr, FALSE);
+    std::array<HANDLE, 3> events{interruption()};
+    DWORD endings = 1;
+    if (command_) events.at(endings++) = command_.get();
+    events.at(endings) = timer_.get();
+    stopping_ = WaitForMultipleObjects(endings + sleeps, events.data(), FALSE, sleeps ? INFINITE : 0) < endings;
+  }
+
+  Handle timer_{CreateWaitableTimerExW(nullptr, nullptr, kHighResolution, TIMER_ALL_ACCESS)};
+  Handle command_;
+  Instant next_look_;
+  bool stopping_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Supervisor> supervisor() { return std::make_unique<WindowsSupervisor>(); }
+
+}  // namespace pystack::platform

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "platform/windows/process.h"
+
+namespace pystack::platform {
+
+// The threads of one process. Each is opened once, which keeps its id from being given to another.
+class Threads {
+ public:
+  explicit Threads(const Process& process) : process_(process) {}
+
+  // Oldest first.
+  std::vector<Pid> list();
+
+  // Null if it has ended, or is not this process's: the ids come from the target's memory.
+  HANDLE find(Pid tid);
+
+  // As `Target::is_running`.
+  bool is_running(Pid tid);
+
+  std::string name_of(Pid tid);
+
+ private:
+  [[nodiscard]] bool is_in_system_call(HANDLE thread) const;
+
+  const Process& process_;
+  std::map<Pid, Handle> open_;
+  std::size_t next_sweep_ = 0;  // With so many open, those that have ended are closed.
+};
+
+// Waits until a thread that is being suspended has left its CPU.
+std::optional<cpu::Registers> registers_of(HANDLE thread);
+
+}  // namespace pystack::platform
