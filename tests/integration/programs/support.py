@@ -9,7 +9,7 @@ import traceback
 from pathlib import Path
 
 # Under Yama, only a process's ancestors may read it, unless it says otherwise.
-if os.geteuid() != 0:
+if sys.platform == "linux" and os.geteuid() != 0:
     import ctypes
 
     ctypes.CDLL(None).prctl(0x59616D61, ctypes.c_ulong(-1), 0, 0, 0)
