@@ -12,6 +12,7 @@
 #include "cli/duration.h"
 #include "cli/exit_status.h"
 #include "cli/filter_grammar.h"
+#include "cli/generate.h"
 #include "cli/grammar.h"
 #include "cli/record.h"
 #include "cli/report_grammar.h"
@@ -341,7 +342,7 @@ int run(Arguments arguments) {
   app.fallthrough();
   app.require_subcommand(0, 1);
   const std::vector<Command> commands{
-      add_record(app), add_dump(app), add_top(app), add_report(app), add_diff(app),
+      add_record(app), add_dump(app), add_top(app), add_report(app), add_diff(app), add_generate(app),
   };
   app.footer(
       "Examples:\n  pystack-sample --pid 4242\n  pystack-sample -- python app.py\n  pystack-sample dump --pid 4242");
