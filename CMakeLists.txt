@@ -41,6 +41,7 @@ else()
   add_subdirectory(src/api)
 endif()
 
+include(cmake/cold_code.cmake)
 install(FILES LICENSE README.md TYPE DOC)
 
 if(PYSTACK_TESTS)

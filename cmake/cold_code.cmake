@@ -1,0 +1,22 @@
+# Code that does no work for each sample or each stack is optimized for size. That makes it about a third as large, and
+# keeps the static program under 6 MB.
+if(MSVC)
+  return()
+endif()
+set(for_size $<$<CONFIG:Release>:-Os>)
+
+foreach(target pystack-sample pystack_cli pystack_corefile)
+  target_compile_options(${target} PRIVATE ${for_size})
+endforeach()
+
+function(pystack_cold_files layer)
+  foreach(name ${ARGN})
+    set_property(SOURCE src/${layer}/${name}.cpp TARGET_DIRECTORY pystack_${layer}
+      APPEND PROPERTY COMPILE_OPTIONS ${for_size})
+  endforeach()
+endfunction()
+pystack_cold_files(diagnosis findings phrases verdict)
+pystack_cold_files(output diff_report dump_json dump_text summary task_tree_text)
+pystack_cold_files(python find_runtime objects/repr)
+pystack_cold_files(snapshot dump dumped_native dumped_wait)
+pystack_cold_files(top screen table)
