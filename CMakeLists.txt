@@ -42,7 +42,7 @@ else()
 endif()
 
 include(cmake/cold_code.cmake)
-install(FILES LICENSE README.md TYPE DOC)
+include(cmake/packaging.cmake)
 
 if(PYSTACK_TESTS)
   enable_testing()

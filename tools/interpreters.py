@@ -4,6 +4,7 @@
 usage: interpreters.py NAME       prints the path of that CPython: 3.14, 3.14t or 3.14.0
        interpreters.py --tools    prints the folder of the test runner, the linters and Node.js
        interpreters.py --tidy     prints the path of clang-tidy
+       interpreters.py --packagers    prints the folder of pip, its build back end and rattler-build
 """
 
 import fcntl
@@ -18,6 +19,7 @@ from pathlib import Path
 MINORS = ["3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.15"]
 FREE_THREADED = ["3.13t", "3.14t"]
 TOOLS = ["python=3.13", "pytest=8", "pytest-xdist=3", "ruff=0.14", "mypy=1", "nodejs=24", "actionlint=1"]
+PACKAGERS = ["python=3.13", "pip", "wheel", "scikit-build-core=1.1", "rattler-build=0.63"]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pystack-sample"
 
 
@@ -57,5 +59,7 @@ if __name__ == "__main__":
     if sys.argv[1] == "--tidy":
         # Debian 12's spends most of its time in system headers, which this one skips.
         print(install("clang-tidy", "clang-tools=22", "clang=22"))
+    elif sys.argv[1] == "--packagers":
+        print(install("pip", *PACKAGERS).parent)
     else:
         print(install("pytest", *TOOLS).parent if sys.argv[1] == "--tools" else python(sys.argv[1]))
