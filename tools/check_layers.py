@@ -26,10 +26,12 @@ USES = {
     "cli": ["corefile", "input", "platform", "sampler", "top"],
 }
 OUR_INCLUDE = re.compile(r'#include "(\w+)/')
-OF_A_SYSTEM = re.compile(
-    r"#\s*include <((sys|linux|mach)/|(unistd|fcntl|poll|pwd|grp|dlfcn|windows)\.h)"
-    r"|#\s*(el)?if.*\b(__linux__|__APPLE__|_WIN32)\b"
+HEADER_OF_A_SYSTEM = re.compile(
+    r"\s*#\s*include <((sys|linux|mach|mach-o)/|(unistd|fcntl|poll|pwd|grp|dlfcn|pthread|windows)\.h)"
 )
+# Every way to ask for a system is one of these directives. They may ask only for the CPU or the compiler.
+CONDITION = re.compile(r"\s*#\s*(el)?if(n?def)?\b")
+OF_NO_SYSTEM = {"defined", "__aarch64__", "__x86_64__", "_M_ARM64", "_M_X64", "__GNUC__", "__clang__", "_MSC_VER"}
 OF_A_VERSION = re.compile(r"\bm(aj|in)or_number\b|\bversion(\(\))?\.hex\b|Python\.h")
 
 
@@ -41,17 +43,29 @@ def faults(path: Path, line: str) -> Iterator[str]:
     folder = path.parts[0]
     if (include := OUR_INCLUDE.match(line)) and include[1] in USES and include[1] not in reach(folder):
         yield f"{folder} may not use {include[1]}"
-    if OF_A_SYSTEM.match(line) and folder != "platform":
+    if HEADER_OF_A_SYSTEM.match(line) and folder != "platform":
         yield "only platform may depend on the operating system"
+    if (condition := CONDITION.match(line)) and folder != "platform":
+        names = re.findall(r"\b[A-Za-z_]\w*", line[condition.end() :].partition("//")[0])
+        if others := sorted(set(names) - OF_NO_SYSTEM):
+            yield f"outside platform, a condition may ask only for the CPU or the compiler, not for {', '.join(others)}"
     if OF_A_VERSION.search(line) and path.parts[:2] != ("python", "layout"):
         yield "only python/layout may depend on CPython's version"
+
+
+def lines_of(path: Path) -> Iterator[tuple[int, str]]:
+    """Numbered, and joined where a backslash continues one."""
+    number = 1
+    for line in re.split(r"(?<!\\)\n", path.read_text()):
+        yield number, line.replace("\\\n", "")
+        number += 1 + line.count("\n")
 
 
 def main(source: Path) -> int:
     found = [
         f"{path}:{number}: {fault}"
         for path in sorted([*source.rglob("*.h"), *source.rglob("*.cpp")])
-        for number, line in enumerate(path.read_text().splitlines(), 1)
+        for number, line in lines_of(path)
         for fault in faults(path.relative_to(source), line)
     ]
     print("\n".join(found) or "the layers hold")

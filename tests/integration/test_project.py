@@ -34,3 +34,20 @@ def test_the_layer_check_finds_each_kind_of_fault(tmp_path, capsys):
     )
     assert check_layers.main(tmp_path) == 1
     assert [line.split(":")[1] for line in capsys.readouterr().out.splitlines()] == ["2", "3", "4"]
+
+
+def test_the_layer_check_keeps_every_test_for_a_system_in_platform(tmp_path, capsys):
+    lines = [
+        "#if defined(__aarch64__) || _MSC_VER > 1900  // Not on Linux.",
+        "#ifndef _WIN64",
+        "  #  elif defined(__x86_64__) && \\\n TARGET_OS_MAC",
+        "#if __has_include(<mach/mach.h>)",
+        "#ifdef SOME_ALIAS_OF_OURS",
+        "#endif",
+    ]
+    for folder in ("platform", "target"):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "file.h").write_text("\n".join(lines))
+    assert check_layers.main(tmp_path) == 1
+    found = [line.split(":")[:2] for line in capsys.readouterr().out.splitlines()]
+    assert found == [[str(tmp_path / "target/file.h"), number] for number in "2356"]
