@@ -14,7 +14,7 @@ struct CoreOptions {
   std::string sysroot;     // The folder that stands for the process's "/", if not empty.
 };
 
-// A core of Linux on x86-64, written by the kernel or by gdb, and perhaps compressed. Fails with File.
+// A core of Linux on this build's CPU, written by the kernel or by gdb, and perhaps compressed. Fails with File.
 // Mapped files are opened when a read first needs them, so ask for the target's warnings after the reads.
 Result<std::unique_ptr<Target>> open_core(const CoreOptions& options, const FileAccess& files);
 

@@ -1,7 +1,6 @@
 #include "corefile/core_native_view.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "image/elf/segments.h"
 
@@ -61,7 +60,7 @@ std::optional<ThreadStatus> CoreNativeView::status_of(Pid tid) {
 std::optional<cpu::Registers> CoreNativeView::registers_of(Pid tid) const {
   const auto thread = threads_.find(tid);
   if (thread == threads_.end()) return std::nullopt;
-  return cpu::from_linux(std::bit_cast<cpu::LinuxRegisters>(thread->second->registers));
+  return cpu::from_linux(thread->second->registers);
 }
 
 }  // namespace pystack::corefile

@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 
 #include "corefile/arguments.h"
+#include "target/interrupted_call.h"
 
 namespace pystack::corefile {
 namespace {
@@ -27,19 +27,9 @@ std::string signal_name(int number) {
   }
 }
 
-// To be dumped, a thread is woken from its call, whose result then says so. With any other result the call was over,
-// like the one by which `abort` sends its signal.
-bool was_blocked(const Registers& registers) {
-  // EINTR, and the kernel's four requests to restart.
-  constexpr std::array<std::int64_t, 5> kInterrupted{-4, -512, -513, -514, -516};
-  constexpr std::int64_t kWrite = 1;
-  constexpr std::int64_t kSend = 44;
-  const auto call = static_cast<std::int64_t>(registers.orig_rax);
-  const auto result = static_cast<std::int64_t>(registers.rax);
-  // A write that waits for room has often written a part, and gives that count instead.
-  if ((call == kWrite || call == kSend) && result > 0 && registers.rax < registers.rdx) return true;
-  return call >= 0 && std::find(kInterrupted.begin(), kInterrupted.end(), result) != kInterrupted.end();
-}
+// In glibc and in musl, a `pthread_t` is the address of the library's record of the thread. On x86-64 the thread
+// pointer is at its start, and on aarch64 at its end.
+constexpr Address kMaxUnderThreadPointer = cpu::kElfMachine == EM_AARCH64 ? kPage : 0;
 
 }  // namespace
 
@@ -53,14 +43,13 @@ CoreTarget::CoreTarget(DumpedMemory memory, Notes notes, std::vector<std::string
       modules_(memory_, std::exchange(notes_.mappings, {}), notes_.in_executable, options, files) {
   for (const CoreThread& thread : notes_.threads) {
     by_id_.emplace(static_cast<std::uint64_t>(thread.tid), &thread);
-    // In glibc and in musl, a `pthread_t` is the address that the thread pointer holds.
-    if (thread.registers.fs_base != 0) by_handle_.emplace(thread.registers.fs_base, thread.tid);
+    if (thread.thread_pointer != 0) by_thread_pointer_.emplace(thread.thread_pointer, thread.tid);
   }
 }
 
-const Registers* CoreTarget::registers(Pid tid) const {
+const CoreThread* CoreTarget::thread(Pid tid) const {
   const auto known = by_id_.find(static_cast<std::uint64_t>(tid));
-  return known == by_id_.end() ? nullptr : &known->second->registers;
+  return known == by_id_.end() ? nullptr : known->second;
 }
 
 std::string CoreTarget::command_line() const { return read_arguments(memory_, notes_); }
@@ -100,26 +89,27 @@ File CoreTarget::open_path(const std::string& path) const {
 
 // The handle goes first. An id may be from before a fork, or from another pid namespace than the core's.
 std::optional<Pid> CoreTarget::thread_id(Pid own_id, Address handle) {
-  if (const auto known = by_handle_.find(handle); known != by_handle_.end()) return known->second;
+  const auto above = by_thread_pointer_.lower_bound(handle);
+  if (above != by_thread_pointer_.end() && above->first - handle <= kMaxUnderThreadPointer) return above->second;
   if (notes_.incomplete) return own_id;
-  if (const Registers* its = registers(own_id); its != nullptr && its->fs_base == 0) return own_id;
+  if (const CoreThread* its = thread(own_id); its != nullptr && its->thread_pointer == 0) return own_id;
   return notes_.is_forked ? std::nullopt : std::optional<Pid>(0);
 }
 
 bool CoreTarget::is_running(Pid tid) {
-  const Registers* its = registers(tid);
-  return its != nullptr && !was_blocked(*its);
+  const CoreThread* its = thread(tid);
+  if (its == nullptr) return false;
+  const Read<std::optional<SystemCall>> call = interrupted_linux_call(its->registers, *this);
+  // Code that cannot be read is in a file that is missing, or is where a wild jump has led.
+  return call ? !*call : notes_.signal != 0 && its == &notes_.threads.front();
 }
 
 KernelWait CoreTarget::kernel_wait(Pid tid) {
-  const Registers* its = registers(tid);
-  if (its != nullptr && was_blocked(*its)) {
-    return wait_in_linux_call(
-        {static_cast<std::int64_t>(its->orig_rax), {its->rdi, its->rsi, its->rdx, its->r10, its->r8, its->r9}}, *this);
-  }
-  KernelWait wait;
-  wait.kind = its == nullptr ? KernelWait::Kind::Unknown : KernelWait::Kind::None;
-  return wait;
+  const CoreThread* its = thread(tid);
+  if (its == nullptr) return {};
+  const std::optional<SystemCall> call = interrupted_linux_call(its->registers, *this).value_or(std::nullopt);
+  if (call) return wait_in_linux_call(*call, *this);
+  return {is_running(tid) ? KernelWait::Kind::None : KernelWait::Kind::Unknown};
 }
 
 NativeView* CoreTarget::native_view() {

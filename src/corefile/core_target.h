@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "base/integer_map.h"
 #include "corefile/core_native_view.h"
 #include "corefile/modules.h"
@@ -12,9 +14,6 @@ class CoreTarget final : public Target {
              const FileAccess& files);
 
   [[nodiscard]] const Modules& modules() const { return modules_; }
-
-  // Null if the core has no such thread.
-  [[nodiscard]] const Registers* registers(Pid tid) const;
 
   [[nodiscard]] Pid pid() const override { return notes_.pid; }
   [[nodiscard]] std::string command_line() const override;
@@ -33,6 +32,9 @@ class CoreTarget final : public Target {
   [[nodiscard]] std::string explain_denial() const override { return "the core file cannot be read."; }
 
  private:
+  // Null if the core has no such thread.
+  [[nodiscard]] const CoreThread* thread(Pid tid) const;
+
   bool fill(Address address, std::span<std::byte> into);
 
   DumpedMemory memory_;
@@ -42,7 +44,7 @@ class CoreTarget final : public Target {
   FileAccess files_;
   mutable Modules modules_;  // It remembers which files it has tried.
   IntegerMap<const CoreThread*> by_id_;
-  IntegerMap<Pid> by_handle_;
+  std::map<Address, Pid> by_thread_pointer_;
   std::optional<CoreNativeView> native_view_;
 };
 

@@ -24,8 +24,9 @@ tl::unexpected<Error> cut_in_headers() {
 }
 
 tl::unexpected<Error> foreign(std::string_view process) {
-  return refuse(fmt::format(
-      "is the core of {}. pystack-sample reads those of 64-bit programs on x86-64: open this one with gdb.", process));
+  return refuse(
+      fmt::format("is the core of {}. pystack-sample reads those of 64-bit programs on {}: open this one with gdb.",
+                  process, cpu::kName));
 }
 
 // A count that does not fit the file's header is in the first section's, at the end of the file. Where that is cut
@@ -61,8 +62,12 @@ Result<void> check_header(std::span<const std::byte> start) {
   }
   if (is_big_endian) return foreign("a program for a big-endian CPU");
   if (header.e_ident[EI_CLASS] != ELFCLASS64) return foreign("a 32-bit program");
-  if (header.e_machine == EM_AARCH64) return foreign("a program for AArch64");
-  if (header.e_machine != EM_X86_64) {
+  if (header.e_machine != cpu::kElfMachine) {
+    if (header.e_machine == EM_AARCH64 || header.e_machine == EM_X86_64) {
+      return refuse(fmt::format(
+          "is the core of a program for {0}, and this pystack-sample is built for {1}. Read it with a build for {0}.",
+          header.e_machine == EM_AARCH64 ? aarch64::kName : x86_64::kName, cpu::kName));
+    }
     return foreign(fmt::format("a program for another CPU (ELF machine {})", header.e_machine));
   }
   if (header.e_phentsize != sizeof(Elf64_Phdr)) return damaged("its header makes no sense");

@@ -10,10 +10,19 @@ using Bytes = std::span<const std::byte>;
 bool add_thread(Notes& notes, Bytes status) {
   constexpr Field<std::int32_t> kSignal{0};
   constexpr Field<std::int32_t> kId{32};
-  constexpr Field<Registers> kRegisters{112};
+  constexpr Field<cpu::LinuxRegisters> kRegisters{112};
+  constexpr Field<Address> kFsBase{kRegisters.offset + 21 * kWord};
   if (status.size() < kRegisters.end() || notes.threads.size() == kMaxThreads) return false;
   if (notes.threads.empty()) notes.signal = load(status.data(), kSignal);
   notes.threads.push_back({load(status.data(), kId), load(status.data(), kRegisters)});
+  if (cpu::kElfMachine == EM_X86_64) notes.threads.back().thread_pointer = load(status.data(), kFsBase);
+  return true;
+}
+
+// On aarch64 it has a note of its own, after the thread's status.
+bool add_thread_pointer(Notes& notes, Bytes registers) {
+  if (registers.size() < kWord || notes.threads.empty() || notes.threads.size() == kMaxThreads) return false;
+  notes.threads.back().thread_pointer = load<Address>(registers.data());
   return true;
 }
 
@@ -66,6 +75,7 @@ bool add_mappings(Notes& notes, Bytes table) {
 }  // namespace
 
 void Notes::add(const Note& note) {
+  if (note.owner == "LINUX" && note.type == NT_ARM_TLS) incomplete |= !add_thread_pointer(*this, note.content);
   if (note.owner != "CORE") return;
   switch (note.type) {
     case NT_PRSTATUS: incomplete |= !add_thread(*this, note.content); break;

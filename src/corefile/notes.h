@@ -6,6 +6,7 @@
 
 #include "base/address.h"
 #include "corefile/elf_parts.h"
+#include "target/cpu.h"
 
 namespace pystack::corefile {
 
@@ -13,15 +14,10 @@ constexpr std::size_t kMaxThreads = 1 << 18;
 constexpr std::size_t kMaxMappings = 1 << 21;
 constexpr std::size_t kMaxPath = 4096;
 
-// Linux's `user_regs_struct` on x86-64.
-struct Registers {
-  std::uint64_t r15, r14, r13, r12, rbp, rbx, r11, r10, r9, r8, rax, rcx, rdx, rsi, rdi, orig_rax;
-  std::uint64_t rip, cs, eflags, rsp, ss, fs_base, gs_base, ds, es, fs, gs;
-};
-
 struct CoreThread {
   Pid tid = 0;  // As the writer saw it: the kernel uses the process's pid namespace, and gdb its own.
-  Registers registers{};
+  cpu::LinuxRegisters registers{};
+  Address thread_pointer = 0;  // Null if the core does not have it.
 };
 
 struct FileMapping {

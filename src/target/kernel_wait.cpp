@@ -1,8 +1,10 @@
 #include "target/kernel_wait.h"
 
 #include <algorithm>
+#include <limits>
 #include <span>
 
+#include "target/cpu.h"
 #include "target/target.h"
 
 namespace pystack {
@@ -20,55 +22,61 @@ struct KnownCall {
   Subject subject = Subject::Nothing;
 };
 
-constexpr std::int64_t kPoll = 7;
-constexpr std::int64_t kFutex = 202;
-constexpr std::int64_t kRestart = 219;
-constexpr std::int64_t kClockSleep = 230;
+constexpr std::int64_t kAbsent = std::numeric_limits<std::int64_t>::min();
+
+constexpr std::int64_t by_cpu(std::int64_t on_x86_64, std::int64_t on_aarch64) {
+  return cpu::kElfMachine == aarch64::kElfMachine ? on_aarch64 : on_x86_64;
+}
+
+constexpr std::int64_t kPoll = by_cpu(7, kAbsent);
+constexpr std::int64_t kFutex = by_cpu(202, 98);
+constexpr std::int64_t kRestart = by_cpu(219, 128);
+constexpr std::int64_t kClockSleep = by_cpu(230, 115);
 
 constexpr std::array kCalls{
-    KnownCall{0, "read", Kind::Io, Subject::Descriptor},
-    KnownCall{1, "write", Kind::Io, Subject::Descriptor},
-    KnownCall{2, "open", Kind::Io},
-    KnownCall{4, "stat", Kind::Io},
+    KnownCall{by_cpu(0, 63), "read", Kind::Io, Subject::Descriptor},
+    KnownCall{by_cpu(1, 64), "write", Kind::Io, Subject::Descriptor},
+    KnownCall{by_cpu(2, kAbsent), "open", Kind::Io},
+    KnownCall{by_cpu(4, kAbsent), "stat", Kind::Io},
     KnownCall{kPoll, "poll", Kind::Io, Subject::PollList},
-    KnownCall{16, "ioctl", Kind::Io, Subject::Descriptor},
-    KnownCall{17, "pread", Kind::Io, Subject::Descriptor},
-    KnownCall{18, "pwrite", Kind::Io, Subject::Descriptor},
-    KnownCall{19, "readv", Kind::Io, Subject::Descriptor},
-    KnownCall{20, "writev", Kind::Io, Subject::Descriptor},
-    KnownCall{23, "select", Kind::Io, Subject::SelectSets},
-    KnownCall{34, "pause", Kind::Sleep},
-    KnownCall{35, "nanosleep", Kind::Sleep},
-    KnownCall{40, "sendfile", Kind::Io, Subject::Descriptor},
-    KnownCall{42, "connect", Kind::Io, Subject::Descriptor},
-    KnownCall{43, "accept", Kind::Io, Subject::Descriptor},
-    KnownCall{44, "send", Kind::Io, Subject::Descriptor},
-    KnownCall{45, "recv", Kind::Io, Subject::Descriptor},
-    KnownCall{46, "sendmsg", Kind::Io, Subject::Descriptor},
-    KnownCall{47, "recvmsg", Kind::Io, Subject::Descriptor},
-    KnownCall{56, "clone", Kind::Child},
-    KnownCall{58, "vfork", Kind::Child},
-    KnownCall{61, "wait4", Kind::Child, Subject::Child},
-    KnownCall{72, "fcntl", Kind::Io, Subject::Descriptor},
-    KnownCall{73, "flock", Kind::Io, Subject::Descriptor},
-    KnownCall{74, "fsync", Kind::Io, Subject::Descriptor},
-    KnownCall{75, "fdatasync", Kind::Io, Subject::Descriptor},
-    KnownCall{128, "sigtimedwait", Kind::Other},
-    KnownCall{130, "sigsuspend", Kind::Other},
+    KnownCall{by_cpu(16, 29), "ioctl", Kind::Io, Subject::Descriptor},
+    KnownCall{by_cpu(17, 67), "pread", Kind::Io, Subject::Descriptor},
+    KnownCall{by_cpu(18, 68), "pwrite", Kind::Io, Subject::Descriptor},
+    KnownCall{by_cpu(19, 65), "readv", Kind::Io, Subject::Descriptor},
+    KnownCall{by_cpu(20, 66), "writev", Kind::Io, Subject::Descriptor},
+    KnownCall{by_cpu(23, kAbsent), "select", Kind::Io, Subject::SelectSets},
+    KnownCall{by_cpu(34, kAbsent), "pause", Kind::Sleep},
+    KnownCall{by_cpu(35, 101), "nanosleep", Kind::Sleep},
+    KnownCall{by_cpu(40, 71), "sendfile", Kind::Io, Subject::Descriptor},
+    KnownCall{by_cpu(42, 203), "connect", Kind::Io, Subject::Descriptor},
+    KnownCall{by_cpu(43, 202), "accept", Kind::Io, Subject::Descriptor},
+    KnownCall{by_cpu(44, 206), "send", Kind::Io, Subject::Descriptor},
+    KnownCall{by_cpu(45, 207), "recv", Kind::Io, Subject::Descriptor},
+    KnownCall{by_cpu(46, 211), "sendmsg", Kind::Io, Subject::Descriptor},
+    KnownCall{by_cpu(47, 212), "recvmsg", Kind::Io, Subject::Descriptor},
+    KnownCall{by_cpu(56, 220), "clone", Kind::Child},
+    KnownCall{by_cpu(58, kAbsent), "vfork", Kind::Child},
+    KnownCall{by_cpu(61, 260), "wait4", Kind::Child, Subject::Child},
+    KnownCall{by_cpu(72, 25), "fcntl", Kind::Io, Subject::Descriptor},
+    KnownCall{by_cpu(73, 32), "flock", Kind::Io, Subject::Descriptor},
+    KnownCall{by_cpu(74, 82), "fsync", Kind::Io, Subject::Descriptor},
+    KnownCall{by_cpu(75, 83), "fdatasync", Kind::Io, Subject::Descriptor},
+    KnownCall{by_cpu(128, 137), "sigtimedwait", Kind::Other},
+    KnownCall{by_cpu(130, 133), "sigsuspend", Kind::Other},
     KnownCall{kFutex, "futex", Kind::Futex, Subject::Futex},
-    KnownCall{217, "getdents", Kind::Io, Subject::Descriptor},
+    KnownCall{by_cpu(217, 61), "getdents", Kind::Io, Subject::Descriptor},
     KnownCall{kClockSleep, "clock_nanosleep", Kind::Sleep},
-    KnownCall{232, "epoll_wait", Kind::Io, Subject::Descriptor},
-    KnownCall{247, "waitid", Kind::Child, Subject::ChildByType},
-    KnownCall{257, "open", Kind::Io},
-    KnownCall{262, "stat", Kind::Io},
-    KnownCall{270, "select", Kind::Io, Subject::SelectSets},
-    KnownCall{271, "poll", Kind::Io, Subject::PollList},
-    KnownCall{281, "epoll_wait", Kind::Io, Subject::Descriptor},
-    KnownCall{288, "accept", Kind::Io, Subject::Descriptor},
-    KnownCall{426, "io_uring_enter", Kind::Io, Subject::Descriptor},
-    KnownCall{435, "clone", Kind::Child},
-    KnownCall{441, "epoll_wait", Kind::Io, Subject::Descriptor},
+    KnownCall{by_cpu(232, kAbsent), "epoll_wait", Kind::Io, Subject::Descriptor},
+    KnownCall{by_cpu(247, 95), "waitid", Kind::Child, Subject::ChildByType},
+    KnownCall{by_cpu(257, 56), "open", Kind::Io},
+    KnownCall{by_cpu(262, 79), "stat", Kind::Io},
+    KnownCall{by_cpu(270, 72), "select", Kind::Io, Subject::SelectSets},
+    KnownCall{by_cpu(271, 73), "poll", Kind::Io, Subject::PollList},
+    KnownCall{by_cpu(281, 22), "epoll_wait", Kind::Io, Subject::Descriptor},
+    KnownCall{by_cpu(288, 242), "accept", Kind::Io, Subject::Descriptor},
+    KnownCall{by_cpu(426, 426), "io_uring_enter", Kind::Io, Subject::Descriptor},
+    KnownCall{by_cpu(435, 435), "clone", Kind::Child},
+    KnownCall{by_cpu(441, 441), "epoll_wait", Kind::Io, Subject::Descriptor},
 };
 
 constexpr std::uint64_t kMaxDescriptors = 1 << 16;
@@ -78,7 +86,8 @@ std::int64_t restarted_call(const SystemCall& call) {
   constexpr std::uint64_t kLastClock = 15;
   constexpr std::array<std::uint64_t, 5> kFutexWaits{0x9, 0x80, 0x89, 0x109, 0x189};
   if (call.arguments[0] <= kLastClock) return kClockSleep;
-  return std::find(kFutexWaits.begin(), kFutexWaits.end(), call.arguments[1]) != kFutexWaits.end() ? kFutex : kPoll;
+  if (std::find(kFutexWaits.begin(), kFutexWaits.end(), call.arguments[1]) != kFutexWaits.end()) return kFutex;
+  return kPoll != kAbsent ? kPoll : kClockSleep;
 }
 
 std::vector<int> polled(Target& target, Address list, std::uint64_t count) {
@@ -123,8 +132,14 @@ KernelWait wait_in_linux_call(const SystemCall& call, Target& target) {
   const auto& arguments = call.arguments;
   const auto integer = [&](std::size_t index) { return static_cast<std::int32_t>(arguments[index]); };
   switch (known->subject) {
-    case Subject::Descriptor: wait.descriptors = {integer(0)}; break;
-    case Subject::PollList: wait.descriptors = polled(target, arguments[0], arguments[1]); break;
+    case Subject::Descriptor:
+      if (integer(0) >= 0) wait.descriptors = {integer(0)};
+      break;
+    case Subject::PollList:
+      // To poll nothing is how `pause` waits where it has no call of its own.
+      if (arguments[0] == 0) wait.kind = Kind::Sleep;
+      wait.descriptors = polled(target, arguments[0], arguments[1]);
+      break;
     case Subject::SelectSets:
       // To select nothing is how older CPythons sleep.
       if (integer(0) == 0) wait.kind = Kind::Sleep;

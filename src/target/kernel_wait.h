@@ -39,7 +39,8 @@ struct SystemCall {
   std::array<std::uint64_t, 6> arguments{};
 };
 
-// What a thread that is blocked in this call of Linux on x86-64 waits for. Sets of descriptors are read from `target`.
+// What a thread that is blocked in this call of Linux waits for. Calls have the numbers of this build's CPU. Sets of
+// descriptors are read from `target`.
 KernelWait wait_in_linux_call(const SystemCall& call, Target& target);
 
 }  // namespace pystack

@@ -12,6 +12,7 @@
 #include "platform/linux/target_files.h"
 #include "platform/linux/threads.h"
 #include "platform/linux/wait_subjects.h"
+#include "target/interrupted_call.h"
 
 namespace pystack::platform {
 namespace {
@@ -74,7 +75,8 @@ class LinuxTarget final : public Target {
         const std::string_view word = take_word(rest);
         argument = to_number(word.substr(word.find('x') + 1), 16);
       }
-      wait = wait_in_linux_call(call, *this);
+      // Outside a call, the stack pointer and the program counter stand in place of the arguments.
+      if (call.number >= 0 || !may_hide_linux_call(call.arguments[1], *this)) wait = wait_in_linux_call(call, *this);
     }
     if (wait.kind == KernelWait::Kind::Futex || wait.kind == KernelWait::Kind::Sleep) return wait;
     const char state = threads_.state(tid);

@@ -11,9 +11,12 @@ namespace pystack::platform {
 namespace {
 
 // The kernel resumes these after a pause. Others, such as `epoll_wait`, fail with EINTR or return short: see signal(7).
-constexpr std::array kResumedCalls{SYS_futex,  SYS_nanosleep, SYS_clock_nanosleep, SYS_restart_syscall, SYS_pause,
-                                   SYS_poll,   SYS_ppoll,     SYS_select,          SYS_pselect6,        SYS_wait4,
-                                   SYS_waitid, SYS_flock,     SYS_rt_sigsuspend};
+constexpr std::array kResumedCalls{
+#ifdef SYS_poll  // Newer CPUs have only the successors of these.
+    SYS_pause,    SYS_poll,      SYS_select,
+#endif
+    SYS_futex,    SYS_nanosleep, SYS_clock_nanosleep, SYS_restart_syscall, SYS_ppoll,
+    SYS_pselect6, SYS_wait4,     SYS_waitid,          SYS_flock,           SYS_rt_sigsuspend};
 
 constexpr std::uint64_t kNeverSplit = 2048;        // A terminal takes this much in one piece, and a pipe twice as much.
 constexpr std::uint64_t kPipeCapacity = 64 << 10;  // A longer write has to wait, however quick its reader.

@@ -12,8 +12,12 @@ namespace {
 constexpr std::size_t kMaxOpenFiles = 4;
 
 // A `pthread_t` is the address of the thread library's record of the thread, which holds its id: at these offsets
-// in glibc and in musl 1.2, on x86-64.
+// in glibc and in musl 1.2.
+#ifdef __aarch64__
+constexpr std::array<Address, 2> kIdOffsets{208, 32};
+#else
 constexpr std::array<Address, 2> kIdOffsets{720, 48};
+#endif
 
 constexpr std::uint64_t kForkedWithoutExec = 0x40;  // PF_FORKNOEXEC, among the flags in `stat`.
 

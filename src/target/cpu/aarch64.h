@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -35,6 +36,13 @@ inline Registers registers_at(Address pc, Address sp) { return Registers::at(pc,
 using LinuxRegisters = std::array<std::uint64_t, 34>;
 
 Registers from_linux(const LinuxRegisters& words);
+
+constexpr Address kLinuxRewind = 4;
+
+// Pointer authentication takes the bits that the system leaves unused: from the 39th, 42nd, 47th, 48th or 52nd on.
+inline Address without_signature(Address address, Address last_code) {
+  return address & ~Address{0} >> std::countl_zero(last_code | 1);
+}
 
 constexpr std::size_t kBytesBefore = 16;
 constexpr std::size_t kBytesAfter = 24;

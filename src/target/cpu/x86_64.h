@@ -36,6 +36,12 @@ using LinuxRegisters = std::array<std::uint64_t, 27>;
 
 Registers from_linux(const LinuxRegisters& words);
 
+// How far Linux sets a thread's program counter back, before it stops the thread in a call that will be resumed.
+constexpr Address kLinuxRewind = 0;
+
+// The code that a return address leads to, without the signature that it may carry in the bits above all code.
+inline Address without_signature(Address address, Address /*last_code*/) { return address; }
+
 // The code on both sides of an address.
 constexpr std::size_t kBytesBefore = 8;
 constexpr std::size_t kBytesAfter = 12;

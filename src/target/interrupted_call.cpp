@@ -1,0 +1,69 @@
+#include "target/interrupted_call.h"
+
+#include <algorithm>
+
+#include "target/target.h"
+
+namespace pystack {
+namespace {
+
+constexpr std::int64_t kEintr = -4;
+
+// In place of an argument that the result has overwritten. It is no descriptor.
+constexpr std::uint64_t kLost = ~std::uint64_t{0};
+
+// A write that waits for room has often written a part, and gives that count instead of an error.
+bool is_partial(std::uint64_t result, std::uint64_t size) { return result > 0 && result < size; }
+
+struct Neighbours {
+  bool is_after_call, is_at_call;
+};
+
+Read<Neighbours> aarch64_calls_around(Address pc, Target& target) {
+  constexpr std::uint32_t kSystemCall = 0xD4000001;  // svc #0
+  std::array<std::uint32_t, 2> code{};
+  if (!target.read_into(pc - sizeof kSystemCall, std::as_writable_bytes(std::span(code)))) return fail(Fault::Unmapped);
+  return Neighbours{code[0] == kSystemCall, code[1] == kSystemCall};
+}
+
+}  // namespace
+
+// The call's result says that it was woken. With any other the call was over, like the one by which `abort` sends its
+// signal.
+Read<std::optional<SystemCall>> interrupted_linux_call(const x86_64::LinuxRegisters& words, Target& /*target*/) {
+  enum : std::uint8_t { R10 = 7, R9, R8, Rax, Rdx = 12, Rsi, Rdi, OrigRax };
+  constexpr std::int64_t kWrite = 1;
+  constexpr std::int64_t kSend = 44;
+  // The other four are the kernel's requests to restart.
+  constexpr std::array<std::int64_t, 5> kInterrupted{kEintr, -512, -513, -514, -516};
+  const SystemCall call{static_cast<std::int64_t>(words[OrigRax]),
+                        {words[Rdi], words[Rsi], words[Rdx], words[R10], words[R8], words[R9]}};
+  const bool is_woken =
+      std::count(kInterrupted.begin(), kInterrupted.end(), static_cast<std::int64_t>(words[Rax])) != 0 ||
+      ((call.number == kWrite || call.number == kSend) && is_partial(words[Rax], words[Rdx]));
+  return call.number >= 0 && is_woken ? std::optional(call) : std::nullopt;
+}
+
+// The kernel has forgotten the call by then. If it means to restart it, the thread stands at the instruction again,
+// with all its arguments. If not, it stands after it, and the result has taken the place of the first.
+Read<std::optional<SystemCall>> interrupted_linux_call(const aarch64::LinuxRegisters& words, Target& target) {
+  constexpr std::size_t kNumber = 8;
+  constexpr std::int64_t kWrite = 64;
+  constexpr std::int64_t kSend = 206;
+  TRY_SET(const Neighbours code, aarch64_calls_around(words[aarch64::kProgramCounter], target));
+  SystemCall call{static_cast<std::int64_t>(words[kNumber]), {}};
+  std::copy_n(words.begin(), call.arguments.size(), call.arguments.begin());
+  if (code.is_at_call) return call;
+  call.arguments[0] = kLost;
+  const bool is_woken = static_cast<std::int64_t>(words[0]) == kEintr ||
+                        ((call.number == kWrite || call.number == kSend) && is_partial(words[0], words[2]));
+  return code.is_after_call && is_woken ? std::optional(call) : std::nullopt;
+}
+
+bool may_hide_linux_call(Address pc, Target& target) {
+  if (cpu::kElfMachine != aarch64::kElfMachine) return false;
+  const Read<Neighbours> code = aarch64_calls_around(pc, target);
+  return code && (code->is_at_call || code->is_after_call);
+}
+
+}  // namespace pystack
