@@ -31,6 +31,22 @@ Read<std::uint64_t> read_hexversion(PageCache& memory, Address runtime, const La
   return objects.natural(number);
 }
 
+// To 3.11 the runtime has its current thread after the GIL, whose locks are as large as the C library makes them: on
+// aarch64, glibc's are larger than musl's. A pointer to the main interpreter follows the thread, and shows where it is.
+void find_current_thread(PageCache& memory, Address runtime, Layout& layout) {
+  constexpr std::uint32_t kMaxGrowth = 128;
+  if (!layout.runtime.current_thread) return;
+  const Address main = get_word(memory, runtime + layout.runtime.interpreters.end()).value_or(0);
+  const Address pointer =
+      runtime + layout.runtime.current_thread.end() + (layout.version.minor_number() == 8 ? kWord : 0);
+  for (std::uint32_t growth = 0; main != 0 && growth <= kMaxGrowth; growth += kWord) {
+    if (get_word(memory, pointer + growth) != main) continue;
+    layout.runtime.current_thread.offset += growth;
+    layout.gil.size += growth;
+    return;
+  }
+}
+
 // Without a table, each known layout is tried. The right one leads to a `sys` module that names its own version.
 Result<Layout> find_layout_by_trial(PageCache& memory, Address runtime) {
   for (const Schema& schema : schemas()) {
@@ -42,6 +58,7 @@ Result<Layout> find_layout_by_trial(PageCache& memory, Address runtime) {
     layout.version.hex = static_cast<std::uint32_t>(read_hexversion(memory, runtime, layout).value_or(0));
     if (layout.version.major_number() != 3 || layout.version.minor_number() != schema.minor_number) continue;
     if (!layout.version.is_final()) return refuse_pre_release(layout.version);
+    find_current_thread(memory, runtime, layout);
     return layout;
   }
   return fail(ErrorKind::NotRunning,
