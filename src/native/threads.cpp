@@ -191,7 +191,7 @@ Threads::State Threads::unwind_paused(Thread& thread) {
     thread.status.minds_pause = true;
     return unwind_blocked(thread);
   }
-  if (thread.registers_.pc() == thread.status.pc && thread.registers_.sp() == thread.status.sp) {
+  if (thread.status.pc - thread.registers_.pc() <= cpu::kLinuxRewind && thread.registers_.sp() == thread.status.sp) {
     thread.blocked_registers_ = thread.registers_;
   }
   native::unwind(code_, thread.registers_, *thread.copy_, false, thread.stack);

@@ -1,7 +1,12 @@
 // Where a frame has no rule that works, its caller is guessed: by its prologue, by the frame pointer, or by a scan
 // for a return address. A stack is full of dead return addresses, so a guess counts only if it follows a call that
 // could have led here, and the rules lead on from it, through calls only, to the thread's first frame.
+//
+// Where a call pushes its return address, the caller's frame begins just above that. With a link register, a function
+// keeps it anywhere in its frame or nowhere, so the caller's frame has to be found as well.
 #include "native/unwinder.h"
+
+#include <algorithm>
 
 #include "native/expression.h"
 
@@ -20,6 +25,10 @@ constexpr int kConvincingSteps = 4;
 // How far under its return address a function may have saved the frame pointer, in words.
 constexpr std::size_t kMaxPushes = 16;
 
+// With a link register: how far above the last thing known of a frame its caller's is sought, and in what steps.
+constexpr std::size_t kMaxUnseenFrame = 8 << 10;
+constexpr std::size_t kStackAlignment = 16;
+
 struct State {
   cpu::Registers registers;
   const Site* site = nullptr;
@@ -35,7 +44,8 @@ struct Guess {
 
 class Unwinder {
  public:
-  Unwinder(Sites& sites, const StackCopy& copy, NativeStack& stack) : sites_(sites), copy_(copy), stack_(stack) {}
+  Unwinder(Sites& sites, const StackCopy& copy, NativeStack& stack)
+      : sites_(sites), copy_(copy), stack_(stack), last_code_(cpu::kHasLinkRegister ? sites.last_address() : 0) {}
 
   Stop run(const cpu::Registers& registers, bool can_get_registers) {
     State state{registers, sites_.find(registers.pc(), false)};
@@ -88,8 +98,15 @@ class Unwinder {
       value ? caller.registers.set(rule.number, *value) : caller.registers.forget(rule.number);
     }
     if (!caller.registers.has(cpu::kProgramCounter)) return tl::make_unexpected(Lack{});
-    caller.site = sites_.find(caller.registers.pc(), caller.is_return);
+    find_site(caller);
     return caller;
+  }
+
+  void find_site(State& caller) {
+    if (caller.is_return) {
+      caller.registers.set(cpu::kProgramCounter, cpu::without_signature(caller.registers.pc(), last_code_));
+    }
+    caller.site = sites_.find(caller.registers.pc(), caller.is_return);
   }
 
   // As `step`, with the frame pointer that the prologue suggests if we lack it.
@@ -115,6 +132,7 @@ class Unwinder {
       stop = Stop::NeedsRegister;
     }
     if (can_get_registers && !failed) return tl::make_unexpected(Stop::NeedsRegister);
+    if (stop == Stop::NeedsRegister && keeps_return_in_register(state)) return pass_unknown_caller(state);
     const std::optional<Guess> found = guess(state, kMaxNestedGuesses);
     if (!found) return tl::make_unexpected(stop);
     return *found;
@@ -157,14 +175,61 @@ class Unwinder {
     return false;
   }
 
-  // The caller, if the word at `slot` is its return address. Its frame pointer is still the callee's.
-  std::optional<State> caller_at(const State& callee, Address slot) {
+  // Its frame pointer is still the callee's.
+  std::optional<State> caller_with(const State& callee, Address return_address, Address sp) {
     State caller{callee.registers, nullptr, true};
     caller.registers.known &= 1U << kFramePointer;
-    caller.registers.set(cpu::kProgramCounter, copy_.word(slot).value_or(0));
-    caller.registers.set(cpu::kStackPointer, slot + kWord);
-    caller.site = sites_.find(caller.registers.pc(), true);
+    caller.registers.set(cpu::kProgramCounter, return_address);
+    caller.registers.set(cpu::kStackPointer, sp);
+    find_site(caller);
     return is_plausible(caller) ? std::optional(caller) : std::nullopt;
+  }
+
+  // The caller, if the word at `slot` is its return address.
+  std::optional<State> caller_at(const State& callee, Address slot) {
+    return caller_with(callee, copy_.word(slot).value_or(0), slot + kWord);
+  }
+
+  static const UnwindRow::Rule* rule_of(const State& state, unsigned number) {
+    if (!has_row(state)) return nullptr;
+    const std::vector<UnwindRow::Rule>& rules = state.site->row->rules;
+    const auto rule = std::find_if(rules.begin(), rules.end(), [&](const auto& next) { return next.number == number; });
+    return rule == rules.end() ? nullptr : &*rule;
+  }
+
+  static bool keeps_return_in_register(const State& state) {
+    const UnwindRow::Rule* rule = cpu::kHasLinkRegister ? rule_of(state, cpu::kProgramCounter) : nullptr;
+    return rule != nullptr && !rule->is_in_memory;
+  }
+
+  // The stack pointer that the function has if the frame pointer is at its own record. Null if it makes none.
+  static Address stack_pointer_by_record(const State& state) {
+    const UnwindRow::Rule* link = rule_of(state, kFramePointer);
+    const UnwindRow::Rule* back = rule_of(state, cpu::kProgramCounter);
+    if (link == nullptr || back == nullptr || back->offset - link->offset != static_cast<std::int64_t>(kWord) ||
+        state.site->row->cfa_register != cpu::kStackPointer || !state.registers.has(kFramePointer)) {
+      return 0;
+    }
+    return state.registers.values[kFramePointer] - static_cast<Address>(link->offset + state.site->row->cfa_offset);
+  }
+
+  // As `leads_out`, for a caller whose stack pointer may lie higher than it says: that is then corrected. `only_linked`
+  // trusts its frame pointer alone.
+  // NOLINTNEXTLINE(misc-no-recursion): the depth is bounded.
+  bool place_frame(State& caller, int guesses, bool only_linked = false) {
+    const Address lowest = (caller.registers.sp() + kStackAlignment - 1) / kStackAlignment * kStackAlignment;
+    const auto fits = [&](Address sp) {  // NOLINT(misc-no-recursion)
+      caller.registers.set(cpu::kStackPointer, sp);
+      return sp >= lowest && leads_out(caller, guesses, 0);
+    };
+    if (!has_row(caller) || caller.site->row->cfa_register != cpu::kStackPointer || is_outermost(caller)) {
+      return fits(lowest);
+    }
+    if (fits(stack_pointer_by_record(caller))) return true;
+    for (Address sp = lowest; !only_linked && sp < lowest + kMaxUnseenFrame && copy_.word(sp); sp += kStackAlignment) {
+      if (fits(sp)) return true;
+    }
+    return false;
   }
 
   // NOLINTNEXTLINE(misc-no-recursion): the depth is bounded.
@@ -175,7 +240,50 @@ class Unwinder {
     std::optional<State> caller = caller_at(state, record + kWord);
     if (!caller) return std::nullopt;
     caller->registers.set(kFramePointer, copy_.word(record).value_or(0));
-    return leads_out(*caller, guesses, 0) ? caller : std::nullopt;
+    const bool is_sound = cpu::kHasLinkRegister ? place_frame(*caller, guesses) : leads_out(*caller, guesses, 0);
+    return is_sound ? caller : std::nullopt;
+  }
+
+  // Until a function has made a call, the register leads to its caller. Afterwards it leads into the function itself.
+  // NOLINTNEXTLINE(misc-no-recursion): the depth is bounded.
+  std::optional<State> follow_link_register(const State& state, int guesses) {
+    if (state.is_return || !state.registers.has(cpu::kReturnAddress)) return std::nullopt;
+    std::optional<State> caller = caller_with(state, state.registers.values[cpu::kReturnAddress], state.registers.sp());
+    if (!caller) return std::nullopt;
+    const Site& site = *caller->site;
+    const bool may_be_itself =
+        state.site != nullptr && site.module == state.site->module && site.function_start == state.site->function_start;
+    // If it has put the address into a record already, that tells more.
+    const std::optional<State> linked = caller_at(state, state.registers.values[kFramePointer] + kWord);
+    if (may_be_itself || (linked && linked->site == &site)) return std::nullopt;
+    return place_frame(*caller, guesses) ? caller : std::nullopt;
+  }
+
+  // Whether the return address at `slot` seems to be the second word of a record that the frame pointer is not at.
+  [[nodiscard]] bool ends_other_record(const State& state, Address slot) const {
+    const Address link = copy_.word(slot - kWord).value_or(0);
+    return link > slot && copy_.word(link) && link != state.registers.values[kFramePointer];
+  }
+
+  // A function that saves its return address usually saves the frame pointer just under it.
+  // NOLINTNEXTLINE(misc-no-recursion): the depth is bounded.
+  bool place_scanned_frame(State& caller, Address slot, int guesses) {
+    State linked = caller;
+    linked.registers.set(kFramePointer, copy_.word(slot - kWord).value_or(0));
+    if (!place_frame(linked, guesses, true)) return place_frame(caller, guesses);
+    caller = linked;
+    return true;
+  }
+
+  // The only trace of this function's caller is in a register that we lack. The caller is shown as unknown code, rather
+  // than left out, and the stack goes on from the record that it has made.
+  static tl::expected<Guess, Stop> pass_unknown_caller(const State& state) {
+    const UnwindRow& row = *state.site->row;
+    if (row.cfa_register != cpu::kStackPointer || !row.cfa_expression.empty()) {
+      return tl::make_unexpected(Stop::NeedsRegister);
+    }
+    const Address sp = state.registers.sp() + static_cast<Address>(row.cfa_offset);
+    return Guess{{cpu::registers_at(0, sp), nullptr, true}, false};
   }
 
   // The callee may have left the frame pointer alone, or it or a further callee may have pushed it.
@@ -214,10 +322,13 @@ class Unwinder {
   // the stack under the record is scanned too.
   // NOLINTNEXTLINE(misc-no-recursion): the depth is bounded.
   std::optional<Guess> guess(const State& state, int guesses) {
-    if (const std::optional<State> caller = follow_prologue(state, guesses)) return Guess{*caller, true};
+    const std::optional<State> nearest =
+        cpu::kHasLinkRegister ? follow_link_register(state, guesses) : follow_prologue(state, guesses);
+    if (nearest) return Guess{*nearest, true};
     const Address sp = state.registers.sp();
     const std::optional<State> linked = follow_frame_pointer(state, guesses);
-    const Address record_end = linked ? linked->registers.sp() : 0;
+    const Address record_end = linked ? state.registers.values[kFramePointer] + cpu::kFrameRecord : 0;
+    const bool is_unknown = state.site == nullptr && state.is_return;
     const Address end = linked ? std::min(record_end - cpu::kFrameRecord, sp + kMaxScanSize) : sp + kMaxScanSize;
     for (Address slot = sp; slot < end && trial_steps_++ < kMaxTrialSteps; slot += kWord) {
       if (!copy_.word(slot)) {
@@ -225,9 +336,11 @@ class Unwinder {
         break;
       }
       std::optional<State> caller = caller_at(state, slot);
-      if (caller && may_have_called(*caller->site, state.site) && find_frame_pointer(*caller, guesses, record_end)) {
-        return Guess{*caller, true};
-      }
+      if (!caller || !(is_unknown || may_have_called(*caller->site, state.site))) continue;
+      const bool is_sound = cpu::kHasLinkRegister ? !(linked && ends_other_record(state, slot)) &&
+                                                        place_scanned_frame(*caller, slot, guesses)
+                                                  : find_frame_pointer(*caller, guesses, record_end);
+      if (is_sound) return Guess{*caller, true};
     }
     if (!linked) return std::nullopt;
     return Guess{*linked, !may_have_called(*linked->site, state.site)};
@@ -236,6 +349,7 @@ class Unwinder {
   Sites& sites_;
   const StackCopy& copy_;
   NativeStack& stack_;
+  Address last_code_;
   int trial_steps_ = 0;
 };
 

@@ -134,11 +134,11 @@ void ElfFile::for_each_symbol(const std::function<void(const Symbol&)>& visit) c
       if (symbol.st_shndx == SHN_UNDEF) continue;
       if (symbol.st_shndx < SHN_LORESERVE) gelf_getshdr(elf_getscn(get(), symbol.st_shndx), &home);
       const int type = GELF_ST_TYPE(symbol.st_info);
-      // Assemblers leave the type out unless they are told.
-      const bool is_code =
-          type == STT_FUNC || type == STT_GNU_IFUNC || (type == STT_NOTYPE && (home.sh_flags & SHF_EXECINSTR) != 0);
-      visit({bounded_name(elf_strptr(get(), header.sh_link, symbol.st_name)),
-             symbol.st_value + (relocatable ? home.sh_addr : 0), symbol.st_size, is_code,
+      const std::string_view symbol_name = bounded_name(elf_strptr(get(), header.sh_link, symbol.st_name));
+      // Assemblers leave the type out unless they are told. On aarch64, `$x` and `$d` only mark code and data.
+      const bool is_label = type == STT_NOTYPE && (home.sh_flags & SHF_EXECINSTR) != 0 && !symbol_name.starts_with('$');
+      const bool is_code = type == STT_FUNC || type == STT_GNU_IFUNC || is_label;
+      visit({symbol_name, symbol.st_value + (relocatable ? home.sh_addr : 0), symbol.st_size, is_code,
              GELF_ST_BIND(symbol.st_info) != STB_LOCAL});
     }
   }

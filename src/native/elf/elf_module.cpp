@@ -96,7 +96,19 @@ std::optional<UnwindRow> ElfModule::row_at(Address address) {
   std::optional<UnwindRow> row = header != 0 ? elf::find_loaded_row(memory_, header, address) : std::nullopt;
   if (row) return row;
   row = binary().row_at(address - segments_.bias, header == 0);
-  if (row) row->function_start += segments_.bias;
+  if (!row) return row_of_entry(address);
+  row->function_start += segments_.bias;
+  return row;
+}
+
+// On aarch64, a program that was linked against an old glibc, as conda's are, has no table for its `_start`.
+std::optional<UnwindRow> ElfModule::row_of_entry(Address address) const {
+  constexpr Address kSize = 60;
+  const Address entry = pystack::load<Elf64_Ehdr>(witness_.bytes.data()).e_entry + segments_.bias;
+  if (cpu::kElfMachine != EM_AARCH64 || !first_.is_program || address - entry >= kSize) return std::nullopt;
+  UnwindRow row;
+  row.function_start = entry;
+  row.is_outermost = true;
   return row;
 }
 

@@ -26,6 +26,7 @@ class ElfModule final : public Module {
   [[nodiscard]] std::vector<Address> find_symbols(std::span<const std::string_view> names) const override;
 
  private:
+  [[nodiscard]] std::optional<UnwindRow> row_of_entry(Address address) const;
   [[nodiscard]] std::string path() const;
   [[nodiscard]] File open_file() const;
   ElfBinary& binary();
