@@ -45,8 +45,10 @@ const char* compare(Dwfl* session, const native::NativeStack& stack, const Unwou
   if (ours == theirs) return "equal";
   // Without a table libdw follows the frame pointer, whether the function keeps one or not.
   const auto parting = std::mismatch(ours.begin(), ours.end(), theirs.begin(), theirs.end()).first;
-  const bool lacks_table =
-      parting != ours.begin() && !has_table(session, parting[-1] - (parting - ours.begin() > 1 ? 1 : 0));
+  // With a link register it gets the next frame or two right all the same.
+  const auto first = parting - std::min<std::ptrdiff_t>(parting - ours.begin(), cpu::kHasLinkRegister ? 3 : 1);
+  const bool lacks_table = std::any_of(
+      first, parting, [&](const Address& pc) { return !has_table(session, pc - (&pc == ours.data() ? 0 : 1)); });
   if (lacks_table && stack.stop == native::Stop::Outermost) return "without_tables";
   fmt::print(stderr, "ours:  {:x}\nlibdw: {:x}\n", fmt::join(ours, " "), fmt::join(theirs, " "));
   return "different";

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import platform
 import signal
 import subprocess
 import textwrap
@@ -20,6 +21,10 @@ USUAL = "3.14"
 ELSEWHERE = {"debian": "/usr/bin/python3", "debian-debug": "/usr/bin/python3-dbg"}
 SERVERS = "3.12+uvicorn+uvloop+gevent+gunicorn+anyio"
 ALL = [*interpreters.MINORS, *interpreters.FREE_THREADED, *ELSEWHERE]
+ON_AARCH64 = platform.machine() == "aarch64"
+
+# The numbers of futex, and of clock_nanosleep, pselect6 and select.
+FUTEX, *SLEEPS = ("98", "115", "72") if ON_AARCH64 else ("202", "230", "270", "23")
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0 and not os.environ.get("CI"), reason="needs root")
 
@@ -137,8 +142,7 @@ class Lab:
         process = self.spawn(*(command or [self.python]), self.script(source), env=env, stderr=None)
         process.truth = json.loads(process.stdout.readline())
         if reporter := process.truth.get("reporter"):
-            sleeps = ("23", "230", "270")  # The numbers of select, clock_nanosleep and pselect6.
-            wait_until(lambda: Path(f"/proc/{reporter}/syscall").read_text().split()[0] in sleeps)
+            wait_until(lambda: Path(f"/proc/{reporter}/syscall").read_text().split()[0] in SLEEPS)
         process.ask = lambda: json.loads(process.communicate("\n", timeout=20)[0])
         return process
 

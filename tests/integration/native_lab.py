@@ -1,7 +1,7 @@
 """What the tests of native and JIT frames share."""
 
 import interpreters
-from harness import name_of
+from harness import ON_AARCH64, name_of
 
 CALLS = """
     #include <unistd.h>
@@ -10,6 +10,7 @@ CALLS = """
     void c_block(void) { for (;;) pause(); }
     void c_burn(void) { for (volatile long i = 0; i < 100000; ++i) {} }
 """
+FFI_CALL = "ffi_call_int" if ON_AARCH64 else "ffi_call"  # There, ffi_call only jumps on.
 SCANNED = "<found by a scan of the stack>"
 
 

@@ -11,7 +11,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import SAMPLER, assert_same_stacks, needs_root, on, wait_for_state, wait_until
+from harness import FUTEX, ON_AARCH64, SAMPLER, assert_same_stacks, needs_root, on, wait_for_state, wait_until
 from test_containers import OWN_IDS, only_child, with_our_ids
 from test_hosts import MAIN, ONE_THREAD, copy_libpython
 
@@ -74,7 +74,7 @@ def cut(core, size):
 def is_parked(task):
     """Whether it is in a system call, other than the futex with a time-out in which a thread waits for the GIL."""
     call = (task / "syscall").read_text().split()
-    return len(call) > 4 and (call[0] != "202" or call[4] == "0x0")
+    return len(call) > 4 and (call[0] != FUTEX or call[4] == "0x0")
 
 
 def build_id(program):
@@ -249,7 +249,10 @@ def test_what_is_no_core_of_python(lab):
         (b"print('hello')\n" * 9, "is not a core file"),
         (Path("/bin/true").read_bytes(), "--executable"),
         (whole[:4] + b"\1" + whole[5:], "32-bit"),
-        (whole[:18] + b"\xb7" + whole[19:], "AArch64"),
+        (whole[:18] + b"\x3e" + whole[19:], "build for x86-64")
+        if ON_AARCH64
+        else (whole[:18] + b"\xb7" + whole[19:], "build for aarch64"),
+        (whole[:18] + b"\xf3" + whole[19:], "another CPU"),
         (b"\xfd7zXZ\0" + bytes(99), "xz -d"),
     ]:
         core.write_bytes(content)

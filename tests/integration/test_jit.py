@@ -4,8 +4,20 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import needs_root, on
-from native_lab import CALLS, SCANNED, count, dumped, frames_of, in_order, library, markers, names, scientific_python
+from harness import ON_AARCH64, needs_root, on
+from native_lab import (
+    CALLS,
+    FFI_CALL,
+    SCANNED,
+    count,
+    dumped,
+    frames_of,
+    in_order,
+    library,
+    markers,
+    names,
+    scientific_python,
+)
 
 THROUGH_JIT = """
     import ctypes, jits
@@ -38,7 +50,8 @@ def without_leftovers(lab):
 def jit_part(lab, code, announce="", **options):
     """The names of the JIT frames, and the markers."""
     frames = dumped(lab, lab.start(THROUGH_JIT.format(code=code, announce=announce), **options))
-    assert in_order("start_thread py_caller ffi_call ffi_call_unix64 py_leaf", names(frames)), names(frames)
+    trampoline = "ffi_call_SYSV" if ON_AARCH64 else "ffi_call_unix64"
+    assert in_order(f"start_thread py_caller {FFI_CALL} {trampoline} py_leaf", names(frames)), names(frames)
     return names(frame for frame in frames if frame["kind"] in ("jit", "marker"))
 
 
@@ -54,7 +67,7 @@ def test_a_table_given_to_libgcc_is_used(lab, libgcc):
     if libgcc == "stripped":
         subprocess.run(["strip", path, "-o", path := lab.folder / "libgcc_s.so.1"], check=True)
     frames = dumped(lab, lab.start(THROUGH_JIT.format(code="WITHOUT", announce=f"jits.to_libgcc('{path}')")))
-    assert frames[0]["function"].startswith("clone")
+    assert frames[0]["function"].startswith("thread_start" if ON_AARCH64 else "clone")
     (name,) = names(frame for frame in frames if frame["kind"] in ("jit", "marker"))
     assert name.startswith("[jit]+0x")
 
@@ -104,7 +117,7 @@ def test_code_that_is_replaced_gets_its_new_name(lab, way):
     """)
     stacks = lab.record("-n", "-p", target.pid, "-d", 0.7)
     for name in ("first", "other"):
-        assert count(stacks, f"_start use_{name} ffi_call {name}") == stacks.holding(name) > 0
+        assert count(stacks, f"_start use_{name} {FFI_CALL} {name}") == stacks.holding(name) > 0
     assert stacks.holding("first") + stacks.holding("other") >= stacks.holding("c_burn")
     assert markers(stacks) == ({SCANNED} if way == "perf_map" else set())
 

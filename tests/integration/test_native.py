@@ -14,7 +14,19 @@ import zlib
 import pytest
 import test_cores as cores
 from harness import ALL, BUILD, PROGRAMS, name_of, needs_root, on
-from native_lab import CALLS, SCANNED, count, dumped, frames_of, in_order, library, markers, names, scientific_python
+from native_lab import (
+    CALLS,
+    FFI_CALL,
+    SCANNED,
+    count,
+    dumped,
+    frames_of,
+    in_order,
+    library,
+    markers,
+    names,
+    scientific_python,
+)
 
 THROUGH_C = """
     import ctypes
@@ -38,7 +50,8 @@ BUSY = """
     ready()
     block()
 """
-NO_TABLES = ("-fno-asynchronous-unwind-tables", "-fomit-frame-pointer")
+ONLY_FRAME_POINTERS = ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-fno-omit-frame-pointer")
+NO_TABLES = (*ONLY_FRAME_POINTERS, "-fomit-frame-pointer")
 
 
 def run(lab, *command):
@@ -53,7 +66,7 @@ def build_id(lab, path):
 def test_python_and_c_frames_interleave(lab):
     library(lab)
     seen = names(dumped(lab, lab.start(THROUGH_C)))
-    assert in_order("py_root py_key ffi_call c_outer c_inner py_leaf block", seen), seen
+    assert in_order(f"py_root py_key {FFI_CALL} c_outer c_inner py_leaf block", seen), seen
     assert seen[-1] in ("select", "clock_nanosleep")
     assert any(name.startswith("list_sort") for name in seen[seen.index("py_root") : seen.index("py_key")])
     assert not [name for name in seen if re.search("^<|Eval|Vectorcall|MakeTpCall", name)]
@@ -89,19 +102,19 @@ def test_running_stacks_merge_even_in_a_stripped_interpreter(lab, stripped):
 @on("3.10", "3.14")
 @pytest.mark.parametrize(
     "flags",
-    [(*NO_TABLES, "-g"), ("-fno-asynchronous-unwind-tables", "-fno-omit-frame-pointer"), ("-Wl,--no-eh-frame-hdr",)],
+    [(*NO_TABLES, "-g"), ONLY_FRAME_POINTERS, ("-Wl,--no-eh-frame-hdr",)],
 )
 def test_other_ways_to_unwind_need_no_scan(lab, flags):
     library(lab, CALLS, *flags)
     seen = names(dumped(lab, lab.start(THROUGH_C)))
-    assert in_order("start_thread py_key ffi_call c_outer c_inner py_leaf", seen), seen
+    assert in_order(f"start_thread py_key {FFI_CALL} c_outer c_inner py_leaf", seen), seen
     assert SCANNED not in seen
 
 
 def test_stripped_code_without_tables_is_scanned_and_marked(lab):
     library(lab, CALLS, *NO_TABLES, "-s")
     seen = names(dumped(lab, lab.start(THROUGH_C)))
-    assert in_order("start_thread py_key ffi_call c_outer py_leaf", seen), seen
+    assert in_order(f"start_thread py_key {FFI_CALL} c_outer py_leaf", seen), seen
     assert seen[seen.index("c_outer") + 1] == SCANNED
     assert seen[seen.index("c_outer") + 2].startswith("libcalls.so+0x")
 
@@ -114,7 +127,11 @@ def test_a_stack_that_breaks_keeps_its_python_frames_and_says_why(lab):
         #include <stdlib.h>
         void c_outer(void (*callback)(void)) {
             char* other = (char*)calloc(1, 1 << 20) + (1 << 19);
+        #ifdef __aarch64__
+            __asm__ volatile("mov sp, %0; mov x29, 0; blr %1" : : "r"(other), "r"(callback));
+        #else
             __asm__ volatile("mov %0, %%rsp; xor %%ebp, %%ebp; call *%1" : : "r"(other), "a"(callback));
+        #endif
         }
         """,
         *NO_TABLES,
@@ -139,14 +156,15 @@ def test_a_signal_handler_on_its_own_stack_leads_back_to_the_thread(lab):
         static void handler(int number) { for (volatile long i = 0;; ++i) {} }
         void c_fault(void) {
             sigaltstack(&(stack_t){.ss_sp = malloc(1 << 16), .ss_size = 1 << 16}, 0);
-            sigaction(SIGILL, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_ONSTACK}, 0);
+            const struct sigaction action = {.sa_handler = handler, .sa_flags = SA_ONSTACK};
+            sigaction(SIGILL, &action, 0), sigaction(SIGTRAP, &action, 0);
             __builtin_trap();
         }
         """,
     )
     target = lab.start("import ctypes\nfault = ctypes.CDLL('./libcalls.so').c_fault\nready()\nfault()")
     stacks = lab.record("-n", "-p", target.pid, "-d", 0.3)
-    assert count(stacks, "_start <module> ffi_call c_fault handler") == stacks.holding("handler") > 0
+    assert count(stacks, f"_start <module> {FFI_CALL} c_fault handler") == stacks.holding("handler") > 0
     assert not markers(stacks)
 
 
@@ -426,7 +444,7 @@ def test_a_core_shows_where_c_code_crashed(lab, body, innermost):
     cores.allow_core(target.pid)
     print(file=target.stdin, flush=True)
     seen = names(frames_of(cores.dump(lab, cores.left_core(lab, target), "-n"), "MainThread"))
-    assert in_order("_start <module> ffi_call c_crash", seen)
+    assert in_order(f"_start <module> {FFI_CALL} c_crash", seen)
     assert seen[-len(innermost) :] == innermost
 
 

@@ -36,7 +36,8 @@ def graph_of(process):
 def test_the_graph_is_the_one_that_the_program_built(lab, version):
     target = lab.start("task_graph.py", UVLOOP="yes" * (version == SERVERS))
     process = lab.dump(target.pid)
-    if version == "3.14.0":  # It forgets to take this awaiter out of its own records, and we show all that those hold.
+    # These forget to take this awaiter out of their own records, and we show all that those hold.
+    if re.fullmatch(r"3\.14\.[0-4]", process["python"]):
         target.truth["tasks"]["given up"]["awaited_by"] = ["gave_up"]
     assert graph_of(process) == target.truth["tasks"]
     assert {task["thread"] for task in process["tasks"] if task["name"] != "orphan"} == {target.truth["loop_thread"]}
