@@ -69,8 +69,11 @@ def differences(minor: str, patch: str, cpu: str, *flags: str) -> dict[str, str]
 def case(minor: str, patch: str, cpu: str) -> str:
     number = int(minor.split(".")[1])
     values = differences(minor, patch, cpu)
-    assert number < 13 or values == differences(minor, patch, cpu, "-DPy_GIL_DISABLED"), f"{minor}t needs its own"
-    return f"    case {number}:\n{usual.assignments(values, '      ')}      return true;\n"
+    text = usual.assignments(values, " " * 6)
+    if number >= 13 and (free := differences(minor, patch, cpu, "-DPy_GIL_DISABLED")) != values:
+        text = f"      if (layout.version.free_threaded) {{\n{usual.assignments(free, ' ' * 8)}"
+        text += f"      }} else {{\n{usual.assignments(values, ' ' * 8)}      }}\n"
+    return f"    case {number}:\n{text}      return true;\n"
 
 
 def source(patch: str, cpu: str) -> str:
