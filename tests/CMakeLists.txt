@@ -19,6 +19,14 @@ target_link_libraries(print_tasks PRIVATE pystack_sample::pystack_sample)
 add_executable(compare_unwinders integration/compare_unwinders.cpp)
 target_link_libraries(compare_unwinders PRIVATE pystack_platform pystack_native)
 
+# Mach-O's modules stand in for ELF's here.
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  add_executable(macho_lab ports/macos/macho_lab.cpp ../src/native/macho/macho_module.cpp
+    ../src/native/macho/no_jit_sources.cpp)
+  target_include_directories(macho_lab PRIVATE .)
+  target_link_libraries(macho_lab PRIVATE pystack_native pystack_platform pystack_python)
+endif()
+
 # Here for the linter's sake. The integration tests build it against the installed package.
 add_executable(print_stacks ../examples/library/print_stacks.cpp)
 target_link_libraries(print_stacks PRIVATE pystack_sample::pystack_sample)

@@ -1,7 +1,8 @@
 #include "cli/duration.h"
 
 #include <array>
-#include <charconv>
+#include <cstdlib>
+#include <string>
 #include <utility>
 
 namespace pystack::cli {
@@ -11,9 +12,11 @@ std::optional<Duration> parse_duration(std::string_view text) {
   constexpr std::array<std::pair<std::string_view, double>, 5> kUnits{
       {{"", 1}, {"s", 1}, {"ms", 1e-3}, {"m", 60}, {"h", 3600}}};
 
-  double number = 0;
-  const char* end = std::from_chars(text.data(), text.data() + text.size(), number).ptr;
-  text.remove_prefix(static_cast<std::size_t>(end - text.data()));
+  // Apple's library has no `from_chars` for a double before macOS 26.
+  const std::string digits(text.substr(0, text.find_first_not_of("0123456789.eE+-")));
+  char* end = nullptr;
+  const double number = std::strtod(digits.c_str(), &end);
+  text.remove_prefix(static_cast<std::size_t>(end - digits.c_str()));
   for (const auto& [unit, scale] : kUnits) {
     const std::chrono::duration<double> seconds(number * scale);
     if (text == unit && seconds.count() > 0 && seconds.count() <= kMaxSeconds)

@@ -31,7 +31,8 @@ bool is_live(PageCache& memory, const FoundRuntime& runtime) {
 // Names only set the order of the search.
 int rank(const MappedFile& file) {
   if (file.is_executable) return 0;
-  return base_name(file.path).find("python") != std::string::npos ? 1 : 2;
+  const std::string_view name = base_name(file.path);
+  return name.find("python") != std::string::npos || name.starts_with("Python") ? 1 : 2;
 }
 
 class Search {

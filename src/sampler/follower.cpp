@@ -42,6 +42,7 @@ std::unique_ptr<NativeFrames> Follower::new_native_frames() const {
 
 Result<void> Follower::try_attach(Pid pid, Followed& process) {
   TRY_SET(std::unique_ptr<PythonProcess> python, PythonProcess::attach(tree_, pid, profile_.stacks));
+  if (native_frames_) TRY(python->check_unwindable());
   Recording& recording = profile_.recording;
   if (recording.subject.empty()) recording.subject = python->target().command_line();
   if (!std::exchange(process.was_sampled, true)) ++recording.processes;

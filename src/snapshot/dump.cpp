@@ -261,6 +261,7 @@ class Dumper {
 }  // namespace
 
 Result<Dump> take_dump(PythonProcess& process, const DumpRequest& request) {
+  if (request.native) TRY(process.check_unwindable());
   Read<Dump> dump = Dumper(process, request).run();
   if (!dump) return tl::make_unexpected(process.target().error_for(dump.error()));
   if (process.target().was_replaced()) return tl::make_unexpected(no_such_process(dump->pid));

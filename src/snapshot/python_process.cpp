@@ -1,5 +1,7 @@
 #include "snapshot/python_process.h"
 
+#include <fmt/format.h>
+
 namespace pystack {
 
 using std::chrono::steady_clock;
@@ -8,6 +10,14 @@ Result<std::unique_ptr<PythonProcess>> PythonProcess::attach(const ProcessTree& 
   TRY_SET(std::unique_ptr<Target> target, tree.open(pid));
   TRY_SET(const python::FoundRuntime found, python::find_runtime(*target));
   return std::make_unique<PythonProcess>(std::move(target), found, stacks);
+}
+
+Result<void> PythonProcess::check_unwindable() const {
+  if (target_->native_view() != nullptr) return {};
+  return fail(ErrorKind::Unsupported,
+              fmt::format("process {} runs the code of another CPU, as under Rosetta, so its native frames cannot be "
+                          "read. Leave out --native, or use a Python for this CPU.",
+                          target_->pid()));
 }
 
 Read<bool> PythonProcess::sample_paused(const Target::PausedAction& before_resuming) {

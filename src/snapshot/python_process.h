@@ -19,6 +19,9 @@ class PythonProcess {
   [[nodiscard]] Target& target() const { return *target_; }
   [[nodiscard]] const python::Runtime& runtime() const { return runtime_; }
 
+  // Fails unless the target has a `native_view`.
+  [[nodiscard]] Result<void> check_unwindable() const;
+
   // Both bring every stack of `runtime()` up to date, and fail as `Runtime::sample` does.
   // `paused` holds the ids of threads that the caller has stopped.
   Read<void> sample(std::span<const Pid> paused = {}) {

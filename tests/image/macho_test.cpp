@@ -1,4 +1,4 @@
-// tests/ports/test_macos.py has real files.
+// tests/ports/macos has real files.
 #include <random>
 
 #include "catch.h"

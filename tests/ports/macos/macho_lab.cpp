@@ -1,5 +1,5 @@
 // Loads a Mach-O file into this process as dyld would, and reads it through the macOS back end and a model of its
-// kernel. tests/ports/test_macos.py judges what it prints. Addresses are the linker's.
+// kernel. test_macos.py judges what it prints. Addresses are the linker's.
 //   macho_lab CPU FILE look NAME...    what the image says of its runtime and of those symbols
 //   macho_lab CPU FILE functions       each function's start and name
 //   macho_lab CPU FILE records         the state of the frame record at each address on stdin

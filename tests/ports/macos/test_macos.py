@@ -10,7 +10,7 @@ import macos
 import pytest
 
 HERE = Path(__file__).parent
-LAB = Path(os.environ.get("PYSTACK_BUILD") or HERE.parents[1] / "build") / "macho_lab"
+LAB = Path(os.environ.get("PYSTACK_BUILD") or HERE.parents[2] / "build") / "macho_lab"
 CPUS = list(macos.PLATFORMS)
 EXPORTS = ["_PyRuntime", "Py_GetVersion", "_PyEval_EvalFrameDefault", "PyCode_Type", "Py_GetVersio", "malloc"]
 
@@ -138,9 +138,11 @@ def test_running_code_is_unwound_right_at_every_instruction(tmp_path, level):
     library = tmp_path / "shapes.dylib"
     options = ["-shared", "-g", "-fno-sanitize=undefined", "-fno-stack-protector", "-fno-stack-check"]
     options += ["-fno-omit-frame-pointer", "-target", "x86_64-macos.13.0"]
-    output(macos.zig(), "cc", level, *options, HERE / "macos/shapes.c", "-o", library)
+    output(macos.zig(), "cc", level, *options, HERE / "shapes.c", "-o", library)
     names = sorted(symbols(library))
-    steps = [list(map(str.split, line.split("|"))) for line in output(LAB, "x86_64", library, "run", "entry").splitlines()]
+    steps = [
+        list(map(str.split, line.split("|"))) for line in output(LAB, "x86_64", library, "run", "entry").splitlines()
+    ]
     for truth, found, (verdict,), functions in steps:
         assert (found, verdict) == (truth, "sure")
         assert functions == [max(each for each in names if each[0] <= int(pc, 16))[1] for pc in truth]
