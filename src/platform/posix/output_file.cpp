@@ -135,7 +135,7 @@ mode_t mode_of_new_files() {
   static const mode_t mode = [] {
     const mode_t mask = umask(0);
     umask(mask);
-    return 0666 & ~mask;
+    return static_cast<mode_t>(0666 & ~mask);
   }();
   return mode;
 }

@@ -162,7 +162,7 @@ TEST_CASE("macOS: only a thread that ran makes progress, and no port is leaked")
   Mac mac;
   std::unique_ptr<Target> target = mac.open();
   NativeView& view = *target->native_view();
-  const auto moves = [&, last = view.survey(false)[1].progress]() mutable {
+  auto moves = [&, last = view.survey(false)[1].progress]() mutable {
     const std::uint64_t progress = view.survey(false)[1].progress;
     return std::exchange(last, progress) != progress;
   };
