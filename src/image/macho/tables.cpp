@@ -53,7 +53,7 @@ bool descend(TableCursor& cursor, std::string_view& rest) {
   for (int children = cursor.byte(); children > 0; --children) {
     const std::string edge = cursor.text();
     const std::uint64_t child = cursor.number();
-    if (edge.empty() || !rest.starts_with(edge)) continue;
+    if (edge.empty() != rest.empty() || !rest.starts_with(edge)) continue;
     rest.remove_prefix(edge.size());
     cursor.go_to(child);
     return true;
@@ -78,6 +78,8 @@ Address find_exported(PageCache& memory, const Headers& headers, std::string_vie
   for (std::string_view rest = symbol; !rest.empty();) {
     if (!descend(cursor, rest)) return 0;
   }
+  // Old linkers put a name with which others begin behind an empty edge.
+  if (std::string_view nothing; TableCursor(cursor).number() == 0 && !descend(cursor, nothing)) return 0;
   const bool is_symbol = cursor.number() != 0;
   return is_symbol && (cursor.number() & ~kWeak) == 0 ? headers.start + cursor.number() : 0;
 }
