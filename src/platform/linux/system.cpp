@@ -1,6 +1,7 @@
 #include "platform/posix/system.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 
 #include <cerrno>
@@ -26,5 +27,19 @@ void rename_process(const char* name) {
   const std::string_view text = name;
   if (room > text.size()) text.copy(static_cast<char*>(std::memset(program_invocation_name, 0, room)), text.size());
 }
+
+bool end_with_parent() { return prctl(PR_SET_PDEATHSIG, SIGKILL) == 0; }
+
+Duration exchange_timer_slack(Duration slack) {
+  const Duration before(prctl(PR_GET_TIMERSLACK));
+  prctl(PR_SET_TIMERSLACK, static_cast<unsigned long>(slack.count()));
+  return before;
+}
+
+void free_start_of(int descriptor, off_t size) {
+  fallocate(descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, size);
+}
+
+File create_in_memory() { return File(fdopen(memfd_create("pystack-sample", MFD_CLOEXEC), "w+b")); }
 
 }  // namespace pystack::platform

@@ -36,4 +36,19 @@ void rename_process(const char* name) {
   for (char* argument : arguments) std::strncpy(argument, argument == arguments[0] ? name : "", std::strlen(argument));
 }
 
+// No call does this.
+bool end_with_parent() { return true; }
+
+// The kernel chooses it, by the thread's class of service.
+Duration exchange_timer_slack(Duration slack) { return slack; }
+
+// It takes only whole blocks.
+void free_start_of(int descriptor, off_t size) {
+  constexpr off_t kBlock = 1 << 16;
+  fpunchhole_t hole{0, 0, 0, size / kBlock * kBlock};
+  if (hole.fp_length > 0) fcntl(descriptor, F_PUNCHHOLE, &hole);
+}
+
+File create_in_memory() { return nullptr; }
+
 }  // namespace pystack::platform

@@ -1,8 +1,9 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <array>
 #include <csignal>
-#include <string_view>
 
 #include "target/host.h"
 
@@ -20,5 +21,19 @@ void close_descriptors_from(int first);
 
 // Changes the name and the command line by which other programs list this process.
 void rename_process(const char* name);
+
+// The rest do what the system allows, which may be nothing.
+
+// Has this process killed when the thread that started it ends. False, with errno set, if that fails.
+bool end_with_parent();
+
+// Sets how late this thread's timers may fire, and gives what that was.
+Duration exchange_timer_slack(Duration slack);
+
+// Gives back the space of a file's first bytes, which will not be read again.
+void free_start_of(int descriptor, off_t size);
+
+// A file that needs no folder, or null.
+File create_in_memory();
 
 }  // namespace pystack::platform

@@ -2,17 +2,17 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <poll.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
+#include <sys/select.h>
 #include <termios.h>
 
 #include <atomic>
 #include <cerrno>
 #include <csignal>
 
-#include "platform/linux/held_output.h"
 #include "platform/platform.h"
+#include "platform/posix/held_output.h"
+#include "platform/posix/system.h"
 
 namespace pystack::platform {
 namespace {
@@ -21,20 +21,31 @@ namespace {
 constexpr std::string_view kEnter = "\x1b[?1049h\x1b[?25l\x1b[?7l";
 constexpr std::string_view kLeave = "\x1b[m\x1b[?7h\x1b[?25h\x1b[?1049l";
 
-constexpr int kWriteMilliseconds = 500;
-constexpr timespec kAtOnce{};
+constexpr int kWriteMicroseconds = 500'000;
 
 // Those that end a process, less the ones that the supervisor takes or blocks.
-constexpr std::array kFatalSignals{SIGQUIT, SIGILL,  SIGTRAP,   SIGABRT, SIGBUS, SIGFPE, SIGSEGV, SIGUSR2,
-                                   SIGALRM, SIGXCPU, SIGVTALRM, SIGPROF, SIGIO,  SIGPWR, SIGSYS};
+constexpr std::array kFatalSignals{
+#ifdef __linux__
+    SIGIO,   SIGPWR,
+#endif
+    SIGQUIT, SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV, SIGUSR2, SIGALRM, SIGXCPU, SIGVTALRM, SIGPROF, SIGSYS};
+
+// The `poll` of macOS does not serve /dev/tty.
+bool wait_for_room(int device) {
+  if (device >= FD_SETSIZE) return false;
+  fd_set devices{};
+  FD_SET(device, &devices);
+  timeval limit{0, kWriteMicroseconds};
+  return select(device + 1, nullptr, &devices, nullptr, &limit) > 0;
+}
 
 // It gives up on a terminal that takes nothing, as behind a connection that hangs.
 void send(int device, std::string_view text) {
-  for (pollfd room{device, POLLOUT, 0}; !text.empty();) {
+  while (!text.empty()) {
     const ssize_t written = write(device, text.data(), text.size());
     if (written > 0) {
       text.remove_prefix(static_cast<std::size_t>(written));
-    } else if (errno != EAGAIN || ::poll(&room, 1, kWriteMilliseconds) <= 0) {
+    } else if (errno != EAGAIN || !wait_for_room(device)) {
       return;
     }
   }
@@ -84,21 +95,21 @@ sigset_t set_of(std::initializer_list<int> signals) {
   return set;
 }
 
-class LinuxTerminal final : public Terminal {
+class PosixTerminal final : public Terminal {
  public:
-  LinuxTerminal(Descriptor device, File store) : device_(std::move(device)), held_(std::move(store)) {
+  PosixTerminal(Descriptor device, File store) : device_(std::move(device)), held_(std::move(store)) {
     spilling_process = getpid();
     to_spill = &held_;
     catch_fatal_signals();
     pthread_sigmask(SIG_BLOCK, &job_signals_, nullptr);
   }
-  LinuxTerminal(const LinuxTerminal&) = delete;
-  LinuxTerminal& operator=(const LinuxTerminal&) = delete;
-  ~LinuxTerminal() override { leave(); }
+  PosixTerminal(const PosixTerminal&) = delete;
+  PosixTerminal& operator=(const PosixTerminal&) = delete;
+  ~PosixTerminal() override { leave(); }
 
   Input poll() override {
     Input input;
-    const int signal = sigtimedwait(&job_signals_, nullptr, &kAtOnce);
+    const int signal = take_signal(job_signals_, Duration::zero());
     if (signal == SIGTSTP) stop();
     input.is_gone = tcgetpgrp(device_.get()) < 0;
     if (!is_in_foreground()) return input;
@@ -180,9 +191,9 @@ Result<std::unique_ptr<Terminal>> take_terminal() {
   if (!device) return nullptr;
   // A container may have no folder to write to.
   FileAccess::Opened store = file_access().create_temporary();
-  if (!store) store = File(fdopen(memfd_create("pystack-sample", MFD_CLOEXEC), "w+b"));
+  if (!store) store = create_in_memory();
   if (!*store) return fail(ErrorKind::File, "cannot create a temporary file. Set TMPDIR to a folder that takes one.");
-  return std::make_unique<LinuxTerminal>(std::move(device), std::move(*store));
+  return std::make_unique<PosixTerminal>(std::move(device), std::move(*store));
 }
 
 }  // namespace pystack::platform

@@ -1,6 +1,8 @@
-#include "platform/linux/held_output.h"
+#include "platform/posix/held_output.h"
 
 #include <fcntl.h>
+
+#include "platform/posix/system.h"
 
 namespace pystack::platform {
 
@@ -18,7 +20,8 @@ HeldOutput::HeldOutput(File store) : store_(std::move(store)) {
 
 HeldOutput::~HeldOutput() {
   release();
-  relay_ = {};
+  is_ending_ = true;
+  relay_.join();
   pass_on();
 }
 
@@ -32,8 +35,8 @@ void HeldOutput::spill() {
 void HeldOutput::release() {
   if (relay_.joinable()) return;
   spill();
-  relay_ = std::jthread([this](const std::stop_token& stop) {
-    for (; !stop.stop_requested(); std::this_thread::sleep_for(std::chrono::milliseconds(20))) pass_on();
+  relay_ = std::thread([this] {
+    for (; !is_ending_; std::this_thread::sleep_for(std::chrono::milliseconds(20))) pass_on();
   });
 }
 
@@ -49,7 +52,7 @@ void HeldOutput::pass_on() {
     if (written <= 0) return;
     passed_ += written;
   }
-  fallocate(store_number, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, passed_);
+  free_start_of(store_number, passed_);
 }
 
 }  // namespace pystack::platform

@@ -1,6 +1,5 @@
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
@@ -8,11 +7,12 @@
 #include <future>
 #include <optional>
 
-#include "platform/linux/shell_line.h"
 #include "platform/platform.h"
 #include "platform/posix/group_witness.h"
+#include "platform/posix/shell_line.h"
 #include "platform/posix/spawn.h"
 #include "platform/posix/sudo.h"
+#include "platform/posix/system.h"
 
 namespace pystack::platform {
 namespace {
@@ -21,8 +21,6 @@ using namespace std::chrono_literals;
 
 // A sampler that is behind never sleeps. It then looks for signals this often.
 constexpr Duration kSignalPeriod = 2ms;
-
-constexpr timespec kAtOnce{};
 
 bool is_ignored(int signal) {
   struct sigaction action {};
@@ -35,11 +33,11 @@ void say_if_there_is_room(std::string_view text) {
   if (poll(&room, 1, 0) > 0) std::ignore = write(STDERR_FILENO, text.data(), text.size());
 }
 
-// Signals stay blocked and are taken by the sleep itself, so there is no handler and no race with one.
-class LinuxSupervisor final : public Supervisor {
+// Signals stay blocked and are taken by the sleep itself, so no handler runs and none can race.
+class PosixSupervisor final : public Supervisor {
  public:
-  LinuxSupervisor() : children_were_ignored_(is_ignored(SIGCHLD)) {
-    std::signal(SIGCHLD, SIG_DFL);
+  PosixSupervisor() : children_were_ignored_(is_ignored(SIGCHLD)) {
+    std::signal(SIGCHLD, [](int) {});  // macOS drops a signal that it would ignore, even if that is blocked.
     sigemptyset(&awaited_);
     for (const int signal : {SIGINT, SIGTERM, SIGUSR1}) sigaddset(&awaited_, signal);
     if (!is_ignored(SIGHUP)) sigaddset(&awaited_, SIGHUP);  // As under nohup.
@@ -47,8 +45,7 @@ class LinuxSupervisor final : public Supervisor {
     for (const int signal : {SIGCHLD, SIGPIPE, SIGXFSZ}) sigaddset(&blocked, signal);  // Writes fail instead.
     sigprocmask(SIG_BLOCK, &blocked, &mask_before_);
     // With slack, our timer would fire along with the target's own, and samples would favour what those start.
-    slack_before_ = static_cast<unsigned long>(prctl(PR_GET_TIMERSLACK));
-    prctl(PR_SET_TIMERSLACK, 1UL);
+    slack_before_ = exchange_timer_slack(1ns);
     // Each process that we follow takes a few descriptors.
     getrlimit(RLIMIT_NOFILE, &files_before_);
     const rlimit most{files_before_.rlim_max, files_before_.rlim_max};
@@ -59,9 +56,7 @@ class LinuxSupervisor final : public Supervisor {
 
   bool sleep_until(Instant instant) override {
     for (Instant present = now(); !stopping_ && (present < instant || present >= next_look_); present = now()) {
-      const Duration left = std::max(instant - present, 0ns);
-      const timespec timeout{left / 1s, (left % 1s).count()};
-      handle(sigtimedwait(&awaited_, nullptr, &timeout));
+      handle(take_signal(awaited_, std::max(instant - present, 0ns)));
       next_look_ = now() + kSignalPeriod;
     }
     return !stopping_;
@@ -80,7 +75,7 @@ class LinuxSupervisor final : public Supervisor {
     std::future<void> done = std::async(std::launch::async, job);
     std::optional<Instant> warned;
     while (done.wait_for(20ms) == std::future_status::timeout) {
-      const int signal = sigtimedwait(&awaited_, nullptr, &kAtOnce);
+      const int signal = take_signal(awaited_, 0s);
       handle(signal);
       // Some senders, such as timeout(1), send one signal twice.
       if (warned && now() > *warned + 100ms && signal > 0 && signal != SIGCHLD && signal != SIGUSR1) {
@@ -98,7 +93,7 @@ class LinuxSupervisor final : public Supervisor {
   bool take_request_to_write() override { return std::exchange(asked_to_write_, false); }
 
   int wait_for_command() override {
-    while (!status_) handle(sigwaitinfo(&awaited_, nullptr));
+    while (!status_) handle(take_signal(awaited_, 1h));
     return *status_;
   }
 
@@ -106,7 +101,7 @@ class LinuxSupervisor final : public Supervisor {
   // Gives the command what it would have had without us.
   [[nodiscard]] bool prepare_child() const {
     if (children_were_ignored_) std::signal(SIGCHLD, SIG_IGN);
-    prctl(PR_SET_TIMERSLACK, slack_before_);
+    exchange_timer_slack(slack_before_);
     setrlimit(RLIMIT_NOFILE, &files_before_);
     sigprocmask(SIG_SETMASK, &mask_before_, nullptr);
     const std::optional<User> user = sudo_caller();
@@ -139,13 +134,13 @@ class LinuxSupervisor final : public Supervisor {
     sigset_t same;
     sigemptyset(&same);
     sigaddset(&same, signal);
-    sigtimedwait(&same, nullptr, &kAtOnce);
+    take_signal(same, 0s);
   }
 
   bool children_were_ignored_;
   sigset_t awaited_{};
   sigset_t mask_before_{};
-  unsigned long slack_before_ = 0;
+  Duration slack_before_{};
   rlimit files_before_{};
   Instant next_look_;
   bool stopping_ = false;
@@ -159,7 +154,7 @@ class LinuxSupervisor final : public Supervisor {
 
 }  // namespace
 
-std::unique_ptr<Supervisor> supervisor() { return std::make_unique<LinuxSupervisor>(); }
+std::unique_ptr<Supervisor> supervisor() { return std::make_unique<PosixSupervisor>(); }
 
 void prepare_descriptors() {
   // Read-only, so that a write there fails as before; and a launched command finds the stream closed.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <thread>
 
 #include "platform/posix/descriptor.h"
@@ -29,7 +30,8 @@ class HeldOutput {
   File store_;
   off_t passed_ = 0;
   std::array<Descriptor, 3> streams_;
-  std::jthread relay_;
+  std::atomic<bool> is_ending_ = false;
+  std::thread relay_;
 };
 
 }  // namespace pystack::platform

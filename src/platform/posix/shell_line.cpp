@@ -1,8 +1,7 @@
-#include "platform/linux/shell_line.h"
+#include "platform/posix/shell_line.h"
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -13,6 +12,7 @@
 #include "platform/platform.h"
 #include "platform/posix/spawn.h"
 #include "platform/posix/sudo.h"
+#include "platform/posix/system.h"
 
 namespace pystack::platform {
 namespace {
@@ -26,7 +26,7 @@ bool prepare_child(const std::optional<User>& user) {
   sigemptyset(&none);
   const int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
   return nothing >= 0 && setpgid(0, 0) == 0 && dup2(nothing, STDIN_FILENO) >= 0 &&
-         dup2(STDERR_FILENO, STDOUT_FILENO) >= 0 && (!user || become(*user)) && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
+         dup2(STDERR_FILENO, STDOUT_FILENO) >= 0 && (!user || become(*user)) && end_with_parent() &&
          sigprocmask(SIG_SETMASK, &none, nullptr) == 0;
 }
 
