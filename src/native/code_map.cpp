@@ -165,7 +165,7 @@ bool CodeMap::refresh() {
 // It gives the size of a frame that no rule tells, and may give a rule to code that has none.
 void CodeMap::study_prologue(Entry& entry, Address address) {
   if (entry.function_start == 0 || (entry.row && entry.row->cfa_register != cpu::kFramePointer)) return;
-  const std::size_t size = std::min(address - entry.function_start, cpu::kMaxPrologue);
+  const std::size_t size = std::min<std::size_t>(address - entry.function_start, cpu::kMaxPrologue);
   const Read<std::vector<std::byte>> code = memory_.copy(entry.function_start, size);
   if (!code) return;
   Prologue prologue = cpu::read_prologue(*code);

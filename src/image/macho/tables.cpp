@@ -86,6 +86,7 @@ Address find_exported(PageCache& memory, const Headers& headers, std::string_vie
 
 std::vector<Address> read_function_starts(PageCache& memory, const Headers& headers) {
   std::vector<Address> starts;
+  if (headers.function_starts.size == 0) return Symbols(memory, headers).all_within(headers.text);
   TableCursor cursor(memory, headers.function_starts);
   for (Address start = headers.start; starts.size() < kMaxFunctions;) {
     const Address next = start + cursor.number();
@@ -120,6 +121,17 @@ std::string Symbols::name_at(Address address) const {
   const auto entry =
       std::partition_point(entries_.begin(), entries_.end(), [&](const Entry& next) { return next.address < address; });
   return entry != entries_.end() && entry->address == address ? name_of(*entry) : "";
+}
+
+std::vector<Address> Symbols::all_within(Range range) const {
+  std::vector<Address> addresses;
+  bool is_stripped = true;
+  for (const Entry& entry : entries_) {
+    if (!range.holds(entry.address)) continue;
+    if (entry.is_local) is_stripped = false;
+    if (addresses.empty() || addresses.back() != entry.address) addresses.push_back(entry.address);
+  }
+  return is_stripped ? std::vector<Address>() : addresses;
 }
 
 Address Symbols::find(std::string_view name) const {

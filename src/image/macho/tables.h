@@ -12,7 +12,7 @@ namespace pystack::macho {
 // Null unless the image itself defines that symbol for the dynamic linker.
 Address find_exported(PageCache& memory, const Headers& headers, std::string_view name);
 
-// In rising order. Linkers list them for stripped images too.
+// In rising order. Most linkers list them, for stripped images too. For the others, the symbols stand in.
 std::vector<Address> read_function_starts(PageCache& memory, const Headers& headers);
 
 // The symbols that an image defines. Names are read only when asked for, since the libraries of the shared cache have
@@ -23,6 +23,9 @@ class Symbols {
 
   // Empty if no symbol has just that address. Among aliases, an exported one.
   [[nodiscard]] std::string name_at(Address address) const;
+
+  // In rising order. Empty if the local ones there were stripped, since each of the rest would seem to reach too far.
+  [[nodiscard]] std::vector<Address> all_within(Range range) const;
 
   // Null if there is none. It may read every name.
   [[nodiscard]] Address find(std::string_view name) const;

@@ -124,7 +124,7 @@ class Writer {
     };
     if (digits.count > kMaxDigits) {
       TRY_SET(const std::uint32_t top, digit(digits.count - 1));
-      const std::uint64_t bits = (digits.count - 1) * Objects::kDigitBits + std::bit_width(top);
+      const std::uint64_t bits = (digits.count - 1) * Objects::kDigitBits + static_cast<unsigned>(std::bit_width(top));
       return fmt::format("<{}int of {} bits>", digits.negative ? "negative " : "", with_commas(bits));
     }
     std::vector<std::uint64_t> groups{0};  // Of nine decimal digits, the lowest first.

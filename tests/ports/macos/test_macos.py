@@ -1,5 +1,6 @@
 """The Mach-O reader on conda-forge's CPythons for macOS, against LLVM's tools; and the unwinder on running code."""
 
+import itertools
 import os
 import re
 import subprocess
@@ -12,13 +13,14 @@ import pytest
 HERE = Path(__file__).parent
 LAB = Path(os.environ.get("PYSTACK_BUILD") or HERE.parents[2] / "build") / "macho_lab"
 CPUS = list(macos.PLATFORMS)
+PROGRAM_START = 1 << 32
 EXPORTS = ["_PyRuntime", "Py_GetVersion", "_PyEval_EvalFrameDefault", "PyCode_Type", "Py_GetVersio", "malloc"]
 
 on_each_cpu = pytest.mark.parametrize("cpu", CPUS)
 
 
 def output(*command, stdin=""):
-    return subprocess.run(list(map(str, command)), input=stdin, text=True, stdout=subprocess.PIPE, check=True).stdout
+    return subprocess.check_output(list(map(str, command)), input=stdin, text=True, timeout=300)
 
 
 def llvm(tool, *arguments):
@@ -118,8 +120,12 @@ def follow(code, cpu):
 def test_the_frame_record_is_judged_right_at_every_instruction(cpu):
     file = program("3.14", cpu)
     truth, texts = {}, {}
+    # Tables of jumps lie among the code, and only look like instructions.
+    tables = re.findall(r"^0x(\w+) +(\d+)", llvm("objdump", "--macho", "--data-in-code", file), re.M)
+    data = {PROGRAM_START + int(start, 16) + index for start, size in tables for index in range(int(size))}
     for function in llvm("objdump", "-d", "--no-show-raw-insn", "--section=__text", file).split("\n\n"):
         code = {int(at, 16): " ".join(text.split()) for at, text in re.findall(r"^ *(\w+):\s+(.+)", function, re.M)}
+        code = dict(itertools.takewhile(lambda item: item[0] not in data, code.items()))
         if code and function.splitlines()[0].endswith(">:"):
             truth |= follow(code, cpu)
             texts |= code
