@@ -14,9 +14,12 @@
 namespace pystack::native {
 namespace {
 
-// The kernel starts threads in these functions of libpthread. The first thread ends with a null return address.
-constexpr std::string_view kThreadLibrary = "/usr/lib/system/libsystem_pthread.dylib";
-constexpr std::array<std::string_view, 2> kThreadEntries{"thread_start", "start_wqthread"};
+// The functions in which threads start, each with its library.
+constexpr auto kThreadEntries = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"/usr/lib/dyld", "start"},
+    {"/usr/lib/system/libsystem_pthread.dylib", "thread_start"},
+    {"/usr/lib/system/libsystem_pthread.dylib", "start_wqthread"},
+});
 
 // It has no file to read later, so it is told each name while the target lives.
 class MachoBinary final : public Binary {
@@ -127,8 +130,9 @@ class MachoModule final : public Module {
   }
 
   [[nodiscard]] bool starts_threads(macho::Range function) const {
-    const auto is_it = [&](std::string_view name) { return find_exported(name) == function.start; };
-    return first_.path == kThreadLibrary && std::any_of(kThreadEntries.begin(), kThreadEntries.end(), is_it);
+    return std::any_of(kThreadEntries.begin(), kThreadEntries.end(), [&](const auto& entry) {
+      return first_.path == entry.first && symbols().name_at(function.start) == entry.second;
+    });
   }
 
   [[nodiscard]] const macho::Symbols& symbols() const {

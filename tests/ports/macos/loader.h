@@ -18,7 +18,7 @@ namespace pystack::test {
 // like dyld's that holds it. Nothing is bound or rebased.
 class LoadedMacho {
  public:
-  LoadedMacho(const char* path, bool for_arm) {
+  LoadedMacho(const char* path, bool for_arm, const char* listed_as) {
     std::ostringstream content;
     content << std::ifstream(path, std::ios::binary).rdbuf();
     file_ = content.str();
@@ -36,7 +36,7 @@ class LoadedMacho {
     for (const Segment& segment : segments) {
       file_.copy(static_cast<char*>(place) + (segment.address - first), segment.file_size, segment.offset);
     }
-    entry_ = {reinterpret_cast<Address>(place), reinterpret_cast<Address>(path)};
+    entry_ = {reinterpret_cast<Address>(place), reinterpret_cast<Address>(listed_as)};
     list_ = {17 | Address{1} << 32, reinterpret_cast<Address>(entry_.data())};
   }
   LoadedMacho(const LoadedMacho&) = delete;

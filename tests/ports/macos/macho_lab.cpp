@@ -3,7 +3,7 @@
 //   macho_lab CPU FILE look NAME...    what the image says of its runtime and of those symbols
 //   macho_lab CPU FILE functions       each function's start and name
 //   macho_lab CPU FILE records         the state of the frame record at each address on stdin
-//   macho_lab x86_64 FILE run NAME     runs that function, and unwinds at every instruction
+//   macho_lab x86_64 FILE run NAME AS  runs that function of the library AS, and unwinds at every instruction
 #include <fmt/format.h>
 #include <sys/ptrace.h>
 #include <sys/user.h>
@@ -119,12 +119,13 @@ void run(const LoadedMacho& image, Address function, Address slide) {
 }
 
 void serve(std::span<char*> arguments) {
-  const LoadedMacho image(arguments[1], std::string_view(arguments[0]) == "aarch64");
+  const std::string_view job = arguments[2];
+  const LoadedMacho image(arguments[1], std::string_view(arguments[0]) == "aarch64",
+                          job == "run" ? arguments[4] : arguments[1]);
   const Mac mac(getpid(), image);
   PageCache memory(*mac.target);
   const MappedFile file = mac.target->mapped_files().value().at(0);
   const macho::Headers headers = macho::read_headers(memory, file.start).value();
-  const std::string_view job = arguments[2];
   if (job == "look") look(memory, file, headers.slide, arguments.subspan(3));
   if (job == "records") print_records(memory, headers);
   if (job == "run") run(image, macho::find_exported(memory, headers, arguments[3]), headers.slide);

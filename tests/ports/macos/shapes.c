@@ -39,7 +39,7 @@ APART static int chooses(int n) {
 
 APART static int through(int (*volatile function)(int), int n) { return function(n); }
 
-int entry(void) {
+int start(void) {
   for (int n = 0; n < 7; ++n) sink = through(chooses, n) & 1;
   return sink;
 }

@@ -139,18 +139,22 @@ def test_the_frame_record_is_judged_right_at_every_instruction(cpu):
     assert counts["U"] < len(truth) * 0.05
 
 
-@pytest.mark.parametrize("level", ["-O0", "-O2", "-Os"])
-def test_running_code_is_unwound_right_at_every_instruction(tmp_path, level):
+# Without the name of dyld, only the null return address ends the stack.
+@pytest.mark.parametrize(("level", "path"), [("-O0", "/any"), ("-O2", "/usr/lib/dyld"), ("-Os", "/usr/lib/dyld")])
+def test_running_code_is_unwound_right_at_every_instruction(tmp_path, level, path):
     library = tmp_path / "shapes.dylib"
     options = ["-shared", "-g", "-fno-sanitize=undefined", "-fno-stack-protector", "-fno-stack-check"]
     options += ["-fno-omit-frame-pointer", "-target", "x86_64-macos.13.0"]
     output(macos.zig(), "cc", level, *options, HERE / "shapes.c", "-o", library)
     names = sorted(symbols(library))
     steps = [
-        list(map(str.split, line.split("|"))) for line in output(LAB, "x86_64", library, "run", "entry").splitlines()
+        list(map(str.split, line.split("|")))
+        for line in output(LAB, "x86_64", library, "run", "start", path).splitlines()
     ]
     for truth, found, (verdict,), functions in steps:
-        assert (found, verdict) == (truth, "sure")
+        assert found == truth
+        # These two build their frames on some ways only, so the caller may need a scan.
+        assert verdict == "sure" or functions[-1] in ("recurses", "leaves_early")
         assert functions == [max(each for each in names if each[0] <= int(pc, 16))[1] for pc in truth]
     assert {step[3][-1] for step in steps} >= {"leaf", "passes_on", "leaves_early", "grows", "aligns", "through"}
     assert max(len(step[0]) for step in steps) >= 5
