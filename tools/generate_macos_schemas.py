@@ -61,9 +61,7 @@ def probe(minor: str, patch: str, cpu: str, *flags: str) -> dict[str, str]:
 
 
 def differences(minor: str, patch: str, cpu: str, *flags: str) -> dict[str, str]:
-    linux, mac = usual.probe(interpreters.python(minor + patch), *flags), probe(minor, patch, cpu, *flags)
-    assert linux.keys() == mac.keys() and linux.get("table_size") == mac.get("table_size")
-    return {member: value for member, value in mac.items() if linux[member] != value}
+    return usual.changed(usual.probe(interpreters.python(minor + patch), *flags), probe(minor, patch, cpu, *flags))
 
 
 def case(minor: str, patch: str, cpu: str) -> str:

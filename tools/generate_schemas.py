@@ -55,6 +55,11 @@ def probe_objects(python: Path) -> dict[str, str]:
     return dict(map(str.split, output_of(python, "-Wignore", TOOLS / "object_probe.py").splitlines()))
 
 
+def changed(before: dict[str, str], after: dict[str, str]) -> dict[str, str]:
+    assert before.keys() == after.keys() and before.get("table_size") == after.get("table_size")
+    return {member: value for member, value in after.items() if before[member] != value}
+
+
 def assignments(values: dict[str, str], indent: str) -> str:
     return "".join(f"{indent}layout.{name} = {{{value}}};\n" for name, value in values.items())
 

@@ -54,17 +54,16 @@ def probe(python: Path, *flags: str) -> dict[str, str]:
         return members_from(program)
 
 
-def changed(before: dict[str, str], after: dict[str, str]) -> dict[str, str]:
-    assert before.keys() == after.keys() and before.get("table_size") == after.get("table_size")
-    return {member: value for member, value in after.items() if before[member] != value}
-
-
 def function(minor: str) -> str:
     linux, windows = interpreters.python(minor), wine.python(minor)
-    objects = changed(usual.probe_objects(linux), members_from(windows, "-Wignore", usual.TOOLS / "object_probe.py"))
-    with_gil = free = changed(usual.probe(linux), probe(windows))
+    objects = usual.changed(
+        usual.probe_objects(linux), members_from(windows, "-Wignore", usual.TOOLS / "object_probe.py")
+    )
+    with_gil = free = usual.changed(usual.probe(linux), probe(windows))
     if int(minor.split(".")[1]) >= 13:
-        free = changed(usual.probe(linux, "-DPy_GIL_DISABLED"), probe(wine.python(minor + "t"), "-DPy_GIL_DISABLED"))
+        free = usual.changed(
+            usual.probe(linux, "-DPy_GIL_DISABLED"), probe(wine.python(minor + "t"), "-DPy_GIL_DISABLED")
+        )
     shared = {member: value for member, value in with_gil.items() if free.get(member) == value}
 
     text = f"void fit_{minor.replace('.', '_')}(Layout& layout, [[maybe_unused]] DebugOffsets& table) {{\n"

@@ -1,0 +1,7 @@
+#include "target/hints.h"
+
+namespace pystack {
+
+std::string how_to_list_pythons() { return "`pgrep -fil python` lists the likely ones."; }
+
+}  // namespace pystack
