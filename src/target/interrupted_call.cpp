@@ -31,7 +31,7 @@ Read<Neighbours> aarch64_calls_around(Address pc, Target& target) {
 // The call's result says that it was woken. With any other the call was over, like the one by which `abort` sends its
 // signal.
 Read<std::optional<SystemCall>> interrupted_linux_call(const x86_64::LinuxRegisters& words, Target& /*target*/) {
-  enum : std::uint8_t { R10 = 7, R9, R8, Rax, Rdx = 12, Rsi, Rdi, OrigRax };
+  enum : std::uint8_t { R10 = 7, R9 = 8, R8 = 9, Rax = 10, Rdx = 12, Rsi = 13, Rdi = 14, OrigRax = 15 };
   constexpr std::int64_t kWrite = 1;
   constexpr std::int64_t kSend = 44;
   // The other four are the kernel's requests to restart.

@@ -105,7 +105,7 @@ std::optional<UnwindRow> ElfModule::row_at(Address address) {
 std::optional<UnwindRow> ElfModule::row_of_entry(Address address) const {
   constexpr Address kSize = 60;
   const Address entry = pystack::load<Elf64_Ehdr>(witness_.bytes.data()).e_entry + segments_.bias;
-  if (cpu::kElfMachine != EM_AARCH64 || !first_.is_program || address - entry >= kSize) return std::nullopt;
+  if (address - entry >= kSize || !first_.is_program || cpu::kElfMachine != EM_AARCH64) return std::nullopt;
   UnwindRow row;
   row.function_start = entry;
   row.is_outermost = true;
