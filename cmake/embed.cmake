@@ -15,6 +15,10 @@ cmake_path(GET INPUT FILENAME source)
 file(WRITE "${OUTPUT}" "// Generated from ${source} by cmake/embed.cmake.
 #include \"${HEADER}\"
 
+#ifdef __clang__
+#pragma clang diagnostic ignored \"-Woverlength-strings\"
+#endif
+
 const std::string_view pystack::${NAME}{
     \"${bytes}\",
     ${size}};

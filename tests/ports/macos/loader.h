@@ -30,6 +30,7 @@ class LoadedMacho {
       if (is_mapped) segments.push_back(at<Segment>(next + 24));
     }
     const Address first = segments.at(0).address;
+    // NOLINTNEXTLINE(clang-analyzer-security.MmapWriteExec): code and data share the mapping.
     void* place = mmap(nullptr, segments.back().address + segments.back().size - first,
                        PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (place == MAP_FAILED) throw std::runtime_error("no room for the image");

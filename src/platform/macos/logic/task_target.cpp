@@ -63,7 +63,8 @@ class TaskTarget final : public Target, private NativeView {
   [[nodiscard]] Read<std::vector<MappedFile>> mapped_files() const override {
     const Read<std::vector<LoadedImage>> loaded = images();
     std::vector<MappedFile> files;
-    if (!loaded && (loaded.error() == Fault::ProcessGone || loaded.error() == Fault::Denied)) TRY(loaded);
+    if (!loaded && (loaded.error() == Fault::ProcessGone || loaded.error() == Fault::Denied))
+      return fail(loaded.error());
     if (!loaded) return files;
     for (const LoadedImage& image : *loaded) files.push_back(image.file);
     return files;
@@ -144,6 +145,7 @@ class TaskTarget final : public Target, private NativeView {
   [[nodiscard]] Read<std::vector<Mapping>> mappings() const override {
     TRY_SET(const std::vector<LoadedImage> loaded, images());
     std::vector<Mapping> mappings;
+    mappings.reserve(loaded.size());
     for (const auto& [file, is_for_our_cpu] : loaded) {
       mappings.push_back(
           {file.start, file.end, 0, std::hash<std::string>()(file.path) | 1, file.path, true, file.is_executable});
