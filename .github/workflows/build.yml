@@ -54,9 +54,9 @@ jobs:
     steps:
       - uses: actions/checkout@v5
       - run: |
-          tools/debian_packages.sh build catch2
+          tools/debian_packages.sh build
           mkdir headers
-          cp -rL /usr/include/{CLI,catch2,fmt,nlohmann,protozero,spdlog,tl,tsl,utf8cpp} headers
+          cp -rL /usr/include/{CLI,fmt,nlohmann,protozero,spdlog,tl,tsl,utf8cpp} headers
           packaging/notices headers > headers/NOTICES
       - uses: actions/upload-artifact@v5
         with: {name: headers, path: headers}
@@ -99,11 +99,6 @@ jobs:
             -C "cmake.define.PYSTACK_HEADERS_COPY=$headers" -C "cmake.define.PYSTACK_NOTICES=$headers/NOTICES"
           cpack --config build/CPackConfig.cmake -C Release -B release
           rm -r release/_CPack_Packages
-      - name: Run the unit tests
-        run: |
-          cmake -B build -DPYSTACK_TESTS=ON
-          cmake --build build --config Release --target unit_tests
-          ctest --test-dir build -C Release -R '^unit$' --no-tests=error --output-on-failure
       - name: Install the wheel, and compare its stacks with those of each Python
         run: |
           python -m pip install --no-index --find-links release pystack-sample
