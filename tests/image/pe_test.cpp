@@ -3,6 +3,7 @@
 #include "catch.h"
 #include "fixtures/fake_target.h"
 #include "image/pe/function_table.h"
+#include "image/pe/pdb.h"
 #include "image/pe/pe_image.h"
 #include "image/pe/registered_tables.h"
 #include "native/fixtures.h"
@@ -77,7 +78,55 @@ std::string text_of(const std::optional<UnwindRow>& row) {
 constexpr std::string_view kPlainInfo = "01 07 03 00 0742 03c0 0130";
 constexpr std::string_view kPlainRow = "r7+64 r16@-8 r12@-24 r3@-16";
 
+constexpr std::size_t kBlock = 512;
+constexpr pe::Range kText{0x1000, 0x100};
+
+// Its blocks are the header, the list of the directory's blocks, the directory, and then one for each stream.
+test::Bytes fake_pdb() {
+  test::Bytes file(7 * kBlock);
+  const auto put = [&](std::size_t offset, const auto& bytes) {
+    std::memcpy(&file[offset], bytes.data(), bytes.size());
+  };
+  put(0, std::string_view("Microsoft C/C++ MSF 7.00\r\n\032DS"));
+  put(32, pack(512U, 0U, 7U, 44U, 0U, 1U));
+  put(kBlock, pack(2U));
+  put(2 * kBlock, pack(6U, 0U, 28U, ~0U, 132U, 20U, 48U, 3U, 4U, 5U, 6U));
+  put(3 * kBlock + 12, from_hex("07"));
+  put(4 * kBlock + 20, pack(4U, 68U));
+  put(4 * kBlock + 64 + 34, pack(std::uint16_t{5}, 48U));
+  put(5 * kBlock, from_hex("1200 0e11 02000000 40000000 0100 70756200"));
+  put(6 * kBlock + 4, from_hex("2a00 0f11"));
+  put(6 * kBlock + 8 + 12, pack(0x30U));
+  put(6 * kBlock + 8 + 28, from_hex("10000000 0100 00 6f776e00"));
+  return file;
+}
+
+std::vector<std::string> functions_in(const test::Bytes& pdb, std::uint8_t guid = 7) {
+  const File file(std::tmpfile());
+  REQUIRE(std::fwrite(pdb.data(), 1, pdb.size(), file.get()) == pdb.size());
+  std::vector<std::string> found;
+  pe::for_each_function(file.get(), {{std::byte{guid}}, ""}, {{{}, kText}},
+                        [&](std::string_view name, std::uint32_t offset, std::uint32_t size) {
+                          REQUIRE(kText.holds(offset));
+                          found.push_back(fmt::format("{} {:x} {:x}", name, offset, size));
+                        });
+  return found;
+}
+
 }  // namespace
+
+TEST_CASE("a PDB names functions only for its own link, and none outside the image if it is damaged") {
+  const test::Bytes whole = fake_pdb();
+  CHECK(functions_in(whole) == std::vector<std::string>{"pub 1040 0", "own 1010 30"});
+  CHECK(functions_in(whole, 8).empty());
+  std::mt19937 random(7);
+  for (int round = 0; round < 500; ++round) {
+    test::Bytes pdb = whole;
+    for (int count = 0; count < 3; ++count)
+      pdb[random() % 7 * kBlock + random() % 112] = static_cast<std::byte>(random());
+    CHECK(functions_in(test::damaged(pdb, random)).size() <= 4);
+  }
+}
 
 TEST_CASE("a PE image gives its exports and sections from memory") {
   FakeImage fake;

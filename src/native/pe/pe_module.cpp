@@ -5,28 +5,48 @@
 #include <algorithm>
 
 #include "base/source_path.h"
+#include "image/pe/pdb.h"
 #include "image/symbol_table.h"
 
 namespace pystack::native {
 namespace {
 
-// Functions are named by the exports, which are read while the target lives.
+// Functions are named by the exports, which are read while the target lives, and by a PDB that lies beside the image.
 class PeBinary final : public Binary {
  public:
-  explicit PeBinary(std::string_view name) : name_(name) {}
+  PeBinary(const Target& target, std::string_view path, std::vector<pe::Section> sections,
+           std::optional<pe::PdbLink> link)
+      : name_(base_name(path)), sections_(std::move(sections)), link_(std::move(link)) {
+    if (link_) pdb_ = target.open_path(std::string(path.substr(0, path.size() - name_.size())) + link_->name);
+  }
 
-  SymbolTable symbols;
+  SymbolTable exports;
 
   std::vector<NamedFrame> frames_at(Address address, Address function_start, const FetchDebugFile& /*fetch*/) override {
+    if (pdb_) read_pdb();
     // The cold part of a function may lie far from its start.
     const Address place = function_start != 0 ? function_start : address;
-    const std::optional<SymbolTable::Symbol> symbol = symbols.find(place, place);
+    std::optional<SymbolTable::Symbol> symbol = exports.find(place, place);
+    if (!symbol) symbol = procedures_.find(place, place);
+    if (!symbol) symbol = publics_.find(place, place);
     std::string name = symbol ? readable_name(symbol->name) : fmt::format("{}+{:#x}", name_, place);
     return {{{FrameKind::Native, std::move(name), "", kNoLine, name_}}};
   }
 
  private:
+  void read_pdb() {
+    pe::for_each_function(pdb_.get(), *link_, sections_,
+                          [&](std::string_view name, std::uint32_t offset, std::uint32_t size) {
+                            (size != 0 ? procedures_ : publics_).add(offset, size, name, false);
+                          });
+    pdb_.reset();
+  }
+
   std::string name_;
+  std::vector<pe::Section> sections_;
+  std::optional<pe::PdbLink> link_;
+  File pdb_;
+  SymbolTable procedures_, publics_;
 };
 
 // An export has no size. But the stubs of the system calls, which need no entry in the table, have all the same.
@@ -80,14 +100,16 @@ Binary& PeModule::binary() {
   const std::string_view identity(reinterpret_cast<const char*>(witness_.bytes.data()), witness_.bytes.size());
   std::unique_ptr<Binary>& shared = catalog_.binary(fmt::format("{} {}", first_.path, identity));
   if (!shared) {
-    auto made = std::make_unique<PeBinary>(base_name(first_.path));
+    auto made = std::make_unique<PeBinary>(memory_.target(), first_.path, headers_.sections,
+                                           pe::read_pdb_link(memory_, headers_));
     pe::for_each_export(memory_, headers_, [&](std::string_view name, std::uint32_t offset) {
-      made->symbols.add(offset, size_of_export(name, is_ntdll()), name, !name.starts_with("Zw"));
+      made->exports.add(offset, size_of_export(name, is_ntdll()), name, !name.starts_with("Zw"));
     });
     // If it was unloaded meanwhile, those may be the names of its successor.
     Hearing hearing;
     hearing.call(witness_);
-    if (!hearing.hear(memory_.target())) made->symbols = {};
+    if (!hearing.hear(memory_.target()))
+      made = std::make_unique<PeBinary>(memory_.target(), first_.path, headers_.sections, std::nullopt);
     shared = std::move(made);
   }
   return *(binary_ = shared.get());

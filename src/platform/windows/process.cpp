@@ -4,6 +4,8 @@
 #include <psapi.h>
 #include <winternl.h>
 
+#include <array>
+
 namespace pystack::platform {
 namespace {
 
@@ -16,6 +18,30 @@ constexpr DWORD kExecutable = PAGE_EXECUTE | PAGE_EXECUTE_READ | PAGE_EXECUTE_RE
 
 // NOLINTNEXTLINE(performance-no-int-to-ptr): only the system looks at it.
 void* remote(Address address) { return reinterpret_cast<void*>(address); }
+
+// The kernel's paths begin with a device, such as `\Device\HarddiskVolume3`. This gives them its letter, if it has one.
+class Drives {
+ public:
+  Drives() {
+    const DWORD present = GetLogicalDrives();
+    for (wchar_t letter = L'A'; letter <= L'Z'; ++letter) {
+      const std::wstring drive{letter, L':'};
+      std::array<wchar_t, MAX_PATH> device{};
+      if ((present >> (letter - L'A') & 1) != 0 && QueryDosDeviceW(drive.c_str(), device.data(), MAX_PATH) != 0)
+        drives_.emplace_back(std::wstring(device.data()) + L'\\', drive);
+    }
+  }
+
+  [[nodiscard]] std::wstring with_letter(std::wstring path) const {
+    for (const auto& [device, drive] : drives_) {
+      if (path.starts_with(device)) return path.replace(0, device.size() - 1, drive);
+    }
+    return path;
+  }
+
+ private:
+  std::vector<std::pair<std::wstring, std::wstring>> drives_;
+};
 
 }  // namespace
 
@@ -84,6 +110,7 @@ std::wstring Process::program() const {
 Read<std::vector<Mapping>> Process::mappings() const {
   const Address program_base = word(environment_block_ + kProgramBase);
   std::vector<Mapping> found;
+  const Drives drives;
   Mapping image;
   MEMORY_BASIC_INFORMATION region{};
   Address start = 0;
@@ -94,8 +121,8 @@ Read<std::vector<Mapping>> Process::mappings() const {
     const auto base = reinterpret_cast<Address>(region.AllocationBase);
     if (is_image && base != image.start) {
       image.start = base;
-      image.path = narrow(
-          path_from([&](wchar_t* path, DWORD size) { return GetMappedFileNameW(handle(), remote(base), path, size); }));
+      image.path = narrow(drives.with_letter(path_from(
+          [&](wchar_t* path, DWORD size) { return GetMappedFileNameW(handle(), remote(base), path, size); })));
       image.file = std::hash<std::string>()(image.path) | 1;
       image.is_program = base == program_base;
     }

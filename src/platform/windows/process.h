@@ -27,7 +27,7 @@ class Process {
   [[nodiscard]] std::wstring current_folder() const;
   [[nodiscard]] std::wstring program() const;
 
-  // As `NativeView::mappings`. Paths are the kernel's, such as `\Device\HarddiskVolume3\Python\python.exe`.
+  // As `NativeView::mappings`.
   [[nodiscard]] Read<std::vector<Mapping>> mappings() const;
 
  private:

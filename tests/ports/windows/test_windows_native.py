@@ -44,6 +44,15 @@ def test_the_frames_are_those_that_the_system_finds(lab):
 
 
 @on(*USUAL)
+def test_a_pdb_names_what_is_not_exported(lab):
+    target = lab.start("spawn('sorter', lambda: sorted([1], key=block)); report_and_block()")
+    frames = named(lab.dump(target.id, "--native-all")["threads"], "sorter")["frames"]
+    known = ["thread_run", "builtin_sorted", "list_sort_impl", "block", "time_sleep"]
+    assert [frame["function"] for frame in frames if frame["function"] in known] == known
+    assert not [frame for frame in frames if frame["function"].startswith("python3")]
+
+
+@on(*USUAL)
 def test_a_running_thread_unwinds_from_any_instruction(lab):
     target = lab.start("""
         import decimal, re
