@@ -50,10 +50,9 @@ std::optional<SourceFiles::Found> open_as(HANDLE user, const std::filesystem::pa
 
 // Tokens of one logon have the same user and the same drives.
 LUID logon_of(HANDLE token) {
-  TOKEN_STATISTICS facts{};
+  TOKEN_STATISTICS facts;
   DWORD size = 0;
-  GetTokenInformation(token, TokenStatistics, &facts, sizeof facts, &size);
-  return facts.AuthenticationId;
+  return GetTokenInformation(token, TokenStatistics, &facts, sizeof facts, &size) ? facts.AuthenticationId : LUID();
 }
 
 }  // namespace

@@ -11,6 +11,7 @@ Handle duplicate(HANDLE handle, bool inheritable) {
   return Handle(copy);
 }
 
+// NOLINTBEGIN(bugprone-suspicious-stringview-data-usage): both calls are given the size.
 std::wstring wide(std::string_view text) {
   std::wstring result(text.size(), L'\0');
   const auto size = static_cast<int>(text.size());
@@ -25,6 +26,7 @@ std::string narrow(std::wstring_view text) {
       WideCharToMultiByte(CP_UTF8, 0, text.data(), size, result.data(), 3 * size, nullptr, nullptr)));
   return result;
 }
+// NOLINTEND(bugprone-suspicious-stringview-data-usage)
 
 std::string reason_for(DWORD error) {
   const std::string text = std::system_category().message(static_cast<int>(error));

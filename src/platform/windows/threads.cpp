@@ -86,7 +86,8 @@ std::string Threads::name_of(Pid tid) {
 
 std::optional<cpu::Registers> registers_of(HANDLE thread) {
   CONTEXT context{};
-  context.ContextFlags = CONTEXT_CONTROL | CONTEXT_INTEGER;
+  context.ContextFlags = CONTEXT_CONTROL;
+  context.ContextFlags |= CONTEXT_INTEGER;
   if (!GetThreadContext(thread, &context)) return std::nullopt;
   cpu::Registers registers;
   unsigned number = 0;
