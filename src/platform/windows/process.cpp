@@ -33,6 +33,7 @@ class Drives {
   }
 
   [[nodiscard]] std::wstring with_letter(std::wstring path) const {
+    if (path.starts_with(LR"(\??\)")) return path.substr(4);  // As Wine has them.
     for (const auto& [device, drive] : drives_) {
       if (path.starts_with(device)) return path.replace(0, device.size() - 1, drive);
     }

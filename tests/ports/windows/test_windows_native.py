@@ -1,6 +1,9 @@
 """Native frames, against the unwinder of the system."""
 
+import json
+import shutil
 from itertools import dropwhile
+from pathlib import Path
 
 from harness import name_of, named, on
 from wine_lab import USUAL
@@ -45,6 +48,13 @@ def test_the_frames_are_those_that_the_system_finds(lab):
 
 @on(*USUAL)
 def test_a_pdb_names_what_is_not_exported(lab):
+    # The installer writes its prefix into the PDB as into a text, which ruins it. The package has it whole.
+    (record,) = lab.python.parent.glob("conda-meta/python-3*.json")
+    package = Path(json.loads(record.read_text())["extracted_package_dir"])
+    pdb = lab.python.with_name(f"python{lab.version.replace('.', '')}.pdb")
+    pdb.unlink()
+    shutil.copy(package / pdb.name, pdb)
+
     target = lab.start("spawn('sorter', lambda: sorted([1], key=block)); report_and_block()")
     frames = named(lab.dump(target.id, "--native-all")["threads"], "sorter")["frames"]
     known = ["thread_run", "builtin_sorted", "list_sort_impl", "block", "time_sleep"]
