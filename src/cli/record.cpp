@@ -101,7 +101,8 @@ class Recorder {
   Result<void> write_period(Profile profile) {
     ++periods_;
     const Recording recording = profile.recording;
-    Outputs outputs = outputs_.renamed(names_.next(recording.start));
+    Outputs outputs =
+        outputs_.renamed(names_.next(std::chrono::time_point_cast<std::chrono::seconds>(recording.start)));
     Result<void> written = session_.write(std::move(profile), outputs);
     handover_->add(outputs.written(), recording);
     return written;
