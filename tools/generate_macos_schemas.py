@@ -24,9 +24,11 @@ FRAME = """\
 namespace pystack::python {{
 
 bool fit_to_system(unsigned minor_number, Layout& layout, [[maybe_unused]] DebugOffsets& table) {{
+  // NOLINTBEGIN(bugprone-branch-clone)
   switch (minor_number) {{
 {cases}    default: return false;
   }}
+  // NOLINTEND(bugprone-branch-clone)
 }}
 
 }}  // namespace pystack::python

@@ -23,6 +23,7 @@ constexpr int kAnswerMilliseconds = 1000;
 
   // Nor may it keep any pipe of ours open.
   socket = dup2(socket, STDIN_FILENO);
+  if (socket < 0) _exit(1);
   close_descriptors_from(socket + 1);
   for (int signal = 0; recv(socket, &signal, sizeof signal, 0) > 0;) {
     sigset_t wanted;

@@ -5,6 +5,7 @@
 namespace pystack::python {
 
 bool fit_to_system(unsigned minor_number, Layout& layout, [[maybe_unused]] DebugOffsets& table) {
+  // NOLINTBEGIN(bugprone-branch-clone)
   switch (minor_number) {
     case 8:
       layout.runtime.current_thread = {1416};
@@ -48,6 +49,7 @@ bool fit_to_system(unsigned minor_number, Layout& layout, [[maybe_unused]] Debug
       return true;
     default: return false;
   }
+  // NOLINTEND(bugprone-branch-clone)
 }
 
 }  // namespace pystack::python
