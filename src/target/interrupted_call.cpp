@@ -61,7 +61,7 @@ Read<std::optional<SystemCall>> interrupted_linux_call(const aarch64::LinuxRegis
 }
 
 bool may_hide_linux_call(Address pc, Target& target) {
-  if (cpu::kElfMachine != aarch64::kElfMachine) return false;
+  if (cpu::kName != aarch64::kName) return false;
   const Read<Neighbours> code = aarch64_calls_around(pc, target);
   return code && (code->is_at_call || code->is_after_call);
 }

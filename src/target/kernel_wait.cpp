@@ -25,7 +25,7 @@ struct KnownCall {
 constexpr std::int64_t kAbsent = std::numeric_limits<std::int64_t>::min();
 
 constexpr std::int64_t by_cpu(std::int64_t on_x86_64, std::int64_t on_aarch64) {
-  return cpu::kElfMachine == aarch64::kElfMachine ? on_aarch64 : on_x86_64;
+  return cpu::kName == aarch64::kName ? on_aarch64 : on_x86_64;
 }
 
 constexpr std::int64_t kPoll = by_cpu(7, kAbsent);
