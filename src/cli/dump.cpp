@@ -81,7 +81,7 @@ class Dumps {
       return fail(
           ErrorKind::File,
           fmt::format("the memory of process {0} did not answer within {1} s, as when it maps a file system that "
-                      "hangs. `cat /proc/{0}/stack` shows where the kernel holds it.",
+                      "hangs. On Linux, `cat /proc/{0}/stack` shows where the kernel holds it.",
                       pid, limit.count()));
     }
     TRY_SET(Dump dump, std::move(reading->dump));
