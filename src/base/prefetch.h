@@ -7,9 +7,9 @@
 namespace pystack {
 
 // Asks the CPU to bring those bytes near. The address need not be valid.
-inline void prefetch(const char* bytes) {
+inline void prefetch(const void* bytes) {
 #if defined(_MSC_VER) && !defined(__clang__)
-  _mm_prefetch(bytes, _MM_HINT_T0);
+  _mm_prefetch(static_cast<const char*>(bytes), _MM_HINT_T0);
 #else
   __builtin_prefetch(bytes);
 #endif

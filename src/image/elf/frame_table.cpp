@@ -102,7 +102,8 @@ std::optional<UnwindRow> to_row(Dwarf_Frame* frame) {
       row.is_outermost = operations != nullptr && number == cpu::kReturnAddress;
       if (row.is_outermost) continue;
       if (number == cpu::kProgramCounter) return std::nullopt;
-      row.rules.push_back(UnwindRow::Rule::copy(cpu::kProgramCounter, number));
+      const auto source = number;
+      row.rules.push_back(UnwindRow::Rule::copy(cpu::kProgramCounter, source));
     }
   }
   return row;
