@@ -38,10 +38,20 @@ void remove_file(const std::string& path) {
   if (error) warn(fmt::format("cannot remove {}: {}.", printable(path), error.message()));
 }
 
+// A `$1` in single quotes is not the shell's, but perhaps awk's.
 bool names_the_file(std::string_view command) {
-  constexpr std::array kNames{"$1", "${1", "$@", "${@", "$*", "PYSTACK_FILE"};
-  return std::any_of(kNames.begin(), kNames.end(),
-                     [&](const char* name) { return command.find(name) != std::string_view::npos; });
+  constexpr std::array kNames{"$1", "${1}", "$@", "$*"};
+  char quote = 0;
+  for (std::string_view rest = command; !rest.empty(); rest.remove_prefix(1)) {
+    const auto is_next = [&](const char* name) { return rest.starts_with(name); };
+    if (quote != '\'' && std::any_of(kNames.begin(), kNames.end(), is_next)) return true;
+    if (rest[0] == quote) {
+      quote = 0;
+    } else if (quote == 0 && (rest[0] == '\'' || rest[0] == '"')) {
+      quote = rest[0];
+    }
+  }
+  return command.find("PYSTACK_FILE") != std::string_view::npos;
 }
 
 }  // namespace

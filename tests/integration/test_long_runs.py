@@ -251,6 +251,7 @@ def test_a_command_is_killed_with_its_children_when_its_time_is_up(lab):
         (["--rotate", "1s", "-o", "missing/app.pb.gz"], "Create its folder"),
         (["--on-rotate", "true"], "--rotate"),
         (["--rotate", "1s", "--on-rotate", "gzip | upload $URL"], "would not get the file"),
+        (["--rotate", "1s", "--on-rotate", "awk '{print $1}' | sort"], "would not get the file"),
         (["--rotate", "1s", "--keep", "0"], "above zero"),
         (["--label", "zone"], "KEY=VALUE"),
         (["--label", "1st=a"], "KEY=VALUE"),

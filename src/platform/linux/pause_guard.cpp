@@ -36,7 +36,7 @@ bool PauseGuard::sleeps_in_long_write(Pid tid, std::string_view call) const {
                            ? to_number(size.substr(size.find('x') + 1), 16) > kNeverSplit
                            : number == SYS_writev || number == SYS_sendmsg;
   // One that waits for a disk is in state D, which no signal ends.
-  return is_long && fields_after_name(read_proc_file(task_path(pid_, tid, "stat")).value_or("")).substr(0, 1) != "D";
+  return is_long && !fields_after_name(read_proc_file(task_path(pid_, tid, "stat")).value_or("")).starts_with('D');
 }
 
 void PauseGuard::note_writer(Pid tid) {

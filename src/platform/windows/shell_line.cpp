@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
 #include "platform/platform.h"
 #include "platform/windows/spawn.h"
@@ -15,10 +16,24 @@ void set_limits(const Handle& job, DWORD flags) {
   SetInformationJobObject(job.get(), JobObjectExtendedLimitInformation, &limits, sizeof limits);
 }
 
-// cmd.exe has no arguments for a line, so `$1` becomes a variable.
-std::string with_argument(std::string line) {
-  for (std::size_t at = 0; (at = line.find("$1", at)) != std::string::npos;) line.replace(at, 2, "%PYSTACK_ARGUMENT%");
-  return line;
+// cmd.exe has no arguments for a line, so the shell's names of the file become a variable. That is always quoted, since
+// cmd.exe looks for `&` after it has put the value in.
+std::string with_argument(std::string_view line) {
+  constexpr std::array<std::string_view, 7> kNames{
+      "$1", "${1}", "$@", "$*", "$PYSTACK_FILE", "${PYSTACK_FILE}", "%PYSTACK_FILE%"};
+  std::string result;
+  for (bool is_quoted = false; !line.empty();) {
+    const auto name =  // NOLINT(readability-qualified-auto): no pointer with MSVC.
+        std::find_if(kNames.begin(), kNames.end(), [&](auto next) { return line.starts_with(next); });
+    if (name != kNames.end()) {
+      result += is_quoted ? "%PYSTACK_ARGUMENT%" : "\"%PYSTACK_ARGUMENT%\"";
+    } else {
+      result += line[0];
+      is_quoted = is_quoted != (line[0] == '"');
+    }
+    line.remove_prefix(name != kNames.end() ? name->size() : 1);
+  }
+  return result;
 }
 
 }  // namespace

@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 
 #include <atomic>
+#include <cstdio>
+#include <thread>
 
 #include "base/text.h"
 #include "platform/platform.h"
@@ -66,10 +68,19 @@ class WindowsSupervisor final : public Supervisor {
   void run_interruptibly(const std::function<void()>& job) override {
     const Instant patient_until = now() + 2s;
     std::future<void> done = std::async(std::launch::async, job);
+    bool has_warned = false;
     while (done.wait_for(20ms) == std::future_status::timeout) {
-      if (WaitForSingleObject(interruption(), 0) != WAIT_OBJECT_0) continue;
-      stopping_ = true;
-      if (now() > patient_until) TerminateProcess(GetCurrentProcess(), STATUS_CONTROL_C_EXIT);
+      if (WaitForSingleObject(interruption(), 0) == WAIT_OBJECT_0) {
+        if (has_warned) TerminateProcess(GetCurrentProcess(), STATUS_CONTROL_C_EXIT);
+        stopping_ = was_interrupted_ = true;
+      }
+      if (has_warned || !was_interrupted_ || now() < patient_until) continue;
+      // Our stderr may be what is stuck.
+      std::thread([] {
+        std::fputs("Still at work on the profile. Another Ctrl-C ends us now, and loses what is not written.\n",
+                   stderr);
+      }).detach();
+      has_warned = true;
     }
     done.get();
   }
@@ -93,13 +104,16 @@ class WindowsSupervisor final : public Supervisor {
     DWORD endings = 1;
     if (command_) events.at(endings++) = command_.get();
     events.at(endings) = timer_.get();
-    stopping_ = WaitForMultipleObjects(endings + sleeps, events.data(), FALSE, sleeps ? INFINITE : 0) < endings;
+    const DWORD event = WaitForMultipleObjects(endings + sleeps, events.data(), FALSE, sleeps ? INFINITE : 0);
+    stopping_ = event < endings;
+    was_interrupted_ = event == 0;
   }
 
   Handle timer_{CreateWaitableTimerExW(nullptr, nullptr, kHighResolution, TIMER_ALL_ACCESS)};
   Handle command_;
   Instant next_look_;
   bool stopping_ = false;
+  bool was_interrupted_ = false;
 };
 
 }  // namespace

@@ -29,7 +29,7 @@ Suspension::Suspension(DWORD pid, DWORD tid, HANDLE thread) : thread_(thread) {
   if (HANDLE made = nullptr; kernel.exist() && kernel.create(&made, MAXIMUM_ALLOWED, nullptr, thread, 0) == 0) {
     state_change_.reset(made);
     holds_ = kernel.change(made, thread, StateChanges::kSuspend, nullptr, 0, 0) == 0;
-  } else if (has_keeper() && note_.emplace(pid, tid).is_kept()) {
+  } else if (!kernel.exist() && has_keeper() && note_.emplace(pid, tid).is_kept()) {
     holds_ = SuspendThread(thread) != static_cast<DWORD>(-1);
   }
 }

@@ -4,6 +4,7 @@ import json
 import os
 import re
 
+import pytest
 from harness import Stacks, assert_same_stacks, on
 from wine_lab import SAMPLER, USUAL
 
@@ -113,11 +114,12 @@ def test_source_lines_come_from_files_and_never_from_devices(lab):
     assert target.communicate("\n", timeout=60) == ("", "")
 
 
-def test_each_period_is_handed_to_a_line_of_cmd(lab):
+@pytest.mark.parametrize("name", ['"$1"', "$1", "$PYSTACK_FILE"])
+def test_each_period_is_handed_to_a_line_of_cmd(lab, name):
     target = lab.start("ready(); block()")
     (lab.folder / "sent on").mkdir()
-    line = 'copy "$1" "sent on"'
-    lab.run("--pid", target.id, "-r", 50, "-d", 1, "--rotate", "500ms", "--on-rotate", line, "-o", "a b.folded")
+    line = f'copy {name} "sent on"'
+    lab.run("--pid", target.id, "-r", 50, "-d", 1, "--rotate", "500ms", "--on-rotate", line, "-o", "a &b.folded")
     assert not list(lab.folder.glob("*.folded"))
     assert sum(Stacks.parse(path.read_text()).holding("block") for path in (lab.folder / "sent on").iterdir()) > 0
 
