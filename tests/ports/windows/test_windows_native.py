@@ -5,7 +5,7 @@ import shutil
 from itertools import dropwhile
 from pathlib import Path
 
-from harness import name_of, named, on
+from harness import Stacks, name_of, named, on
 from wine_lab import USUAL
 
 CHAIN = """
@@ -73,7 +73,11 @@ def test_a_running_thread_unwinds_from_any_instruction(lab):
         ready()
         job()
     """)
-    stacks = lab.record("--pid", target.id, "--native-all", "-d", 3, "-r", 500)
+    stacks = Stacks()
+    for _ in range(20):
+        stacks.update(lab.record("--pid", target.id, "--native-all", "-d", 3, "-r", 500))
+        if len(stacks) > 20:
+            break
     assert len(stacks) > 20
     for stack in stacks:
         assert name_of(stack[0]) == "RtlUserThreadStart", stack
