@@ -33,6 +33,7 @@ def test_death_by_a_signal(lab):
 def test_it_inherits_nothing_of_ours(lab):
     script = lab.script("""
         facts = [line for line in open("/proc/self/status") if line.startswith(("SigBlk", "SigIgn"))]
+        facts += [line for line in open("/proc/self/sched") if line.startswith("se.slice")]
         facts += [open(f"/proc/self/{name}").read() for name in ("timerslack_ns", "limits")]
         print(facts, os.listdir("/proc/self/fd"), sys.argv[1:])
     """)

@@ -1,11 +1,14 @@
 #include "platform/posix/system.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 
 #include <cerrno>
 #include <cstring>
+#include <utility>
 
 #include "platform/linux/procfs.h"
 
@@ -33,6 +36,24 @@ bool end_with_parent() { return prctl(PR_SET_PDEATHSIG, SIGKILL) == 0; }
 Duration exchange_timer_slack(Duration slack) {
   const Duration before(prctl(PR_GET_TIMERSLACK));
   prctl(PR_SET_TIMERSLACK, static_cast<unsigned long>(slack.count()));
+  return before;
+}
+
+// Linux heeds it from 6.12.
+Duration exchange_time_slice(Duration slice) {
+  // `sched_attr`, whose header clashes with the C library's.
+  struct {
+    std::uint32_t size, policy;
+    std::uint64_t flags;
+    std::int32_t nice;
+    std::uint32_t priority;
+    std::uint64_t runtime, deadline, period;
+  } attributes{};
+  if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 || attributes.policy != SCHED_OTHER) {
+    return slice;
+  }
+  const Duration before(std::exchange(attributes.runtime, static_cast<std::uint64_t>(slice.count())));
+  syscall(SYS_sched_setattr, 0, &attributes, 0);
   return before;
 }
 

@@ -39,8 +39,9 @@ void rename_process(const char* name) {
 // No call does this.
 bool end_with_parent() { return true; }
 
-// The kernel chooses it, by the thread's class of service.
+// The kernel chooses these, by the thread's class of service.
 Duration exchange_timer_slack(Duration slack) { return slack; }
+Duration exchange_time_slice(Duration slice) { return slice; }
 
 // It takes only whole blocks.
 void free_start_of(int descriptor, off_t size) {

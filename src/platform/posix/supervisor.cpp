@@ -46,6 +46,8 @@ class PosixSupervisor final : public Supervisor {
     sigprocmask(SIG_BLOCK, &blocked, &mask_before_);
     // With slack, our timer would fire along with the target's own, and samples would favour what those start.
     slack_before_ = exchange_timer_slack(1ns);
+    // On a CPU that we share with the target, we would else wake only once that rests, and miss its work.
+    slice_before_ = exchange_time_slice(100us);
     // Each process that we follow takes a few descriptors.
     getrlimit(RLIMIT_NOFILE, &files_before_);
     const rlimit most{files_before_.rlim_max, files_before_.rlim_max};
@@ -102,6 +104,7 @@ class PosixSupervisor final : public Supervisor {
   [[nodiscard]] bool prepare_child() const {
     if (children_were_ignored_) std::signal(SIGCHLD, SIG_IGN);
     exchange_timer_slack(slack_before_);
+    exchange_time_slice(slice_before_);
     setrlimit(RLIMIT_NOFILE, &files_before_);
     sigprocmask(SIG_SETMASK, &mask_before_, nullptr);
     const std::optional<User> user = sudo_caller();
@@ -141,6 +144,7 @@ class PosixSupervisor final : public Supervisor {
   sigset_t awaited_{};
   sigset_t mask_before_{};
   Duration slack_before_{};
+  Duration slice_before_{};
   rlimit files_before_{};
   Instant next_look_;
   bool stopping_ = false;

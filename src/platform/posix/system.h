@@ -30,6 +30,10 @@ bool end_with_parent();
 // Sets how late this thread's timers may fire, and gives what that was.
 Duration exchange_timer_slack(Duration slack);
 
+// Sets for how long this thread asks to keep a CPU at a time, and gives what that was. The shorter, the sooner it gets
+// one when it wakes. Its share stays the same.
+Duration exchange_time_slice(Duration slice);
+
 // Gives back the space of a file's first bytes, which will not be read again.
 void free_start_of(int descriptor, off_t size);
 
