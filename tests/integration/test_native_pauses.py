@@ -100,10 +100,12 @@ def test_a_thread_that_was_seen_to_sleep_in_a_write_is_never_paused(lab):
         while True: theirs.recv(1 << 20)
     """)
     wait_until(lambda: Path(f"/proc/{target.truth['tid']}/syscall").read_text().startswith("44 "))
-    sampler = lab.record_in_background("-n", "-p", target.pid, "-d", 1)
+    sampler = lab.record_in_background("-n", "-p", target.pid, "-d", 1.5)
     print(file=target.stdin, flush=True)
     sampler.communicate()
-    assert {stack[-1] for stack in lab.recorded() if "work" in map(name_of, stack)} == {SPARED}
+    leaves = {stack[-1] for stack in lab.recorded() if "work" in map(name_of, stack)}
+    # While it waits for the GIL, it is copied without a pause.
+    assert {leaf for leaf in leaves if "futex" not in leaf} == {SPARED}
 
 
 def test_long_writes_to_a_disk_cost_no_frames(lab):
