@@ -63,23 +63,27 @@ Read<CodeCache::Pointer> CodeCache::find(Address address) {
   return cached;
 }
 
-Read<Address> CodeCache::read_bytecode_copy(const Code& code, std::int32_t index) {
+// With its neighbours, since other threads are likely to run the same code.
+Read<void> CodeCache::read_bytecode_copy(CachedCode& code, std::size_t index) {
+  constexpr std::size_t kNeighbours = 64;
   PageCache& memory = objects_.memory();
   TRY_SET(const Address copies, get(memory, code.address, objects_.layout().code.bytecode_copies));
   TRY_SET(const std::uint64_t count, get_word(memory, copies));
-  if (static_cast<std::uint64_t>(index) >= count) return fail(Fault::Malformed);
-  return get_word(memory, copies + kWord * (1 + static_cast<std::size_t>(index)));
+  if (index >= count) return fail(Fault::Malformed);
+  const std::size_t first = index - index % kNeighbours;
+  const std::size_t end = std::min<std::size_t>(count, first + kNeighbours);
+  code.bytecode_copies.resize(std::max(code.bytecode_copies.size(), end));
+  for (std::size_t next = first; next < end; ++next) {
+    TRY_SET(code.bytecode_copies[next], get_word(memory, copies + kWord * (1 + next)));
+  }
+  return {};
 }
 
 Read<std::uint32_t> CodeCache::unit_at(CachedCode& code, Address instruction, std::int32_t bytecode_index) {
   Address bytecode = code.address + objects_.layout().code.bytecode;
   if (bytecode_index < 0 || bytecode_index > kMaxBytecodeCopies) return fail(Fault::Malformed);
   if (const auto index = static_cast<std::size_t>(bytecode_index); index != 0) {
-    if (index >= code.bytecode_copies.size() || code.bytecode_copies[index] == 0) {
-      TRY_SET(const Address copy, read_bytecode_copy(code, bytecode_index));
-      code.bytecode_copies.resize(std::max(code.bytecode_copies.size(), index + 1));
-      code.bytecode_copies[index] = copy;
-    }
+    if (index >= code.bytecode_copies.size() || code.bytecode_copies[index] == 0) TRY(read_bytecode_copy(code, index));
     bytecode = code.bytecode_copies[index];
   }
   if (objects_.layout().frame.rests_on_caches && instruction + 2 == bytecode) return code.unit_count();

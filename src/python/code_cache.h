@@ -74,7 +74,7 @@ class CodeCache {
 
  private:
   bool check(CachedCode& code);
-  Read<Address> read_bytecode_copy(const Code& code, std::int32_t index);
+  Read<void> read_bytecode_copy(CachedCode& code, std::size_t index);
 
   const Objects& objects_;
   StackTable& stacks_;

@@ -13,7 +13,7 @@ template <std::size_t kCount>
 class Recent {
  public:
   [[nodiscard]] auto begin() const { return addresses_.begin(); }
-  [[nodiscard]] auto end() const { return addresses_.end(); }
+  [[nodiscard]] auto end() const { return begin() + static_cast<std::ptrdiff_t>(std::min(added_, kCount)); }
   [[nodiscard]] bool holds(Address address) const {
     return address != 0 && std::find(begin(), end(), address) != end();
   }

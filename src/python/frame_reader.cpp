@@ -13,15 +13,38 @@ constexpr std::uint8_t kOwnedByGenerator = 1;
 constexpr std::uint8_t kOwnedByFrameObject = 2;
 constexpr std::uint8_t kLastOwner = 4;
 
+// Calls `use` with a function from a frame's header to its words, so that a loop need not ask the layout again.
+template <class Use>
+auto with_words_of(const FrameLayout& layout, Use use) {
+  const auto reader = [&]<class Instruction, class Stack>(Field<Instruction> instruction, Field<Stack> stack) {
+    return [executable = layout.executable, previous = layout.previous, instruction, stack](const std::byte* header) {
+      return FrameWords{load<Address>(header + executable.offset), load<Address>(header + previous.offset),
+                        static_cast<Address>(load<Instruction>(header + instruction.offset)),
+                        static_cast<std::int64_t>(load<Stack>(header + stack.offset))};
+    };
+  };
+  if (layout.state) return use(reader(layout.last_instruction, layout.state));
+  if (layout.stack_top) return use(reader(layout.instruction, layout.stack_top));
+  return use(reader(layout.instruction, layout.stack_pointer));
+}
+
 inline FrameWords words_of(const FrameLayout& layout, const std::byte* header) {
-  if (layout.state) {
-    return {load(header, layout.executable), load(header, layout.previous),
-            static_cast<Address>(load(header, layout.last_instruction)), load(header, layout.state)};
+  return with_words_of(layout, [&](auto read) { return read(header); });
+}
+
+// The first of these frames that `window`, a copy from `start` on, does not show as it was in this epoch. Most of a
+// tick's own time is spent here, on a deep stack.
+template <class WordsOf>
+const ChainedFrame* skip_unchanged(std::span<const ChainedFrame> frames, Address start,
+                                   std::span<const std::byte> window, std::size_t header_size, std::uint64_t epoch,
+                                   WordsOf read) {
+  const std::size_t last_offset = window.size() - header_size;
+  const ChainedFrame* frame = frames.data();
+  for (const ChainedFrame* end = frame + frames.size(); frame != end; ++frame) {
+    const Address offset = frame->address - start;
+    if (offset > last_offset || frame->checked_epoch != epoch || read(&window[offset]) != frame->words) break;
   }
-  return {load<Address>(header + layout.executable.offset), load<Address>(header + layout.previous.offset),
-          load<Address>(header + layout.instruction.offset),
-          layout.stack_top ? load(header, layout.stack_top)
-                           : static_cast<std::int64_t>(load(header, layout.stack_pointer))};
+  return frame;
 }
 
 }  // namespace
@@ -60,36 +83,29 @@ std::optional<FrameWords> FrameReader::peek(Address address) const {
   return header == nullptr ? std::nullopt : std::optional(words_of(layout_.frame, header));
 }
 
-// Most of a tick's own time is spent here, on a deep stack. So it asks the mirror once for each range, not each frame.
+// It asks the mirror once for each range, not each frame.
 std::size_t FrameReader::count_unchanged(std::span<const ChainedFrame> frames) const {
-  const FrameLayout layout = layout_.frame;
+  const std::size_t header_size = layout_.frame.header_size;
   const std::uint64_t epoch = codes_.epoch();
-  std::span<const std::byte> window;
-  Address window_start = 0;
-  Address last_seen = 0;
-  const auto close_window = [&] {
-    if (last_seen > window_start) memory_.view(last_seen, layout.header_size);
-  };
-
   std::size_t unchanged = 0;
-  for (const ChainedFrame& frame : frames) {
+  for (std::size_t index = 0; index < frames.size(); ++index) {
+    const ChainedFrame& frame = frames[index];
     if (!frame.code) continue;
-    const Address offset = frame.address - window_start;
-    const std::byte* header = nullptr;
-    if (offset < window.size() && offset + layout.header_size <= window.size()) {
-      header = &window[offset];
-    } else {
-      close_window();
-      header = memory_.view(frame.address, layout.header_size);
-      window = memory_.rest_from(window_start = frame.address);
-    }
-    last_seen = frame.address;
-    if (header == nullptr || words_of(layout, header) != frame.words) break;
+    const std::byte* header = memory_.view(frame.address, header_size);
+    if (header == nullptr || words_of(layout_.frame, header) != frame.words) break;
     if (frame.checked_epoch != epoch && !codes_.is_current(*frame.code)) break;
     frame.checked_epoch = epoch;
-    unchanged = static_cast<std::size_t>(&frame - frames.data()) + 1;
+    if (index + 1 < frames.size() && frames[index + 1].checked_epoch == epoch) {
+      if (const auto window = memory_.rest_from(frame.address); window.size() >= header_size) {
+        const ChainedFrame* changed = with_words_of(layout_.frame, [&](auto read) {
+          return skip_unchanged(frames.subspan(index + 1), frame.address, window, header_size, epoch, read);
+        });
+        index = static_cast<std::size_t>(changed - frames.data()) - 1;
+        memory_.view(frames[index].address, header_size);
+      }
+    }
+    unchanged = index + 1;
   }
-  close_window();
   return unchanged;
 }
 

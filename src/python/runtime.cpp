@@ -4,6 +4,12 @@
 #include <utility>
 
 namespace pystack::python {
+namespace {
+
+// An interpreter is listed for longer than this before it runs its first frame.
+constexpr Duration kListingPeriod = std::chrono::microseconds(100);
+
+}  // namespace
 
 Runtime::Runtime(Target& target, const FoundRuntime& found, StackTable& stacks)
     : address_(found.address),
@@ -18,7 +24,10 @@ Runtime::Runtime(Target& target, const FoundRuntime& found, StackTable& stacks)
 // each interpreter in it. In a steady process, that list is the one that we have.
 template <class Step>
 Read<void> Runtime::each_interpreter(Instant now, Step step) {
-  batch_.add(memory_);
+  if (now >= next_listing_) {
+    batch_.add(memory_);
+    next_listing_ = now + kListingPeriod;
+  }
   for (const auto& interpreter : interpreters_) interpreter->stage(batch_, now);
   TRY(batch_.read());
 

@@ -44,6 +44,7 @@ class Runtime {
   Objects objects_;
   Mirror memory_;
   Batch batch_;
+  Instant next_listing_;
   std::vector<std::unique_ptr<Interpreter>> interpreters_;
 };
 

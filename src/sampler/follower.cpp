@@ -58,6 +58,8 @@ Result<void> Follower::attach(Pid pid) {
   TRY_SET(const std::unique_ptr<Target> target, tree_.open(tree_.meant_by(pid)));
   root_ = target->pid();  // It differs if `pid` is a thread's id.
   Result<void> attached = try_attach(root_, processes_[root_]);
+  // The first read loads the code of every stack, and would take the time of many ticks. They see its faults again.
+  if (attached) std::ignore = processes_[root_].python->sample();
   if (attached || !options_.subprocesses) return attached;
   const ErrorKind kind = attached.error().kind;
   return kind == ErrorKind::NoSuchProcess || kind == ErrorKind::Denied ? attached : Result<void>();

@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <utility>
 
 #include "sampler/budget.h"
 #include "sampler/process_recorder.h"
@@ -53,7 +54,7 @@ class Follower {
   template <class Visit>
   void for_each_python(Visit visit) const {
     for (const auto& [pid, process] : processes_) {
-      if (process.recorder) visit(*process.python);
+      if (process.recorder) visit(std::as_const(*process.python));
     }
   }
 
@@ -69,7 +70,7 @@ class Follower {
  private:
   struct Followed {
     std::unique_ptr<ProcessRecorder> recorder;  // Null while we know of no Python in it.
-    const PythonProcess* python = nullptr;      // The recorder's.
+    PythonProcess* python = nullptr;            // The recorder's.
     std::uint64_t image_stamp = 0;              // When it was last found not to be Python.
     std::optional<Error> refusal;               // If it was found to be closed to us, or a Python that we cannot read.
     bool was_sampled = false;
