@@ -17,6 +17,9 @@ constexpr int kMaxCopies = 12;
 constexpr int kMaxCopiesOfHeapFrames = 6;  // Each has many more ranges.
 constexpr int kMaxListWalks = 3;
 
+// Up to so many threads are copied for less than it costs to watch them.
+constexpr std::size_t kFewThreads = 16;
+
 // About the jitter of our timer, and the period of a rate of 10 kHz.
 constexpr Duration kLeniency = std::chrono::microseconds(100);
 
@@ -42,7 +45,17 @@ Interpreter::Interpreter(Address runtime, Address address, const Objects& object
 
 Interpreter::~Interpreter() = default;
 
+// Whether the last copy of a stale thread may stand for this sample.
+bool Interpreter::spare(Member& member) {
+  if (!member.spared && has_slept(member)) {
+    member.spared = true;
+    member.thread->sleeper().note_spared();
+  }
+  return member.spared && member.copied_in != 0;
+}
+
 void Interpreter::stage(Batch& batch, Member& member) const {
+  member.thread->sleeper().before_copy();
   batch.add(member.thread->memory());
   member.copied_in = era_;
   member.staged = true;
@@ -59,8 +72,13 @@ void Interpreter::stage(Batch& batch, Instant now) {
   const bool lenient = now < lenient_until_ && !objects_.layout().interpreter.code_generation;
   codes_.set_checking(lenient ? Checking::Lenient : Checking::Strict);
   if (!lenient) lenient_until_ = now + kLeniency;
+  // One thread in turn is not taken on its sleeper's word, since C code may hand a thread state to another thread.
+  if (++audited_ >= members_.size()) audited_ = 0;
+  if (!members_.empty() && is_stale(members_[audited_])) members_[audited_].copied_in = 0;
   for (Member& member : members_) {
-    member.staged = false;
+    member.staged = member.spared = false;
+    // The GIL that is copied next vouches for it as for a new copy.
+    if (is_stale(member) && spare(member)) member.copied_in = era_;
     if (is_stale(member)) stage(batch, member);
   }
   stage_header(batch);
@@ -135,7 +153,7 @@ void Interpreter::mark_stale(Address thread) {
 Read<void> Interpreter::copy_stale_threads(Batch& batch) {
   bool any = false;
   for (Member& member : members_) {
-    if (member.staged || !(list_is_doubtful_ || is_stale(member))) continue;
+    if (member.staged || (!list_is_doubtful_ && (!is_stale(member) || spare(member)))) continue;
     stage(batch, member);
     any = true;
   }
@@ -207,10 +225,10 @@ Read<void> Interpreter::walk_stack(Batch& batch, Member& member, bool paused) {
   Thread& thread = *member.thread;
   const Checking checking = codes_.checking();
   const int max_copies = objects_.layout().has_data_stack() ? kMaxCopies : kMaxCopiesOfHeapFrames;
+  const auto was_still = [&] { return paused || !is_stale(member) || has_slept(member); };
   bool alive = true;
   thread.begin();
-  for (int copies = 1; alive && !thread.advance(paused || !is_stale(member), holds_gil(thread)) && copies < max_copies;
-       ++copies) {
+  for (int copies = 1; alive && !thread.advance(was_still(), holds_gil(thread)) && copies < max_copies; ++copies) {
     if (checking == Checking::Strict) codes_.set_checking(Checking::Retry);
     TRY_SET(alive, copy_again(batch, member));
   }
@@ -237,6 +255,17 @@ Read<void> Interpreter::read_stack(Batch& batch, Member& member, bool paused) {
   return alive ? walk_stack(batch, member, paused) : Read<void>();
 }
 
+// A state without frames may be one that is about to be given to another thread.
+void Interpreter::tell_sleeper(Thread& thread, StackId before) const {
+  const Pid tid = thread.tid().value_or(0);
+  if (members_.size() > kFewThreads && tid != 0 && thread.quality() == Quality::Whole &&
+      thread.stack() != kEmptyStack) {
+    thread.sleeper().note_stack(objects_.memory().target(), tid, thread.stack() == before);
+  } else {
+    thread.sleeper().note_no_stack();
+  }
+}
+
 Read<void> Interpreter::sample(Batch& batch, std::span<const Pid> paused) {
   TRY(absorb_header());
   TRY(copy_stale_threads(batch));
@@ -253,7 +282,9 @@ Read<void> Interpreter::sample(Batch& batch, std::span<const Pid> paused) {
   for (Member& member : members_) {
     if (!member.staged) continue;
     const bool is_paused = std::find(paused.begin(), paused.end(), member.thread->tid()) != paused.end();
+    const StackId before = member.thread->stack();
     TRY(read_stack(batch, member, is_paused));
+    tell_sleeper(*member.thread, before);
   }
   return {};
 }

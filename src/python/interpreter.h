@@ -20,6 +20,7 @@ class TaskReader;
 //
 // A thread's Python stack changes only while it has the GIL. The GIL is copied after the threads in every batch, and
 // its count of switches tells which of them may have run since they were copied. The others are not read again.
+// Where it cannot tell, or there is no GIL, each thread's `Sleeper` may.
 class Interpreter {
  public:
   static constexpr std::size_t kMaxThreads = 1 << 17;
@@ -29,6 +30,7 @@ class Interpreter {
     std::uint64_t copied_in = 0;  // The era of its last copy; 0 if it may have run since.
     bool staged = false;          // It has been copied for this sample.
     bool copied_leniently = false;
+    bool spared = false;  // At some instant of this sample, it had not run since its last copy.
   };
 
   Interpreter(Address runtime, Address address, const Objects& objects, StackTable& stacks);
@@ -93,6 +95,8 @@ class Interpreter {
   };
 
   [[nodiscard]] bool is_stale(const Member& member) const { return member.copied_in != era_; }
+  static bool has_slept(const Member& member) { return member.copied_in != 0 && member.thread->sleeper().has_slept(); }
+  static bool spare(Member& member);
   void stage(Batch& batch, Member& member) const;
   void stage_header(Batch& batch);
   Read<Header> read_header();
@@ -105,6 +109,7 @@ class Interpreter {
   Read<bool> copy_again(Batch& batch, Member& member);
   Read<void> walk_stack(Batch& batch, Member& member, bool paused);
   Read<void> read_stack(Batch& batch, Member& member, bool paused);
+  void tell_sleeper(Thread& thread, StackId before) const;
 
   Address runtime_;
   Address address_;
@@ -121,6 +126,7 @@ class Interpreter {
   std::vector<Member> members_;  // In the order of the target's list: newest first.
   IntegerMap<std::size_t> member_at_;
   std::uint64_t era_ = 1;  // Ends when any thread may have run.
+  std::size_t audited_ = 0;
   Instant lenient_until_;
   bool list_is_doubtful_ = true;
   bool lacks_threads_ = false;

@@ -53,6 +53,7 @@ bool Thread::read_state() {
   if (!readable) return false;
   if (state.ident != state_.ident || state.native_id != state_.native_id) {
     tid_ = memory_.pages().target().thread_id(state.native_id, state.ident);
+    sleeper_ = {};
   }
   state_ = state;
   return true;

@@ -6,6 +6,7 @@
 
 #include "python/frame_chain.h"
 #include "python/running_walk.h"
+#include "python/sleeper.h"
 #include "target/mirror.h"
 
 namespace pystack::python {
@@ -44,6 +45,7 @@ class Thread {
 
   [[nodiscard]] Address address() const { return address_; }
   [[nodiscard]] Mirror& memory() { return memory_; }
+  [[nodiscard]] Sleeper& sleeper() { return sleeper_; }
   [[nodiscard]] const ThreadState& state() const { return state_; }
   [[nodiscard]] const FrameChain& chain() const { return chain_; }
   [[nodiscard]] Quality quality() const { return quality_; }
@@ -88,6 +90,7 @@ class Thread {
   Quality quality_ = Quality::Lost;
   StackId stack_ = kEmptyStack;
   Address collecting_frame_ = 0;
+  Sleeper sleeper_;
 };
 
 }  // namespace pystack::python

@@ -12,6 +12,7 @@
 #include "base/address.h"
 #include "base/result.h"
 #include "target/kernel_wait.h"
+#include "target/sleep_watch.h"
 
 namespace pystack {
 
@@ -86,6 +87,9 @@ class Target {
 
   // A number that stays the same for as long as the thread does not run. Nothing while it runs; 0 if that is not kept.
   virtual std::optional<std::uint64_t> sleep_stamp(Pid /*tid*/) { return 0; }
+
+  // The same for whoever asks often. Null if the system does not offer it, or not to us.
+  virtual std::unique_ptr<SleepWatch> watch_sleep(Pid /*tid*/) { return nullptr; }
 
   virtual KernelWait kernel_wait(Pid /*tid*/) { return {}; }
 

@@ -1,9 +1,11 @@
 """What a recording counts."""
 
 import itertools
+import os
 import re
 import signal
 import time
+from pathlib import Path
 
 import interpreters
 import pytest
@@ -35,38 +37,62 @@ def test_restless_code_gives_only_stacks_that_it_has(lab, flag):
     assert all(stacks.holding(name) for name in ("left", "right", "rank"))
 
 
-@on(*ALL)
-def test_shares_match_the_program_s_own_clock(lab):
+TURNS = """
+    import queue, random
+    def calls(n): return n if n < 2 else calls(n - 1) + calls(n - 2)
+    def computing(): calls(random.randrange(14, 19))
+    def sleeping(): time.sleep(random.random() * 0.001)
+    def serve(job, inbox):
+        while inbox.get():
+            start = time.perf_counter()
+            job()
+            spent[job.__name__] += time.perf_counter() - start
+            done.put(1)
+    spent, done = {"computing": 0, "sleeping": 0}, queue.SimpleQueue()
+    inboxes = [queue.SimpleQueue() for _ in range(int(os.environ["THREADS"]))]
+    for number, inbox in enumerate(inboxes):
+        spawn(str(number), serve, [computing, sleeping][number % 2], inbox)
+    def drive():
+        while True:
+            random.choice(inboxes).put(1)
+            done.get()
+    spawn("driver", drive)
+    ready()
+    sys.stdin.readline()
+    ready(**spent)
+"""
+
+
+def assert_true_shares(lab, threads):
     """The threads take turns, so that each must be read again after a time in which it was skipped."""
-    target = lab.start("""
-        import queue, random
-        def calls(n): return n if n < 2 else calls(n - 1) + calls(n - 2)
-        def computing(): calls(random.randrange(14, 19))
-        def sleeping(): time.sleep(random.random() * 0.001)
-        def serve(job, inbox):
-            while inbox.get():
-                start = time.perf_counter()
-                job()
-                spent[job.__name__] += time.perf_counter() - start
-                done.put(1)
-        spent, done = {"computing": 0, "sleeping": 0}, queue.SimpleQueue()
-        inboxes = [queue.SimpleQueue() for _ in range(6)]
-        for number, inbox in enumerate(inboxes):
-            spawn(str(number), serve, [computing, sleeping][number % 2], inbox)
-        def drive():
-            while True:
-                random.choice(inboxes).put(1)
-                done.get()
-        spawn("driver", drive)
-        ready()
-        sys.stdin.readline()
-        ready(**spent)
-    """)
-    stacks = lab.record("--pid", target.pid, "-d", 2, "-r", 2000)
+    ours, *others = sorted(os.sched_getaffinity(0))
+    target = lab.start(TURNS, command=["taskset", "-c", (others or [ours])[-1], lab.python], THREADS=str(threads))
+    stacks = lab.record("--pid", target.pid, "-d", 2, "-r", 2000, under=["taskset", "-c", ours])
     spent = target.ask()
     true_share = spent["computing"] / (spent["computing"] + spent["sleeping"])
     computing, sleeping = stacks.holding("computing"), stacks.holding("sleeping")
     assert computing / (computing + sleeping) == pytest.approx(true_share, abs=0.1)
+    return stacks
+
+
+@on(*ALL)
+def test_shares_match_the_program_s_own_clock(lab):
+    assert_true_shares(lab, threads=6)
+
+
+@on("3.9", "3.14", "3.14t")
+def test_so_do_they_among_threads_whose_sleep_is_watched(lab):
+    stacks = assert_true_shares(lab, threads=60)
+    # One at most is at work. Any stack that stood for too long would add to that.
+    assert stacks.holding("computing") + stacks.holding("sleeping") <= 1.02 * stacks.holding("drive")
+
+
+def test_we_ask_for_a_short_time_slice(lab):
+    """With the usual one, we would wake on the target's CPU only once the target rests."""
+    sampler = lab.record_in_background("--pid", lab.start("ready(); work()").pid)
+    if tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (6, 12):
+        pytest.skip("this kernel has one time slice for all")
+    assert re.search(r"se.slice +: +(\d+)", Path(f"/proc/{sampler.pid}/sched").read_text())[1] == "100000"
 
 
 @on(*ALL)

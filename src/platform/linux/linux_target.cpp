@@ -9,6 +9,7 @@
 #include "platform/linux/pause.h"
 #include "platform/linux/process_memory.h"
 #include "platform/linux/procfs.h"
+#include "platform/linux/switch_records.h"
 #include "platform/linux/target_files.h"
 #include "platform/linux/threads.h"
 #include "platform/linux/wait_subjects.h"
@@ -59,6 +60,8 @@ class LinuxTarget final : public Target {
     const std::vector<Pid> counts = to_ids(read_proc_file(task_path(pid_, tid, "schedstat")).value_or(""));
     return is_running(tid) ? std::nullopt : std::optional(counts.size() < 3 ? 0 : counts[2]);
   }
+
+  std::unique_ptr<SleepWatch> watch_sleep(Pid tid) override { return watch_switches(pid_, tid); }
 
   KernelWait kernel_wait(Pid tid) override {
     const std::string text = read_proc_file(task_path(pid_, tid, "syscall")).value_or("");

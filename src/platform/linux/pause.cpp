@@ -17,6 +17,7 @@
 #include <vector>
 
 #include "platform/linux/procfs.h"
+#include "platform/linux/threads.h"
 #include "platform/posix/signals.h"
 
 namespace pystack::platform {
@@ -50,11 +51,6 @@ std::optional<siginfo_t> await_event(Pid tid, steady_clock::time_point start, st
     if (event || waited > patience) return event;
     if (waited > kSpin) std::this_thread::sleep_for(waited / 2);
   }
-}
-
-// The id comes from the target's memory. It must not lead us to another process.
-bool is_thread_of(Pid pid, Pid tid) {
-  return tgkill(static_cast<pid_t>(pid), static_cast<pid_t>(tid), 0) == 0 || errno == EPERM;
 }
 
 bool interrupt(Pid tid) {

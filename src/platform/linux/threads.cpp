@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
+#include <csignal>
 
 #include "platform/linux/procfs.h"
 
@@ -22,6 +24,10 @@ constexpr std::array<Address, 2> kIdOffsets{720, 48};
 constexpr std::uint64_t kForkedWithoutExec = 0x40;  // PF_FORKNOEXEC, among the flags in `stat`.
 
 }  // namespace
+
+bool is_thread_of(Pid pid, Pid tid) {
+  return tgkill(static_cast<pid_t>(pid), static_cast<pid_t>(tid), 0) == 0 || errno == EPERM;
+}
 
 bool Threads::exists(Pid tid) const { return tid > 0 && access(task_path(pid_, tid, "").c_str(), F_OK) == 0; }
 

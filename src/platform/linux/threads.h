@@ -9,6 +9,9 @@
 
 namespace pystack::platform {
 
+// An id from the target's memory must not lead us to another process.
+bool is_thread_of(Pid pid, Pid tid);
+
 // The kernel's view of one process's threads.
 class Threads {
  public:
