@@ -1,5 +1,6 @@
 #include "cli/duration.h"
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <string>
@@ -20,7 +21,7 @@ std::optional<Duration> parse_duration(std::string_view text) {
   for (const auto& [unit, scale] : kUnits) {
     const std::chrono::duration<double> seconds(number * scale);
     if (text == unit && seconds.count() > 0 && seconds.count() <= kMaxSeconds)
-      return std::chrono::round<Duration>(seconds);
+      return std::max(std::chrono::round<Duration>(seconds), Duration(1));
   }
   return std::nullopt;
 }

@@ -14,6 +14,7 @@ TEST_CASE("durations") {
   CHECK(parse_duration("500ms") == 500ms);
   CHECK(parse_duration("5m") == 5min);
   CHECK(parse_duration("1h") == 1h);
+  CHECK(parse_duration("1e-12") == 1ns);
   for (const char* text : {"", "s", "0", "-1", "5 m", "5x", "nan", "inf", "1e30", "1e999", "1,5"}) {
     CHECK_FALSE(parse_duration(text));
   }
@@ -26,7 +27,7 @@ TEST_CASE("random text is no duration, or one within the limits") {
     std::string text(random() % 7, ' ');
     for (char& letter : text) letter = letters[random() % letters.size()];
     const Duration duration = parse_duration(text).value_or(1s);
-    REQUIRE((duration >= 0s && duration <= 11 * 365 * 24h));
+    REQUIRE((duration > 0s && duration <= 11 * 365 * 24h));
   }
 }
 
