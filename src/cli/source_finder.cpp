@@ -1,9 +1,9 @@
 #include "cli/source_finder.h"
 
 #include <algorithm>
-#include <array>
 
 #include "base/source_path.h"
+#include "base/source_text.h"
 #include "cli/exit_status.h"
 #include "platform/platform.h"
 #include "profile/excerpts.h"
@@ -17,17 +17,6 @@ using Place = SourceFinder::Place;
 constexpr std::size_t kMaxPlaces = 16;
 constexpr std::size_t kMaxPathLength = 4096;
 constexpr Duration kTimeLimit = std::chrono::seconds(10);
-
-// Empty if it is too large.
-std::string content_of(std::FILE* file) {
-  std::string content;
-  std::array<char, 1 << 16> block;
-  for (std::size_t size = block.size(); size == block.size() && content.size() <= kMaxSourceFileSize;) {
-    size = std::fread(block.data(), 1, block.size(), file);
-    content.append(block.data(), size);
-  }
-  return content.size() <= kMaxSourceFileSize ? content : std::string();
-}
 
 // The path, and in a checkout its ends too. A library's keeps its package, lest a namesake of the user's stand in.
 std::vector<std::string> paths_to_try(const Place& place, const std::string& path) {
@@ -50,7 +39,8 @@ Excerpt find_excerpt(const std::vector<Place>& places, const SampledFile& wanted
     for (const std::string& path : paths_to_try(place, wanted.path)) {
       const std::optional<platform::SourceFiles::Found> found = place.files.open(path);
       if (!found || !may_be_source(found->real_path)) continue;
-      const std::string content = content_of(found->file.get());
+      const std::string content = read_up_to(found->file.get(), kMaxSourceFileSize + 1);
+      if (content.size() > kMaxSourceFileSize) continue;
       Excerpt excerpt = is_source(found->real_path, content) ? excerpt_of(content, wanted.lines) : Excerpt();
       if (!excerpt.empty()) return excerpt;
     }

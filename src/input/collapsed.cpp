@@ -6,6 +6,7 @@
 #include <deque>
 
 #include "base/prefetch.h"
+#include "base/source_text.h"
 #include "base/text.h"
 #include "input/builder.h"
 #include "input/collapsed_frame.h"
@@ -22,7 +23,6 @@ using Text = std::string_view;
 constexpr std::size_t kNowhere = Text::npos;
 constexpr std::size_t kLongestLine = std::size_t{1} << 27;
 constexpr std::size_t kRecent = 1 << 17;
-constexpr Text kByteOrderMark = "\xEF\xBB\xBF";
 
 bool is_blank(char next) { return next == ' ' || next == '\t'; }
 
@@ -86,7 +86,7 @@ struct AustinRun {
 class Reader {
  public:
   void read_line(Text whole) {
-    if (whole.starts_with(kByteOrderMark)) whole.remove_prefix(kByteOrderMark.size());
+    whole = without_byte_order_mark(whole);
     const Text line = trimmed(whole);
     if (line.empty()) return;
     if (line.starts_with('#')) return read_comment(trimmed(line.substr(1)));

@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 
+#include "base/source_text.h"
 #include "base/text.h"
 #include "output/html_diff.h"
 #include "output/json_string.h"
@@ -27,9 +28,7 @@ std::string for_terminal(std::string_view text) { return printable(text); }
 
 // Nothing in a code span is markup, but a backtick would end it and a bar its cell.
 std::string code_span(std::string_view text) {
-  std::string_view rest = text;
-  for (std::size_t count = 0; count < kLongestInMarkdown && !rest.empty(); ++count) take_code_point(rest);
-  return fmt::format("`{}{}`", printable(text.substr(0, text.size() - rest.size()), "`|"), rest.empty() ? "" : "…");
+  return fmt::format("`{}`", printable(cut_to(text, kLongestInMarkdown), "`|"));
 }
 
 const std::string& place_of(const Function& function) {

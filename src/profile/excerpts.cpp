@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "base/source_path.h"
-#include "base/text.h"
+#include "base/source_text.h"
 
 namespace pystack {
 namespace {
@@ -18,20 +18,6 @@ constexpr std::array<std::string_view, 22> kExtensions{".py", ".pyw", ".pyx", ".
 std::string_view extension_of(std::string_view path) {
   const std::string_view name = base_name(path);
   return name.substr(std::min(name.rfind('.'), name.size()));
-}
-
-// Removes the first line from `text`, with its end.
-std::string_view take_source_line(std::string_view& text) {
-  const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
-  text.remove_prefix(line.size());
-  text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<std::size_t>(text.size(), 1));
-  return line;
-}
-
-std::string cut_to_length(std::string_view line) {
-  std::string_view rest = line;
-  for (std::size_t count = 0; count < kMaxSourceLineLength && !rest.empty(); ++count) take_code_point(rest);
-  return std::string(line.substr(0, line.size() - rest.size())) + (rest.empty() ? "" : "…");
 }
 
 }  // namespace
@@ -89,14 +75,14 @@ bool is_source(std::string_view path, std::string_view content) {
 }
 
 Excerpt excerpt_of(std::string_view content, const std::set<int>& lines) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  if (content.starts_with(kByteOrderMark)) content.remove_prefix(kByteOrderMark.size());
+  content = without_byte_order_mark(content);
   Excerpt excerpt;
   auto nearest = lines.begin();
   for (int number = 1; nearest != lines.end() && !content.empty(); ++number) {
     const std::string_view line = take_source_line(content);
     while (nearest != lines.end() && number - kSourceContext > *nearest) ++nearest;
-    if (nearest != lines.end() && number + kSourceContext >= *nearest) excerpt.emplace(number, cut_to_length(line));
+    if (nearest != lines.end() && number + kSourceContext >= *nearest)
+      excerpt.emplace(number, cut_to(line, kMaxSourceLineLength));
   }
   return !lines.empty() && excerpt.contains(*lines.rbegin()) ? excerpt : Excerpt();
 }

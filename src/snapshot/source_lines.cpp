@@ -1,9 +1,8 @@
 #include "snapshot/source_lines.h"
 
 #include <algorithm>
-#include <array>
 
-#include "base/text.h"
+#include "base/source_text.h"
 
 namespace pystack {
 namespace {
@@ -12,23 +11,10 @@ constexpr std::size_t kMaxFileSize = 16 << 20;
 constexpr std::size_t kMaxFiles = 4096;
 constexpr std::size_t kMaxLineLength = 160;
 
-std::string read_start(std::FILE* file) {
-  std::string content;
-  std::array<char, 1 << 16> block;
-  for (std::size_t size = 0;
-       content.size() < kMaxFileSize && (size = std::fread(block.data(), 1, block.size(), file)) > 0;) {
-    content.append(block.data(), size);
-  }
-  return content;
-}
-
 std::string shortened(std::string_view line) {
   constexpr std::string_view kBlanks = " \t\f";
   line.remove_prefix(std::min(line.size(), line.find_first_not_of(kBlanks)));
-  line = line.substr(0, line.find_last_not_of(kBlanks) + 1);
-  std::string_view rest = line;
-  for (std::size_t count = 0; count < kMaxLineLength && !rest.empty(); ++count) take_code_point(rest);
-  return std::string(line.substr(0, line.size() - rest.size())) + (rest.empty() ? "" : "…");
+  return cut_to(line.substr(0, line.find_last_not_of(kBlanks) + 1), kMaxLineLength);
 }
 
 }  // namespace
@@ -50,15 +36,11 @@ SourceLines lines_of(const Dump& dump) {
 }
 
 void pick_lines(std::string_view content, SourceLines::mapped_type& lines) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  if (content.starts_with(kByteOrderMark)) content.remove_prefix(kByteOrderMark.size());
+  content = without_byte_order_mark(content);
   auto wanted = lines.begin();
   for (std::int32_t number = 1; wanted != lines.end() && !content.empty(); ++number) {
-    const std::string_view line(content.begin(), std::find_if(content.begin(), content.end(),
-                                                              [](char next) { return next == '\n' || next == '\r'; }));
+    const std::string_view line = take_source_line(content);
     if (number == wanted->first) (wanted++)->second = shortened(line);
-    content.remove_prefix(line.size());
-    content.remove_prefix(content.starts_with("\r\n") ? 2 : std::min<std::size_t>(content.size(), 1));
   }
 }
 
@@ -66,7 +48,7 @@ void read_source_lines(const Target& target, SourceLines& lines) {
   std::size_t files = 0;
   for (auto& [path, wanted] : lines) {
     if (++files > kMaxFiles) break;
-    if (const File file = target.open_path(path)) pick_lines(read_start(file.get()), wanted);
+    if (const File file = target.open_path(path)) pick_lines(read_up_to(file.get(), kMaxFileSize), wanted);
   }
 }
 

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <span>
 
+#include "base/source_text.h"
 #include "base/text.h"
 
 namespace pystack::top {
@@ -36,7 +37,7 @@ std::string_view without_first(std::string_view text, std::size_t characters) {
 
 std::string start_of(std::string_view text, std::size_t width) {
   if (width_of(text) <= width) return std::string(text);
-  return width == 0 ? "" : std::string(text.substr(0, text.size() - without_first(text, width - 1).size())) + "…";
+  return width == 0 ? "" : cut_to(text, width - 1);
 }
 
 // Of a path, from a whole component on if one fits.
