@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/text.h"
+#include "profile/copy_stacks.h"
 
 namespace pystack {
 
@@ -48,12 +49,9 @@ void write_collapsed(const Profile& profile, std::ostream& out) {
 
   // Frames that differ only in what the format leaves out, such as two lambdas on one line, must share a line.
   StackTable merged;
-  std::vector<StackId> stacks(own.size(), kEmptyStack);
-  std::vector<std::uint64_t> counts(own.size());
-  for (StackId stack = 1; stack < own.size(); ++stack) {
-    stacks[stack] = merged.push(stacks[profile.stacks.caller(stack)], frames[profile.stacks.innermost(stack)]);
-    counts[stacks[stack]] += own[stack];
-  }
+  const std::vector<StackId> stacks = copy_stacks(profile.stacks, merged, [&](FrameId id) { return frames[id]; });
+  std::vector<std::uint64_t> counts(merged.stack_count());
+  for (StackId stack = 1; stack < own.size(); ++stack) counts[stacks[stack]] += own[stack];
   write_lines(merged, texts, counts, out);
 }
 

@@ -8,23 +8,16 @@
 #include "output/html_page.h"
 #include "output/json_string.h"
 #include "output/summary.h"
+#include "profile/copy_stacks.h"
 
 namespace pystack {
 namespace {
 
 // Adds the samples of one side as a thread of that name, without their lines.
 void add_side(Profile& both, const Profile& side, const std::string& name) {
-  std::vector<FrameId> frame_for;
-  for (FunctionId id = 0; id < side.stacks.function_count(); ++id) {
-    Function function = side.stacks.function(id);
-    function.first_line = kNoLine;
-    frame_for.push_back(both.stacks.intern(Frame{both.stacks.intern(function), kNoLine}));
-  }
-  std::vector<StackId> stack_for{kEmptyStack};
-  for (StackId id = 1; id < side.stacks.stack_count(); ++id) {
-    const FunctionId function = side.stacks.frame(side.stacks.innermost(id)).function;
-    stack_for.push_back(both.stacks.push(stack_for[side.stacks.caller(id)], frame_for[function]));
-  }
+  const std::vector<StackId> stack_for = copy_stacks(side.stacks, both.stacks, [&](FrameId id) {
+    return whole_function(both.stacks, side.stacks.function(side.stacks.frame(id).function));
+  });
   const auto thread = static_cast<ThreadIndex>(both.threads.size());
   both.threads.push_back({.name = name});
   side.for_each([&](ThreadIndex, StackId stack, std::uint64_t count) { both.add(thread, stack_for[stack], count); });

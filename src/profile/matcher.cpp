@@ -4,6 +4,7 @@
 #include <map>
 #include <span>
 
+#include "profile/copy_stacks.h"
 #include "profile/function_totals.h"
 
 namespace pystack {
@@ -99,22 +100,12 @@ void pair_up(Namesakes& namesakes, bool may_have_moved, std::span<FunctionId> pa
 }
 
 Profile without_lines(const Profile& run) {
-  StackTable to;
-  std::vector<FrameId> frames(run.stacks.frame_count());
-  for (FrameId id = 0; id < frames.size(); ++id) {
-    Function function = run.stacks.function(run.stacks.frame(id).function);
-    function.first_line = kNoLine;
-    frames[id] = to.intern(Frame{to.intern(function), kNoLine});
-  }
-  // The ids of processes and threads differ from run to run.
-  std::vector<StackId> stacks(run.stacks.stack_count(), kEmptyStack);
-  for (StackId id = 1; id < stacks.size(); ++id) {
-    const FrameId frame = frames[run.stacks.innermost(id)];
-    const StackId caller = stacks[run.stacks.caller(id)];
-    stacks[id] = to.function(to.frame(frame).function).kind == FrameKind::Group ? caller : to.push(caller, frame);
-  }
   Profile result;
-  result.stacks = std::move(to);
+  const std::vector<StackId> stacks = copy_stacks(run.stacks, result.stacks, [&](FrameId id) {
+    const Function& function = run.stacks.function(run.stacks.frame(id).function);
+    // The ids of processes and threads differ from run to run.
+    return function.kind == FrameKind::Group ? std::nullopt : std::optional(whole_function(result.stacks, function));
+  });
   run.for_each([&](ThreadIndex /*thread*/, StackId stack, std::uint64_t count) {
     if (stacks[stack] != kEmptyStack) result.add(kAnyThread, stacks[stack], count);
   });

@@ -7,6 +7,8 @@
 #include <set>
 #include <tuple>
 
+#include "profile/copy_stacks.h"
+
 namespace pystack {
 namespace {
 
@@ -44,14 +46,9 @@ std::vector<ThreadIndex> merge_threads(std::vector<ProfiledThread>& into, const 
 
 // By the stack's id in `from`.
 std::vector<StackId> merge_stacks(StackTable& into, const StackTable& from) {
-  std::vector<FrameId> frames(from.frame_count());
-  for (FrameId id = 0; id < frames.size(); ++id) {
-    frames[id] = into.intern(Frame{into.intern(from.function(from.frame(id).function)), from.frame(id).line});
-  }
-  std::vector<StackId> stacks(from.stack_count(), kEmptyStack);
-  for (StackId id = 1; id < stacks.size(); ++id)
-    stacks[id] = into.push(stacks[from.caller(id)], frames[from.innermost(id)]);
-  return stacks;
+  return copy_stacks(from, into, [&](FrameId id) {
+    return into.intern(Frame{into.intern(from.function(from.frame(id).function)), from.frame(id).line});
+  });
 }
 
 void merge_recordings(Recording& into, const Recording& from) {

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "base/source_path.h"
+#include "profile/copy_stacks.h"
 #include "profile/function_totals.h"
 
 namespace pystack::top {
@@ -17,17 +18,10 @@ struct Tally {
 // Each row is a function of `rows`, which two profiles can share although their own ids differ.
 Tally tally(const Profile& profile, const Choice& choice, Profile& rows) {
   const StackTable& from = profile.stacks;
-  std::vector<FrameId> frames(from.frame_count());
-  for (FrameId id = 0; id < frames.size(); ++id) {
-    Function function = from.function(from.frame(id).function);
-    if (choice.by_line) function.first_line = from.frame(id).line;
-    frames[id] = rows.stacks.intern(Frame{rows.stacks.intern(function), kNoLine});
-  }
-  std::vector<StackId> stacks(from.stack_count(), kEmptyStack);
-  for (StackId id = 1; id < stacks.size(); ++id) {
-    stacks[id] = rows.stacks.push(stacks[from.caller(id)], frames[from.innermost(id)]);
-  }
-
+  const std::vector<StackId> stacks = copy_stacks(from, rows.stacks, [&](FrameId id) {
+    const Function& function = from.function(from.frame(id).function);
+    return whole_function(rows.stacks, function, choice.by_line ? from.frame(id).line : function.first_line);
+  });
   Tally result;
   rows.clear_samples();
   profile.for_each([&](ThreadIndex index, StackId stack, std::uint64_t count) {
