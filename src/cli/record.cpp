@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "cli/exit_status.h"
 #include "cli/period_names.h"
+#include "cli/stall_text.h"
 #include "output/summary.h"
 
 namespace pystack::cli {

@@ -17,10 +17,6 @@ double percent(std::uint64_t part, std::uint64_t whole) {
   return 100.0 * static_cast<double>(part) / static_cast<double>(std::max<std::uint64_t>(whole, 1));
 }
 
-std::string hertz(double rate) {
-  return rate < 100 ? fmt::format("{:.3g}", rate) : with_commas(static_cast<std::uint64_t>(std::llround(rate)));
-}
-
 std::string hottest_functions(const Profile& profile) {
   const std::uint64_t samples = profile.sample_count();
   std::vector<FunctionTotal> totals = function_totals(profile);
@@ -37,6 +33,11 @@ std::string hottest_functions(const Profile& profile) {
 }
 
 }  // namespace
+
+std::string hertz(double rate) {
+  return rate < 100 ? fmt::format("{:.3g}", rate)
+                    : with_commas(static_cast<std::uint64_t>(std::llround(std::min(rate, 1e18))));
+}
 
 std::string describe_recording(const Profile& profile) {
   const Recording& recording = profile.recording;
@@ -68,23 +69,6 @@ std::vector<std::string> describe_losses(const Recording& recording) {
   note(recording.filtered_out, "Samples that the filters left out");
   if (recording.children_left_out) lines.emplace_back("Child processes were left out. --subprocesses samples them too");
   return lines;
-}
-
-std::string describe_stall(const Stall& stall, Duration since, const StackTable& stacks) {
-  constexpr std::size_t kFramesShown = 12;
-  std::string text = fmt::format(
-      "Stall at {:.3f} s: thread {}{} of process {} held {} for {} ms{}\n",
-      std::chrono::duration<double>(since).count(), stall.tid,
-      stall.thread_name.empty() ? "" : fmt::format(" \"{}\"", printable(stall.thread_name)), stall.pid,
-      stall.kind == Stall::Kind::Gil ? "the GIL" : "its event loop",
-      with_commas(static_cast<std::uint64_t>(std::chrono::round<std::chrono::milliseconds>(stall.length).count())),
-      stall.is_over ? ":" : ", and had not let go at the last sample:");
-  const std::vector<FrameId> frames = stacks.frames_of(stall.stack);
-  const std::size_t skipped = frames.size() - std::min(frames.size(), kFramesShown);
-  if (skipped > 0) text += fmt::format("  [{} outer frames]\n", with_commas(skipped));
-  for (const FrameId frame : std::span(frames).subspan(skipped))
-    text += "  " + printable(frame_text(stacks, frame)) + '\n';
-  return text;
 }
 
 std::string summarize(const Profile& profile) {

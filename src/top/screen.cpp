@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 #include <span>
 
 #include "base/source_text.h"
 #include "base/text.h"
+#include "output/summary.h"
 
 namespace pystack::top {
 namespace {
@@ -81,11 +81,6 @@ std::string_view heat_of(double share) {
 }
 
 std::string percent(double share) { return fmt::format("{:6.1f}%", 100 * share); }
-
-std::string hertz(double rate) {
-  return rate < 100 ? fmt::format("{:.3g}", rate)
-                    : with_commas(static_cast<std::uint64_t>(std::llround(std::min(rate, 1e18))));
-}
 
 std::string counted(std::size_t count, std::string_view one, std::string_view many) {
   return fmt::format("{} {}", with_commas(count), count == 1 ? one : many);

@@ -37,6 +37,13 @@ TEST_CASE("stacks that read alike share a collapsed line") {
   CHECK(collapsed(profile) == "<lambda> (app.py:2) 6\n");
 }
 
+TEST_CASE("a rate too large for an integer is shown as the largest that is kept") {
+  Profile profile;
+  profile.recording.rate = 1e300;
+  CHECK(describe_recording(profile) ==
+        "0 samples in 0.00 s of wall time, at 0 Hz of the 1,000,000,000,000,000,000 Hz asked for");
+}
+
 TEST_CASE("the summary gives shares, the rate and every loss") {
   Profile profile;
   profile.add(kAnyThread, stack_of(profile, {{"main", 2}, {"work", 5}}), 1500);
