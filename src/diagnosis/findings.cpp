@@ -7,6 +7,7 @@
 
 #include "base/source_path.h"
 #include "base/text.h"
+#include "diagnosis/event_loop.h"
 #include "diagnosis/phrases.h"
 
 namespace pystack {
@@ -101,9 +102,8 @@ class Finder {
   }
 
   static bool is_in_callback(const Frames& frames) {
-    return std::any_of(frames.begin(), frames.end(), [](const DumpedFrame& frame) {
-      return frame.function.ends_with("_run") && is_file(frame.file, "asyncio/events.py");
-    });
+    return std::any_of(frames.begin(), frames.end(),
+                       [](const DumpedFrame& frame) { return runs_loop_callback(frame.function, frame.file); });
   }
 
   void find_blocked_loops() {

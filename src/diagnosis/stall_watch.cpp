@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/source_path.h"
+#include "diagnosis/event_loop.h"
 #include "python/variables.h"
 
 namespace pystack {
@@ -34,7 +35,7 @@ StallWatch::Role StallWatch::role_of(const python::Thread& thread) {
   for (const python::ChainedFrame& frame : chain.subspan(python::count_inherited(chain))) {
     if (!frame.shown) continue;
     const Function& function = frame.code->function;
-    const bool is_handle = function.name.ends_with("_run") && is_file(function.file, "asyncio/events.py");
+    const bool is_handle = runs_loop_callback(function.name, function.file);
     const bool is_of_asyncio = is_in_folder(function.file, "asyncio");
     if (is_handle || frame.code->is_coroutine || (is_on_runner && !is_of_asyncio)) role = Role::Callback;
     if (role == Role::None && function.name.ends_with("run") && is_file(function.file, "gevent/hub.py"))

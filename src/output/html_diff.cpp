@@ -4,7 +4,6 @@
 
 #include <cmath>
 
-#include "base/text.h"
 #include "output/html_page.h"
 #include "output/json_string.h"
 #include "output/summary.h"
@@ -33,9 +32,9 @@ std::string comparison_json(const Profile& before, const Profile& after, const D
   std::vector<std::string> rows;
   rows.reserve(page.rows.size());
   for (const DiffPage::Row& row : page.rows) {
-    rows.push_back(fmt::format(R"({{"name":{},"file":{},"before":{},"after":{},"margin":{}}})",
-                               json_string(printable(row.function)), json_string(printable(row.place)),
-                               json_number(row.before), json_number(row.after), json_number(row.margin)));
+    rows.push_back(fmt::format(R"({{"name":{},"file":{},"before":{},"after":{},"margin":{}}})", json_name(row.function),
+                               json_name(row.place), json_number(row.before), json_number(row.after),
+                               json_number(row.margin)));
   }
   return fmt::format(
       R"("comparison":{{"verdict":{},"byTime":{},"sampleWeight":{{"before":{},"after":{}}},"rows":[{}]}})",

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <charconv>
 
-#include "base/text.h"
 #include "output/assets/assets.h"
 #include "output/flame_colors.h"
 #include "output/json_string.h"
@@ -39,11 +38,9 @@ std::string hash_source(std::string_view hex_digest) {
   return fmt::format("'sha256-{}'", base64(bytes));
 }
 
-std::string json_text(std::string_view text) { return json_string(printable(text)); }
-
 std::string json_list(const std::vector<std::string>& texts) {
   std::vector<std::string> quoted(texts.size());
-  std::transform(texts.begin(), texts.end(), quoted.begin(), json_text);
+  std::transform(texts.begin(), texts.end(), quoted.begin(), json_name);
   return fmt::format("[{}]", fmt::join(quoted, ","));
 }
 
@@ -53,7 +50,7 @@ std::string about(const StackTable& stacks, const HtmlPage& page) {
     origins += static_cast<char>('0' + static_cast<int>(origin_of(stacks.function(id))));
   }
   const std::string json =
-      fmt::format(R"({{"subject":{},"facts":{},"losses":{},"origins":"{}",{}}})", json_text(page.subject),
+      fmt::format(R"({{"subject":{},"facts":{},"losses":{},"origins":"{}",{}}})", json_name(page.subject),
                   json_list(page.facts), json_list(page.losses), origins, page.more_json);
   std::string escaped;
   for (const char& next : json) escaped += next == '<' ? "\\u003c" : std::string_view(&next, 1);

@@ -33,4 +33,6 @@ std::string json_string(std::string_view text) {
   return result + '"';
 }
 
+std::string json_name(std::string_view text) { return json_string(printable(text)); }
+
 }  // namespace pystack

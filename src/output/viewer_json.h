@@ -3,15 +3,11 @@
 #include <string>
 #include <utility>
 
-#include "base/text.h"
 #include "output/json_string.h"
 #include "profile/profile.h"
 
 // What the writers of viewers.h share.
 namespace pystack {
-
-// Viewers show names as they are, some of them in a terminal.
-inline std::string json_name(std::string_view text) { return json_string(printable(text)); }
 
 inline std::string title_of(const Profile& profile) {
   return profile.recording.subject.empty() ? "Python" : profile.recording.subject;

@@ -21,7 +21,6 @@ using Detail = python::TaskReader::Detail;
 // What a pause of a few milliseconds has time for. The rest is read after it, and checked.
 constexpr std::size_t kMaxTasksInPause = 200;
 constexpr std::size_t kMaxKernelReadsInPause = 64;
-constexpr std::size_t kMaxFramesInPause = 200;
 
 class Dumper {
  public:

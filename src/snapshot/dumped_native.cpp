@@ -12,9 +12,6 @@ namespace {
 using Member = NativeProcess::Member;
 using State = native::Threads::State;
 
-// Whose locals a short pause has time for.
-constexpr std::size_t kMaxFramesInPause = 200;
-
 bool same_places(const Frames& a, const Frames& b) {
   return std::equal(a.begin(), a.end(), b.begin(), b.end(), [](const DumpedFrame& one, const DumpedFrame& other) {
     return one.function == other.function && one.file == other.file && one.position == other.position;

@@ -8,6 +8,9 @@
 
 namespace pystack {
 
+// A short pause has time to read what a stack of this many frames holds.
+constexpr std::size_t kMaxFramesInPause = 200;
+
 // As `Activity::error`.
 const char* error_of(python::Quality quality);
 

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-// The files of this folder. The build defines them: see output/svg.cmake.
+// The files of this folder. The build defines them: see output/assets.cmake.
 namespace pystack {
 
 extern const std::string_view kFlameGraphScript;
