@@ -10,6 +10,7 @@
 
 #include "base/text.h"
 #include "cli/exit_status.h"
+#include "cli/output_choice.h"
 #include "input/read_profile.h"
 #include "output/diff_report.h"
 #include "platform/platform.h"
@@ -42,19 +43,17 @@ struct Output {
   std::unique_ptr<platform::OutputFile> file;
 };
 
-Result<const DiffFormat*> choose_format(const std::string& path, const std::string& name) {
+Result<const DiffFormat*> format_for(const std::string& path, std::string_view asked, bool is_alone) {
+  FormatHints hints{asked, "", "text"};
   for (const DiffFormat& format : kFormats) {
-    if (name.empty() ? platform::names_stdout(path) || path.ends_with(format.extension) : name == format.name) {
-      return &format;
-    }
+    if (path.ends_with(format.extension)) hints.by_extension = format.name;
   }
-  if (!name.empty()) {
-    return fail(ErrorKind::Usage,
-                fmt::format("diff has no format named {}. Choose from {}.", printable(name), list_diff_formats()));
+  TRY_SET(const std::string_view name, choose_format(path, is_alone, hints, list_diff_formats()));
+  for (const DiffFormat& format : kFormats) {
+    if (format.name == name) return &format;
   }
-  return fail(ErrorKind::Usage, fmt::format("the name {} does not tell its format. Use one of these extensions, or "
-                                            "name one with --format: {}.",
-                                            printable(path), list_diff_formats()));
+  return fail(ErrorKind::Usage,
+              fmt::format("diff has no format named {}. Choose from {}.", printable(name), list_diff_formats()));
 }
 
 bool is_input(const std::string& path, const DiffOptions& options) {
@@ -68,23 +67,17 @@ bool is_input(const std::string& path, const DiffOptions& options) {
 
 // Stdout gets the text unless it is asked for something else.
 Result<std::vector<Output>> prepare_outputs(const DiffOptions& options) {
-  std::vector<std::pair<std::string, std::string>> wanted;
-  wanted.reserve(options.outputs.size() + 1);
-  for (const std::string& path : options.outputs) {
-    // Among several outputs, `--format` is for those whose names do not tell.
-    const bool tells = options.outputs.size() > 1 && !platform::names_stdout(path) && choose_format(path, "");
-    wanted.emplace_back(path, tells ? "" : options.format);
-  }
-  const auto to_stdout = std::count_if(options.outputs.begin(), options.outputs.end(), platform::names_stdout);
-  if (to_stdout > 1) return fail(ErrorKind::Usage, "only one output can go to stdout. Name a file for the other.");
-  if (to_stdout == 0) wanted.emplace(wanted.begin(), "-", wanted.empty() ? options.format : "");
+  TRY_SET(const bool names_stdout, has_stdout(options.outputs));
+  std::vector<std::string> paths = options.outputs;
+  if (!names_stdout) paths.insert(paths.begin(), "-");
   std::vector<Output> outputs;
-  for (const auto& [path, name] : wanted) {
+  for (const std::string& path : paths) {
     if (is_input(path, options)) {
       return fail(ErrorKind::Usage,
                   fmt::format("{} is one of the runs. Choose another file with -o.", printable(path)));
     }
-    TRY_SET(const DiffFormat* format, choose_format(path, name));
+    const bool is_extra = path == "-" && !names_stdout && paths.size() > 1;
+    TRY_SET(const DiffFormat* format, format_for(path, is_extra ? "" : options.format, options.outputs.size() <= 1));
     TRY_SET(auto file, platform::prepare_output(path));
     outputs.push_back({path, format, std::move(file)});
   }

@@ -9,6 +9,7 @@
 #include <random>
 
 #include "base/text.h"
+#include "cli/output_choice.h"
 
 namespace pystack::cli {
 namespace {
@@ -24,16 +25,6 @@ std::string unused_path(const std::filesystem::path& folder, const Format& forma
   }
 }
 
-// Among several outputs, `--format` is for those whose names do not tell.
-Result<const Format*> choose_format(const std::string& path, const Format* named, bool is_alone) {
-  if (named != nullptr && (is_alone || format_for_path(path) == nullptr)) return named;
-  if (const Format* format = platform::names_stdout(path) ? format_named("collapsed") : format_for_path(path))
-    return format;
-  return fail(ErrorKind::Usage, fmt::format("the name {} does not tell its format. Use one of these extensions, or "
-                                            "name one with --format: {}.",
-                                            printable(path), list_formats()));
-}
-
 }  // namespace
 
 Result<Outputs> Outputs::prepare(const std::vector<std::string>& paths, const std::string& format_name) {
@@ -42,15 +33,15 @@ Result<Outputs> Outputs::prepare(const std::vector<std::string>& paths, const st
     return fail(ErrorKind::Usage,
                 fmt::format("there is no format named {}. Choose from {}.", printable(format_name), list_formats()));
   }
-  if (std::count_if(paths.begin(), paths.end(), platform::names_stdout) > 1) {
-    return fail(ErrorKind::Usage, "only one output can go to stdout. Name a file for the other.");
-  }
+  TRY(has_stdout(paths));
   Outputs outputs;
   for (const std::string& path :
        paths.empty() ? std::vector{unused_path({}, named ? *named : *format_named("html"))} : paths) {
-    TRY_SET(const Format* format, choose_format(path, named, paths.size() <= 1));
+    const Format* told = format_for_path(path);
+    const FormatHints hints{format_name, told != nullptr ? told->name : "", "collapsed"};
+    TRY_SET(const std::string_view name, choose_format(path, paths.size() <= 1, hints, list_formats()));
     TRY_SET(auto file, platform::prepare_output(path));
-    outputs.outputs_.push_back({path, format, std::move(file)});
+    outputs.outputs_.push_back({path, format_named(name), std::move(file)});
   }
   return outputs;
 }

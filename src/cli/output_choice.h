@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/result.h"
+
+// The rules of `--output` and `--format`, whatever the command writes.
+namespace pystack::cli {
+
+// Names of formats for one output. Each is empty if there is none.
+struct FormatHints {
+  std::string_view asked;  // By `--format`.
+  std::string_view by_extension;
+  std::string_view for_stdout;
+};
+
+// Among several outputs, `--format` is for those whose names do not tell. `formats` lists them for the refusal.
+Result<std::string_view> choose_format(const std::string& path, bool is_alone, const FormatHints& hints,
+                                       const std::string& formats);
+
+// Whether one of the outputs is stdout. It refuses more than one.
+Result<bool> has_stdout(const std::vector<std::string>& paths);
+
+}  // namespace pystack::cli
