@@ -37,9 +37,10 @@ Task public_task(const pystack::Dump& dump, const pystack::DumpedTask& task) {
   return result;
 }
 
-pystack::Dump dump_of(pystack::PythonProcess& process, Pause pause, bool with_tasks) {
-  return value_or_throw(
-      pystack::take_dump(process, {.pause = pause == Pause::Briefly, .tasks = with_tasks, .waits = false}));
+pystack::Dump dump_of(pystack::PythonProcess& process, Pause pause, pystack::DumpRequest request) {
+  request.pause = pause == Pause::Briefly;
+  request.waits = false;
+  return value_or_throw(pystack::take_dump(process, request));
 }
 
 }  // namespace
@@ -67,7 +68,7 @@ std::string Process::python_version() const { return state_->process->runtime().
 
 std::vector<Thread> Process::stacks(Pause pause) {
   std::vector<Thread> threads;
-  for (const pystack::DumpedThread& thread : dump_of(*state_->process, pause, false).threads) {
+  for (const pystack::DumpedThread& thread : dump_of(*state_->process, pause, {.tasks = false}).threads) {
     threads.push_back({thread.tid, thread.name, thread.interpreter, thread.running, thread.holds_gil,
                        public_frames(thread), thread.error});
   }
@@ -75,7 +76,7 @@ std::vector<Thread> Process::stacks(Pause pause) {
 }
 
 std::vector<Task> Process::tasks(Pause pause) {
-  const pystack::Dump dump = dump_of(*state_->process, pause, true);
+  const pystack::Dump dump = dump_of(*state_->process, pause, {});
   std::vector<Task> tasks;
   tasks.reserve(dump.tasks.size());
   for (const pystack::DumpedTask& task : dump.tasks) tasks.push_back(public_task(dump, task));
@@ -83,7 +84,8 @@ std::vector<Task> Process::tasks(Pause pause) {
 }
 
 std::vector<RunningTask> Process::running_tasks(Pause pause) {
-  const pystack::Dump dump = dump_of(*state_->process, pause, true);
+  // Any task may be an awaiter, but a greenlet that is listed neither runs nor awaits.
+  const pystack::Dump dump = dump_of(*state_->process, pause, {.greenlets = false});
   std::vector<RunningTask> running;
   for (std::size_t index = 0; index < dump.tasks.size(); ++index) {
     if (!dump.tasks[index].running) continue;

@@ -222,8 +222,10 @@ class Dumper {
 
   void add_tasks() {
     for (auto& [interpreter, list] : task_lists_) {
-      interpreter->greenlets().search();
-      interpreter->greenlets().add_to(list);
+      if (request_.greenlets) {
+        interpreter->greenlets().search();
+        interpreter->greenlets().add_to(list);
+      }
       const auto first_index = static_cast<std::uint32_t>(dump_.tasks.size());
       dump_.tasks.reserve(first_index + list.tasks.size());
       for (python::Task& task : list.tasks) add_task(task, *interpreter, first_index);

@@ -90,6 +90,7 @@ struct Dump {
 struct DumpRequest {
   bool pause = true;
   bool tasks = true;
+  bool greenlets = true;  // Among the tasks. To find them takes time in proportion to the heap.
   bool waits = true;
   std::optional<python::Secrets> locals = {};
   std::optional<NativeOptions> native = {};
