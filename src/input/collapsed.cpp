@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "input/builder.h"
 #include "input/collapsed_frame.h"
+#include "input/collapsed_stacks.h"
 #include "input/number.h"
 #include "input/readers.h"
 #include "input/refusal.h"
@@ -158,7 +159,10 @@ class Reader {
         Builder::check(depth + 1, Builder::kMostDepth, "frames in a stack");
         parts_.emplace_back();
       }
-      if (!changed_.empty() || parts_[depth].text != text) changed_.push_back({text, std::hash<Text>()(text)});
+      if (!changed_.empty() || parts_[depth].text != text) {
+        changed_.push_back({text, std::hash<Text>()(text)});
+        prefetch(&recent_[changed_.back().hash % kRecent]);
+      }
       ++depth;
     }
     parts_.resize(depth);
@@ -192,7 +196,16 @@ class Reader {
       const bool is_lifted = thread != kAnyThread && depth < owners && owner_at(depth).is_always_written;
       if (!is_lifted) frames_.push_back(parts_[depth].known.frame);
     }
-    builder_.add(thread, frames_, count);
+    if (frames_.empty()) {
+      builder_.add(thread, frames_, count);
+      return;
+    }
+    Profile& profile = builder_.profile;
+    const StackId interned = stacks_.intern(profile.stacks, frames_);
+    Builder::check(count, Profile::kMostSamples, "samples");
+    Builder::check(profile.sample_count() + count, Profile::kMostSamples, "samples");
+    Builder::check(profile.stacks.stack_count(), Builder::kMostNodes, "distinct stacks and callers");
+    if (count > 0) profile.add(thread, interned, count);
   }
 
   Builder builder_;
@@ -204,6 +217,7 @@ class Reader {
   std::vector<Changed> changed_;
   std::vector<Part> recent_{kRecent};  // By their hash. `known_` has them all, but a look-up there cannot be split.
   std::vector<FrameId> frames_;
+  StackCache stacks_;
 };
 
 }  // namespace

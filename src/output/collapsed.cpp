@@ -1,8 +1,10 @@
 #include "output/collapsed.h"
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
+#include "base/prefetch.h"
 #include "base/text.h"
 #include "profile/copy_stacks.h"
 
@@ -15,33 +17,73 @@ std::string escaped(const std::string& frame) {
   return frame.starts_with('#') ? "\\x23" + printable(frame.substr(1), ";") : printable(frame, ";");
 }
 
-void write_lines(const StackTable& stacks, const std::vector<std::string>& texts,
-                 const std::vector<std::uint64_t>& counts, std::ostream& out) {
-  std::vector<FrameId> frames;
-  std::string lines;
-  for (StackId stack = 1; stack < counts.size(); ++stack) {
-    if (counts[stack] == 0) continue;
-    stacks.frames_of(stack, frames);
-    for (const FrameId frame : frames) lines.append(texts[frame]) += ';';
-    lines.back() = ' ';
-    lines.append(std::to_string(counts[stack])) += '\n';
-    if (lines.size() < 1 << 16) continue;
-    out << lines;
-    lines.clear();
+// The texts of frames, end to end so that they fit the CPU's cache.
+class Texts {
+ public:
+  void add(const std::string& text) { bounds_.push_back(bytes_.append(text).size()); }
+  [[nodiscard]] FrameId size() const { return static_cast<FrameId>(bounds_.size() - 1); }
+  std::string_view operator[](FrameId id) const { return {&bytes_[bounds_[id]], bounds_[id + 1] - bounds_[id]}; }
+
+ private:
+  std::string bytes_;
+  std::vector<std::size_t> bounds_{0};
+};
+
+// A line that is being filled from the end of its stack.
+struct Line {
+  StackId rest;
+  std::size_t end;
+  std::string_view next{};
+};
+
+// Each step up the tree waits for memory. So the lines take their steps together, and those waits overlap.
+void fill_lines(const StackTable& stacks, const Texts& texts, std::vector<Line>& lines, char* block) {
+  while (!lines.empty()) {
+    for (Line& line : lines) {
+      line.next = texts[stacks.innermost(line.rest)];
+      line.rest = stacks.caller(line.rest);
+      prefetch(line.next.data());
+      prefetch(line.next.data() + line.next.size());
+    }
+    for (Line& line : lines) {
+      line.end -= line.next.size() + 1;
+      line.next.copy(block + line.end, line.next.size());
+    }
+    std::erase_if(lines, [](const Line& line) { return line.rest == kEmptyStack; });
   }
-  out << lines;
+}
+
+void write_lines(const StackTable& stacks, const Texts& texts, const std::vector<std::uint64_t>& counts,
+                 std::ostream& out) {
+  constexpr std::size_t kBlock = 1 << 16;
+  std::vector<std::size_t> sizes(counts.size());  // With a separator after each frame.
+  for (StackId stack = 1; stack < sizes.size(); ++stack) {
+    sizes[stack] = sizes[stacks.caller(stack)] + texts[stacks.innermost(stack)].size() + 1;
+  }
+  std::vector<Line> lines;
+  std::string block;
+  for (StackId stack = 1; stack < counts.size(); ++stack) {
+    if (counts[stack] > 0) {
+      block.append(sizes[stack], ';').back() = ' ';
+      lines.push_back({stack, block.size()});
+      block.append(std::to_string(counts[stack])) += '\n';
+    }
+    if (block.size() < kBlock && stack + 1 < counts.size()) continue;
+    fill_lines(stacks, texts, lines, block.data());
+    out << block;
+    block.clear();
+  }
 }
 
 }  // namespace
 
 void write_collapsed(const Profile& profile, std::ostream& out) {
   tsl::robin_map<std::string, FrameId> ids;
-  std::vector<std::string> texts;
+  Texts texts;
   std::vector<FrameId> frames;
   for (FrameId frame = 0; frame < profile.stacks.frame_count(); ++frame) {
-    const auto [entry, is_new] =
-        ids.try_emplace(escaped(frame_text(profile.stacks, frame)), static_cast<FrameId>(texts.size()));
-    if (is_new) texts.push_back(entry->first);
+    const auto [entry, is_new] = ids.try_emplace(escaped(frame_text(profile.stacks, frame)), texts.size());
+    if (is_new) texts.add(entry->first);
     frames.push_back(entry->second);
   }
   const std::vector<std::uint64_t> own = profile.own_counts();

@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <map>
+#include <random>
 #include <set>
 
 #include "fixtures/profiles.h"
@@ -28,6 +30,24 @@ TEST_CASE("our collapsed files read back as they were") {
     CHECK(lines_of(with_threads(text)) == lines_of(text));
     CHECK(profile_in(text).threads.size() == (seed % 2 == 0 ? 4 : 1));
   }
+}
+
+TEST_CASE("a long file of stacks in no order keeps the count of each") {
+  std::mt19937 random(1);
+  std::map<std::string, unsigned> counts;
+  std::string text;
+  for (unsigned line = 0; line < 5000; ++line) {
+    std::string stack = "main";
+    for (auto depth = line % 1000 == 0 ? 20'000 : random() % 12; depth > 0; --depth) {
+      stack += ';' + std::string(1 + random() % 3, 'f');
+    }
+    counts[stack] += line + 1;
+    text += stack + ' ' + std::to_string(line + 1) + '\n';
+  }
+  std::set<std::string> expected;
+  for (const auto& [stack, count] : counts) expected.insert(stack + ' ' + std::to_string(count));
+  const bool is_same = lines_of(collapsed(profile_in(text + "unsampled 0\n"))) == expected;
+  CHECK(is_same);
 }
 
 TEST_CASE("a frame is taken apart whatever brackets and colons it holds") {
