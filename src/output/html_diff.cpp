@@ -14,9 +14,12 @@ namespace {
 
 // Adds the samples of one side as a thread of that name, without their lines.
 void add_side(Profile& both, const Profile& side, const std::string& name) {
-  const std::vector<StackId> stack_for = copy_stacks(side.stacks, both.stacks, [&](FrameId id) {
-    return whole_function(both.stacks, side.stacks.function(side.stacks.frame(id).function));
-  });
+  // The page orders functions of equal weight by their ids, so these keep their order.
+  std::vector<FrameId> frame_for(side.stacks.function_count());
+  for (FunctionId id = 0; id < frame_for.size(); ++id)
+    frame_for[id] = whole_function(both.stacks, side.stacks.function(id));
+  const std::vector<StackId> stack_for =
+      copy_stacks(side.stacks, both.stacks, [&](FrameId id) { return frame_for[side.stacks.frame(id).function]; });
   const auto thread = static_cast<ThreadIndex>(both.threads.size());
   both.threads.push_back({.name = name});
   side.for_each([&](ThreadIndex, StackId stack, std::uint64_t count) { both.add(thread, stack_for[stack], count); });
