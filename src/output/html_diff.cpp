@@ -4,27 +4,22 @@
 
 #include <cmath>
 
-#include "base/text.h"
 #include "output/html_page.h"
 #include "output/json_string.h"
 #include "output/summary.h"
+#include "profile/copy_stacks.h"
 
 namespace pystack {
 namespace {
 
 // Adds the samples of one side as a thread of that name, without their lines.
 void add_side(Profile& both, const Profile& side, const std::string& name) {
-  std::vector<FrameId> frame_for;
-  for (FunctionId id = 0; id < side.stacks.function_count(); ++id) {
-    Function function = side.stacks.function(id);
-    function.first_line = kNoLine;
-    frame_for.push_back(both.stacks.intern(Frame{both.stacks.intern(function), kNoLine}));
-  }
-  std::vector<StackId> stack_for{kEmptyStack};
-  for (StackId id = 1; id < side.stacks.stack_count(); ++id) {
-    const FunctionId function = side.stacks.frame(side.stacks.innermost(id)).function;
-    stack_for.push_back(both.stacks.push(stack_for[side.stacks.caller(id)], frame_for[function]));
-  }
+  // The page orders functions of equal weight by their ids, so these keep their order.
+  std::vector<FrameId> frame_for(side.stacks.function_count());
+  for (FunctionId id = 0; id < frame_for.size(); ++id)
+    frame_for[id] = whole_function(both.stacks, side.stacks.function(id));
+  const std::vector<StackId> stack_for =
+      copy_stacks(side.stacks, both.stacks, [&](FrameId id) { return frame_for[side.stacks.frame(id).function]; });
   const auto thread = static_cast<ThreadIndex>(both.threads.size());
   both.threads.push_back({.name = name});
   side.for_each([&](ThreadIndex, StackId stack, std::uint64_t count) { both.add(thread, stack_for[stack], count); });
@@ -40,9 +35,9 @@ std::string comparison_json(const Profile& before, const Profile& after, const D
   std::vector<std::string> rows;
   rows.reserve(page.rows.size());
   for (const DiffPage::Row& row : page.rows) {
-    rows.push_back(fmt::format(R"({{"name":{},"file":{},"before":{},"after":{},"margin":{}}})",
-                               json_string(printable(row.function)), json_string(printable(row.place)),
-                               json_number(row.before), json_number(row.after), json_number(row.margin)));
+    rows.push_back(fmt::format(R"({{"name":{},"file":{},"before":{},"after":{},"margin":{}}})", json_name(row.function),
+                               json_name(row.place), json_number(row.before), json_number(row.after),
+                               json_number(row.margin)));
   }
   return fmt::format(
       R"("comparison":{{"verdict":{},"byTime":{},"sampleWeight":{{"before":{},"after":{}}},"rows":[{}]}})",

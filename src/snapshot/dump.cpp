@@ -21,7 +21,6 @@ using Detail = python::TaskReader::Detail;
 // What a pause of a few milliseconds has time for. The rest is read after it, and checked.
 constexpr std::size_t kMaxTasksInPause = 200;
 constexpr std::size_t kMaxKernelReadsInPause = 64;
-constexpr std::size_t kMaxFramesInPause = 200;
 
 class Dumper {
  public:
@@ -223,8 +222,10 @@ class Dumper {
 
   void add_tasks() {
     for (auto& [interpreter, list] : task_lists_) {
-      interpreter->greenlets().search();
-      interpreter->greenlets().add_to(list);
+      if (request_.greenlets) {
+        interpreter->greenlets().search();
+        interpreter->greenlets().add_to(list);
+      }
       const auto first_index = static_cast<std::uint32_t>(dump_.tasks.size());
       dump_.tasks.reserve(first_index + list.tasks.size());
       for (python::Task& task : list.tasks) add_task(task, *interpreter, first_index);

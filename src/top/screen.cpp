@@ -3,10 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 #include <span>
 
+#include "base/source_text.h"
 #include "base/text.h"
+#include "output/summary.h"
 
 namespace pystack::top {
 namespace {
@@ -36,7 +37,7 @@ std::string_view without_first(std::string_view text, std::size_t characters) {
 
 std::string start_of(std::string_view text, std::size_t width) {
   if (width_of(text) <= width) return std::string(text);
-  return width == 0 ? "" : std::string(text.substr(0, text.size() - without_first(text, width - 1).size())) + "…";
+  return width == 0 ? "" : cut_to(text, width - 1);
 }
 
 // Of a path, from a whole component on if one fits.
@@ -80,11 +81,6 @@ std::string_view heat_of(double share) {
 }
 
 std::string percent(double share) { return fmt::format("{:6.1f}%", 100 * share); }
-
-std::string hertz(double rate) {
-  return rate < 100 ? fmt::format("{:.3g}", rate)
-                    : with_commas(static_cast<std::uint64_t>(std::llround(std::min(rate, 1e18))));
-}
 
 std::string counted(std::size_t count, std::string_view one, std::string_view many) {
   return fmt::format("{} {}", with_commas(count), count == 1 ? one : many);
