@@ -2,10 +2,12 @@
 #include <fmt/format.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstring>
 #include <filesystem>
+#include <sstream>
 
 #include "base/text.h"
 #include "platform/platform.h"
@@ -75,23 +77,57 @@ std::optional<int> descriptor_named(std::string_view path) {
   return std::nullopt;
 }
 
-// Stdout, a pipe, a device, or a file whose folder takes no other.
+// Stdout, a pipe or a device.
 class OpenFile final : public OutputFile {
  public:
-  OpenFile(std::string name, Descriptor file, bool truncate)
-      : name_(std::move(name)), file_(std::move(file)), truncate_(truncate) {}
+  OpenFile(std::string name, Descriptor file) : name_(std::move(name)), file_(std::move(file)) {}
 
   Result<void> write(const Content& content) override {
-    if ((truncate_ && ftruncate(file_.get(), 0) != 0) || !write_and_close(std::move(file_), content)) {
-      return cannot_write(name_, errno);
-    }
+    if (!write_and_close(std::move(file_), content)) return cannot_write(name_, errno);
     return {};
   }
 
  private:
   std::string name_;
   Descriptor file_;
-  bool truncate_;
+};
+
+// A regular file whose folder takes no other. What lies past its old end is written first, since that needs new room.
+class OverwrittenFile final : public OutputFile {
+ public:
+  OverwrittenFile(std::string name, Descriptor file) : name_(std::move(name)), file_(std::move(file)) {}
+
+  Result<void> write(const Content& content) override {
+    std::ostringstream stream;
+    stream.exceptions(std::ios::badbit);
+    content(stream);
+    const std::string bytes = std::move(stream).str();
+    const auto size = static_cast<off_t>(bytes.size());
+    const off_t old_size = lseek(file_.get(), 0, SEEK_END);
+    if (old_size < 0) return cannot_write(name_, errno);
+    if (!put(bytes, old_size, size)) {
+      const int error = errno;
+      [[maybe_unused]] const bool restored = ftruncate(file_.get(), old_size) == 0;
+      return cannot_write(name_, error);
+    }
+    if (put(bytes, 0, std::min(old_size, size)) && ftruncate(file_.get(), size) == 0 && close(file_.release()) == 0) {
+      return {};
+    }
+    return cannot_write(name_, errno);
+  }
+
+ private:
+  [[nodiscard]] bool put(const std::string& bytes, off_t begin, off_t end) const {
+    while (begin < end) {
+      const ssize_t written = pwrite(file_.get(), bytes.data() + begin, static_cast<std::size_t>(end - begin), begin);
+      if (written < 0 && errno != EINTR) return false;
+      begin += std::max<ssize_t>(written, 0);
+    }
+    return true;
+  }
+
+  std::string name_;
+  Descriptor file_;
 };
 
 // A regular file, written beside its place and then moved there.
@@ -156,16 +192,19 @@ Result<std::unique_ptr<OutputFile>> prepare_output(const std::string& path) {
     if (!file || (fcntl(file.get(), F_GETFL) & O_ACCMODE) == O_RDONLY) return cannot_write(name, EBADF);
     // Ours is then the only copy, so that a reader sees the end when the profile is written.
     if (*number == STDOUT_FILENO) dup2(STDERR_FILENO, STDOUT_FILENO);
-    return std::make_unique<OpenFile>(name, std::move(file), false);
+    return std::make_unique<OpenFile>(name, std::move(file));
   }
   Descriptor existing(open(path.c_str(), O_WRONLY | O_CLOEXEC | O_NOCTTY));
   if (!existing && (errno != ENOENT || path.empty() || path.ends_with('/'))) return cannot_write(path, errno);
   struct stat status {};
   fstat(existing.get(), &status);
-  if (existing && !S_ISREG(status.st_mode)) return std::make_unique<OpenFile>(path, std::move(existing), false);
+  if (existing && !S_ISREG(status.st_mode)) return std::make_unique<OpenFile>(path, std::move(existing));
 
+  // Folders are left to the kernel: /proc/PID/root leads elsewhere than it reads.
   std::error_code error;
-  const std::filesystem::path place = std::filesystem::weakly_canonical(path, error);
+  const std::filesystem::path place = std::filesystem::is_symlink(path, error)
+                                          ? std::filesystem::weakly_canonical(path, error)
+                                          : std::filesystem::absolute(path, error);
   if (error) return cannot_write(path, error.value());
   std::optional<User> owner = sudo_caller();
   if (existing && !owner) owner = {status.st_uid, status.st_gid};
@@ -173,7 +212,7 @@ Result<std::unique_ptr<OutputFile>> prepare_output(const std::string& path) {
       std::make_unique<ReplacedFile>(path, place, existing ? status.st_mode & 0777 : mode_of_new_files(), owner);
   if (file->can_be_written()) return file;
   if (!existing) return cannot_write(path, errno);
-  return std::make_unique<OpenFile>(path, std::move(existing), true);
+  return std::make_unique<OverwrittenFile>(path, std::move(existing));
 }
 
 }  // namespace pystack::platform
