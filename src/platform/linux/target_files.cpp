@@ -24,6 +24,9 @@ namespace {
 // Such a descriptor only names a file, which is not opened.
 constexpr int kOnlyName = O_PATH | O_CLOEXEC;
 
+// Linux gives up on a `..` under a root if anything on the machine is renamed or mounted meanwhile.
+constexpr int kMaxTries = 64;
+
 tl::unexpected<std::string> last_error() { return tl::make_unexpected(std::generic_category().message(errno)); }
 
 bool is_our_root(const Descriptor& folder) {
@@ -41,7 +44,11 @@ Descriptor find(const std::string& root, const std::string& path) {
   const Descriptor folder(open(root.c_str(), kOnlyName | O_DIRECTORY));
   if (!folder) return Descriptor();
   const open_how how{kOnlyName, 0, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-  Descriptor found(static_cast<int>(syscall(SYS_openat2, folder.get(), path.c_str(), &how, sizeof how)));
+  Descriptor found;
+  for (int tries = 0; tries < kMaxTries; ++tries) {
+    found = Descriptor(static_cast<int>(syscall(SYS_openat2, folder.get(), path.c_str(), &how, sizeof how)));
+    if (found || errno != EAGAIN) break;
+  }
   // Linux before 5.6 lacks the call, and some seccomp filters refuse it. Only our own root has no way out.
   if (found || (errno != ENOSYS && errno != EPERM) || !is_our_root(folder)) return found;
   return Descriptor(openat(folder.get(), ("./" + path).c_str(), kOnlyName));
@@ -60,8 +67,11 @@ FileAccess::Opened open_under(const std::string& root, const std::string& path) 
   if (!name || fstat(name.get(), &status) != 0) return last_error();
   if (S_ISDIR(status.st_mode)) return tl::make_unexpected("it is a folder");
   if (!S_ISREG(status.st_mode) || is_of_kernel(name)) return tl::make_unexpected("it is not a regular file");
-  File file(std::fopen(fmt::format("/proc/self/fd/{}", name.get()).c_str(), "rbe"));
+  // Without O_NONBLOCK, this would wait for whoever has a lease on the file.
+  Descriptor opened(open(fmt::format("/proc/self/fd/{}", name.get()).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  File file(opened ? fdopen(opened.get(), "rb") : nullptr);
   if (!file) return last_error();
+  opened.release();
   return file;
 }
 
