@@ -5,6 +5,8 @@
 #include <gelf.h>
 #include <lzma.h>
 
+#include <algorithm>
+
 namespace pystack::elf {
 namespace {
 
@@ -37,6 +39,15 @@ std::size_t unpacked_size(Elf_Scn* section, const GElf_Shdr& header, std::string
   return size < 0 ? header.sh_size : static_cast<std::size_t>(size);
 }
 
+// libelf allocates for each section at once. A count too large for the header is in the first section's.
+bool has_few_sections(std::FILE* file) {
+  Elf64_Ehdr header{};
+  // The flush drops what an earlier call has buffered.
+  const bool is_read = std::fflush(file) == 0 && std::fseek(file, 0, SEEK_SET) == 0 &&
+                       std::fread(&header, sizeof header, 1, file) == 1 && std::fseek(file, 0, SEEK_SET) == 0;
+  return is_read && header.e_ident[EI_CLASS] == ELFCLASS64 && (header.e_shnum != 0 || header.e_shoff == 0);
+}
+
 }  // namespace
 
 std::string to_hex(std::span<const std::byte> bytes) {
@@ -45,24 +56,31 @@ std::string to_hex(std::span<const std::byte> bytes) {
   return text;
 }
 
-ElfFile::ElfFile(std::FILE* file) {
-  if (file == nullptr) return;
+ElfFile::ElfFile(std::FILE* file, Use use) {
+  if (file == nullptr || !has_few_sections(file)) return;
   elf_version(EV_CURRENT);
   // Not mapped: a file that shrinks under a mapping would kill us.
   elf_.reset(elf_begin(fileno(file), ELF_C_READ, nullptr));
-  refuse_if_too_large();
+  refuse_if_too_large(use);
 }
 
 ElfFile::ElfFile(std::vector<std::byte> image) : image_(std::move(image)) {
   if (image_.size() < sizeof(Elf64_Ehdr)) return;
   elf_version(EV_CURRENT);
   elf_.reset(elf_memory(reinterpret_cast<char*>(image_.data()), image_.size()));
-  refuse_if_too_large();
+  refuse_if_too_large(Use::Anything);
 }
 
 // libdw loads and unpacks whole sections, whatever size they claim.
-void ElfFile::refuse_if_too_large() {
+void ElfFile::refuse_if_too_large(Use use) {
   std::size_t total = 0;
+  // Without sections, the build id is sought in these.
+  GElf_Phdr part;
+  for (int index = 0; index < PN_XNUM && elf_nextscn(get(), nullptr) == nullptr && gelf_getphdr(get(), index, &part);
+       ++index) {
+    if (part.p_type == PT_NOTE) total += std::min<std::size_t>(part.p_filesz, kMaxTotalSize);
+    if (total > kMaxSectionSize) return elf_.reset();
+  }
   std::size_t names = 0;
   elf_getshdrstrndx(get(), &names);
   GElf_Shdr header;
@@ -74,7 +92,8 @@ void ElfFile::refuse_if_too_large() {
     const std::string_view name = bounded_name(elf_strptr(get(), names, header.sh_name));
     const bool is_code = (header.sh_flags & SHF_EXECINSTR) != 0 && header.sh_type == SHT_PROGBITS &&
                          name.find("debug") == std::string_view::npos;
-    if (header.sh_type == SHT_NOBITS || is_code) continue;
+    const bool is_unused = use == Use::Symbols && header.sh_type != SHT_SYMTAB && header.sh_type != SHT_STRTAB;
+    if (header.sh_type == SHT_NOBITS || is_code || is_unused) continue;
     const std::size_t size = unpacked_size(next, header, name);
     total += size;
     if (size > kMaxSectionSize || total > kMaxTotalSize) return elf_.reset();

@@ -38,8 +38,11 @@ class ElfFile {
     bool is_exported;
   };
 
+  // With `Symbols`, only the tables of symbols and of strings may be read, and the others' sizes do not matter.
+  enum class Use : std::uint8_t { Anything, Symbols };
+
   // The file, which may be null, must outlive this.
-  explicit ElfFile(std::FILE* file);
+  explicit ElfFile(std::FILE* file, Use use = Use::Anything);
   explicit ElfFile(std::vector<std::byte> image);
 
   [[nodiscard]] Elf* get() const { return elf_.get(); }
@@ -64,7 +67,7 @@ class ElfFile {
 
  private:
   [[nodiscard]] Elf_Scn* find(std::string_view name) const;
-  void refuse_if_too_large();
+  void refuse_if_too_large(Use use);
 
   std::vector<std::byte> image_;
   std::unique_ptr<Elf, EndElf> elf_;

@@ -40,12 +40,9 @@ class ElfImage final : public Image {
 
   [[nodiscard]] Address find_in_file(std::string_view section, std::string_view symbol) const override {
     const File file = memory_.target().open(file_);
-    if (!file) return 0;
-    elf_version(EV_CURRENT);
-    // Not mapped: a file that shrinks under a mapping would kill us.
-    const std::unique_ptr<Elf, elf::EndElf> elf(elf_begin(fileno(file.get()), ELF_C_READ, nullptr));
+    const elf::ElfFile elf(file.get(), elf::ElfFile::Use::Symbols);
     std::size_t names = 0;
-    if (!elf || elf_getshdrstrndx(elf.get(), &names) != 0) return 0;
+    if (elf_getshdrstrndx(elf.get(), &names) != 0) return 0;
 
     const std::string section_name = "." + std::string(section);
     GElf_Shdr header;
