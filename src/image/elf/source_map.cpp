@@ -9,6 +9,7 @@ namespace pystack::elf {
 namespace {
 
 constexpr int kMaxNesting = 128;
+constexpr std::size_t kMaxRanges = 1 << 22;  // Any number of entries may share one list.
 
 std::string name_of(Dwarf_Die& die) {
   Dwarf_Attribute attribute;
@@ -72,7 +73,8 @@ void SourceMap::add_ranges(Dwarf_Die die, Ranges& ranges) {
   Dwarf_Addr base = 0;
   Dwarf_Addr start = 0;
   Dwarf_Addr end = 0;
-  for (std::ptrdiff_t next = 0; (next = dwarf_ranges(&die, next, &base, &start, &end)) > 0;) {
+  for (std::ptrdiff_t next = 0; ranges_read_ < kMaxRanges && (next = dwarf_ranges(&die, next, &base, &start, &end)) > 0;
+       ++ranges_read_) {
     if (start != 0 && start < end) ranges.push_back({start, end, die});
   }
 }

@@ -37,13 +37,14 @@ class SourceMap {
   using Ranges = std::vector<Range>;
   using Handle = std::unique_ptr<Dwarf, int (*)(Dwarf*)>;
 
-  static void add_ranges(Dwarf_Die die, Ranges& ranges);
-  static void add_functions(Dwarf_Die parent, int depth, Ranges& ranges);
+  void add_ranges(Dwarf_Die die, Ranges& ranges);
+  void add_functions(Dwarf_Die parent, int depth, Ranges& ranges);
   static void sort(Ranges& ranges);
   static const Range* find(const Ranges& ranges, Address address);
 
   Handle supplement_{nullptr, dwarf_end};
   Handle dwarf_{nullptr, dwarf_end};
+  std::size_t ranges_read_ = 0;
   Ranges units_;
   IntegerMap<Ranges> functions_;  // By the offset of their unit.
 };
