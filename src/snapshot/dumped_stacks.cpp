@@ -1,5 +1,7 @@
 #include "snapshot/dumped_stacks.h"
 
+#include "base/text.h"
+
 namespace pystack {
 
 const char* error_of(python::Quality quality) {
@@ -12,12 +14,25 @@ const char* error_of(python::Quality quality) {
   return "";
 }
 
+// Each frame has its own copy, so a deep stack of long names would cost us far more than it costs the target.
+std::string DumpedStacks::copy_of(const std::string& name) {
+  constexpr std::size_t kShortName = 256;
+  constexpr std::size_t kMaxSizeOfLongNames = 128 << 20;
+  if (name.size() <= kShortName) return name;
+  size_of_long_names_ += name.size();
+  if (size_of_long_names_ <= kMaxSizeOfLongNames) return name;
+  std::string_view rest = name;
+  while (name.size() - rest.size() < kShortName) take_code_point(rest);
+  return name.substr(0, name.size() - rest.size()) + (rest.empty() ? "" : "…");
+}
+
 Frames DumpedStacks::convert(std::span<const python::LiveFrame> frames, const python::Variables& variables) {
   Frames dumped;
   dumped.reserve(frames.size());
   for (const python::LiveFrame& frame : frames) {
     const python::Code& code = *frame.code;
-    dumped.push_back({FrameKind::Python, code.function.name, code.function.file, code.position_of(frame.unit)});
+    dumped.push_back(
+        {FrameKind::Python, copy_of(code.function.name), copy_of(code.function.file), code.position_of(frame.unit)});
     if (!locals_ || ++frames_with_locals_ > kMaxFramesWithLocals) continue;
     std::vector<DumpedFrame::Local>& locals = dumped.back().locals.emplace();
     const std::vector<python::Objects::Attribute> bound = variables.all(frame);

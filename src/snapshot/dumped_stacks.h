@@ -27,6 +27,8 @@ class DumpedStacks {
  private:
   Frames convert(std::span<const python::LiveFrame> frames, const python::Variables& variables);
 
+  std::string copy_of(const std::string& name);
+
   using Key = std::vector<std::pair<const python::Code*, std::uint32_t>>;
   struct Shared {
     std::vector<python::LiveFrame> first;  // Keeps the codes of the key from being freed.
@@ -35,6 +37,7 @@ class DumpedStacks {
 
   std::optional<python::Secrets> locals_;
   std::size_t frames_with_locals_ = 0;
+  std::size_t size_of_long_names_ = 0;
   std::map<Key, Shared> shared_;
   Key key_;
 };
