@@ -114,7 +114,10 @@ class Dumps {
   bool add_descendants(Pid pid) {
     bool any = false;
     if (!options_.subprocesses) return any;
-    for (const Pid descendant : descendants_of(*tree_, pid)) any = add_if_python(descendant) || any;
+    const std::vector<Pid> descendants = descendants_of(*tree_, pid);
+    if (descendants.size() >= kMaxDescendants)
+      warn("the search ended after 4,096 descendants. Name others with --pid.");
+    for (const Pid descendant : descendants) any = add_if_python(descendant) || any;
     return any;
   }
 

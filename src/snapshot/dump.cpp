@@ -243,6 +243,9 @@ class Dumper {
       if (!interpreter->lacks_threads()) continue;
       warn(fmt::format("threads may be missing: the list of interpreter {} breaks off", interpreter->id()));
     }
+    if (interpreters().size() == python::Runtime::kMaxInterpreters && interpreters().back()->next() != 0) {
+      warn("only the newest 16,384 interpreters were read");
+    }
     if (stacks_.left_out_locals()) warn("only the first 100,000 frames have their locals");
     for (std::string& warning : target_.warnings()) warn(std::move(warning));
     return std::move(dump_);

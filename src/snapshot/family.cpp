@@ -10,7 +10,6 @@
 namespace pystack {
 namespace {
 
-constexpr std::size_t kMaxDescendants = 4096;
 constexpr std::size_t kMaxNamed = 8;
 
 }  // namespace

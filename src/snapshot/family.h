@@ -8,6 +8,9 @@ namespace pystack {
 
 bool runs_python(const ProcessTree& tree, Pid pid);
 
+// Once that many are found, the search ends.
+constexpr std::size_t kMaxDescendants = 4096;
+
 // The nearest first.
 std::vector<Pid> descendants_of(const ProcessTree& tree, Pid pid);
 
