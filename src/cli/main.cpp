@@ -375,6 +375,9 @@ int main(int count, char** arguments) {
   try {
     pystack::platform::prepare_descriptors();
     return pystack::cli::run({arguments + 1, arguments + count});
+  } catch (const std::bad_alloc&) {
+    std::cerr << "error: out of memory. Raise the limit of `ulimit -v`, or record in parts with --rotate.\n";
+    return pystack::cli::kWeFailed;
   } catch (const std::exception& error) {
     std::cerr << "error: " << error.what() << '\n';
     return pystack::cli::kWeFailed;
