@@ -26,10 +26,11 @@ FrameId Builder::frame(FunctionId function, int line) {
 
 ThreadIndex Builder::thread(Pid pid, Pid tid, std::string_view name) {
   if (pid == 0 && tid == 0 && name.empty()) return kAnyThread;
-  if (const auto known = threads_.find(std::tuple(pid, tid, name)); known != threads_.end()) return known->second;
+  auto& by_name = threads_[{pid, tid}];
+  if (const auto known = by_name.find(name); known != by_name.end()) return known->second;
   check(profile.threads.size(), kMostItems, "threads");
   profile.threads.push_back({pid, tid, keep(name)});
-  return threads_[{pid, tid, std::string(name)}] = static_cast<ThreadIndex>(profile.threads.size() - 1);
+  return by_name[std::string(name)] = static_cast<ThreadIndex>(profile.threads.size() - 1);
 }
 
 StackId Builder::add(ThreadIndex thread, std::span<const FrameId> frames, std::uint64_t count) {

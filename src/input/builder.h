@@ -3,7 +3,7 @@
 #include <map>
 #include <span>
 #include <string>
-#include <tuple>
+#include <utility>
 #include <vector>
 
 #include "profile/profile.h"
@@ -34,7 +34,7 @@ class Builder {
 
  private:
   std::size_t text_ = 0;
-  std::map<std::tuple<Pid, Pid, std::string>, ThreadIndex, std::less<>> threads_;
+  std::map<std::pair<Pid, Pid>, std::map<std::string, ThreadIndex, std::less<>>> threads_;  // By ids, then by name.
   std::vector<FrameId> last_frames_;
   std::vector<StackId> last_stacks_{kEmptyStack};  // Those of the last frames' prefixes.
 };

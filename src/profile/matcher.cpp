@@ -64,7 +64,8 @@ std::string_view last_components(std::string_view path, std::size_t count) {
 
 // Where paths cannot tell several apart, the busiest of each side are paired.
 void pair_up(Namesakes& namesakes, bool may_have_moved, std::span<FunctionId> partners) {
-  auto& [of_run, known] = namesakes;
+  auto& of_run = namesakes.of_run;
+  auto& known = namesakes.known;
   const auto is_busier = [](const Candidate& a, const Candidate& b) { return a.weight > b.weight; };
   std::stable_sort(of_run.begin(), of_run.end(), is_busier);
   std::stable_sort(known.begin(), known.end(), is_busier);
