@@ -24,7 +24,7 @@ def test_by_default_nothing_is_written_traced_or_signalled(lab):
 
 @on("3.9", "3.14", "3.14t")
 def test_blocking_pauses_who_runs_python_and_nobody_else(lab):
-    target = lab.start("tid = spawn('sleeper', block).native_id; time.sleep(0.1); ready(tid=tid); work()")
+    target = lab.start("tid = spawn('sleeper', block).native_id; settle(); ready(tid=tid); work()")
 
     def switches():
         tids = (target.pid, target.truth["tid"])

@@ -138,7 +138,7 @@ def test_a_stack_that_breaks_keeps_its_python_frames_and_says_why(lab):
     )
     target = lab.start(
         THROUGH_C.replace("ctypes.CFUNCTYPE(None)(py_leaf)", "ctypes.CDLL(None).pause").replace(
-            "report_and_block()", "time.sleep(0.1); ready(); block()"
+            "report_and_block()", "settle(); ready(); block()"
         )
     )
     seen = names(frames_of(lab.dump(target.pid, "-n")))
@@ -452,7 +452,7 @@ def test_a_dump_keeps_locals_and_waits(lab):
     target = lab.start("""
         lock = threading.Lock()
         def holder(amount):
-            with lock: spawn("waiter", lock.acquire), time.sleep(0.1), ready(), work()
+            with lock: spawn("waiter", lock.acquire), settle(), ready(), work()
         holder(250)
     """)
     main, waiter = lab.dump(target.pid, "-n", "--locals")["threads"]

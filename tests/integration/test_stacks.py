@@ -204,7 +204,7 @@ def test_one_damaged_thread_costs_only_itself(lab):
 
 @pytest.mark.parametrize(("version", "env"), [("3.8", {}), ("3.12", {}), ("3.14", {}), ("3.14t", {"PYTHON_GIL": "1"})])
 def test_state_and_gil(lab, env):
-    target = lab.start("spawn('sleeper', block); time.sleep(0.1); ready(); work()", **env)
+    target = lab.start("spawn('sleeper', block); settle(); ready(); work()", **env)
     threads = lab.dump(target.pid)["threads"]
     assert [(thread["name"], thread["state"], thread["holds_gil"]) for thread in threads] == [
         ("MainThread", "running", True),
