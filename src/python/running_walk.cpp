@@ -5,6 +5,9 @@
 namespace pystack::python {
 namespace {
 
+// Any further calls are counted once these have been taken.
+constexpr std::size_t kMaxSightings = 256;
+
 // A tear seldom looks the same twice. A call that copy after copy shows is real, whatever made it.
 int sightings_needed(Evidence evidence) { return evidence == Evidence::Doubtful ? 2 : 5; }
 
@@ -12,11 +15,12 @@ int sightings_needed(Evidence evidence) { return evidence == Evidence::Doubtful 
 
 void RunningWalk::reset() {
   pinned_ = false;
-  refusal_ = {};
+  sightings_.clear();
 }
 
 bool RunningWalk::start_from(std::size_t unchanged) {
-  if (!std::exchange(refusal_.seen_now, false)) refusal_ = {};
+  std::erase_if(sightings_, [](const Sighting& sighting) { return !sighting.seen_now; });
+  for (Sighting& sighting : sightings_) sighting.seen_now = false;
   unchanged_ = unchanged;
   moved_ = unchanged < chain_.size();
   if (pinned_ && moved_) return false;
@@ -30,6 +34,8 @@ bool RunningWalk::add_passed() {
     if (const ChainedFrame* caller = chain_.last_with_code(chain_.size()); caller != nullptr && callee->code) {
       const bool through_c = caller != &chain_.frames().back();
       if (!accept({*caller, *callee, through_c, caller == chain_.last_with_code(unchanged_)})) {
+        count_sighting(*caller, *callee);
+        sight_calls_from(callee);
         drop_trailing_entries();
         return false;
       }
@@ -44,12 +50,31 @@ bool RunningWalk::accept(const Call& call) {
   const Evidence evidence = weigh(reader_, call);
   const bool may_be_another = reader_.codes().may_be_newer_than_copy(*call.callee.code);
   if (evidence == Evidence::Sound) return !may_be_another;
-  const Address instruction = call.caller.words.instruction;
-  if (refusal_.caller_instruction != instruction || refusal_.callee_code != call.callee.code->address) {
-    refusal_ = {instruction, call.callee.code->address};
+  return count_sighting(call.caller, call.callee) >= sightings_needed(evidence) && !may_be_another;
+}
+
+int RunningWalk::count_sighting(const ChainedFrame& caller, const ChainedFrame& callee) {
+  auto known = std::find_if(sightings_.begin(), sightings_.end(), [&](const Sighting& next) {
+    return next.callee_code == callee.code->address && next.caller_code == caller.code->address &&
+           next.caller_instruction == caller.words.instruction;
+  });
+  if (known == sightings_.end()) {
+    known = sightings_.insert(known, {caller.code->address, caller.words.instruction, callee.code->address});
   }
-  if (!std::exchange(refusal_.seen_now, true)) ++refusal_.sightings;
-  return refusal_.sightings >= sightings_needed(evidence) && !may_be_another;
+  if (!std::exchange(known->seen_now, true)) ++known->copies;
+  return known->copies;
+}
+
+// The same copies count for the calls above a refused one. Else each would take copies of its own, and a stack of
+// bound methods would be whole only after as many samples as it has frames.
+void RunningWalk::sight_calls_from(std::vector<ChainedFrame>::const_reverse_iterator caller) {
+  std::size_t count = 0;
+  for (auto callee = caller + 1; callee != passed_.crend() && count < kMaxSightings; ++callee) {
+    if (!callee->code) continue;
+    count_sighting(*caller, *callee);
+    caller = callee;
+    ++count;
+  }
 }
 
 void RunningWalk::cut_to(std::size_t count) {

@@ -54,19 +54,22 @@ class RunningWalk {
   std::size_t unchanged_ = 0;
 
  private:
-  // A call that was not taken on its evidence, and how many copies in a row have shown it.
-  struct Refusal {
+  // A call that has not been taken yet, and how many copies in a row have shown it.
+  struct Sighting {
+    Address caller_code = 0;
     Address caller_instruction = 0;
     Address callee_code = 0;
-    int sightings = 0;
+    int copies = 0;
     bool seen_now = false;
   };
 
   bool accept(const Call& call);
+  int count_sighting(const ChainedFrame& caller, const ChainedFrame& callee);
+  void sight_calls_from(std::vector<ChainedFrame>::const_reverse_iterator caller);
 
   bool pinned_ = false;
   bool moved_ = false;
-  Refusal refusal_;
+  std::vector<Sighting> sightings_;
 };
 
 }  // namespace pystack::python

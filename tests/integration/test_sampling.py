@@ -190,6 +190,29 @@ def test_reused_code_that_differs_only_in_its_bytecode(lab):
     assert stacks.holding("pause") >= 0.9 * stacks.total() > 0
 
 
+@on("3.8", "3.10", "3.11", "3.14")
+@pytest.mark.parametrize("call", ["self.inner()", "self.inner.__call__(*())", "self.inner.value"])
+def test_a_new_stack_of_indirect_calls_is_whole_at_its_first_sample(lab, call):
+    target = lab.start(f"""
+        class Leaf:
+            def __call__(self): work(0.01)
+            value = property(__call__)
+        def wrap(inner):
+            scope = {{}}
+            exec("class Layer:\\n def __call__(self): {call}\\n value = property(__call__)", scope)
+            layer = scope["Layer"]()
+            layer.inner = inner
+            return layer
+        first, second = Leaf(), Leaf()
+        for _ in range(20): first, second = wrap(first), wrap(second)
+        ready()
+        while True: first(), second()
+    """)
+    stacks = lab.record("--pid", target.pid, "-d", "0.4", "-r", 200)
+    whole = sum(count for stack, count in stacks.items() if len(stack) == 23 and name_of(stack[-1]) == "work")
+    assert whole >= 0.8 * stacks.total() > 0
+
+
 def test_cpu_mode_sees_a_sleeper_wake(lab):
     target = lab.start("""
         def wakes():
