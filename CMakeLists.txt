@@ -3,6 +3,7 @@ project(pystack_sample VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "An out-of-proces
 
 option(PYSTACK_TESTS "Build the tests" OFF)
 option(PYSTACK_STATIC "Build one Linux program that needs no other file, and no library" OFF)
+option(PYSTACK_FUZZER "With the tests, link the fuzzers to libFuzzer" OFF)
 option(PYSTACK_WERROR "Treat compiler warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

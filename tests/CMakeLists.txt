@@ -1,11 +1,29 @@
 pystack_sources(unit_sources *_test.cpp image)
 list(APPEND unit_sources corefile/fake_core.cpp)
 if(NOT PYSTACK_FORMAT STREQUAL elf)
-  list(FILTER unit_sources EXCLUDE REGEX "^(corefile/|native/|image/elf_|platform/linux_)")
+  list(FILTER unit_sources EXCLUDE REGEX "^(corefile/|fuzz/|native/|image/elf_|platform/linux_)")
 endif()
 add_executable(unit_tests main.cpp fixtures/fake_python.cpp fixtures/fake_target.cpp ${unit_sources})
 target_include_directories(unit_tests PRIVATE .)
 target_link_libraries(unit_tests PRIVATE pystack_cli Catch2::Catch2 ${CMAKE_DL_LIBS})
+
+# The unit tests replay the inputs on which a fuzzer has found a fault.
+if(PYSTACK_FORMAT STREQUAL elf)
+  add_library(fuzz_targets OBJECT fuzz/files.cpp fuzz/programs.cpp)
+  target_include_directories(fuzz_targets PUBLIC .)
+  target_link_libraries(fuzz_targets PUBLIC pystack_corefile pystack_input pystack_output)
+  target_compile_options(fuzz_targets PUBLIC -O0)
+  target_link_libraries(unit_tests PRIVATE fuzz_targets)
+  set_source_files_properties(fuzz/replay_test.cpp PROPERTIES
+    COMPILE_DEFINITIONS PYSTACK_FAULTS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/faults")
+endif()
+if(PYSTACK_FUZZER)
+  add_executable(fuzz fixtures/fake_target.cpp fuzz/damaged_process.cpp fuzz/entry.cpp fuzz/memory.cpp)
+  target_link_libraries(fuzz PRIVATE fuzz_targets pystack_platform pystack_sampler -fsanitize=fuzzer)
+  # Each read of a target goes through these, and their own coverage tells nothing.
+  set_source_files_properties(fixtures/fake_target.cpp fuzz/damaged_process.cpp PROPERTIES
+    COMPILE_OPTIONS "-O1;-fno-sanitize=fuzzer-no-link")
+endif()
 
 add_executable(svg_fixture browser/svg_fixture.cpp)
 target_link_libraries(svg_fixture PRIVATE pystack_output)

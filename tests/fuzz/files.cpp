@@ -1,0 +1,102 @@
+// The files that users hand us, and line tables.
+#include <sstream>
+
+#include "corefile/core_file.h"
+#include "fuzz/loaded.h"
+#include "input/read_profile.h"
+#include "native/threads.h"
+#include "output/diff_report.h"
+#include "output/formats.h"
+#include "profile/comparison.h"
+#include "profile/merge.h"
+#include "profile/regroup.h"
+#include "python/find_runtime.h"
+#include "python/line_table.h"
+#include "python/variables.h"
+
+namespace pystack::fuzz {
+namespace {
+
+Result<Profile> profile_in(const std::string& bytes) {
+  std::istringstream in(bytes);
+  return read_profile(in, "file");
+}
+
+std::string written(const Profile& profile, std::string_view format) {
+  std::ostringstream out;
+  format_named(format)->write(profile, out);
+  return std::move(out).str();
+}
+
+// What can be read can be written, and is saved whole.
+void use_profile(const std::string& bytes) {
+  Result<Profile> profile = profile_in(bytes);
+  if (!profile) return;
+  for (const char* format : {"svg", "collapsed", "speedscope", "firefox", "chrometrace", "text"})
+    written(*profile, format);
+  const Result<Profile> saved = profile_in(written(*profile, "pprof"));
+  expect(saved && saved->sample_count() == profile->sample_count(), "a saved profile does not open whole");
+  expect(regroup(*profile, {true, true}).sample_count() == saved->sample_count(), "a grouping loses samples");
+  Comparer comparer(Measure::Share);
+  comparer.add_after(*saved);
+  comparer.add_before(*profile);
+  std::ostringstream report;
+  write_diff_text(comparer.compare(3), report);
+  if (merge(*profile, *saved)) expect(profile->sample_count() == 2 * saved->sample_count(), "a merge loses samples");
+}
+
+void unwind_threads(Target& target) {
+  native::Catalog catalog;
+  native::Threads threads(target, *target.native_view(), catalog, true);
+  threads.begin(true);
+  do {
+    threads.copy(threads.plan(1));
+  } while (!threads.unwind());
+  for (const native::Threads::Thread& thread : threads.all()) {
+    target.kernel_wait(thread.status.tid);
+    target.thread_id(thread.status.tid, thread.status.sp);
+  }
+}
+
+}  // namespace
+
+// Formats are told apart by their first bytes.
+void collapsed(Input input) { use_profile("\n\n#\n" + text_of(input)); }
+
+void pprof(Input input) { use_profile(text_of(input)); }
+
+// Each file that the core names is what follows its last ELF header.
+void core(Input input) {
+  const Input library = input.subspan(std::min(text_of(input).rfind("\177ELF"), input.size()));
+  const FileAccess files{[&](const std::string& /*root*/, const std::string& path) -> FileAccess::Opened {
+                           return file_of(path == "core" ? input : library);
+                         },
+                         [] { return file_of({}); }};
+  const Result<std::unique_ptr<Target>> opened = open_core({"core", "", ""}, files);
+  if (!opened) return;
+  Target& target = **opened;
+  std::ignore = python::find_runtime(target);
+  unwind_threads(target);
+  std::ignore = target.fatal_signal();
+  std::ignore = target.command_line();
+  std::ignore = target.warnings();
+}
+
+// The first line, and then a table in each format. It also serves as a table of exception handlers.
+void line_table(Input input) {
+  using python::LineFormat;
+  constexpr std::uint32_t kUnits = 500;
+  if (input.size() < 4) return;
+  for (const LineFormat format : {LineFormat::Steps, LineFormat::Ranges, LineFormat::Positions}) {
+    const auto table = python::LineTable::decode(format, input.subspan(4), load<std::int32_t>(input.data()), kUnits);
+    if (!table) continue;
+    for (std::uint32_t unit = 0; unit < kUnits; unit += 7) expect(table->at(unit).line >= -1, "a line is negative");
+    expect(table->at(kUnits) == python::Position(), "a unit past the code has a position");
+  }
+  std::uint32_t end = 0;
+  for (const python::Scope::Handler& handler : python::decode_handlers(input.subspan(4))) {
+    expect(std::exchange(end, handler.end) <= handler.begin, "two handlers overlap");
+  }
+}
+
+}  // namespace pystack::fuzz

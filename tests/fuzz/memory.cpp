@@ -1,0 +1,121 @@
+// The walks through the memory of a real interpreter.
+#include <cstdlib>
+#include <sstream>
+
+#include "fuzz/damaged_process.h"
+#include "output/dump_json.h"
+#include "output/dump_text.h"
+#include "platform/platform.h"
+#include "python/layout/read_layout.h"
+#include "sampler/process_recorder.h"
+#include "snapshot/dump.h"
+
+namespace pystack::fuzz {
+namespace {
+
+struct StillClock final : Clock {
+  [[nodiscard]] Instant now() const override { return {}; }
+  bool sleep_until(Instant /*instant*/) override { return true; }
+};
+
+// One process with one input's changes.
+struct Trial {
+  Original& original;
+  python::FoundRuntime runtime;
+  Input changes;
+  Profile profile = {};
+
+  std::unique_ptr<PythonProcess> attach() {
+    return std::make_unique<PythonProcess>(std::make_unique<DamagedProcess>(original, changes), runtime,
+                                           profile.stacks);
+  }
+
+  void record(const SamplerOptions& options) {
+    ProcessRecorder recorder(attach(), options, profile, nullptr);
+    for (int tick = 0; tick < 3; ++tick) std::ignore = recorder.tick(StillClock(), Instant(std::chrono::seconds(tick)));
+    recorder.finish();
+    expect(!changes.empty() || profile.sample_count() > 0, "a sound process gives no samples");
+  }
+
+  void dump(const DumpRequest& request) {
+    const Result<Dump> taken = take_dump(*attach(), request);
+    expect(!changes.empty() || (taken && !taken->threads.empty() && taken->tasks.empty() != request.tasks),
+           "a sound process gives no dump");
+    if (!taken) return;
+    const WaitGraph graph(*taken);
+    std::ostringstream out;
+    write_dump_text({&graph, 1}, {}, out);
+    write_dump_json({&graph, 1}, out);
+    expect(out.str().find('\x1b') == std::string::npos, "a name has become an escape sequence");
+  }
+};
+
+using Job = void (*)(Trial);
+
+// One process, and the words of it that the job reads.
+struct Subject {
+  Subject(Pid pid, Job job)
+      : original(platform::process_tree()->open(pid).value()),
+        runtime(python::find_runtime(original.process()).value()) {
+    original.begin_learning();
+    job({original, runtime, {}});
+    original.end_learning();
+  }
+
+  Original original;
+  python::FoundRuntime runtime;
+};
+
+// The first byte chooses the process.
+template <Job job>
+void run(Input input) {
+  static std::vector<Subject> subjects = [] {
+    std::vector<Subject> all;
+    const char* list = std::getenv("PYSTACK_FUZZ_PIDS");
+    std::istringstream pids(list == nullptr ? "" : list);
+    for (Pid pid = 0; pids >> pid;) all.emplace_back(pid, job);
+    expect(!all.empty(), "PYSTACK_FUZZ_PIDS names no process");
+    return all;
+  }();
+  if (input.empty()) return;
+  Subject& subject = subjects[std::to_integer<std::size_t>(input[0]) % subjects.size()];
+  job({subject.original, subject.runtime, input.subspan(1)});
+}
+
+// Only what leads to the layout is damaged. One that is accepted is then used.
+void use_layout(Trial trial) {
+  DamagedProcess process(trial.original, trial.changes);
+  PageCache memory(process);
+  memory.load({}, 8 * kWord);
+  const Result<python::Layout> layout = python::read_layout(memory, trial.runtime.address);
+  expect(!trial.changes.empty() || layout, "a sound process has no layout");
+  if (!layout || trial.changes.empty()) return;
+  trial.runtime.layout = *layout;
+  trial.dump({.pause = false, .locals = python::Secrets::Shown});
+}
+
+void sample_threads(Trial trial) {
+  SamplerOptions options;
+  options.tell_threads_apart = true;
+  options.stall_limit = std::chrono::seconds(1);
+  options.report_stall = [](const Stall& /*stall*/) {};
+  trial.record(options);
+}
+
+void dump_locals(Trial trial) { trial.dump({.tasks = false, .locals = python::Secrets::Masked}); }
+
+void dump_and_sample_tasks(Trial trial) {
+  trial.dump({});
+  SamplerOptions options;
+  options.tasks = true;
+  trial.record(options);
+}
+
+}  // namespace
+
+void offsets(Input input) { run<use_layout>(input); }
+void walk(Input input) { run<sample_threads>(input); }
+void objects(Input input) { run<dump_locals>(input); }
+void tasks(Input input) { run<dump_and_sample_tasks>(input); }
+
+}  // namespace pystack::fuzz
