@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
+#include <gelf.h>
 
 #include <algorithm>
 
@@ -10,6 +11,28 @@ namespace {
 
 constexpr int kMaxNesting = 128;
 constexpr std::size_t kMaxRanges = 1 << 22;  // Any number of entries may share one list.
+
+bool may_end_in_string(std::string_view section) {
+  if (section.ends_with(".dwo")) section.remove_suffix(4);
+  const std::initializer_list<std::string_view> kinds{"debug_str", "debug_line_str", "debug_info", "debug_types"};
+  return std::any_of(kinds.begin(), kinds.end(), [&](std::string_view kind) { return section.ends_with(kind); });
+}
+
+// libdw lets a string run past the end of its section, so our copy of each is made to end in a zero. A sound one does
+// already, unless its last unit holds no function.
+Dwarf* open_dwarf(const ElfFile& file) {
+  Dwarf* dwarf = dwarf_begin_elf(file.get(), DWARF_C_READ, nullptr);
+  std::size_t names = 0;
+  elf_getshdrstrndx(file.get(), &names);
+  GElf_Shdr header;
+  for (Elf_Scn* next = nullptr; dwarf && (next = elf_nextscn(file.get(), next));) {
+    if (gelf_getshdr(next, &header) == nullptr) continue;
+    if (!may_end_in_string(bounded_name(elf_strptr(file.get(), names, header.sh_name)))) continue;
+    const Elf_Data* data = elf_getdata(next, nullptr);
+    if (data && data->d_buf && data->d_size > 0) static_cast<char*>(data->d_buf)[data->d_size - 1] = '\0';
+  }
+  return dwarf;
+}
 
 std::string name_of(Dwarf_Die& die) {
   Dwarf_Attribute attribute;
@@ -49,12 +72,12 @@ bool enter(Dwarf_Die& scope, Address address) {
 // `.debug_aranges` would save this walk, but Clang leaves it out.
 SourceMap::SourceMap(const ElfFile& file, const ElfFile& supplement) {
   if (!file.has(".debug_info")) return;
-  dwarf_.reset(dwarf_begin_elf(file.get(), DWARF_C_READ, nullptr));
+  dwarf_.reset(open_dwarf(file));
   if (!dwarf_) return;
   const char* path = nullptr;
   const void* build_id = nullptr;
   if (dwelf_dwarf_gnu_debugaltlink(dwarf_.get(), &path, &build_id) != 0) {
-    if (supplement.get() != nullptr) supplement_.reset(dwarf_begin_elf(supplement.get(), DWARF_C_READ, nullptr));
+    if (supplement.get() != nullptr) supplement_.reset(open_dwarf(supplement));
     if (!supplement_) return;
     dwarf_setalt(supplement_.get(), supplement_.get());
   }
