@@ -28,7 +28,13 @@ const Scope::Handler* handler_at(const Scope& scope, std::uint32_t unit) {
   return after != scope.handlers.begin() && unit < after[-1].end ? &after[-1] : nullptr;
 }
 
-Scope read_scope(const Objects& objects, Address code) {
+// How many variables a frame has room for, if its value stack begins at this offset. Damaged code may name more.
+std::size_t slots_before(const Layout& layout, Address offset) {
+  return offset < layout.frame.variables ? 0
+                                         : std::min<Address>((offset - layout.frame.variables) / kWord, kMaxVariables);
+}
+
+Scope read_scope(const Objects& objects, Address code, std::size_t at_most) {
   const auto& layout = objects.layout().code;
   const auto bytes = [&](Field<Address> field) {
     return objects.bytes(objects.member(code, field)).value_or(std::vector<std::byte>());
@@ -37,7 +43,7 @@ Scope read_scope(const Objects& objects, Address code) {
   scope.handlers = decode_handlers(bytes(layout.handlers));
   const std::vector<std::byte> kinds = bytes(layout.variable_kinds);
   for (const Field<Address> field : {layout.variable_names, layout.cell_names, layout.free_names}) {
-    const auto names = objects.sequence(objects.member(code, field), kMaxVariables);
+    const auto names = objects.sequence(objects.member(code, field), at_most - scope.variables.size());
     for (const Address name : names.value_or(std::vector<Address>())) {
       const std::size_t index = scope.variables.size();
       const bool by_kind = index < kinds.size() && (std::to_integer<int>(kinds[index]) & layout.cell_kinds) != 0;
@@ -83,7 +89,10 @@ std::vector<Scope::Handler> decode_handlers(std::span<const std::byte> table) {
 }
 
 const Scope& Variables::scope(CachedCode& code) const {
-  if (!code.scope) code.scope = std::make_shared<Scope>(read_scope(objects_, code.address));
+  if (code.scope) return *code.scope;
+  const std::size_t at_most =
+      layout_.has_data_stack() ? slots_before(layout_, code.frame_size - code.stack_size) : kMaxVariables;
+  code.scope = std::make_shared<Scope>(read_scope(objects_, code.address, at_most));
   return *code.scope;
 }
 
@@ -101,8 +110,9 @@ Address Variables::value_of(const LiveFrame& frame, std::size_t index) const {
 
 std::vector<Objects::Attribute> Variables::all(const LiveFrame& frame) const {
   const std::vector<Scope::Variable>& variables = scope(*frame.code).variables;
+  const std::size_t count = std::min(variables.size(), slots_before(layout_, first_operand(frame) - frame.address));
   std::vector<Objects::Attribute> found;
-  for (std::size_t index = 0; index < variables.size(); ++index) {
+  for (std::size_t index = 0; index < count; ++index) {
     if (const Address value = value_of(frame, index)) found.push_back({variables[index].name, value});
   }
   return found;

@@ -93,3 +93,21 @@ def test_locals_of_a_running_thread_are_from_one_instant(lab):
     assert whole
     for seen in whole:
         assert (seen["text"], seen["pair"]) == (f"'{seen['number']}'", f"[{seen['number']}, {seen['number']}]")
+
+
+@on("3.9", "3.11", "3.14")
+def test_code_that_names_more_variables_than_its_frame_has(lab):
+    target = lab.start("""
+        import ctypes
+        def narrow(first, second): max(first, second, first, second, key=block)
+        code, names = narrow.__code__, ("first", "second", *(f"extra{number}" for number in range(60_000)))
+        words = (ctypes.c_size_t * (type(code).__basicsize__ // 8)).from_address(id(code))
+        if sys.version_info < (3, 11):
+            words[list(words).index(id(code.co_varnames))] = id(names)
+        else:
+            words[list(words).index(id(code.co_filename)) - 2] = id(names)
+        spawn("worker", narrow, 1, 2)
+        report_when_settled()
+    """)
+    worker = named(lab.dump(target.pid, "--locals")["threads"], "worker")
+    assert locals_of(worker, "narrow") == {"first": "1", "second": "2"}
