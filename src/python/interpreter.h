@@ -61,6 +61,9 @@ class Interpreter {
   [[nodiscard]] bool lacks_threads() const { return lacks_threads_; }
 
   [[nodiscard]] bool holds_gil(const Thread& thread) const { return header_.holder == thread.address(); }
+  [[nodiscard]] bool is_gil_held_against(const Thread& thread) const {
+    return header_.holder != 0 && !holds_gil(thread);
+  }
 
   // Whether it holds the GIL or, where there is none, is attached.
   [[nodiscard]] bool runs_python(const Thread& thread) const {

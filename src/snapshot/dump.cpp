@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <chrono>
+#include <thread>
 
 #include "python/asyncio/task_reader.h"
 #include "python/greenlets.h"
@@ -22,6 +24,9 @@ using Detail = python::TaskReader::Detail;
 constexpr std::size_t kMaxTasksInPause = 200;
 constexpr std::size_t kMaxKernelReadsInPause = 64;
 
+constexpr std::chrono::milliseconds kTimeToFallAsleep{15};
+constexpr std::chrono::microseconds kLookPeriod{500};
+
 class Dumper {
  public:
   Dumper(PythonProcess& process, const DumpRequest& request)
@@ -32,12 +37,8 @@ class Dumper {
     for (const auto& interpreter : interpreters()) interpreter->distrust_list();
     TRY(process_.sample());
     const bool has_few_tasks = request_.tasks && request_.pause && rehearse_tasks();
-    // Asked now, since a pause would change it.
-    process_.for_each_thread([&](const Interpreter& /*interpreter*/, const Thread& thread) {
-      Seen& seen = seen_[thread.address()] = {
-          thread.quality() == Quality::Whole ? std::optional(thread.stack()) : std::nullopt, ask_kernel(thread)};
-      if (seen.kernel.kind == KernelWait::Kind::Futex) seen.sleep_stamp = target_.sleep_stamp(thread.tid().value_or(0));
-    });
+    ask_kernel_before_pause();
+    if (request_.waits) find_waiters_for_gil();
 
     if (request_.pause) {
       TRY_SET(const bool paused, process_.sample_paused([&](std::span<const Pid> stopped) {
@@ -62,6 +63,7 @@ class Dumper {
   struct Seen {
     std::optional<StackId> first_stack;  // If it was read whole.
     KernelWait kernel;
+    std::uint64_t gil_switches = 0;  // At the first sample.
     std::optional<std::uint64_t> sleep_stamp = {};
     bool has_moved = false;  // Between the two samples.
     bool is_inspected = false;
@@ -84,6 +86,33 @@ class Dumper {
     return wait;
   }
 
+  // A pause would change the answers.
+  void ask_kernel_before_pause() {
+    process_.for_each_thread([&](const Interpreter& interpreter, const Thread& thread) {
+      const auto stack = thread.quality() == Quality::Whole ? std::optional(thread.stack()) : std::nullopt;
+      Seen& seen = seen_[thread.address()] = {stack, ask_kernel(thread), interpreter.gil_switches()};
+      if (seen.kernel.kind == KernelWait::Kind::Futex) seen.sleep_stamp = target_.sleep_stamp(thread.tid().value_or(0));
+    });
+  }
+
+  // A thread that wants the GIL wakes every 5 ms to ask for it, and on a busy machine then queues for a CPU.
+  void find_waiters_for_gil() {
+    std::vector<std::pair<const Interpreter*, const Thread*>> awake;
+    process_.for_each_thread([&](const Interpreter& interpreter, const Thread& thread) {
+      if (seen_[thread.address()].kernel.kind == KernelWait::Kind::None && interpreter.is_gil_held_against(thread))
+        awake.emplace_back(&interpreter, &thread);
+    });
+    const auto deadline = std::chrono::steady_clock::now() + kTimeToFallAsleep;
+    while (!awake.empty() && std::chrono::steady_clock::now() < deadline) {
+      std::this_thread::sleep_for(kLookPeriod);
+      std::erase_if(awake, [&](const auto& next) {
+        const KernelWait wait = ask_kernel(*next.second);
+        if (waits_for_gil(wait, *next.first)) seen_[next.second->address()].kernel = wait;
+        return wait.kind != KernelWait::Kind::None;
+      });
+    }
+  }
+
   // Whether they are few enough to be read in the pause. If so, this loads their code.
   bool rehearse_tasks() {
     if (interpreters().size() != 1 || interpreters()[0]->tasks().has_more_than(kMaxTasksInPause)) return false;
@@ -97,8 +126,10 @@ class Dumper {
       Seen& seen = seen_[thread.address()];
       const bool is_stopped = std::find(stopped.begin(), stopped.end(), thread.tid()) != stopped.end();
       const bool has_moved = seen.has_moved = seen.first_stack && seen.first_stack != thread.stack();
+      const bool is_gil_kept =
+          interpreter.is_gil_held_against(thread) && interpreter.gil_switches() == seen.gil_switches;
       const bool was_about_to_run =
-          seen.kernel.kind == KernelWait::Kind::None || waits_for_gil(seen.kernel, interpreter);
+          seen.kernel.kind == KernelWait::Kind::None || (waits_for_gil(seen.kernel, interpreter) && !is_gil_kept);
       if (is_stopped) {
         if (has_moved || was_about_to_run) seen.kernel = {KernelWait::Kind::None};
         if (thread.chain().size() <= kMaxFramesInPause) inspect(interpreter, thread, seen);
