@@ -32,6 +32,7 @@ Read<std::vector<std::byte>> read_bytecode(const Objects& objects, Address code)
 void find_sites(const Layout& layout, std::span<const std::byte> bytecode, Code& code) {
   const std::size_t units = bytecode.size() / 2;
   code.sites.resize(units + 1);
+  if (layout.frame.rests_on_caches) code.sites.back().action = Action::Inert;  // It has not started.
   std::size_t resumers = 0;
   // An opcode that stands in for another hides its length. From there on, any unit may be an instruction or a cache.
   bool in_step = true;

@@ -40,6 +40,15 @@ Address DataStackWalk::most_wanted() const {
   return top != nullptr ? top->address : 0;
 }
 
+// A generator loses its caller before the thread state lets go of it. And a new `cframe` is published before its
+// frame pointer is set, which holds whatever lay on the C stack until then.
+bool DataStackWalk::is_between_frames(Address current_frame) const {
+  if (data_stack_.contains(current_frame)) return false;
+  const Read<ChainedFrame> frame = reader_.read(current_frame);
+  if (frame && frame->owner == Owner::Generator) return frame->words.previous == 0;
+  return static_cast<bool>(reader_.layout().thread.cframe);
+}
+
 // Adds the live frames of the data stack. False if it stopped short of their end.
 bool DataStackWalk::climb(Address current_frame) {
   const ChainedFrame* below = chain_.last_in_data_stack();
@@ -152,10 +161,11 @@ bool DataStackWalk::find_way_down(Address address) {
   if (found) return true;
 
   // An entry lies on the C stack, which is copied later and soon overwritten. Under a frame of the data stack, a
-  // place where we have seen one before stands for one, unless a generator may be in between.
+  // place where we have seen one before stands for one, unless another frame may be in between.
   const ChainedFrame* top = chain_.last_with_code(chain_.size());
+  const ChainedFrame* below = chain_.last_in_data_stack();
   if (top == nullptr || top->site().called_heap_frame || passed_.empty() || passed_[0].owner != Owner::Thread ||
-      !entries_.holds(passed_[0].words.previous)) {
+      address != data_stack_.place_after(below ? below->end() : 0) || !entries_.holds(passed_[0].words.previous)) {
     return false;
   }
   passed_.resize(1);

@@ -33,6 +33,7 @@ class DataStackWalk final : public RunningWalk {
 
   bool advance(Address current_frame, Address newest_chunk) override;
   [[nodiscard]] Address most_wanted() const override;
+  [[nodiscard]] bool is_between_frames(Address current_frame) const override;
 
  private:
   enum class Link : std::uint8_t { Made, Refused, Broken };

@@ -31,6 +31,9 @@ class RunningWalk {
   // The frame that the next copy should take first.
   [[nodiscard]] virtual Address most_wanted() const = 0;
 
+  // Whether the thread state names a frame that the interpreter is just linking in or out, and no chain.
+  [[nodiscard]] virtual bool is_between_frames(Address /*current_frame*/) const { return false; }
+
   // Whether the chain is from this sample at all.
   [[nodiscard]] bool has_pinned() const { return pinned_; }
 

@@ -97,6 +97,8 @@ bool Thread::advance_running(bool attached) {
   const bool agreed = whole && chain_.top_address() == state_.frame;
   if (agreed || state_.frame != disputed_frame_ || walk_->moved()) disputes_ = 0;
   if (!agreed) ++disputes_;
+  // A thread that has lost its CPU insists on anything.
+  if (attached && disputes_ >= kDisputesToDoubt && walk_->is_between_frames(state_.frame)) disputes_ = 1;
   disputed_frame_ = state_.frame;
   if (agreed || (whole && attached && disputes_ < kDisputesToDoubt)) {
     quality_ = Quality::Whole;

@@ -254,6 +254,6 @@ def test_pauses_in_the_middle_of_yields_do_not_add_up_to_a_broken_stack(lab):
         while True:
             total()
     """)
-    # Pauses that add up mark every recording. A thread that gets no CPU while it links a frame in marks a few.
-    recordings = (lab.record("--pid", target.pid, "--blocking", "-r", 10**4, "-d", 1) for _ in range(3))
-    assert any(stacks.holding("total") > 0 and not stacks.holding("<unreadable frames>") for stacks in recordings)
+    stacks = lab.record("--pid", target.pid, "--blocking", "-r", 10**4, "-d", 1)
+    assert stacks.holding("total") > 0
+    assert not stacks.holding("<unreadable frames>")

@@ -123,7 +123,8 @@ TEST_CASE("a generator that yields during the walk does not become a root") {
   Running python;
   const FakeFrame generator = python.resume(python.thread, python.add_code("items"));
   python.target.put(generator.address, python.layout.frame.previous, 0);
-  CHECK(python.sample(python.thread) == "main:4");
+  // However long the thread waits there for a CPU.
+  for (int tick = 0; tick < 30; ++tick) CHECK(python.sample(python.thread) == "main:4");
 }
 
 TEST_CASE("an overwritten entry from C does not make its callee a root") {
@@ -145,6 +146,18 @@ TEST_CASE("an overwritten entry from C does not make its callee a root") {
     python.move_to(callback, At::Loop);
     CHECK(python.sample(python.thread) == "main:3 outer:3 callback:4");
   }
+}
+
+TEST_CASE("an overwritten entry does not join its callee to the caller of a frame that has returned") {
+  Running python;
+  const FakeFrame key = python.call_through_c(python.thread, python.add_code("key"));
+  const FakeFrame callback = python.call_through_c(python.thread, python.add_code("callback"));
+  REQUIRE(python.sample(python.thread) == "main:3 key:3 callback:2");
+  PageCache memory(python.target);
+  python.target.put(*get(memory, callback.address, python.layout.frame.previous), python.layout.frame.previous, 0);
+  python.move_to(key, At::Return);
+  python.target.put(python.thread.state, python.layout.thread.frame, python.main.address);
+  CHECK(python.sample(python.thread) == "main:3");
 }
 
 TEST_CASE("frames that an exception unwound into C are not shown, though they look alive") {
