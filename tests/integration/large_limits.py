@@ -197,6 +197,21 @@ def test_awaiters(lab, leaves):
     assert (is_whole, not process["warnings"]) == (1000 * leaves <= 4 * MI,) * 2
 
 
+@on("3.12")
+@pytest.mark.parametrize("tasks", [31, 1000])
+def test_callbacks_of_all_futures(lab, tasks):
+    target = serving(
+        lab,
+        f"""
+            tasks = [asyncio.tasks._PyTask(asyncio.sleep(1e6)) for _ in range({tasks})]
+            shared = [(None, None)] * {MI}
+            for task in tasks: task._callbacks = shared""",
+    )
+    process = dump(lab, target)
+    assert len(process["tasks"]) == tasks + 1
+    assert ("awaiters are left out" in warnings_of(process)) == (tasks > 32)
+
+
 @on(SERVERS)
 @at_and_past
 def test_objects_that_are_searched_for_greenlets(lab, excess):

@@ -5,9 +5,9 @@
 namespace pystack::python {
 namespace {
 
-constexpr std::size_t kMaxCallbacks = 1 << 20;
-constexpr int kMaxNesting = 100;              // Of futures that stand for other futures.
-constexpr std::size_t kMaxSuccessors = 1024;  // Of one callback.
+constexpr int kMaxNesting = 100;               // Of futures that stand for other futures.
+constexpr std::size_t kMaxSuccessors = 1024;   // Of one callback.
+constexpr std::uint64_t kMaxLinks = 32 << 20;  // In a round: any number of futures may claim one long list.
 
 std::string_view bare_name(const Code& code) {
   return std::string_view(code.function.name).substr(code.function.name.rfind('.') + 1);
@@ -43,6 +43,25 @@ Address Futures::loop_of(Address object, const Future& future) const {
                          : objects_.word(object + layout_.object_header_size() + layout_.future.loop);
 }
 
+void Futures::begin_round() {
+  successors_.clear();
+  links_ = 0;
+  is_cut_ = false;
+}
+
+bool Futures::take_links(std::uint64_t count) {
+  const bool fits = count <= kMaxLinks - links_;
+  links_ += fits ? count : 0;
+  is_cut_ = is_cut_ || !fits;
+  return fits;
+}
+
+std::vector<Address> Futures::awaiters_in(Address set) {
+  if (!objects_.is_instance(set, "set") || !take_links(get(objects_.memory(), set, layout_.set.mask).value_or(0)))
+    return {};
+  return objects_.set_items(set).value_or(std::vector<Address>());
+}
+
 std::vector<Address> Futures::callbacks_of(Address object, const Future& future) {
   std::vector<Address> callbacks;
   const Address members = object + layout_.object_header_size();
@@ -52,8 +71,11 @@ std::vector<Address> Futures::callbacks_of(Address object, const Future& future)
     if (const Address first = witnesses_.word(objects_, members + layout_.future.first_callback))
       callbacks.push_back(first);
   }
+  if (!objects_.is_of(list, Objects::List)) return callbacks;
+  const auto count = static_cast<std::uint64_t>(get(objects_.memory(), list, layout_.sequence.size).value_or(0));
+  if (!take_links(count)) return callbacks;
   // Each item is a pair of a callback and its context.
-  for (const Address pair : objects_.sequence(list, kMaxCallbacks).value_or(std::vector<Address>())) {
+  for (const Address pair : objects_.sequence(list, count).value_or(std::vector<Address>())) {
     callbacks.push_back(objects_.word(pair + layout_.sequence.tuple_items));
   }
   return callbacks;
@@ -121,7 +143,8 @@ std::vector<Futures::Successor> Futures::direct_successors(Address callback) {
 
 // NOLINTNEXTLINE(misc-no-recursion): it ends at `kMaxNesting`.
 std::vector<Futures::Successor> Futures::all_successors(Address callback, int depth) {
-  if (const auto [known, is_new] = successors_.try_emplace(callback); !is_new) return known->second;
+  if (const auto [known, is_new] = successors_.try_emplace(callback); !is_new)
+    return take_links(known->second.size()) ? known->second : std::vector<Successor>();
   const std::vector<Successor> direct = direct_successors(callback);
   std::vector<Successor> found = direct;
   bool is_shared = false;
@@ -141,6 +164,7 @@ std::vector<Futures::Successor> Futures::all_successors(Address callback, int de
     }
   }
   // That nobody waits for a future holds for a task only if the words that say so are among its own witnesses.
+  if (!take_links(found.size())) found.clear();
   if (is_shared) return successors_[callback] = found;
   successors_.erase(callback);
   return found;

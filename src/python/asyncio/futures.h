@@ -43,8 +43,14 @@ class Futures {
   // What `gather`, `wait`, `shield` and their like have hung on it, and on those in turn.
   std::vector<Successor> successors_of(Address object, const Future& future);
 
-  // `successors_of` remembers what it has found for each callback until this is called.
-  void forget_callbacks() { successors_.clear(); }
+  // The tasks in a set of awaiters that the interpreter keeps.
+  std::vector<Address> awaiters_in(Address set);
+
+  // Until the next round, `successors_of` remembers what it has found for each callback, and both count their links.
+  void begin_round();
+
+  // Whether this round has left out links because of their number.
+  [[nodiscard]] bool is_cut() const { return is_cut_; }
 
   // The `concurrent.futures.Future` that it stands for, as after `run_in_executor`. Else null.
   Address source_of(Address object, const Future& future);
@@ -57,6 +63,7 @@ class Futures {
   };
 
   Class class_of(Address object);
+  bool take_links(std::uint64_t count);
   std::vector<Address> callbacks_of(Address object, const Future& future);
   CodeCache::Pointer asyncio_code_of(Address function);
   std::vector<Successor> direct_successors(Address callback);
@@ -70,6 +77,8 @@ class Futures {
   Witnesses& witnesses_;
   IntegerMap<Class> classes_;
   IntegerMap<std::vector<Successor>> successors_;  // By callback: thousands of tasks may share one.
+  std::uint64_t links_ = 0;
+  bool is_cut_ = false;
 };
 
 }  // namespace pystack::python

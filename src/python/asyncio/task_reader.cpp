@@ -67,7 +67,7 @@ class Walk {
     give_running_tasks_their_frames();
     TaskList list;
     list.missed = missed_;
-    if (!link_tasks(entries_, [&](const Entry& a, const Entry& b) { return coexist(a, b); }))
+    if (!link_tasks(entries_, [&](const Entry& a, const Entry& b) { return coexist(a, b); }) || is_cut_)
       list.warnings.push_back("some awaiters are left out: there are too many");
     list.tasks.reserve(entries_.size());
     for (Entry& entry : entries_) {
@@ -104,13 +104,14 @@ class Walk {
 
   void read_round(std::vector<Entry*>& pending, int round, const Objects* second_copy, std::vector<Address>& pages) {
     PageCache& memory = objects_.memory();
-    futures_.forget_callbacks();
+    futures_.begin_round();
     for (Entry* entry : pending) {
       const std::uint64_t late_views = memory.late_views();
       read(*entry, round);
       missed_ += round > 0 && entry->is_gone ? 1 : 0;
       if (second_copy != nullptr && memory.late_views() != late_views) entry->is_settled = false;
     }
+    is_cut_ = is_cut_ || futures_.is_cut();
     const std::vector<Address> used = memory.pages();
     pages.insert(pages.end(), used.begin(), used.end());
     memory.forget();
@@ -186,9 +187,7 @@ class Walk {
     if (awaiters == 0) return;
     const bool is_set = (objects_.word(entry.task.address + offsets_->awaited_by_is_set) & 0xFF) != 0;
     if (!is_set) return entry.successors.push_back({awaiters, Bond::Linked});
-    for (const Address awaiter : objects_.set_items(awaiters).value_or(std::vector<Address>())) {
-      entry.successors.push_back({awaiter, Bond::Linked});
-    }
+    for (const Address awaiter : futures_.awaiters_in(awaiters)) entry.successors.push_back({awaiter, Bond::Linked});
   }
 
   void read(Entry& entry, int round) {
@@ -308,6 +307,7 @@ class Walk {
   IntegerMap<const Thread*> threads_;  // By loop.
   IntegerMap<Sleeper> sleepers_;       // By the thread's address.
   std::size_t missed_ = 0;
+  bool is_cut_ = false;
 };
 
 }  // namespace
