@@ -130,6 +130,10 @@ Result<FoundRuntime> find_runtime(Target& target) {
     spdlog::debug("process {} runs CPython {}", target.pid(), found->layout.version.text());
   } else if (const Read<void> readable = check_readable(target, *files); !readable) {
     return tl::make_unexpected(target.error_for(readable.error()));
+  } else if (target.was_replaced()) {
+    // What was read may be of two programs, and says nothing of either.
+    return fail(ErrorKind::NotPython,
+                fmt::format("process {} became another program while it was read. Try again.", target.pid()));
   } else if (const auto lacks = target.warnings(); !lacks.empty() && found.error().kind != ErrorKind::Unsupported) {
     // Python may well be in the part that is missing.
     return fail(ErrorKind::File,

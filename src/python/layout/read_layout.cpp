@@ -126,7 +126,7 @@ std::optional<std::string> name_other_python(const std::function<bool(std::strin
   if (exports("PyPy_GetVersion")) return "PyPy";
   if (!exports("Py_GetVersion")) return std::nullopt;
   if (exports("PyString_Type")) return "Python 2";
-  if (exports("PyCode_Type") && !exports("PyConfig_Clear")) return "CPython 3.7 or older";
+  if (exports("PyByteArray_Fini")) return "CPython 3.7 or older";
   return std::nullopt;
 }
 

@@ -21,7 +21,8 @@ Result<Layout> read_layout(PageCache& memory, Address runtime);
 constexpr std::size_t kRuntimeSignatureSize = 16;
 bool could_open_runtime(const std::byte* bytes);
 
-// Names a Python that we do not read, if an image that `exports` such symbols is one.
+// Names a Python that we do not read, if an image that `exports` such symbols is one. Only a symbol that is there
+// counts: one that is missing may be on a page that could not be read.
 std::optional<std::string> name_other_python(const std::function<bool(std::string_view)>& exports);
 
 Error unsupported(const std::string& what, std::string_view remedy = "run the program on one of those");
