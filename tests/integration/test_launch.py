@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 from harness import SAMPLER, has_ended, needs_root, status_of, wait_until
@@ -41,9 +42,8 @@ def test_it_inherits_nothing_of_ours(lab):
     assert lab.run("-o", "out.folded", "--", *command)[0] == lab.spawn(*command).communicate()[0]
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-@pytest.mark.parametrize("senders", [[os.kill], [os.killpg], [os.kill, os.killpg]], ids=["us", "group", "both"])
-def test_a_signal_reaches_it_once(lab, number, senders):
+def count_signals(lab, number):
+    """Starts a sampler whose command exits with 40 plus the number of signals that it got."""
     script = lab.script(f"""
         import signal
         signal.pthread_sigmask(signal.SIG_BLOCK, [{number}])
@@ -56,10 +56,53 @@ def test_a_signal_reaches_it_once(lab, number, senders):
     """)
     sampler = lab.spawn(SAMPLER, "-o", "out.folded", "--", lab.python, script)
     sampler.stdout.readline()
-    for send in senders:
-        send(sampler.pid, number)
-    assert sampler.wait(30) == 41
+    return sampler
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("senders", [[os.kill], [os.killpg], [os.kill, os.killpg]], ids=["us", "group", "both"])
+def test_a_signal_reaches_it_once(lab, number, senders):
+    for _ in range(10):  # If this test is kept off the CPU between the two, it has sent two signals.
+        sampler = count_signals(lab, number)
+        start = time.monotonic()
+        for send in senders:
+            send(sampler.pid, number)
+        were_together = time.monotonic() - start < 0.02
+        status = sampler.wait(30)
+        if were_together:
+            break
+    assert status == 41
     assert lab.recorded().holding("work")
+
+
+def test_the_group_s_signal_may_reach_us_last(lab):
+    """The kernel signals a group's members one by one. Here it is slow, after a signal to us alone."""
+    sampler = count_signals(lab, signal.SIGINT)
+    for child in Path(f"/proc/{sampler.pid}/task/{sampler.pid}/children").read_text().split():
+        os.kill(int(child), signal.SIGINT)
+    os.kill(sampler.pid, signal.SIGINT)
+    time.sleep(0.1)
+    os.kill(sampler.pid, signal.SIGINT)
+    assert sampler.wait(30) == 41
+
+
+def test_a_later_signal_is_passed_on(lab):
+    script = lab.script("""
+        import signal
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        for _ in range(2):
+            ready()
+            signal.sigwait([signal.SIGINT])
+        sys.exit(7)
+    """)
+    sampler = lab.spawn(SAMPLER, "-o", "out.folded", "--", lab.python, script)
+    sampler.stdout.readline()
+    os.killpg(sampler.pid, signal.SIGINT)
+    sampler.stdout.readline()
+    wait_until((lab.folder / "out.folded").exists)
+    time.sleep(1.1)
+    os.kill(sampler.pid, signal.SIGINT)
+    assert sampler.wait(30) == 7
 
 
 def test_the_duration_ends_the_sampling_and_not_the_command(lab):

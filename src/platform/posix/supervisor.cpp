@@ -21,6 +21,9 @@ using namespace std::chrono_literals;
 
 // A sampler that is behind never sleeps. It then looks for signals this often.
 constexpr Duration kSignalPeriod = 2ms;
+// A signal that is sent to us and then to our group comes twice, and the second may come after the witness has had
+// its own: a group's members are signalled one by one. For this long, the same signal again is that echo.
+constexpr Duration kEchoPeriod = 1s;
 
 bool is_ignored(int signal) {
   struct sigaction action {};
@@ -129,11 +132,15 @@ class PosixSupervisor final : public Supervisor {
     stopping_ = true;
   }
 
-  void pass_on(int signal) const {
-    const bool to_group = witness_->also_got(signal);
-    if (!to_group || getpgid(command_) != getpgrp()) kill(command_, signal);
-    if (!to_group) return;
-    // If it was sent to us and then to the group, the second one is waiting.
+  void pass_on(int signal) {
+    if (!witness_->also_got(signal)) {
+      if (signal != group_signal_ || now() > group_signal_at_ + kEchoPeriod) kill(command_, signal);
+      return;
+    }
+    if (getpgid(command_) != getpgrp()) kill(command_, signal);
+    group_signal_ = signal;
+    group_signal_at_ = now();
+    // An echo that is waiting already must not grow old while we are busy.
     sigset_t same;
     sigemptyset(&same);
     sigaddset(&same, signal);
@@ -152,6 +159,8 @@ class PosixSupervisor final : public Supervisor {
   bool asked_to_write_ = false;
 
   std::optional<GroupWitness> witness_;
+  int group_signal_ = 0;
+  Instant group_signal_at_;
   pid_t command_ = 0;
   std::optional<int> status_;
 };
