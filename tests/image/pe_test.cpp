@@ -1,68 +1,13 @@
 #include <fmt/format.h>
 
 #include "catch.h"
-#include "fixtures/fake_target.h"
-#include "image/pe/function_table.h"
+#include "fixtures/fake_pe.h"
 #include "image/pe/pdb.h"
 #include "image/pe/pe_image.h"
 #include "image/pe/registered_tables.h"
-#include "native/fixtures.h"
 
-namespace pystack {
+namespace pystack::test {
 namespace {
-
-using test::from_hex;
-using test::pack;
-
-constexpr std::uint32_t kExports = 0x400, kEntries = 0x600, kInfo = 0x700, kCode = 0x800, kData = 0xC00;
-
-// An image of one page, with two sections.
-struct FakeImage {
-  test::FakeTarget target;
-  PageCache memory{target};
-  Address base = target.allocate(kPage);
-  std::uint32_t functions = 0;
-
-  FakeImage() {
-    write(0, from_hex("4d5a"));
-    write(0x3C, pack(0x80U));
-    write(0x80, from_hex("50450000 6486 0200 00000000 00000000 00000000 f000 0000 0b02"));
-    write(0x98 + 56, pack(std::uint32_t{kPage}));
-    write(0x98 + 108, pack(16U, kExports, 0x200U));
-    write(0x188, from_hex("2e64617461000000 00010000 000c0000"));
-    write(0x1B0, from_hex("507952756e74696d 00020000 000d0000"));
-  }
-
-  void write(std::uint32_t offset, const test::Bytes& bytes) {
-    target.write(base + offset, bytes);
-    memory.forget();
-  }
-
-  void set_exports(const std::map<std::string, std::uint32_t>& exports) {
-    const auto count = static_cast<std::uint32_t>(exports.size());
-    write(kExports + 20, pack(count, count, kExports + 0x40, kExports + 0x60, kExports + 0x80));
-    std::uint32_t index = 0;
-    for (const auto& [name, offset] : exports) {
-      const std::uint32_t ordinal = count - 1 - index;
-      const std::uint32_t text = kExports + 0x100 + 0x20 * index;
-      write(kExports + 0x40 + 4 * ordinal, pack(offset));
-      write(kExports + 0x60 + 4 * index, pack(text));
-      write(kExports + 0x80 + 2 * index++, pack(static_cast<std::uint16_t>(ordinal)));
-      target.write(base + text, std::as_bytes(std::span(name)));
-    }
-  }
-
-  // Each has 0x40 bytes for its code, and 0x20 for its unwind information.
-  Address add_function(std::string_view info, std::string_view code = "90") {
-    const std::uint32_t begin = kCode + 0x40 * functions;
-    write(kEntries + 12 * functions, pack(begin, begin + 0x40, kInfo + 0x20 * functions));
-    write(kInfo + 0x20 * functions++, from_hex(info));
-    write(begin, from_hex(code));
-    return base + begin;
-  }
-
-  pe::FunctionTable table() { return {memory, base, base + kEntries, functions}; }
-};
 
 // Such as "r7+16 r16@-8 r3@-16": the CFA, and where each register lies from it.
 std::string text_of(const std::optional<UnwindRow>& row) {
@@ -82,8 +27,8 @@ constexpr std::size_t kBlock = 512;
 constexpr pe::Range kText{0x1000, 0x100};
 
 // Its blocks are the header, the list of the directory's blocks, the directory, and then one for each stream.
-test::Bytes fake_pdb() {
-  test::Bytes file(7 * kBlock);
+Bytes fake_pdb() {
+  Bytes file(7 * kBlock);
   const auto put = [&](std::size_t offset, const auto& bytes) {
     std::memcpy(&file[offset], bytes.data(), bytes.size());
   };
@@ -101,7 +46,7 @@ test::Bytes fake_pdb() {
   return file;
 }
 
-std::vector<std::string> functions_in(const test::Bytes& pdb, std::uint8_t guid = 7) {
+std::vector<std::string> functions_in(const Bytes& pdb, std::uint8_t guid = 7) {
   const File file(std::tmpfile());
   REQUIRE(std::fwrite(pdb.data(), 1, pdb.size(), file.get()) == pdb.size());
   std::vector<std::string> found;
@@ -116,15 +61,15 @@ std::vector<std::string> functions_in(const test::Bytes& pdb, std::uint8_t guid 
 }  // namespace
 
 TEST_CASE("a PDB names functions only for its own link, and none outside the image if it is damaged") {
-  const test::Bytes whole = fake_pdb();
+  const Bytes whole = fake_pdb();
   CHECK(functions_in(whole) == std::vector<std::string>{"pub 1040 0", "own 1010 30"});
   CHECK(functions_in(whole, 8).empty());
   std::mt19937 random(7);
   for (int round = 0; round < 500; ++round) {
-    test::Bytes pdb = whole;
+    Bytes pdb = whole;
     for (int count = 0; count < 3; ++count)
       pdb[random() % 7 * kBlock + random() % 112] = static_cast<std::byte>(random());
-    CHECK(functions_in(test::damaged(pdb, random)).size() <= 4);
+    CHECK(functions_in(damaged(pdb, random)).size() <= 4);
   }
 }
 
@@ -143,7 +88,7 @@ TEST_CASE("a PE image gives its exports and sections from memory") {
 }
 
 TEST_CASE("a 32-bit program is refused only if it has a Python") {
-  struct WithLibrary : test::FakeTarget {
+  struct WithLibrary : FakeTarget {
     std::string path;
     [[nodiscard]] Read<std::vector<MappedFile>> mapped_files() const override { return {{{0, 0, path}}}; }
   } target;
@@ -244,14 +189,14 @@ TEST_CASE("a damaged PE image gives nothing outside itself") {
   fake.set_exports({{"a", kCode}, {"b", kCode + 0x40}});
   fake.add_function(kPlainInfo, "9090909090909090 415c 5b eb02");
   fake.add_function("21 05 02 00 0574 0400 00080000 40080000 00070000");
-  const test::Bytes whole = *fake.memory.copy(fake.base, kPage);
+  const Bytes whole = *fake.memory.copy(fake.base, kPage);
   std::mt19937 random(7);
   int rows = 0;
   for (int round = 0; round < 500; ++round) {
     fake.write(0, whole);
     for (const std::uint32_t part : {0x80U, 0x108U, kExports + 20, kExports + 0x40, kEntries, kInfo, kInfo + 0x20}) {
       const auto start = whole.begin() + part;
-      if (random() % 3 == 0) fake.write(part, test::damaged({start, start + 24}, random));
+      if (random() % 3 == 0) fake.write(part, damaged({start, start + 24}, random));
     }
     if (const std::optional<pe::Headers> headers = pe::read_headers(fake.memory, fake.base)) {
       const Address found = pe::find_export(fake.memory, *headers, "b");
@@ -267,4 +212,4 @@ TEST_CASE("a damaged PE image gives nothing outside itself") {
   CHECK(rows > 1000);
 }
 
-}  // namespace pystack
+}  // namespace pystack::test

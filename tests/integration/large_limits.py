@@ -23,7 +23,7 @@ from capped import (
     run,
     varint,
 )
-from harness import SERVERS, functions_of, named, on
+from harness import BUILD, SERVERS, functions_of, named, on
 from native_lab import CALLS, frames_of, library, names
 from test_hosts import MAIN
 from test_jit import THROUGH_JIT, without_leftovers  # noqa: F401
@@ -545,3 +545,9 @@ def test_frames_in_all_stacks(lab):
 
 def test_spans_of_a_profile(lab):
     assert_limit_of_report(lab, lambda count: with_slots(1, count), 32 * MI, "spans of time", **ROOMY)
+
+
+def test_the_images_of_windows_and_macos(lab):
+    tests = lab.spawn("prlimit", f"--as={GI}", "--cpu=60", "--core=0", BUILD / "unit_tests", "[limits]")
+    out, _ = tests.communicate()
+    assert tests.returncode == 0 and "All tests passed" in out, out
