@@ -53,7 +53,7 @@ def record_together(pid: int, *flag_sets: list[str]) -> list[Stacks]:
         stacks: Stacks = Counter()
         for frames, _, count in (line.rpartition(" ") for line in run.communicate()[0].splitlines()):
             stacks[tuple(frames.split(";"))] += int(count)
-        assert run.returncode == 0
+        assert run.returncode == 0, "has the target ended? The tests of another version can crash it"
         recordings.append(stacks)
     return recordings
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measures build/pystack-sample beside its peers, and prints the tables of docs/performance.md.
 
-usage: run.py [speed] [cost] [truth] [scale] [dump]
+usage: run.py [speed] [cost] [truth] [pauses] [scale] [dump]
 """
 
 import contextlib
@@ -111,6 +111,24 @@ def truth() -> None:
         )
 
 
+def pauses() -> None:
+    periods = [1, 5, 20, 100]
+    heading("A system call after each", *(f"{period} µs" for period in periods))
+    samplers = [Sampler("pystack-sample", "3.15", flags) for flags in [(), ("--blocking",), ("--native",)]]
+    samplers += [Sampler("tachyon", "3.15", ("--blocking",)), Sampler("py-spy", "3.14")]
+    true: dict[int, list[float]] = {period: [] for period in periods}
+    for sampler in samplers:
+        shares = []
+        for period in periods:
+            with target(sampler.version, "system_calls.py", period) as process:
+                assert process.stdout
+                true[period].append(100 * float(process.stdout.readline()))
+                run = sampler.record(process.pid, 1000, 2)
+            shares.append(100 * run.holding("call") / (run.holding("call") + run.holding("compute")))
+        row(sampler, *percents(shares))
+    row("Timed by the program", *percents(map(statistics.median, true.values())))
+
+
 def milliseconds(*command: object, runs: int = 9) -> float:
     def once() -> float:
         start = time.monotonic()
@@ -179,6 +197,6 @@ def scale() -> None:
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (speed, cost, truth, scale, dump)}
+    tables = {table.__name__: table for table in (speed, cost, truth, pauses, scale, dump)}
     for name in sys.argv[1:] or tables:
         tables[name]()

@@ -27,7 +27,7 @@ TEST_CASE("the exports of a PE image", "[.limits]") {
   FakeImage fake(kMi);
   fake.set_exports({{"a", kCode}});
   fake.write(kExports + 20, pack(1U, count, kExports + 0x40, kRoom, kRoom));
-  std::size_t seen = 0;
+  std::uint32_t seen = 0;
   pe::for_each_export(fake.memory, pe::read_headers(fake.memory, fake.base).value_or(pe::Headers()),
                       [&](std::string_view /*name*/, std::uint32_t offset) { seen += offset == kCode ? 1 : 0; });
   CHECK(seen == 64 * kKi);
