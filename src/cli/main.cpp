@@ -96,7 +96,9 @@ void add_sampler_options(CLI::App& command, SamplerOptions& options) {
   command.add_flag("-s,--subprocesses", options.subprocesses, "Follow children, those that start later too");
   command.add_flag("--tasks", options.tasks, "Sample asyncio tasks and greenlets, each under those that await it");
   CLI::Option* blocking = command.add_flag("--blocking", options.blocking, "Pause the target for each sample");
-  command.add_flag("--nonblocking")->description("Never pause the target (default)")->excludes(blocking);
+  command.add_flag("--nonblocking")
+      ->description("Never pause the target (default without --native)")
+      ->excludes(blocking);
 }
 
 bool is_label(const std::string& text) {

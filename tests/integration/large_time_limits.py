@@ -1,6 +1,8 @@
 """The limits on time of docs/limits.md, which a test must sit out. Only `.ci/full limits` names this file."""
 
+import contextlib
 import json
+import time
 
 from harness import named
 
@@ -40,17 +42,26 @@ def hanging(lab, **what):
     return {"LD_PRELOAD": str(lab.compile(HANGING, "hanging.so", "-shared", "-fPIC")), **what}
 
 
+@contextlib.contextmanager
+def patient_for(seconds):
+    start = time.monotonic()
+    yield
+    assert time.monotonic() - start >= seconds
+
+
 def test_source_that_hangs_in_a_dump(lab):
     target = lab.start(WAITER)
     assert "The source line" in lab.run("dump", "--pid", target.pid)[0]
-    out, err = lab.run("dump", "--pid", target.pid, env=hanging(lab, SOURCE_HANGS="1"))
+    with patient_for(2):
+        out, err = lab.run("dump", "--pid", target.pid, env=hanging(lab, SOURCE_HANGS="1"))
     assert "waiter" in out and "The source line" not in out
     assert "the file system did not answer in time" in out + err
 
 
 def test_source_that_hangs_in_a_report(lab):
     target = lab.start(WAITER)
-    _, err = lab.run("--pid", target.pid, "-d", 0.3, "-o", "out.html", env=hanging(lab, SOURCE_HANGS="1"))
+    with patient_for(10):
+        _, err = lab.run("--pid", target.pid, "-d", 0.3, "-o", "out.html", env=hanging(lab, SOURCE_HANGS="1"))
     assert "the report has no source text" in err
     assert "waiter" in lab.run("report", "out.html", "-o", "-")[0]
 
@@ -58,7 +69,8 @@ def test_source_that_hangs_in_a_report(lab):
 def test_memory_that_hangs_costs_that_process_only(lab):
     stuck, sound = lab.start(WAITER), lab.start(WAITER)
     environment = hanging(lab, MEMORY_HANGS=str(stuck.pid))
-    out, err = lab.run("dump", "--json", "--pid", stuck.pid, "--pid", sound.pid, env=environment, exits=2)
+    with patient_for(30):
+        out, err = lab.run("dump", "--json", "--pid", stuck.pid, "--pid", sound.pid, env=environment, exits=2)
     assert f"the memory of process {stuck.pid} did not answer within 30 s" in err
     (process,) = json.loads(out)["processes"]
     assert process["pid"] == sound.pid and named(process["threads"], "worker")

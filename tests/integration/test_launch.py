@@ -42,10 +42,11 @@ def test_it_inherits_nothing_of_ours(lab):
     assert lab.run("-o", "out.folded", "--", *command)[0] == lab.spawn(*command).communicate()[0]
 
 
-def count_signals(lab, number):
+def count_signals(lab, number, first="pass"):
     """Starts a sampler whose command exits with 40 plus the number of signals that it got."""
     script = lab.script(f"""
         import signal
+        {first}
         signal.pthread_sigmask(signal.SIG_BLOCK, [{number}])
         work(0.1)
         ready()
@@ -54,12 +55,12 @@ def count_signals(lab, number):
             count += 1
         sys.exit(40 + count)
     """)
-    sampler = lab.spawn(SAMPLER, "-o", "out.folded", "--", lab.python, script)
+    sampler = lab.spawn("env", "--default-signal=HUP", SAMPLER, "-o", "out.folded", "--", lab.python, script)
     sampler.stdout.readline()
     return sampler
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 @pytest.mark.parametrize("senders", [[os.kill], [os.killpg], [os.kill, os.killpg]], ids=["us", "group", "both"])
 def test_a_signal_reaches_it_once(lab, number, senders):
     for _ in range(10):  # If this test is kept off the CPU between the two, it has sent two signals.
@@ -75,24 +76,37 @@ def test_a_signal_reaches_it_once(lab, number, senders):
     assert lab.recorded().holding("work")
 
 
+def test_the_group_s_signal_reaches_a_command_that_has_left_the_group(lab):
+    sampler = count_signals(lab, signal.SIGTERM, first="os.setpgid(0, 0)")
+    os.killpg(sampler.pid, signal.SIGTERM)
+    assert sampler.wait(30) == 41
+
+
+def send_and_wait_until_taken(pid, number):
+    os.kill(pid, number)
+    wait_until(lambda: not int(status_of(pid)["ShdPnd"], 16) & 1 << number - 1)
+
+
 def test_the_group_s_signal_may_reach_us_last(lab):
     """The kernel signals a group's members one by one. Here it is slow, after a signal to us alone."""
     sampler = count_signals(lab, signal.SIGINT)
     for child in Path(f"/proc/{sampler.pid}/task/{sampler.pid}/children").read_text().split():
         os.kill(int(child), signal.SIGINT)
     os.kill(sampler.pid, signal.SIGINT)
-    time.sleep(0.1)
+    wait_until((lab.folder / "out.folded").exists)
     os.kill(sampler.pid, signal.SIGINT)
     assert sampler.wait(30) == 41
 
 
-def test_a_later_signal_is_passed_on(lab):
+@pytest.mark.parametrize(("delay", "count"), [(1.1, 1), (0, 2)], ids=["later", "after an echo"])
+def test_a_signal_after_the_group_s_is_passed_on(lab, delay, count):
     script = lab.script("""
         import signal
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
         for _ in range(2):
             ready()
             signal.sigwait([signal.SIGINT])
+        input()
         sys.exit(7)
     """)
     sampler = lab.spawn(SAMPLER, "-o", "out.folded", "--", lab.python, script)
@@ -100,9 +114,11 @@ def test_a_later_signal_is_passed_on(lab):
     os.killpg(sampler.pid, signal.SIGINT)
     sampler.stdout.readline()
     wait_until((lab.folder / "out.folded").exists)
-    time.sleep(1.1)
-    os.kill(sampler.pid, signal.SIGINT)
-    assert sampler.wait(30) == 7
+    time.sleep(delay)
+    for _ in range(count):
+        send_and_wait_until_taken(sampler.pid, signal.SIGINT)
+    sampler.communicate("\n", timeout=30)
+    assert sampler.returncode == 7
 
 
 def test_the_duration_ends_the_sampling_and_not_the_command(lab):

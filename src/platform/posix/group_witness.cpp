@@ -56,8 +56,10 @@ GroupWitness::~GroupWitness() {
 bool GroupWitness::also_got(int signal) const {
   pollfd answer{socket_.get(), POLLIN, 0};
   int got = 0;
-  return send(socket_.get(), &signal, sizeof signal, MSG_NOSIGNAL) > 0 && poll(&answer, 1, kAnswerMilliseconds) > 0 &&
-         recv(socket_.get(), &got, sizeof got, 0) > 0 && got == signal;
+  const bool has_answered = send(socket_.get(), &signal, sizeof signal, MSG_NOSIGNAL) > 0 &&
+                            poll(&answer, 1, kAnswerMilliseconds) > 0 && recv(socket_.get(), &got, sizeof got, 0) > 0;
+  if (!has_answered) shutdown(socket_.get(), SHUT_RDWR);  // A late answer would be taken for the next one.
+  return has_answered && got == signal;
 }
 
 }  // namespace pystack::platform

@@ -5,6 +5,7 @@
 
 #include <csignal>
 #include <future>
+#include <map>
 #include <optional>
 
 #include "platform/platform.h"
@@ -22,7 +23,7 @@ using namespace std::chrono_literals;
 // A sampler that is behind never sleeps. It then looks for signals this often.
 constexpr Duration kSignalPeriod = 2ms;
 // A signal that is sent to us and then to our group comes twice, and the second may come after the witness has had
-// its own: a group's members are signalled one by one. For this long, the same signal again is that echo.
+// its own: a group's members are signalled one by one. For this long, the next such signal is that echo.
 constexpr Duration kEchoPeriod = 1s;
 
 bool is_ignored(int signal) {
@@ -133,18 +134,21 @@ class PosixSupervisor final : public Supervisor {
   }
 
   void pass_on(int signal) {
-    if (!witness_->also_got(signal)) {
-      if (signal != group_signal_ || now() > group_signal_at_ + kEchoPeriod) kill(command_, signal);
-      return;
-    }
-    if (getpgid(command_) != getpgrp()) kill(command_, signal);
-    group_signal_ = signal;
-    group_signal_at_ = now();
+    if (!send_unless_it_has(signal)) return;
     // An echo that is waiting already must not grow old while we are busy.
     sigset_t same;
     sigemptyset(&same);
     sigaddset(&same, signal);
-    take_signal(same, 0s);
+    if (take_signal(same, 0s) > 0) send_unless_it_has(signal);
+  }
+
+  // True if it was a signal to the group.
+  bool send_unless_it_has(int signal) {
+    const bool may_be_echo = now() < std::exchange(echo_until_[signal], Instant());
+    const bool to_group = witness_->also_got(signal);
+    if (to_group ? getpgid(command_) != getpgrp() : !may_be_echo) kill(command_, signal);
+    if (to_group) echo_until_[signal] = now() + kEchoPeriod;
+    return to_group;
   }
 
   bool children_were_ignored_;
@@ -159,8 +163,7 @@ class PosixSupervisor final : public Supervisor {
   bool asked_to_write_ = false;
 
   std::optional<GroupWitness> witness_;
-  int group_signal_ = 0;
-  Instant group_signal_at_;
+  std::map<int, Instant> echo_until_;
   pid_t command_ = 0;
   std::optional<int> status_;
 };
