@@ -29,7 +29,7 @@ class StackCopy {
     if (target.read_into(begin, {part.bytes.data(), end - begin})) return;
 
     for (Address next = begin, stop = 0; next < end; next = stop) {
-      stop = std::min(end, next / kPage * kPage + kPage);
+      stop = next + std::min<Address>(end - next, kPage - next % kPage);  // The last page has none after it.
       if (target.read_into(next, {&part.bytes[next - begin], stop - next})) continue;
       part.ends_at_hole = next > anchor && (next > part.begin || next - anchor > kMaxOvershoot);
       if (part.ends_at_hole) {

@@ -69,6 +69,16 @@ class Program final : public Sites {
   StackCopy copy_;
 };
 
+TEST_CASE("a stack in the last page of the address space is copied as empty") {
+  test::FakeTarget target;
+  const Address end = ~Address{0} - kWord;
+  StackCopy copy;
+  copy.read(target, 0, end - kPage, end - kPage, end);
+  CHECK(copy.part(0).begin == end);
+  CHECK(copy.part(0).end == end);
+  CHECK(target.reads == 3);
+}
+
 TEST_CASE("rules lead through frames with and without a frame pointer") {
   Program program;
   const Address leaf = program.function("0e18");
