@@ -69,6 +69,33 @@ class Program final : public Sites {
   StackCopy copy_;
 };
 
+TEST_CASE("unwind information that would cost libdw much memory counts as missing") {
+  const auto has_row = [](const std::string& instructions) {
+    return elf::FrameTable::of_eh_frame(test::eh_frame(0x1000, 0x100, instructions), 0).row_at(0x1010).has_value();
+  };
+  const auto times = [](int count, const std::string& instructions) {
+    std::string all;
+    while (count-- > 0) all += instructions;
+    return all;
+  };
+  for (const std::string rule : {"05", "06", "07", "08", "09", "10", "11", "14", "15", "16", "2f"}) {
+    INFO(rule);
+    CHECK(has_row(rule + "ff01 00"));
+    CHECK_FALSE(has_row(rule + "8002 00"));
+  }
+  CHECK(has_row(times(256, "0a")));
+  CHECK_FALSE(has_row(times(257, "0a")));
+  CHECK(has_row(times(1000, "0a 0b")));
+
+  // An operand is no instruction, and hides none.
+  for (const std::string before : {"01 0710000000000000", "02 07", "03 0700", "04 07000000", "1d 0700000000000000",
+                                   "83 07", "0c 07 07", "0e 8707", "2e 07", "10 20 03 078002"}) {
+    INFO(before);
+    CHECK(has_row(before + "8002"));
+    CHECK_FALSE(has_row(before + "07 8002"));
+  }
+}
+
 TEST_CASE("a stack in the last page of the address space is copied as empty") {
   test::FakeTarget target;
   const Address end = ~Address{0} - kWord;

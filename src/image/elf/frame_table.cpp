@@ -8,6 +8,7 @@
 
 #include "image/elf/dynamic_symbols.h"
 #include "image/elf/elf_file.h"
+#include "image/elf/frame_entry.h"
 
 namespace pystack::elf {
 namespace {
@@ -24,23 +25,25 @@ constexpr std::size_t kEntryHeader = 8;
 constexpr std::array<unsigned char, EI_NIDENT> kIdent{ELFMAG0,    ELFMAG1,     ELFMAG2,   ELFMAG3,
                                                       ELFCLASS64, ELFDATA2LSB, EV_CURRENT};
 
+struct ImageHeaders {
+  Elf64_Ehdr file;
+  std::array<Elf64_Shdr, 3> sections;
+  std::array<char, 16> names;
+};
+
 // libdw takes only a whole ELF image. This one holds a CIE and an FDE, and the FDE keeps its address.
 std::vector<std::byte> image_of(Bytes common, Bytes entry, Address entry_address) {
-  struct Headers {
-    Elf64_Ehdr file;
-    std::array<Elf64_Shdr, 3> sections;
-    std::array<char, 16> names;
-  } headers{{}, {}, {"\0.eh_frame"}};
+  ImageHeaders headers{{}, {}, {"\0.eh_frame"}};
   std::copy(kIdent.begin(), kIdent.end(), headers.file.e_ident);
   headers.file.e_type = ET_DYN;
   headers.file.e_machine = cpu::kElfMachine;
-  headers.file.e_shoff = offsetof(Headers, sections);
+  headers.file.e_shoff = offsetof(ImageHeaders, sections);
   headers.file.e_shentsize = sizeof(Elf64_Shdr);
   headers.file.e_shnum = 3;
   headers.file.e_shstrndx = 2;
   const std::size_t size = common.size() + entry.size();
   headers.sections[1] = {1, SHT_PROGBITS, SHF_ALLOC, entry_address - common.size(), sizeof headers, size, 0, 0, 1, 0};
-  headers.sections[2] = {0, SHT_STRTAB, 0, 0, offsetof(Headers, names), sizeof headers.names, 0, 0, 1, 0};
+  headers.sections[2] = {0, SHT_STRTAB, 0, 0, offsetof(ImageHeaders, names), sizeof headers.names, 0, 0, 1, 0};
 
   // The slack is for libdw, which may read a last operand before it checks the bounds.
   std::vector<std::byte> image(sizeof headers + size + 2 * kWord);
@@ -111,7 +114,15 @@ std::optional<UnwindRow> to_row(Dwarf_Frame* frame) {
 
 std::optional<UnwindRow> decode(Bytes common, Bytes entry, Address entry_address, Address address) {
   if (common.size() < kEntryHeader || entry.size() < kEntryHeader) return std::nullopt;
-  const ElfFile image(image_of(common, entry, entry_address));
+  std::vector<std::byte> bytes = image_of(common, entry, entry_address);
+  Elf_Data data{&bytes[sizeof(ImageHeaders)], ELF_T_BYTE, EV_CURRENT, common.size(), 0, 1};
+  Dwarf_CFI_Entry first;
+  Dwarf_Off next = 0;
+  if (dwarf_next_cfi(kIdent.data(), &data, true, 0, &next, &first) != 0 || !dwarf_cfi_cie_p(&first) ||
+      !is_within_limits(first.cie, entry.subspan(kEntryHeader))) {
+    return std::nullopt;
+  }
+  const ElfFile image(std::move(bytes));
   const std::unique_ptr<Dwarf_CFI, int (*)(Dwarf_CFI*)> table(dwarf_getcfi_elf(image.get()), dwarf_cfi_end);
   Dwarf_Frame* frame = nullptr;
   if (dwarf_cfi_addrframe(table.get(), address, &frame) != 0) return std::nullopt;
@@ -131,31 +142,12 @@ Bytes entry_at(Bytes table, std::size_t offset) {
   return size <= std::min(kMaxEntrySize, table.size() - offset) ? table.subspan(offset, size) : Bytes();
 }
 
-// 0 for the encodings of variable size, which nothing uses for addresses.
-std::size_t size_of(std::uint8_t encoding) {
-  constexpr std::array<std::size_t, 8> kSizes{kWord, 0, 2, 4, 8};
-  return kSizes[encoding & 7U];
-}
-
 std::uint64_t read_encoded(const std::uint8_t* bytes, std::uint8_t encoding) {
   const std::size_t spare_bits = 64 - 8 * size_of(encoding);
   std::uint64_t value = 0;
   std::memcpy(&value, bytes, size_of(encoding));
   if ((encoding & DW_EH_PE_signed) == 0) return value;
   return static_cast<std::uint64_t>(static_cast<std::int64_t>(value << spare_bits) >> spare_bits);
-}
-
-// How the FDEs of this CIE write their addresses.
-std::uint8_t encoding_of(const Dwarf_CIE& common) {
-  const std::string_view letters = common.augmentation;
-  std::size_t position = 0;
-  for (const char letter : letters.substr(letters.starts_with('z') ? 1 : letters.size())) {
-    if (position >= common.augmentation_data_size) break;
-    if (letter == 'R') return common.augmentation_data[position];
-    if (letter == 'P') position += 1 + size_of(common.augmentation_data[position]);
-    if (letter == 'L') ++position;
-  }
-  return DW_EH_PE_absptr;
 }
 
 }  // namespace
