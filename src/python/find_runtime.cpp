@@ -14,20 +14,6 @@
 namespace pystack::python {
 namespace {
 
-// A cookie proves nothing: a library's runtime keeps it when a copy relocation has moved the live one into the
-// executable, and so does a second mapping of the file. Only a live runtime has a thread that points back.
-bool is_live(PageCache& memory, const FoundRuntime& runtime) {
-  constexpr int kMaxIdleInterpreters = 1 << 14;
-  const Layout& layout = runtime.layout;
-  Address interpreter = get(memory, runtime.address, layout.runtime.interpreters).value_or(0);
-  for (int count = 0; interpreter != 0 && count < kMaxIdleInterpreters; ++count) {
-    const Address thread = get(memory, interpreter, layout.interpreter.threads).value_or(0);
-    if (thread != 0 && get(memory, thread, layout.thread.interpreter) == interpreter) return true;
-    interpreter = get(memory, interpreter, layout.interpreter.next).value_or(0);
-  }
-  return false;
-}
-
 // Names only set the order of the search.
 int rank(const MappedFile& file) {
   if (file.is_executable) return 0;
@@ -121,6 +107,23 @@ Read<void> check_readable(Target& target, const std::vector<MappedFile>& files) 
 }
 
 }  // namespace
+
+bool is_live(PageCache& memory, const FoundRuntime& runtime) {
+  constexpr int kMaxIdleInterpreters = 1 << 14;
+  const Layout& layout = runtime.layout;
+  int retries = 16;
+  Address interpreter = get(memory, runtime.address, layout.runtime.interpreters).value_or(0);
+  for (int count = 0; interpreter != 0 && count < kMaxIdleInterpreters; ++count) {
+    const Address thread = get(memory, interpreter, layout.interpreter.threads).value_or(0);
+    if (thread != 0 && get(memory, thread, layout.thread.interpreter) == interpreter) return true;
+    if (thread != 0 && retries-- > 0) {
+      memory.forget();  // The list starts at the newest thread, which may have ended between those two reads.
+    } else {
+      interpreter = get(memory, interpreter, layout.interpreter.next).value_or(0);
+    }
+  }
+  return false;
+}
 
 Result<FoundRuntime> find_runtime(Target& target) {
   const Read<std::vector<MappedFile>> files = target.mapped_files();
