@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -17,6 +18,11 @@ class ByteCursor {
   std::uint8_t next() {
     const std::size_t position = position_++;
     return position < bytes_.size() ? std::to_integer<std::uint8_t>(bytes_[position]) : 0;
+  }
+
+  // At most to the end.
+  void skip(std::uint64_t count) {
+    position_ += at_end() ? 0 : std::min<std::uint64_t>(count, bytes_.size() - position_);
   }
 
  private:

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "base/byte_cursor.h"
+#include "base/leb128.h"
 
 namespace pystack::elf {
 namespace {
@@ -13,19 +14,9 @@ namespace {
 constexpr std::uint64_t kMaxRegisters = 256;
 constexpr int kMaxRememberedStates = 256;
 
-// In LEB128. A signed one has the same length.
+// A signed one has the same length.
 std::uint64_t next_number(ByteCursor& cursor) {
-  std::uint64_t value = 0;
-  for (int shift = 0; shift < 64; shift += 7) {
-    const std::uint8_t byte = cursor.next();
-    value |= std::uint64_t{byte & 0x7FU} << shift;
-    if (byte < 0x80) return value;
-  }
-  return ~std::uint64_t{0};
-}
-
-void skip(ByteCursor& cursor, std::uint64_t count) {
-  for (; count > 0 && !cursor.at_end(); --count) cursor.next();
+  return read_leb128([&] { return cursor.next(); }).value_or(~std::uint64_t{0});
 }
 
 // `r` is a register that gets a rule, `n` another number, `b` a block, `a` an address, and a digit so many bytes.
@@ -70,9 +61,9 @@ bool are_within_limits(ByteCursor instructions, std::size_t address_size) {
           if (next_number(instructions) >= kMaxRegisters) return false;
           break;
         case 'n': next_number(instructions); break;
-        case 'b': skip(instructions, next_number(instructions)); break;
-        case 'a': skip(instructions, address_size); break;
-        default: skip(instructions, static_cast<std::size_t>(operand - '0'));
+        case 'b': instructions.skip(next_number(instructions)); break;
+        case 'a': instructions.skip(address_size); break;
+        default: instructions.skip(static_cast<std::size_t>(operand - '0'));
       }
     }
   }
@@ -106,8 +97,8 @@ bool is_within_limits(const Dwarf_CIE& common, std::span<const std::byte> entry)
   const std::size_t address_size = size_of(encoding_of(common));
   const ByteCursor initial(std::as_bytes(std::span(common.initial_instructions, common.initial_instructions_end)));
   ByteCursor own(entry);
-  skip(own, 2 * address_size);
-  if (common.augmentation[0] == 'z') skip(own, next_number(own));
+  own.skip(2 * address_size);
+  if (common.augmentation[0] == 'z') own.skip(next_number(own));
   return address_size != 0 && are_within_limits(initial, address_size) && are_within_limits(own, address_size);
 }
 

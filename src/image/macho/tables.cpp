@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "base/leb128.h"
 #include "image/symbol_table.h"
 
 namespace pystack::macho {
@@ -21,15 +22,8 @@ class TableCursor {
     return position_ < table_.size ? get(memory_, table_.start + position_++, Field<std::uint8_t>{0}).value_or(0) : 0;
   }
 
-  // In LEB128.
   std::uint64_t number() {
-    std::uint64_t value = 0;
-    for (int shift = 0; shift < 64; shift += 7) {
-      const std::uint8_t next = byte();
-      value |= std::uint64_t{next & 0x7FU} << shift;
-      if (next < 0x80) return value;
-    }
-    return 0;
+    return read_leb128([&] { return byte(); }).value_or(0);
   }
 
   std::string text() {
