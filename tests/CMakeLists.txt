@@ -37,6 +37,10 @@ target_link_libraries(print_positions PRIVATE pystack_platform pystack_python)
 add_executable(print_tasks integration/print_tasks.cpp)
 target_link_libraries(print_tasks PRIVATE pystack_sample::pystack_sample)
 
+add_executable(misread_tasks integration/misread_tasks.cpp fuzz/damaged_process.cpp)
+target_include_directories(misread_tasks PRIVATE .)
+target_link_libraries(misread_tasks PRIVATE pystack_platform pystack_snapshot)
+
 add_executable(compare_unwinders integration/compare_unwinders.cpp)
 target_link_libraries(compare_unwinders PRIVATE pystack_platform pystack_native)
 

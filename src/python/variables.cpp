@@ -129,13 +129,13 @@ Address Variables::find(const LiveFrame& frame, std::string_view path) const {
   return 0;
 }
 
-Address Variables::cell_in_closure(Address function, CachedCode& code, std::string_view name) const {
+std::optional<std::size_t> Variables::place_in_closure(CachedCode& code, std::size_t cells,
+                                                       std::string_view name) const {
   const std::vector<Scope::Variable>& variables = scope(code).variables;
-  const auto cells = objects_.sequence(objects_.member(function, layout_.function.closure), variables.size());
-  for (std::size_t index = 0; cells && index < cells->size(); ++index) {
-    if (variables[variables.size() - cells->size() + index].name == name) return (*cells)[index];
+  for (std::size_t index = 0; cells <= variables.size() && index < cells; ++index) {
+    if (variables[variables.size() - cells + index].name == name) return index;
   }
-  return 0;
+  return std::nullopt;
 }
 
 Address Variables::first_operand(const LiveFrame& frame) const {

@@ -58,7 +58,10 @@ class Variables {
 
   // A variable, or an attribute of one: "self._lock".
   [[nodiscard]] Address find(const LiveFrame& frame, std::string_view path) const;
-  [[nodiscard]] Address cell_in_closure(Address function, CachedCode& code, std::string_view name) const;
+
+  // Where a function of this code has the variable's cell in its closure.
+  [[nodiscard]] std::optional<std::size_t> place_in_closure(CachedCode& code, std::size_t cells,
+                                                            std::string_view name) const;
 
   // The start of its value stack.
   [[nodiscard]] Address first_operand(const LiveFrame& frame) const;

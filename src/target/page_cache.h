@@ -44,6 +44,7 @@ class PageCache {
   // Those that it has now.
   [[nodiscard]] std::vector<Address> pages() const;
 
+  [[nodiscard]] std::size_t page_size() const { return page_size_; }
   [[nodiscard]] Target& target() const { return target_; }
 
  private:

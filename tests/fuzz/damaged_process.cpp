@@ -53,7 +53,7 @@ void Original::end_learning() {
   words_.erase(std::unique(words_.begin(), words_.end()), words_.end());
 }
 
-DamagedProcess::DamagedProcess(Original& original, Input changes) : original_(original) {
+DamagedProcess::DamagedProcess(Original& original, std::span<const std::byte> changes) : original_(original) {
   for (; changes.size() >= sizeof(Order); changes = changes.subspan(sizeof(Order))) {
     const auto order = load<Order>(changes.data());
     const std::size_t index = order.word % original.words().size();
@@ -79,6 +79,8 @@ bool DamagedProcess::copy(const ReadRequest& request) {
       request.into[at - request.address] = static_cast<std::byte>(next->second.value >> 8 * (at % kWord));
     }
   }
+  if (misread_ >= request.address && misread_ + kWord <= end)
+    std::memset(&request.into[std::exchange(misread_, 0) - request.address], 0, kWord);
   return true;
 }
 

@@ -5,7 +5,6 @@
 #include <memory>
 #include <vector>
 
-#include "fuzz/targets.h"
 #include "target/target.h"
 
 namespace pystack::fuzz {
@@ -50,7 +49,10 @@ class Original {
 // That process with some words changed, each from some read on. The real one is never written to.
 class DamagedProcess final : public Target {
  public:
-  DamagedProcess(Original& original, Input changes);
+  DamagedProcess(Original& original, std::span<const std::byte> changes);
+
+  // The next read of that word alone gives zero.
+  void misread_once(Address word) { misread_ = word; }
 
   Read<void> read(std::span<ReadRequest> requests) override;
 
@@ -77,6 +79,7 @@ class DamagedProcess final : public Target {
 
   Original& original_;
   std::map<Address, Change> changes_;
+  Address misread_ = 0;
   std::size_t reads_ = 0;
 };
 

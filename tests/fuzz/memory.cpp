@@ -3,6 +3,7 @@
 #include <sstream>
 
 #include "fuzz/damaged_process.h"
+#include "fuzz/targets.h"
 #include "output/dump_json.h"
 #include "output/dump_text.h"
 #include "platform/platform.h"

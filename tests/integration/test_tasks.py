@@ -294,6 +294,55 @@ def test_tasks_that_churn_are_lost_rather_than_torn(lab, flag):
     assert sum(torn.values()) <= 2 + stacks.total() / 1000, torn
 
 
+@on("3.9", "3.12", "3.14t")
+def test_no_task_loses_its_awaiter_to_a_callback_that_was_freed_for_a_moment(lab):
+    target = lab.start("""
+        import asyncio, functools
+        def child(name): return asyncio.create_task(asyncio.sleep(1e6), name=name)
+        async def plain(): await child("a")
+        async def gather(): await asyncio.gather(child("b"), child("c"))
+        async def wait(): await asyncio.wait([child("d"), child("e")])
+        async def wait_for(): await asyncio.wait_for(child("f"), 1e6)
+        async def shield(): await asyncio.shield(child("g"))
+        async def group():
+            if sys.version_info < (3, 11): return await child("h")
+            async with asyncio.TaskGroup() as tasks: tasks.create_task(asyncio.sleep(1e6), name="h")
+
+        def collect(item, found):
+            if id(item) in found or isinstance(item, asyncio.Task): return
+            if isinstance(item, asyncio.Future): parts = [callback for callback, _ in item._callbacks or ()]
+            elif isinstance(item, functools.partial): parts = [item.args]
+            elif isinstance(item, tuple): parts = item
+            elif type(item).__name__ == "TaskGroup": parts = []
+            elif type(item).__name__ == "function": parts = [item.__closure__]
+            elif type(item).__name__ == "cell": parts = [item.cell_contents]
+            elif callable(item) or type(item).__name__ == "TaskWakeupMethWrapper":
+                parts = [getattr(item, "__self__", None)]
+            else: return
+            found[id(item)] = item.__sizeof__()
+            for part in parts: collect(part, found)
+
+        async def main():
+            jobs = plain, gather, wait, wait_for, shield, group
+            parents = [asyncio.create_task(job(), name=job.__name__) for job in jobs]
+            await asyncio.sleep(0.05)
+            found = {}
+            for task in asyncio.all_tasks():
+                for callback, _ in task._callbacks or (): collect(callback, found)
+            words = [word for start, size in found.items() for word in range(start, start + size, 8)]
+            spawn("reporter", lambda: report_when_settled(words=words))
+            await asyncio.Event().wait()
+        asyncio.run(main())
+    """)
+    words = target.truth["words"]
+    assert len(words) > 100
+    printed = subprocess.check_output(
+        [BUILD / "misread_tasks", str(target.pid)], input=" ".join(map(str, words)), text=True
+    )
+    truth = "a<plain b<gather c<gather d<wait e<wait f<wait_for g<shield h<group"
+    assert printed.splitlines() == [truth] * len(words)
+
+
 @on("3.9", "3.12")
 def test_a_set_of_tasks_that_is_being_resized_gives_no_task_without_its_awaiter(lab):
     """The set is made to look as it does when its new table has all entries but the parent's."""

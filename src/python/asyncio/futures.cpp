@@ -8,6 +8,8 @@ namespace {
 constexpr int kMaxNesting = 100;               // Of futures that stand for other futures.
 constexpr std::size_t kMaxSuccessors = 1024;   // Of one callback.
 constexpr std::uint64_t kMaxLinks = 32 << 20;  // In a round: any number of futures may claim one long list.
+constexpr std::size_t kWitnessesOfTask = 96;
+constexpr std::size_t kWitnessesShared = 24;  // Enough for the way through one `gather` or `wait`.
 
 std::string_view bare_name(const Code& code) {
   return std::string_view(code.function.name).substr(code.function.name.rfind('.') + 1);
@@ -25,12 +27,22 @@ Futures::Class Futures::class_of(Address object) {
   return entry.value() = {objects_.is_instance(object, "Future"), objects_.is_instance(object, "Task"), 0};
 }
 
+bool Futures::takes_witnesses() const { return witnesses_.size() - first_witness_ < kWitnessesOfTask; }
+
+Address Futures::witness(Address object, Field<Address> field) const {
+  return takes_witnesses() ? witnesses_.member(objects_, object, field) : objects_.member(object, field);
+}
+
+Address Futures::follow(Address instance, std::string_view path) const {
+  return takes_witnesses() ? witnesses_.follow(objects_, instance, path) : objects_.follow(instance, path);
+}
+
 std::optional<Futures::Future> Futures::read(Address object) {
   const Class type = class_of(object);
   if (!type.is_future) return std::nullopt;
   if (type.size == 0) {
     // A pending future has only its class's `_state`.
-    const Address state = objects_.follow(object, "_state");
+    const Address state = follow(object, "_state");
     return Future{type.is_task, state == 0 || objects_.string(state) == "PENDING", 0};
   }
   const Address end = object + type.size;
@@ -44,7 +56,7 @@ Address Futures::loop_of(Address object, const Future& future) const {
 }
 
 void Futures::begin_round() {
-  successors_.clear();
+  decoded_.clear();
   links_ = 0;
   is_cut_ = false;
 }
@@ -65,32 +77,32 @@ std::vector<Address> Futures::awaiters_in(Address set) {
 std::vector<Address> Futures::callbacks_of(Address object, const Future& future) {
   std::vector<Address> callbacks;
   const Address members = object + layout_.object_header_size();
-  const Address list =
-      future.end == 0 ? objects_.follow(object, "_callbacks") : objects_.word(members + layout_.future.callbacks);
+  const Address list = future.end == 0 ? follow(object, "_callbacks") : witness(members, {layout_.future.callbacks});
   if (future.end != 0) {
-    if (const Address first = witnesses_.word(objects_, members + layout_.future.first_callback))
-      callbacks.push_back(first);
+    if (const Address first = witness(members, {layout_.future.first_callback})) callbacks.push_back(first);
   }
   if (!objects_.is_of(list, Objects::List)) return callbacks;
-  const auto count = static_cast<std::uint64_t>(get(objects_.memory(), list, layout_.sequence.size).value_or(0));
+  const std::uint64_t count = witness(list, {layout_.sequence.size.offset});
   if (!take_links(count)) return callbacks;
   // Each item is a pair of a callback and its context.
   for (const Address pair : objects_.sequence(list, count).value_or(std::vector<Address>())) {
-    callbacks.push_back(objects_.word(pair + layout_.sequence.tuple_items));
+    callbacks.push_back(witness(pair, {layout_.sequence.tuple_items}));
   }
   return callbacks;
 }
 
 CodeCache::Pointer Futures::asyncio_code_of(Address function) {
   if (!objects_.has_type(function, "function")) return nullptr;
-  CodeCache::Pointer code = variables_.codes().find(objects_.member(function, layout_.function.code)).value_or(nullptr);
+  CodeCache::Pointer code = variables_.codes().find(witness(function, layout_.function.code)).value_or(nullptr);
   return code && code->function.file.find("asyncio") != std::string::npos ? code : nullptr;
 }
 
 Address Futures::closed_over(Address function, CachedCode& code, std::string_view name) const {
-  witnesses_.word(objects_, function + layout_.function.closure.offset);
-  const Address cell = variables_.cell_in_closure(function, code, name);
-  return cell == 0 ? 0 : witnesses_.word(objects_, cell + layout_.object_header_size());
+  const Address closure = witness(function, layout_.function.closure);
+  const auto place = variables_.place_in_closure(code, witness(closure, {layout_.sequence.size.offset}), name);
+  if (!place) return 0;
+  const Address cell = witness(closure + *place * kWord, {layout_.sequence.tuple_items});
+  return witness(cell, {layout_.object_header_size()});
 }
 
 std::vector<Futures::Successor> Futures::of_closure(Address function, CachedCode& code) const {
@@ -99,8 +111,8 @@ std::vector<Futures::Successor> Futures::of_closure(Address function, CachedCode
   if (name == "_done_callback" || name == "_inner_done_callback")
     return {{variable("outer"), Bond::Firm, name == "_done_callback"}};  // gather, shield
   if (name == "task_done")
-    return {{objects_.follow(variable("self"), "cancel_scope._host_task"), Bond::Linked, true},
-            {objects_.follow(variable("self"), "_on_completed_fut"), Bond::Firm, true}};  // anyio's groups
+    return {{follow(variable("self"), "cancel_scope._host_task"), Bond::Linked, true},
+            {follow(variable("self"), "_on_completed_fut"), Bond::Firm, true}};  // anyio's groups
   if (name != "_on_completion") return {};
   const Address waiter = variable("waiter");
   if (waiter == 0) return {{variable("done"), Bond::Either}};  // as_completed
@@ -111,20 +123,20 @@ std::vector<Futures::Successor> Futures::of_closure(Address function, CachedCode
 }
 
 std::vector<Futures::Successor> Futures::direct_successors(Address callback) {
+  const Field<Address> first_member{layout_.object_header_size()};
+  witness(callback, layout_.object.type);
   if (const CodeCache::Pointer code = asyncio_code_of(callback)) return of_closure(callback, *code);
   // A task is woken by a method of its own or, before 3.10, by a wrapper of one.
   if (objects_.has_type(callback, "TaskWakeupMethWrapper"))
-    return {{objects_.first_member(callback), Bond::Linked, false, true}};
+    return {{witness(callback, first_member), Bond::Linked, false, true}};
   if (objects_.is_instance(callback, "builtin_function_or_method")) {
-    const Address self = objects_.member(callback, layout_.method.builtin_self);
-    const Address name = objects_.word(objects_.first_member(callback));
+    const Address self = witness(callback, layout_.method.builtin_self);
+    const Address name = objects_.word(witness(callback, first_member));
     if (class_of(self).is_task && objects_.is_text(name, "task_wakeup")) return {{self, Bond::Linked, false, true}};
   }
   if (objects_.has_type(callback, "method")) {
-    const CodeCache::Pointer code = asyncio_code_of(objects_.member(callback, layout_.method.function));
-    const auto member = [&](std::string_view name) {
-      return objects_.follow(objects_.member(callback, layout_.method.self), name);
-    };
+    const CodeCache::Pointer code = asyncio_code_of(witness(callback, layout_.method.function));
+    const auto member = [&](std::string_view name) { return follow(witness(callback, layout_.method.self), name); };
     if (code && bare_name(*code) == "_handle_completion") return {{member("_done"), Bond::Either}};  // as_completed
     if (code && bare_name(*code) == "_on_task_done") {
       return {{member("_parent_task"), Bond::Linked, true},
@@ -132,24 +144,29 @@ std::vector<Futures::Successor> Futures::direct_successors(Address callback) {
     }
   }
   if (objects_.has_type(callback, "functools.partial")) {
-    const CodeCache::Pointer code = asyncio_code_of(objects_.first_member(callback));
-    const auto arguments = objects_.sequence(objects_.follow(callback, "args"), 1);
-    if (code && bare_name(*code) == "_release_waiter" && arguments && !arguments->empty()) {
-      return {{arguments->front(), Bond::Timed, true}};  // wait_for
-    }
+    const CodeCache::Pointer code = asyncio_code_of(witness(callback, first_member));
+    if (code && bare_name(*code) == "_release_waiter")
+      return {{witness(follow(callback, "args"), {layout_.sequence.tuple_items}), Bond::Timed, true}};  // wait_for
   }
   return {};
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): it ends at `kMaxNesting`.
 std::vector<Futures::Successor> Futures::all_successors(Address callback, int depth) {
-  if (const auto [known, is_new] = successors_.try_emplace(callback); !is_new)
-    return take_links(known->second.size()) ? known->second : std::vector<Successor>();
+  if (const auto [known, is_new] = decoded_.try_emplace(callback); !is_new) {
+    const auto& [successors, begin, end] = known->second;
+    if (!take_links(successors.size())) return {};
+    if (takes_witnesses()) witnesses_.repeat(begin, end);
+    return successors;
+  }
+  const std::size_t first_witness = witnesses_.size();
   const std::vector<Successor> direct = direct_successors(callback);
   std::vector<Successor> found = direct;
   bool is_shared = false;
   for (const Successor& next : direct) {
-    const std::optional<Future> future = depth < kMaxNesting && !next.is_woken ? read(next.address) : std::nullopt;
+    if (depth >= kMaxNesting || next.is_woken) continue;
+    witness(next.address, layout_.object.type);
+    const std::optional<Future> future = read(next.address);
     if (!future || future->is_task) continue;
     const std::vector<Address> callbacks = callbacks_of(next.address, *future);
     is_shared = is_shared || !callbacks.empty();
@@ -163,10 +180,12 @@ std::vector<Futures::Successor> Futures::all_successors(Address callback, int de
       }
     }
   }
-  // That nobody waits for a future holds for a task only if the words that say so are among its own witnesses.
   if (!take_links(found.size())) found.clear();
-  if (is_shared) return successors_[callback] = found;
-  successors_.erase(callback);
+  if (is_shared) {
+    decoded_[callback] = {found, first_witness, std::min(witnesses_.size(), first_witness + kWitnessesShared)};
+  } else {
+    decoded_.erase(callback);
+  }
   return found;
 }
 

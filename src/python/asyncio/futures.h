@@ -16,6 +16,9 @@ enum class Bond : std::uint8_t {
 };
 
 // Reads asyncio's futures, which tasks are too, whether written in C or in Python. It remembers types.
+//
+// A busy loop frees its callbacks and makes their likes at the same addresses. So a pointer that has not changed says
+// little of what it points to, and each word that is read on the way to a successor is a witness.
 class Futures {
  public:
   struct Future {
@@ -49,6 +52,9 @@ class Futures {
   // Until the next round, `successors_of` remembers what it has found for each callback, and both count their links.
   void begin_round();
 
+  // Each task gets only so many witnesses from here, since any number of them may claim one long list of callbacks.
+  void begin_task() { first_witness_ = witnesses_.size(); }
+
   // Whether this round has left out links because of their number.
   [[nodiscard]] bool is_cut() const { return is_cut_; }
 
@@ -62,7 +68,16 @@ class Futures {
     Address size = 0;
   };
 
+  // What a callback leads to, and the first of the witnesses to that.
+  struct Decoded {
+    std::vector<Successor> successors;
+    std::size_t first_witness = 0, end_witness = 0;
+  };
+
   Class class_of(Address object);
+  [[nodiscard]] bool takes_witnesses() const;
+  Address witness(Address object, Field<Address> field) const;
+  Address follow(Address instance, std::string_view path) const;
   bool take_links(std::uint64_t count);
   std::vector<Address> callbacks_of(Address object, const Future& future);
   CodeCache::Pointer asyncio_code_of(Address function);
@@ -76,7 +91,8 @@ class Futures {
   const Layout& layout_;
   Witnesses& witnesses_;
   IntegerMap<Class> classes_;
-  IntegerMap<std::vector<Successor>> successors_;  // By callback: thousands of tasks may share one.
+  IntegerMap<Decoded> decoded_;    // By callback: thousands of tasks may share one.
+  std::size_t first_witness_ = 0;  // Of the present task.
   std::uint64_t links_ = 0;
   bool is_cut_ = false;
 };

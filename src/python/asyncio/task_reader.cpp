@@ -118,12 +118,16 @@ class Walk {
     for (auto sleeper = sleepers_.begin(); sleeper != sleepers_.end(); ++sleeper) {
       if (sleeper->second.stamp != memory.target().sleep_stamp(sleeper->second.tid)) sleeper.value().stamp.reset();
     }
+    // Witnesses that are read one by one could each be met a turn of the loop later, and agree on a tear. The next
+    // round starts from the same copy.
+    const bool is_copied_at_once = second_copy == nullptr && pending.size() <= kMaxTasksInPlan;
+    if (is_copied_at_once) memory.load(used, memory.page_size());
     const Objects& later = second_copy != nullptr ? *second_copy : objects_;
     std::erase_if(pending, [&](Entry* entry) {
-      return entry->is_gone || entry->task.is_running || (entry->is_settled && has_slept(entry->task.thread)) ||
+      return entry->is_gone || (entry->is_settled && has_slept(entry->task.thread)) ||
              (entry->is_settled && witnesses_.agree(later, entry->first_witness, entry->end_witness));
     });
-    memory.forget();
+    if (!is_copied_at_once) memory.forget();
   }
 
   void settle(const Objects* second_copy, std::vector<Address>& pages) {
@@ -135,6 +139,11 @@ class Walk {
     }
     for (Entry* entry : pending) {
       Task& task = entry->task;
+      if (task.is_running) {
+        entry->successors.clear();
+        task.lacks_awaiter = true;
+        continue;
+      }
       task.wait.reset();
       task.holdings = {};
       entry->awaited = 0;
@@ -183,7 +192,7 @@ class Walk {
 
   // The awaiters that the interpreter itself has noted.
   void add_noted_awaiters(Entry& entry) {
-    const Address awaiters = objects_.word(entry.task.address + offsets_->awaited_by);
+    const Address awaiters = witnesses_.word(objects_, entry.task.address + offsets_->awaited_by);
     if (awaiters == 0) return;
     const bool is_set = (objects_.word(entry.task.address + offsets_->awaited_by_is_set) & 0xFF) != 0;
     if (!is_set) return entry.successors.push_back({awaiters, Bond::Linked});
@@ -196,6 +205,7 @@ class Walk {
     entry.task.address = address;
     entry.round = round;
     entry.first_witness = witnesses_.size();
+    futures_.begin_task();
     const std::optional<Futures::Future> future = futures_.read(address);
     entry.is_gone = !future || !future->is_task || !future->is_pending ||
                     looks_freed(objects_.memory(), objects_.layout(), address);
@@ -203,7 +213,7 @@ class Walk {
 
     const auto& layout = objects_.layout().task;
     const auto member = [&](std::uint32_t offset, Address AsyncioDebug::*listed, std::string_view name) {
-      if (future->end == 0) return objects_.follow(address, name);
+      if (future->end == 0) return witnesses_.follow(objects_, address, name);
       return witnesses_.word(objects_,
                              offsets_ && listed != nullptr ? address + (*offsets_).*listed : future->end + offset);
     };
@@ -213,9 +223,11 @@ class Walk {
     entry.task.name = name_of(member(layout.name, &AsyncioDebug::name, "_name"));
     entry.successors = futures_.successors_of(address, *future);
     if (offsets_ && future->end != 0) add_noted_awaiters(entry);
+    const std::size_t before_stack = witnesses_.size();
     entry.awaited = member(layout.awaited, nullptr, "_fut_waiter");
     read_stack(entry, member(layout.coroutine, &AsyncioDebug::coroutine, "_coro"));
-    entry.end_witness = witnesses_.size();
+    // A running task has the frames of its thread, which need no witness here.
+    entry.end_witness = entry.task.is_running ? before_stack : witnesses_.size();
   }
 
   void read_stack(Entry& entry, Address coroutine) {
