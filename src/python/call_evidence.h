@@ -16,7 +16,7 @@ struct Call {
   const ChainedFrame& caller;
   const ChainedFrame& callee;
   bool through_c;        // An entry from C stands between the two.
-  bool caller_is_still;  // The copy before this one showed the caller at the same instruction.
+  bool caller_is_still;  // Earlier copies showed the caller at the same instruction.
 };
 
 // Also learns from the call what its instruction is wont to do.

@@ -21,7 +21,7 @@ struct Site {
 
   FrameId frame = kUnnamed;  // Interned when a frame is first seen here.
   Action action = Action::Other;
-  bool called_heap_frame = false;   // A frame outside the data stack has been seen on top of one that stood here.
+  std::uint8_t heap_calls = 0;      // Frames outside the data stack that were seen on top of one that stood here.
   std::uint8_t streak = 0;          // Grows with each call from here to `last_callee`.
   std::uint16_t last_callee = 0;    // Some bits of a code's address.
   std::int8_t callback_credit = 0;  // Rises when C code called from here is seen running Python, and falls otherwise.

@@ -119,7 +119,7 @@ bool DataStackWalk::crown_with_known_generators() {
   while (extend_by_known_generator(true)) {
   }
   const ChainedFrame* top = chain_.last_with_code(chain_.size());
-  return top != nullptr && (!top->site().called_heap_frame || awaits_idle_generator(*top));
+  return top != nullptr && (top->site().heap_calls == 0 || awaits_idle_generator(*top));
 }
 
 // A generator and its caller are never copied at the same instant, so a brief one may not be caught together with
@@ -164,7 +164,7 @@ bool DataStackWalk::find_way_down(Address address) {
   // place where we have seen one before stands for one, unless another frame may be in between.
   const ChainedFrame* top = chain_.last_with_code(chain_.size());
   const ChainedFrame* below = chain_.last_in_data_stack();
-  if (top == nullptr || top->site().called_heap_frame || passed_.empty() || passed_[0].owner != Owner::Thread ||
+  if (top == nullptr || top->site().heap_calls > 0 || passed_.empty() || passed_[0].owner != Owner::Thread ||
       address != data_stack_.place_after(below ? below->end() : 0) || !entries_.holds(passed_[0].words.previous)) {
     return false;
   }

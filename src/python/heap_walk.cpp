@@ -77,7 +77,7 @@ bool HeapWalk::extend() {
     if (known.generator == 0) return holds_function(reader_, top, *known.code, known.caller == top.address);
     return loops_over(reader_, top, *known.code, known.generator);
   });
-  if (callee == known_.end()) return linked && !top.site().called_heap_frame;
+  if (callee == known_.end()) return linked && top.site().heap_calls == 0;
 
   // That the callee does not execute counts only if the two were copied together.
   const auto [low, high] = std::minmax(callee->frame, top.address);

@@ -8,6 +8,9 @@ namespace {
 // Any further calls are counted once these have been taken.
 constexpr std::size_t kMaxSightings = 256;
 
+// So many calls from one instruction were not all tears.
+constexpr std::uint8_t kHabitualCalls = 8;
+
 // A tear seldom looks the same twice. A call that copy after copy shows is real, whatever made it.
 int sightings_needed(Evidence evidence) { return evidence == Evidence::Doubtful ? 2 : 5; }
 
@@ -22,6 +25,7 @@ bool RunningWalk::start_from(std::size_t unchanged) {
   std::erase_if(sightings_, [](const Sighting& sighting) { return !sighting.seen_now; });
   for (Sighting& sighting : sightings_) sighting.seen_now = false;
   unchanged_ = unchanged;
+  unchanged_lately_[copies_++ % unchanged_lately_.size()] = unchanged;
   moved_ = unchanged < chain_.size();
   if (pinned_ && moved_) return false;
   chain_.truncate(unchanged);
@@ -33,17 +37,24 @@ bool RunningWalk::add_passed() {
   for (auto callee = passed_.rbegin(); callee != passed_.rend(); ++callee) {
     if (const ChainedFrame* caller = chain_.last_with_code(chain_.size()); caller != nullptr && callee->code) {
       const bool through_c = caller != &chain_.frames().back();
-      if (!accept({*caller, *callee, through_c, caller == chain_.last_with_code(unchanged_)})) {
+      if (!accept({*caller, *callee, through_c, is_still(*caller)})) {
         count_sighting(*caller, *callee);
         sight_calls_from(callee);
         drop_trailing_entries();
         return false;
       }
-      if (callee->owner != Owner::Thread) caller->site().called_heap_frame = true;
+      if (callee->owner != Owner::Thread && caller->site().heap_calls < kHabitualCalls) ++caller->site().heap_calls;
     }
     chain_.push(std::move(*callee));
   }
   return true;
+}
+
+// A loop is often met at the same instruction twice in a row. That suffices only where such calls are a habit.
+bool RunningWalk::is_still(const ChainedFrame& top) const {
+  const std::size_t fewest = *std::min_element(unchanged_lately_.begin(), unchanged_lately_.end());
+  const bool is_habit = top.site().heap_calls >= kHabitualCalls;
+  return &top == chain_.last_with_code(is_habit ? unchanged_ : std::min(fewest, unchanged_));
 }
 
 bool RunningWalk::accept(const Call& call) {

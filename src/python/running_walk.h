@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <vector>
 
@@ -66,6 +67,7 @@ class RunningWalk {
     bool seen_now = false;
   };
 
+  [[nodiscard]] bool is_still(const ChainedFrame& top) const;
   bool accept(const Call& call);
   int count_sighting(const ChainedFrame& caller, const ChainedFrame& callee);
   void sight_calls_from(std::vector<ChainedFrame>::const_reverse_iterator caller);
@@ -73,6 +75,8 @@ class RunningWalk {
   bool pinned_ = false;
   bool moved_ = false;
   std::vector<Sighting> sightings_;
+  std::array<std::size_t, 6> unchanged_lately_{};  // For each of the last copies, in a ring.
+  std::size_t copies_ = 0;
 };
 
 }  // namespace pystack::python

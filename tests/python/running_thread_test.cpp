@@ -119,6 +119,44 @@ TEST_CASE("a generator is not put on a caller that stands elsewhere") {
   CHECK(python.sample(python.thread) == "main:2");
 }
 
+TEST_CASE("a generator is not put on a call of C code because that was met twice in a row") {
+  Running python;
+  const auto stay = [&](At instruction, int ticks) {
+    python.target.before_range = nullptr;
+    python.target.put(python.thread.state, python.layout.thread.frame, python.main.address);
+    python.move_to(python.main, instruction);
+    for (int tick = 0; tick < ticks; ++tick) python.sample(python.thread);
+  };
+  const Address items = python.add_code("items");
+  const auto sample_that_only_one_copy_shows = [&] {
+    const FakeFrame generator = python.resume_through_c(python.thread, items);
+    python.after_first_copy([&python, generator] {
+      python.target.put(generator.address, python.layout.frame.previous, 0);
+      python.target.put(python.thread.state, python.layout.thread.frame, python.main.address);
+      python.move_to(python.main, At::Load);
+    });
+    return python.sample(python.thread);
+  };
+
+  SECTION("it may be a tear") {
+    stay(At::Call, 1);
+    CHECK(sample_that_only_one_copy_shows() == "main:3");
+  }
+  SECTION("a call that has lasted long is believed") {
+    stay(At::Call, 10);
+    CHECK(sample_that_only_one_copy_shows() == "main:3 items:2");
+  }
+  SECTION("so is one that has often run generators") {
+    for (int call = 0; call < 10; ++call) {
+      python.resume_through_c(python.thread, items);
+      REQUIRE(python.sample(python.thread) == "main:3 items:2");
+      stay(At::Load, 1);
+    }
+    stay(At::Call, 1);
+    CHECK(sample_that_only_one_copy_shows() == "main:3 items:2");
+  }
+}
+
 TEST_CASE("a generator that yields during the walk does not become a root") {
   Running python;
   const FakeFrame generator = python.resume(python.thread, python.add_code("items"));
