@@ -15,6 +15,16 @@ std::string_view bare_name(const Code& code) {
   return std::string_view(code.function.name).substr(code.function.name.rfind('.') + 1);
 }
 
+// Adds what follows on `next`, with the weaker of the two bonds.
+void add_through(const Futures::Successor& next, const Futures::Successor& beyond,
+                 std::vector<Futures::Successor>& found) {
+  const bool is_known =
+      std::any_of(found.begin(), found.end(), [&](const auto& other) { return other.address == beyond.address; });
+  if (!is_known && found.size() < kMaxSuccessors)
+    found.push_back(
+        {beyond.address, std::min(next.bond, beyond.bond), next.cancels && beyond.cancels, beyond.is_woken});
+}
+
 }  // namespace
 
 Futures::Class Futures::class_of(Address object) {
@@ -29,11 +39,11 @@ Futures::Class Futures::class_of(Address object) {
 
 bool Futures::takes_witnesses() const { return witnesses_.size() - first_witness_ < kWitnessesOfTask; }
 
-Address Futures::witness(Address object, Field<Address> field) const {
+Address Futures::witness(Address object, Field<Address> field) {
   return takes_witnesses() ? witnesses_.member(objects_, object, field) : objects_.member(object, field);
 }
 
-Address Futures::follow(Address instance, std::string_view path) const {
+Address Futures::follow(Address instance, std::string_view path) {
   return takes_witnesses() ? witnesses_.follow(objects_, instance, path) : objects_.follow(instance, path);
 }
 
@@ -97,7 +107,7 @@ CodeCache::Pointer Futures::asyncio_code_of(Address function) {
   return code && code->function.file.find("asyncio") != std::string::npos ? code : nullptr;
 }
 
-Address Futures::closed_over(Address function, CachedCode& code, std::string_view name) const {
+Address Futures::closed_over(Address function, CachedCode& code, std::string_view name) {
   const Address closure = witness(function, layout_.function.closure);
   const auto place = variables_.place_in_closure(code, witness(closure, {layout_.sequence.size.offset}), name);
   if (!place) return 0;
@@ -105,7 +115,7 @@ Address Futures::closed_over(Address function, CachedCode& code, std::string_vie
   return witness(cell, {layout_.object_header_size()});
 }
 
-std::vector<Futures::Successor> Futures::of_closure(Address function, CachedCode& code) const {
+std::vector<Futures::Successor> Futures::of_closure(Address function, CachedCode& code) {
   const auto variable = [&](std::string_view name) { return closed_over(function, code, name); };
   const std::string_view name = bare_name(code);
   if (name == "_done_callback" || name == "_inner_done_callback")
@@ -171,13 +181,7 @@ std::vector<Futures::Successor> Futures::all_successors(Address callback, int de
     const std::vector<Address> callbacks = callbacks_of(next.address, *future);
     is_shared = is_shared || !callbacks.empty();
     for (const Address further : callbacks) {
-      for (const Successor& beyond : all_successors(further, depth + 1)) {
-        const bool is_known = std::any_of(found.begin(), found.end(),
-                                          [&](const Successor& other) { return other.address == beyond.address; });
-        if (!is_known && found.size() < kMaxSuccessors)
-          found.push_back(
-              {beyond.address, std::min(next.bond, beyond.bond), next.cancels && beyond.cancels, beyond.is_woken});
-      }
+      for (const Successor& beyond : all_successors(further, depth + 1)) add_through(next, beyond, found);
     }
   }
   if (!take_links(found.size())) found.clear();

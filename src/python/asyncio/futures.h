@@ -76,14 +76,14 @@ class Futures {
 
   Class class_of(Address object);
   [[nodiscard]] bool takes_witnesses() const;
-  Address witness(Address object, Field<Address> field) const;
-  Address follow(Address instance, std::string_view path) const;
+  Address witness(Address object, Field<Address> field);
+  Address follow(Address instance, std::string_view path);
   bool take_links(std::uint64_t count);
   std::vector<Address> callbacks_of(Address object, const Future& future);
   CodeCache::Pointer asyncio_code_of(Address function);
   std::vector<Successor> direct_successors(Address callback);
-  Address closed_over(Address function, CachedCode& code, std::string_view name) const;
-  std::vector<Successor> of_closure(Address function, CachedCode& code) const;
+  Address closed_over(Address function, CachedCode& code, std::string_view name);
+  std::vector<Successor> of_closure(Address function, CachedCode& code);
   std::vector<Successor> all_successors(Address callback, int depth);
 
   const Variables& variables_;
