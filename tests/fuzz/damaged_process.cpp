@@ -17,7 +17,7 @@ struct Order {
 std::uint64_t damaged(Original& original, std::size_t index, const Order& order) {
   const std::vector<Address>& words = original.words();
   const std::uint64_t value = original.word(words[index]);
-  const auto small = static_cast<std::uint64_t>(static_cast<std::int8_t>(order.argument));
+  const auto small = std::uint64_t{(order.argument & 0xFFU) ^ 0x80U} - 0x80;  // Its low byte, with a sign.
   const unsigned shift = (order.argument >> 8U) % 8 * 8;
   switch (order.kind % 8) {
     case 0: return small;
