@@ -37,6 +37,17 @@ Futures::Class Futures::class_of(Address object) {
   return entry.value() = {objects_.is_instance(object, "Future"), objects_.is_instance(object, "Task"), 0};
 }
 
+Futures::Callable Futures::callable_of(Address object) {
+  const auto [entry, is_new] = callables_.try_emplace(objects_.type_of(object), Callable::Other);
+  if (!is_new) return entry->second;
+  if (objects_.has_type(object, "function")) return entry.value() = Callable::Function;
+  if (objects_.has_type(object, "TaskWakeupMethWrapper")) return entry.value() = Callable::Wakeup;
+  if (objects_.is_instance(object, "builtin_function_or_method")) return entry.value() = Callable::Builtin;
+  if (objects_.has_type(object, "method")) return entry.value() = Callable::Method;
+  if (objects_.has_type(object, "functools.partial")) return entry.value() = Callable::Partial;
+  return Callable::Other;
+}
+
 bool Futures::takes_witnesses() const { return witnesses_.size() - first_witness_ < kWitnessesOfTask; }
 
 Address Futures::witness(Address object, Field<Address> field) {
@@ -102,7 +113,7 @@ std::vector<Address> Futures::callbacks_of(Address object, const Future& future)
 }
 
 CodeCache::Pointer Futures::asyncio_code_of(Address function) {
-  if (!objects_.has_type(function, "function")) return nullptr;
+  if (callable_of(function) != Callable::Function) return nullptr;
   CodeCache::Pointer code = variables_.codes().find(witness(function, layout_.function.code)).value_or(nullptr);
   return code && code->function.file.find("asyncio") != std::string::npos ? code : nullptr;
 }
@@ -135,16 +146,16 @@ std::vector<Futures::Successor> Futures::of_closure(Address function, CachedCode
 std::vector<Futures::Successor> Futures::direct_successors(Address callback) {
   const Field<Address> first_member{layout_.object_header_size()};
   witness(callback, layout_.object.type);
+  const Callable kind = callable_of(callback);
   if (const CodeCache::Pointer code = asyncio_code_of(callback)) return of_closure(callback, *code);
   // A task is woken by a method of its own or, before 3.10, by a wrapper of one.
-  if (objects_.has_type(callback, "TaskWakeupMethWrapper"))
-    return {{witness(callback, first_member), Bond::Linked, false, true}};
-  if (objects_.is_instance(callback, "builtin_function_or_method")) {
+  if (kind == Callable::Wakeup) return {{witness(callback, first_member), Bond::Linked, false, true}};
+  if (kind == Callable::Builtin) {
     const Address self = witness(callback, layout_.method.builtin_self);
     const Address name = objects_.word(witness(callback, first_member));
     if (class_of(self).is_task && objects_.is_text(name, "task_wakeup")) return {{self, Bond::Linked, false, true}};
   }
-  if (objects_.has_type(callback, "method")) {
+  if (kind == Callable::Method) {
     const CodeCache::Pointer code = asyncio_code_of(witness(callback, layout_.method.function));
     const auto member = [&](std::string_view name) { return follow(witness(callback, layout_.method.self), name); };
     if (code && bare_name(*code) == "_handle_completion") return {{member("_done"), Bond::Either}};  // as_completed
@@ -153,7 +164,7 @@ std::vector<Futures::Successor> Futures::direct_successors(Address callback) {
               {member("_on_completed_fut"), Bond::Firm, true}};  // TaskGroup
     }
   }
-  if (objects_.has_type(callback, "functools.partial")) {
+  if (kind == Callable::Partial) {
     const CodeCache::Pointer code = asyncio_code_of(witness(callback, first_member));
     if (code && bare_name(*code) == "_release_waiter")
       return {{witness(follow(callback, "args"), {layout_.sequence.tuple_items}), Bond::Timed, true}};  // wait_for

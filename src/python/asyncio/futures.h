@@ -68,6 +68,8 @@ class Futures {
     Address size = 0;
   };
 
+  enum class Callable : std::uint8_t { Other, Function, Wakeup, Builtin, Method, Partial };
+
   // What a callback leads to, and the first of the witnesses to that.
   struct Decoded {
     std::vector<Successor> successors;
@@ -75,6 +77,7 @@ class Futures {
   };
 
   Class class_of(Address object);
+  Callable callable_of(Address object);
   [[nodiscard]] bool takes_witnesses() const;
   Address witness(Address object, Field<Address> field);
   Address follow(Address instance, std::string_view path);
@@ -91,8 +94,9 @@ class Futures {
   const Layout& layout_;
   Witnesses& witnesses_;
   IntegerMap<Class> classes_;
-  IntegerMap<Decoded> decoded_;    // By callback: thousands of tasks may share one.
-  std::size_t first_witness_ = 0;  // Of the present task.
+  IntegerMap<Callable> callables_;  // By type.
+  IntegerMap<Decoded> decoded_;     // By callback: thousands of tasks may share one.
+  std::size_t first_witness_ = 0;   // Of the present task.
   std::uint64_t links_ = 0;
   bool is_cut_ = false;
 };
