@@ -22,6 +22,7 @@ using Detail = python::TaskReader::Detail;
 
 // What a pause of a few milliseconds has time for. The rest is read after it, and checked.
 constexpr std::size_t kMaxTasksInPause = 200;
+constexpr std::uint64_t kMaxLooksInPause = 512 << 10;
 constexpr std::size_t kMaxKernelReadsInPause = 64;
 
 constexpr std::chrono::milliseconds kTimeToFallAsleep{15};
@@ -113,11 +114,13 @@ class Dumper {
     }
   }
 
-  // Whether they are few enough to be read in the pause. If so, this loads their code.
+  // Whether they are few and small enough to be read in the pause. If so, this loads their code.
   bool rehearse_tasks() {
     if (interpreters().size() != 1 || interpreters()[0]->tasks().has_more_than(kMaxTasksInPause)) return false;
-    interpreters()[0]->tasks().read(Detail::StacksAndHoldings);
-    return true;
+    python::TaskReader& tasks = interpreters()[0]->tasks();
+    const std::uint64_t looks = tasks.looks();
+    tasks.read(Detail::StacksAndHoldings);
+    return tasks.looks() - looks <= kMaxLooksInPause;
   }
 
   void read_what_will_move(std::span<const Pid> stopped) {

@@ -89,6 +89,27 @@ def test_a_stopped_target_stays_stopped(lab):
     wait_until(lambda: is_free(target.pid))
 
 
+@pytest.mark.parametrize(("tasks", "callbacks", "in_pause"), [(199, 0, True), (200, 0, False), (1, 100_000, False)])
+def test_a_dump_reads_tasks_in_its_pause_only_if_they_are_few_and_small(lab, tasks, callbacks, in_pause):
+    target = lab.start(f"""
+        import asyncio
+        async def descend(depth): await (descend(depth - 1) if depth else asyncio.sleep(1e6))
+        async def main():
+            tasks = [asyncio.create_task(descend(10)) for _ in range({tasks})]
+            for _ in range({callbacks}): tasks[0].add_done_callback(print)
+            await asyncio.sleep(0)
+            spawn("worker", lambda: (ready(), work()))
+            await asyncio.sleep(1e6)
+        asyncio.run(main())
+    """)
+    trace = lab.folder / "trace"
+    tracer = ["strace", "-f", "--seccomp-bpf", "-e", "trace=ptrace,process_vm_readv", "-s", "0", "-o", trace]
+    assert len(lab.dump(target.pid, under=tracer)["tasks"]) == tasks + 1
+    pause = re.search(r"PTRACE_INTERRUPT.*PTRACE_DETACH", trace.read_text(), re.DOTALL)[0]
+    copied = sum(map(int, re.findall(r"process_vm_readv.* = (\d+)", pause)))
+    assert (copied > 500_000) == in_pause
+
+
 def test_a_traced_target_is_read_without_a_pause(lab):
     target = lab.start(WORKING, command=["strace", "-o", "/dev/null", lab.python])
     stacks = lab.record("--pid", target.truth["pid"], "-d", "0.2", "--blocking")

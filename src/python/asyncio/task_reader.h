@@ -27,6 +27,9 @@ class TaskReader {
   // Whether there may be more than this many, at the cost of listing them.
   bool has_more_than(std::size_t count);
 
+  // A measure of the work so far: the looks at memory that no plan had foreseen.
+  [[nodiscard]] std::uint64_t looks() const { return first_copy_.late_views(); }
+
  private:
   void update_plan(std::vector<Address> pages);
 
