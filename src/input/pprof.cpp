@@ -160,6 +160,7 @@ class Reader {
     if (key == "subject") recording.subject = value;
     if (key == "tasks") recording.of_tasks = true;
     if (key == "children_left_out") recording.children_left_out = true;
+    if (key == "warning") recording.warnings.insert(value);
     if (key.starts_with(kLabelPrefix)) recording.labels[key.substr(kLabelPrefix.size())] = value;
     if (key == "rate") {
       recording.rate = std::strtod(value.c_str(), nullptr);

@@ -102,6 +102,7 @@ class Writer {
     }
     if (recording.of_tasks) comment("tasks", 1);
     if (recording.children_left_out) comment("children_left_out", 1);
+    for (const std::string& warning : recording.warnings) comment("warning", warning);
     for (const auto& [key, value] : recording.labels) comment(std::string(kLabelPrefix) + printable(key, "="), value);
     add_packed(top_, ProfileField::kComment, comments);
   }

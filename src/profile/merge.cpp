@@ -63,6 +63,7 @@ void merge_recordings(Recording& into, const Recording& from) {
   into.start = std::min(into.start, from.start);
   for (const Counter& counter : kCounters) into.*counter.member += from.*counter.member;
   into.children_left_out = into.children_left_out || from.children_left_out;
+  into.warnings.insert(from.warnings.begin(), from.warnings.end());
   std::erase_if(into.labels, [&](const auto& label) { return !holds(from.labels, label); });
 }
 

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -48,6 +49,9 @@ struct Recording {
   std::uint64_t filtered_out = 0;    // Samples that a filter dropped.
   bool children_left_out = false;
 
+  std::uint64_t unread_processes = 0;  // Those that were to be sampled, and could not be read.
+  std::set<std::string> warnings{};    // What else the system kept from us, with the remedy.
+
   // False for a file that holds only stacks and counts. Then the mode and the times mean nothing.
   [[nodiscard]] bool is_known() const { return rate > 0; }
 
@@ -74,6 +78,7 @@ inline constexpr std::array kCounters{
     Counter{"native_broken", &Recording::native_broken},
     Counter{"native_scanned", &Recording::native_scanned},
     Counter{"filtered_out", &Recording::filtered_out},
+    Counter{"unread_processes", &Recording::unread_processes},
 };
 
 struct ProfiledThread {
