@@ -185,7 +185,8 @@ Threads::State Threads::unwind_paused(Thread& thread) {
   if (thread.copy_ == nullptr) {
     const std::optional<ThreadStatus> status = view_.status_of(thread.status.tid);
     if (!status) return State::Ended;
-    if (!is_blocked && (!may_pause_ || thread.status.minds_pause)) return may_pause_ ? State::Spared : State::Unpaused;
+    if (!is_blocked && (!may_pause_ || thread.status.is_unchecked)) return State::Unpaused;
+    if (!is_blocked && thread.status.minds_pause) return State::Spared;
     // It may have gone to sleep at the last moment, or have been found to mind.
     if (!is_blocked) return status->minds_pause || status->pc != 0 || thread.tries_ == 1 ? State::Due : State::Unpaused;
     thread.status.minds_pause = true;

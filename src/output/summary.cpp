@@ -13,6 +13,10 @@ namespace {
 
 constexpr std::size_t kHottest = 10;
 
+// A saved profile may hold any number of warnings, of any length.
+constexpr std::size_t kMaxWarnings = 16;
+constexpr std::size_t kMaxWarningLength = 1024;
+
 double percent(std::uint64_t part, std::uint64_t whole) {
   return 100.0 * static_cast<double>(part) / static_cast<double>(std::max<std::uint64_t>(whole, 1));
 }
@@ -62,12 +66,22 @@ std::vector<std::string> describe_losses(const Recording& recording) {
        "Samples of tasks lost, because they changed while they were read (--blocking reads those)");
   note(recording.broken, "Samples without their outer frames, shown under a marker");
   note(recording.unfinished, "Samples that may lack an innermost call too brief to read (--blocking reads those)");
-  note(recording.unpaused, "Ticks read without a pause, because the target is traced already or would not stop");
+  note(recording.unpaused,
+       "Ticks read without a pause, because that was not known to be safe, or the target is traced or would not stop");
   note(recording.native_missed, "Samples without native frames, because the thread could not be paused or kept moving");
   note(recording.native_broken, "Samples without their outer native frames, shown under a marker");
   note(recording.native_scanned, "Samples in which a scan found the caller of code without unwind tables");
   note(recording.filtered_out, "Samples that the filters left out");
   if (recording.children_left_out) lines.emplace_back("Child processes were left out. --subprocesses samples them too");
+  note(recording.unread_processes, "Processes left out, because they could not be read");
+  std::size_t shown = 0;
+  for (const std::string_view warning : recording.warnings) {
+    if (shown == kMaxWarnings) break;
+    ++shown;
+    lines.push_back(fmt::format("Warning: {}{}", printable(warning.substr(0, kMaxWarningLength)),
+                                warning.size() > kMaxWarningLength ? "…" : ""));
+  }
+  note(recording.warnings.size() - shown, "Further warnings");
   return lines;
 }
 

@@ -74,7 +74,10 @@ void Follower::await(Pid pid) {
 // False if the process has ended.
 bool Follower::probe(Pid pid, Followed& process) {
   const std::uint64_t stamp = tree_.image_stamp(pid);
-  if (stamp == 0 && process.refusal) refusal_ = process.refusal;
+  if (stamp == 0 && process.refusal) {
+    refusal_ = process.refusal;
+    ++ended_unread_;
+  }
   if (stamp == 0 || stamp == process.image_stamp) return stamp != 0;
   const Result<void> attached = try_attach(pid, process);
   process.refusal.reset();
@@ -82,7 +85,8 @@ bool Follower::probe(Pid pid, Followed& process) {
 
   spdlog::trace("{}", attached.error().message);
   const ErrorKind kind = attached.error().kind;
-  if (kind == ErrorKind::Denied || kind == ErrorKind::Unsupported) process.refusal = attached.error();
+  if (kind == ErrorKind::Denied || kind == ErrorKind::Unsupported || kind == ErrorKind::File)
+    process.refusal = attached.error();
   if (kind == ErrorKind::NotRunning) saw_python_ = true;
   if (kind == ErrorKind::NotPython || kind == ErrorKind::Unsupported) process.image_stamp = stamp;
   return true;
@@ -148,6 +152,7 @@ void Follower::look_around(Instant now) {
 void Follower::let_go(Pid pid, Followed& process) {
   spdlog::debug("process {} no longer runs the Python that we attached to", pid);
   process.recorder->finish();
+  note_warnings(process.recorder->target().warnings());
   process.recorder.reset();
   process.image_stamp = 0;
   --recorders_;
@@ -164,16 +169,32 @@ void Follower::tick(Instant now) {
   }
 }
 
+void Follower::note_warnings(std::vector<std::string> warnings) {
+  for (std::string& warning : warnings) profile_.recording.warnings.insert(std::move(warning));
+}
+
+void Follower::note_gaps() {
+  std::size_t unread = ended_unread_;
+  for (const auto& [pid, process] : processes_) {
+    if (process.refusal) ++unread;
+    if (process.recorder) note_warnings(process.recorder->target().warnings());
+  }
+  profile_.recording.unread_processes = unread;
+  if (options_.subprocesses) note_warnings(tree_.warnings());
+}
+
 void Follower::notice_endings() {
   for (auto& [pid, process] : processes_) {
     if (process.recorder && process.recorder->target().was_replaced()) let_go(pid, process);
   }
+  note_gaps();
 }
 
 void Follower::finish() {
   for (auto& [pid, process] : processes_) {
     if (process.recorder) process.recorder->finish();
   }
+  note_gaps();
 }
 
 Take Follower::take() {
@@ -193,6 +214,7 @@ Take Follower::take_and_attach_again() {
     process.was_sampled = false;
   }
   Take taken = take();
+  ended_unread_ = 0;
   profile_.recording = sequel_of(taken.profile.recording);
   native_frames_ = new_native_frames();
   for (const Pid pid : sampled) probe(pid, processes_[pid]);
@@ -204,6 +226,8 @@ Take Follower::take_and_go_on() {
   if (native_frames_ || profile_.stacks.stack_count() > kMostStacksKept || profile_.threads.size() > kMostThreadsKept) {
     return take_and_attach_again();
   }
+  note_gaps();
+  ended_unread_ = 0;
   Take taken{profile_, nullptr};
   profile_.clear_samples();
   profile_.recording = sequel_of(profile_.recording);
@@ -213,6 +237,7 @@ Take Follower::take_and_go_on() {
 }
 
 Profile Follower::copy_so_far() {
+  note_gaps();
   Profile copy = profile_;
   if (native_frames_) native_frames_->name_all(copy);
   return copy;

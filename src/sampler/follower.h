@@ -36,7 +36,8 @@ class Follower {
 
   void tick(Instant now);
 
-  // Lets go of the processes that have ended. A tick does that too, but at a low rate the next one is far off.
+  // Lets go of the processes that have ended. A tick does that too, but at a low rate the next one is far off. Also
+  // notes in the profile what could not be read.
   void notice_endings();
 
   // At the end of the recording.
@@ -72,7 +73,7 @@ class Follower {
     std::unique_ptr<ProcessRecorder> recorder;  // Null while we know of no Python in it.
     PythonProcess* python = nullptr;            // The recorder's.
     std::uint64_t image_stamp = 0;              // When it was last found not to be Python.
-    std::optional<Error> refusal;               // If it was found to be closed to us, or a Python that we cannot read.
+    std::optional<Error> refusal;               // Why it could not be read, if it may be Python.
     bool was_sampled = false;
   };
 
@@ -82,6 +83,8 @@ class Follower {
   Take take_and_attach_again();
   bool probe(Pid pid, Followed& process);
   void let_go(Pid pid, Followed& process);
+  void note_warnings(std::vector<std::string> warnings);
+  void note_gaps();
   void find_children(Instant now);
   void notice_other_pythons();
   bool meet_child(Pid child, Pid parent);
@@ -104,6 +107,7 @@ class Follower {
   Instant start_ = clock_.now();
   bool saw_python_ = false;
   std::optional<Error> refusal_;  // Of a process that has ended.
+  std::size_t ended_unread_ = 0;  // All such processes of this period.
 };
 
 }  // namespace pystack

@@ -93,7 +93,7 @@ void NativeRecorder::collect() {
   samples_.clear();
   for (const native::Threads::Thread& thread : native_.threads().all()) {
     const Record& record = records_[static_cast<std::uint64_t>(thread.status.tid)];
-    if (record.tick != tick_ || !record.fits_mode) continue;
+    if (record.tick != tick_ || !record.fits_mode || target_.has_ended(thread.status.tid)) continue;
     const Members members = native_.members_of(thread.status.tid);
     samples_.emplace_back(record.sample).state = members.empty() ? nullptr : members[0].state;
   }
@@ -101,6 +101,7 @@ void NativeRecorder::collect() {
   for (const Member& member : native_.members()) {
     const bool is_wanted = mode_ == Mode::Wall || runs_python({&member, 1});
     if (!is_wanted || member.state->stack() == kEmptyStack || native_.threads().find(member.tid) != nullptr) continue;
+    if (target_.has_ended(member.tid)) continue;
     samples_.emplace_back(merge(member.tid, nullptr, {&member, 1})).state = member.state;
   }
 }

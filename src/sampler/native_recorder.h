@@ -44,7 +44,11 @@ struct NativeSample {
 class NativeRecorder {
  public:
   NativeRecorder(PythonProcess& process, Mode mode, NativeFrames& frames, StackTable& stacks)
-      : mode_(mode), frames_(frames), stacks_(stacks), native_(process, frames.catalog(), frames.options().may_pause) {}
+      : target_(process.target()),
+        mode_(mode),
+        frames_(frames),
+        stacks_(stacks),
+        native_(process, frames.catalog(), frames.options().may_pause) {}
 
   // The samples of the threads that the mode wants, valid until the next call. Fails as `PythonProcess::sample` does.
   Read<std::span<const NativeSample>> sample();
@@ -63,6 +67,7 @@ class NativeRecorder {
   NativeSample merge(Pid tid, const native::Threads::Thread* thread, Members members);
   void collect();
 
+  Target& target_;
   Mode mode_;
   NativeFrames& frames_;
   StackTable& stacks_;

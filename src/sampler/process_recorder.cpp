@@ -89,6 +89,7 @@ void ProcessRecorder::count(const Sample& sample) {
 void ProcessRecorder::count_threads() {
   samples_.clear();
   process_->for_each_thread([&](const python::Interpreter& interpreter, const python::Thread& thread) {
+    if (has_ended(thread)) return;
     samples_.push_back({&thread, thread.stack(), is_wanted(interpreter, thread)});
   });
   if (process_->runtime().interpreters().size() > 1) join_interpreters();
@@ -102,6 +103,7 @@ void ProcessRecorder::count_tasks(const Clock& clock, Instant now) {
       clock, now,
       [&](const python::Interpreter& interpreter, const python::Thread* thread, StackId stack, bool is_running) {
         if (options_.mode != Mode::Wall && !(is_running && is_wanted(interpreter, *thread))) return;
+        if (is_running && thread != nullptr && has_ended(*thread)) return;
         profile_.add(options_.tell_threads_apart && thread != nullptr ? roster_.index_of(*thread) : kAnyThread, stack,
                      1);
       });

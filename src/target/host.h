@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "base/result.h"
@@ -44,7 +45,7 @@ class ProcessTree {
   // The others whose command line this extended regular expression matches, in rising order.
   [[nodiscard]] virtual Result<std::vector<Pid>> matching(const std::string& pattern) const = 0;
 
-  // A cheap number that changes when the process loads a program or a library. 0 once it has ended.
+  // A cheap number that changes when the process loads a program or a library. 0 once it has ended, and only then.
   [[nodiscard]] virtual std::uint64_t image_stamp(Pid pid) const = 0;
 
   struct Birth {
@@ -55,6 +56,9 @@ class ProcessTree {
   // The processes that were started since the last call, oldest first; some may come twice. Nothing if that cannot
   // be told cheaply, as at the first call.
   virtual std::optional<std::vector<Birth>> births() = 0;
+
+  // Why the answers so far may have lacked processes, with the remedy, in sentences for the user.
+  [[nodiscard]] virtual std::vector<std::string> warnings() const { return {}; }
 };
 
 }  // namespace pystack

@@ -31,7 +31,8 @@ struct ThreadStatus {
   // Where a thread that is blocked will go on. Null if only a pause can tell.
   Address pc = 0;
   Address sp = 0;
-  bool minds_pause = false;  // A pause could end its wait early, or cut a write short.
+  bool minds_pause = false;   // A pause could end its wait early, or cut a write short.
+  bool is_unchecked = false;  // It counts as minding only because the system does not say what it does.
 };
 
 // What unwinding needs of a `Target` besides its memory and its files.

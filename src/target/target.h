@@ -71,6 +71,9 @@ class Target {
   // False for a file that is another user's, or older than the process.
   [[nodiscard]] virtual bool may_have_written(std::FILE* /*file*/) const { return true; }
 
+  // Whether we have descriptors to spare for keeping open a file that `open` or `open_path` has just given.
+  [[nodiscard]] virtual bool may_keep_open(std::FILE* /*file*/) const { return true; }
+
   // Whether the address space that we opened is gone: the process has ended, or has become another program.
   [[nodiscard]] virtual bool was_replaced() const = 0;
 
@@ -85,6 +88,10 @@ class Target {
   // Whether the thread is on a CPU or waits for one.
   virtual bool is_running(Pid tid) = 0;
 
+  // True for a main thread that had ended by the last `read` while others go on, as after `pthread_exit`. Its thread
+  // state stays in the interpreter's list, frames and all. It is cheap enough to ask of every thread at every tick.
+  virtual bool has_ended(Pid /*tid*/) { return false; }
+
   // A number that stays the same for as long as the thread does not run. Nothing while it runs; 0 if that is not kept.
   virtual std::optional<std::uint64_t> sleep_stamp(Pid /*tid*/) { return 0; }
 
@@ -97,13 +104,15 @@ class Target {
   virtual std::string describe_descriptor(int descriptor);
   virtual std::string describe_child(Pid own_id);
 
-  // Only a core file has these two. The second says what it lacks, in sentences for the user.
+  // Only a core file has one.
   [[nodiscard]] virtual std::optional<FatalSignal> fatal_signal() const { return std::nullopt; }
+
+  // What could not be read so far, with the remedy, in sentences for the user.
   [[nodiscard]] virtual std::vector<std::string> warnings() const { return {}; }
 
   // Pauses the threads that `choose` gives, calls `action` with those that did stop in time, and lets them go. They
-  // also go on if this process dies meanwhile. A thread that a pause could harm is left out. Both may be called on
-  // another thread.
+  // also go on if this process dies meanwhile. A thread that a pause could harm is left out, as is one for which
+  // that cannot be checked. Both may be called on another thread.
   using ChooseThreads = std::function<std::vector<Pid>()>;
   using PausedAction = std::function<void(std::span<const Pid>)>;
   virtual void while_paused(const ChooseThreads& choose, const PausedAction& action) = 0;
@@ -117,7 +126,7 @@ class Target {
   Read<void> read_into(Address address, std::span<std::byte> into);
 
   // ProcessGone or Denied, as an error for the user.
-  [[nodiscard]] Error error_for(Fault fault) const;
+  [[nodiscard]] virtual Error error_for(Fault fault) const;
 };
 
 Error no_such_process(Pid pid);

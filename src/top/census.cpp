@@ -26,7 +26,7 @@ void Census::after_sample(const PythonProcess& process) {
   const Pid pid = process.target().pid();
   bool is_held = false;
   process.for_each_thread([&](const python::Interpreter& interpreter, const python::Thread& thread) {
-    if (!interpreter.runs_python(thread)) return;
+    if (!interpreter.runs_python(thread) || process.target().has_ended(thread.tid().value_or(0))) return;
     ++holds_[key_of(pid, thread)];
     has_gil_ = interpreter.holds_gil(thread);
     is_held = true;
@@ -44,6 +44,7 @@ void Census::add(const PythonProcess& process, const StackTable& stacks) {
   }
   IntegerMap<bool> is_listed;  // A thread has a state in each interpreter that it has entered.
   process.for_each_thread([&](const python::Interpreter& /*interpreter*/, const python::Thread& thread) {
+    if (process.target().has_ended(thread.tid().value_or(0))) return;
     if (!is_listed.try_emplace(thread.state().ident).second) return;
     ThreadRow row{{pid, thread.tid().value_or(0)},
                   names[thread.state().ident],

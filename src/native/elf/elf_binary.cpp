@@ -62,8 +62,12 @@ struct ElfBinary::Sources {
   elf::SourceMap map{file, supplement};
 };
 
-ElfBinary::ElfBinary(const Target& target, const std::string& path, File file, std::vector<std::byte> start)
-    : name_(path.substr(path.rfind('/') + 1)), start_(std::move(start)), file_(std::move(file)) {
+ElfBinary::ElfBinary(const Target& target, const std::string& path, File file, std::vector<std::byte> start,
+                     bool needs_eh_frame)
+    : name_(path.substr(path.rfind('/') + 1)),
+      start_(std::move(start)),
+      needs_eh_frame_(needs_eh_frame),
+      file_(std::move(file)) {
   const ElfFile elf(file_.get());
   build_id_ = elf.build_id();
   has_symbols_ = elf.has(".dynsym") || elf.has(".symtab");
@@ -71,6 +75,10 @@ ElfBinary::ElfBinary(const Target& target, const std::string& path, File file, s
   const std::string folder = path.substr(0, path.rfind('/') + 1);
   if (file_ && !has_sources_) find_debug_file(target, folder);
   find_supplement(target, folder);
+  const auto has_room = [&](const File& kept) { return !kept || target.may_keep_open(kept.get()); };
+  if (has_room(file_) && has_room(debug_file_) && has_room(supplement_)) return;
+  // To read it all now delays a tick, and loses no name.
+  has_sources_ || debug_file_ ? load_sources({}) : close_files();
 }
 
 ElfBinary::~ElfBinary() = default;
@@ -117,17 +125,27 @@ SymbolTable& ElfBinary::symbols() {
   return symbols_;
 }
 
-std::optional<UnwindRow> ElfBinary::row_at(Address address, bool with_eh_frame) {
+ElfBinary::Tables& ElfBinary::tables() {
   if (!tables_) {
     const ElfFile elf(checked_file());
     const ElfFile debug(elf.has(".debug_frame") ? nullptr : debug_file_.get());
-    const ElfFile::Section eh_frame = with_eh_frame ? elf.section(".eh_frame") : ElfFile::Section{};
+    const ElfFile::Section eh_frame = needs_eh_frame_ ? elf.section(".eh_frame") : ElfFile::Section{};
     tables_ = std::make_unique<Tables>(
         Tables{elf::FrameTable::of_eh_frame(eh_frame.bytes, eh_frame.address),
                elf::FrameTable::of_debug_frame((debug.get() ? debug : elf).section(".debug_frame").bytes)});
   }
-  std::optional<UnwindRow> row = tables_->eh_frame.row_at(address);
-  return row ? row : tables_->debug_frame.row_at(address);
+  return *tables_;
+}
+
+std::optional<UnwindRow> ElfBinary::row_at(Address address) {
+  std::optional<UnwindRow> row = tables().eh_frame.row_at(address);
+  return row ? row : tables().debug_frame.row_at(address);
+}
+
+void ElfBinary::close_files() {
+  symbols();
+  tables();
+  for (File* file : {&file_, &debug_file_, &supplement_}) file->reset();
 }
 
 void ElfBinary::load_sources(const FetchDebugFile& fetch) {
@@ -140,6 +158,9 @@ void ElfBinary::load_sources(const FetchDebugFile& fetch) {
   if (!supplement_) supplement_ = find_elsewhere(supplement_of(file).second, fetch);
   // NOLINTNEXTLINE(modernize-make-unique): before Clang 16 that cannot build an aggregate.
   sources_.reset(new Sources{std::move(file), ElfFile(supplement_.get())});
+  // libdw has loaded all its sections by now. libelf must not use a descriptor that will be another file's.
+  for (const ElfFile* read : {&sources_->file, &sources_->supplement}) elf_cntl(read->get(), ELF_C_FDDONE);
+  close_files();
 }
 
 std::vector<NamedFrame> ElfBinary::frames_at(Address address, Address function_start, const FetchDebugFile& fetch) {

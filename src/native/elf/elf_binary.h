@@ -15,7 +15,9 @@ namespace pystack::native {
 class ElfBinary final : public Binary {
  public:
   // `file` may be null. `start` is what it began with when it was mapped: once it no longer does, it is not used.
-  ElfBinary(const Target& target, const std::string& path, File file, std::vector<std::byte> start);
+  // `needs_eh_frame` says that its `.eh_frame` cannot be found in memory.
+  ElfBinary(const Target& target, const std::string& path, File file, std::vector<std::byte> start,
+            bool needs_eh_frame);
   ElfBinary(const ElfBinary&) = delete;
   ElfBinary& operator=(const ElfBinary&) = delete;
   ~ElfBinary() override;
@@ -26,8 +28,8 @@ class ElfBinary final : public Binary {
   [[nodiscard]] bool has_symbols() const { return has_symbols_; }
   SymbolTable& symbols();
 
-  // From the file's `.eh_frame` if `with_eh_frame`, else from a `.debug_frame`.
-  std::optional<UnwindRow> row_at(Address address, bool with_eh_frame);
+  // From the file's `.eh_frame` if that is needed, else from a `.debug_frame`.
+  std::optional<UnwindRow> row_at(Address address);
 
   std::vector<NamedFrame> frames_at(Address address, Address function_start, const FetchDebugFile& fetch) override;
 
@@ -38,10 +40,13 @@ class ElfBinary final : public Binary {
   void find_debug_file(const Target& target, const std::string& folder);
   void find_supplement(const Target& target, const std::string& folder);
   std::FILE* checked_file();
+  Tables& tables();
   void load_sources(const FetchDebugFile& fetch);
+  void close_files();
 
   std::string name_;
   std::vector<std::byte> start_;
+  bool needs_eh_frame_;
   std::string build_id_;
   File file_;
   File debug_file_;

@@ -40,6 +40,7 @@ class ElfJitSources final : public JitSources {
   };
 
   static Roots roots_of(const ElfModule& module);
+  void open_file(JitFile& reader, const std::string& path);
   void open_files();
   void read_registries();
 
@@ -54,6 +55,7 @@ class ElfJitSources final : public JitSources {
   FrameRegistry frames_;
   PerfMap perf_map_;
   std::map<std::string, JitDump> dumps_;  // By their paths.
+  bool has_closed_files_ = false;         // For want of descriptors. They are opened for each read.
   Throttle throttle_;
 };
 
@@ -81,17 +83,24 @@ void ElfJitSources::set_mappings(std::span<const Mapping> mappings, std::vector<
   }
 }
 
-void ElfJitSources::open_files() {
+void ElfJitSources::open_file(JitFile& reader, const std::string& path) {
   const Target& target = memory_.target();
+  File file = target.open_path(path);
   // Anybody can write to /tmp, and the files of earlier processes with this id stay there.
-  const auto open = [&](const std::string& path) {
-    File file = target.open_path(path);
-    if (file && !target.may_have_written(file.get())) file.reset();
-    return file;
-  };
-  perf_map_.reopen(open(fmt::format("/tmp/perf-{}.map", own_pid_)));
+  if (!file || !target.may_have_written(file.get())) return;
+  const bool stays_open = target.may_keep_open(file.get());
+  reader.reopen(std::move(file));
+  if (stays_open) return;
+  if (reader.read_more()) ++version_;
+  reader.close();
+  has_closed_files_ = true;
+}
+
+void ElfJitSources::open_files() {
+  has_closed_files_ = false;
+  open_file(perf_map_, fmt::format("/tmp/perf-{}.map", own_pid_));
   dumps_[fmt::format("/tmp/jit-{}.dump", own_pid_)];
-  for (auto& [path, dump] : dumps_) dump.reopen(open(path));
+  for (auto& [path, dump] : dumps_) open_file(dump, path);
 }
 
 void ElfJitSources::read_registries() {
@@ -115,6 +124,7 @@ void ElfJitSources::read_registries() {
 }
 
 void ElfJitSources::read_files() {
+  if (has_closed_files_) open_files();
   if (perf_map_.read_more()) ++version_;
   for (auto& [path, dump] : dumps_) {
     if (dump.read_more()) ++version_;

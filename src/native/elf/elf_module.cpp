@@ -77,14 +77,17 @@ ElfBinary& ElfModule::binary() {
   const std::string_view start(reinterpret_cast<const char*>(witness_.bytes.data()), witness_.bytes.size());
   std::unique_ptr<Binary>& shared = catalog_.binary(fmt::format("{} {} {}", first_.file, first_.path, start));
   if (!shared) {
-    auto made = std::make_unique<ElfBinary>(memory_.target(), path(), open_file(), witness_.bytes);
+    const auto make = [&](File file) {
+      return std::make_unique<ElfBinary>(memory_.target(), path(), std::move(file), witness_.bytes,
+                                         segments_.address_of(PT_GNU_EH_FRAME) == 0);
+    };
+    auto made = make(open_file());
     if (const Address dynamic = segments_.address_of(PT_DYNAMIC); dynamic != 0 && !made->has_symbols()) {
       elf::add_dynamic_functions(memory_, dynamic, segments_.bias, made->symbols());
       // If it was unloaded meanwhile, those may be the names of its successor.
       Hearing hearing;
       hearing.call(witness_);
-      if (!hearing.hear(memory_.target()))
-        made = std::make_unique<ElfBinary>(memory_.target(), path(), nullptr, witness_.bytes);
+      if (!hearing.hear(memory_.target())) made = make(nullptr);
     }
     shared = std::move(made);
   }
@@ -95,7 +98,7 @@ std::optional<UnwindRow> ElfModule::row_at(Address address) {
   const Address header = segments_.address_of(PT_GNU_EH_FRAME);
   std::optional<UnwindRow> row = header != 0 ? elf::find_loaded_row(memory_, header, address) : std::nullopt;
   if (row) return row;
-  row = binary().row_at(address - segments_.bias, header == 0);
+  row = binary().row_at(address - segments_.bias);
   if (!row) return row_of_entry(address);
   row->function_start += segments_.bias;
   return row;

@@ -23,6 +23,9 @@ class JitFile {
   // Goes on in `file`, from its start if it is not the one that we have been reading. Null changes nothing.
   void reopen(File file);
 
+  // What was read stays, and `reopen` goes on from there.
+  void close() { file_.reset(); }
+
   // True if there was more.
   bool read_more();
 

@@ -23,7 +23,29 @@ bool are_all(std::vector<Pid> ids, Pid ours) {
   return std::all_of(ids.begin(), ids.end(), [&](Pid id) { return id == ours; });
 }
 
+// The kernel lists the option only if it is on. Of several mounts at one place, the last covers the others.
+bool has_hidepid() {
+  const std::string mounts = read_proc_file("/proc/self/mounts").value_or("");
+  bool is_on = false;
+  for (std::string_view rest = mounts; !rest.empty();) {
+    std::string_view line = take_line(rest);
+    take_word(line);
+    if (take_word(line) == "/proc") is_on = line.find(",hidepid=") != std::string_view::npos;
+  }
+  return is_on;
+}
+
+std::uint64_t our_capabilities() {
+  return to_number(status_value(read_proc_file("/proc/self/status").value_or(""), "CapEff"), 16);
+}
+
+bool may_trace(std::uint64_t capabilities) { return (capabilities >> CAP_SYS_PTRACE & 1) != 0; }
+
 std::string cause(const AccessFacts& facts) {
+  if (facts.is_hidden) {
+    return "it exists, but /proc is mounted with hidepid, which hides it because it belongs to another user or is not "
+           "dumpable. Run as its user, or get CAP_SYS_PTRACE:";
+  }
   if (!facts.same_ids && facts.our_uid != facts.its_uid) {
     return fmt::format("it belongs to user {}, and we are user {} without CAP_SYS_PTRACE.{}", facts.its_uid,
                        facts.our_uid,
@@ -46,33 +68,42 @@ std::string cause(const AccessFacts& facts) {
 }  // namespace
 
 AccessFacts access_facts(Pid pid) {
-  const std::string ours = read_proc_file("/proc/self/status").value_or("");
   const std::string its = read_proc_file(proc_path(pid, "status")).value_or("");
   const std::vector<Pid> its_uids = to_ids(status_value(its, "Uid"));
-  const std::uint64_t our_capabilities = to_number(status_value(ours, "CapEff"), 16);
+  const std::uint64_t capabilities = our_capabilities();
 
   AccessFacts facts;
   facts.our_uid = getuid();
   facts.its_uid = its_uids.size() > 1 ? its_uids[1] : -1;
   facts.same_ids = are_all(its_uids, getuid()) && are_all(to_ids(status_value(its, "Gid")), getgid());
-  facts.we_may_trace = (our_capabilities >> CAP_SYS_PTRACE & 1) != 0;
-  facts.it_has_more = (to_number(status_value(its, "CapPrm"), 16) & ~our_capabilities) != 0;
+  facts.we_may_trace = may_trace(capabilities);
+  facts.it_has_more = (to_number(status_value(its, "CapPrm"), 16) & ~capabilities) != 0;
   // The kernel gives the files of a process that is not dumpable to root.
   struct stat file {};
   facts.it_is_dumpable = stat(proc_path(pid, "mem").c_str(), &file) != 0 || file.st_uid == facts.its_uid;
   facts.yama_scope = static_cast<int>(to_number(read_proc_file("/proc/sys/kernel/yama/ptrace_scope").value_or("")));
+  facts.is_hidden = its.empty();
+  facts.has_hidepid = has_hidepid();
   return facts;
 }
 
+bool proc_hides_processes() { return has_hidepid() && !may_trace(our_capabilities()); }
+
 std::string explain_denial(Pid pid, const AccessFacts& facts) {
   const std::string opening = fmt::format("not allowed to read process {}: ", pid);
+  if (facts.is_hidden && !facts.has_hidepid) {
+    return opening +
+           "it exists, but /proc does not show it. Either that is not mounted for our pid namespace (`mount -t proc "
+           "proc /proc`), or a sandbox closes it.";
+  }
   if (facts.yama_scope == 3) {
     return opening + "Yama (kernel.yama.ptrace_scope = 3) forbids it to everyone. Lower that setting, and reboot.";
   }
   if (facts.we_may_trace) {
     return opening +
            "we have CAP_SYS_PTRACE, so either it lies outside our user namespace, or SELinux or AppArmor forbids it. "
-           "Run pystack-sample on the host, or look in the audit log.";
+           "Run pystack-sample on the host, or look in the audit log. In a sandbox that refuses process_vm_readv, "
+           "another user's process takes CAP_DAC_READ_SEARCH too.";
   }
   std::string_view remedies = kGetCapability;
   if (facts.our_uid == 0) remedies.remove_prefix(remedies.find('\n') + 1);  // Root gains nothing by sudo.

@@ -15,9 +15,14 @@ struct AccessFacts {
   bool it_has_more = false;   // It has a capability that we lack.
   bool it_is_dumpable = true;
   int yama_scope = 0;
+  bool is_hidden = false;    // /proc does not show it to us, so nothing is known of it.
+  bool has_hidepid = false;  // /proc is mounted with that option.
 };
 
 AccessFacts access_facts(Pid pid);
+
+// Whether a listing of /proc may lack processes.
+bool proc_hides_processes();
 
 // Why we may not read that process, and what to do about it.
 std::string explain_denial(Pid pid, const AccessFacts& facts);

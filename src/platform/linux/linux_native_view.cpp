@@ -3,7 +3,6 @@
 // sum over all of them, and so says whether any other has run.
 #include "platform/linux/linux_native_view.h"
 
-#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -11,6 +10,7 @@
 #include <ctime>
 #include <filesystem>
 
+#include "platform/linux/descriptors.h"
 #include "platform/linux/pause.h"
 #include "platform/linux/procfs.h"
 
@@ -21,19 +21,15 @@ using std::chrono::steady_clock;
 
 constexpr std::size_t kAlwaysAsked = 16;  // Up to so many threads, all are.
 constexpr auto kLately = std::chrono::seconds(1);
-constexpr std::uint64_t kLongerThanPause = 200'000;  // Nanoseconds.
-constexpr rlim_t kShareOfDescriptors = 64;           // Many processes must fit our limit.
 
 Address to_address(std::string_view word) { return word.starts_with("0x") ? to_number(word.substr(2), 16) : 0; }
 
 class LinuxNativeView final : public NativeView {
  public:
-  LinuxNativeView(Pid pid, const ProcessMemory& memory, PauseGuard& guard)
-      : pid_(pid), memory_(memory), guard_(guard), folder_(open_for_reading(proc_path(pid, "task"))) {
+  LinuxNativeView(Pid pid, const ProcessMemory& memory, CallFiles& calls, PauseGuard& guard)
+      : pid_(pid), memory_(memory), calls_(calls), guard_(guard), folder_(open_for_reading(folder_path_)) {
     has_clock_ = clock_getcpuclockid(static_cast<pid_t>(pid), &clock_) == 0;
-    rlimit files{};
-    getrlimit(RLIMIT_NOFILE, &files);
-    max_open_threads_ = files.rlim_cur / kShareOfDescriptors;
+    if (folder_ && !may_keep(folder_.get(), Reopening::Cheap)) folder_ = Descriptor();
   }
 
   [[nodiscard]] Read<std::vector<Mapping>> mappings() const override {
@@ -54,7 +50,7 @@ class LinuxNativeView final : public NativeView {
   std::span<const ThreadStatus> survey(bool with_runnable) override {
     now_ = steady_clock::now();
     struct stat folder {};
-    fstat(folder_.get(), &folder);
+    folder_ ? fstat(folder_.get(), &folder) : stat(folder_path_.c_str(), &folder);
     // The folder has a link for each thread.
     if (std::exchange(links_, folder.st_nlink) != folder.st_nlink) list_is_stale_ = true;
     const bool asks_all = list_is_stale_ || threads_.size() <= kAlwaysAsked || !idle_ones_rested();
@@ -103,7 +99,6 @@ class LinuxNativeView final : public NativeView {
     std::uint64_t turns = 0;  // How often it has got one.
     steady_clock::time_point active_until;
     bool alive = true;
-    bool keeps_files = false;
   };
 
   [[nodiscard]] std::uint64_t process_time() const {
@@ -129,38 +124,24 @@ class LinuxNativeView final : public NativeView {
   }
 
   void list_threads() {
-    list_is_stale_ = false;
     std::vector<Pid> tids = thread_ids(pid_);
+    list_is_stale_ = tids.empty();  // It could not be read.
     std::sort(tids.begin(), tids.end());
     std::vector<Thread> threads(tids.size());
     auto known = threads_.begin();
-    open_threads_ = 0;
     for (std::size_t index = 0; index < tids.size(); ++index) {
       while (known != threads_.end() && known->status.tid < tids[index]) ++known;
       if (known != threads_.end() && known->status.tid == tids[index] && known->alive) {
         threads[index] = std::move(*known);
       }
       threads[index].status.tid = tids[index];
-      if (threads[index].keeps_files) ++open_threads_;
     }
     threads_ = std::move(threads);
   }
 
-  // Empty if it cannot be read.
-  std::string_view read(Thread& thread, Descriptor& file, std::string_view name) {
-    if (!thread.keeps_files && open_threads_ < max_open_threads_) {
-      thread.keeps_files = true;
-      ++open_threads_;
-    }
-    if (!file) file = open_for_reading(task_path(pid_, thread.status.tid, name));
-    const ssize_t size = pread(file.get(), text_.data(), text_.size(), 0);
-    if (size <= 0 || !thread.keeps_files) file = Descriptor();
-    return {text_.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))};
-  }
-
   // Its time and its turns. Both are 0 if the kernel does not keep them.
   std::pair<std::uint64_t, std::uint64_t> read_statistics(Thread& thread) {
-    std::string_view text = read(thread, thread.statistics, "schedstat");
+    std::string_view text = poll_task_file(pid_, thread.status.tid, "schedstat", thread.statistics, text_);
     const std::uint64_t time = to_number(take_word(text));
     take_word(text);
     return {time, to_number(text)};
@@ -171,13 +152,11 @@ class LinuxNativeView final : public NativeView {
     const auto [time, turns] = read_statistics(thread);
     const bool is_new = thread.status.progress == 0;
     const bool ran = turns == 0 || time != thread.time || turns != thread.turns || thread.status.running;
-    const bool ran_long = is_new || thread.status.running || time - thread.time > kLongerThanPause;
     thread.time = time;
     thread.turns = turns;
     if (!ran && !even_if_rested) return;
     read_call(thread);
-    // Where the kernel does not say where a thread is, it is paused, and must not be so again just for that.
-    if (!thread.status.running && !(thread.status.pc != 0 ? ran : ran_long)) return;
+    if (!thread.status.running && !ran) return;
     ++thread.status.progress;
     if (!is_new || thread.status.running) thread.active_until = now_ + kLately;
   }
@@ -186,16 +165,17 @@ class LinuxNativeView final : public NativeView {
   void read_call(Thread& thread) {
     ThreadStatus& status = thread.status;
     status = {status.tid, status.progress};
-    std::string_view text = read(thread, thread.call, "syscall");
+    std::string_view text = calls_.syscall(status.tid, thread.call);
+    status.minds_pause = guard_.weigh(status.tid, text);
     if (text.empty()) {
       const std::string stat = read_proc_file(task_path(pid_, status.tid, "stat")).value_or("");
       const std::string_view state = fields_after_name(stat).substr(0, 1);
       thread.alive = !state.empty() && state != "Z" && state != "X";
       list_is_stale_ = list_is_stale_ || state.empty();
       status.running = state == "R";
+      status.is_unchecked = true;
       return;
     }
-    status.minds_pause = guard_.weigh(status.tid, text);
     status.running = take_word(text) == "running";
     if (status.running) return;
     while (!text.empty()) status.sp = std::exchange(status.pc, to_address(take_word(text)));
@@ -205,12 +185,12 @@ class LinuxNativeView final : public NativeView {
 
   Pid pid_;
   const ProcessMemory& memory_;
+  CallFiles& calls_;
   PauseGuard& guard_;
+  std::string folder_path_ = proc_path(pid_, "task");
   Descriptor folder_;
   clockid_t clock_ = 0;
   bool has_clock_ = false;
-  std::size_t max_open_threads_ = 0;
-  std::size_t open_threads_ = 0;
 
   std::vector<Thread> threads_;
   std::vector<ThreadStatus> statuses_;
@@ -223,8 +203,9 @@ class LinuxNativeView final : public NativeView {
 
 }  // namespace
 
-std::unique_ptr<NativeView> open_native_view(Pid pid, const ProcessMemory& memory, PauseGuard& guard) {
-  return std::make_unique<LinuxNativeView>(pid, memory, guard);
+std::unique_ptr<NativeView> open_native_view(Pid pid, const ProcessMemory& memory, CallFiles& calls,
+                                             PauseGuard& guard) {
+  return std::make_unique<LinuxNativeView>(pid, memory, calls, guard);
 }
 
 }  // namespace pystack::platform

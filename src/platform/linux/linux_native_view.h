@@ -9,6 +9,6 @@
 namespace pystack::platform {
 
 // The view refers to `memory` and `guard`.
-std::unique_ptr<NativeView> open_native_view(Pid pid, const ProcessMemory& memory, PauseGuard& guard);
+std::unique_ptr<NativeView> open_native_view(Pid pid, const ProcessMemory& memory, CallFiles& calls, PauseGuard& guard);
 
 }  // namespace pystack::platform

@@ -4,7 +4,9 @@
 
 #include <filesystem>
 
+#include "platform/linux/call_files.h"
 #include "platform/linux/denial.h"
+#include "platform/linux/descriptors.h"
 #include "platform/linux/linux_native_view.h"
 #include "platform/linux/pause.h"
 #include "platform/linux/process_memory.h"
@@ -17,6 +19,10 @@
 
 namespace pystack::platform {
 namespace {
+
+Error out_of_descriptors(Pid pid) {
+  return {ErrorKind::File, fmt::format("cannot read process {}: {}", pid, DescriptorShortage::explanation())};
+}
 
 class LinuxTarget final : public Target {
  public:
@@ -47,6 +53,8 @@ class LinuxTarget final : public Target {
 
   [[nodiscard]] bool may_have_written(std::FILE* file) const override { return could_be_written_by(pid_, file); }
 
+  [[nodiscard]] bool may_keep_open(std::FILE* file) const override { return may_keep(fileno(file), Reopening::Costly); }
+
   // A child of vfork leaves its first address space to its parent, where it lives on.
   [[nodiscard]] bool was_replaced() const override {
     return memory_.was_replaced() || (was_forked_ && memory_.uses_file() && !threads_.is_forked());
@@ -54,6 +62,11 @@ class LinuxTarget final : public Target {
 
   std::optional<Pid> thread_id(Pid own_id, Address handle) override { return threads_.identify(own_id, handle); }
   bool is_running(Pid tid) override { return threads_.state(tid) == 'R'; }
+
+  // `process_vm_readv` fails for a thread that has ended, so each read has checked this. The file does not fail.
+  bool has_ended(Pid tid) override {
+    return tid == pid_ && (memory_.thread() != pid_ || (memory_.uses_file() && threads_.state(pid_) == 'Z'));
+  }
 
   std::optional<std::uint64_t> sleep_stamp(Pid tid) override {
     // The third number counts the times that it got a CPU. A kernel that does not keep it gives 0.
@@ -64,8 +77,8 @@ class LinuxTarget final : public Target {
   std::unique_ptr<SleepWatch> watch_sleep(Pid tid) override { return watch_switches(pid_, tid); }
 
   KernelWait kernel_wait(Pid tid) override {
-    const std::string text = read_proc_file(task_path(pid_, tid, "syscall")).value_or("");
-    std::string_view rest = text;
+    Descriptor file;
+    std::string_view rest = calls_.syscall(tid, file);
     const std::string_view number = take_word(rest);
     KernelWait wait;
     if (number == "running") {
@@ -104,7 +117,7 @@ class LinuxTarget final : public Target {
 
   NativeView* native_view() override {
     pauser_.keep_tracer();
-    if (!native_view_) native_view_ = open_native_view(pid_, memory_, pauser_.guard());
+    if (!native_view_) native_view_ = open_native_view(pid_, memory_, calls_, pauser_.guard());
     return native_view_.get();
   }
 
@@ -112,12 +125,24 @@ class LinuxTarget final : public Target {
     return platform::explain_denial(pid_, access_facts(pid_));
   }
 
+  [[nodiscard]] Error error_for(Fault fault) const override {
+    return shortage_.has_occurred() && process_exists(pid_) ? out_of_descriptors(pid_) : Target::error_for(fault);
+  }
+
+  [[nodiscard]] std::vector<std::string> warnings() const override {
+    std::vector<std::string> warnings = calls_.warnings();
+    if (shortage_.has_occurred()) warnings.push_back(DescriptorShortage::warning());
+    return warnings;
+  }
+
  private:
   Pid pid_;
-  ProcessMemory memory_;
+  DescriptorShortage shortage_;
+  mutable ProcessMemory memory_;  // Even a read that only checks may have to choose another thread to read through.
   Threads threads_;
   WaitSubjects subjects_{pid_};
-  Pauser pauser_{pid_};
+  CallFiles calls_{pid_};
+  Pauser pauser_{pid_, calls_};
   std::unique_ptr<NativeView> native_view_;
   bool was_forked_ = threads_.is_forked();
 };
@@ -125,10 +150,13 @@ class LinuxTarget final : public Target {
 }  // namespace
 
 Result<std::unique_ptr<Target>> open_process(Pid pid) {
-  const Read<std::string> status = read_proc_file(proc_path(pid, "status"));
-  if (!status && status.error() == Fault::Denied)
-    return fail(ErrorKind::Denied, explain_denial(pid, access_facts(pid)));
-  if (!status) return tl::make_unexpected(no_such_process(pid));
+  const DescriptorShortage shortage;
+  Read<std::string> status = read_proc_file(proc_path(pid, "status"));
+  // It may be absent for a moment, while one of its threads makes an exec.
+  if (!status) status = read_proc_file(proc_path(pid, "status"));
+  if (!status && !process_exists(pid)) return tl::make_unexpected(no_such_process(pid));
+  if (!status && shortage.has_occurred()) return tl::make_unexpected(out_of_descriptors(pid));
+  if (!status) return fail(ErrorKind::Denied, explain_denial(pid, access_facts(pid)));
   const auto process = static_cast<Pid>(to_number(status_value(*status, "Tgid")));
   return std::make_unique<LinuxTarget>(process, to_ids(status_value(*status, "NSpid")).size() > 1);
 }

@@ -14,7 +14,7 @@ namespace pystack::platform {
 // Pauses threads of process `pid`.
 class Pauser {
  public:
-  explicit Pauser(Pid pid) : pid_(pid), guard_(pid) {}
+  Pauser(Pid pid, CallFiles& files) : pid_(pid), guard_(pid, files) {}
   Pauser(const Pauser&) = delete;
   Pauser& operator=(const Pauser&) = delete;
   ~Pauser();

@@ -3,6 +3,7 @@
 #include <sys/syscall.h>
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "platform/linux/procfs.h"
@@ -21,7 +22,7 @@ constexpr std::array kResumedCalls{
 constexpr std::uint64_t kNeverSplit = 2048;        // A terminal takes this much in one piece, and a pipe twice as much.
 constexpr std::uint64_t kPipeCapacity = 64 << 10;  // A longer write has to wait, however quick its reader.
 
-constexpr std::size_t kMaxOpenThreads = 4;  // Many processes must fit a limit of 1,024 descriptors.
+constexpr std::size_t kMaxOpenThreads = 4;
 constexpr std::size_t kMaxThreads = 1 << 16;
 
 }  // namespace
@@ -45,24 +46,16 @@ void PauseGuard::note_writer(Pid tid) {
 }
 
 bool PauseGuard::weigh(Pid tid, std::string_view call) {
-  const bool is_writer = writers_.contains(static_cast<std::uint64_t>(tid));
-  if (is_writer || call.empty() || call.starts_with("running") || call.starts_with('-')) return is_writer;
+  if (call.empty() || writers_.contains(static_cast<std::uint64_t>(tid))) return true;
+  if (call.starts_with("running") || call.starts_with('-')) return false;
   if (sleeps_in_long_write(tid, call)) note_writer(tid);
   return std::count(kResumedCalls.begin(), kResumedCalls.end(), static_cast<int>(to_number(call))) == 0;
 }
 
-std::string_view PauseGuard::read(Pid tid, Descriptor& file, std::string_view name) {
-  if (!file) file = open_for_reading(task_path(pid_, tid, name));
-  const ssize_t size = pread(file.get(), text_.data(), text_.size(), 0);
-  if (size <= 0) file = Descriptor();
-  return {text_.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))};
-}
-
 // Whether its writes since we last asked, or else since it started, were long and not for a disk.
-bool PauseGuard::has_written_much(Pid tid, Watched& watched) {
-  const std::string_view text = read(tid, watched.io, "io");
-  const Writes now{to_number(status_value(text, "syscw")), to_number(status_value(text, "wchar")),
-                   to_number(status_value(text, "write_bytes"))};
+bool PauseGuard::has_written_much(std::string_view io, Watched& watched) {
+  const Writes now{to_number(status_value(io, "syscw")), to_number(status_value(io, "wchar")),
+                   to_number(status_value(io, "write_bytes"))};
   // A call is counted at its end, and what it stores as it goes.
   if (now.calls <= watched.writes.calls) return false;
   const Writes before = std::exchange(watched.writes, now);
@@ -74,8 +67,10 @@ bool PauseGuard::minds_pause(Pid tid) {
   const auto key = static_cast<std::uint64_t>(tid);
   if (watched_.size() >= kMaxOpenThreads && !watched_.contains(key)) watched_.clear();
   Watched& watched = watched_[key];
-  if (has_written_much(tid, watched)) note_writer(tid);
-  return weigh(tid, read(tid, watched.call, "syscall"));
+  const std::string_view io = files_.io(tid, watched.io);
+  const bool knows_writes = !io.empty();
+  if (has_written_much(io, watched)) note_writer(tid);
+  return weigh(tid, files_.syscall(tid, watched.call)) || !knows_writes;
 }
 
 }  // namespace pystack::platform

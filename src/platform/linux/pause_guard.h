@@ -1,10 +1,10 @@
 #pragma once
 
-#include <array>
 #include <string_view>
 
 #include "base/address.h"
 #include "base/integer_map.h"
+#include "platform/linux/call_files.h"
 #include "platform/posix/descriptor.h"
 
 namespace pystack::platform {
@@ -14,11 +14,12 @@ namespace pystack::platform {
 // To a system call, a pause is like a signal. Most calls go on afterwards, but some fail with EINTR, and a long write
 // to a pipe, a terminal or a socket returns short. Few programs expect the latter: `python -u` drops the rest. The
 // kernel does not say which call a running thread is in, so a thread that is known to make such writes is never paused.
+// Nor is one that cannot be checked.
 class PauseGuard {
  public:
-  explicit PauseGuard(Pid pid) : pid_(pid) {}
+  PauseGuard(Pid pid, CallFiles& files) : pid_(pid), files_(files) {}
 
-  // `call` is what the thread's `syscall` file holds. True if a pause could harm it.
+  // `call` is what the thread's `syscall` file holds, or empty if that is not known. True if a pause could harm it.
   bool weigh(Pid tid, std::string_view call);
 
   // The same as of this instant, for the moment before a pause.
@@ -38,15 +39,14 @@ class PauseGuard {
     Writes writes;
   };
 
-  std::string_view read(Pid tid, Descriptor& file, std::string_view name);
-  bool has_written_much(Pid tid, Watched& watched);
+  static bool has_written_much(std::string_view io, Watched& watched);
   [[nodiscard]] bool sleeps_in_long_write(Pid tid, std::string_view call) const;
   void note_writer(Pid tid);
 
   Pid pid_;
+  CallFiles& files_;
   IntegerMap<Watched> watched_;
   IntegerMap<bool> writers_;
-  std::array<char, 256> text_{};
 };
 
 }  // namespace pystack::platform

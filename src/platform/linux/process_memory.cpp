@@ -1,22 +1,64 @@
 #include "platform/linux/process_memory.h"
 
+#include <elf.h>
+
 #include <algorithm>
 #include <cerrno>
 #include <climits>
 #include <utility>
 
+#include "platform/linux/descriptors.h"
 #include "platform/linux/procfs.h"
 
 namespace pystack::platform {
 
 ProcessMemory::ProcessMemory(Pid pid)
-    : pid_(pid), thread_(live_thread(pid)), file_(open_for_reading(proc_path(thread_, "mem"))) {}
+    : pid_(pid), thread_(live_thread(pid)), file_(open_for_reading(proc_path(thread_, "mem"))) {
+  if (file_ && may_keep(file_.get(), Reopening::Cheap)) return;
+  file_ = Descriptor();
+  random_ = find_random_bytes();
+  if (random_) return;
+  // It is in the midst of an exec, or a sandbox does not say where its stack is.
+  file_ = open_for_reading(proc_path(thread_, "mem"));
+  if (file_ && !may_keep(file_.get(), Reopening::Costly)) file_ = Descriptor();
+}
+
+// /proc/PID/auxv is closed whenever `mem` is, so we read the vector on the stack. It follows the pointers to the
+// arguments and the environment, and the bytes follow it.
+std::optional<ProcessMemory::RandomBytes> ProcessMemory::find_random_bytes() {
+  constexpr std::size_t kStartOfStackField = 25;
+  constexpr Address kMaxSearched = 8 << 20;  // More than an exec takes for those pointers.
+  const std::vector<Pid> fields = to_ids(fields_after_name(read_proc_file(proc_path(thread_, "stat")).value_or("")));
+  if (fields.size() <= kStartOfStackField || fields[kStartOfStackField] == 0) return std::nullopt;
+  const Address start = static_cast<Address>(fields[kStartOfStackField]) / kWord * kWord + kWord;  // Past `argc`.
+  std::array<Address, kPage / kWord> page{};
+  Address key = 0;
+  for (Address address = start; address - start < kMaxSearched;) {
+    const std::span words = std::span(page).first((kPage - address % kPage) / kWord);
+    if (!read_one(address, std::as_writable_bytes(words))) break;
+    for (const Address word : words) {
+      RandomBytes random{word};
+      if (std::exchange(key, word) == AT_RANDOM && word - address < kPage && read_one(word, random.bytes))
+        return random;
+      address += kWord;
+    }
+  }
+  return std::nullopt;
+}
+
+Read<void> ProcessMemory::read_one(Address address, std::span<std::byte> into) {
+  ReadRequest request{address, into};
+  TRY(read({&request, 1}));
+  if (!request.filled) return fail(Fault::Unmapped);
+  return {};
+}
 
 Read<void> ProcessMemory::read_file(std::span<ReadRequest> requests) const {
-  if (!file_) return fail(Fault::Denied);
+  const Descriptor opened = file_ ? Descriptor() : open_for_reading(proc_path(thread_, "mem"));
+  const int file = file_ ? file_.get() : opened.get();
+  if (file < 0) return fail(has_memory(pid_, thread_) ? Fault::Denied : Fault::ProcessGone);
   for (ReadRequest& request : requests) {
-    const ssize_t copied =
-        pread(file_.get(), request.into.data(), request.into.size(), static_cast<off_t>(request.address));
+    const ssize_t copied = pread(file, request.into.data(), request.into.size(), static_cast<off_t>(request.address));
     if (copied == 0 && !request.into.empty()) return fail(Fault::ProcessGone);
     request.filled = copied == static_cast<ssize_t>(request.into.size());
   }
@@ -60,10 +102,14 @@ Read<void> ProcessMemory::read(std::span<ReadRequest> requests) {
   return {};
 }
 
-bool ProcessMemory::was_replaced() const {
+bool ProcessMemory::was_replaced() {
+  RandomBytes now;
   // A live address space has nothing at address 0 and says so with an error. A dead one gives the end of the file.
-  char byte = 0;
-  return pread(file_.get(), &byte, 1, 0) == 0;
+  if (file_) return pread(file_.get(), now.bytes.data(), 1, 0) == 0;
+  const Read<void> outcome = read_one(random_ ? random_->address : 0, now.bytes);
+  if (!outcome && outcome.error() != Fault::Unmapped) return outcome.error() == Fault::ProcessGone;
+  // If there were no such bytes at first, an exec was under way.
+  return random_ ? !outcome || now.bytes != random_->bytes : find_random_bytes().has_value();
 }
 
 }  // namespace pystack::platform

@@ -1,6 +1,10 @@
+#include <atomic>
 #include <ctime>
+#include <mutex>
 #include <utility>
 
+#include "platform/linux/denial.h"
+#include "platform/linux/descriptors.h"
 #include "platform/linux/linux_target.h"
 #include "platform/linux/procfs.h"
 #include "platform/platform.h"
@@ -9,31 +13,66 @@
 namespace pystack::platform {
 namespace {
 
-std::optional<Pid> parent_of(Pid pid) {
-  const std::vector<Pid> ids = to_ids(fields_after_name(read_proc_file(proc_path(pid, "stat")).value_or("")));
-  return ids.size() > 1 ? std::optional(ids[1]) : std::nullopt;
-}
+using std::chrono::steady_clock;
+
+// One listing of /proc serves a whole search for descendants.
+constexpr auto kListingLifetime = std::chrono::milliseconds(100);
+
+// Of a process that is there, and that we cannot look at.
+constexpr std::uint64_t kUnknownStamp = 1;
 
 class LinuxProcessTree final : public ProcessTree {
  public:
   [[nodiscard]] Result<std::unique_ptr<Target>> open(Pid pid) const override { return open_process(pid); }
 
-  [[nodiscard]] std::vector<Pid> children(Pid pid) const override { return child_ids(pid); }
+  [[nodiscard]] std::vector<Pid> children(Pid pid) const override {
+    if (std::optional<std::vector<Pid>> listed = listed_children(pid)) return std::move(*listed);
+    const std::scoped_lock lock(mutex_);
+    if (steady_clock::now() >= listing_expires_) {
+      listing_ = all_processes();
+      listing_expires_ = steady_clock::now() + kListingLifetime;
+      has_listed_all_ = true;
+    }
+    return children_among(listing_, pid);
+  }
 
   [[nodiscard]] Result<std::vector<Pid>> matching(const std::string& pattern) const override {
-    return matching_processes(ids_in("/proc"), pattern, whole_command_line,
-                              [](Pid pid) { return parent_of(pid).value_or(0); });
+    const DescriptorShortage shortage;
+    has_listed_all_ = true;
+    Result<std::vector<Pid>> found = matching_processes(ids_in("/proc"), pattern, whole_command_line,
+                                                        [](Pid pid) { return parent_of(pid).value_or(0); });
+    if (!shortage.has_occurred()) return found;
+    return fail(ErrorKind::File, "cannot list the processes: " + DescriptorShortage::explanation());
   }
 
   [[nodiscard]] std::uint64_t image_stamp(Pid pid) const override {
-    const std::uint64_t stamp = stamp_of(pid);
-    return stamp != 0 ? stamp : stamp_of(live_thread(pid));
+    const DescriptorShortage shortage;
+    std::optional<std::uint64_t> stamp = stamp_of(pid);
+    if (stamp == 0U) stamp = stamp_of(live_thread(pid));
+    if (stamp && (stamp != 0U || !shortage.has_occurred())) return *stamp;
+    return process_exists(pid) ? kUnknownStamp : 0;
+  }
+
+  [[nodiscard]] std::vector<std::string> warnings() const override {
+    std::vector<std::string> warnings;
+    if (shortage_.has_occurred()) warnings.push_back(DescriptorShortage::warning());
+    if (has_listed_all_ && proc_hides_processes()) {
+      warnings.emplace_back(
+          "processes may be missing: /proc is mounted with hidepid, which hides those that we may not read. Use sudo, "
+          "or get CAP_SYS_PTRACE.");
+    }
+    return warnings;
   }
 
   // Ids are given out in rising order, and the kernel tells the newest. Each is looked at in two calls, since a
   // process shows in /proc a moment after it has got its id.
   std::optional<std::vector<Birth>> births() override {
     constexpr Pid kMaxNewIds = 4096;
+    {
+      // A search that follows must find all that were born until now.
+      const std::scoped_lock lock(mutex_);
+      listing_expires_ = {};
+    }
     const std::vector<Pid> fields = to_ids(read_proc_file("/proc/loadavg").value_or(""));
     const Pid newest = fields.empty() ? 0 : fields.back();
     const Pid done = std::exchange(seen_twice_, std::exchange(seen_once_, newest));
@@ -50,13 +89,21 @@ class LinuxProcessTree final : public ProcessTree {
 
  private:
   // The pages of its address space, and those of its program's code.
-  static std::uint64_t stamp_of(Pid tid) {
-    const std::vector<Pid> pages = to_ids(read_proc_file(proc_path(tid, "statm")).value_or(""));
+  static std::optional<std::uint64_t> stamp_of(Pid tid) {
+    const Read<std::string> sizes = read_proc_file(proc_path(tid, "statm"));
+    if (!sizes) return std::nullopt;
+    const std::vector<Pid> pages = to_ids(*sizes);
     return pages.size() > 3 ? static_cast<std::uint64_t>(pages[0]) ^ static_cast<std::uint64_t>(pages[3]) << 40 : 0;
   }
 
   Pid seen_once_ = 0;
   Pid seen_twice_ = 0;
+  DescriptorShortage shortage_;
+  mutable std::atomic<bool> has_listed_all_ = false;
+
+  mutable std::mutex mutex_;  // For the two below.
+  mutable std::vector<Birth> listing_;
+  mutable steady_clock::time_point listing_expires_;
 };
 
 }  // namespace

@@ -7,7 +7,9 @@
 #include <array>
 #include <cerrno>
 #include <filesystem>
+#include <utility>
 
+#include "platform/linux/descriptors.h"
 #include "platform/posix/command_lines.h"
 
 namespace pystack::platform {
@@ -29,7 +31,11 @@ std::string task_path(Pid pid, Pid tid, std::string_view name) {
   return fmt::format("/proc/{}/task/{}/{}", pid, tid, name);
 }
 
-Descriptor open_for_reading(const std::string& path) { return Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC)); }
+Descriptor open_for_reading(const std::string& path) {
+  Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) note_failed_open(errno);
+  return file;
+}
 
 Read<std::string> read_proc_file(const std::string& path) {
   const Descriptor file = open_for_reading(path);
@@ -41,6 +47,22 @@ Read<std::string> read_proc_file(const std::string& path) {
     text.append(block.data(), static_cast<std::size_t>(size));
   }
   return text;
+}
+
+std::string_view poll_task_file(Pid pid, Pid tid, std::string_view name, Descriptor& kept, std::span<char> buffer) {
+  const bool is_new = !kept;
+  if (is_new) kept = open_for_reading(task_path(pid, tid, name));
+  if (!kept) return {};
+  const ssize_t size = pread(kept.get(), buffer.data(), buffer.size(), 0);
+  const int error = size < 0 ? errno : ENODATA;
+  if (size <= 0 || (is_new && !may_keep(kept.get(), Reopening::Cheap))) kept = Descriptor();
+  if (size > 0) return {buffer.data(), static_cast<std::size_t>(size)};
+  errno = error;
+  return {};
+}
+
+bool process_exists(Pid pid) {
+  return pid > 0 && std::in_range<pid_t>(pid) && (getpgid(static_cast<pid_t>(pid)) >= 0 || errno == EACCES);
 }
 
 std::string_view take_line(std::string_view& text) {
@@ -86,15 +108,49 @@ std::vector<Pid> ids_in(const std::string& folder) {
   for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
     if (const std::uint64_t id = to_number(entry->path().filename().native())) ids.push_back(static_cast<Pid>(id));
   }
+  note_failed_open(error.value());
   return ids;
 }
 
 std::vector<Pid> thread_ids(Pid pid) { return ids_in(proc_path(pid, "task")); }
 
-std::vector<Pid> child_ids(Pid pid) {
+std::optional<Pid> parent_of(Pid pid) {
+  const std::string stat = read_proc_file(proc_path(pid, "stat")).value_or("");
+  std::string_view fields = fields_after_name(stat);
+  take_word(fields);
+  return fields.empty() ? std::nullopt : std::optional(static_cast<Pid>(to_number(take_word(fields))));
+}
+
+std::optional<std::vector<Pid>> listed_children(Pid pid) {
   std::string ids;
-  for (const Pid tid : thread_ids(pid)) ids += read_proc_file(task_path(pid, tid, "children")).value_or("");
-  return to_ids(ids);
+  bool is_listed = false;
+  for (const Pid tid : thread_ids(pid)) {
+    const Read<std::string> list = read_proc_file(task_path(pid, tid, "children"));
+    is_listed = is_listed || list.has_value();
+    ids += list.value_or("");
+  }
+  return is_listed || !process_exists(pid) ? std::optional(to_ids(ids)) : std::nullopt;
+}
+
+std::vector<ProcessTree::Birth> all_processes() {
+  std::vector<ProcessTree::Birth> processes;
+  for (const Pid pid : ids_in("/proc")) {
+    if (const std::optional<Pid> parent = parent_of(pid)) processes.push_back({pid, *parent});
+  }
+  return processes;
+}
+
+std::vector<Pid> children_among(std::span<const ProcessTree::Birth> processes, Pid parent) {
+  std::vector<Pid> children;
+  for (const ProcessTree::Birth& process : processes) {
+    if (process.parent == parent) children.push_back(process.pid);
+  }
+  return children;
+}
+
+std::vector<Pid> child_ids(Pid pid) {
+  std::optional<std::vector<Pid>> listed = listed_children(pid);
+  return listed ? std::move(*listed) : children_among(all_processes(), pid);
 }
 
 std::string whole_command_line(Pid tid) {
@@ -106,13 +162,12 @@ std::string whole_command_line(Pid tid) {
 
 std::string command_line_of(Pid tid) { return for_message(whole_command_line(tid)); }
 
+bool has_memory(Pid pid, Pid tid) { return to_number(read_proc_file(task_path(pid, tid, "statm")).value_or("")) != 0; }
+
 Pid live_thread(Pid pid) {
-  const auto has_memory = [&](Pid tid) {
-    return to_number(read_proc_file(task_path(pid, tid, "statm")).value_or("")) != 0;
-  };
-  if (has_memory(pid)) return pid;
+  if (has_memory(pid, pid)) return pid;
   const std::vector<Pid> tids = thread_ids(pid);
-  const auto live = std::find_if(tids.begin(), tids.end(), has_memory);
+  const auto live = std::find_if(tids.begin(), tids.end(), [&](Pid tid) { return has_memory(pid, tid); });
   return live == tids.end() ? pid : *live;
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -8,6 +10,7 @@
 #include "base/result.h"
 #include "platform/posix/descriptor.h"
 #include "platform/posix/number.h"
+#include "target/host.h"
 #include "target/native_view.h"
 #include "target/target.h"
 
@@ -19,8 +22,16 @@ std::string task_path(Pid pid, Pid tid, std::string_view name);
 
 Descriptor open_for_reading(const std::string& path);
 
-// Fails with Denied or ProcessGone.
+// Fails with Denied, or else with ProcessGone. That is also the answer if /proc hides the process, or if we have no
+// descriptor left: `process_exists` and `DescriptorShortage` tell those apart.
 Read<std::string> read_proc_file(const std::string& path);
+
+// The start of a thread's file that is read again and again. `kept` holds it open in between, if there is room.
+// Empty, with errno set, if it cannot be read.
+std::string_view poll_task_file(Pid pid, Pid tid, std::string_view name, Descriptor& kept, std::span<char> buffer);
+
+// Whether a process or a thread has this id, if only a zombie. It needs neither /proc nor any permission.
+bool process_exists(Pid pid);
 
 // Removes the first line from `text`, with its end.
 std::string_view take_line(std::string_view& text);
@@ -40,11 +51,25 @@ std::string_view fields_after_name(std::string_view stat);
 std::vector<Pid> ids_in(const std::string& folder);
 
 std::vector<Pid> thread_ids(Pid pid);
+std::optional<Pid> parent_of(Pid pid);
+
+// From the `children` files of its threads. Nothing if the process is hidden, or the kernel was built without
+// CONFIG_PROC_CHILDREN.
+std::optional<std::vector<Pid>> listed_children(Pid pid);
+
+// Every process that /proc shows, with its parent. It takes a read for each.
+std::vector<ProcessTree::Birth> all_processes();
+std::vector<Pid> children_among(std::span<const ProcessTree::Birth> processes, Pid parent);
+
+// By the quicker of those two ways that works.
 std::vector<Pid> child_ids(Pid pid);
 
 // With spaces between the arguments. The second is cut to a length fit for a message.
 std::string whole_command_line(Pid tid);
 std::string command_line_of(Pid tid);
+
+// False for a thread that has ended, or is about to.
+bool has_memory(Pid pid, Pid tid);
 
 // A thread through which the process's memory can be reached: the first, unless that has ended before the others.
 Pid live_thread(Pid pid);

@@ -14,6 +14,7 @@
 #include <filesystem>
 #include <system_error>
 
+#include "platform/linux/descriptors.h"
 #include "platform/linux/procfs.h"
 #include "platform/platform.h"
 #include "platform/posix/files.h"
@@ -27,7 +28,10 @@ constexpr int kOnlyName = O_PATH | O_CLOEXEC;
 // Linux gives up on a `..` under a root if anything on the machine is renamed or mounted meanwhile.
 constexpr int kMaxTries = 64;
 
-tl::unexpected<std::string> last_error() { return tl::make_unexpected(std::generic_category().message(errno)); }
+tl::unexpected<std::string> last_error() {
+  note_failed_open(errno);
+  return tl::make_unexpected(std::generic_category().message(errno));
+}
 
 bool is_our_root(const Descriptor& folder) {
   struct statx theirs {};
