@@ -10,7 +10,7 @@
 namespace pystack::platform {
 namespace {
 
-// To keep a `stat` file open halves the cost of reading it. Many processes must fit a limit of 1,024 descriptors.
+// To keep a `stat` file open halves the cost of reading it.
 constexpr std::size_t kMaxOpenFiles = 4;
 
 // A `pthread_t` is the address of the thread library's record of the thread, which holds its id: at these offsets
@@ -85,15 +85,9 @@ std::optional<Pid> Threads::identify(Pid own_id, Address handle) {
 
 char Threads::state(Pid tid) {
   const auto key = static_cast<std::uint64_t>(tid);
-  if (!stat_files_.contains(key)) {
-    if (stat_files_.size() == kMaxOpenFiles) stat_files_.clear();
-    stat_files_[key] = open_for_reading(task_path(pid_, tid, "stat"));
-  }
+  if (stat_files_.size() == kMaxOpenFiles && !stat_files_.contains(key)) stat_files_.clear();
   std::array<char, 128> start;  // Reaches past the name, which has at most 64 bytes.
-  const ssize_t size = pread(stat_files_[key].get(), start.data(), start.size(), 0);
-  if (size <= 0) stat_files_.erase(key);
-  const std::string_view fields =
-      fields_after_name({start.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))});
+  const std::string_view fields = fields_after_name(poll_task_file(pid_, tid, "stat", stat_files_[key], start));
   return fields.empty() ? '\0' : fields.front();
 }
 
