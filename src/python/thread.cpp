@@ -52,7 +52,10 @@ bool Thread::read_state() {
                           member(layout.context_version)};
   if (!readable) return false;
   if (state.ident != state_.ident || state.native_id != state_.native_id) {
-    tid_ = memory_.pages().target().thread_id(state.native_id, state.ident);
+    Target& target = memory_.pages().target();
+    tid_ = target.thread_id(state.native_id, state.ident);
+    // Before 3.11 the id comes from the thread library, which erases it when the thread ends.
+    if (tid_ == 0 && state.id == 1 && target.has_ended(target.main_thread())) tid_ = target.main_thread();
     sleeper_ = {};
   }
   state_ = state;
