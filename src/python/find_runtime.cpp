@@ -140,7 +140,7 @@ Result<FoundRuntime> find_runtime(Target& target) {
   } else if (const auto lacks = target.warnings(); !lacks.empty() && found.error().kind != ErrorKind::Unsupported) {
     // Python may well be in the part that is missing.
     return fail(ErrorKind::File,
-                fmt::format("no Python was found in what can be read of the core:\n  {}", fmt::join(lacks, "\n  ")));
+                fmt::format("no Python was found in what can be read:\n  {}", fmt::join(lacks, "\n  ")));
   }
   return found;
 }
