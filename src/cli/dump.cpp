@@ -44,6 +44,7 @@ class Dumps {
       note(added.error());
     for (const Pid pid : options_.pids) add_named(pid);
     for (const std::string& pattern : options_.patterns) add_matching(pattern);
+    for (const std::string& warning : tree_->warnings()) warn(warning);
     if (const Result<void> printed = print(); !printed) note(printed.error());
     return status_;
   }

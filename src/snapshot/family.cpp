@@ -32,7 +32,18 @@ std::vector<Pid> descendants_of(const ProcessTree& tree, Pid pid) {
 Error with_python_descendants(Error error, const ProcessTree& tree, Pid pid) {
   if (error.kind != ErrorKind::NotPython) return error;
   std::vector<Pid> found = descendants_of(tree, pid);
-  std::erase_if(found, [&](Pid member) { return !runs_python(tree, member); });
+  std::optional<Error> refusal;
+  std::erase_if(found, [&](Pid member) {
+    const auto runtime = tree.open(member).and_then([](const auto& target) { return python::find_runtime(*target); });
+    const bool is_unread =
+        !runtime && (runtime.error().kind == ErrorKind::Denied || runtime.error().kind == ErrorKind::File);
+    if (is_unread) refusal = runtime.error();
+    return !runtime;
+  });
+  if (found.empty() && refusal) {
+    error.message += " A descendant may be, but: " + refusal->message;
+    return error;
+  }
   if (found.empty()) {
     error.message += " Nor is any of its descendants. " + how_to_list_pythons();
     return error;
