@@ -8,6 +8,7 @@
 #include "output/collapsed.h"
 #include "output/html.h"
 #include "output/pprof.h"
+#include "output/pyroscope.h"
 #include "output/svg.h"
 #include "output/text.h"
 #include "output/viewers.h"
@@ -26,6 +27,7 @@ constexpr std::array kFormats{
     Entry{{"html", write_html, true}, "html", ".html", ""},
     Entry{{"svg", write_svg}, "flamegraph", ".svg", ""},
     Entry{{"collapsed", write_collapsed}, "raw", ".collapsed", ".folded"},
+    Entry{{"pyroscope", write_pyroscope}, "pyroscope", ".pyroscope.pb.gz", ""},  // Before the shorter `.pb.gz`.
     Entry{{"pprof", write_pprof, true}, "pprof", ".pb.gz", ".pprof"},
     Entry{{"speedscope", write_speedscope, true}, "speedscope", ".speedscope.json", ""},
     Entry{{"firefox", write_firefox, true}, "firefox", ".firefox.json", ""},

@@ -45,7 +45,8 @@ class Writer {
   Writer(const Profile& profile, std::ostream& out)
       : profile_(profile), samples_(ordered_samples(profile)), gzip_(out, samples_.size() > kManyStacks ? 1 : 6) {}
 
-  void write(bool with_sources) {
+  // Gives the size before compression.
+  std::size_t write(bool with_sources) {
     string("");
     write_recording();
     write_samples();
@@ -57,6 +58,7 @@ class Writer {
       drain();
     }
     gzip_.write(buffer_, true);
+    return drained_ + buffer_.size();
   }
 
  private:
@@ -70,6 +72,7 @@ class Writer {
   void drain() {
     if (buffer_.size() < kChunk) return;
     gzip_.write(buffer_, false);
+    drained_ += buffer_.size();
     buffer_.clear();
   }
 
@@ -227,6 +230,7 @@ class Writer {
   std::vector<SampleCount> samples_;
   GzipWriter gzip_;
   std::string buffer_;
+  std::size_t drained_ = 0;
   pbf_writer top_{buffer_};
   std::vector<std::string> strings_;
   tsl::robin_map<std::string, std::uint64_t> string_ids_;
@@ -236,6 +240,10 @@ class Writer {
 }  // namespace
 
 void write_pprof(const Profile& profile, std::ostream& out) { Writer(profile, out).write(false); }
+
+std::size_t write_and_measure_pprof(const Profile& profile, std::ostream& out) {
+  return Writer(profile, out).write(false);
+}
 
 std::string pprof_with_sources(const Profile& profile) {
   std::ostringstream out;
