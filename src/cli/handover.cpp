@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
+#include <utility>
 
 #include "base/text.h"
 #include "cli/exit_status.h"
 #include "platform/platform.h"
+#include "platform/privileges.h"
 
 namespace pystack::cli {
 namespace {
@@ -31,11 +33,13 @@ std::vector<std::string> variables_for(const Recording& recording) {
           fmt::format("PYSTACK_UNTIL={}", std::max(until, from + 1s).count()), "PYSTACK_LABELS=" + labels};
 }
 
-// The command may have moved it.
-void remove_file(const std::string& path) {
+// False if it stays, or if it was gone already: the command may have moved it.
+bool remove_file(const std::string& path) {
+  const platform::WithoutFileCapabilities as_caller;
   std::error_code error;
-  std::filesystem::remove(path, error);
+  const bool removed = std::filesystem::remove(path, error);
   if (error) warn(fmt::format("cannot remove {}: {}.", printable(path), error.message()));
+  return removed;
 }
 
 // A `$1` in single quotes is not the shell's, but perhaps awk's.
@@ -90,16 +94,26 @@ void Handover::add(std::vector<std::string> paths, const Recording& recording) {
     warn(fmt::format("--on-rotate is {} periods behind, and skips {}. The file is kept.", kMostWaiting,
                      printable(path)));
   }
+  skipped.failed = std::exchange(skipped.paths, {});
   keep(std::move(skipped));
 }
 
 void Handover::keep(Period period) {
-  if (options_.most_kept == 0 || period.paths.empty()) return;
-  const std::scoped_lock lock(mutex_);
-  kept_.emplace(period.number, std::move(period.paths));
-  if (kept_.size() <= options_.most_kept) return;
-  for (const std::string& path : kept_.begin()->second) remove_file(path);
-  kept_.erase(kept_.begin());
+  if (!options_.most_kept || (period.paths.empty() && period.failed.empty())) return;
+  const std::size_t most = *options_.most_kept;
+  // Gives the paths that no longer have room.
+  const auto push = [&](Kept& kept, std::vector<std::string> paths) {
+    const std::scoped_lock lock(mutex_);
+    kept.emplace(period.number, std::move(paths));
+    return kept.size() > most ? std::move(kept.extract(kept.begin()).mapped()) : std::vector<std::string>();
+  };
+  for (const std::string& path : push(recent_, std::move(period.paths))) remove_file(path);
+  if (most == 0 || period.failed.empty()) return;
+  for (const std::string& path : push(failed_, std::move(period.failed))) {
+    if (!remove_file(path)) continue;
+    warn(fmt::format("--keep {} removed {}, on which the command of --on-rotate never succeeded.", most,
+                     printable(path)));
+  }
 }
 
 Result<void> Handover::run_command(const std::string& path, std::vector<std::string> variables) {
@@ -124,9 +138,10 @@ void Handover::serve() {
 
     std::erase_if(period.paths, [&](const std::string& path) {
       const Result<void> ran = run_command(path, period.variables);
-      ran ? remove_file(path)
-          : warn(fmt::format("the command of --on-rotate {}. {} is kept.", ran.error().message, printable(path)));
-      return ran.has_value();
+      if (ran) return false;
+      warn(fmt::format("the command of --on-rotate {}. {} is kept.", ran.error().message, printable(path)));
+      period.failed.push_back(path);
+      return true;
     });
     keep(std::move(period));
   }

@@ -17,14 +17,15 @@ namespace pystack::cli {
 struct HandoverOptions {
   std::string command;  // Empty if there is none.
   std::optional<Duration> time_limit;
-  std::size_t most_kept = 0;  // Periods. Zero for all.
+  std::optional<std::size_t> most_kept;  // Periods. Nothing for all.
 };
 
-// Whether the shell command would get the file. Its success costs the file, so one that would not is refused.
+// Whether the shell command would get the file.
 bool gets_the_file(std::string_view command);
 
-// Gives the files of each finished period to the user's command, one at a time and on a thread of its own. A file is
-// removed once the command has succeeded on it, or when it is among the oldest of too many.
+// Gives the files of each finished period to the user's command, one at a time and on a thread of its own. Only
+// `most_kept` removes files, and never one that still waits for its command. Periods whose command failed are counted
+// apart, so that later successes do not push out the only copy.
 class Handover {
  public:
   explicit Handover(HandoverOptions options);
@@ -42,7 +43,9 @@ class Handover {
     std::uint64_t number = 0;
     std::vector<std::string> paths;
     std::vector<std::string> variables;
+    std::vector<std::string> failed{};  // Moved here from `paths`, if the command failed or was skipped.
   };
+  using Kept = std::map<std::uint64_t, std::vector<std::string>>;  // Paths by the period's number.
 
   void serve();
   [[nodiscard]] Result<void> run_command(const std::string& path, std::vector<std::string> variables);
@@ -54,7 +57,8 @@ class Handover {
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<Period> waiting_;
-  std::map<std::uint64_t, std::vector<std::string>> kept_;  // By the period's number.
+  Kept recent_;
+  Kept failed_;
   std::uint64_t periods_ = 0;
   std::optional<Instant> closing_time_;
 

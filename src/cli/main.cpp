@@ -1,6 +1,6 @@
 // The command line's grammar. Each command's work is in a file of its own.
 #include <fmt/format.h>
-#include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/sinks/ostream_sink.h>
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
@@ -19,6 +19,7 @@
 #include "cli/top.h"
 #include "output/formats.h"
 #include "platform/platform.h"
+#include "platform/privileges.h"
 
 namespace pystack::cli {
 namespace {
@@ -26,13 +27,13 @@ namespace {
 constexpr int kSamplesInStall = 4;
 constexpr std::size_t kLongestLabel = 1024;
 
-CLI::Validator positive_integer(const std::string& what) {
-  return must_be(what, [](const std::string& text) {
-    // CLI11 would read a leading zero as octal.
-    return !text.empty() && text.size() < 10 && text[0] != '0' &&
-           text.find_first_not_of("0123456789") == std::string::npos;
-  });
+bool is_positive_integer(const std::string& text) {
+  // CLI11 would read a leading zero as octal.
+  return !text.empty() && text.size() < 10 && text[0] != '0' &&
+         text.find_first_not_of("0123456789") == std::string::npos;
 }
+
+CLI::Validator positive_integer(const std::string& what) { return must_be(what, is_positive_integer); }
 
 CLI::Validator process_id() { return positive_integer("a process id"); }
 
@@ -63,7 +64,12 @@ struct NativeFlags {
     if (!native && !all) return std::nullopt;
     NativeOptions options{all, may_pause, {}};
     if (debuginfod) {
-      TRY_SET(options.fetch_debug_file, platform::debug_file_server());
+      TRY_SET(auto fetch, platform::debug_file_server());
+      // The client reads and writes files that the caller's environment names.
+      options.fetch_debug_file = [fetch = std::move(fetch)](const std::string& build_id) {
+        const platform::WithoutFileCapabilities as_caller;
+        return fetch(build_id);
+      };
     }
     return options;
   }
@@ -151,16 +157,18 @@ std::function<std::optional<int>(const Arguments&)> add_session_options(CLI::App
 void add_long_run_options(CLI::App& command, RecordOptions& options) {
   add_time(command, "--delay", options.session.sampler.delay, "Wait this long before the first sample");
   CLI::Option* rotate = add_time(command, "--rotate", options.period, "Write a new file for each period this long");
-  CLI::Option* handover = command
-                              .add_option("--on-rotate", options.handover.command,
-                                          "Run this shell command on each file, its $1. Success removes the file")
-                              ->type_name("COMMAND")
-                              ->needs(rotate);
+  CLI::Option* handover =
+      command
+          .add_option("--on-rotate", options.handover.command, "Run this shell command on each file, which is its $1")
+          ->type_name("COMMAND")
+          ->needs(rotate);
   add_time(command, "--on-rotate-timeout", options.handover.time_limit, "Kill it after this long (default 30s)")
       ->needs(handover);
-  command.add_option("--keep", options.handover.most_kept, "Leave the files of only the last N periods")
+  command
+      .add_option("--keep", options.handover.most_kept,
+                  "Leave the files of only the last N periods. 0 removes each once --on-rotate has succeeded")
       ->type_name("N")
-      ->check(positive_integer("a count above zero"))
+      ->check(must_be("a count", [](const std::string& text) { return text == "0" || is_positive_integer(text); }))
       ->needs(rotate);
 }
 
@@ -171,7 +179,10 @@ std::optional<std::string> fault_in(const RecordOptions& options) {
     return fmt::format("a stall must last for {} samples to be seen: raise --rate or --stalls", kSamplesInStall);
   }
   if (!gets_the_file(options.handover.command)) {
-    return R"(the command of --on-rotate would not get the file, which its success removes: name it with "$1")";
+    return R"(the command of --on-rotate would not get the file: name it with "$1")";
+  }
+  if (options.handover.most_kept == 0U && options.handover.command.empty()) {
+    return "--keep 0 would remove each file unread: add --on-rotate, or keep more";
   }
   for (const auto& [key, value] : options.session.labels) {
     if (!options.handover.command.empty() && value.find_first_of(",{}") != std::string::npos) {
@@ -331,7 +342,9 @@ std::string name_command(Arguments& arguments) {
 }
 
 void start_logging(int verbosity) {
-  spdlog::set_default_logger(spdlog::stderr_logger_mt("pystack-sample"));
+  // Through std::cerr, which does not block during a recording.
+  const auto sink = std::make_shared<spdlog::sinks::ostream_sink_mt>(std::cerr);
+  spdlog::set_default_logger(std::make_shared<spdlog::logger>("pystack-sample", sink));
   spdlog::set_pattern("%H:%M:%S.%f %v");
   spdlog::set_level(verbosity == 0 ? spdlog::level::off : verbosity == 1 ? spdlog::level::debug : spdlog::level::trace);
 }
@@ -367,6 +380,10 @@ int run(Arguments arguments) {
   }
   if (command == commands.end()) return misuse("name a command first", !program.empty());
   start_logging(verbosity);
+  // File capabilities are for reading live processes, not the files that the caller names.
+  const CLI::Option* core = command->grammar->get_option_no_throw("--core");
+  std::optional<platform::WithoutFileCapabilities> as_caller;
+  if (!starts_program || (core != nullptr && !core->empty())) as_caller.emplace();
   return command->run(program);
 }
 
@@ -375,8 +392,12 @@ int run(Arguments arguments) {
 
 int main(int count, char** arguments) {
   try {
+    pystack::cli::Arguments words(arguments + std::min(count, 1), arguments + count);
+    if (const pystack::Result<void> safe = pystack::platform::limit_privileges(); !safe) {
+      return pystack::cli::report(safe.error(), !pystack::cli::take_program(words).empty());
+    }
     pystack::platform::prepare_descriptors();
-    return pystack::cli::run({arguments + 1, arguments + count});
+    return pystack::cli::run(std::move(words));
   } catch (const std::bad_alloc&) {
     std::cerr << "error: out of memory. Raise the limit of `ulimit -v`, or record in parts with --rotate.\n";
     return pystack::cli::kWeFailed;

@@ -26,7 +26,7 @@ Wrong usage, or a file that cannot be read or written.
 .IP 3
 No such process.
 .IP 4
-Not allowed to read the process.
+Not allowed to read the process, or installed setuid or setgid.
 .IP 5
 Not Python, or a Python that is not supported.
 .IP 125

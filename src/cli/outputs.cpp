@@ -10,6 +10,7 @@
 
 #include "base/text.h"
 #include "cli/output_choice.h"
+#include "platform/privileges.h"
 
 namespace pystack::cli {
 namespace {
@@ -34,6 +35,7 @@ Result<Outputs> Outputs::prepare(const std::vector<std::string>& paths, const st
                 fmt::format("there is no format named {}. Choose from {}.", printable(format_name), list_formats()));
   }
   TRY(has_stdout(paths));
+  const platform::WithoutFileCapabilities as_caller;
   Outputs outputs;
   for (const std::string& path :
        paths.empty() ? std::vector{unused_path({}, named ? *named : *format_named("html"))} : paths) {
@@ -92,8 +94,15 @@ Result<void> Outputs::write_one(Output& output, const Profile& profile) {
 }
 
 Result<void> Outputs::write(const Profile& profile) {
+  const platform::WithoutFileCapabilities as_caller;
+  // Files go first, since the reader of a stream may keep us waiting.
+  std::vector<Output*> in_order;
+  std::vector<Output*> streams;
+  for (Output& output : outputs_) (platform::can_be_rewritten(output.path) ? in_order : streams).push_back(&output);
+  in_order.insert(in_order.end(), streams.begin(), streams.end());
   Result<void> outcome;
-  for (Output& output : outputs_) {
+  for (Output* next : in_order) {
+    Output& output = *next;
     Result<void> written = write_one(output, profile);
     if (written) continue;
     std::error_code ignored;

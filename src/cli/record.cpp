@@ -27,7 +27,7 @@ class Recorder {
       : options_(options), outputs_(std::move(outputs)), session_(with_stall_report(options.session), outputs_) {}
 
   int run() {
-    return session_.run([&](Sampler& sampler) {
+    const int status = session_.run([&](Sampler& sampler) {
       start_ = sampler.start();
       if (options_.period) handover_.emplace(options_.handover);
       sample(sampler);
@@ -40,6 +40,8 @@ class Recorder {
       });
       return written;
     });
+    session_.end(status);
+    return status;
   }
 
  private:

@@ -38,6 +38,15 @@ int Session::run(const std::function<Result<void>(Sampler&)>& sample) {
   return status != 0 ? status : our_status;
 }
 
+void Session::end(int status, const std::function<void()>& job) {
+  supervisor_->wait_for_readers(
+      [&] {
+        job();
+        messages_.finish();
+      },
+      status);
+}
+
 Profile Session::named_and_filtered(Take take) const {
   take.name_native_frames();
   return options_.filter.empty() ? std::move(take.profile) : filtered(take.profile, options_.filter);

@@ -7,6 +7,7 @@
 
 #include "cli/outputs.h"
 #include "cli/source_finder.h"
+#include "cli/text_queue.h"
 #include "profile/filter.h"
 #include "profile/regroup.h"
 #include "sampler/sampler.h"
@@ -35,6 +36,11 @@ class Session {
   // Attaches or launches, calls `sample`, and waits for a launched command. Gives the exit status.
   int run(const std::function<Result<void>(Sampler&)>& sample);
 
+  // The last call. Waits until `job` is done and our messages are read; after a signal, this process may end here
+  // instead, with `status`.
+  void end(
+      int status, const std::function<void()>& job = [] {});
+
   [[nodiscard]] platform::Supervisor& supervisor() { return *supervisor_; }
   [[nodiscard]] Follower& follower() { return follower_; }
   [[nodiscard]] const Profile& profile() const { return profile_; }
@@ -44,6 +50,7 @@ class Session {
   Result<void> write(Profile profile, Outputs& outputs) const;
 
  private:
+  QueuedStderr messages_;
   SessionOptions options_;
   std::unique_ptr<ProcessTree> tree_ = platform::process_tree();
   std::unique_ptr<platform::Supervisor> supervisor_ = platform::supervisor();

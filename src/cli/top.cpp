@@ -27,18 +27,34 @@ class Top {
   Top(const TopOptions& options, const Outputs& outputs)
       : options_(options), view_(options.choice), session_(with_census(options.session), outputs) {}
 
+  ~Top() { snapshots_.close(); }
+
   int run() {
+    int status = show();
+    session_.end(status, [&] {
+      terminal_.reset();
+      if (!printing_.valid()) return;
+      printing_.get();
+      if (printed_ || reader_has_left_) return;
+      const int failure = report(printed_.error(), !options_.session.command.empty());
+      if (status == 0) status = failure;
+    });
+    return status;
+  }
+
+ private:
+  int show() {
     const bool with_command = !options_.session.command.empty();
     Result<std::unique_ptr<platform::Terminal>> terminal = platform::take_terminal();
     if (!terminal) return report(terminal.error(), with_command);
     terminal_ = std::move(*terminal);
     if (terminal_) return session_.run([&](Sampler& sampler) { return show_screens(sampler); });
-    const auto output = platform::prepare_output("-");
+    auto output = platform::prepare_output("-");
     if (!output) return report(output.error(), with_command);
-    return session_.run([&](Sampler& sampler) { return print_snapshots(sampler, **output); });
+    stdout_ = std::move(*output);
+    return session_.run([&](Sampler& sampler) { return print_snapshots(sampler); });
   }
 
- private:
   SessionOptions with_census(SessionOptions options) {
     options.sampler.tell_threads_apart = true;
     options.sampler.after_sample = [this](const PythonProcess& process) { census_.after_sample(process); };
@@ -107,29 +123,34 @@ class Top {
     return {};
   }
 
-  // False once `out` takes no more.
-  bool print_snapshot(std::ostream& out) {
+  // False once stdout takes no more.
+  bool print_snapshot() {
     update();
-    session_.supervisor().run_interruptibly([&] {
-      out << top::plain_snapshot(view_.scene(), options_.rows) << '\n' << std::flush;
-      reader_has_left_ = !out && errno == EPIPE;
-    });
-    return out.good();
+    return snapshots_.push(top::plain_snapshot(view_.scene(), options_.rows) + '\n');
   }
 
-  Result<void> print_snapshots(Sampler& sampler, platform::OutputFile& output) {
-    const Result<void> printed = output.write([&](std::ostream& out) {
-      next_update_ = now() + interval_;
-      while (sampler.run_until(std::min(next_update_, now() + kFirstScreenAfter))) {
-        if (session_.supervisor().take_request_to_write()) {
-          if (const Result<std::string> saved = save(); !saved) warn(saved.error().message);
-        }
-        if (now() >= next_update_ && !print_snapshot(out)) return;
-      }
-      if (session_.profile().recording.ticks > view_.scene().recording.ticks && has_samples()) print_snapshot(out);
+  void write_snapshots(std::ostream& out) {
+    snapshots_.serve([&](std::string_view text) {
+      out << text << std::flush;
+      reader_has_left_ = !out && errno == EPIPE;
+      return out.good();
     });
-    TRY(finish());
-    return reader_has_left_ ? Result<void>() : printed;
+  }
+
+  Result<void> print_snapshots(Sampler& sampler) {
+    printing_ = platform::run_in_background(
+        [this] { printed_ = stdout_->write([this](std::ostream& out) { write_snapshots(out); }); });
+    next_update_ = now() + interval_;
+    bool is_read = true;
+    while (is_read && sampler.run_until(std::min(next_update_, now() + kFirstScreenAfter))) {
+      if (session_.supervisor().take_request_to_write()) {
+        if (const Result<std::string> saved = save(); !saved) warn(saved.error().message);
+      }
+      if (now() >= next_update_) is_read = print_snapshot();
+    }
+    if (session_.profile().recording.ticks > view_.scene().recording.ticks && has_samples()) print_snapshot();
+    snapshots_.close();
+    return finish();
   }
 
   [[nodiscard]] bool has_samples() const { return session_.profile().sample_count() > 0; }
@@ -157,7 +178,13 @@ class Top {
   Instant next_update_;
   Duration last_cost_{};
   bool has_begun_ = false;
+
+  // The rest belong to the thread that prints plain snapshots, until `printing_` is done.
+  TextQueue snapshots_;
+  std::unique_ptr<platform::OutputFile> stdout_;
+  Result<void> printed_;
   bool reader_has_left_ = false;
+  std::future<void> printing_;
 };
 
 }  // namespace

@@ -43,6 +43,10 @@ class Supervisor : public Clock {
   // had one and the job has taken some seconds, the user is told that the next one ends this process.
   virtual void run_interruptibly(const std::function<void()>& job) = 0;
 
+  // Runs the program's last job, which waits until our output has been read. Nothing is at stake any more, so one
+  // signal, now or earlier, is enough: if the job is then not done soon, this process ends with `status`.
+  virtual void wait_for_readers(const std::function<void()>& job, int /*status*/) { run_interruptibly(job); }
+
   // Whether the user has asked, since the last call, for what was sampled so far: by SIGUSR1.
   virtual bool take_request_to_write() = 0;
 

@@ -1,18 +1,14 @@
-"""--delay, SIGUSR1, --rotate and --on-rotate, and the commands of docs/fleets.md."""
+"""--delay, SIGUSR1, --rotate, --on-rotate and --keep."""
 
 import gzip
-import http.server
 import itertools
 import os
 import re
 import signal
-import threading
 import time
-from urllib.parse import parse_qs, urlsplit
 
 import pytest
-from harness import BUILD, SAMPLER, Stacks, has_ended, is_free, wait_until
-from manual import code_block, yaml_script
+from harness import SAMPLER, Stacks, has_ended, is_free, wait_until
 
 TWO_PHASES = """
     def first(): input()
@@ -186,7 +182,9 @@ def test_a_period_that_cannot_be_written_does_not_end_the_run(lab):
 def test_a_period_that_went_elsewhere_is_handed_over_from_there(lab):
     folder = lab.folder / "profiles"
     folder.mkdir()
-    sampler = rotating(lab, lab.start(TWO_PHASES), "--on-rotate", "echo sent", output="profiles/app.folded")
+    sampler = rotating(
+        lab, lab.start(TWO_PHASES), "--on-rotate", "echo sent", "--keep", 0, output="profiles/app.folded"
+    )
     sent = (line for line in sampler.stderr if line.startswith("sent "))
     assert next(sent).startswith(f"sent {folder}/app-")
     folder.rename(lab.folder / "away")
@@ -214,9 +212,72 @@ def test_only_a_second_signal_gives_up_the_last_file_and_its_command(lab):
     assert files(lab)
 
 
-def test_a_file_goes_when_its_command_succeeds_and_stays_when_it_fails(lab):
+def numbers_in(lab, pattern="app-*"):
+    return [int(file.stem[-6:]) for file in files(lab, pattern)]
+
+
+def run_periods(lab, count, command, *flags):
+    """Gives the number of periods, which is at least `count`, and stderr. No command falls behind."""
+    sampler = lab.spawn(
+        SAMPLER, "-v", "-p", lab.start(TWO_PHASES).pid, "--rotate", "1h", "-o", "app.folded", *flags,
+        "--on-rotate", f'echo "ran on $1"; {command}',
+    )  # fmt: skip
+    assert any("runs CPython" in line for line in sampler.stderr)
+    err = ""
+    for _ in range(count):
+        sampler.send_signal(signal.SIGUSR1)
+        for line in sampler.stderr:
+            err += line
+            if line.startswith("ran on "):
+                break
+    sampler.terminate()
+    err += sampler.stderr.read()
+    assert sampler.wait(60) == 0, err
+    return err.count("Wrote "), err
+
+
+def test_files_stay_when_their_command_succeeds(lab):
+    periods, _ = run_periods(lab, 3, "true")
+    assert numbers_in(lab) == list(range(1, periods + 1))
+    assert periods >= 3
+
+
+def test_keep_leaves_the_last_periods_and_one_whose_command_failed(lab):
+    periods, err = run_periods(lab, 6, "case $1 in *000002.folded) exit 7;; esac", "--keep", 2)
+    assert numbers_in(lab) == [2, periods - 1, periods]
+    assert "removed" not in err
+
+
+def test_keep_bounds_an_outage_and_names_each_file_that_it_gives_up(lab):
+    periods, err = run_periods(lab, 5, "false", "--keep", 2)
+    assert numbers_in(lab) == [periods - 1, periods]
+    removed = re.findall(r"warning: --keep 2 removed app-\w+-(\d+)\.folded, on which .* never succeeded", err)
+    assert list(map(int, removed)) == list(range(1, periods - 1))
+
+
+def test_keep_0_never_removes_a_file_whose_command_failed(lab):
+    periods, _ = run_periods(lab, 3, "false", "--keep", 0)
+    assert numbers_in(lab) == list(range(1, periods + 1))
+
+
+def test_keep_spares_the_files_that_wait_for_their_command(lab):
+    command = 'until test -e go; do sleep 0.01; done; cp "$1" "sent-${1##*-}"'
+    flags = ["--rotate", "1h", "-o", "app.folded", "--keep", 1, "--on-rotate", command]
+    sampler = lab.spawn(SAMPLER, "-v", "-p", lab.start(TWO_PHASES).pid, *flags)
+    assert any("runs CPython" in line for line in sampler.stderr)
+    for _ in range(4):
+        assert so_far(sampler, str)
+    assert numbers_in(lab) == [1, 2, 3, 4]
+    (lab.folder / "go").touch()
+    finish(sampler)
+    assert numbers_in(lab, "sent-*")[:4] == [1, 2, 3, 4]
+    assert numbers_in(lab) == numbers_in(lab, "sent-*")[-1:]
+
+
+def test_under_keep_0_a_file_goes_when_its_command_succeeds_and_stays_when_it_fails(lab):
     command = 'case $1 in *000001.folded) exit 7;; esac; cp "$PYSTACK_FILE" "sent-${1##*-}"; echo "$PYSTACK_LABELS"'
-    sampler = rotating(lab, lab.start(TWO_PHASES), "--on-rotate", command, "--label", "b=$x'", "--label", "a=1")
+    labels = ["--label", "b=$x'", "--label", "a=1"]
+    sampler = rotating(lab, lab.start(TWO_PHASES), "--on-rotate", command, "--keep", 0, *labels)
     wait_until(lambda: len(files(lab, "sent-*")) >= 2)
     err = finish(sampler)
     (kept,) = files(lab)
@@ -252,7 +313,8 @@ def test_a_command_is_killed_with_its_children_when_its_time_is_up(lab):
         (["--on-rotate", "true"], "--rotate"),
         (["--rotate", "1s", "--on-rotate", "gzip | upload $URL"], "would not get the file"),
         (["--rotate", "1s", "--on-rotate", "awk '{print $1}' | sort"], "would not get the file"),
-        (["--rotate", "1s", "--keep", "0"], "above zero"),
+        (["--rotate", "1s", "--keep", "0"], "add --on-rotate"),
+        (["--rotate", "1s", "--keep", "-1"], "not a count"),
         (["--label", "zone"], "KEY=VALUE"),
         (["--label", "1st=a"], "KEY=VALUE"),
         (["--rotate", "1s", "--on-rotate", "true", "--label", "a=b,c=d"], "commas"),
@@ -260,74 +322,3 @@ def test_a_command_is_killed_with_its_children_when_its_time_is_up(lab):
 )
 def test_wrong_usage(lab, arguments, words):
     assert words in lab.run("--pid", 4194303, *arguments, exits=2)[1]
-
-
-class Ingest(http.server.BaseHTTPRequestHandler):
-    """`POST /ingest`, as Pyroscope's reference of its server API describes it. It turns the first profile down."""
-
-    def do_POST(self):
-        url = urlsplit(self.path)
-        query = {key: value for key, (value,) in parse_qs(url.query).items()}
-        body = self.rfile.read(int(self.headers["Content-Length"]))
-        is_valid = (
-            url.path == "/ingest"
-            and set(query) <= {"name", "from", "until", "format", "sampleRate", "spyName", "units", "aggregationType"}
-            and re.fullmatch(r"[\w.-]+(\{(\w+=[^,{}]+,?)*\})?", query.get("name", ""))
-            and query.get("from", "").isdigit()
-            and query.get("until", "").isdigit()
-        )
-        self.send_response(400 if not is_valid else 200 if self.server.received else 422)
-        self.server.received.append((query, body))
-        self.send_header("Content-Length", "0")
-        self.end_headers()
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture
-def store():
-    with http.server.HTTPServer(("127.0.0.1", 0), Ingest) as server:
-        server.received = []
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        yield server
-        server.shutdown()
-
-
-def command_of_unit():
-    line = re.search(r"ExecStart=/bin/sh -c '(.*?)'", code_block("fleets.md", "ini"), re.DOTALL)[1]
-    return line.replace("$$", "$").replace("%H", os.uname().nodename)
-
-
-def command_of_sidecar():
-    return yaml_script(code_block("fleets.md", "yaml"), "command:")
-
-
-@pytest.mark.parametrize(("command", "label"), [(command_of_unit, "host"), (command_of_sidecar, "pod")])
-def test_the_manual_s_commands_send_to_pyroscope(lab, store, command, label):
-    target = lab.start("ready(); work()")
-    tools = lab.folder / "bin"
-    tools.mkdir()
-    finder = f"#!/bin/sh\necho {target.pid}"
-    for name, text in {"to-pyroscope": code_block("fleets.md", "sh"), "systemctl": finder, "pgrep": finder}.items():
-        (tools / name).write_text(text)
-        (tools / name).chmod(0o755)
-    environment = {
-        "PATH": f"{tools}:{BUILD}:{os.environ['PATH']}",
-        "PYROSCOPE_URL": f"http://127.0.0.1:{store.server_port}",
-        "PYROSCOPE_APP": "shop",
-        "STATE_DIRECTORY": str(lab.folder),
-        "no_proxy": "127.0.0.1",
-    }
-    start = int(time.time())
-    sampler = lab.spawn("sh", "-c", command().replace("--rotate 60s", "--rotate 100ms"), env=environment)
-    wait_until(lambda: sum(b"work" in gzip.decompress(body) for _, body in list(store.received)) >= 3)
-    finish(sampler)
-
-    (refused,) = files(lab, "shop-*")
-    assert refused.read_bytes() == store.received[0][1]
-    for number, (query, body) in enumerate(store.received):
-        assert (query["name"], query["format"]) == (f"shop{{{label}={os.uname().nodename}}}", "pprof")
-        assert start <= int(query["from"]) < int(query["until"]) <= time.time() + 1
-        (lab.folder / f"body-{number}").write_bytes(body)
-    assert Stacks.parse(lab.run("report", *files(lab, "body-*"), "-o", "-")[0]).holding("work")

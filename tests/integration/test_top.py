@@ -1,14 +1,16 @@
 """The live view, under tmux and through a pipe."""
 
+import ctypes
 import os
 import re
 import shlex
 import signal
+import struct
 import subprocess
 import time
 
 import pytest
-from harness import SAMPLER, is_free, on, wait_for_state, wait_until
+from harness import ON_AARCH64, SAMPLER, is_free, on, wait_for_state, wait_until
 
 TWO_THREADS = """
     def crunch():
@@ -152,7 +154,15 @@ def test_it_follows_the_size_of_the_window(lab, window):
 
 @pytest.mark.parametrize(
     ("ending", "status"),
-    [("C-c", 0), ("C-\\", 131), (signal.SIGTERM, 0), (signal.SIGHUP, 0), (signal.SIGABRT, 134), (None, 0)],
+    [
+        ("C-c", 0),
+        ("C-\\", 0),
+        (signal.SIGTERM, 0),
+        (signal.SIGHUP, 0),
+        (signal.SIGABRT, 0),
+        (signal.SIGRTMIN, 0),
+        (None, 0),
+    ],
 )
 def test_every_ending_puts_the_terminal_back(lab, window, ending, status):
     target = lab.start("ready(); block()")
@@ -201,11 +211,18 @@ def test_a_command_s_output_waits_for_the_end_of_the_view(lab, window):
     window.wait_for("belated")
 
 
-def test_a_command_s_output_is_shown_if_we_crash(lab, window):
+def abort_from_within(pid):
+    """Queues a SIGABRT that names the process itself as its sender, as one from `abort` does."""
+    rt_sigqueueinfo, si_queue = 138 if ON_AARCH64 else 129, -1
+    info = struct.pack("iii4xi108x", signal.SIGABRT, 0, si_queue, pid)
+    assert ctypes.CDLL(None).syscall(rt_sigqueueinfo, pid, signal.SIGABRT, info) == 0
+
+
+def test_a_crash_puts_the_terminal_back_and_shows_a_command_s_output(lab, window):
     (lab.folder / "job.py").write_text("import time\nprint('early', flush=True)\ndef linger(): time.sleep(5)\nlinger()")
     pid = window.top("--", lab.python, lab.folder / "job.py")
     assert "early" not in window.wait_for("linger")
-    os.kill(pid, signal.SIGABRT)
+    abort_from_within(pid)
     assert window.status() == 134
     window.wait_for("early")
 

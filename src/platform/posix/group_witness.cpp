@@ -8,6 +8,7 @@
 #include <array>
 #include <csignal>
 
+#include "platform/posix/signals.h"
 #include "platform/posix/system.h"
 
 namespace pystack::platform {
@@ -43,6 +44,7 @@ GroupWitness::GroupWitness() {
   socket_ = Descriptor(ends[0]);
   fcntl(ends[0], F_SETFD, FD_CLOEXEC);
   const Descriptor theirs(ends[1]);
+  const SignalsHeld held;  // The child keeps them blocked, so that it can be asked about any.
   pid_ = fork();
   if (pid_ != 0) return;
   close(ends[0]);

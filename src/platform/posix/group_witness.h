@@ -8,7 +8,7 @@ namespace pystack::platform {
 
 // Tells a signal sent to our whole process group, which a launched command has got as well, from one sent to us
 // alone, which we must pass on. Nothing in a signal says which it was, so an idle child of ours in the group is asked
-// whether it got one too. Create it while the signals in question are blocked. It ends when we do.
+// whether it got one too. It ends when we do.
 class GroupWitness {
  public:
   GroupWitness();

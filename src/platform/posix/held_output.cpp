@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 
+#include <future>
+
 #include "platform/posix/system.h"
 
 namespace pystack::platform {
@@ -25,19 +27,27 @@ HeldOutput::~HeldOutput() {
   pass_on();
 }
 
-void HeldOutput::spill() {
+void HeldOutput::restore_streams() {
   for (std::size_t stream = 0; stream < streams_.size(); ++stream) {
     if (streams_.at(stream)) dup2(streams_.at(stream).get(), static_cast<int>(stream));
   }
+}
+
+void HeldOutput::spill() {
+  restore_streams();
   pass_on();
 }
 
 void HeldOutput::release() {
   if (relay_.joinable()) return;
-  spill();
-  relay_ = std::thread([this] {
+  restore_streams();
+  std::packaged_task<void()> first_pass([this] { pass_on(); });
+  const std::future<void> printed = first_pass.get_future();
+  relay_ = std::thread([this, first_pass = std::move(first_pass)]() mutable {
+    first_pass();
     for (; !is_ending_; std::this_thread::sleep_for(std::chrono::milliseconds(20))) pass_on();
   });
+  printed.wait_for(std::chrono::seconds(1));
 }
 
 // Only up to the present end, since a command may print faster than the terminal shows.

@@ -18,13 +18,15 @@ class HeldOutput {
   HeldOutput& operator=(const HeldOutput&) = delete;
   ~HeldOutput();
 
-  // Gives us our streams back, prints what was held, and goes on passing on what comes.
+  // Gives us our streams back, prints what was held, and goes on passing on what comes. It waits at most a second for
+  // the terminal.
   void release();
 
   // Gives us our streams back and prints what was held. A signal handler may call it.
   void spill();
 
  private:
+  void restore_streams();
   void pass_on();
 
   File store_;

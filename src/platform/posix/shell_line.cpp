@@ -2,17 +2,22 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/ioctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <atomic>
+#include <cerrno>
 #include <csignal>
+#include <cstring>
+#include <iostream>
 #include <thread>
 
 #include "platform/platform.h"
 #include "platform/posix/spawn.h"
 #include "platform/posix/sudo.h"
 #include "platform/posix/system.h"
+#include "platform/privileges.h"
 
 namespace pystack::platform {
 namespace {
@@ -21,19 +26,33 @@ constexpr auto kLookPeriod = std::chrono::milliseconds(10);
 
 std::atomic<pid_t> running_group;
 
+// What the commands print goes through `std::cerr`, so that a stderr which nobody reads does not hold them up. The
+// pipe is never closed, since a command may leave a child behind.
+std::array<int, 2> output{-1, -1};
+
+void pass_on_output() {
+  int size = 0;
+  if (ioctl(output[0], FIONREAD, &size) != 0 || size <= 0) return;
+  std::string text(static_cast<std::size_t>(size), '\0');
+  const ssize_t count = read(output[0], text.data(), text.size());
+  if (count > 0) std::cerr.write(text.data(), count);
+}
+
 bool prepare_child(const std::optional<User>& user) {
   sigset_t none;
   sigemptyset(&none);
   const int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
   return nothing >= 0 && setpgid(0, 0) == 0 && dup2(nothing, STDIN_FILENO) >= 0 &&
-         dup2(STDERR_FILENO, STDOUT_FILENO) >= 0 && (!user || become(*user)) && end_with_parent() &&
-         sigprocmask(SIG_SETMASK, &none, nullptr) == 0;
+         dup2(output[1], STDOUT_FILENO) >= 0 && dup2(output[1], STDERR_FILENO) >= 0 && (!user || become(*user)) &&
+         end_with_parent() && sigprocmask(SIG_SETMASK, &none, nullptr) == 0;
 }
 
 // Nothing if it still runs at the deadline.
 std::optional<int> status_of(pid_t child, Instant deadline) {
   for (int status = 0; std::chrono::steady_clock::now() < deadline; std::this_thread::sleep_for(kLookPeriod)) {
-    if (waitpid(child, &status, WNOHANG) == child) return status;
+    const bool has_ended = waitpid(child, &status, WNOHANG) == child;
+    pass_on_output();
+    if (has_ended) return status;
   }
   return std::nullopt;
 }
@@ -49,6 +68,10 @@ Result<void> run_shell_line(const std::string& line, const std::string& argument
   std::vector<std::string> command{"/usr/bin/env"};
   command.insert(command.end(), variables.begin(), variables.end());
   command.insert(command.end(), {"/bin/sh", "-c", line, "sh", argument});
+  if (output[0] < 0 && !open_pipe(output)) {
+    return fail(ErrorKind::CommandNotRunnable, fmt::format("could not be started ({})", std::strerror(errno)));
+  }
+  const WithoutFileCapabilities as_caller;
   const Instant deadline = std::chrono::steady_clock::now() + limit;
   const Result<Pid> spawned = spawn(std::move(command), [user = sudo_caller()] { return prepare_child(user); });
   if (!spawned) return fail(spawned.error().kind, fmt::format("could not be started ({})", spawned.error().message));
@@ -60,6 +83,7 @@ Result<void> run_shell_line(const std::string& line, const std::string& argument
   running_group = 0;
   if (!status) {
     waitpid(child, nullptr, 0);
+    pass_on_output();
     return fail(ErrorKind::CommandNotRunnable,
                 fmt::format("was killed after {:.3g} s", std::chrono::duration<double>(limit).count()));
   }

@@ -1,19 +1,22 @@
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
 #include <csignal>
+#include <exception>
 #include <future>
+#include <iostream>
 #include <map>
 #include <optional>
 
 #include "platform/platform.h"
+#include "platform/posix/faults.h"
 #include "platform/posix/group_witness.h"
 #include "platform/posix/shell_line.h"
 #include "platform/posix/spawn.h"
 #include "platform/posix/sudo.h"
 #include "platform/posix/system.h"
+#include "platform/privileges.h"
 
 namespace pystack::platform {
 namespace {
@@ -25,26 +28,42 @@ constexpr Duration kSignalPeriod = 2ms;
 // A signal that is sent to us and then to our group comes twice, and the second may come after the witness has had
 // its own: a group's members are signalled one by one. For this long, the next such signal is that echo.
 constexpr Duration kEchoPeriod = 1s;
+// A fault that another thread's handler has noted does not wake this one.
+constexpr Duration kFaultPeriod = 200ms;
+// How long the readers of our output get once a signal has come.
+constexpr Duration kReaderGrace = 1s;
 
 bool is_ignored(int signal) {
   struct sigaction action {};
   return sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
 }
 
-// Our stderr may be what is stuck.
-void say_if_there_is_room(std::string_view text) {
-  pollfd room{STDERR_FILENO, POLLOUT, 0};
-  if (poll(&room, 1, 0) > 0) std::ignore = write(STDERR_FILENO, text.data(), text.size());
+// The signals whose default action ends a process, less the faults and those that the supervisor has other uses for.
+std::vector<int> other_fatal_signals() {
+  std::vector<int> signals{SIGHUP, SIGQUIT, SIGUSR2, SIGALRM, SIGVTALRM, SIGPROF, SIGXCPU};
+#ifdef __linux__
+  signals.insert(signals.end(), {SIGIO, SIGPWR, SIGSTKFLT});
+  for (int signal = SIGRTMIN; signal <= SIGRTMAX; ++signal) signals.push_back(signal);
+#else
+  signals.push_back(SIGEMT);
+#endif
+  return signals;
 }
 
-// Signals stay blocked and are taken by the sleep itself, so no handler runs and none can race.
+// Only these may cut a write short. Others, such as SIGXCPU and those of timers, repeat without anybody's wish.
+bool asks_to_end(int signal) { return signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT; }
+
+// Signals stay blocked and are taken by the sleep itself, so that none can race. Only the faults have a handler.
 class PosixSupervisor final : public Supervisor {
  public:
   PosixSupervisor() : children_were_ignored_(is_ignored(SIGCHLD)) {
     std::signal(SIGCHLD, [](int) {});  // macOS drops a signal that it would ignore, even if that is blocked.
     sigemptyset(&awaited_);
     for (const int signal : {SIGINT, SIGTERM, SIGUSR1}) sigaddset(&awaited_, signal);
-    if (!is_ignored(SIGHUP)) sigaddset(&awaited_, SIGHUP);  // As under nohup.
+    for (const int signal : other_fatal_signals()) {
+      if (!is_ignored(signal)) sigaddset(&awaited_, signal);  // As SIGHUP is under nohup.
+    }
+    catch_faults();
     sigset_t blocked = awaited_;
     for (const int signal : {SIGCHLD, SIGPIPE, SIGXFSZ}) sigaddset(&blocked, signal);  // Writes fail instead.
     sigprocmask(SIG_BLOCK, &blocked, &mask_before_);
@@ -58,11 +77,16 @@ class PosixSupervisor final : public Supervisor {
     setrlimit(RLIMIT_NOFILE, &most);
   }
 
+  // The message about an exception may block, and a signal must then end us.
+  ~PosixSupervisor() override {
+    if (std::uncaught_exceptions() > 0) sigprocmask(SIG_SETMASK, &mask_before_, nullptr);
+  }
+
   [[nodiscard]] Instant now() const override { return std::chrono::steady_clock::now(); }
 
   bool sleep_until(Instant instant) override {
     for (Instant present = now(); !stopping_ && (present < instant || present >= next_look_); present = now()) {
-      handle(take_signal(awaited_, std::max(instant - present, 0ns)));
+      handle(next_signal(std::max(instant - present, 0ns)));
       next_look_ = now() + kSignalPeriod;
     }
     return !stopping_;
@@ -81,17 +105,26 @@ class PosixSupervisor final : public Supervisor {
     std::future<void> done = std::async(std::launch::async, job);
     std::optional<Instant> warned;
     while (done.wait_for(20ms) == std::future_status::timeout) {
-      const int signal = take_signal(awaited_, 0s);
+      const int signal = next_signal(0s);
       handle(signal);
       // Some senders, such as timeout(1), send one signal twice.
-      if (warned && now() > *warned + 100ms && signal > 0 && signal != SIGCHLD && signal != SIGUSR1) {
+      if (warned && now() > *warned + 100ms && asks_to_end(signal)) {
         kill_shell_line();
         _exit(128 + signal);
       }
       if (warned || !was_signalled_ || now() < patient_until) continue;
-      say_if_there_is_room(
-          "Still at work on the profile. Another signal ends us now, and loses what is not written.\n");
+      std::cerr << "Still at work on the profile. Another signal ends us now, and loses what is not written.\n";
       warned = now();
+    }
+    done.get();
+  }
+
+  void wait_for_readers(const std::function<void()>& job, int status) override {
+    std::future<void> done = std::async(std::launch::async, job);
+    for (Instant patient_until = now() + kReaderGrace; done.wait_for(20ms) == std::future_status::timeout;) {
+      if (!was_signalled_) patient_until = now() + kReaderGrace;
+      if (now() > patient_until) _exit(status);
+      handle(next_signal(0s));
     }
     done.get();
   }
@@ -99,14 +132,21 @@ class PosixSupervisor final : public Supervisor {
   bool take_request_to_write() override { return std::exchange(asked_to_write_, false); }
 
   int wait_for_command() override {
-    while (!status_) handle(take_signal(awaited_, 1h));
+    while (!status_) handle(next_signal(kFaultPeriod));
     return *status_;
   }
 
  private:
+  // Not above zero if none came.
+  int next_signal(Duration limit) {
+    const int fault = take_sent_fault();
+    return fault != 0 ? fault : take_signal(awaited_, limit);
+  }
+
   // Gives the command what it would have had without us.
   [[nodiscard]] bool prepare_child() const {
     if (children_were_ignored_) std::signal(SIGCHLD, SIG_IGN);
+    exchange_file_capabilities(0);  // The exec drops them, but must not find its program with them.
     exchange_timer_slack(slack_before_);
     exchange_time_slice(slice_before_);
     setrlimit(RLIMIT_NOFILE, &files_before_);
@@ -122,7 +162,8 @@ class PosixSupervisor final : public Supervisor {
       asked_to_write_ = true;
     } else if (signal > 0) {
       stopping_ = was_signalled_ = true;
-      if (command_ > 0 && !status_) pass_on(signal);
+      // SIGXCPU is about our own CPU time. The command has a limit of its own.
+      if (command_ > 0 && !status_ && signal != SIGXCPU) pass_on(signal);
     }
   }
 

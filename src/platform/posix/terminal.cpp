@@ -11,6 +11,7 @@
 #include <csignal>
 
 #include "platform/platform.h"
+#include "platform/posix/faults.h"
 #include "platform/posix/held_output.h"
 #include "platform/posix/system.h"
 
@@ -22,13 +23,6 @@ constexpr std::string_view kEnter = "\x1b[?1049h\x1b[?25l\x1b[?7l";
 constexpr std::string_view kLeave = "\x1b[m\x1b[?7h\x1b[?25h\x1b[?1049l";
 
 constexpr int kWriteMicroseconds = 500'000;
-
-// Those that end a process, less the ones that the supervisor takes or blocks.
-constexpr std::array kFatalSignals{
-#ifdef __linux__
-    SIGIO,   SIGPWR,
-#endif
-    SIGQUIT, SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV, SIGUSR2, SIGALRM, SIGXCPU, SIGVTALRM, SIGPROF, SIGSYS};
 
 // The `poll` of macOS does not serve /dev/tty.
 bool wait_for_room(int device) {
@@ -72,20 +66,9 @@ void put_back() {
 std::atomic<HeldOutput*> to_spill;
 std::atomic<pid_t> spilling_process;
 
-void put_back_and_die(int signal) {
+void put_back_and_spill() {
   put_back();
   if (HeldOutput* held = to_spill.exchange(nullptr); held != nullptr && spilling_process == getpid()) held->spill();
-  raise(signal);
-}
-
-void catch_fatal_signals() {
-  for (const int signal : kFatalSignals) {
-    struct sigaction action {};
-    if (sigaction(signal, nullptr, &action) != 0 || action.sa_handler != SIG_DFL) continue;
-    action.sa_handler = put_back_and_die;
-    action.sa_flags = static_cast<int>(SA_RESETHAND);
-    sigaction(signal, &action, nullptr);
-  }
 }
 
 sigset_t set_of(std::initializer_list<int> signals) {
@@ -100,7 +83,7 @@ class PosixTerminal final : public Terminal {
   PosixTerminal(Descriptor device, File store) : device_(std::move(device)), held_(std::move(store)) {
     spilling_process = getpid();
     to_spill = &held_;
-    catch_fatal_signals();
+    on_crash(put_back_and_spill);
     pthread_sigmask(SIG_BLOCK, &job_signals_, nullptr);
   }
   PosixTerminal(const PosixTerminal&) = delete;
