@@ -119,7 +119,8 @@ def test_each_period_is_handed_to_a_line_of_cmd(lab, name):
     target = lab.start("ready(); block()")
     (lab.folder / "sent on").mkdir()
     line = f'copy {name} "sent on"'
-    lab.run("--pid", target.id, "-r", 50, "-d", 1, "--rotate", "500ms", "--on-rotate", line, "-o", "a &b.folded")
+    rotation = ["--rotate", "500ms", "--on-rotate", line, "--keep", 0]
+    lab.run("--pid", target.id, "-r", 50, "-d", 1, *rotation, "-o", "a &b.folded")
     assert not list(lab.folder.glob("*.folded"))
     assert sum(Stacks.parse(path.read_text()).holding("block") for path in (lab.folder / "sent on").iterdir()) > 0
 
