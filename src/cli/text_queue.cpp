@@ -69,7 +69,7 @@ void QueuedStderr::finish() {
 
 std::streamsize QueuedStderr::xsputn(const char* text, std::streamsize size) {
   const auto write = [this](std::string_view next) {
-    direct_->sputn(next.data(), std::ssize(next));
+    direct_->sputn(next.data(), static_cast<std::streamsize>(next.size()));
     direct_->pubsync();
     return true;  // A later message may get through, as when a disk has room again.
   };
