@@ -22,6 +22,25 @@ Address Objects::module(Address interpreter, std::string_view name) const {
   return item(member(interpreter, layout_.interpreter.modules), name).value_or(0);
 }
 
+Read<std::vector<std::string>> Objects::module_files(Address interpreter) const {
+  TRY_SET(const std::vector<Item> modules, items(member(interpreter, layout_.interpreter.modules)));
+  std::vector<std::string> files;
+  for (const Item& next : modules) {
+    Read<std::string> file = string(global(next.value, "__file__").value_or(0));
+    if (file) files.push_back(std::move(*file));
+  }
+  return files;
+}
+
+// In `PyTypeObject`, `tp_dict` follows `tp_base`.
+Address Objects::class_attribute(Address instance, std::string_view name) const {
+  Address type = type_of(instance);
+  for (int count = 0; type != 0 && count < kMaxBases; ++count, type = member(type, layout_.type.base)) {
+    if (const Address found = item(word(type + layout_.type.base.end()), name).value_or(0)) return found;
+  }
+  return 0;
+}
+
 Read<Address> Objects::global(Address module, std::string_view name) const {
   TRY_SET(const Address dict, get(memory_, module, layout_.module.dict));
   return item(dict, name);

@@ -108,10 +108,14 @@ class Objects {
   // These give null where there is no such key, attribute or global.
   [[nodiscard]] Read<Address> item(Address dict, std::string_view key) const;
   [[nodiscard]] Read<Address> attribute(Address instance, std::string_view name) const;
+  [[nodiscard]] Address class_attribute(Address instance, std::string_view name) const;
   [[nodiscard]] Read<Address> global(Address module, std::string_view name) const;
 
   // The same for a path of attributes, such as "_transport._sock_fd". An empty one leads to the object itself.
   [[nodiscard]] Address follow(Address instance, std::string_view path) const;
+
+  // The `__file__` of each module in that interpreter's `sys.modules`.
+  [[nodiscard]] Read<std::vector<std::string>> module_files(Address interpreter) const;
 
   // An entry of that interpreter's `sys.modules`.
   [[nodiscard]] Address module(Address interpreter, std::string_view name) const;

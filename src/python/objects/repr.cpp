@@ -7,7 +7,6 @@
 #include <cmath>
 
 #include "base/text.h"
-#include "python/objects/secrets.h"
 
 namespace pystack::python {
 namespace {
@@ -210,6 +209,22 @@ class Writer {
     text_ += is_list ? ']' : ')';
   }
 
+  // False if it is no named tuple.
+  bool named_tuple(Address object, const std::string& type) {
+    const Address fields = objects_.is_of(object, Objects::Tuple) ? objects_.class_attribute(object, "_fields") : 0;
+    const std::vector<Address> names = objects_.sequence(fields, kMaxItemsShown).value_or(std::vector<Address>());
+    if (names.empty() || size_of(fields) != size_of(object)) return false;
+    std::size_t index = 0;
+    text_ += type + '(';
+    list(objects_.sequence(object, names.size()), size_of(object), [&](Address item) {
+      const std::string name = name_in(names[index++]);
+      text_ += name + '=';
+      named(name, item);
+    });
+    text_ += ')';
+    return true;
+  }
+
   void dict(Address object) {
     const std::uint64_t size = get(objects_.memory(), object, layout_.dict.used).value_or(0);
     text_ += '{';
@@ -246,6 +261,7 @@ class Writer {
   }
 
   void composite(Address object, const std::string& type) {
+    if (type != "tuple" && named_tuple(object, type)) return;
     const bool is_dict = objects_.is_of(object, Objects::Dict);
     if (is_dict || objects_.is_of(object, Objects::List) || objects_.is_of(object, Objects::Tuple)) {
       const bool is_subclass = type != "dict" && type != "list" && type != "tuple";

@@ -4,11 +4,10 @@
 #include <string>
 #include <vector>
 
+#include "base/secrets.h"
 #include "python/objects/objects.h"
 
 namespace pystack::python {
-
-enum class Secrets : std::uint8_t { Masked, Shown };
 
 // The value of each variable of a frame as text, much like its `repr`, though no code of the target runs. It is cut,
 // with a mark, at `kMaxReprLength` bytes. What stands under a name such as `password` is masked, at any depth.

@@ -1,0 +1,245 @@
+#include "base/secrets.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+#include <vector>
+
+#include "base/source_path.h"
+#include "base/source_text.h"
+
+namespace pystack {
+namespace {
+
+constexpr auto kNone = std::string_view::npos;
+constexpr std::string_view kBlanks = " \t\r\n";
+constexpr std::string_view kQuotes = "\"'";
+
+// The parts of a text that are to be masked, each as a view into it.
+using Parts = std::vector<std::string_view>;
+
+bool is_lower(char letter) { return letter >= 'a' && letter <= 'z'; }
+bool is_upper(char letter) { return letter >= 'A' && letter <= 'Z'; }
+bool is_in_name(char next) {
+  return is_lower(next) || is_upper(next) || (next >= '0' && next <= '9') || next == '_' || next == '-';
+}
+
+template <std::size_t Count>
+bool holds_any(std::string_view text, const std::array<std::string_view, Count>& parts) {
+  return std::any_of(parts.begin(), parts.end(), [&](auto part) { return text.find(part) != kNone; });
+}
+
+// Where the quote at `at` is closed, or else where the text ends.
+std::size_t closing_quote(std::string_view text, std::size_t at) {
+  std::size_t end = at + 1;
+  while (end < text.size() && text[end] != text[at]) end += text[end] == '\\' ? 2 : 1;
+  return std::min(end, text.size());
+}
+
+// Follows the words of a command, and tells which of them are the values of options that take a secret.
+class OptionReader {
+ public:
+  // The secret in the next word. Empty if it has none.
+  std::string_view secret_in(std::string_view word) {
+    const std::string_view option = std::exchange(last_word_, word);
+    const bool is_option = word.starts_with("--") || (word.starts_with('-') && word.size() == 2);
+    if (!is_option && takes_secret(option)) return word;
+    if (short_option_ != nullptr && option == short_option_->option && !short_option_->is_attached) return word;
+    if (short_option_ != nullptr && word.starts_with(short_option_->option)) return word.substr(2);
+    for (const ShortOption& next : kShortOptions) {
+      if (base_name(word).starts_with(next.program)) short_option_ = &next;
+    }
+    // `--password=X`, or `PASSWORD=X` as after `env`.
+    const std::string_view name = word.substr(0, word.find('='));
+    const bool is_setting = name.size() < word.size() && std::all_of(name.begin(), name.end(), is_in_name) &&
+                            (name.starts_with('-') || std::none_of(name.begin(), name.end(), is_lower));
+    return is_setting && names_secret(name) ? word.substr(name.size() + 1) : std::string_view();
+  }
+
+ private:
+  // A letter that stands for a secret only with programs whose name begins so.
+  struct ShortOption {
+    std::string_view program, option;
+    bool is_attached = false;  // With a blank after it, it asks on the terminal.
+  };
+  static constexpr std::array<ShortOption, 9> kShortOptions{{{"mysql", "-p", true},
+                                                             {"mariadb", "-p", true},
+                                                             {"mongo", "-p", false},
+                                                             {"sshpass", "-p", false},
+                                                             {"login", "-p", false},
+                                                             {"twine", "-p", false},
+                                                             {"redis-cli", "-a", false},
+                                                             {"ldap", "-w", false},
+                                                             {"curl", "-u", false}}};
+
+  [[nodiscard]] bool takes_secret(std::string_view option) const {
+    if (option == "--user") return short_option_ != nullptr && short_option_->option == "-u";
+    return option.starts_with('-') && !option.starts_with("--no-") && option.find('=') == kNone && names_secret(option);
+  }
+
+  std::string_view last_word_;
+  const ShortOption* short_option_ = nullptr;
+};
+
+// Words as a shell takes them. A quote that is never closed, as an apostrophe is not, counts as a letter.
+void find_option_values(std::string_view text, Parts& found) {
+  OptionReader options;
+  std::array<bool, 2> may_be_closed{true, true};
+  for (std::size_t begin = text.find_first_not_of(kBlanks), end = 0; begin != kNone;
+       begin = text.find_first_not_of(kBlanks, end)) {
+    const std::string_view word = text.substr(begin, text.find_first_of(kBlanks, begin) - begin);
+    std::string_view secret = options.secret_in(word);
+    end = begin + word.size();
+    if (const std::size_t kind = secret.empty() ? kNone : kQuotes.find(secret[0]);
+        kind != kNone && may_be_closed.at(kind)) {
+      const auto at = static_cast<std::size_t>(secret.data() - text.data());
+      const std::size_t close = closing_quote(text, at);
+      may_be_closed.at(kind) = close < text.size();
+      if (close < text.size()) secret = text.substr(at + 1, close - at - 1);
+      if (close < text.size()) end = close + 1;
+    }
+    found.push_back(secret);
+  }
+}
+
+// `address` is "user:password@host…", whose password may hold anything. On the web, a user alone is a token.
+std::string_view secret_of_address(std::string_view address, bool is_web) {
+  const std::size_t stop = address.find_first_of(":/@");
+  const std::size_t host = address.rfind('@');
+  if (host == kNone || address[stop] == '/') return {};
+  if (address[stop] == '@') return is_web ? address.substr(0, stop) : std::string_view();
+  return address.starts_with("mailto:") ? std::string_view() : address.substr(stop + 1, host - stop - 1);
+}
+
+void find_url_passwords(std::string_view text, Parts& found) {
+  constexpr std::string_view kAfterScheme = "://";
+  while (!text.empty()) {
+    std::string_view word = text.substr(0, text.find_first_of(kBlanks));
+    text.remove_prefix(std::min(text.size(), word.size() + 1));
+    for (bool is_web = false; !word.empty();) {
+      const std::string_view part = word.substr(0, word.find(kAfterScheme));
+      found.push_back(secret_of_address(part, is_web));
+      is_web = part.ends_with("http") || part.ends_with("https");
+      word.remove_prefix(std::min(word.size(), part.size() + kAfterScheme.size()));
+    }
+  }
+}
+
+// The value after the `=` or `:` at `at`, if what stands before that names a secret.
+std::string_view value_after(std::string_view text, std::size_t at) {
+  const std::size_t name_end = at == 0 ? 0 : text.find_last_not_of("\"'\\] ", at - 1) + 1;
+  std::size_t name = name_end;
+  while (name > 0 && is_in_name(text[name - 1])) --name;
+  const bool is_host = text.substr(0, name).ends_with('@') || text.substr(0, name).ends_with("//");
+  const std::size_t begin = text.find_first_not_of(' ', at + (text.substr(at).starts_with("==") ? 2 : 1));
+  if (begin == kNone || is_host || !names_secret(text.substr(name, name_end - name))) return {};
+  if (kQuotes.find(text[begin]) != kNone) return text.substr(begin + 1, closing_quote(text, begin) - begin - 1);
+  return text.substr(begin, text.find_first_of(text[at] == ':' ? "\r\n" : "&; \r\n", begin) - begin);
+}
+
+void find_named_values(std::string_view text, Parts& found) {
+  for (std::size_t at = text.find_first_of(":="); at != kNone; at = text.find_first_of(":=", at + 1)) {
+    const std::string_view value = value_after(text, at);
+    if (value.empty()) continue;
+    found.push_back(value);
+    at = static_cast<std::size_t>(value.data() - text.data()) + value.size() - 1;
+  }
+}
+
+// Keys that their issuers mark: PEM, HTTP's bearer tokens, JWT, AWS, GitHub, GitLab, Slack, Stripe, Google and others.
+void find_marked_keys(std::string_view text, Parts& found) {
+  constexpr std::string_view kPem = "PRIVATE KEY-----";
+  constexpr std::size_t kShortestKey = 20;
+  constexpr std::array<std::string_view, 17> kPrefixes{"eyJ",  "AKIA",   "ASIA",        "ghp_",  "gho_",    "ghs_",
+                                                       "hf_",  "glpat-", "github_pat_", "xoxb-", "xoxp-",   "sk-",
+                                                       "AIza", "pypi-A", "sk_live_",    "hvs.",  "sk_test_"};
+  if (const std::size_t at = text.find(kPem); at != kNone) found.push_back(text.substr(at + kPem.size()));
+  const auto is_in_key = [](char next) { return is_in_name(next) || next == '.'; };
+  for (auto end = text.begin(); end != text.end();) {
+    const auto begin = std::find_if(end, text.end(), is_in_key);
+    end = std::find_if_not(begin, text.end(), is_in_key);
+    const std::string_view word(begin, end);
+    const auto opens = [&](std::string_view prefix) { return word.starts_with(prefix); };
+    const bool looks_random = word.size() >= kShortestKey && std::any_of(begin, end, is_upper);
+    if (std::string_view(text.begin(), begin).ends_with("Bearer ") ||
+        (looks_random && std::any_of(kPrefixes.begin(), kPrefixes.end(), opens))) {
+      found.push_back(word);
+    }
+  }
+}
+
+// "%s" or "{password}", in a template that has yet to get its values.
+bool is_placeholder(std::string_view value) {
+  const auto is_in_path = [](char next) { return is_in_name(next) || next == '.'; };
+  return value == "%s" || (value.starts_with('{') && value.ends_with('}') &&
+                           std::all_of(value.begin() + 1, value.end() - 1, is_in_path));
+}
+
+}  // namespace
+
+bool names_secret(std::string_view name) {
+  constexpr std::array<std::string_view, 21> kParts{
+      "password",   "passwd",        "passphrase", "requirepass", "secret",     "apikey",        "accesskey",
+      "accountkey", "encryptionkey", "fernetkey",  "licensekey",  "masterkey",  "signingkey",    "privatekey",
+      "sessionkey", "credential",    "cookie",     "sessionid",   "masterauth", "authorization", "authkey"};
+  constexpr std::array<std::string_view, 6> kWords{" pw ", " pwd ", " pass ", " auth ", " jwt ", " creds "};
+  // The tokens of a parser or a language model.
+  constexpr std::array<std::string_view, 5> kOtherTokens{"tokeniz", " max ", " min ", " num ", " count "};
+  std::string letters;
+  std::string words = " ";
+  char last = 0;
+  for (const char next : name) {
+    const char lower = is_upper(next) ? static_cast<char>(next - 'A' + 'a') : next;
+    if (is_upper(next) && is_lower(last)) words += ' ';
+    if (is_lower(lower)) letters += lower;
+    words += is_lower(lower) ? lower : ' ';
+    last = next;
+  }
+  words += ' ';
+  return holds_any(letters, kParts) || holds_any(words, kWords) ||
+         (letters.find("token") != kNone && !holds_any(words, kOtherTokens));
+}
+
+std::string wholly_masked(std::string_view text) {
+  std::string result;
+  while (!text.empty()) {
+    const std::string_view before = text;
+    const std::size_t length = take_source_line(text).size();
+    result.append(length > 0 ? kMask : "").append(before.substr(length, before.size() - text.size() - length));
+  }
+  return result;
+}
+
+std::string masked(std::string_view text) {
+  Parts found;
+  for (const auto find : {find_option_values, find_url_passwords, find_named_values, find_marked_keys})
+    find(text, found);
+  std::erase_if(found, [](std::string_view part) { return part.empty() || is_placeholder(part); });
+  std::sort(found.begin(), found.end(), [](auto a, auto b) { return a.data() < b.data(); });
+  std::string result;
+  const char* copied = text.data();
+  for (auto part = found.begin(); part != found.end();) {
+    const char* const begin = part->data();
+    result.append(copied, begin);
+    for (copied = begin; part != found.end() && part->data() <= copied; ++part)
+      copied = std::max(copied, part->data() + part->size());
+    result += wholly_masked({begin, copied});
+  }
+  return result.append(copied, text.data() + text.size());
+}
+
+std::string command_text(std::span<const std::string> arguments, Secrets secrets) {
+  OptionReader options;
+  std::string line;
+  for (const std::string& argument : arguments) {
+    if (line.size() > kMaxCommandLine) break;
+    const std::size_t hidden = options.secret_in(argument).size();
+    const std::string_view rest = std::string_view(argument).substr(0, argument.size() - hidden);
+    line += secrets == Secrets::Shown ? argument : masked(rest).append(hidden > 0 ? kMask : "");
+    line += ' ';
+  }
+  line.erase(line.find_last_not_of(' ') + 1);
+  return line.size() > kMaxCommandLine ? line.substr(0, kMaxCommandLine) + "…" : line;
+}
+
+}  // namespace pystack

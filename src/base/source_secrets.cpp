@@ -1,0 +1,168 @@
+#include "base/source_secrets.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "base/secrets.h"
+
+namespace pystack {
+namespace {
+
+// A shorter number is rather a count or a flag.
+constexpr std::size_t kShortestSecretNumber = 4;
+
+bool is_digit(char next) { return next >= '0' && next <= '9'; }
+bool is_in_word(char next) {
+  return is_digit(next) || (next >= 'a' && next <= 'z') || (next >= 'A' && next <= 'Z') || next == '_' ||
+         (next & 0x80) != 0;
+}
+
+class Masker {
+ public:
+  explicit Masker(std::string_view source) : source_(source) {}
+
+  std::string run() && {
+    while (at_ < source_.size()) {
+      const char next = source_[at_];
+      if (next == '"' || next == '\'') {
+        string();
+      } else if (next == '#') {
+        comment();
+      } else if (is_in_word(next)) {
+        word();
+      } else {
+        punctuation(source_[at_++]);
+      }
+    }
+    return std::move(result_.append(source_.substr(copied_)));
+  }
+
+ private:
+  // What is being read inside one pair of brackets: an argument, an item or, outside all brackets, a statement.
+  struct Item {
+    char bracket = 0;
+    bool is_in_secret = false;                 // All between the brackets is a secret's value.
+    bool has_key = false;                      // The brackets' first item names what is looked up: `headers["token"]`.
+    bool is_in_value = false;                  // The rest of this item is a secret's value.
+    bool gives_value = false;                  // The next item is one: `getenv("PASSWORD", "default")`.
+    std::vector<std::string_view> names = {};  // Its words and strings since the last operator.
+  };
+
+  [[nodiscard]] bool is_secret() const { return items_.back().is_in_secret || items_.back().is_in_value; }
+
+  void replace(std::string_view part, const std::string& text) {
+    const auto begin = static_cast<std::size_t>(part.data() - source_.data());
+    result_.append(source_.substr(copied_, begin - copied_)).append(text);
+    copied_ = begin + part.size();
+  }
+
+  std::string_view take_line() {
+    const std::string_view line = source_.substr(at_, source_.find_first_of("\r\n", at_) - at_);
+    at_ += line.size();
+    return line;
+  }
+
+  // It may be code that was put aside, or a directive of C.
+  void comment() {
+    const std::string_view line = take_line();
+    const std::size_t quote = std::min(line.find('"'), line.size());
+    const bool defines_secret = line.starts_with("#define") && names_secret(line.substr(0, quote));
+    defines_secret ? replace(line.substr(quote), wholly_masked(line.substr(quote))) : replace(line, masked(line));
+  }
+
+  std::string_view take_string() {
+    const std::string triple(3, source_[at_]);
+    const std::string_view quote = source_.substr(at_, source_.substr(at_).starts_with(triple) ? 3 : 1);
+    const std::size_t begin = at_ += quote.size();
+    const auto ends_line = [&] { return quote.size() == 1 && (source_[at_] == '\n' || source_[at_] == '\r'); };
+    while (at_ < source_.size() && !source_.substr(at_).starts_with(quote) && !ends_line()) {
+      at_ += source_.substr(at_).starts_with("\\\r\n") ? 3 : source_[at_] == '\\' ? 2 : 1;
+    }
+    at_ = std::min(at_, source_.size());
+    const std::string_view text = source_.substr(begin, at_ - begin);
+    if (source_.substr(at_).starts_with(quote)) at_ += quote.size();
+    return text;
+  }
+
+  void string() {
+    const std::string_view text = take_string();
+    Item& item = items_.back();
+    const bool is_name =
+        std::all_of(text.begin(), text.end(), [](char next) { return is_in_word(next) || next == '-'; });
+    const bool is_key = is_name && (item.has_key || (item.bracket == '{' && source_.substr(at_).starts_with(':')));
+    if (is_secret() && !is_key && std::any_of(text.begin(), text.end(), is_in_word)) {
+      return replace(text, wholly_masked(text));
+    }
+    replace(text, masked(text));
+    if (!is_name) return;
+    item.names.push_back(text);
+    item.gives_value = names_secret(text);
+  }
+
+  void word() {
+    const auto end = std::find_if_not(source_.begin() + static_cast<std::ptrdiff_t>(at_), source_.end(), is_in_word);
+    const std::string_view text = source_.substr(at_, static_cast<std::size_t>(end - source_.begin()) - at_);
+    at_ += text.size();
+    if (!is_digit(text[0])) {
+      items_.back().names.push_back(text);
+    } else if (is_secret() && text.size() >= kShortestSecretNumber) {
+      replace(text, std::string(kMask));
+    }
+  }
+
+  // A call such as `set_password("…")` takes a secret. A definition does not, nor does an exception.
+  void open(char bracket) {
+    const std::vector<std::string_view>& names = items_.back().names;
+    const bool follows_word = at_ >= 2 && is_in_word(source_[at_ - 2]) && !names.empty();
+    const std::string_view callee = follows_word && bracket == '(' ? names.back() : std::string_view();
+    const bool is_call = !callee.empty() && names[0] != "def" && names[0] != "class" && names[0] != "raise" &&
+                         (names.size() < 2 || names[1] != "def");
+    const bool looks_up = callee == "get" || callee == "getenv" || callee == "pop" || (follows_word && bracket == '[');
+    items_.push_back({bracket, is_secret() || (is_call && (callee == "login" || names_secret(callee))), looks_up});
+  }
+
+  // A key goes on to name what is assigned: `os.environ["PASSWORD"] = "…"`.
+  void close() {
+    if (items_.size() == 1) return;
+    const Item inner = std::move(items_.back());
+    items_.pop_back();
+    if (inner.has_key && !inner.names.empty()) items_.back().names.push_back(inner.names.back());
+  }
+
+  void end_item(bool next_is_value) {
+    Item& item = items_.back();
+    item.names.clear();
+    item.is_in_value = next_is_value;
+    item.has_key = item.gives_value = false;
+  }
+
+  void punctuation(char next) {
+    Item& item = items_.back();
+    const bool is_statement = items_.size() == 1;
+    if (next == '(' || next == '[' || next == '{') {
+      open(next);
+    } else if (next == ')' || next == ']' || next == '}') {
+      close();
+    } else if (next == '=' || (next == ':' && !is_statement)) {
+      item.is_in_value = item.is_in_value || std::any_of(item.names.begin(), item.names.end(), names_secret);
+      item.names.clear();
+      item.gives_value = false;
+    } else if (next == '\\') {
+      at_ += source_.substr(at_).starts_with("\r\n") ? 2 : 1;
+    } else if (next == ';' || (is_statement ? next == '\n' || next == '\r' : next == ',')) {
+      end_item(next == ',' && item.gives_value);
+    }
+  }
+
+  std::string_view source_;
+  std::size_t at_ = 0;
+  std::size_t copied_ = 0;  // How much of the source `result_` stands for.
+  std::string result_;
+  std::vector<Item> items_{Item{}};
+};
+
+}  // namespace
+
+std::string masked_source(std::string_view source) { return Masker(source).run(); }
+
+}  // namespace pystack
