@@ -3,7 +3,8 @@
 namespace pystack::corefile {
 namespace {
 
-constexpr std::size_t kMaxCommandLine = 200;
+constexpr std::size_t kMaxArgumentSize = 128 << 10;  // As in the kernel.
+constexpr std::size_t kSizeInNotes = 79;
 constexpr std::size_t kMaxWordsSearched = 1 << 14;
 
 // Below the random bytes lie the auxiliary vector, the environment's pointers, a null, the arguments' pointers, and
@@ -28,16 +29,18 @@ Address find_argument_list(const DumpedMemory& memory, const Notes& notes) {
 
 }  // namespace
 
-std::string read_arguments(const DumpedMemory& memory, const Notes& notes) {
-  std::string text;
-  for (Address slot = find_argument_list(memory, notes); slot != 0 && text.size() <= kMaxCommandLine; slot += kWord) {
+// An argument is whole or absent, since the start of a URL does not show that it holds a password.
+std::vector<std::string> read_arguments(const DumpedMemory& memory, const Notes& notes) {
+  std::vector<std::string> arguments;
+  for (Address slot = find_argument_list(memory, notes); slot != 0 && arguments.size() <= kMaxCommandLine;
+       slot += kWord) {
     const Address argument = memory.word(slot).value_or(0);
     if (argument == 0) break;
-    text += memory.text(argument, kMaxCommandLine + 1) + ' ';
+    arguments.push_back(memory.text(argument, kMaxArgumentSize));
   }
-  if (text.empty()) text = notes.arguments;
-  text.erase(text.find_last_not_of(' ') + 1);
-  return text.size() > kMaxCommandLine ? text.substr(0, kMaxCommandLine) + "…" : text;
+  if (!arguments.empty()) return arguments;
+  if (notes.arguments.size() < kSizeInNotes) return {notes.arguments};
+  return {notes.arguments.substr(0, notes.arguments.rfind(' ') + 1) + "…"};
 }
 
 }  // namespace pystack::corefile

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "corefile/dumped_memory.h"
 #include "corefile/notes.h"
@@ -8,6 +9,6 @@
 namespace pystack::corefile {
 
 // The start of the command line: from the process's first stack, or else the little that the notes have of it.
-std::string read_arguments(const DumpedMemory& memory, const Notes& notes);
+std::vector<std::string> read_arguments(const DumpedMemory& memory, const Notes& notes);
 
 }  // namespace pystack::corefile

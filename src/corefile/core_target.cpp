@@ -52,7 +52,7 @@ const CoreThread* CoreTarget::thread(Pid tid) const {
   return known == by_id_.end() ? nullptr : known->second;
 }
 
-std::string CoreTarget::command_line() const { return read_arguments(memory_, notes_); }
+std::vector<std::string> CoreTarget::arguments() const { return read_arguments(memory_, notes_); }
 
 // A file stands in only for what the writer left out as unchanged. What it dumped and truncation took is lost, even
 // if read-only: it was dumped because it differs from the file.

@@ -16,7 +16,8 @@ class CoreTarget final : public Target {
   [[nodiscard]] const Modules& modules() const { return modules_; }
 
   [[nodiscard]] Pid pid() const override { return notes_.pid; }
-  [[nodiscard]] std::string command_line() const override;
+  [[nodiscard]] std::vector<std::string> arguments() const override;
+  [[nodiscard]] std::optional<Account> account() const override { return notes_.account; }
   Read<void> read(std::span<ReadRequest> requests) override;
   [[nodiscard]] Read<std::vector<MappedFile>> mapped_files() const override { return modules_.programs(); }
   [[nodiscard]] File open(const MappedFile& file) const override { return modules_.open(file.start); }

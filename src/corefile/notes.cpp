@@ -29,12 +29,15 @@ bool add_thread_pointer(Notes& notes, Bytes registers) {
 // Linux's `elf_prpsinfo`.
 bool add_process(Notes& notes, Bytes info) {
   constexpr Field<std::uint64_t> kFlags{8};
+  constexpr Field<std::uint32_t> kUser{16};
+  constexpr Field<std::uint32_t> kGroup{20};
   constexpr Field<std::int32_t> kId{24};
   constexpr std::size_t kArguments = 56;
   constexpr std::size_t kArgumentsSize = 80;
   constexpr std::uint64_t kForkedWithoutExec = 0x40;
   if (info.size() < kArguments + kArgumentsSize) return false;
   notes.pid = load(info.data(), kId);
+  notes.account = {load(info.data(), kUser), load(info.data(), kGroup)};
   notes.is_forked = (load(info.data(), kFlags) & kForkedWithoutExec) != 0;
   notes.arguments = text_in(info.subspan(kArguments, kArgumentsSize));
   return true;

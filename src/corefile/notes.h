@@ -1,12 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "base/address.h"
 #include "corefile/elf_parts.h"
 #include "target/cpu.h"
+#include "target/target.h"
 
 namespace pystack::corefile {
 
@@ -30,6 +32,7 @@ struct FileMapping {
 // What a core says about its process, beside the memory. What it does not say is zero or empty.
 struct Notes {
   Pid pid = 0;
+  std::optional<Account> account;
   bool is_forked = false;  // It has made no exec since its fork.
   std::string arguments;   // The kernel keeps 79 bytes of them, and gdb the first one.
   int signal = 0;          // The fatal one, which the first thread took.

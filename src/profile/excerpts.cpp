@@ -20,6 +20,17 @@ std::string_view extension_of(std::string_view path) {
   return name.substr(std::min(name.rfind('.'), name.size()));
 }
 
+// The name in a `def` or `class` statement. Empty for any other line.
+std::string_view name_defined_in(std::string_view line) {
+  line.remove_prefix(std::min(line.size(), line.find_first_not_of(" \t")));
+  for (const std::string_view keyword : {"def ", "async def ", "class "}) {
+    if (!line.starts_with(keyword)) continue;
+    line.remove_prefix(std::min(line.size(), line.find_first_not_of(' ', keyword.size())));
+    return line.substr(0, line.find_first_of(" ([:"));
+  }
+  return {};
+}
+
 }  // namespace
 
 std::vector<SampledFile> sampled_files(const Profile& profile) {
@@ -32,7 +43,7 @@ std::vector<SampledFile> sampled_files(const Profile& profile) {
   }
 
   struct Entry {
-    std::set<int> lines;
+    SampledFile file;
     std::uint64_t heat = 0;
     bool is_users = false;
   };
@@ -42,16 +53,20 @@ std::vector<SampledFile> sampled_files(const Profile& profile) {
     const Function& function = stacks.function(frame.function);
     if (heat_of_frame[id] == 0 || frame.line <= 0 || !may_be_source(function.file)) continue;
     Entry& entry = entries[function.file];
-    entry.lines.insert(frame.line);
+    entry.file.lines.insert(frame.line);
     // A module's first line says nothing about where its time goes.
-    if (function.first_line > 0 && function.name != "<module>") entry.lines.insert(function.first_line);
+    if (function.first_line > 0 && function.name != "<module>") entry.file.lines.insert(function.first_line);
+    if (function.kind == FrameKind::Python) entry.file.functions[function.first_line] = function.name;
     entry.heat += heat_of_frame[id];
     entry.is_users = function.kind == FrameKind::Python && !is_in_library(function.file);
   }
 
   std::vector<SampledFile> files;
   files.reserve(entries.size());
-  for (auto& [path, entry] : entries) files.push_back({std::string(path), std::move(entry.lines)});
+  for (auto& [path, entry] : entries) {
+    entry.file.path = path;
+    files.push_back(std::move(entry.file));
+  }
   const auto rank = [&](const SampledFile& file) {
     const Entry& entry = entries.at(file.path);
     return std::pair(entry.is_users, entry.heat);
@@ -74,17 +89,44 @@ bool is_source(std::string_view path, std::string_view content) {
   return first.starts_with("#!") && first.find("python") != std::string_view::npos;
 }
 
-Excerpt excerpt_of(std::string_view content, const std::set<int>& lines) {
+// Tools that rewrite code give it names and first lines of their own. So a function that the text has nowhere, at a
+// line that defines no other, proves nothing.
+bool contradicts(std::string_view content, const SampledFile& file) {
+  content = without_byte_order_mark(content);
+  std::set<std::string_view> names;
+  std::map<int, std::string_view> defined_at;  // A function begins at its first decorator.
+  int number = 0;
+  for (int decorator = 0; !content.empty();) {
+    const std::string_view line = take_source_line(content);
+    const std::string_view name = name_defined_in(line);
+    ++number;
+    if (decorator == 0 && line.substr(std::min(line.size(), line.find_first_not_of(" \t"))).starts_with('@'))
+      decorator = number;
+    if (name.empty()) continue;
+    names.insert(name);
+    defined_at[number] = defined_at[std::exchange(decorator, 0)] = name;
+  }
+  if (!file.lines.empty() && *file.lines.rbegin() > number) return true;
+  return std::any_of(file.functions.begin(), file.functions.end(), [&](const auto& function) {
+    const std::string_view name = std::string_view(function.second).substr(function.second.rfind('.') + 1);
+    const bool is_ascii = std::all_of(name.begin(), name.end(), [](char next) { return (next & 0x80) == 0; });
+    if (function.first <= 0 || !is_ascii || name.starts_with('<') || name.starts_with("__annotate")) return false;
+    const auto found = defined_at.find(function.first);
+    return found != defined_at.end() ? name.find(found->second) == std::string_view::npos : names.contains(name);
+  });
+}
+
+Excerpt excerpt_of(std::string_view content, const std::set<int>& lines, int context) {
   content = without_byte_order_mark(content);
   Excerpt excerpt;
   auto nearest = lines.begin();
   for (int number = 1; nearest != lines.end() && !content.empty(); ++number) {
     const std::string_view line = take_source_line(content);
-    while (nearest != lines.end() && number - kSourceContext > *nearest) ++nearest;
-    if (nearest != lines.end() && number + kSourceContext >= *nearest)
+    while (nearest != lines.end() && number - context > *nearest) ++nearest;
+    if (nearest != lines.end() && number + context >= *nearest)
       excerpt.emplace(number, cut_to(line, kMaxSourceLineLength));
   }
-  return !lines.empty() && excerpt.contains(*lines.rbegin()) ? excerpt : Excerpt();
+  return excerpt;
 }
 
 Sources excerpts_for(const Profile& profile, const Sources& at_hand) {
@@ -93,6 +135,7 @@ Sources excerpts_for(const Profile& profile, const Sources& at_hand) {
   for (const SampledFile& file : sampled_files(profile)) {
     const auto found = at_hand.find(file.path);
     if (found == at_hand.end()) continue;
+    if (found->second.empty()) sources.insert(*found);
     for (const auto& line : found->second) {
       const auto nearest = file.lines.lower_bound(line.first - kSourceContext);
       if (nearest != file.lines.end() && *nearest - kSourceContext <= line.first) sources[file.path].insert(line);

@@ -16,7 +16,7 @@ Read<void> Target::read_into(Address address, std::span<std::byte> into) {
 
 std::string Target::describe_descriptor(int descriptor) { return fmt::format("descriptor {}", descriptor); }
 
-std::string Target::describe_child(Pid own_id) {
+std::string Target::describe_child(Pid own_id, Secrets /*secrets*/) {
   return own_id == 0 ? "a child process" : fmt::format("process {}", own_id);
 }
 

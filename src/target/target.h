@@ -11,6 +11,7 @@
 
 #include "base/address.h"
 #include "base/result.h"
+#include "base/secrets.h"
 #include "target/kernel_wait.h"
 #include "target/sleep_watch.h"
 
@@ -44,6 +45,15 @@ struct FatalSignal {
   Pid tid = 0;       // The thread that took it.
 };
 
+// What keeps a thread from running, whatever it waits for.
+enum class Halt : std::uint8_t { None, Signal, Tracer, Freezer };
+
+// The ids of a user and of that user's first group.
+struct Account {
+  std::uint32_t user = 0;
+  std::uint32_t group = 0;
+};
+
 // What we read Python stacks from: a live process, a core file, or a test's fixture. Nothing here can write to it.
 class Target {
  public:
@@ -53,7 +63,7 @@ class Target {
   virtual ~Target() = default;
 
   [[nodiscard]] virtual Pid pid() const = 0;
-  [[nodiscard]] virtual std::string command_line() const = 0;
+  [[nodiscard]] std::string command_line(Secrets secrets) const { return command_text(arguments(), secrets); }
 
   // Copies the ranges in their order, with as few system calls as can be, and sets each one's `filled`. A range
   // that is not wholly mapped costs no other. Fails only with ProcessGone or Denied.
@@ -99,10 +109,14 @@ class Target {
   virtual std::unique_ptr<SleepWatch> watch_sleep(Pid /*tid*/) { return nullptr; }
 
   virtual KernelWait kernel_wait(Pid /*tid*/) { return {}; }
+  virtual Halt halt_of(Pid /*tid*/) { return Halt::None; }
+
+  // As whom the process ran. Only a core file tells.
+  [[nodiscard]] virtual std::optional<Account> account() const { return std::nullopt; }
 
   // For the user, such as "TCP socket to 10.0.0.7:5432" and "process 4250 (make all)". Both take the target's numbers.
   virtual std::string describe_descriptor(int descriptor);
-  virtual std::string describe_child(Pid own_id);
+  virtual std::string describe_child(Pid own_id, Secrets secrets);
 
   // Only a core file has one.
   [[nodiscard]] virtual std::optional<FatalSignal> fatal_signal() const { return std::nullopt; }
@@ -127,6 +141,10 @@ class Target {
 
   // ProcessGone or Denied, as an error for the user.
   [[nodiscard]] virtual Error error_for(Fault fault) const;
+
+ private:
+  // Of the command line. Where the system keeps that as one string, it is the only argument.
+  [[nodiscard]] virtual std::vector<std::string> arguments() const = 0;
 };
 
 Error no_such_process(Pid pid);

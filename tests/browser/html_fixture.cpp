@@ -53,6 +53,7 @@ Profile known() {
   profile.recording.labels["service"] = "shop";
   profile.threads.insert(profile.threads.end(), {{10, 10, "MainThread"}, {10, 11, "waiter"}, {20, 20, "MainThread"}});
   profile.sources["/srv/app.py"] = {{10, "def walk(node):"}, {11, "\tcount(node)"}, {12, "\twalk(node.next)"}};
+  profile.sources["/usr/lib/python3.12/re/__init__.py"] = {};
   const Function main = python("main");
   const Function walk = python("walk", "/srv/app.py", 10);
   const std::string jinja = "/venv/lib/python3.12/site-packages/jinja2/environment.py";

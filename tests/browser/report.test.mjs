@@ -242,6 +242,8 @@ reportTest("source lines have their own and total share", "known", async () => {
     ["", "24.0%", "7", ""],
     ["", "24.0%", "8", ""],
   ]);
+  await page.click("#functions td:text-is('sub')");
+  assert.match(await text("source-note"), /has changed/);
 });
 
 reportTest("a range of the timeline narrows every panel", "known", async () => {

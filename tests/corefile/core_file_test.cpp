@@ -178,7 +178,7 @@ TEST_CASE_METHOD(Cores, "registers tell each thread's id and wait") {
 
   const auto target = open();
   CHECK(target->pid() == 12);
-  CHECK(target->command_line() == "python app.py");
+  CHECK(target->command_line(Secrets::Masked) == "python app.py");
   CHECK(target->fatal_signal().value().name == "SIGABRT");
   CHECK(target->fatal_signal().value().tid == 11);
   CHECK((target->thread_id(11, 0x2000) == 12));
@@ -280,7 +280,7 @@ TEST_CASE_METHOD(Cores, "a damaged core is refused by name, or answers every que
     for (const MappedFile& file : files) target.open(file).reset();
     for (const Address address : {kBase, kBase + kPage, Address{0}, -kWord}) read(target, address, 2 * kPage);
     target.kernel_wait(7);
-    REQUIRE(target.command_line().size() < 256);
+    REQUIRE(target.command_line(Secrets::Masked).size() < 256);
   }
   CHECK((refused > 100 && refused < 900));
 }

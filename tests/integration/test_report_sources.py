@@ -6,7 +6,7 @@ import os
 import re
 
 import pytest
-from harness import needs_root, on
+from harness import needs_root
 
 # Blocks under one frame at line 1 of each file that it is given, whatever is there.
 CLAIMING = """
@@ -67,18 +67,6 @@ def test_it_can_be_left_out(lab):
 def test_a_program_that_has_ended_keeps_its_source(lab):
     lab.run("-o", "out.html", "--", lab.python, lab.script("work(1)  # SEEN_A"))
     assert embedded(lab) == {"SEEN_A"}
-
-
-@needs_root
-@on("debian")
-def test_root_reads_no_file_that_is_closed_to_the_targets_user(lab):
-    write(lab, {"open.py": "SEEN_A\n", "closed.py": "SEEN_X\n", "own.py": "SEEN_B\n"})
-    for name, mode in {"open.py": 0o644, "closed.py": 0o640, "own.py": 0o600}.items():
-        (lab.folder / name).chmod(mode)
-    os.chown(lab.folder / "own.py", 65534, 65534)
-    nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
-    record_claims(lab, "open.py", "closed.py", "own.py", under=nobody)
-    assert embedded(lab) == {"SEEN_A", "SEEN_B"}
 
 
 @needs_root

@@ -22,21 +22,32 @@ TEST_CASE("an excerpt has the lines near the sampled ones, however the file was 
       sampled.insert(line);
       for (int near = std::max(1, line - 5); near <= std::min(length, line + 5); ++near) expected[near] = text_of(near);
     }
-    REQUIRE(excerpt_of(content, sampled) == expected);
+    REQUIRE(excerpt_of(content, sampled, 5) == expected);
   }
 }
 
 TEST_CASE("a file that lacks a sampled line is not the one that ran") {
-  CHECK(excerpt_of("a\nb", {2}) == Excerpt{{1, "a"}, {2, "b"}});
-  CHECK(excerpt_of("a\nb\n", {1, 3}).empty());
-  CHECK(excerpt_of("a\n", {1, INT32_MAX}).empty());
+  CHECK_FALSE(contradicts("a\nb", {"", {2}}));
+  CHECK(contradicts("a\nb\n", {"", {1, 3}}));
+  CHECK(contradicts("a\n", {"", {1, INT32_MAX}}));
+}
+
+TEST_CASE("nor is one whose functions begin elsewhere") {
+  const auto differs = [](int first_line, const char* name) {
+    return contradicts("class Shop:\n  @cache(\n    8)\n  async def buy(self):\n    pass\ndef pay[T](): pass\n",
+                       {"", {1}, {{first_line, name}}});
+  };
+  CHECK_FALSE((differs(1, "Shop") || differs(2, "Shop.buy") || differs(6, "pay") || differs(5, "<lambda>")));
+  CHECK_FALSE((differs(5, "resume_in_buy_at_5") || differs(6, "resume_in_pay_at_6")));
+  CHECK(differs(5, "Shop.buy"));
+  CHECK(differs(6, "refund"));
 }
 
 TEST_CASE("a long line is cut between characters") {
   std::string line;
   for (std::size_t count = 0; count < kMaxSourceLineLength; ++count) line += "é";
-  CHECK(excerpt_of(line, {1}).at(1) == line);
-  CHECK(excerpt_of(line + "é", {1}).at(1) == line + "…");
+  CHECK(excerpt_of(line, {1}, 0).at(1) == line);
+  CHECK(excerpt_of(line + "é", {1}, 0).at(1) == line + "…");
 }
 
 TEST_CASE("only text with the name or the first line of a program is source") {

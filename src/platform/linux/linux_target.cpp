@@ -30,7 +30,7 @@ class LinuxTarget final : public Target {
 
   [[nodiscard]] Pid pid() const override { return pid_; }
 
-  [[nodiscard]] std::string command_line() const override { return command_line_of(memory_.thread()); }
+  [[nodiscard]] std::vector<std::string> arguments() const override { return arguments_of(memory_.thread()); }
 
   Read<void> read(std::span<ReadRequest> requests) override { return memory_.read(requests); }
 
@@ -57,7 +57,7 @@ class LinuxTarget final : public Target {
 
   // A child of vfork leaves its first address space to its parent, where it lives on.
   [[nodiscard]] bool was_replaced() const override {
-    return memory_.was_replaced() || (was_forked_ && memory_.uses_file() && !threads_.is_forked());
+    return memory_.was_replaced() || (was_forked_ && memory_.uses_file() && !is_forked(pid_));
   }
 
   std::optional<Pid> thread_id(Pid own_id, Address handle) override { return threads_.identify(own_id, handle); }
@@ -101,14 +101,16 @@ class LinuxTarget final : public Target {
     return wait;
   }
 
+  Halt halt_of(Pid tid) override { return threads_.halt_of(tid); }
+
   std::string describe_descriptor(int descriptor) override {
     const std::string text = subjects_.descriptor(descriptor);
     return text.empty() ? Target::describe_descriptor(descriptor) : text;
   }
 
-  std::string describe_child(Pid own_id) override {
-    const std::string text = subjects_.child(own_id);
-    return text.empty() ? Target::describe_child(0) : text;
+  std::string describe_child(Pid own_id, Secrets secrets) override {
+    const std::string text = subjects_.child(own_id, secrets);
+    return text.empty() ? Target::describe_child(0, secrets) : text;
   }
 
   void while_paused(const ChooseThreads& choose, const PausedAction& action) override {
@@ -144,7 +146,7 @@ class LinuxTarget final : public Target {
   CallFiles calls_{pid_};
   Pauser pauser_{pid_, calls_};
   std::unique_ptr<NativeView> native_view_;
-  bool was_forked_ = threads_.is_forked();
+  bool was_forked_ = is_forked(pid_);
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <ctime>
 #include <filesystem>
 #include <utility>
 
@@ -21,6 +22,14 @@ void skip_blanks(std::string_view& text) { text.remove_prefix(std::min(text.size
 
 tl::unexpected<Fault> fault_from_errno() {
   return fail(errno == EACCES || errno == EPERM ? Fault::Denied : Fault::ProcessGone);
+}
+
+// A number in the `stat` file, by its place in proc(5).
+std::uint64_t stat_field(Pid pid, int place) {
+  const std::string stat = read_proc_file(proc_path(pid, "stat")).value_or("");
+  std::string_view fields = fields_after_name(stat);
+  for (int field = 3; field < place; ++field) take_word(fields);
+  return to_number(fields);
 }
 
 }  // namespace
@@ -102,6 +111,19 @@ std::string_view fields_after_name(std::string_view stat) {
   return name_end == std::string_view::npos ? std::string_view() : stat.substr(name_end + 2);
 }
 
+bool is_forked(Pid pid) {
+  constexpr std::uint64_t kForkedWithoutExec = 0x40;  // PF_FORKNOEXEC.
+  return (stat_field(pid, 9) & kForkedWithoutExec) != 0;
+}
+
+std::chrono::system_clock::time_point start_time_of(Pid pid) {
+  using namespace std::chrono;
+  const milliseconds since_boot(stat_field(pid, 22) * 1000 / static_cast<std::uint64_t>(sysconf(_SC_CLK_TCK)));
+  timespec uptime{};
+  clock_gettime(CLOCK_BOOTTIME, &uptime);
+  return system_clock::now() - seconds(uptime.tv_sec) - nanoseconds(uptime.tv_nsec) + since_boot;
+}
+
 std::vector<Pid> ids_in(const std::string& folder) {
   std::vector<Pid> ids;
   std::error_code error;
@@ -153,14 +175,9 @@ std::vector<Pid> child_ids(Pid pid) {
   return listed ? std::move(*listed) : children_among(all_processes(), pid);
 }
 
-std::string whole_command_line(Pid tid) {
-  std::string text = read_proc_file(proc_path(tid, "cmdline")).value_or("");
-  std::replace(text.begin(), text.end(), '\0', ' ');
-  text.erase(text.find_last_not_of(' ') + 1);
-  return text;
+std::vector<std::string> arguments_of(Pid tid) {
+  return split_arguments(read_proc_file(proc_path(tid, "cmdline")).value_or(""));
 }
-
-std::string command_line_of(Pid tid) { return for_message(whole_command_line(tid)); }
 
 bool has_memory(Pid pid, Pid tid) { return to_number(read_proc_file(task_path(pid, tid, "statm")).value_or("")) != 0; }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -47,6 +48,12 @@ std::string_view status_value(std::string_view status, std::string_view key);
 // The fields of a `stat` file from the third on, the first of which is the state.
 std::string_view fields_after_name(std::string_view stat);
 
+// Whether the process has made no exec since its fork.
+bool is_forked(Pid pid);
+
+// When the process began, by the clock of files' times. It is up to a hundredth of a second early.
+std::chrono::system_clock::time_point start_time_of(Pid pid);
+
 // The entries of a folder that are numbers.
 std::vector<Pid> ids_in(const std::string& folder);
 
@@ -64,9 +71,7 @@ std::vector<Pid> children_among(std::span<const ProcessTree::Birth> processes, P
 // By the quicker of those two ways that works.
 std::vector<Pid> child_ids(Pid pid);
 
-// With spaces between the arguments. The second is cut to a length fit for a message.
-std::string whole_command_line(Pid tid);
-std::string command_line_of(Pid tid);
+std::vector<std::string> arguments_of(Pid tid);
 
 // False for a thread that has ended, or is about to.
 bool has_memory(Pid pid, Pid tid);

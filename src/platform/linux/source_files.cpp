@@ -3,46 +3,126 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <array>
+#include <climits>
 #include <filesystem>
 #include <system_error>
 
+#include "platform/linux/access_rights.h"
 #include "platform/linux/procfs.h"
 #include "platform/platform.h"
-#include "platform/posix/files.h"
 
 namespace pystack::platform {
 namespace {
 
+namespace fs = std::filesystem;
+using Time = SourceFiles::Time;
+
+constexpr int kMaxLinks = 40;  // As in the kernel.
+constexpr std::size_t kMaxDepth = 256;
+constexpr std::size_t kMaxForks = 16;
+
 std::string path_of(int descriptor) { return fmt::format("/proc/self/fd/{}", descriptor); }
 
-std::filesystem::path link_target(const std::string& link) {
+fs::path link_target(const std::string& link) {
   std::error_code ignored;
-  return std::filesystem::read_symlink(link, ignored);
+  return fs::read_symlink(link, ignored);
 }
 
 std::shared_ptr<Descriptor> hold_folder(const std::string& path) {
   return std::make_shared<Descriptor>(open(path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
 }
 
-// The second of the four ids in such a line is the effective one.
-std::uint64_t effective_id(std::string_view status, std::string_view key) {
-  std::string_view ids = status_value(status, key);
-  take_word(ids);
-  return to_number(take_word(ids));
+// Only the kernel sets `ctime`, so it shows a change that `cp -p` hides from `mtime`. But each new hard link sets it
+// too, and conda and uv make those to files that are in use.
+Time time_written(const Descriptor& file) {
+  struct statx times {};
+  statx(file.get(), "", AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_BTIME, &times);
+  const auto time_of = [](const statx_timestamp& stamp) {
+    return Time(std::chrono::seconds(std::clamp<std::int64_t>(stamp.tv_sec, 0, UINT32_MAX)) +
+                std::chrono::nanoseconds(stamp.tv_nsec));
+  };
+  const Time changed = time_of(times.stx_ctime);
+  const Time modified = time_of(times.stx_mtime);
+  return times.stx_nlink == 1 ? changed : std::max(modified <= changed ? modified : Time(), time_of(times.stx_btime));
 }
 
-Reader reader_in(std::string_view status) {
-  Reader reader{static_cast<uid_t>(effective_id(status, "Uid")), {static_cast<gid_t>(effective_id(status, "Gid"))}};
-  for (const Pid group : to_ids(status_value(status, "Groups"))) reader.groups.push_back(static_cast<gid_t>(group));
-  return reader;
-}
+// Follows a path one name at a time, as the kernel would for that reader. Each folder is held from its check until the
+// next step, so that nobody can put another in its place.
+class PathWalk {
+ public:
+  PathWalk(const Descriptor& root, const Reader& reader) : root_(root), reader_(reader) {}
+
+  std::optional<SourceFiles::Found> open(const fs::path& path) && {
+    add_steps(path);
+    while (!steps_.empty()) {
+      const fs::path name = std::move(steps_.back());
+      steps_.pop_back();
+      if (!step(name)) return std::nullopt;
+    }
+    FileAccess::Opened file = file_access().open_regular("", path_of(here()));
+    if (!file || held_.empty()) return std::nullopt;
+    return SourceFiles::Found{std::move(*file), link_target(path_of(here())),
+                              std::max(written_, time_written(held_.back()))};
+  }
+
+ private:
+  [[nodiscard]] int here() const { return held_.empty() ? root_.get() : held_.back().get(); }
+
+  void add_steps(const fs::path& path) {
+    const std::vector<fs::path> names(path.begin(), path.end());
+    steps_.insert(steps_.end(), names.rbegin(), names.rend());
+  }
+
+  bool step(const fs::path& name) {
+    if (name == "/") held_.clear();
+    if (name == ".." && !held_.empty()) held_.pop_back();
+    if (name.empty() || name == "/" || name == "." || name == "..") return true;
+    // Such a descriptor only names a file, which is not opened.
+    Descriptor next(openat(here(), name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
+    struct stat status {};
+    if (!next || fstat(next.get(), &status) != 0) return false;
+    if (S_ISLNK(status.st_mode)) return follow(next);
+    held_.push_back(std::move(next));
+    return held_.size() <= kMaxDepth &&
+           has_right(reader_, S_ISDIR(status.st_mode) ? S_IXOTH : S_IROTH, status, path_of(here()));
+  }
+
+  // A deployment may only turn a link such as `current` to another release.
+  bool follow(const Descriptor& link) {
+    std::array<char, PATH_MAX> target;
+    const ssize_t size = readlinkat(link.get(), "", target.data(), target.size());
+    if (size <= 0 || ++links_ > kMaxLinks) return false;
+    written_ = std::max(written_, time_written(link));
+    add_steps(std::string_view(target.data(), static_cast<std::size_t>(size)));
+    return true;
+  }
+
+  const Descriptor& root_;
+  const Reader& reader_;
+  std::vector<fs::path> steps_;   // The next one last.
+  std::vector<Descriptor> held_;  // From below the root to where we are.
+  int links_ = 0;
+  Time written_;
+};
 
 std::optional<SourceFiles::Found> open_source(const Descriptor& root, const std::string& path, const Reader& reader) {
-  if (path.find('\0') != std::string::npos) return std::nullopt;
-  FileAccess::Opened file = file_access().open_regular(path_of(root.get()), path);
-  if (!file || !reader.may_read(file->get())) return std::nullopt;
-  std::string real_path = link_target(path_of(fileno(file->get())));
-  return SourceFiles::Found{std::move(*file), std::move(real_path)};
+  return path.find('\0') == std::string::npos ? PathWalk(root, reader).open(path) : std::nullopt;
+}
+
+// A fork whose parent runs another program has been adopted, as a daemon is.
+std::vector<SourceFiles::Start> starts_of(Pid pid) {
+  const auto program_of = [](Pid next) { return link_target(proc_path(live_thread(next), "exe")); };
+  std::vector<SourceFiles::Start> starts{{pid, start_time_of(pid)}};
+  while (starts.size() < kMaxForks && is_forked(pid)) {
+    const auto parent =
+        static_cast<Pid>(to_number(status_value(read_proc_file(proc_path(pid, "status")).value_or(""), "PPid")));
+    if (parent == 0 || program_of(parent) != program_of(pid)) break;
+    pid = parent;
+    starts.push_back({pid, start_time_of(pid)});
+  }
+  return starts;
 }
 
 }  // namespace
@@ -53,17 +133,20 @@ std::optional<SourceFiles> source_files_of(Pid pid) {
   const Read<std::string> status = read_proc_file(proc_path(tid, "status"));
   if (!*root || !status) return std::nullopt;
   const Reader reader = reader_in(*status);
-  const std::filesystem::path root_path = link_target(proc_path(tid, "root"));
-  const std::filesystem::path folder = link_target(proc_path(tid, "cwd")).lexically_relative(root_path);
+  const fs::path root_path = link_target(proc_path(tid, "root"));
+  const fs::path folder = link_target(proc_path(tid, "cwd")).lexically_relative(root_path);
   return SourceFiles{fmt::format("{} {} {} {}", link_target(proc_path(tid, "ns/mnt")).native(), reader.user,
                                  root_path.native(), folder.native()),
-                     [=](const std::string& path) { return open_source(*root, folder / path, reader); }};
+                     [=](const std::string& path) { return open_source(*root, folder / path, reader); },
+                     starts_of(pid)};
 }
 
-Result<SourceFiles> source_files_under(const std::string& folder) {
+Result<SourceFiles> source_files_under(const std::string& folder, const std::optional<Account>& account) {
   const std::shared_ptr<Descriptor> root = hold_folder(folder);
   if (!*root) return no_source_in(folder, errno);
-  return SourceFiles{folder, [=](const std::string& path) { return open_source(*root, path, Reader{}); }};
+  return SourceFiles{folder, [root, reader = Reader::of(account)](const std::string& path) {
+                       return open_source(*root, path, reader);
+                     }};
 }
 
 }  // namespace pystack::platform

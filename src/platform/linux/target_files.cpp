@@ -10,7 +10,6 @@
 
 #include <algorithm>
 #include <array>
-#include <ctime>
 #include <filesystem>
 #include <system_error>
 
@@ -101,20 +100,12 @@ File open_in_root_of(Pid tid, const std::string& path) {
 // NOLINTEND(clang-analyzer-unix.Stream)
 
 bool could_be_written_by(Pid pid, std::FILE* file) {
-  constexpr std::size_t kStartField = 19;  // In clock ticks since boot.
-  constexpr std::time_t kSlack = 2;        // For the rounding, and for file systems that keep coarse times.
+  constexpr std::chrono::seconds kSlack{2};  // For file systems that keep coarse times.
   struct stat facts {};
   if (fstat(fileno(file), &facts) != 0) return false;
   const std::vector<Pid> users = to_ids(status_value(read_proc_file(proc_path(pid, "status")).value_or(""), "Uid"));
   if (facts.st_uid != 0 && std::count(users.begin(), users.end(), facts.st_uid) == 0) return false;
-
-  const std::string stat = read_proc_file(proc_path(pid, "stat")).value_or("");
-  std::string_view fields = fields_after_name(stat);
-  for (std::size_t field = 0; field < kStartField; ++field) take_word(fields);
-  timespec since_boot{};
-  clock_gettime(CLOCK_BOOTTIME, &since_boot);
-  const std::time_t age = since_boot.tv_sec - static_cast<std::time_t>(to_number(fields)) / sysconf(_SC_CLK_TCK);
-  return facts.st_mtime >= std::time(nullptr) - age - kSlack;
+  return std::chrono::system_clock::from_time_t(facts.st_mtime) >= start_time_of(pid) - kSlack;
 }
 
 }  // namespace pystack::platform

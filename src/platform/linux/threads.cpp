@@ -1,5 +1,7 @@
 #include "platform/linux/threads.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <cerrno>
@@ -21,7 +23,21 @@ constexpr std::array<Address, 2> kIdOffsets{208, 32};
 constexpr std::array<Address, 2> kIdOffsets{720, 48};
 #endif
 
-constexpr std::uint64_t kForkedWithoutExec = 0x40;  // PF_FORKNOEXEC, among the flags in `stat`.
+// As by `docker pause`. The kernel shows such a thread as asleep, so only its cgroup tells.
+bool is_frozen(Pid pid) {
+  const std::string groups = read_proc_file(proc_path(pid, "cgroup")).value_or("");
+  for (std::string_view rest = groups; !rest.empty();) {
+    const std::string_view line = take_line(rest);
+    const std::string_view path = line.substr(std::min(line.size(), line.find('/')));
+    const auto holds = [&](std::string_view root, std::string_view file, std::string_view text) {
+      return read_proc_file(fmt::format("{}{}/{}", root, path, file)).value_or("").find(text) != std::string::npos;
+    };
+    if (line.starts_with("0::") && holds("/sys/fs/cgroup", "cgroup.events", "frozen 1")) return true;
+    if (line.find(":freezer:") != std::string_view::npos && holds("/sys/fs/cgroup/freezer", "freezer.state", "FROZEN"))
+      return true;
+  }
+  return false;
+}
 
 }  // namespace
 
@@ -31,10 +47,10 @@ bool is_thread_of(Pid pid, Pid tid) {
 
 bool Threads::exists(Pid tid) const { return tid > 0 && access(task_path(pid_, tid, "").c_str(), F_OK) == 0; }
 
-bool Threads::is_forked() const {
-  const std::string stat = read_proc_file(proc_path(pid_, "stat")).value_or("");
-  const std::vector<Pid> fields = to_ids(fields_after_name(stat));
-  return fields.size() > 6 && (static_cast<std::uint64_t>(fields[6]) & kForkedWithoutExec) != 0;
+Halt Threads::halt_of(Pid tid) {
+  const char letter = state(tid);
+  if (letter == 'T' || letter == 't') return letter == 'T' ? Halt::Signal : Halt::Tracer;
+  return letter != 'R' && is_frozen(pid_) ? Halt::Freezer : Halt::None;
 }
 
 void Threads::map_new_threads() {
@@ -80,7 +96,7 @@ std::optional<Pid> Threads::identify(Pid own_id, Address handle) {
   // An id that was recorded before a fork is the parent's. The thread library has the new one.
   if (const Pid tid = visible_id(own_id)) return tid;
   if (const Pid tid = visible_id_of_handle(handle)) return tid;
-  return is_forked() ? std::nullopt : std::optional<Pid>(0);
+  return is_forked(pid_) ? std::nullopt : std::optional<Pid>(0);
 }
 
 char Threads::state(Pid tid) {

@@ -6,6 +6,7 @@
 #include "base/integer_map.h"
 #include "platform/linux/process_memory.h"
 #include "platform/posix/descriptor.h"
+#include "target/target.h"
 
 namespace pystack::platform {
 
@@ -24,8 +25,7 @@ class Threads {
   // The kernel's letter, such as R for running. 0 if the thread has ended.
   char state(Pid tid);
 
-  // Whether the process has made no exec since its fork.
-  [[nodiscard]] bool is_forked() const;
+  Halt halt_of(Pid tid);
 
  private:
   [[nodiscard]] bool exists(Pid tid) const;

@@ -43,6 +43,16 @@ std::string some_of(std::vector<std::string> names, std::size_t total) {
   return fmt::format("{}{}", fmt::join(names, ", "), more);
 }
 
+// A process that has ended, and that its parent has yet to collect, keeps only its name.
+std::string process_text(Pid pid, Secrets secrets) {
+  const std::string command = command_text(arguments_of(live_thread(pid)), secrets);
+  if (!command.empty()) return fmt::format("process {} ({})", pid, command);
+  const std::string status = read_proc_file(proc_path(pid, "status")).value_or("");
+  if (status.empty()) return fmt::format("process {}", pid);
+  return fmt::format("process {} ({}){}", pid, status_value(status, "Name"),
+                     status_value(status, "State").starts_with('Z') ? ", which has ended" : "");
+}
+
 }  // namespace
 
 void parse_sockets(std::string_view table, std::string_view protocol, IntegerMap<std::string>& sockets) {
@@ -104,14 +114,14 @@ std::string WaitSubjects::descriptor(int number) {
   return name == "anon_inode:[eventpoll]" ? watched_by(number) : name;
 }
 
-std::string WaitSubjects::child(Pid own_id) const {
+std::string WaitSubjects::child(Pid own_id, Secrets secrets) const {
   std::vector<std::string> names;
   std::size_t total = 0;
   for (const Pid next : child_ids(pid_)) {
     const std::string status = own_id == 0 ? "" : read_proc_file(proc_path(next, "status")).value_or("");
     const std::vector<Pid> ids = to_ids(status_value(status, "NSpid"));
     if (own_id != 0 && std::find(ids.begin(), ids.end(), own_id) == ids.end()) continue;
-    if (++total <= kMaxNamed) names.push_back(fmt::format("process {} ({})", next, command_line_of(next)));
+    if (++total <= kMaxNamed) names.push_back(process_text(next, secrets));
   }
   return some_of(std::move(names), total);
 }

@@ -6,6 +6,7 @@
 
 #include "base/address.h"
 #include "base/integer_map.h"
+#include "base/secrets.h"
 
 namespace pystack::platform {
 
@@ -16,7 +17,7 @@ class WaitSubjects {
 
   // As `Target::describe_descriptor` and `Target::describe_child`. Empty if there is no such thing.
   std::string descriptor(int number);
-  [[nodiscard]] std::string child(Pid own_id) const;
+  [[nodiscard]] std::string child(Pid own_id, Secrets secrets) const;
 
  private:
   std::string file(int number);

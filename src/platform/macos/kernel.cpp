@@ -164,7 +164,10 @@ class MachKernel final : public Kernel {
   std::optional<ProcessFacts> facts_of(Pid pid) override {
     const auto info = ask_process<proc_bsdshortinfo>(pid, PROC_PIDT_SHORTBSDINFO);
     if (!info || info->pbsi_status == SZOMB || (info->pbsi_flags & PROC_FLAG_INEXIT) != 0) return std::nullopt;
-    return ProcessFacts{info->pbsi_ppid, info->pbsi_uid, text_of(info->pbsi_comm)};
+    const auto whole = ask_process<proc_bsdinfo>(pid, PROC_PIDTBSDINFO);
+    return ProcessFacts{
+        info->pbsi_ppid, info->pbsi_uid, text_of(info->pbsi_comm), (info->pbsi_flags & PROC_FLAG_EXEC) == 0,
+        whole ? std::optional(whole->pbi_start_tvsec * 1'000'000 + whole->pbi_start_tvusec) : std::nullopt};
   }
 
   // The bits are CS_PLATFORM_BINARY, CS_RUNTIME and CS_GET_TASK_ALLOW of osfmk/kern/cs_blobs.h.

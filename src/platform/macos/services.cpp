@@ -21,7 +21,10 @@ FileAccess file_access() {
 
 std::optional<SourceFiles> source_files_of(Pid pid) { return macos::source_files_of(macos::kernel(), pid); }
 
-Result<SourceFiles> source_files_under(const std::string& folder) { return macos::source_files_under(folder); }
+// Only a core file has an account, and none is read here.
+Result<SourceFiles> source_files_under(const std::string& folder, const std::optional<Account>& /*account*/) {
+  return macos::source_files_under(folder);
+}
 
 Result<std::function<File(const std::string&)>> debug_file_server() {
   return fail(ErrorKind::Usage, "--debuginfod serves the debug files of Linux only. Leave it out on macOS.");

@@ -11,14 +11,23 @@
 
 namespace pystack::platform {
 
-std::string for_message(const std::string& command_line) {
-  constexpr std::size_t kMaxLength = 200;
-  return command_line.size() > kMaxLength ? command_line.substr(0, kMaxLength) + "…" : command_line;
+std::vector<std::string> split_arguments(std::string_view bytes, std::size_t at_most) {
+  bytes = bytes.substr(0, bytes.find_last_not_of('\0') + 1);
+  std::vector<std::string> arguments;
+  while (!bytes.empty() && arguments.size() < at_most) {
+    arguments.emplace_back(bytes.substr(0, bytes.find('\0')));
+    bytes.remove_prefix(std::min(arguments.back().size() + 1, bytes.size()));
+  }
+  return arguments;
 }
 
 Result<std::vector<Pid>> matching_processes(std::vector<Pid> pids, const std::string& pattern,
-                                            const std::function<std::string(Pid)>& command_line_of,
+                                            const std::function<std::vector<std::string>(Pid)>& arguments_of,
                                             const std::function<Pid(Pid)>& parent_of) {
+  const auto command_line_of = [&](Pid pid) {
+    std::string line = fmt::format("{}", fmt::join(arguments_of(pid), " "));
+    return line.erase(line.find_last_not_of(' ') + 1);
+  };
   regex_t compiled;
   if (const int problem = regcomp(&compiled, pattern.c_str(), REG_EXTENDED | REG_NOSUB)) {
     std::array<char, 200> text{};

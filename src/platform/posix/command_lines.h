@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/address.h"
@@ -9,12 +11,12 @@
 
 namespace pystack::platform {
 
-// Cut to a length fit for a message.
-std::string for_message(const std::string& command_line);
+// The first arguments in `bytes`, each of which ends in a zero byte. Empty ones at the end are padding, and left out.
+std::vector<std::string> split_arguments(std::string_view bytes, std::size_t at_most = SIZE_MAX);
 
 // As `ProcessTree::matching`, among these processes. `parent_of` gives 0 for one that has none.
 Result<std::vector<Pid>> matching_processes(std::vector<Pid> pids, const std::string& pattern,
-                                            const std::function<std::string(Pid)>& command_line_of,
+                                            const std::function<std::vector<std::string>(Pid)>& arguments_of,
                                             const std::function<Pid(Pid)>& parent_of);
 
 }  // namespace pystack::platform

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -26,13 +25,15 @@ FileAccess::Opened create_temporary() {
   return file;
 }
 
-bool Reader::may_read(std::FILE* file) const {
-  struct stat status {};
-  if (fstat(fileno(file), &status) != 0) return false;
-  if (user == 0) return true;
-  if (status.st_uid == user) return (status.st_mode & S_IRUSR) != 0;
-  const bool is_member = std::find(groups.begin(), groups.end(), status.st_gid) != groups.end();
-  return (status.st_mode & (is_member ? S_IRGRP : S_IROTH)) != 0;
+Reader Reader::of(const std::optional<Account>& account) {
+  return account ? Reader{account->user, {account->group}} : Reader();
+}
+
+bool Reader::is_in(gid_t group) const { return std::find(groups.begin(), groups.end(), group) != groups.end(); }
+
+bool Reader::may(mode_t right, const struct stat& status) const {
+  const int shift = status.st_uid == user ? 6 : is_in(status.st_gid) ? 3 : 0;
+  return is_privileged || (status.st_mode >> shift & right) != 0;
 }
 
 tl::unexpected<Error> no_source_in(const std::string& folder, int error) {

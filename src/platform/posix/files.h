@@ -1,7 +1,8 @@
 #pragma once
 
-#include <sys/types.h>
+#include <sys/stat.h>
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,13 +13,17 @@ namespace pystack::platform {
 // As `FileAccess::create_temporary`.
 FileAccess::Opened create_temporary();
 
-// A user for whom we open files. Root unless it is told otherwise.
+// A user for whom we open files.
 struct Reader {
   uid_t user = 0;
-  std::vector<gid_t> groups;
+  std::vector<gid_t> groups = {};
+  bool is_privileged = user == 0;
 
-  // By the file's mode.
-  [[nodiscard]] bool may_read(std::FILE* file) const;
+  static Reader of(const std::optional<Account>& account);
+
+  // Whether the mode gives this user that right, which is S_IROTH or S_IXOTH.
+  [[nodiscard]] bool may(mode_t right, const struct stat& status) const;
+  [[nodiscard]] bool is_in(gid_t group) const;
 };
 
 // The failure of `source_files_under`.

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <io.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include "base/text.h"
@@ -22,15 +23,36 @@ std::wstring real_path_of(const Handle& file) {
   return path_from([&](wchar_t* path, DWORD size) { return GetFinalPathNameByHandleW(file.get(), path, size, 0); });
 }
 
+// A FILETIME counts tenths of a microsecond from 1601.
+SourceFiles::Time time_from(std::int64_t file_time) {
+  constexpr std::int64_t kEpoch = 116'444'736'000'000'000;
+  return SourceFiles::Time(std::chrono::microseconds((std::max(file_time, kEpoch) - kEpoch) / 10));
+}
+
+SourceFiles::Time time_written(const Handle& file) {
+  FILE_BASIC_INFO times{};
+  GetFileInformationByHandleEx(file.get(), FileBasicInfo, &times, sizeof times);
+  return time_from(
+      std::min(times.ChangeTime.QuadPart, std::max(times.LastWriteTime.QuadPart, times.CreationTime.QuadPart)));
+}
+
+SourceFiles::Time start_time_of(const Process& process) {
+  FILETIME start{};
+  FILETIME other{};
+  GetProcessTimes(process.handle(), &start, &other, &other, &other);
+  return time_from(std::int64_t{start.dwHighDateTime} << 32 | start.dwLowDateTime);
+}
+
 std::optional<SourceFiles::Found> open_regular(const std::wstring& path) {
   Handle handle = path.find(L'\0') == std::wstring::npos ? open_to_read(path) : nullptr;
   if (!handle || GetFileType(handle.get()) != FILE_TYPE_DISK) return std::nullopt;
   std::string real_path = narrow(real_path_of(handle));
+  const SourceFiles::Time written = time_written(handle);
   const int descriptor = _open_osfhandle(reinterpret_cast<std::intptr_t>(handle.get()), _O_RDONLY | _O_BINARY);
   if (descriptor < 0) return std::nullopt;
   std::ignore = handle.release();
   File file(_fdopen(descriptor, "rb"));
-  if (file) return SourceFiles::Found{std::move(file), std::move(real_path)};
+  if (file) return SourceFiles::Found{std::move(file), std::move(real_path), written};
   _close(descriptor);
   return std::nullopt;
 }
@@ -65,10 +87,11 @@ std::optional<SourceFiles> source_files_of(Pid pid) {
   const std::filesystem::path folder = process->current_folder();
   const LUID logon = logon_of(token);
   return SourceFiles{fmt::format("{} {} {}", logon.HighPart, logon.LowPart, narrow(folder.native())),
-                     [=](const std::string& path) { return open_as(user.get(), folder / wide(path)); }};
+                     [=](const std::string& path) { return open_as(user.get(), folder / wide(path)); },
+                     {{pid, start_time_of(*process)}}};
 }
 
-Result<SourceFiles> source_files_under(const std::string& folder) {
+Result<SourceFiles> source_files_under(const std::string& folder, const std::optional<Account>& /*account*/) {
   const Handle handle = open_to_read(wide(folder), FILE_FLAG_BACKUP_SEMANTICS);
   const DWORD error = handle ? ERROR_DIRECTORY : GetLastError();
   BY_HANDLE_FILE_INFORMATION facts{};

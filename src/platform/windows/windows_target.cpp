@@ -54,7 +54,7 @@ class WindowsTarget final : public Target {
   explicit WindowsTarget(Process process) : process_(std::move(process)) {}
 
   [[nodiscard]] Pid pid() const override { return process_.pid(); }
-  [[nodiscard]] std::string command_line() const override { return process_.command_line(); }
+  [[nodiscard]] std::vector<std::string> arguments() const override { return {process_.command_line()}; }
   Read<void> read(std::span<ReadRequest> requests) override { return process_.read(requests); }
 
   [[nodiscard]] Read<std::vector<MappedFile>> mapped_files() const override {

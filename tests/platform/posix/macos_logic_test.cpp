@@ -233,7 +233,7 @@ TEST_CASE("macOS: command lines never show the environment") {
   Mac mac;
   const auto line = [&](const std::string& bytes) {
     mac.kernel.all[kPid].arguments = bytes;
-    return mac.open()->command_line();
+    return mac.open()->command_line(Secrets::Masked);
   };
   CHECK(line("\2\0\0\0/bin/py\0python\0a b.py\0SECRET=1\0"s) == "python a b.py");
   CHECK(line("\2\0\0\0/bin/pyth\0\0\0\0\0\0\0python\0a.py\0SECRET=1\0"s) == "python a.py");
@@ -249,7 +249,7 @@ TEST_CASE("macOS: processes are found by parent and by pattern, and stamped") {
   mac.kernel.all[kPid + 2] = {{kPid, 501, "Python"}};
   CHECK(mac.tree->children(kPid) == std::vector{kPid + 1, kPid + 2});
   CHECK(mac.tree->matching("^Py").value() == std::vector{kPid, kPid + 2});
-  CHECK(mac.open()->describe_child(kPid + 1) == "process 5000001 (worker)");
+  CHECK(mac.open()->describe_child(kPid + 1, Secrets::Masked) == "process 5000001 (worker)");
   const std::uint64_t stamp = mac.tree->image_stamp(kPid);
   mac.kernel.all[kPid].address_space += kPage;
   CHECK((stamp != 0 && mac.tree->image_stamp(kPid) != stamp && mac.tree->image_stamp(77) == 0));
@@ -280,11 +280,15 @@ TEST_CASE("macOS: only regular files open, and no link leads out of a root") {
 
   Mac mac;
   ModelKernel::Process& process = mac.kernel.all[kPid];
+  for (const fs::path& open : {folder.path, root, root / "app"}) fs::permissions(open, fs::perms(0755));
   process.folders = {GENERATE(true, false) ? root.native() : "", root / "app"};
   process.facts.user = getuid() + 4321;
   CHECK(std::fgetc(mac.open()->open_path("main.py").get()) == 'i');
   fs::permissions(root / "app/main.py", fs::perms(0644));
   CHECK(macos::source_files_of(mac.kernel, kPid)->open("main.py"));
+  fs::permissions(root / "app", fs::perms(0700));
+  CHECK_FALSE(macos::source_files_of(mac.kernel, kPid)->open("main.py"));
+  fs::permissions(root / "app", fs::perms(0755));
   fs::permissions(root / "app/main.py", fs::perms(0600));
   CHECK_FALSE(macos::source_files_of(mac.kernel, kPid)->open("main.py"));
 }

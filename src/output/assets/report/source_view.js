@@ -38,8 +38,10 @@ function whyNoText({ functions, sources }, id, hasLines) {
   const { file, origin } = functions[id];
   if (origin >= ORIGIN.marker) return "This is no function, and has no source.";
   if (!hasLines) return "No lines were sampled in this function.";
-  return sources.has(file)
-    ? ""
+  const text = sources.get(file);
+  if (text?.size) return "";
+  return text
+    ? "This file has changed, so its text is left out. To add that of the version that ran: pystack-sample report --source DIR"
     : "This file's text is not in the report. To add it: pystack-sample report --source DIR";
 }
 
@@ -75,7 +77,7 @@ export function showSource(profile, weights, id) {
   const gap = () => make("tr", "aside", make("td", ""), make("td", ""), make("td", "", "⋯"), make("td", ""));
   let previous = 0;
   for (const line of lines.slice(first, first + MOST_LINES)) {
-    if (text && line > previous + 1) body.append(gap());
+    if (text?.size && line > previous + 1) body.append(gap());
     previous = line;
     const { own, total } = heat.get(line) ?? { own: 0, total: 0 };
     const row = make(

@@ -12,7 +12,6 @@
 #include <system_error>
 
 #include "platform/posix/descriptor.h"
-#include "platform/posix/files.h"
 
 namespace pystack::platform::macos {
 namespace {
@@ -20,11 +19,19 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int kMaxLinks = 32;
+constexpr std::size_t kMaxForks = 16;
 
 tl::unexpected<std::string> because(int error) { return tl::make_unexpected(std::generic_category().message(error)); }
 
-// The path without links, and what is there.
-tl::expected<fs::path, std::string> resolve(const fs::path& root, const fs::path& path, struct stat& status) {
+// Each new hard link sets `ctime` too, and conda and uv make those to files that are in use.
+SourceFiles::Time time_written(const struct stat& status) {
+  return std::chrono::system_clock::from_time_t(status.st_nlink == 1 ? status.st_ctime
+                                                                     : std::min(status.st_ctime, status.st_mtime));
+}
+
+// The path without links, what is there, and when that or a link on the way was written.
+tl::expected<fs::path, std::string> resolve(const fs::path& root, const fs::path& path, const Reader& reader,
+                                            struct stat& status, SourceFiles::Time& written) {
   std::vector<fs::path> pending;
   const auto follow = [&](const fs::path& next) { pending.insert(pending.end(), next.begin(), next.end()); };
   follow(path);
@@ -36,6 +43,9 @@ tl::expected<fs::path, std::string> resolve(const fs::path& root, const fs::path
     if (name.empty() || name == ".") continue;
     below = name == "/" ? fs::path() : name == ".." ? below.parent_path() : below / name;
     if (lstat((root / below).c_str(), &status) != 0) return because(errno);
+    const bool is_folder = S_ISDIR(status.st_mode);
+    if (!is_folder) written = std::max(written, time_written(status));
+    if (!S_ISLNK(status.st_mode) && !reader.may(is_folder ? S_IXOTH : S_IROTH, status)) return because(EACCES);
     if (!S_ISLNK(status.st_mode)) continue;
     if (++links > kMaxLinks) return because(ELOOP);
     std::error_code error;
@@ -55,20 +65,33 @@ Reader reader_for(std::uint32_t user) {
   return {user, account != nullptr ? std::vector{account->pw_gid} : std::vector<gid_t>()};
 }
 
-std::optional<SourceFiles::Found> if_readable(Opened opened, const Reader& reader) {
-  return opened && reader.may_read(opened->file.get()) ? std::optional(std::move(*opened)) : std::nullopt;
+std::optional<SourceFiles::Found> if_opened(Opened opened) {
+  return opened ? std::optional(std::move(*opened)) : std::nullopt;
+}
+
+// A fork whose parent has another name has been adopted, as a daemon is.
+std::vector<SourceFiles::Start> starts_of(Kernel& kernel, Pid pid) {
+  std::vector<SourceFiles::Start> starts;
+  for (std::optional<ProcessFacts> facts = kernel.facts_of(pid); facts && facts->start && starts.size() < kMaxForks;) {
+    starts.push_back({pid, SourceFiles::Time(std::chrono::microseconds(*facts->start))});
+    pid = facts->parent;
+    const std::optional<ProcessFacts> parent = facts->is_forked ? kernel.facts_of(pid) : std::nullopt;
+    facts = parent && parent->name == facts->name ? parent : std::nullopt;
+  }
+  return starts;
 }
 
 }  // namespace
 
-Opened open_under(const std::string& root, const std::string& path) {
+Opened open_under(const std::string& root, const std::string& path, const Reader& reader) {
   if (path.empty() || path.find('\0') != std::string::npos) return because(ENOENT);
   std::error_code error;
   const fs::path top = fs::canonical(root.empty() ? "/" : root, error);
   const fs::path whole = root.empty() && !error ? fs::absolute(path, error) : fs::path("/" + path);
   if (error) return because(error.value());
   struct stat seen {};
-  TRY_SET(const fs::path place, resolve(top, whole, seen));
+  SourceFiles::Time written;
+  TRY_SET(const fs::path place, resolve(top, whole, reader, seen, written));
   if (S_ISDIR(seen.st_mode)) return tl::make_unexpected("it is a folder");
   if (!S_ISREG(seen.st_mode)) return tl::make_unexpected("it is not a regular file");
 
@@ -81,13 +104,13 @@ Opened open_under(const std::string& root, const std::string& path) {
   File file(fdopen(descriptor.get(), "rb"));
   if (!file) return because(errno);
   descriptor.release();
-  return SourceFiles::Found{std::move(file), place};
+  return SourceFiles::Found{std::move(file), place, written};
 }
 
 // The kernel gives both folders as we see them, so under chroot the one begins with the other.
-Opened open_as_process(const Folders& folders, const std::string& path) {
+Opened open_as_process(const Folders& folders, const std::string& path, const Reader& reader) {
   const std::string root = folders.root.empty() ? "/" : folders.root;
-  return open_under(root, fs::path(folders.working).lexically_relative(root) / path);
+  return open_under(root, fs::path(folders.working).lexically_relative(root) / path, reader);
 }
 
 std::optional<SourceFiles> source_files_of(Kernel& kernel, Pid pid) {
@@ -96,15 +119,16 @@ std::optional<SourceFiles> source_files_of(Kernel& kernel, Pid pid) {
   if (!folders || !facts) return std::nullopt;
   return SourceFiles{fmt::format("{} {} {}", facts->user, folders->root, folders->working),
                      [folders = *folders, reader = reader_for(facts->user)](const std::string& path) {
-                       return if_readable(open_as_process(folders, path), reader);
-                     }};
+                       return if_opened(open_as_process(folders, path, reader));
+                     },
+                     starts_of(kernel, pid)};
 }
 
 Result<SourceFiles> source_files_under(const std::string& folder) {
   struct stat status {};
   if (stat(folder.c_str(), &status) != 0) return no_source_in(folder, errno);
   if (!S_ISDIR(status.st_mode)) return no_source_in(folder, ENOTDIR);
-  return SourceFiles{folder, [=](const std::string& path) { return if_readable(open_under(folder, path), Reader{}); }};
+  return SourceFiles{folder, [=](const std::string& path) { return if_opened(open_under(folder, path)); }};
 }
 
 }  // namespace pystack::platform::macos

@@ -38,7 +38,9 @@ struct Region {
 struct ProcessFacts {
   Pid parent = 0;
   std::uint32_t user = 0;
-  std::string name;  // The first 15 bytes of its program's.
+  std::string name;                         // The first 15 bytes of its program's.
+  bool is_forked = false;                   // It has made no exec since its fork.
+  std::optional<std::uint64_t> start = {};  // In microseconds since 1970. Only root and its own user learn this.
 };
 
 struct Signature {

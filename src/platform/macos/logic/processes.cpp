@@ -10,7 +10,7 @@ namespace {
 
 // The count of arguments, the program's path, zeros up to a multiple of 8 bytes, the arguments, and the environment,
 // which must not show. The zeros cannot be told from empty arguments but by their number.
-std::string join_arguments(std::string_view bytes) {
+std::vector<std::string> parse_arguments(std::string_view bytes) {
   constexpr std::size_t kHiddenPrefix = std::string_view("executable_path=").size();
   if (bytes.size() < sizeof(std::int32_t)) return {};
   auto count = load<std::int32_t>(reinterpret_cast<const std::byte*>(bytes.data()));
@@ -18,13 +18,7 @@ std::string join_arguments(std::string_view bytes) {
   const std::size_t path_size = std::min(bytes.find('\0'), bytes.size());
   const std::size_t padded_size = (kHiddenPrefix + path_size + kWord) / kWord * kWord - kHiddenPrefix;
   bytes.remove_prefix(std::min({padded_size, bytes.find_first_not_of('\0', path_size), bytes.size()}));
-  std::string line;
-  for (; count > 0 && !bytes.empty(); --count) {
-    const std::string_view argument = bytes.substr(0, bytes.find('\0'));
-    line.append(argument) += ' ';
-    bytes.remove_prefix(std::min(argument.size() + 1, bytes.size()));
-  }
-  return line.erase(line.find_last_not_of(' ') + 1);
+  return split_arguments(bytes, static_cast<std::size_t>(std::max(count, 0)));
 }
 
 class MacProcessTree final : public ProcessTree {
@@ -43,7 +37,7 @@ class MacProcessTree final : public ProcessTree {
     std::vector<Pid> all = kernel_.processes(std::nullopt);
     std::erase_if(all, [&](Pid pid) { return pid == 0 || !kernel_.facts_of(pid); });
     return matching_processes(
-        std::move(all), pattern, [&](Pid pid) { return whole_command_line(kernel_, pid); },
+        std::move(all), pattern, [&](Pid pid) { return arguments_of(kernel_, pid); },
         [&](Pid pid) { return kernel_.facts_of(pid).value_or(ProcessFacts{}).parent; });
   }
 
@@ -63,9 +57,10 @@ class MacProcessTree final : public ProcessTree {
 
 std::unique_ptr<ProcessTree> process_tree_of(Kernel& kernel) { return std::make_unique<MacProcessTree>(kernel); }
 
-std::string whole_command_line(Kernel& kernel, Pid pid) {
-  const std::string line = join_arguments(kernel.arguments_of(pid).value_or(""));
-  return line.empty() ? kernel.facts_of(pid).value_or(ProcessFacts{}).name : line;
+std::vector<std::string> arguments_of(Kernel& kernel, Pid pid) {
+  std::vector<std::string> arguments = parse_arguments(kernel.arguments_of(pid).value_or(""));
+  if (arguments.empty()) arguments.push_back(kernel.facts_of(pid).value_or(ProcessFacts{}).name);
+  return arguments;
 }
 
 }  // namespace pystack::platform::macos

@@ -10,7 +10,7 @@ namespace pystack::platform::macos {
 
 std::unique_ptr<ProcessTree> process_tree_of(Kernel& kernel);
 
-// With spaces between the arguments. Of another user's process, only the name of its program. Empty if it has ended.
-std::string whole_command_line(Kernel& kernel, Pid pid);
+// Of another user's process, only the name of its program. Empty if it has ended.
+std::vector<std::string> arguments_of(Kernel& kernel, Pid pid);
 
 }  // namespace pystack::platform::macos

@@ -11,7 +11,6 @@
 #include "platform/macos/logic/images.h"
 #include "platform/macos/logic/processes.h"
 #include "platform/macos/logic/threads.h"
-#include "platform/posix/command_lines.h"
 #include "platform/posix/signals.h"
 
 namespace pystack::platform::macos {
@@ -46,7 +45,7 @@ class TaskTarget final : public Target, private NativeView {
 
   [[nodiscard]] Pid pid() const override { return pid_; }
 
-  [[nodiscard]] std::string command_line() const override { return for_message(whole_command_line(kernel_, pid_)); }
+  [[nodiscard]] std::vector<std::string> arguments() const override { return arguments_of(kernel_, pid_); }
 
   Read<void> read(std::span<ReadRequest> requests) override {
     if (!task_) TRY(check_closed());
@@ -93,10 +92,10 @@ class TaskTarget final : public Target, private NativeView {
     return activity.is_running ? std::nullopt : std::optional(activity.time);
   }
 
-  std::string describe_child(Pid own_id) override {
+  std::string describe_child(Pid own_id, Secrets secrets) override {
     const std::optional<ProcessFacts> facts = own_id > 0 ? kernel_.facts_of(own_id) : std::nullopt;
-    if (!facts || facts->parent != pid_) return Target::describe_child(own_id);
-    return fmt::format("process {} ({})", own_id, for_message(whole_command_line(kernel_, own_id)));
+    if (!facts || facts->parent != pid_) return Target::describe_child(own_id, secrets);
+    return fmt::format("process {} ({})", own_id, command_text(arguments_of(kernel_, own_id), secrets));
   }
 
   void while_paused(const ChooseThreads& choose, const PausedAction& action) override {
