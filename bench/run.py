@@ -150,7 +150,7 @@ def longest_pause(process: subprocess.Popen[str]) -> float:
         return float(process.stdout.readline())
 
     ask()
-    milliseconds(OURS, "dump", "--pid", process.pid, runs=1)
+    milliseconds(OURS, "dump", "--blocking", "--pid", process.pid, runs=1)
     return ask()
 
 
@@ -162,7 +162,7 @@ def dump() -> None:
             peer = milliseconds(py_spy(), "dump", "--pid", process.pid)
             row(f"200 threads, {version}", f"{taken:.0f} ms", f"py-spy: {peer:,.0f} ms")
             pauses = [longest_pause(process) for _ in range(15)]
-            row("The target's pause in that", f"{statistics.median(pauses):.1f} ms; at most {max(pauses):.1f}", "")
+            row("The pause of `--blocking`", f"{statistics.median(pauses):.1f} ms; at most {max(pauses):.1f}", "")
     for version, count in itertools.product(("3.12", "3.14"), (10_000, 100_000)):
         with target(version, "waiting.py", "tasks", count) as process:
             command = [OURS, "dump", "--json", "--pid", process.pid]

@@ -14,6 +14,7 @@
 #include "input/read_profile.h"
 #include "output/diff_report.h"
 #include "platform/platform.h"
+#include "profile/masking.h"
 #include "profile/merge.h"
 
 namespace pystack::cli {
@@ -92,6 +93,7 @@ class RunReader {
   Result<Profile> read(const std::string& path) {
     TRY_SET(Profile run, read_profile(path));
     TRY(check_kind(path, run));
+    if (options_.secrets == Secrets::Masked) mask_secrets(run);
     const bool was_empty = run.sample_count() == 0;
     if (!options_.filter.empty()) run = filtered(run, options_.filter);
     if (run.sample_count() > 0) return run;

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/secrets.h"
 #include "profile/comparison.h"
 #include "profile/filter.h"
 
@@ -17,6 +18,7 @@ struct DiffOptions {
   Filter filter;
   std::vector<std::string> outputs;
   std::string format;
+  Secrets secrets = Secrets::Masked;
 };
 
 // For messages: "text (.txt), markdown (.md)".

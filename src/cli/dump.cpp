@@ -2,15 +2,16 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <set>
 
 #include "base/text.h"
 #include "cli/exit_status.h"
+#include "cli/source_finder.h"
 #include "output/dump_json.h"
 #include "output/dump_text.h"
 #include "platform/platform.h"
 #include "snapshot/family.h"
-#include "snapshot/source_lines.h"
 #include "target/hints.h"
 
 namespace pystack::cli {
@@ -21,22 +22,21 @@ using namespace std::chrono_literals;
 // Memory and files of the target may lie on a file system that hangs.
 constexpr std::chrono::seconds kTimeForProcess = 30s;
 constexpr std::chrono::seconds kTimeWithDownloads = 1h;
-constexpr std::chrono::seconds kTimeForSources = 2s;
 
 // What the jobs for one process own, since they may be left running.
 struct Reading {
   StackTable stacks;
   std::unique_ptr<PythonProcess> process;
   Result<Dump> dump;
-  SourceLines sources;
 };
 
 class Dumps {
  public:
   explicit Dumps(const DumpOptions& options) : options_(options) {
-    request_.pause = !options.nonblocking;
+    request_.pause = options.blocking;
     request_.native = options.native;
-    if (options.locals) request_.locals = options.show_secrets ? python::Secrets::Shown : python::Secrets::Masked;
+    request_.locals = options.locals;
+    request_.secrets = options.secrets;
   }
 
   int run() {
@@ -45,6 +45,7 @@ class Dumps {
     for (const Pid pid : options_.pids) add_named(pid);
     for (const std::string& pattern : options_.patterns) add_matching(pattern);
     for (const std::string& warning : tree_->warnings()) warn(warning);
+    for (Dump& dump : dumps_) std::erase_if(dump.unread_pythons, [&](Pid pid) { return read_.contains(pid); });
     if (const Result<void> printed = print(); !printed) note(printed.error());
     return status_;
   }
@@ -55,38 +56,41 @@ class Dumps {
     if (status_ == 0) status_ = status;
   }
 
-  void add_sources(const std::shared_ptr<Reading>& reading, Dump& dump) {
-    if (options_.json || sources_hang_) return;
-    reading->sources = lines_of(dump);
-    sources_hang_ = !platform::run_within(
-        kTimeForSources, [reading] { read_source_lines(reading->process->target(), reading->sources); });
-    if (sources_hang_) {
-      dump.warnings.emplace_back("source lines are left out: the file system did not answer in time");
-    } else {
-      dump.sources = std::move(reading->sources);
-    }
+  // Once the files of one process have taken too long, those of the others are not tried.
+  void add_sources(const SourceFinder& finder, Dump& dump) {
+    if (source_warning_) return dump.warnings.push_back(*source_warning_);
+    if (!finder.fill(dump, options_.secrets)) source_warning_ = dump.warnings.back();
   }
 
   Result<void> add(Pid pid) {
     if (read_.contains(pid)) return {};
     const auto reading = std::make_shared<Reading>();
     const auto limit = request_.native && request_.native->fetch_debug_file ? kTimeWithDownloads : kTimeForProcess;
-    const bool ended = platform::run_within(limit, [reading, pid, tree = tree_, request = request_] {
-      reading->dump =
-          PythonProcess::attach(*tree, pid, reading->stacks).and_then([&](std::unique_ptr<PythonProcess> process) {
-            reading->process = std::move(process);
-            return take_dump(*reading->process, request);
-          });
-    });
+    const bool ended = platform::run_within(
+        limit, [reading, pid, tree = tree_, request = request_, is_alone = !options_.subprocesses] {
+          reading->dump =
+              PythonProcess::attach(*tree, pid, reading->stacks).and_then([&](std::unique_ptr<PythonProcess> process) {
+                reading->process = std::move(process);
+                return take_dump(*reading->process, request);
+              });
+          if (reading->dump && is_alone)
+            reading->dump->unread_pythons = some_python_descendants(*tree, reading->dump->pid);
+        });
     if (!ended) {
       return fail(
           ErrorKind::File,
-          fmt::format("the memory of process {0} did not answer within {1} s, as when it maps a file system that "
-                      "hangs. On Linux, `cat /proc/{0}/stack` shows where the kernel holds it.",
-                      pid, limit.count()));
+          fmt::format(
+              "process {0} was not read within {1} s. If it is very large or the machine is busy, save a core with "
+              "`gcore {0}` and give that to --core, which has no time limit. If the kernel holds it, "
+              "`cat /proc/{0}/stack` on Linux shows where.",
+              pid, limit.count()));
     }
     TRY_SET(Dump dump, std::move(reading->dump));
-    add_sources(reading, dump);
+    if (!options_.json) {
+      SourceFinder finder;
+      finder.watch(dump.pid);
+      add_sources(finder, dump);
+    }
     // `pid` may be the id of a thread.
     if (read_.insert(dump.pid).second) dumps_.push_back(std::move(dump));
     return {};
@@ -97,8 +101,13 @@ class Dumps {
     TRY_SET(std::unique_ptr<Target> target, open_core(options_.core, platform::file_access()));
     TRY_SET(const python::FoundRuntime found, python::find_runtime(*target));
     reading->process = std::make_unique<PythonProcess>(std::move(target), found, reading->stacks);
+    request_.pause = true;  // Its threads stand still, and are read as paused ones are.
     TRY_SET(Dump dump, take_dump(*reading->process, request_));
-    add_sources(reading, dump);
+    if (!options_.json) {
+      SourceFinder finder;
+      finder.watch(options_.core, reading->process->target().account());
+      add_sources(finder, dump);
+    }
     dumps_.push_back(std::move(dump));
     return {};
   }
@@ -159,7 +168,7 @@ class Dumps {
   std::shared_ptr<const ProcessTree> tree_ = platform::process_tree();
   std::vector<Dump> dumps_;
   std::set<Pid> read_;
-  bool sources_hang_ = false;
+  std::optional<std::string> source_warning_;
   int status_ = 0;
 };
 

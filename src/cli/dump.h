@@ -15,9 +15,9 @@ struct DumpOptions {
   CoreOptions core;  // In place of those two.
   std::optional<NativeOptions> native;
   bool subprocesses = false;
-  bool nonblocking = false;
+  bool blocking = false;
   bool locals = false;
-  bool show_secrets = false;
+  Secrets secrets = Secrets::Masked;
   bool full = false;
   bool json = false;
 };

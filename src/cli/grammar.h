@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/secrets.h"
 #include "base/text.h"
 #include "cli/exit_status.h"
 
@@ -27,6 +28,11 @@ inline CLI::Validator must_be(const std::string& what, const std::function<bool(
 // Reports wrong usage, and gives the exit status for it.
 inline int misuse(const std::string& problem, bool with_program = false) {
   return report({ErrorKind::Usage, printable(problem) + ". See `pystack-sample --help`."}, with_program);
+}
+
+inline void add_secrets_option(CLI::App& command, Secrets& secrets) {
+  command.add_flag_callback(
+      "--show-secrets", [&] { secrets = Secrets::Shown; }, "Do not mask what looks like a password, a token or a key");
 }
 
 }  // namespace pystack::cli

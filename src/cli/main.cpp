@@ -75,6 +75,11 @@ struct NativeFlags {
   }
 };
 
+void add_pause_options(CLI::App& command, bool& blocking, const std::string& description) {
+  CLI::Option* pause = command.add_flag("--blocking", blocking, description);
+  command.add_flag("--nonblocking")->description("Never pause the target (default without --native)")->excludes(pause);
+}
+
 void add_sampler_options(CLI::App& command, SamplerOptions& options) {
   command.add_option("-r,--rate", options.rate, "Mean samples per second (default 1000)")
       ->type_name("HZ")
@@ -101,10 +106,7 @@ void add_sampler_options(CLI::App& command, SamplerOptions& options) {
       ->excludes(mode);
   command.add_flag("-s,--subprocesses", options.subprocesses, "Follow children, those that start later too");
   command.add_flag("--tasks", options.tasks, "Sample asyncio tasks and greenlets, each under those that await it");
-  CLI::Option* blocking = command.add_flag("--blocking", options.blocking, "Pause the target for each sample");
-  command.add_flag("--nonblocking")
-      ->description("Never pause the target (default without --native)")
-      ->excludes(blocking);
+  add_pause_options(command, options.blocking, "Pause the target for each sample");
 }
 
 bool is_label(const std::string& text) {
@@ -125,6 +127,7 @@ std::function<std::optional<int>(const Arguments&)> add_session_options(CLI::App
   command.add_option("-f,--format", options.format, list_formats() + ". Default: by the extension")
       ->type_name("FORMAT");
   command.add_flag("--no-source", options.no_source, "Put no source code in the HTML report");
+  add_secrets_option(command, options.sampler.secrets);
   command
       .add_option_function<Arguments>(
           "--label",
@@ -258,15 +261,14 @@ Command add_dump(CLI::App& app) {
   command->add_option("--sysroot", options.core.sysroot, "The folder that stands for the core's /")
       ->type_name("DIR")
       ->needs(core);
-  CLI::Option* locals = command->add_flag("-l,--locals", options.locals, "Show arguments and local variables");
-  command->add_flag("--show-secrets", options.show_secrets, "Do not mask values under names such as `password`")
-      ->needs(locals);
+  command->add_flag("-l,--locals", options.locals, "Show arguments and local variables");
+  add_secrets_option(*command, options.secrets);
   command->add_flag("--full", options.full, "Fold no frames, and group no stacks");
-  command->add_flag("--nonblocking", options.nonblocking, "Do not pause the target, even for a moment");
+  add_pause_options(*command, options.blocking, "Pause the threads that run Python, to read them at one instant");
   command->add_flag("-j,--json", options.json, "Print JSON");
   flags->add_to(*command);
   const auto run = [=](const Arguments& program) {
-    const auto native = flags->options(!kept->nonblocking || !kept->core.path.empty());
+    const auto native = flags->options(command->count("--nonblocking") == 0 || !kept->core.path.empty());
     if (!native) return report(native.error(), !program.empty());
     kept->native = *native;
     if (!program.empty()) return misuse("dump takes --pid, not a command", true);
@@ -311,6 +313,7 @@ Command add_diff(CLI::App& app) {
   command->add_option("-f,--format", options->format, list_diff_formats() + ". Default: by the extension")
       ->type_name("FORMAT");
   add_filter_options(*command, options->filter);
+  add_secrets_option(*command, options->secrets);
   const auto run = [=](const Arguments& /*program*/) {
     if (pair->size() == 2 && options->before.empty() && options->after.empty()) {
       options->before = {pair->front()};

@@ -12,6 +12,7 @@
 #include "cli/source_finder.h"
 #include "input/read_profile.h"
 #include "output/text.h"
+#include "profile/masking.h"
 #include "profile/merge.h"
 
 namespace pystack::cli {
@@ -36,6 +37,7 @@ Result<void> protect_inputs(const ReportOptions& options) {
 
 Result<Profile> read_filtered(const std::string& path, const ReportOptions& options) {
   TRY_SET(Profile profile, read_profile(path));
+  if (options.secrets == Secrets::Masked) mask_secrets(profile);
   if (profile.threads.size() == 1 && profile.sample_count() > 0 && !options.filter.threads.empty()) {
     return fail(ErrorKind::Usage,
                 fmt::format("{} does not tell threads apart, so --thread cannot choose among them. Record to pprof or "
@@ -104,7 +106,7 @@ Result<void> run(const ReportOptions& options) {
              : "the filters left no sample. Without them, `report` lists the names that there are.");
   }
   if (options.no_source) profile.sources.clear();
-  if (!options.source_folders.empty() && outputs && outputs->want_sources()) finder.fill(profile);
+  if (!options.source_folders.empty() && outputs && outputs->want_sources()) finder.fill(profile, options.secrets);
   if (options.grouping.by_thread || options.grouping.by_function) profile = regroup(profile, options.grouping);
   if (outputs) return outputs->write(profile);
   TRY_SET(const auto file, platform::prepare_output("-"));

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "base/secrets.h"
 #include "profile/filter.h"
 #include "profile/regroup.h"
 
@@ -16,6 +17,7 @@ struct ReportOptions {
   std::string format;
   std::vector<std::string> source_folders;
   bool no_source = false;
+  Secrets secrets = Secrets::Masked;
 };
 
 // Gives the exit status.

@@ -25,6 +25,7 @@ Command add_report(CLI::App& app) {
                             ->type_name("DIR")
                             ->allow_extra_args(false);
   command->add_flag("--no-source", options->no_source, "Leave source text out of the HTML report")->excludes(source);
+  add_secrets_option(*command, options->secrets);
   return {command, [options](const Arguments& /*program*/) {
             return options->inputs.empty() ? misuse("name the profiles to read") : report_on(*options);
           }};

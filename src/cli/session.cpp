@@ -1,7 +1,5 @@
 #include "cli/session.h"
 
-#include <fmt/format.h>
-
 #include "cli/exit_status.h"
 #include "snapshot/family.h"
 
@@ -26,7 +24,7 @@ int Session::run(const std::function<Result<void>(Sampler&)>& sample) {
   if (with_command) {
     const Result<Pid> pid = supervisor_->launch(options_.command);
     if (!pid) return report(pid.error(), true);
-    profile_.recording.subject = fmt::format("{}", fmt::join(options_.command, " "));
+    profile_.recording.subject = command_text(options_.command, options_.sampler.secrets);
     follower_.await(*pid);
   } else if (const Result<void> attached = follower_.attach(options_.pid); !attached) {
     return report(with_python_descendants(attached.error(), *tree_, options_.pid));
@@ -56,7 +54,7 @@ Result<void> Session::write(Profile profile, Outputs& outputs) const {
   std::unique_lock lock(sources_mutex_);
   const SourceFinder sources = sources_;
   lock.unlock();
-  sources.fill(profile);
+  sources.fill(profile, options_.sampler.secrets);
   const Grouping grouping = options_.grouping;
   if (grouping.by_thread || grouping.by_function) profile = regroup(profile, grouping);
   return outputs.write(profile);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 
 #include "base/source_path.h"
 #include "base/text.h"
@@ -14,11 +15,22 @@ namespace pystack {
 namespace {
 
 using Kind = Finding::Kind;
+using Form = Statement::Form;
 using Group = std::vector<Actor>;
 
 constexpr std::size_t kMaxMembersNamed = 4;
-constexpr std::size_t kMaxActivities = 64;
 constexpr int kMaxHoldersFollowed = 3;
+
+// Tells apart what threads or tasks do, but not to which objects.
+std::string activity_key(const WaitGraph& graph, Actor actor) {
+  const Activity& activity = graph.activity(actor);
+  const DumpedFrame* frame = telling_frame(*activity.frames);
+  const int kind = activity.wait ? static_cast<int>(activity.wait->kind) : -1;
+  const bool is_task = graph.task(actor) != nullptr;
+  return frame == nullptr
+             ? fmt::format("{} {}", is_task, kind)
+             : fmt::format("{} {} {}:{} {}", is_task, kind, frame->file, frame->position.line, frame->function);
+}
 
 class Finder {
  public:
@@ -26,22 +38,27 @@ class Finder {
 
   std::vector<Finding> run() && {
     find_signal();
+    find_halt();
     for (const Cycle& cycle : graph_.cycles()) add_cycle(cycle);
     find_uninterruptible();
     find_blocked_loops();
     find_stopped_loops();
     find_contention();
+    find_ended_threads();
     find_activities();
     return std::move(findings_);
   }
 
  private:
-  std::string sentence(std::span<const Actor> actors) {
-    for (const Actor actor : actors) told_[actor] = true;
-    return fmt::format("{} {}{}", name_or_count(graph_, actors), predicate_of(graph_, actors[0], actors.size() > 1),
-                       place_of(graph_, actors[0]));
+  // Those that a statement tells of need no other.
+  Statement tell(Form form, const Group& actors, std::string opening = {}) {
+    Statement statement{form, std::move(opening)};
+    for (const Actor actor : actors) {
+      told_[actor] = true;
+      statement.members.push_back({&graph_, actor});
+    }
+    return statement;
   }
-  std::string sentence(Actor actor) { return sentence({&actor, 1}); }
 
   // By what they do and where, the largest group first.
   std::vector<Group> grouped(const Group& actors) {
@@ -62,17 +79,27 @@ class Finder {
 
   void find_signal() {
     if (!dump_.signal) return;
-    std::string text = fmt::format("Killed by {} in thread {}", dump_.signal->name, dump_.signal->tid);
+    const std::string opening = fmt::format("Killed by {} in ", dump_.signal->name);
+    Statement line{Form::Text, fmt::format("{}thread {}", opening, dump_.signal->tid)};
     for (Actor actor = 0; actor < dump_.threads.size(); ++actor) {
-      if (dump_.threads[actor].tid != dump_.signal->tid) continue;
-      text = fmt::format("Killed by {} in {}{}", dump_.signal->name, name_of(graph_, actor), place_of(graph_, actor));
+      if (dump_.threads[actor].tid == dump_.signal->tid) line = {Form::Place, opening, {{&graph_, actor}}};
     }
-    findings_.push_back({Kind::Signal, {text}, text});
+    findings_.push_back({Kind::Signal, {line}, opening});
+  }
+
+  void find_halt() {
+    if (dump_.halt == Halt::None) return;
+    const char* text =
+        dump_.halt == Halt::Signal ? "Stopped by a signal such as SIGSTOP or Ctrl-Z: nothing runs until `kill -CONT`"
+        : dump_.halt == Halt::Tracer
+            ? "Stopped by a debugger or a tracer: nothing runs until that lets go"
+            : "Stopped by its cgroup's freezer, as under `docker pause`: nothing runs until it is thawed";
+    findings_.push_back({Kind::Stopped, {{Form::Text, text}}, text});
   }
 
   void add_cycle(const Cycle& cycle) {
     Finding finding{cycle.is_timed ? Kind::TimedCycle : Kind::Deadlock,
-                    {cycle.is_timed ? "Cycle of waits, until a time-out: " : "Deadlock: "},
+                    {{Form::Text, cycle.is_timed ? "Cycle of waits, until a time-out: " : "Deadlock: "}},
                     "",
                     cycle.actors.size()};
     std::vector<std::string> keys;
@@ -80,12 +107,12 @@ class Finder {
       told_[actor] = true;
       if (keys.size() == kMaxMembersNamed) continue;
       keys.push_back(activity_key(graph_, actor));
-      finding.lines[0] += name_of(graph_, actor) + " → ";
-      finding.lines.push_back(sentence(actor));
+      finding.lines[0].opening += name_of(graph_, actor) + " → ";
+      finding.lines.push_back(tell(Form::Doing, {actor}));
     }
     if (cycle.actors.size() > keys.size())
-      finding.lines[0] += fmt::format("{} more → ", with_commas(cycle.actors.size() - keys.size()));
-    finding.lines[0] += name_of(graph_, cycle.actors[0]);
+      finding.lines[0].opening += fmt::format("{} more → ", with_commas(cycle.actors.size() - keys.size()));
+    finding.lines[0].opening += name_of(graph_, cycle.actors[0]);
     std::sort(keys.begin(), keys.end());
     finding.key = fmt::format("{}", fmt::join(keys, "\n"));
     findings_.push_back(std::move(finding));
@@ -97,7 +124,8 @@ class Finder {
       if (const auto& wait = dump_.threads[actor].wait; wait && wait->is_uninterruptible) stuck.push_back(actor);
     }
     for (const Group& group : grouped(stuck)) {
-      findings_.push_back({Kind::Uninterruptible, {sentence(group)}, activity_key(graph_, group[0]), group.size()});
+      findings_.push_back(
+          {Kind::Uninterruptible, {tell(Form::Doing, group)}, activity_key(graph_, group[0]), group.size()});
     }
   }
 
@@ -132,9 +160,9 @@ class Finder {
       const Actor culprit = loop.running.value_or(actor);
       if (told_[actor]) continue;
       told_[actor] = true;
-      const std::string headline = fmt::format("The event loop of {} is {}: {}", name_of(graph_, actor),
-                                               is_blocked ? "blocked" : "busy", sentence(culprit));
-      findings_.push_back({Kind::BlockedLoop, {headline}, activity_key(graph_, actor), loop.tasks});
+      const Statement line = tell(is_blocked ? Form::BlockedLoop : Form::BusyLoop, {culprit});
+      findings_.push_back(
+          {Kind::BlockedLoop, {line}, activity_key(graph_, actor) + (is_blocked ? " blocked" : ""), loop.tasks});
       explain_holders(actor, findings_.back());
     }
   }
@@ -147,10 +175,10 @@ class Finder {
     }
     if (stranded.empty()) return;
     const Actor typical = grouped(stranded)[0][0];
-    for (const Actor actor : stranded) told_[actor] = true;
-    const std::string text = fmt::format("No thread runs the event loop of {}{}", name_or_count(graph_, stranded),
-                                         place_of(graph_, typical));
-    findings_.push_back({Kind::Contention, {text}, "stopped " + activity_key(graph_, typical), stranded.size()});
+    findings_.push_back({Kind::Contention,
+                         {tell(Form::Place, stranded, "No thread runs the event loop of ")},
+                         "stopped " + activity_key(graph_, typical),
+                         stranded.size()});
   }
 
   // What the holders do, and those for whom they wait in turn.
@@ -159,16 +187,20 @@ class Finder {
     for (int count = 0; count < kMaxHoldersFollowed; ++count) {
       const std::vector<Group> groups = grouped(graph_.holders(waiter).actors);
       if (groups.empty() || graph_.is_deadlocked(groups[0][0])) return;
-      const std::optional<DumpedWait>& wait = graph_.activity(groups[0][0]).wait;
-      if (count == 0 && wait && object != 0 && wait->object == object) {
-        const std::string who =
-            groups.size() == 1 ? "Every known holder waits" : fmt::format("Of the holders, {} wait", groups[0].size());
-        finding.lines.push_back(who + " for it again" + place_of(graph_, groups[0][0]));
+      Group again = graph_.holders(waiter).actors;
+      std::erase_if(again, [&](Actor holder) {
+        return object == 0 || !graph_.activity(holder).wait || graph_.activity(holder).wait->object != object;
+      });
+      if (!again.empty()) {
+        const bool is_all = again.size() == graph_.holders(waiter).actors.size();
+        finding.lines.push_back(
+            tell(Form::Place, again,
+                 is_all ? "Every known holder waits for it again: " : "Some holders wait for it again: "));
+        finding.key += finding.lines.back().opening;
         return;
       }
-      finding.lines.push_back(sentence(groups[0]));
-      if (wait && object != 0 && wait->object == object) return;
-      finding.key += activity_key(graph_, groups[0][0]);
+      finding.lines.push_back(tell(Form::Doing, groups[0]));
+      finding.key += '\n' + activity_key(graph_, groups[0][0]);
       waiter = graph_.activity(groups[0][0]).running ? graph_.thread_of(groups[0][0]).value_or(0) : groups[0][0];
     }
   }
@@ -190,11 +222,18 @@ class Finder {
 
     for (Group& group : groups) {
       if (told_[group[0]] && group.size() == 1) continue;
-      // The place that is named is the commonest.
+      // It is known by its commonest place.
       std::iter_swap(group.begin(), std::find(group.begin(), group.end(), grouped(group)[0][0]));
-      Finding finding{Kind::Contention, {sentence(group)}, activity_key(graph_, group[0]), group.size()};
+      Finding finding{Kind::Contention, {tell(Form::Doing, group)}, activity_key(graph_, group[0]), group.size()};
       explain_holders(group[0], finding);
       findings_.push_back(std::move(finding));
+    }
+  }
+
+  void find_ended_threads() {
+    for (Actor actor = 0; actor < dump_.threads.size(); ++actor) {
+      if (dump_.threads[actor].has_ended && !told_[actor])
+        findings_.push_back({Kind::Contention, {tell(Form::Doing, {actor})}, "ended", 0});
     }
   }
 
@@ -205,16 +244,19 @@ class Finder {
       const Activity& activity = graph_.activity(actor);
       if (!told_[actor] && !(activity.wait && activity.wait->kind == WaitKind::Task)) rest.push_back(actor);
     }
-    std::size_t count = 0;
     for (const Group& group : grouped(rest)) {
       const DumpedFrame* frame = telling_frame(*graph_.activity(group[0]).frames);
       const bool has_first_thread = group[0] == 0;
-      if (frame == nullptr || (is_in_standard_library(frame->file) && !has_first_thread) || ++count > kMaxActivities)
-        continue;
+      if (frame == nullptr || (is_in_standard_library(frame->file) && !has_first_thread)) continue;
       // The program's own code goes before any number of its libraries' helpers.
       const std::size_t bonus = is_in_library(frame->file) ? 0 : graph_.size();
-      findings_.push_back({Kind::Activity, {sentence(group)}, activity_key(graph_, group[0]), group.size() + bonus});
+      findings_.push_back(
+          {Kind::Activity, {tell(Form::Doing, group)}, activity_key(graph_, group[0]), group.size() + bonus});
     }
+    if (!findings_.empty() || dump_.threads.empty()) return;
+    Group threads(dump_.threads.size());
+    std::iota(threads.begin(), threads.end(), 0);
+    findings_.push_back({Kind::Activity, {tell(Form::Doing, threads)}, "all", 0});
   }
 
   const WaitGraph& graph_;
@@ -225,13 +267,18 @@ class Finder {
 
 }  // namespace
 
-std::string activity_key(const WaitGraph& graph, Actor actor) {
-  const Activity& activity = graph.activity(actor);
-  const DumpedFrame* frame = telling_frame(*activity.frames);
-  const int kind = activity.wait ? static_cast<int>(activity.wait->kind) : -1;
-  const bool is_task = graph.task(actor) != nullptr;
-  return frame == nullptr ? fmt::format("{} {}", is_task, kind)
-                          : fmt::format("{} {} {}:{}", is_task, kind, frame->file, frame->position.line);
+std::string Statement::text() const {
+  if (form == Form::Text) return opening;
+  if (form == Form::Place) return opening + name_or_count(members) + place_of(members);
+  const std::string doing =
+      fmt::format("{} {}{}", name_or_count(members), predicate_of(members), place.empty() ? place_of(members) : place);
+  if (form == Form::Doing) return opening + doing;
+  std::vector<Member> threads;
+  threads.reserve(members.size());
+  for (const auto& [graph, actor] : members) threads.push_back({graph, graph->thread_of(actor).value_or(actor)});
+  const bool is_one = threads.size() == 1;
+  return fmt::format("The event loop{} of {} {} {}: {}", is_one ? "" : "s", name_or_count(threads),
+                     is_one ? "is" : "are", form == Form::BlockedLoop ? "blocked" : "busy", doing);
 }
 
 std::vector<Finding> findings_in(const WaitGraph& graph) { return Finder(graph).run(); }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -74,6 +75,15 @@ class WaitGraph {
   std::vector<bool> timed_;
   bool has_timed_ = false;
   std::map<std::string_view, std::size_t> name_counts_;
+};
+
+// A thread or a task of any process of a report.
+struct Member {
+  const WaitGraph* graph;
+  Actor actor;
+
+  [[nodiscard]] const Activity& activity() const { return graph->activity(actor); }
+  auto operator<=>(const Member&) const = default;
 };
 
 }  // namespace pystack

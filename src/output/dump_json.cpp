@@ -19,6 +19,9 @@ constexpr std::array<std::string_view, 14> kWaitKinds{"gil",     "lock",  "semap
                                                       "barrier", "queue", "future",    "join",  "task",
                                                       "sleep",   "child", "io",        "other"};
 
+// By Halt.
+constexpr std::array<std::string_view, 4> kHalts{"", "signal", "tracer", "freezer"};
+
 const char* kind_name(FrameKind kind) {
   switch (kind) {
     case FrameKind::Python: return "python";
@@ -148,6 +151,7 @@ class Writer {
         "\n  "
         R"({{"tid": {}, "name": {}, "interpreter": {}, "holds_gil": {})",
         thread.tid, thread.name ? json_string(*thread.name) : "null", thread.interpreter, thread.holds_gil);
+    if (thread.has_ended) text_ += R"(, "ended": true)";
     activity(static_cast<Actor>(&thread - graph_->dump().threads.data()));
   }
 
@@ -188,6 +192,10 @@ class Writer {
     text_ += dump.signal ? fmt::format(R"({{"number": {}, "name": {}, "tid": {}}})", dump.signal->number,
                                        json_string(dump.signal->name), dump.signal->tid)
                          : "null";
+    if (dump.halt != Halt::None)
+      text_ += fmt::format(R"(, "stopped_by": "{}")", kHalts.at(static_cast<std::size_t>(dump.halt)));
+    if (!dump.unread_pythons.empty())
+      text_ += fmt::format(R"(, "unread_descendants": [{}])", fmt::join(dump.unread_pythons, ", "));
     text_ += R"(, "warnings": )";
     list(dump.warnings, [&](const std::string& warning) { common(warning); });
     text_ += R"(, "deadlocks": )";

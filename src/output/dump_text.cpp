@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "base/text.h"
+#include "diagnosis/phrases.h"
 #include "diagnosis/verdict.h"
 #include "output/likeness.h"
 #include "output/task_tree_text.h"
@@ -30,9 +32,13 @@ void write_processes(std::span<const WaitGraph> processes, TextStyle style, std:
     out << style.strong(fmt::format("Process{} {}:", pids.size() > 1 ? "es" : "", fmt::join(pids, ", "))) << ' ' << text
         << '\n';
   }
+  std::map<std::string_view, std::vector<Pid>> warned;
   for (const WaitGraph& graph : processes) {
-    const std::string where = processes.size() > 1 ? fmt::format("process {}: ", graph.dump().pid) : "";
-    for (const std::string& warning : graph.dump().warnings) out << "Warning: " << where << printable(warning) << '\n';
+    for (const std::string& warning : graph.dump().warnings) warned[warning].push_back(graph.dump().pid);
+  }
+  for (const auto& [warning, pids] : warned) {
+    const std::string where = fmt::format("process{} {}: ", pids.size() > 1 ? "es" : "", fmt::join(pids, ", "));
+    out << "Warning: " << (processes.size() > 1 ? where : "") << printable(warning) << '\n';
   }
 }
 

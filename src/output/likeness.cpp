@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "diagnosis/phrases.h"
 
 namespace pystack {
 
@@ -36,6 +35,7 @@ std::uint32_t Likeness::of(Member member) {
   for (const bool trait :
        {activity.running, activity.error.empty(), member.graph->is_deadlocked(member.actor),
         activity.wait && activity.wait->is_uninterruptible,
+        task == nullptr && member.graph->dump().threads[member.actor].has_ended,
         task != nullptr ? task->is_greenlet : member.graph->dump().threads[member.actor].holds_gil}) {
     state = state << 1 | (trait ? 1 : 0);
   }
@@ -57,20 +57,6 @@ std::string some_names(const std::vector<std::string>& names) {
   const std::string more =
       names.size() > first.size() ? fmt::format(" and {} more", with_commas(names.size() - first.size())) : "";
   return fmt::format("{}{}", fmt::join(first, ", "), more);
-}
-
-std::string predicate_of(const std::vector<Member>& group) {
-  const Member& first = group.front();
-  const std::string predicate = predicate_of(*first.graph, first.actor, group.size() > 1);
-  const bool alike = std::all_of(group.begin() + 1, group.end(), [&](const Member& next) {
-    const auto& wait = next.activity().wait;
-    const bool is_same_wait = wait && wait->what == first.activity().wait->what &&
-                              &next.graph->holders(next.actor) == &first.graph->holders(first.actor);
-    return is_same_wait || predicate_of(*next.graph, next.actor, true) == predicate;
-  });
-  return alike ? predicate
-               : fmt::format("of which {} {}", name_of(*first.graph, first.actor),
-                             predicate_of(*first.graph, first.actor));
 }
 
 }  // namespace pystack

@@ -8,14 +8,6 @@
 
 namespace pystack {
 
-// A thread or a task of any process of a report.
-struct Member {
-  const WaitGraph* graph;
-  Actor actor;
-
-  [[nodiscard]] const Activity& activity() const { return graph->activity(actor); }
-};
-
 // Gives equal numbers to threads and tasks that a report shows as one.
 class Likeness {
  public:
@@ -36,8 +28,5 @@ class Likeness {
 
 // "a, b, c and 9,995 more": those that come first in a natural order.
 std::string some_names(const std::vector<std::string>& names);
-
-// What a group does: "wait for a lock held by worker-2". If they differ in that, it says so and tells of the first.
-std::string predicate_of(const std::vector<Member>& group);
 
 }  // namespace pystack

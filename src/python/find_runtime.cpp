@@ -39,8 +39,8 @@ class Search {
       }
       if (refusal_) return tl::make_unexpected(*refusal_);
     }
-    return fail(ErrorKind::NotPython,
-                fmt::format("process {} ({}) is not Python.", target_.pid(), printable(target_.command_line())));
+    return fail(ErrorKind::NotPython, fmt::format("process {} ({}) is not Python.", target_.pid(),
+                                                  printable(target_.command_line(Secrets::Masked))));
   }
 
  private:

@@ -67,7 +67,8 @@ std::vector<LiveFrame> live_frames(std::span<const ChainedFrame> chain) {
 std::size_t count_inherited(std::span<const ChainedFrame> chain) {
   const auto start = std::find_if(chain.rbegin(), chain.rend(), [](const ChainedFrame& frame) {
     return frame.shown && frame.code->function.name.ends_with("_bootstrap") &&
-           is_file(frame.code->function.file, "multiprocessing/process.py");
+           (is_file(frame.code->function.file, "multiprocessing/process.py") ||
+            is_file(frame.code->function.file, "billiard/process.py"));
   });
   return static_cast<std::size_t>(chain.rend() - start);
 }

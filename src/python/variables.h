@@ -21,7 +21,8 @@ struct LiveFrame {
 // The frames of a chain that tracebacks show.
 std::vector<LiveFrame> live_frames(std::span<const ChainedFrame> chain);
 
-// How many outer frames of a chain came from the parent of a child of `multiprocessing`, and will never go on.
+// How many outer frames of a chain came from the parent of a child of `multiprocessing` or of Celery's `billiard`, and
+// will never go on.
 std::size_t count_inherited(std::span<const ChainedFrame> chain);
 
 // What a code object says of its variables and its `with` statements.

@@ -44,7 +44,7 @@ Result<void> Follower::try_attach(Pid pid, Followed& process) {
   TRY_SET(std::unique_ptr<PythonProcess> python, PythonProcess::attach(tree_, pid, profile_.stacks));
   if (native_frames_) TRY(python->check_unwindable());
   Recording& recording = profile_.recording;
-  if (recording.subject.empty()) recording.subject = python->target().command_line();
+  if (recording.subject.empty()) recording.subject = python->target().command_line(options_.secrets);
   if (!std::exchange(process.was_sampled, true)) ++recording.processes;
   if (options_.after_attach) options_.after_attach(pid);
   process.python = python.get();

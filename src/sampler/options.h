@@ -3,6 +3,7 @@
 #include <functional>
 #include <optional>
 
+#include "base/secrets.h"
 #include "diagnosis/stall_watch.h"
 #include "profile/profile.h"
 #include "snapshot/native_names.h"
@@ -20,6 +21,7 @@ struct SamplerOptions {
   bool tell_threads_apart = false;
   bool keep_timeline = false;
   bool tasks = false;  // In place of threads.
+  Secrets secrets = Secrets::Masked;
   std::optional<NativeOptions> native;
   std::optional<Duration> stall_limit;
   StallWatch::Report report_stall;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <map>
 #include <thread>
 
 #include "python/asyncio/task_reader.h"
@@ -18,12 +19,15 @@ namespace {
 using python::Interpreter;
 using python::Quality;
 using python::Thread;
+using Check = DumpedStacks::Check;
 using Detail = python::TaskReader::Detail;
 
-// What a pause of a few milliseconds has time for. The rest is read after it, and checked.
+// What the few milliseconds after a sample, or of a pause, have time for. The rest is read later, and checked.
 constexpr std::size_t kMaxTasksInPause = 200;
 constexpr std::uint64_t kMaxLooksInPause = 512 << 10;
 constexpr std::size_t kMaxKernelReadsInPause = 64;
+
+constexpr int kMaxSamples = 8;
 
 constexpr std::chrono::milliseconds kTimeToFallAsleep{15};
 constexpr std::chrono::microseconds kLookPeriod{500};
@@ -31,30 +35,22 @@ constexpr std::chrono::microseconds kLookPeriod{500};
 class Dumper {
  public:
   Dumper(PythonProcess& process, const DumpRequest& request)
-      : process_(process), target_(process.target()), request_(request), stacks_(request.locals) {}
+      : process_(process), target_(process.target()), request_(request), stacks_(request) {}
 
   Read<Dump> run() && {
-    // This first sample learns what to copy, so that the second is one read and its pause is short.
+    // This first sample learns what to copy, so that the second is one read.
     for (const auto& interpreter : interpreters()) interpreter->distrust_list();
     TRY(process_.sample());
-    const bool has_few_tasks = request_.tasks && request_.pause && rehearse_tasks();
-    ask_kernel_before_pause();
+    has_few_tasks_ = request_.tasks && rehearse_tasks();
+    ask_kernel_first();
     if (request_.waits) find_waiters_for_gil();
 
-    if (request_.pause) {
-      TRY_SET(const bool paused, process_.sample_paused([&](std::span<const Pid> stopped) {
-        read_what_will_move(stopped);
-        if (has_few_tasks) read_tasks();
-      }));
-      if (!paused) warn("read without a pause: the process is traced already, or would not stop");
-    } else {
-      TRY(process_.sample());
-      read_what_will_move({});
-    }
+    TRY(request_.pause ? read_paused() : read_running());
     inspect_the_rest();
     add_threads();
-    if (request_.tasks && !has_few_tasks) read_tasks();
+    if (request_.tasks && !has_few_tasks_) read_tasks();
     if (request_.tasks) add_tasks();
+    TRY(look_again_at_running_threads());
     if (request_.native) TRY(add_native_frames(process_, request_, dump_));
     return std::move(*this).finish();
   }
@@ -68,10 +64,17 @@ class Dumper {
     std::optional<std::uint64_t> sleep_stamp = {};
     bool has_moved = false;  // Between the two samples.
     bool is_inspected = false;
+    bool has_woken = false;  // After the second sample, so that the kernel may have told of a later wait.
     std::shared_ptr<const Frames> frames = {};
     std::optional<python::Wait> wait = {};
     python::Holdings holdings = {};
     std::uint32_t index = 0;  // In the dump.
+  };
+
+  // A thread that ran while its frames were inspected.
+  struct Running {
+    std::uint64_t id;
+    std::vector<python::LiveFrame> frames;
   };
 
   [[nodiscard]] const std::vector<std::unique_ptr<Interpreter>>& interpreters() const {
@@ -87,8 +90,45 @@ class Dumper {
     return wait;
   }
 
-  // A pause would change the answers.
-  void ask_kernel_before_pause() {
+  Read<void> read_paused() {
+    TRY_SET(const bool paused, process_.sample_paused([&](std::span<const Pid> stopped) {
+      read_what_will_move(stopped);
+      if (has_few_tasks_) read_tasks();
+    }));
+    if (!paused) warn("read without a pause: the process is traced already, would not stop, or could be harmed");
+    return {};
+  }
+
+  // A dump is one look, so it is worth some more tries to get every stack whole.
+  Read<void> read_running() {
+    bool is_whole = false;
+    for (int samples = 0; !is_whole && samples < kMaxSamples; ++samples) {
+      TRY(process_.sample());
+      is_whole = true;
+      process_.for_each_thread([&](const Interpreter& /*interpreter*/, const Thread& thread) {
+        is_whole = is_whole && thread.quality() != Quality::Lost && thread.quality() != Quality::Unfinished;
+      });
+    }
+    if (has_few_tasks_) read_tasks();
+    read_what_will_move({});
+    return {};
+  }
+
+  // A stop counts only if it holds for every thread.
+  void find_halt() {
+    std::optional<Halt> common;
+    process_.for_each_thread([&](const Interpreter& /*interpreter*/, const Thread& thread) {
+      const Pid tid = thread.tid().value_or(0);
+      if (common == Halt::None || tid == 0 || target_.has_ended(tid)) return;
+      const Halt halt = target_.halt_of(tid);
+      common = common.value_or(halt) == halt ? halt : Halt::None;
+    });
+    dump_.halt = common.value_or(Halt::None);
+  }
+
+  // Before any pause, which would change the answers.
+  void ask_kernel_first() {
+    if (request_.waits) find_halt();
     process_.for_each_thread([&](const Interpreter& interpreter, const Thread& thread) {
       const auto stack = thread.quality() == Quality::Whole ? std::optional(thread.stack()) : std::nullopt;
       Seen& seen = seen_[thread.address()] = {stack, ask_kernel(thread), interpreter.gil_switches()};
@@ -114,7 +154,7 @@ class Dumper {
     }
   }
 
-  // Whether they are few and small enough to be read in the pause. If so, this loads their code.
+  // Whether they are few and small enough to be read right after the sample. If so, this loads their code.
   bool rehearse_tasks() {
     if (interpreters().size() != 1 || interpreters()[0]->tasks().has_more_than(kMaxTasksInPause)) return false;
     python::TaskReader& tasks = interpreters()[0]->tasks();
@@ -133,9 +173,9 @@ class Dumper {
           interpreter.is_gil_held_against(thread) && interpreter.gil_switches() == seen.gil_switches;
       const bool was_about_to_run =
           seen.kernel.kind == KernelWait::Kind::None || (waits_for_gil(seen.kernel, interpreter) && !is_gil_kept);
-      if (is_stopped) {
+      if (is_stopped || interpreter.runs_python(thread)) {
         if (has_moved || was_about_to_run) seen.kernel = {KernelWait::Kind::None};
-        if (thread.chain().size() <= kMaxFramesInPause) inspect(interpreter, thread, seen);
+        if (is_stopped && thread.chain().size() <= kMaxFramesInPause) inspect(interpreter, thread, seen);
       } else if (has_moved || was_about_to_run) {
         const bool has_time = stopped.empty() || ++kernel_reads <= kMaxKernelReadsInPause;
         if (has_time || has_moved) seen.kernel = has_time ? ask_kernel(thread) : KernelWait();
@@ -157,10 +197,10 @@ class Dumper {
     return inspectors_.try_emplace(&interpreter, interpreter).first->second;
   }
 
-  void inspect(Interpreter& interpreter, const Thread& thread, Seen& seen) {
+  void inspect(Interpreter& interpreter, const Thread& thread, Seen& seen, Check check = Check::Now) {
     Inspector& inspector = inspector_of(interpreter);
     seen.is_inspected = true;
-    seen.frames = stacks_.of(thread, inspector.variables);
+    seen.frames = stacks_.of(thread, inspector.variables, check);
     if (!request_.waits || thread.quality() == Quality::Lost) return;
     const std::vector<python::LiveFrame> frames = python::live_frames(thread.chain().frames());
     if (seen.kernel.kind != KernelWait::Kind::None) seen.wait = inspector.waits.wait_of(frames, seen.kernel);
@@ -169,34 +209,85 @@ class Dumper {
 
   // A frame that has moved on since the sample proves nothing by what it holds now.
   void check_inspection(Interpreter& interpreter, const Thread& thread, Seen& seen) {
-    if (!seen.wait && seen.holdings.objects.empty()) return;
+    if (!request_.waits || thread.quality() == Quality::Lost) return;
     Inspector& inspector = inspector_of(interpreter);
     const std::vector<python::LiveFrame> frames = python::live_frames(thread.chain().frames());
     const auto moved = std::find_if_not(frames.begin(), frames.end(),
                                         [&](const auto& frame) { return inspector.variables.is_unmoved(frame); });
     if (moved == frames.end()) return;
-    seen.wait.reset();
+    seen.has_woken = true;
     seen.holdings = inspector.waits.holdings_of({frames.begin(), moved});
   }
 
   void inspect_the_rest() {
     std::vector<std::pair<Interpreter*, const Thread*>> rest;
     process_.for_each_thread([&](Interpreter& interpreter, const Thread& thread) {
-      if (!seen_[thread.address()].is_inspected) rest.emplace_back(&interpreter, &thread);
+      Seen& seen = seen_[thread.address()];
+      if (seen.is_inspected) return;
+      if (seen.kernel.kind != KernelWait::Kind::None) return void(rest.emplace_back(&interpreter, &thread));
+      interpreter.objects().memory().forget();
+      inspect(interpreter, thread, seen, Check::Later);
+      if (!request_.locals && seen.holdings.objects.empty()) return;
+      running_[thread.address()] = {thread.state().id, python::live_frames(thread.chain().frames())};
     });
     for (const auto& [interpreter, thread] : rest) inspect(*interpreter, *thread, seen_[thread->address()]);
     if (!rest.empty()) rest[0].first->objects().memory().forget();
     for (const auto& [interpreter, thread] : rest) check_inspection(*interpreter, *thread, seen_[thread->address()]);
   }
 
+  // The frames of a running thread seldom stay at one instruction. What they hold counts if a second look shows it too.
+  void confirm(const Running& before, DumpedThread& dumped, Interpreter& interpreter, const Thread& thread) {
+    std::vector<python::LiveFrame> now = python::live_frames(thread.chain().frames());
+    const auto is_same_call = [](const auto& a, const auto& b) { return a.address == b.address && a.code == b.code; };
+    if (thread.state().id != before.id || thread.quality() == Quality::Lost) now.clear();
+    now.erase(std::mismatch(now.begin(), now.end(), before.frames.begin(), before.frames.end(), is_same_call).first,
+              now.end());
+    Inspector& inspector = inspector_of(interpreter);
+    interpreter.objects().memory().forget();
+    if (request_.locals)
+      dumped.frames = std::make_shared<Frames>(stacks_.confirmed(*dumped.frames, now, inspector.variables));
+    const std::vector<Address> held = inspector.waits.holdings_of(now).objects;
+    std::erase_if(dumped.holds, [&](Address object) {
+      return object != interpreter.gil() && !std::binary_search(held.begin(), held.end(), object);
+    });
+  }
+
+  Read<void> look_again_at_running_threads() {
+    if (running_.empty()) return {};
+    inspectors_.clear();  // The sample may drop an interpreter.
+    TRY(process_.sample());
+    process_.for_each_thread([&](Interpreter& interpreter, const Thread& thread) {
+      const auto before = running_.find(thread.address());
+      if (before == running_.end()) return;
+      confirm(before->second, dump_.threads[seen_[thread.address()].index], interpreter, thread);
+      running_.erase(before);
+    });
+    for (const auto& [address, ended] : running_) {
+      DumpedThread& dumped = dump_.threads[seen_[address].index];
+      Frames frames = *dumped.frames;
+      for (DumpedFrame& frame : frames) frame.locals.reset();
+      dumped.frames = std::make_shared<Frames>(std::move(frames));
+      dumped.holds.clear();
+    }
+    // A running task has the frames of its thread.
+    for (DumpedTask& task : dump_.tasks) {
+      if (!task.running || !task.thread) continue;
+      const std::vector<Address>& held = dump_.threads[*task.thread].holds;
+      std::erase_if(task.holds, [&](Address object) { return std::count(held.begin(), held.end(), object) == 0; });
+    }
+    return {};
+  }
+
   std::optional<DumpedWait> wait_of(const Interpreter& interpreter, const Thread& thread, const Seen& seen) {
     if (!request_.waits || seen.kernel.kind == KernelWait::Kind::None) return std::nullopt;
     DumpedWait brief{WaitKind::Other, "only for a moment"};
+    if (seen.has_woken) return brief;
     if (waits_for_gil(seen.kernel, interpreter)) {
       if (interpreter.holds_gil(thread)) return brief;
-      return describe_wait(python::Wait{WaitKind::Gil, "the GIL", interpreter.gil()}, seen.kernel, target_);
+      return describe_wait(python::Wait{WaitKind::Gil, "the GIL", interpreter.gil()}, seen.kernel, target_,
+                           request_.secrets);
     }
-    DumpedWait wait = describe_wait(seen.wait, seen.kernel, target_);
+    DumpedWait wait = describe_wait(seen.wait, seen.kernel, target_, request_.secrets);
     if (wait.kind != WaitKind::Lock && wait.kind != WaitKind::Semaphore && wait.kind != WaitKind::Join &&
         wait.kind != WaitKind::Future)
       return wait;
@@ -223,6 +314,10 @@ class Dumper {
                                interpreter.id(),
                                interpreter.holds_gil(thread),
                                thread.state().ident});
+      DumpedThread& dumped = dump_.threads.back();
+      note_halt(dumped.wait, seen.kernel, dump_.halt);
+      dumped.has_ended = target_.has_ended(dumped.tid);
+      if (dumped.has_ended) dumped.wait.reset();
     });
   }
 
@@ -240,7 +335,7 @@ class Dumper {
                                          : "";
     dumped.running = task.is_running;
     if (task.wait) {
-      dumped.wait = describe_wait(task.wait, {}, target_);
+      dumped.wait = describe_wait(task.wait, {}, target_, request_.secrets);
       dumped.wait->is_timed = task.holdings.has_deadline || task.wait->is_timed;
     }
     dumped.holds = std::move(task.holdings.objects);
@@ -270,7 +365,7 @@ class Dumper {
   Dump finish() && {
     const python::Version& version = process_.runtime().version();
     dump_.pid = target_.pid();
-    dump_.command_line = target_.command_line();
+    dump_.command_line = target_.command_line(request_.secrets);
     dump_.python = version.text();
     dump_.free_threaded = version.free_threaded;
     dump_.signal = target_.fatal_signal();
@@ -290,7 +385,9 @@ class Dumper {
   Target& target_;
   const DumpRequest& request_;
   DumpedStacks stacks_;
-  IntegerMap<Seen> seen_;  // By the address of the thread's state.
+  IntegerMap<Seen> seen_;        // By the address of the thread's state.
+  IntegerMap<Running> running_;  // Likewise.
+  bool has_few_tasks_ = false;
   std::vector<std::pair<Interpreter*, python::TaskList>> task_lists_;
   std::map<const Interpreter*, Inspector> inspectors_;
   Dump dump_;

@@ -1,12 +1,12 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "profile/sources.h"
 #include "profile/stack_table.h"
 #include "python/line_table.h"
 #include "python/objects/repr.h"
@@ -31,6 +31,8 @@ struct DumpedFrame {
   // Nothing if they were not asked for, or if the frame moved on before they were read.
   std::optional<std::vector<Local>> locals = {};
   std::string module = {};  // As in `Function`.
+  int first_line = kNoLine;
+  bool is_inherited = false;  // It is from before a worker process began its own work, and will never go on.
 
   bool operator==(const DumpedFrame&) const = default;
 };
@@ -62,6 +64,7 @@ struct DumpedThread : Activity {
   std::int64_t interpreter = 0;
   bool holds_gil = false;
   std::uint64_t ident = 0;
+  bool has_ended = false;  // A main thread may end before the others, and leave its frames behind.
 };
 
 struct DumpedTask : Activity {
@@ -84,15 +87,18 @@ struct Dump {
   std::vector<std::string> warnings;
   std::vector<DumpedTask> tasks = {};
   std::optional<FatalSignal> signal = {};
-  std::map<std::string, std::map<std::int32_t, std::string>> sources = {};  // By file and line. See `source_lines.h`.
+  Sources sources = {};
+  Halt halt = Halt::None;                // Of all its threads.
+  std::vector<Pid> unread_pythons = {};  // Among its descendants. There may be more.
 };
 
 struct DumpRequest {
-  bool pause = true;
+  bool pause = false;
   bool tasks = true;
   bool greenlets = true;  // Among the tasks. To find them takes time in proportion to the heap.
   bool waits = true;
-  std::optional<python::Secrets> locals = {};
+  bool locals = false;
+  Secrets secrets = Secrets::Masked;
   std::optional<NativeOptions> native = {};
 };
 

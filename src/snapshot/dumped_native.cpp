@@ -26,7 +26,7 @@ class NativeDumper {
         target_(process.target()),
         catalog_(request.native->fetch_debug_file),
         native_(process, catalog_, request.native->may_pause),
-        stacks_(request.locals) {
+        stacks_(request) {
     for (std::size_t index = 0; index < dump.threads.size(); ++index) {
       index_of_.try_emplace({dump.threads[index].tid, dump.threads[index].interpreter}, index);
     }
@@ -66,10 +66,12 @@ class NativeDumper {
   }
 
   void ask_kernel(DumpedThread& thread, const ThreadStatus& status) {
+    if (thread.has_ended) return;
     const KernelWait kernel = request_.waits ? target_.kernel_wait(status.tid) : KernelWait();
     thread.running = status.running || kernel.kind == KernelWait::Kind::None;
     thread.wait.reset();
-    if (!thread.running && request_.waits) thread.wait = describe_wait(std::nullopt, kernel, target_);
+    if (!thread.running && request_.waits) thread.wait = describe_wait(std::nullopt, kernel, target_, request_.secrets);
+    note_halt(thread.wait, kernel, dump_.halt);
   }
 
   // A thread that is in several interpreters is listed once for each, with the Python frames of that one.

@@ -1,5 +1,7 @@
 #include "snapshot/dumped_stacks.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 
 namespace pystack {
@@ -26,21 +28,46 @@ std::string DumpedStacks::copy_of(const std::string& name) {
   return name.substr(0, name.size() - rest.size()) + (rest.empty() ? "" : "…");
 }
 
-Frames DumpedStacks::convert(std::span<const python::LiveFrame> frames, const python::Variables& variables) {
+std::vector<DumpedFrame::Local> DumpedStacks::locals_of(const python::LiveFrame& frame,
+                                                        const python::Variables& variables) const {
+  std::vector<DumpedFrame::Local> locals;
+  const std::vector<python::Objects::Attribute> bound = variables.all(frame);
+  for (std::string& text : python::reprs_of(variables.objects(), bound, request_.secrets)) {
+    locals.push_back({bound[locals.size()].name, std::move(text)});
+  }
+  return locals;
+}
+
+// What a variable has let go of may have become any other object, and would not read the same twice.
+Frames DumpedStacks::confirmed(Frames frames, std::span<const python::LiveFrame> later,
+                               const python::Variables& variables) const {
+  auto next = later.begin();
+  for (DumpedFrame& frame : frames) {
+    if (frame.kind != FrameKind::Python) continue;
+    if (next == later.end()) frame.locals.reset();
+    if (!frame.locals) continue;
+    std::map<std::string, std::string> now;
+    for (auto& [name, value] : locals_of(*next++, variables)) now[name] = std::move(value);
+    for (auto& [name, value] : *frame.locals) {
+      if (now[name] != value) value = "<changing>";
+    }
+  }
+  return frames;
+}
+
+Frames DumpedStacks::convert(std::span<const python::LiveFrame> frames, const python::Variables& variables,
+                             Check check) {
   Frames dumped;
   dumped.reserve(frames.size());
   for (const python::LiveFrame& frame : frames) {
     const python::Code& code = *frame.code;
     dumped.push_back(
         {FrameKind::Python, copy_of(code.function.name), copy_of(code.function.file), code.position_of(frame.unit)});
-    if (!locals_ || ++frames_with_locals_ > kMaxFramesWithLocals) continue;
-    std::vector<DumpedFrame::Local>& locals = dumped.back().locals.emplace();
-    const std::vector<python::Objects::Attribute> bound = variables.all(frame);
-    for (std::string& text : python::reprs_of(variables.objects(), bound, *locals_)) {
-      locals.push_back({bound[locals.size()].name, std::move(text)});
-    }
+    dumped.back().first_line = code.function.first_line;
+    if (request_.locals && ++frames_with_locals_ <= kMaxFramesWithLocals)
+      dumped.back().locals = locals_of(frame, variables);
   }
-  if (!locals_ || left_out_locals()) return dumped;
+  if (!request_.locals || left_out_locals() || check == Check::Later) return dumped;
   // What a frame has let go of meanwhile may have become any other object.
   variables.objects().memory().forget();
   for (std::size_t index = 0; index < frames.size(); ++index) {
@@ -50,27 +77,30 @@ Frames DumpedStacks::convert(std::span<const python::LiveFrame> frames, const py
 }
 
 std::shared_ptr<const Frames> DumpedStacks::of(std::span<const python::LiveFrame> frames,
-                                               const python::Variables& variables) {
-  if (locals_ && !left_out_locals()) return std::make_shared<Frames>(convert(frames, variables));
+                                               const python::Variables& variables, Check check) {
+  if (request_.locals && !left_out_locals()) return std::make_shared<Frames>(convert(frames, variables, check));
   key_.clear();
   for (const python::LiveFrame& frame : frames) key_.emplace_back(frame.code.get(), frame.unit);
   Shared& shared = shared_[key_];
-  if (!shared.frames) shared = {{frames.begin(), frames.end()}, std::make_shared<Frames>(convert(frames, variables))};
+  if (!shared.frames)
+    shared = {{frames.begin(), frames.end()}, std::make_shared<Frames>(convert(frames, variables, check))};
   return shared.frames;
 }
 
-std::shared_ptr<const Frames> DumpedStacks::of(const python::Thread& thread, const python::Variables& variables) {
+std::shared_ptr<const Frames> DumpedStacks::of(const python::Thread& thread, const python::Variables& variables,
+                                               Check check) {
   if (thread.quality() == python::Quality::Lost) return std::make_shared<Frames>();
   const python::FrameChain& chain = thread.chain();
-  std::shared_ptr<const Frames> plain = of(python::live_frames(chain.frames()), variables);
-  if (chain.marker() == nullptr && thread.collecting_frame() == 0) return plain;
+  std::shared_ptr<const Frames> plain = of(python::live_frames(chain.frames()), variables, check);
+  const std::size_t inherited = python::count_inherited(chain.frames());
+  if (chain.marker() == nullptr && thread.collecting_frame() == 0 && inherited == 0) return plain;
 
   auto marked = std::make_shared<Frames>();
   const auto add_marker = [&](const char* text) { marked->push_back({FrameKind::Marker, text, {}, {}}); };
   if (chain.marker() != nullptr) add_marker(chain.marker());
   auto next = plain->begin();
   for (const python::ChainedFrame& frame : chain.frames()) {
-    if (frame.shown) marked->push_back(*next++);
+    if (frame.shown) marked->emplace_back(*next++).is_inherited = &frame < chain.frames().data() + inherited;
     if (frame.address != 0 && frame.address == thread.collecting_frame()) add_marker(python::kCollectorMarker);
   }
   return marked;

@@ -20,15 +20,25 @@ class DumpedStacks {
   // Frames whose locals one dump shows. Each may cost some hundred reads.
   static constexpr std::size_t kMaxFramesWithLocals = 100'000;
 
-  explicit DumpedStacks(std::optional<python::Secrets> locals) : locals_(locals) {}
+  explicit DumpedStacks(const DumpRequest& request) : request_(request) {}
 
-  std::shared_ptr<const Frames> of(const python::Thread& thread, const python::Variables& variables);
-  std::shared_ptr<const Frames> of(std::span<const python::LiveFrame> frames, const python::Variables& variables);
+  // A frame that has moved on since the sample gets no locals, unless they are to be confirmed by a second look.
+  enum class Check : std::uint8_t { Now, Later };
+  std::shared_ptr<const Frames> of(const python::Thread& thread, const python::Variables& variables,
+                                   Check check = Check::Now);
+  std::shared_ptr<const Frames> of(std::span<const python::LiveFrame> frames, const python::Variables& variables,
+                                   Check check = Check::Now);
+
+  // `frames`, with only those values that `later` shows too. It holds the outer frames that have not ended meanwhile.
+  [[nodiscard]] Frames confirmed(Frames frames, std::span<const python::LiveFrame> later,
+                                 const python::Variables& variables) const;
 
   [[nodiscard]] bool left_out_locals() const { return frames_with_locals_ > kMaxFramesWithLocals; }
 
  private:
-  Frames convert(std::span<const python::LiveFrame> frames, const python::Variables& variables);
+  Frames convert(std::span<const python::LiveFrame> frames, const python::Variables& variables, Check check);
+  [[nodiscard]] std::vector<DumpedFrame::Local> locals_of(const python::LiveFrame& frame,
+                                                          const python::Variables& variables) const;
 
   std::string copy_of(const std::string& name);
 
@@ -38,7 +48,7 @@ class DumpedStacks {
     std::shared_ptr<const Frames> frames;
   };
 
-  std::optional<python::Secrets> locals_;
+  const DumpRequest& request_;
   std::size_t frames_with_locals_ = 0;
   std::size_t size_of_long_names_ = 0;
   std::map<Key, Shared> shared_;

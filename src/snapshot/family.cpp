@@ -29,6 +29,17 @@ std::vector<Pid> descendants_of(const ProcessTree& tree, Pid pid) {
   return family;
 }
 
+std::vector<Pid> some_python_descendants(const ProcessTree& tree, Pid pid) {
+  constexpr std::size_t kMaxTried = 256;
+  constexpr std::size_t kMaxFound = 64;
+  const std::vector<Pid> all = descendants_of(tree, pid);
+  std::vector<Pid> found;
+  for (std::size_t next = 0; next < std::min(all.size(), kMaxTried) && found.size() < kMaxFound; ++next) {
+    if (runs_python(tree, all[next])) found.push_back(all[next]);
+  }
+  return found;
+}
+
 Error with_python_descendants(Error error, const ProcessTree& tree, Pid pid) {
   if (error.kind != ErrorKind::NotPython) return error;
   std::vector<Pid> found = descendants_of(tree, pid);

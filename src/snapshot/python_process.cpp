@@ -2,7 +2,21 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
+#include "base/source_path.h"
+
 namespace pystack {
+namespace {
+
+bool began_in_threading(const python::FrameChain& chain) {
+  const auto outermost = std::find_if(chain.frames().begin(), chain.frames().end(),
+                                      [](const python::ChainedFrame& frame) { return frame.shown; });
+  return outermost != chain.frames().end() && outermost->code->function.name.ends_with("_bootstrap") &&
+         is_file(outermost->code->function.file, "threading.py");
+}
+
+}  // namespace
 
 using std::chrono::steady_clock;
 
@@ -38,9 +52,12 @@ Read<bool> PythonProcess::sample_paused(const Target::PausedAction& before_resum
 IntegerMap<std::string> PythonProcess::thread_names(python::Interpreter& interpreter) const {
   IntegerMap<std::string> names = interpreter.names().read();
   // A program that never imports `threading` has no record of its first thread, which that module would call so.
+  // And in a process that was forked from another thread, the record is that of the parent's thread.
   const Pid first = target_->main_thread();
   for (const python::Interpreter::Member& member : interpreter.members()) {
-    if (member.thread->tid() == first) names.try_emplace(member.thread->state().ident, "MainThread");
+    if (member.thread->tid() != first) continue;
+    const std::uint64_t ident = member.thread->state().ident;
+    if (!names.contains(ident) || (first != 0 && began_in_threading(member.thread->chain()))) names[ident] = "MainThread";
   }
   return names;
 }

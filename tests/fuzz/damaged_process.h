@@ -57,7 +57,7 @@ class DamagedProcess final : public Target {
   Read<void> read(std::span<ReadRequest> requests) override;
 
   [[nodiscard]] Pid pid() const override { return original_.process().pid(); }
-  [[nodiscard]] std::string command_line() const override { return "damaged"; }
+  [[nodiscard]] std::vector<std::string> arguments() const override { return {"damaged"}; }
   [[nodiscard]] Read<std::vector<MappedFile>> mapped_files() const override { return std::vector<MappedFile>(); }
   [[nodiscard]] File open(const MappedFile& /*file*/) const override { return nullptr; }
   [[nodiscard]] bool was_replaced() const override { return false; }

@@ -78,7 +78,7 @@ void core(Input input) {
   std::ignore = python::find_runtime(target);
   unwind_threads(target);
   std::ignore = target.fatal_signal();
-  std::ignore = target.command_line();
+  std::ignore = target.command_line(Secrets::Masked);
   std::ignore = target.warnings();
 }
 

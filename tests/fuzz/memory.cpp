@@ -92,7 +92,7 @@ void use_layout(Trial trial) {
   expect(!trial.changes.empty() || layout, "a sound process has no layout");
   if (!layout || trial.changes.empty()) return;
   trial.runtime.layout = *layout;
-  trial.dump({.pause = false, .locals = python::Secrets::Shown});
+  trial.dump({.pause = false, .locals = true, .secrets = Secrets::Shown});
 }
 
 void sample_threads(Trial trial) {
@@ -103,7 +103,7 @@ void sample_threads(Trial trial) {
   trial.record(options);
 }
 
-void dump_locals(Trial trial) { trial.dump({.tasks = false, .locals = python::Secrets::Masked}); }
+void dump_locals(Trial trial) { trial.dump({.pause = true, .tasks = false, .locals = true}); }
 
 void dump_and_sample_tasks(Trial trial) {
   trial.dump({});

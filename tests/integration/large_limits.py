@@ -258,8 +258,9 @@ def claiming(lab, paths):
 
 def test_source_in_a_dump(lab):
     (lab.folder / "wide.py").write_text("a" * 160 + "\n" + "b" * 161)
-    (lab.folder / "large.py").write_text("#" * (16 * MI - 8) + "\ninside\noutside\n")
-    target = claiming(lab, [("wide.py", 1), ("wide.py", 2), ("large.py", 2), ("large.py", 3)])
+    (lab.folder / "large.py").write_text("inside\n".ljust(4 * MI))
+    (lab.folder / "larger.py").write_text("outside\n".ljust(4 * MI + 1))
+    target = claiming(lab, [("wide.py", 1), ("wide.py", 2), ("large.py", 1), ("larger.py", 1)])
     lines = set(run(lab, "dump", "--full", "--pid", target.pid)[0].split())
     assert {"a" * 160, "b" * 160 + "…", "inside"} <= lines and "outside" not in lines
 
@@ -281,11 +282,11 @@ def test_frames_of_a_flame_graph(lab):
 
 def test_source_files_of_a_dump(lab):
     # The program's own files sort before these, and count too.
-    paths = [(f"{number}.py", 1) for number in range(4097)]
+    paths = [(f"{number}.py", 1) for number in range(2001)]
     for path, _ in paths:
         (lab.folder / path).write_text("SEEN")
     text = run(lab, "dump", "--full", "--pid", claiming(lab, paths).pid)[0]
-    assert text.count("SEEN") == 4096 - 3
+    assert text.count("SEEN") == 2000 - 2 and "lacks the source text" in text
 
 
 def test_descendants(lab):

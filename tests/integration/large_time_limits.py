@@ -55,14 +55,14 @@ def test_source_that_hangs_in_a_dump(lab):
     with patient_for(2):
         out, err = lab.run("dump", "--pid", target.pid, env=hanging(lab, SOURCE_HANGS="1"))
     assert "waiter" in out and "The source line" not in out
-    assert "the file system did not answer in time" in out + err
+    assert "no source is shown: the files were not read within 2 s" in out + err
 
 
 def test_source_that_hangs_in_a_report(lab):
     target = lab.start(WAITER)
     with patient_for(10):
         _, err = lab.run("--pid", target.pid, "-d", 0.3, "-o", "out.html", env=hanging(lab, SOURCE_HANGS="1"))
-    assert "the report has no source text" in err
+    assert "no source is shown: the files were not read within 10 s" in err
     assert "waiter" in lab.run("report", "out.html", "-o", "-")[0]
 
 
@@ -71,6 +71,6 @@ def test_memory_that_hangs_costs_that_process_only(lab):
     environment = hanging(lab, MEMORY_HANGS=str(stuck.pid))
     with patient_for(30):
         out, err = lab.run("dump", "--json", "--pid", stuck.pid, "--pid", sound.pid, env=environment, exits=2)
-    assert f"the memory of process {stuck.pid} did not answer within 30 s" in err
+    assert f"process {stuck.pid} was not read within 30 s" in err and "file system" not in err
     (process,) = json.loads(out)["processes"]
     assert process["pid"] == sound.pid and named(process["threads"], "worker")

@@ -1,25 +1,39 @@
 """The target is never written to, and never left stopped."""
 
+import json
+import os
 import random
 import re
 import signal
 import time
 
 import pytest
-from harness import is_free, on, status_of, wait_for_state, wait_until
+from harness import PROGRAMS, is_free, on, status_of, wait_for_state, wait_until
 
 pytestmark = pytest.mark.alone
 
 WORKING = "spawn('sleeper', block); ready(); work()"
 
 
-def test_by_default_nothing_is_written_traced_or_signalled(lab):
+@pytest.mark.parametrize("command", [["-o", "-", "-d", "0.2"], ["dump"], ["dump", "--locals"]])
+def test_by_default_nothing_is_written_traced_or_signalled(lab, command):
     target = lab.start(WORKING)
     trace = lab.folder / "trace"
-    assert lab.record("--pid", target.pid, "-d", "0.2", under=["strace", "-f", "-o", trace]).holding("work")
+    assert "work" in lab.run(*command, "--pid", target.pid, under=["strace", "-f", "-o", trace])[0]
     calls = trace.read_text()
     assert "process_vm_readv(" in calls
     assert not re.search(r"\b(process_vm_writev|ptrace|t?g?kill|execve(?=.*python))\(|/proc/.*O_(WRONLY|RDWR)", calls)
+
+
+def test_dumps_cut_no_write_and_interrupt_no_call(lab):
+    """A pause would make a long write return short, and `epoll_wait` fail with EINTR."""
+    target = lab.spawn(lab.python, "-u", PROGRAMS / "sensitive.py")
+    assert target.stdout.readline()
+    for number in range(int(os.environ.get("PYSTACK_HARMLESS_DUMPS", "100"))):
+        assert "write_blocks" in lab.run("dump", "--pid", target.pid, *["--locals"] * (number % 2))[0]
+    counts = json.loads(target.communicate("\n")[0])
+    assert counts.pop("writes") > 0 and counts.pop("waits") > 0
+    assert counts == {"cut": 0, "interrupted": 0}
 
 
 @on("3.9", "3.14", "3.14t")
@@ -104,7 +118,7 @@ def test_a_dump_reads_tasks_in_its_pause_only_if_they_are_few_and_small(lab, tas
     """)
     trace = lab.folder / "trace"
     tracer = ["strace", "-f", "--seccomp-bpf", "-e", "trace=ptrace,process_vm_readv", "-s", "0", "-o", trace]
-    assert len(lab.dump(target.pid, under=tracer)["tasks"]) == tasks + 1
+    assert len(lab.dump(target.pid, "--blocking", under=tracer)["tasks"]) == tasks + 1
     pause = re.search(r"PTRACE_INTERRUPT.*PTRACE_DETACH", trace.read_text(), re.DOTALL)[0]
     copied = sum(map(int, re.findall(r"process_vm_readv.* = (\d+)", pause)))
     assert (copied > 500_000) == in_pause
@@ -115,7 +129,7 @@ def test_a_traced_target_is_read_without_a_pause(lab):
     stacks = lab.record("--pid", target.truth["pid"], "-d", "0.2", "--blocking")
     assert stacks.holding("work")
     assert "without a pause" in stacks.summary
-    assert "without a pause" in lab.dump(target.truth["pid"])["warnings"][0]
+    assert "without a pause" in lab.dump(target.truth["pid"], "--blocking")["warnings"][0]
 
 
 def test_a_thread_that_cannot_stop_is_let_go(lab):
@@ -132,6 +146,6 @@ def test_a_thread_that_cannot_stop_is_let_go(lab):
         work()
     """)
     wait_for_state(target.pid, "D")
-    assert "without a pause" in lab.dump(target.pid)["warnings"][0]
+    assert "without a pause" in lab.dump(target.pid, "--blocking")["warnings"][0]
     assert target.stdout.readline()
     assert is_free(target.pid)

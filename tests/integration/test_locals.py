@@ -1,5 +1,7 @@
 """Arguments and local variables."""
 
+import re
+
 from harness import ALL, name_of, named, on
 
 
@@ -88,11 +90,60 @@ def test_locals_of_a_running_thread_are_from_one_instant(lab):
         for number in range(1000, 10 ** 12):
             turn(number)
     """)
-    frames = [frame for _ in range(20) for frame in lab.dump(target.pid, "-l")["threads"][0]["frames"]]
+    frames = [frame for _ in range(20) for frame in lab.dump(target.pid, "-l", "--blocking")["threads"][0]["frames"]]
     whole = [frame["locals"] for frame in frames if "pair" in frame["locals"]]
     assert whole
     for seen in whole:
         assert (seen["text"], seen["pair"]) == (f"'{seen['number']}'", f"[{seen['number']}, {seen['number']}]")
+
+
+@on("3.9", "3.12", "3.14", "3.14t")
+def test_a_running_thread_shows_its_steady_locals_and_no_wrong_one(lab):
+    target = lab.start("""
+        def retry(order):
+            number, text = 1000, "1000"
+            ready()
+            while True:
+                number += 1
+                text = str(number) + "." + str(number)
+        retry({"id": 7})
+    """)
+    for _ in range(20):
+        seen = locals_of(lab.dump(target.pid, "-l")["threads"][0], "retry")
+        assert seen["order"] == "{'id': 7}"
+        assert re.fullmatch(r"<changing>|'1000'|'(\d+)\.\1'", seen["text"])
+        assert re.fullmatch(r"<changing>|\d+", seen["number"])
+
+
+@on(*ALL)
+def test_a_named_tuple_has_its_fields_named_and_masked(lab):
+    target = lab.start("""
+        import collections, typing, urllib.parse
+        class Url(typing.NamedTuple):
+            user: str
+            password: str
+        class Replica(Url): pass
+        def connect(url, replica, point, parts): report_when_settled(point=repr(point))
+        secret, Point = "hunter" + "2", collections.namedtuple("Point", "x y")
+        connect(Url("ann", secret), [Replica("bo", secret)], Point(1, 2), urllib.parse.urlsplit(f"db://a:{secret}@h/p"))
+    """)
+    assert locals_of(lab.dump(target.pid, "--locals")["threads"][0], "connect") == {
+        "url": "Url(user='ann', password=<masked>)",
+        "replica": "[Replica(user='bo', password=<masked>)]",
+        "point": target.truth["point"],
+        "parts": "SplitResult(scheme='db', netloc='a:<masked>@h', path='/p', query='', fragment='')",
+    }
+
+
+@on("3.12+sqlalchemy")
+def test_the_url_of_sqlalchemy_is_masked(lab):
+    target = lab.start("""
+        import sqlalchemy
+        def connect(url): report_when_settled()
+        connect(sqlalchemy.make_url("postgresql://ann:hunter" + "2@db/shop"))
+    """)
+    url = locals_of(lab.dump(target.pid, "--locals")["threads"][0], "connect")["url"]
+    assert url.startswith("URL(drivername='postgresql', username='ann', password=<masked>, host='db', port=None")
 
 
 @on("3.9", "3.11", "3.14")

@@ -12,7 +12,7 @@ FIRST_RELEASES = [f"{minor}.0" for minor in interpreters.MINORS]
 @on(*ALL, *FIRST_RELEASES)
 def test_every_shape_of_frame(lab):
     target = lab.start("shapes.py")
-    for flags in ([], ["--nonblocking"]):
+    for flags in ([], ["--blocking"]):
         process = lab.dump(target.pid, *flags)
         assert_same_stacks(process, target.truth)
         assert process["python"] == target.truth["version"]

@@ -547,7 +547,7 @@ def test_a_forked_worker_does_not_own_the_tasks_of_its_parent(lab):
     """)
     worker = target.truth["pid"]
     assert lab.dump(worker)["tasks"] == []
-    assert lab.verdict("--pid", worker).startswith("Nothing waits")
+    assert lab.verdict("--pid", worker).startswith("MainThread waits in a sleep, at support.py")
     assert "Stalls: 0" in lab.record("--pid", worker, "--stalls", "20ms", "-d", 0.1).summary
 
 

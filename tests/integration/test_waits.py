@@ -82,9 +82,9 @@ def test_the_holder_of_the_gil_is_named(lab):
         ready()
         ctypes.PyDLL(None).pause()
     """)
-    wait_until(lambda: waits_of(lab.dump(target.pid, "--nonblocking"))["MainThread"] == ("sleep", None, None))
-    wait_until(lambda: waits_of(lab.dump(target.pid, "--nonblocking"))["starved"] == ("gil", "MainThread", "recorded"))
-    assert "starved waits for the GIL held by MainThread" in lab.verdict("--pid", target.pid, "--nonblocking")
+    wait_until(lambda: waits_of(lab.dump(target.pid))["MainThread"] == ("sleep", None, None))
+    wait_until(lambda: waits_of(lab.dump(target.pid))["starved"] == ("gil", "MainThread", "recorded"))
+    assert "starved waits for the GIL held by MainThread" in lab.verdict("--pid", target.pid)
 
 
 @on("3.9", "3.14", "3.14t")
@@ -113,7 +113,7 @@ def test_locks_that_change_hands_quickly_are_never_a_deadlock(lab):
         ready()
         block()
     """)
-    dumps = [lab.dump(target.pid, *flags) for flags in [[], ["--nonblocking"]] * 30]
+    dumps = [lab.dump(target.pid, *flags) for flags in [[], ["--blocking"]] * 30]
     assert not any(process["deadlocks"] for process in dumps)
     for thread in (thread for process in dumps for thread in process["threads"]):
         if thread["name"].startswith("turn") and thread["waits_for"] and thread["waits_for"]["kind"] == "lock":

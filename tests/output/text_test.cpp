@@ -70,12 +70,11 @@ TEST_CASE("JSON strings are ASCII, and keep lone surrogates") {
 
 TEST_CASE("a dump as text reads like a traceback") {
   Dump dump = small_dump(5);
-  dump.sources["app.py"][4] = "return fib(n - 1)";
+  dump.sources["app.py"][4] = "\t  return fib(n - 1) ";
   const WaitGraph graph(dump);
   std::ostringstream out;
   write_dump_text({&graph, 1}, {}, out);
-  CHECK(out.str() == R"(Nothing waits for a lock, and no event loop is blocked.
-a\x1b runs, at app.py in f
+  CHECK(out.str() == R"(a\x1b runs, at app.py in f
 
 Process 10: python app.py (CPython 3.14.8)
 

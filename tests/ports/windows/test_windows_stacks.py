@@ -24,7 +24,7 @@ BUSY = """
 @on(*ALL)
 def test_every_shape_of_frame(lab):
     target = lab.start("shapes.py")
-    for flags in ([], ["--nonblocking"]):
+    for flags in ([], ["--blocking"]):
         process = lab.dump(target.id, *flags)
         assert_same_stacks(process, target.truth)
         assert process["python"] == target.truth["version"]
