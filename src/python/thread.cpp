@@ -51,7 +51,8 @@ bool Thread::read_state() {
                           member(layout.state) == kAttached,
                           member(layout.context_version)};
   if (!readable) return false;
-  if (state.ident != state_.ident || state.native_id != state_.native_id) {
+  // A child of fork has its parent's id until it first runs, and so passes for a thread that stayed behind.
+  if (state.ident != state_.ident || state.native_id != state_.native_id || (!tid_ && state.ident != 0)) {
     Target& target = memory_.pages().target();
     tid_ = target.thread_id(state.native_id, state.ident);
     // Before 3.11 the id comes from the thread library, which erases it when the thread ends.

@@ -3,10 +3,21 @@
 import gzip
 import json
 import os
+import time
 from pathlib import Path
 
 import pytest
-from harness import SAMPLER, Stacks, assert_same_stacks, needs_root, on, status_of, wait_for_state, wait_until
+from harness import (
+    ON_AARCH64,
+    SAMPLER,
+    Stacks,
+    assert_same_stacks,
+    needs_root,
+    on,
+    status_of,
+    wait_for_state,
+    wait_until,
+)
 from native_lab import markers
 
 AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
@@ -317,3 +328,24 @@ def test_the_warnings_of_a_saved_profile_are_bounded_and_stay_text(lab):
     assert f"Warning: \\x1b[2J{'x' * 1020}…\n" in report
     assert report.count("Warning: ") == 16
     assert "Further warnings: 4\n" in report
+
+
+@on("3.9")
+def test_a_child_that_is_met_before_its_first_turn_on_a_cpu(lab):
+    """Until then, the thread library's record has the parent's id. This child puts that back for a while."""
+    target = lab.start(f"""
+        import ctypes
+        def later(): block()
+        if os.fork(): block()
+        recorded_id = ctypes.c_int.from_address(threading.get_ident() + {208 if ON_AARCH64 else 720})
+        assert recorded_id.value == os.getpid()
+        recorded_id.value = os.getppid()
+        ready(), input()
+        recorded_id.value = os.getpid()
+        later()
+    """)
+    sampler = lab.record_in_background("-p", target.truth["pid"], "-r", 100, "-d", 2)
+    time.sleep(0.2)
+    print(file=target.stdin, flush=True)
+    sampler.communicate(timeout=30)
+    assert lab.recorded().holding("later")
