@@ -35,7 +35,9 @@ class ProcessRecorder {
     bool wanted;
   };
 
-  bool has_ended(const python::Thread& thread) { return target().has_ended(thread.tid().value_or(0)); }
+  [[nodiscard]] bool has_ended(const python::Thread& thread) const {
+    return target().has_ended(thread.tid().value_or(0));
+  }
   bool is_wanted(const python::Interpreter& interpreter, const python::Thread& thread);
   void join_interpreters();
   void count(const Sample& sample);

@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import signal
 import time
 from pathlib import Path
 
@@ -150,10 +151,14 @@ def test_an_exec_is_noticed_without_the_file_of_the_memory(lab, under):
         """,
         ["setarch", "-R", lab.python],
     )
-    sampler = spawn(lab, under, "-v", "-o", "-", "-p", target.pid)
+    sampler = spawn(lab, under, "-v", "-o", "-", "-p", target.pid, "-d", 10)
     assert any("runs CPython" in line for line in sampler.stderr)
+    # A read in the midst of the exec would fail, and so give it away.
+    sampler.send_signal(signal.SIGSTOP)
+    wait_for_state(sampler.pid, "T")
     print(file=target.stdin, flush=True)
     target.stdout.readline()
+    sampler.send_signal(signal.SIGCONT)
     assert any("no longer runs" in line for line in sampler.stderr)
     assert any("runs CPython" in line for line in sampler.stderr)
     target.kill()
