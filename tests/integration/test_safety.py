@@ -120,13 +120,13 @@ def closed_pipe():
 
 @pytest.mark.parametrize("name", ["record", "report", "diff"])
 def test_a_closed_stdout_leaves_a_whole_file(lab, name):
-    """A recording cannot be made again, so it goes on to its files. The others end as any filter does."""
+    """`record` and `report` write their files first. `report` and `diff` end as any filter does."""
     old = lab.folder / "old.html"
     old.write_text("precious")
     with closed_pipe() as pipe:
         status = 2 if name == "record" else -signal.SIGPIPE
         lab.run(*command_for(lab, name), "-f", "html", "-o", "-", "-o", old, stdout=pipe, exits=status)
-    assert old.read_text().rstrip().endswith("</html>" if name == "record" else "precious")
+    assert old.read_text().rstrip().endswith("precious" if name == "diff" else "</html>")
     assert not list(lab.folder.glob(".*"))
 
 
