@@ -3,8 +3,9 @@
 # Further arguments are further packages.
 set -euo pipefail
 
-packages=(g++ cmake ninja-build python3 libcli11-dev libdw-dev libelf-dev libexpected-dev libfmt-dev libiberty-dev
-          liblzma-dev libprotozero-dev libspdlog-dev libutfcpp-dev libzstd-dev nlohmann-json3-dev robin-map-dev zlib1g-dev)
+packages=(ca-certificates g++ cmake ninja-build python3 libcli11-dev libdw-dev libelf-dev libexpected-dev libfmt-dev
+          libiberty-dev liblzma-dev libprotozero-dev libspdlog-dev libutfcpp-dev libzstd-dev nlohmann-json3-dev
+          robin-map-dev zlib1g-dev)
 if [[ $1 != build ]]; then
   packages+=(catch2 chromium curl gdb golang-go libc6-dbg libdebuginfod1 strace tmux xz-utils zstd
              python3-dev python3-dbg pypy3 gunicorn uwsgi-core uwsgi-plugin-python3 apache2-bin libapache2-mod-wsgi-py3)

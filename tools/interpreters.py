@@ -16,6 +16,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+import conda_tool
+
 MINORS = ["3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.15"]
 FREE_THREADED = ["3.13t", "3.14t"]
 TOOLS = ["python=3.13", "pytest=8", "pytest-xdist=3", "ruff=0.14", "mypy=1", "nodejs=24", "actionlint=1"]
@@ -24,9 +26,7 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pyst
 
 
 def create(home: Path, specs: Sequence[str]) -> None:
-    installer = next(filter(None, map(shutil.which, ["micromamba", "mamba", "conda"])), None)
-    if not installer:
-        raise SystemExit(f"error: {specs[0]} comes from conda-forge. Put micromamba, mamba or conda on PATH.")
+    installer = str(conda_tool.find(CACHE))
     shutil.rmtree(home, ignore_errors=True)
     command = [installer, "create", "-qy", "-p", str(home), "--override-channels", "-c", "conda-forge", *specs]
     subprocess.run(command, check=True, stdout=sys.stderr)

@@ -8,6 +8,7 @@ import sys
 import zipfile
 from pathlib import Path
 
+import conda_tool
 import interpreters
 import pytest
 from main_job import check_attaching, check_launching
@@ -122,7 +123,8 @@ def test_the_wheel(version):
 
 
 def test_the_conda_package(tmp_path):
-    run("micromamba", "create", "-qy", "-p", tmp_path / "env", released("*.conda"), CONDA_PKGS_DIRS=f"{tmp_path}/cache")
+    installer = conda_tool.find(interpreters.CACHE)
+    run(installer, "create", "-qy", "-p", tmp_path / "env", released("*.conda"), CONDA_PKGS_DIRS=f"{tmp_path}/cache")
     assert_works("env", [*MANUALS, NOTICES])
 
 
