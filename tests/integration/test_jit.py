@@ -1,10 +1,11 @@
 """JIT code: each way to announce it, and real JITs."""
 
+import shlex
 import subprocess
 from pathlib import Path
 
 import pytest
-from harness import ON_AARCH64, needs_root, on
+from harness import ON_AARCH64, PROGRAMS, needs_root, on
 from native_lab import (
     CALLS,
     FFI_CALL,
@@ -81,16 +82,14 @@ def test_a_perf_map_of_another_user_or_an_earlier_process_is_ignored(lab, change
 
 @needs_root
 def test_a_perf_map_is_found_in_a_container(lab):
-    command = [
-        "unshare",
-        "-pfm",
-        "--mount-proc",
-        "--kill-child",
-        "sh",
-        "-c",
-        'mount -t tmpfs none /tmp; exec "$0" -c "$(cat app.py)"',
-        lab.python,
-    ]
+    # The container gets a /tmp of its own. The checkout, the interpreter and the script may lie in ours, which stays
+    # within reach as the working folder.
+    needed = [path.resolve() for path in (PROGRAMS, lab.python, lab.folder)]
+    steps = ["cd /tmp", "mount -t tmpfs none /tmp"]
+    for name in {shlex.quote(path.parts[2]) for path in needed if path.is_relative_to("/tmp")}:
+        steps += [f"mkdir /tmp/{name}", f"mount --no-canonicalize --rbind ./{name} /tmp/{name}"]
+    script = " && ".join([*steps, "cd /", 'exec "$@"'])
+    command = ["unshare", "-pfm", "--mount-proc", "--kill-child", "sh", "-c", script, "sh", lab.python]
     outer = lab.start(THROUGH_JIT.format(code="WITH_FRAME_POINTER", announce="jits.to_perf_map('a query')"), command)
     pid = Path(f"/proc/{outer.pid}/task/{outer.pid}/children").read_text().strip()
     assert {"kind": "jit", "function": "a query", "module": "[jit]"}.items() <= next(

@@ -1,5 +1,6 @@
 """Imported by every program that the tests sample: ways to block and to work, and the interpreter's own account."""
 
+import functools
 import json
 import os
 import sys
@@ -8,11 +9,21 @@ import time
 import traceback
 from pathlib import Path
 
-# Under Yama, only a process's ancestors may read it, unless it says otherwise.
-if sys.platform == "linux" and os.geteuid() != 0:
-    import ctypes
 
-    ctypes.CDLL(None).prctl(0x59616D61, ctypes.c_ulong(-1), 0, 0, 0)
+def allow_any_reader():
+    """Under Yama, a process without CAP_SYS_PTRACE, even root's, may read only its descendants, and those that call
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY). A fork does not inherit that."""
+    try:
+        import ctypes
+    except ImportError:  # As in a program that exports nothing.
+        return
+    allow = functools.partial(ctypes.CDLL(None).prctl, 0x59616D61, ctypes.c_ulong(-1), 0, 0, 0)
+    allow()
+    os.register_at_fork(after_in_child=allow)
+
+
+if sys.platform == "linux":
+    allow_any_reader()
 
 
 def block(*_):
