@@ -120,7 +120,7 @@ std::vector<int> selected(Target& target, const SystemCall& call) {
 
 KernelWait wait_in_linux_call(const SystemCall& call, Target& target) {
   const std::int64_t number = call.number == kRestart ? restarted_call(call) : call.number;
-  const auto* known =
+  const auto known =  // NOLINT(readability-qualified-auto): no pointer with MSVC.
       std::find_if(kCalls.begin(), kCalls.end(), [&](const auto& next) { return next.number == number; });
   KernelWait wait;
   wait.kind = Kind::Other;
