@@ -1,9 +1,12 @@
-# Writes a C++ source that defines `pystack::NAME`, a std::string_view of the bytes of INPUT, as HEADER declares it.
+# Writes a C++ source that defines `pystack::NAME`, a std::string_view of the text of INPUT, as HEADER declares it.
 #   cmake -DINPUT=file -DOUTPUT=file.cpp -DHEADER=folder/header.h -DNAME=kName -P embed.cmake
-# With -DDIGEST=ON, it also defines `NAMEDigest`: their SHA-256 in hexadecimal.
+# With -DDIGEST=ON, it also defines `NAMEDigest`: its SHA-256 in hexadecimal.
 cmake_minimum_required(VERSION 3.22)
 
-file(READ "${INPUT}" hex HEX)
+# On Windows, git and CMake end lines with CR LF. A browser makes that LF before it compares a script with its digest.
+# Read as text, a file loses those CRs here too.
+file(READ "${INPUT}" text)
+string(HEX "${text}" hex)
 string(LENGTH "${hex}" digits)
 math(EXPR size "${digits} / 2")
 
@@ -25,6 +28,6 @@ const std::string_view pystack::${NAME}{
 ")
 
 if(DIGEST)
-  file(SHA256 "${INPUT}" digest)
+  string(SHA256 digest "${text}")
   file(APPEND "${OUTPUT}" "const std::string_view pystack::${NAME}Digest = \"${digest}\";\n")
 endif()

@@ -29,6 +29,11 @@ OUR_INCLUDE = re.compile(r'#include "(\w+)/')
 HEADER_OF_A_SYSTEM = re.compile(
     r"\s*#\s*include <((sys|linux|mach|mach-o)/|(unistd|fcntl|poll|pwd|grp|dlfcn|pthread|windows)\.h)"
 )
+# GCC and Clang have these on every system, MinGW too, so no cross build shows that MSVC lacks them.
+HEADER_THAT_MSVC_LACKS = re.compile(
+    r"\s*#\s*include <((bits|ext)/|(cxxabi|unwind|cpuid|x86intrin|strings|dirent|getopt|libgen|semaphore)\.h)"
+)
+NOT_BUILT_FOR_WINDOWS = {"linux", "macos", "posix", "elf", "macho"}
 # Every way to ask for a system is one of these directives. They may ask only for the CPU or the compiler.
 CONDITION = re.compile(r"\s*#\s*(el)?if(n?def)?\b")
 OF_NO_SYSTEM = {"defined", "__aarch64__", "__x86_64__", "_M_ARM64", "_M_X64", "__GNUC__", "__clang__", "_MSC_VER"}
@@ -45,6 +50,8 @@ def faults(path: Path, line: str) -> Iterator[str]:
         yield f"{folder} may not use {include[1]}"
     if HEADER_OF_A_SYSTEM.match(line) and folder != "platform":
         yield "only platform may depend on the operating system"
+    if HEADER_THAT_MSVC_LACKS.match(line) and NOT_BUILT_FOR_WINDOWS.isdisjoint(path.parts):
+        yield "MSVC lacks this header"
     if (condition := CONDITION.match(line)) and folder != "platform":
         names = re.findall(r"\b[A-Za-z_]\w*", line[condition.end() :].partition("//")[0])
         if others := sorted(set(names) - OF_NO_SYSTEM):

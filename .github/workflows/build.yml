@@ -34,8 +34,6 @@ jobs:
       # The release must link libraries whose source Debian still serves.
       - run: apt-get update && apt-get upgrade -y && apt-get install -y ca-certificates git python3
       - uses: actions/checkout@v5
-      - uses: mamba-org/setup-micromamba@v2
-        with: {micromamba-binary-path: /usr/local/bin/micromamba, init-shell: none}
       - name: Trust the checkout, and have the kernel write core files
         run: |
           git config --global --add safe.directory '*'
@@ -91,7 +89,11 @@ jobs:
         run: |
           vcpkg install zlib:x64-windows-static
           zlib=$(cygpath -m "$VCPKG_INSTALLATION_ROOT")/installed/x64-windows-static
-          echo "CMAKE_ARGS=-DZLIB_ROOT=$zlib -DCMAKE_MSVC_RUNTIME_LIBRARY=MultiThreaded" >> "$GITHUB_ENV"
+          # zlib 1.3.2 renamed zlib.lib to zs.lib, which CMake 3.31 does not look for.
+          library=$(find "$zlib/lib" -name zs.lib -o -name zlib.lib)
+          test -f "$library"
+          options="-DZLIB_INCLUDE_DIR=$zlib/include -DZLIB_LIBRARY=$library -DCMAKE_MSVC_RUNTIME_LIBRARY=MultiThreaded"
+          echo "CMAKE_ARGS=$options" >> "$GITHUB_ENV"
       - name: Build the wheel and the archive
         run: |
           headers=$(python -c 'import pathlib; print(pathlib.Path("build-headers").resolve().as_posix())')

@@ -1,5 +1,8 @@
-# The readers of Mach-O and PE need no library, so every system builds and tests them.
-pystack_layer(image USES pystack_target ANYWAY macho pe)
+# The readers of Mach-O and PE need only the C++ runtime of GCC or Clang, so they are tested on Linux too.
+if(UNIX AND PYSTACK_TESTS)
+  set(tested_anywhere macho pe)
+endif()
+pystack_layer(image USES pystack_target ANYWAY ${tested_anywhere})
 target_compile_definitions(pystack_image PRIVATE PYSTACK_IMAGE_FORMAT=${PYSTACK_FORMAT})
 
 if(PYSTACK_FORMAT STREQUAL elf)

@@ -1,5 +1,7 @@
-"""The installed package, and the check of the layers."""
+"""The installed package, the build's scripts, and what the tests themselves rely on."""
 
+import hashlib
+import re
 import subprocess
 from pathlib import Path
 
@@ -51,3 +53,34 @@ def test_the_layer_check_keeps_every_test_for_a_system_in_platform(tmp_path, cap
     assert check_layers.main(tmp_path) == 1
     found = [line.split(":")[:2] for line in capsys.readouterr().out.splitlines()]
     assert found == [[str(tmp_path / "target/file.h"), number] for number in "2356"]
+
+
+def test_assets_are_the_same_with_the_line_ends_of_windows(tmp_path):
+    def embedded(line_end):
+        (tmp_path / "asset.js").write_text(text, encoding="utf-8", newline=line_end)
+        options = ["-DINPUT=asset.js", "-DOUTPUT=asset.cpp", "-DHEADER=asset.h", "-DNAME=kAsset", "-DDIGEST=ON"]
+        subprocess.run(["cmake", *options, "-P", ROOT / "cmake/embed.cmake"], cwd=tmp_path, check=True)
+        return (tmp_path / "asset.cpp").read_text()
+
+    text = 'a("${b};\\\\");\n\n[c, "…"];\n'
+    source = embedded("\r\n")
+    assert source == embedded("\n")
+    assert bytes.fromhex("".join(re.findall(r"\\x(..)", source))) == text.encode()
+    assert hashlib.sha256(text.encode()).hexdigest() in source
+
+
+def test_the_layer_check_finds_headers_that_msvc_lacks(tmp_path, capsys):
+    for folder in ("image", "image/macho", "image/pe"):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "names.cpp").write_text("#include <cxxabi.h>\n")
+    assert check_layers.main(tmp_path) == 1
+    found = [line.split(":")[0] for line in capsys.readouterr().out.splitlines()]
+    assert found == [str(tmp_path / "image/names.cpp"), str(tmp_path / "image/pe/names.cpp")]
+
+
+def test_the_sampled_programs_and_their_forks_open_themselves_under_yama(lab):
+    script = lab.script("os.wait() if os.fork() else None")
+    strace = lab.spawn("strace", "-f", "-o", "calls", "-e", "trace=prctl", lab.python, script)
+    assert strace.wait(60) == 0
+    callers = re.findall(r"(\d+) +prctl\(PR_SET_PTRACER, PR_SET_PTRACER_ANY", (lab.folder / "calls").read_text())
+    assert len(set(callers)) == 2
