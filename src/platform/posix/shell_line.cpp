@@ -11,7 +11,6 @@
 
 #include "platform/platform.h"
 #include "platform/posix/spawn.h"
-#include "platform/posix/sudo.h"
 #include "platform/posix/system.h"
 
 namespace pystack::platform {
@@ -21,13 +20,12 @@ constexpr auto kLookPeriod = std::chrono::milliseconds(10);
 
 std::atomic<pid_t> running_group;
 
-bool prepare_child(const std::optional<User>& user) {
+bool prepare_child() {
   sigset_t none;
   sigemptyset(&none);
   const int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
   return nothing >= 0 && setpgid(0, 0) == 0 && dup2(nothing, STDIN_FILENO) >= 0 &&
-         dup2(STDERR_FILENO, STDOUT_FILENO) >= 0 && (!user || become(*user)) && end_with_parent() &&
-         sigprocmask(SIG_SETMASK, &none, nullptr) == 0;
+         dup2(STDERR_FILENO, STDOUT_FILENO) >= 0 && end_with_parent() && sigprocmask(SIG_SETMASK, &none, nullptr) == 0;
 }
 
 // Nothing if it still runs at the deadline.
@@ -46,11 +44,8 @@ void kill_shell_line() {
 
 Result<void> run_shell_line(const std::string& line, const std::string& argument,
                             const std::vector<std::string>& variables, Duration limit) {
-  std::vector<std::string> command{"/usr/bin/env"};
-  command.insert(command.end(), variables.begin(), variables.end());
-  command.insert(command.end(), {"/bin/sh", "-c", line, "sh", argument});
   const Instant deadline = std::chrono::steady_clock::now() + limit;
-  const Result<Pid> spawned = spawn(std::move(command), [user = sudo_caller()] { return prepare_child(user); });
+  const Result<Pid> spawned = spawn({"/bin/sh", "-c", line, "sh", argument}, prepare_child, variables);
   if (!spawned) return fail(spawned.error().kind, fmt::format("could not be started ({})", spawned.error().message));
 
   const auto child = static_cast<pid_t>(*spawned);

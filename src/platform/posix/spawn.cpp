@@ -3,13 +3,17 @@
 #include <fmt/format.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstring>
 
 #include "base/text.h"
 #include "platform/posix/descriptor.h"
+#include "platform/posix/sudo.h"
 #include "platform/posix/system.h"
+
+extern char** environ;  // NOLINT(readability-redundant-declaration): no header of macOS declares it.
 
 namespace pystack::platform {
 namespace {
@@ -25,13 +29,34 @@ tl::unexpected<Error> cannot_run(const std::string& program, int error) {
                           std::strerror(error), printable(program)));
 }
 
+// Adds the variables of our environment whose names are not among these.
+void add_inherited(std::vector<std::string>& variables) {
+  const auto own = static_cast<std::ptrdiff_t>(variables.size());
+  for (char** next = environ; *next != nullptr; ++next) {
+    const std::string name = std::string(*next, std::strcspn(*next, "=")) + '=';
+    const auto has_name = [&](const std::string& variable) { return variable.starts_with(name); };
+    if (std::none_of(variables.begin(), variables.begin() + own, has_name)) variables.emplace_back(*next);
+  }
+}
+
+std::vector<char*> null_terminated(std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (std::string& text : strings) pointers.push_back(text.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
 }  // namespace
 
-Result<Pid> spawn(std::vector<std::string> command, const std::function<bool()>& prepare) {
-  std::vector<char*> arguments;
-  arguments.reserve(command.size() + 1);
-  for (std::string& argument : command) arguments.push_back(argument.data());
-  arguments.push_back(nullptr);
+Result<Pid> spawn(std::vector<std::string> command, const std::function<bool()>& prepare,
+                  std::vector<std::string> variables) {
+  const std::optional<User> caller = sudo_caller();
+  const std::optional<Account> account = caller ? std::optional(account_of(*caller)) : std::nullopt;
+  if (account) variables.insert(variables.end(), account->variables.begin(), account->variables.end());
+  add_inherited(variables);
+  const std::vector<char*> arguments = null_terminated(command);
+  std::vector<char*> environment = null_terminated(variables);
 
   // The pipe closes without a word if the exec succeeds.
   std::array<int, 2> ends{};
@@ -39,7 +64,8 @@ Result<Pid> spawn(std::vector<std::string> command, const std::function<bool()>&
   const Descriptor report(ends[0]);
   const pid_t child = fork();
   if (child == 0) {
-    if (prepare()) execvp(arguments[0], arguments.data());
+    environ = environment.data();
+    if ((!account || become(*account)) && prepare()) execvp(arguments[0], arguments.data());
     const int error = errno;
     _exit(write(ends[1], &error, sizeof error) > 0 ? 126 : 125);
   }

@@ -9,8 +9,12 @@
 
 namespace pystack::platform {
 
-// Starts the command, found as a shell would, and returns once it has replaced the child. `prepare` runs in the
-// child before that, and gives false, with errno set, if it fails.
-Result<Pid> spawn(std::vector<std::string> command, const std::function<bool()>& prepare);
+// Starts the command, found as a shell would, and returns once it has replaced the child. Under sudo it runs as the
+// user who called sudo. Each "NAME=value" of `variables` is put over our environment.
+//
+// `prepare` runs in the child, as that user, and gives false, with errno set, if it fails. We may have other threads,
+// so it must neither allocate nor take a lock.
+Result<Pid> spawn(std::vector<std::string> command, const std::function<bool()>& prepare,
+                  std::vector<std::string> variables = {});
 
 }  // namespace pystack::platform

@@ -4,11 +4,34 @@
 #include <pwd.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "platform/posix/number.h"
 
+#ifdef __APPLE__
+// The system call behind `initgroups`, as XNU's bsd/kern/syscalls.master has it.
+extern "C" int __initgroups(unsigned count, const gid_t* groups, int uid);  // NOLINT(bugprone-reserved-identifier)
+#endif
+
 namespace pystack::platform {
+namespace {
+
+#ifdef __APPLE__
+using ListedGroup = int;
+
+// The kernel keeps 16 groups, and asks the directory service about the user's others. `setgroups` turns that off.
+bool set_groups(const Account& account) {
+  return __initgroups(static_cast<unsigned>(account.groups.size()), account.groups.data(),
+                      static_cast<int>(account.user.uid)) == 0;
+}
+#else
+using ListedGroup = gid_t;
+
+bool set_groups(const Account& account) { return setgroups(account.groups.size(), account.groups.data()) == 0; }
+#endif
+
+}  // namespace
 
 std::optional<User> sudo_caller() {
   const char* uid = std::getenv("SUDO_UID");
@@ -17,20 +40,24 @@ std::optional<User> sudo_caller() {
   return User{static_cast<uid_t>(to_number(uid)), static_cast<gid_t>(to_number(gid))};
 }
 
-bool become(User user) {
-  const passwd* account = getpwuid(user.uid);
-  if (account != nullptr) {
-    setenv("HOME", account->pw_dir, 1);
-    setenv("USER", account->pw_name, 1);
-    setenv("LOGNAME", account->pw_name, 1);
-  }
-#ifdef __APPLE__
-  const auto group = static_cast<int>(user.gid);
-#else
-  const gid_t group = user.gid;
-#endif
-  const int groups_set = account != nullptr ? initgroups(account->pw_name, group) : setgroups(0, nullptr);
-  return groups_set == 0 && setgid(user.gid) == 0 && setuid(user.uid) == 0;
+Account account_of(User user) {
+  const passwd* entry = getpwuid(user.uid);
+  if (entry == nullptr) return {user, {}, {}};
+  const std::string name = entry->pw_name;
+  const std::string home = entry->pw_dir;
+
+  // Of a list that is too long, it gives the start.
+  const auto most = static_cast<int>(sysconf(_SC_NGROUPS_MAX));
+  int count = most;
+  std::vector<ListedGroup> groups(static_cast<std::size_t>(most));
+  getgrouplist(name.c_str(), static_cast<ListedGroup>(user.gid), groups.data(), &count);
+  return {user,
+          {groups.begin(), groups.begin() + std::min(count, most)},
+          {"HOME=" + home, "USER=" + name, "LOGNAME=" + name}};
+}
+
+bool become(const Account& account) {
+  return set_groups(account) && setgid(account.user.gid) == 0 && setuid(account.user.uid) == 0;
 }
 
 }  // namespace pystack::platform

@@ -3,6 +3,8 @@
 #include <sys/types.h>
 
 #include <optional>
+#include <string>
+#include <vector>
 
 namespace pystack::platform {
 
@@ -14,8 +16,18 @@ struct User {
 // Who called sudo, if that is how we came to be root.
 std::optional<User> sudo_caller();
 
-// Makes this process that user for good: ids, groups, and the variables that name the user. False, with errno set,
-// if it cannot.
-bool become(User user);
+// What a process of that user has.
+struct Account {
+  User user;
+  std::vector<gid_t> groups;
+  std::vector<std::string> variables;  // Each "NAME=value". None if the user has no name.
+};
+
+// The lookup takes locks and may load libraries, so it must come before the fork: a lock that another thread held at
+// a fork is never released in the child.
+Account account_of(User user);
+
+// Gives this process those ids and groups for good, by system calls alone. False, with errno set, if it cannot.
+bool become(const Account& account);
 
 }  // namespace pystack::platform
