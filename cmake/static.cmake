@@ -24,7 +24,7 @@ function(pystack_link_statically program)
     APPEND PROPERTY COMPILE_DEFINITIONS PYSTACK_STATIC)
   # glibc warns of each function that would load a library. src/platform/linux/static_libc.cpp replaces those in use.
   target_link_options(${program} PRIVATE -static-pie LINKER:--fatal-warnings,--gc-sections,-z,now
-    LINKER:--wrap=dlopen,--wrap=getpwuid,--wrap=initgroups,--undefined=__wrap_dlopen
+    LINKER:--wrap=dlopen,--wrap=getpwuid,--wrap=getgrouplist,--undefined=__wrap_dlopen
     LINKER:-Map=${PROJECT_BINARY_DIR}/${program}.map)
   include(CheckLinkerFlag)
   check_linker_flag(CXX "LINKER:--fatal-warnings,-z,pack-relative-relocs" PYSTACK_PACKS_RELOCATIONS)

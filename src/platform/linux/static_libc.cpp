@@ -3,8 +3,10 @@
 #include <grp.h>
 #include <pwd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "target/target.h"
@@ -22,7 +24,7 @@ passwd* __wrap_getpwuid(uid_t uid) {
   return nullptr;
 }
 
-int __wrap_initgroups(const char* user, gid_t primary) {
+int __wrap_getgrouplist(const char* user, gid_t primary, gid_t* into, int* count) {
   std::vector<gid_t> groups{primary};
   const pystack::File file(std::fopen("/etc/group", "re"));
   while (const group* next = file ? fgetgrent(file.get()) : nullptr) {
@@ -30,7 +32,10 @@ int __wrap_initgroups(const char* user, gid_t primary) {
       if (std::string_view(*member) == user && next->gr_gid != primary) groups.push_back(next->gr_gid);
     }
   }
-  return setgroups(groups.size(), groups.data());
+  const auto found = static_cast<int>(groups.size());
+  const int room = std::exchange(*count, found);
+  std::copy_n(groups.begin(), std::min(found, room), into);
+  return found <= room ? found : -1;
 }
 }
 // NOLINTEND(bugprone-reserved-identifier,misc-use-internal-linkage)

@@ -12,7 +12,6 @@
 #include "platform/posix/group_witness.h"
 #include "platform/posix/shell_line.h"
 #include "platform/posix/spawn.h"
-#include "platform/posix/sudo.h"
 #include "platform/posix/system.h"
 
 namespace pystack::platform {
@@ -110,9 +109,7 @@ class PosixSupervisor final : public Supervisor {
     exchange_timer_slack(slack_before_);
     exchange_time_slice(slice_before_);
     setrlimit(RLIMIT_NOFILE, &files_before_);
-    sigprocmask(SIG_SETMASK, &mask_before_, nullptr);
-    const std::optional<User> user = sudo_caller();
-    return !user || become(*user);
+    return sigprocmask(SIG_SETMASK, &mask_before_, nullptr) == 0;
   }
 
   void handle(int signal) {
