@@ -37,9 +37,10 @@ std::optional<Info> ask(kern_return_t (*call)(mach_port_t, Flavor, Word*, mach_m
 
 // bsd/kern/proc_info.c. The result is the count of bytes.
 template <class Info>
-std::optional<Info> ask_process(Pid pid, int flavor) {
+std::optional<Info> ask_process(Pid pid, int flavor, std::uint64_t argument = 0) {
   Info info{};
-  if (pid > INT_MAX || proc_pidinfo(static_cast<int>(pid), flavor, 0, &info, sizeof info) != sizeof info) return {};
+  if (pid > INT_MAX) return {};
+  if (proc_pidinfo(static_cast<int>(pid), flavor, argument, &info, sizeof info) != sizeof info) return {};
   return info;
 }
 
@@ -193,6 +194,12 @@ class MachKernel final : public Kernel {
     const auto info = ask_process<proc_vnodepathinfo>(pid, PROC_PIDVNODEPATHINFO);
     if (!info) return std::nullopt;
     return Folders{text_of(info->pvi_rdir.vip_path), text_of(info->pvi_cdir.vip_path)};
+  }
+
+  std::optional<MappedRegion> mapping_from(Pid pid, Address address) override {
+    const auto info = ask_process<proc_regionwithpathinfo>(pid, PROC_PIDREGIONPATHINFO, address);
+    if (!info) return std::nullopt;
+    return MappedRegion{info->prp_prinfo.pri_address + info->prp_prinfo.pri_size, text_of(info->prp_vip.vip_path)};
   }
 };
 

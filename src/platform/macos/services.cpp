@@ -9,7 +9,7 @@ namespace pystack::platform {
 // The system's allocator has no settings that a running program could change.
 void expect_burst_of_allocations() {}
 
-std::unique_ptr<ProcessTree> process_tree() { return macos::process_tree_of(macos::kernel()); }
+std::unique_ptr<ProcessTree> process_tree() { return macos::process_tree_of(macos::kernel(), std::chrono::seconds(3)); }
 
 FileAccess file_access() {
   const auto open_regular = [](const std::string& root, const std::string& path) -> FileAccess::Opened {

@@ -2,8 +2,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <filesystem>
 #include <fstream>
+#include <future>
+#include <thread>
 
 #include "catch.h"
 #include "fixtures/fake_macho.h"
@@ -30,7 +33,7 @@ constexpr const char* kFramework = "/Library/Frameworks/Python.framework/Version
 struct Mac {
   FakeTarget memory;
   ModelKernel kernel{memory};
-  std::unique_ptr<ProcessTree> tree = macos::process_tree_of(kernel);
+  std::unique_ptr<ProcessTree> tree = macos::process_tree_of(kernel, 1h);
   Address dyld = FakeMacho(memory, kOurCpu, false).start;
   Address framework = FakeMacho(memory, kOurCpu, false).start;
   Address program = FakeMacho(memory, kOurCpu, true).start;
@@ -221,12 +224,63 @@ TEST_CASE("macOS: a refusal names its cause") {
   CHECK_THAT(macos::explain_denial(mac.kernel, kPid, 501), !contains("hardened runtime"));
   process.signature = {true, false, false};
   CHECK_THAT(mac.open()->explain_denial(), contains("part of macOS, and System Integrity Protection"));
+}
 
-  // The shell that starts a Python is no reason to complain.
-  process.facts.name = "zsh";
-  CHECK(mac.open()->mapped_files().value().empty());
-  process.signature = {};
-  CHECK_FALSE(mac.open()->mapped_files());
+TEST_CASE("macOS: python.org's build is named") {
+  Mac mac;
+  ModelKernel::Process& process = mac.kernel.all[kPid];
+  process.signature = {false, true, false};
+  const std::string framework = GENERATE("Python", "PythonT");
+  process.mapped = {"/Library/Frameworks/" + framework +
+                    ".framework/Versions/3.14/Resources/Python.app/Contents/MacOS/Python"};
+  CHECK_THAT(macos::explain_denial(mac.kernel, kPid, 0), contains("it is python.org's build") && contains("Homebrew"));
+  process.mapped = {"/Applications/Editor.app/Contents/MacOS/Editor", kFramework};
+  CHECK_THAT(macos::explain_denial(mac.kernel, kPid, 0), contains("it is signed with") && !contains("python.org"));
+}
+
+TEST_CASE("macOS: a program that is closed to root counts as refused only if it may be Python") {
+  constexpr macos::Signature kApples{true, false, false};
+  constexpr macos::Signature kHardened{false, true, false};
+  Mac mac;
+  mac.kernel.gives_port = false;
+  const auto is_refused = [&](macos::Signature signature, const char* name, const std::vector<std::string>& mapped) {
+    mac.kernel.all[kPid] = {{1, 501, name}, signature, {}, 0, {}, mapped};
+    const Read<std::vector<MappedFile>> files = mac.open()->mapped_files();
+    CHECK((files ? files->empty() : files.error() == Fault::Denied));
+    return !files;
+  };
+  CHECK_FALSE(is_refused(kApples, "sleep", {"/bin/sleep", "", "/usr/lib/dyld"}));
+  CHECK_FALSE(is_refused(kApples, "sudo", {}));
+  CHECK_FALSE(is_refused(kHardened, "node", {"/Users/ada/python-work/node"}));
+  CHECK(is_refused(kApples, "python3", {}));
+  CHECK(is_refused(kApples, "httpd", {"/usr/sbin/httpd", "", kFramework}));
+  CHECK(is_refused(kHardened, "app", {"/opt/app", "/opt/math.cpython-314-darwin.so"}));
+  CHECK(is_refused(kHardened, "app", {}));
+  CHECK(is_refused({}, "app", {"/opt/app"}));  // sudo would let us look.
+}
+
+TEST_CASE("macOS: a request for a port that gets no answer is given up, and made once") {
+  Mac mac;
+  mac.kernel.gives_port = false;
+  std::promise<void> answer;
+  std::atomic<int> requests = 0;
+  mac.kernel.before_task = [&, answered = answer.get_future().share()] {
+    ++requests;
+    answered.wait();
+  };
+  mac.tree = macos::process_tree_of(mac.kernel, 20ms);
+  for (int tries = 0; tries < 3; ++tries) {
+    const std::unique_ptr<Target> target = mac.open();
+    CHECK(target->mapped_files().error() == Fault::Denied);
+    CHECK_THAT(target->explain_denial(), contains("has not answered") && contains("sudo"));
+  }
+  while (requests == 0) std::this_thread::yield();
+  CHECK(requests == 1);
+
+  mac.kernel.gives_port = true;
+  answer.set_value();
+  while (!mac.open()->mapped_files()) std::this_thread::yield();
+  CHECK(mac.kernel.rights.empty());
 }
 
 TEST_CASE("macOS: command lines never show the environment") {

@@ -34,6 +34,11 @@ struct Region {
   bool holds_code = false;
 };
 
+struct MappedRegion {
+  Address end = 0;
+  std::string path;  // Empty if it maps no file.
+};
+
 // What anyone may ask of any process.
 struct ProcessFacts {
   Pid parent = 0;
@@ -61,7 +66,8 @@ class Kernel {
   Kernel& operator=(const Kernel&) = delete;
   virtual ~Kernel() = default;
 
-  // A task is one program's run: the port dies when the process ends, and when it calls exec.
+  // A task is one program's run: the port dies when the process ends, and when it calls exec. Unless we are root,
+  // this waits for the daemon taskgated, perhaps for ever.
   virtual PortName task_of(Pid pid) = 0;
   virtual void release(PortName port) = 0;
 
@@ -92,10 +98,11 @@ class Kernel {
   virtual std::optional<ProcessFacts> facts_of(Pid pid) = 0;
   virtual std::optional<Signature> signature_of(Pid pid) = 0;
 
-  // These three answer only root and the process's user. The first gives the bytes of `KERN_PROCARGS2`.
+  // These four answer only root and the process's user. The first gives the bytes of `KERN_PROCARGS2`.
   virtual std::optional<std::string> arguments_of(Pid pid) = 0;
   virtual std::optional<std::uint64_t> address_space_of(Pid pid) = 0;
   virtual std::optional<Folders> folders_of(Pid pid) = 0;
+  virtual std::optional<MappedRegion> mapping_from(Pid pid, Address address) = 0;  // As `region_from`, with no port.
 };
 
 // The real one. Only macOS defines it.

@@ -29,9 +29,9 @@ std::string join_arguments(std::string_view bytes) {
 
 class MacProcessTree final : public ProcessTree {
  public:
-  explicit MacProcessTree(Kernel& kernel) : kernel_(kernel) {}
+  MacProcessTree(Kernel& kernel, Duration patience) : kernel_(kernel), ports_(kernel, patience) {}
 
-  [[nodiscard]] Result<std::unique_ptr<Target>> open(Pid pid) const override { return open_task(kernel_, pid); }
+  [[nodiscard]] Result<std::unique_ptr<Target>> open(Pid pid) const override { return open_task(kernel_, ports_, pid); }
 
   [[nodiscard]] std::vector<Pid> children(Pid pid) const override {
     std::vector<Pid> children = kernel_.processes(pid);
@@ -57,11 +57,14 @@ class MacProcessTree final : public ProcessTree {
 
  private:
   Kernel& kernel_;
+  mutable TaskPorts ports_;
 };
 
 }  // namespace
 
-std::unique_ptr<ProcessTree> process_tree_of(Kernel& kernel) { return std::make_unique<MacProcessTree>(kernel); }
+std::unique_ptr<ProcessTree> process_tree_of(Kernel& kernel, Duration patience) {
+  return std::make_unique<MacProcessTree>(kernel, patience);
+}
 
 std::string whole_command_line(Kernel& kernel, Pid pid) {
   const std::string line = join_arguments(kernel.arguments_of(pid).value_or(""));

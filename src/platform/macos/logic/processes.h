@@ -8,7 +8,8 @@
 
 namespace pystack::platform::macos {
 
-std::unique_ptr<ProcessTree> process_tree_of(Kernel& kernel);
+// `patience` is how long it waits for a task port.
+std::unique_ptr<ProcessTree> process_tree_of(Kernel& kernel, Duration patience);
 
 // With spaces between the arguments. Of another user's process, only the name of its program. Empty if it has ended.
 std::string whole_command_line(Kernel& kernel, Pid pid);

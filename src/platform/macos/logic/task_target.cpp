@@ -41,8 +41,13 @@ class Suspension {
 
 class TaskTarget final : public Target, private NativeView {
  public:
-  TaskTarget(Kernel& kernel, Pid pid)
-      : kernel_(kernel), pid_(pid), task_(kernel, kernel.task_of(pid)), threads_(kernel, task_.name()) {}
+  TaskTarget(Kernel& kernel, Pid pid, std::optional<Port> task)
+      : kernel_(kernel),
+        pid_(pid),
+        was_answered_(task.has_value()),
+        task_(task ? std::move(*task) : Port(kernel, 0)),
+        is_not_python_(!task_ && is_closed_and_not_python(kernel, pid)),
+        threads_(kernel, task_.name()) {}
 
   [[nodiscard]] Pid pid() const override { return pid_; }
 
@@ -119,13 +124,15 @@ class TaskTarget final : public Target, private NativeView {
     return is_translated_.value_or(false) ? nullptr : static_cast<NativeView*>(this);
   }
 
-  [[nodiscard]] std::string explain_denial() const override { return macos::explain_denial(kernel_, pid_, geteuid()); }
+  [[nodiscard]] std::string explain_denial() const override {
+    return was_answered_ ? macos::explain_denial(kernel_, pid_, geteuid()) : explain_silence(pid_);
+  }
 
  private:
   // Passes for a process that has nothing to find.
   [[nodiscard]] Read<void> check_closed() const {
     if (!kernel_.facts_of(pid_)) return fail(Fault::ProcessGone);
-    if (!is_apples_launcher(kernel_, pid_)) return fail(Fault::Denied);
+    if (!is_not_python_) return fail(Fault::Denied);
     return {};
   }
 
@@ -177,16 +184,18 @@ class TaskTarget final : public Target, private NativeView {
 
   Kernel& kernel_;
   Pid pid_;
+  bool was_answered_;
   Port task_;
+  bool is_not_python_;
   mutable Threads threads_;
   std::optional<bool> is_translated_;
 };
 
 }  // namespace
 
-Result<std::unique_ptr<Target>> open_task(Kernel& kernel, Pid pid) {
+Result<std::unique_ptr<Target>> open_task(Kernel& kernel, TaskPorts& ports, Pid pid) {
   if (pid <= 0 || !kernel.facts_of(pid)) return tl::make_unexpected(no_such_process(pid));
-  return std::make_unique<TaskTarget>(kernel, pid);
+  return std::make_unique<TaskTarget>(kernel, pid, ports.request(pid));
 }
 
 }  // namespace pystack::platform::macos
