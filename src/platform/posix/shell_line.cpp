@@ -15,7 +15,6 @@
 
 #include "platform/platform.h"
 #include "platform/posix/spawn.h"
-#include "platform/posix/sudo.h"
 #include "platform/posix/system.h"
 #include "platform/privileges.h"
 
@@ -38,13 +37,13 @@ void pass_on_output() {
   if (count > 0) std::cerr.write(text.data(), count);
 }
 
-bool prepare_child(const std::optional<User>& user) {
+bool prepare_child() {
   sigset_t none;
   sigemptyset(&none);
   const int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
   return nothing >= 0 && setpgid(0, 0) == 0 && dup2(nothing, STDIN_FILENO) >= 0 &&
-         dup2(output[1], STDOUT_FILENO) >= 0 && dup2(output[1], STDERR_FILENO) >= 0 && (!user || become(*user)) &&
-         end_with_parent() && sigprocmask(SIG_SETMASK, &none, nullptr) == 0;
+         dup2(output[1], STDOUT_FILENO) >= 0 && dup2(output[1], STDERR_FILENO) >= 0 && end_with_parent() &&
+         sigprocmask(SIG_SETMASK, &none, nullptr) == 0;
 }
 
 // Nothing if it still runs at the deadline.
@@ -65,15 +64,12 @@ void kill_shell_line() {
 
 Result<void> run_shell_line(const std::string& line, const std::string& argument,
                             const std::vector<std::string>& variables, Duration limit) {
-  std::vector<std::string> command{"/usr/bin/env"};
-  command.insert(command.end(), variables.begin(), variables.end());
-  command.insert(command.end(), {"/bin/sh", "-c", line, "sh", argument});
   if (output[0] < 0 && !open_pipe(output)) {
     return fail(ErrorKind::CommandNotRunnable, fmt::format("could not be started ({})", std::strerror(errno)));
   }
   const WithoutFileCapabilities as_caller;
   const Instant deadline = std::chrono::steady_clock::now() + limit;
-  const Result<Pid> spawned = spawn(std::move(command), [user = sudo_caller()] { return prepare_child(user); });
+  const Result<Pid> spawned = spawn({"/bin/sh", "-c", line, "sh", argument}, prepare_child, variables);
   if (!spawned) return fail(spawned.error().kind, fmt::format("could not be started ({})", spawned.error().message));
 
   const auto child = static_cast<pid_t>(*spawned);

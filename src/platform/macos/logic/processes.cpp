@@ -23,9 +23,9 @@ std::vector<std::string> parse_arguments(std::string_view bytes) {
 
 class MacProcessTree final : public ProcessTree {
  public:
-  explicit MacProcessTree(Kernel& kernel) : kernel_(kernel) {}
+  MacProcessTree(Kernel& kernel, Duration patience) : kernel_(kernel), ports_(kernel, patience) {}
 
-  [[nodiscard]] Result<std::unique_ptr<Target>> open(Pid pid) const override { return open_task(kernel_, pid); }
+  [[nodiscard]] Result<std::unique_ptr<Target>> open(Pid pid) const override { return open_task(kernel_, ports_, pid); }
 
   [[nodiscard]] std::vector<Pid> children(Pid pid) const override {
     std::vector<Pid> children = kernel_.processes(pid);
@@ -51,11 +51,14 @@ class MacProcessTree final : public ProcessTree {
 
  private:
   Kernel& kernel_;
+  mutable TaskPorts ports_;
 };
 
 }  // namespace
 
-std::unique_ptr<ProcessTree> process_tree_of(Kernel& kernel) { return std::make_unique<MacProcessTree>(kernel); }
+std::unique_ptr<ProcessTree> process_tree_of(Kernel& kernel, Duration patience) {
+  return std::make_unique<MacProcessTree>(kernel, patience);
+}
 
 std::vector<std::string> arguments_of(Kernel& kernel, Pid pid) {
   std::vector<std::string> arguments = parse_arguments(kernel.arguments_of(pid).value_or(""));
