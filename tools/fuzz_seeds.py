@@ -2,6 +2,7 @@
 
 import base64
 import gzip
+import json
 import random
 import struct
 import subprocess
@@ -210,7 +211,27 @@ def jit_records() -> list[bytes]:
 def pprof() -> list[bytes]:
     packed = (SAVED / "version-1.pb.gz").read_bytes()
     page = b'<!doctype html><script id="profile" type="application/octet-stream">%s</script>' % base64.b64encode(packed)
-    return [packed, gzip.decompress(packed), page]
+    foreign = gzip.decompress(packed).replace(b"#", b"%")  # Without our comments.
+    return [packed, gzip.decompress(packed), page, foreign]
+
+
+def collapsed() -> list[bytes]:
+    saved = [path.read_bytes()[:2000].rpartition(b"\n")[0] for path in SAVED.glob("*.collapsed")]
+    return [*saved, b"Run of day 2\nstack count\na.py:-1 - f;task 1.25\nP1;T2;a.py:f;L3 1e2\nmain;step 2 30\nTotal 9"]
+
+
+def speedscope() -> list[bytes]:
+    frames = [{"name": "thread 1"}, {"name": "f", "file": "a.py", "line": 2}]
+    events = [
+        {"type": kind, "frame": frame, "at": at / 2}
+        for at, (kind, frame) in enumerate(zip("OOCC", (0, 1, 1, 0), strict=True))
+    ]
+    evented = {"type": "evented", "name": "CPU time profile for 1:0:2", "unit": "seconds", "events": events}
+    sampled = {"type": "sampled", "name": "thread 1 of process 2", "unit": "milliseconds"}
+    ours = {"exporter": "pystack-sample", "pystack-sample": {"seconds": "1", "mode": "cpu", "rate": "500"}}
+    files = [{"profiles": [evented]}, {**ours, "profiles": [{**sampled, "samples": [[0, 1], []], "weights": [4, 1]}]}]
+    made_up = [json.dumps({"shared": {"frames": frames}, **file}).encode() for file in files]
+    return [*made_up, (SAVED / "py-spy.speedscope.json").read_bytes()]
 
 
 def changes(*counts: int) -> list[bytes]:
@@ -232,6 +253,7 @@ SEEDS: dict[str, Callable[[], list[bytes]]] = {
     "core": core,
     "unwind_rules": unwind_rules,
     "jit_records": jit_records,
-    "collapsed": lambda: [path.read_bytes()[:2000].rpartition(b"\n")[0] for path in SAVED.glob("*.collapsed")],
+    "collapsed": collapsed,
     "pprof": pprof,
+    "speedscope": speedscope,
 }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/library_names.h"
+
 namespace pystack {
 namespace {
 
@@ -46,12 +48,28 @@ std::string_view after_standard_library(std::string_view file) {
   return rest.starts_with("lib\\") ? rest.substr(4) : std::string_view();
 }
 
+// The first folder of a short path. Empty for any other path.
+std::string_view top_package(std::string_view file) {
+  const std::size_t end = file.find_first_of("/\\");
+  return is_short_path(file) && end != kNowhere ? file.substr(0, end) : std::string_view();
+}
+
 }  // namespace
 
-bool is_in_package(std::string_view file) { return !after_packages(file).empty(); }
+bool is_short_path(std::string_view file) {
+  return !file.empty() && file.find_first_of("/\\.<") != 0 && file.substr(1, 1) != ":";
+}
+
+bool is_in_package(std::string_view file) {
+  return !after_packages(file).empty() || is_well_known_package(top_package(file));
+}
 
 bool is_in_standard_library(std::string_view file) {
-  return file.starts_with("<frozen ") || (!after_standard_library(file).empty() && !is_in_package(file));
+  if (file.starts_with("<frozen ")) return true;
+  const bool is_named_so =
+      is_standard_package(top_package(file)) ||
+      (file.ends_with(".py") && base_name(file) == file && is_standard_module(file.substr(0, file.size() - 3)));
+  return (is_named_so || !after_standard_library(file).empty()) && !is_in_package(file);
 }
 
 bool is_file(std::string_view file, std::string_view ending) {

@@ -7,6 +7,10 @@
 // system can be read on any other, so both `/` and `\` separate components.
 namespace pystack {
 
+// Whether it begins at a package or a module, as py-spy shortens paths: "json/encoder.py". Of such a path, only that
+// first name can tell whether it is a library's.
+bool is_short_path(std::string_view file);
+
 bool is_in_package(std::string_view file);
 bool is_in_standard_library(std::string_view file);
 

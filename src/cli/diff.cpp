@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "cli/exit_status.h"
 #include "cli/output_choice.h"
-#include "input/read_profile.h"
+#include "cli/report_input.h"
 #include "output/diff_report.h"
 #include "platform/platform.h"
 #include "profile/merge.h"
@@ -90,7 +90,7 @@ class RunReader {
   explicit RunReader(const DiffOptions& options) : options_(options) {}
 
   Result<Profile> read(const std::string& path) {
-    TRY_SET(Profile run, read_profile(path));
+    TRY_SET(Profile run, read_input(path, options_.filter));
     TRY(check_kind(path, run));
     const bool was_empty = run.sample_count() == 0;
     if (!options_.filter.empty()) run = filtered(run, options_.filter);
@@ -108,16 +108,18 @@ class RunReader {
                                                 "with `-o FILE.pb.gz`.",
                                                 printable(path)));
     }
-    if (!recording.is_known()) return {};
-    if (!first_) first_ = {path, recording};
-    const Result<void> alike = check_same_kind(first_->second, recording);
-    if (alike) return {};
-    return fail(ErrorKind::Usage, fmt::format("{} and {} cannot be compared: {}", printable(first_->first),
-                                              printable(path), alike.error().message));
+    for (const auto& [other_path, other] : earlier_) {
+      const Result<void> alike = check_same_kind(other, recording);
+      if (alike) continue;
+      return fail(ErrorKind::Usage, fmt::format("{} and {} cannot be compared: {}", printable(other_path),
+                                                printable(path), alike.error().message));
+    }
+    earlier_.emplace_back(path, recording);
+    return {};
   }
 
   const DiffOptions& options_;
-  std::optional<std::pair<std::string, Recording>> first_;
+  std::vector<std::pair<std::string, Recording>> earlier_;
 };
 
 // A run that counts twice would make the noise look smaller than it is.

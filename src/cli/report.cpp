@@ -9,8 +9,8 @@
 #include "base/text.h"
 #include "cli/exit_status.h"
 #include "cli/outputs.h"
+#include "cli/report_input.h"
 #include "cli/source_finder.h"
-#include "input/read_profile.h"
 #include "output/text.h"
 #include "profile/merge.h"
 
@@ -35,13 +35,7 @@ Result<void> protect_inputs(const ReportOptions& options) {
 }
 
 Result<Profile> read_filtered(const std::string& path, const ReportOptions& options) {
-  TRY_SET(Profile profile, read_profile(path));
-  if (profile.threads.size() == 1 && profile.sample_count() > 0 && !options.filter.threads.empty()) {
-    return fail(ErrorKind::Usage,
-                fmt::format("{} does not tell threads apart, so --thread cannot choose among them. Record to pprof or "
-                            "HTML, or with --threads.",
-                            printable(path)));
-  }
+  TRY_SET(Profile profile, read_input(path, options.filter));
   if (!options.filter.empty()) profile = filtered(profile, options.filter);
   // Many files share the room of a few timelines.
   if (options.inputs.size() > 1) profile.timeline.coarsen_to(4 * Timeline::kCapacity / options.inputs.size());
@@ -60,17 +54,17 @@ void warn_if_uneven(const std::vector<std::pair<std::chrono::nanoseconds, std::s
 
 Result<Profile> read_all(const ReportOptions& options) {
   std::optional<Profile> all;
-  // The first that is known. `all` forgets it when it takes a file that is not.
+  // The first that is known, or else the first. `all` forgets it when it takes a file that is not.
   Recording described;
   std::string described_path;
   std::vector<std::pair<std::chrono::nanoseconds, std::string>> intervals;
   for (const std::string& path : options.inputs) {
     TRY_SET(Profile next, read_filtered(path, options));
-    if (!described.is_known()) {
+    if (!all || (!described.is_known() && next.recording.is_known() && !described.weights && !next.recording.weights)) {
       described = next.recording;
       described_path = path;
     }
-    if (next.recording.rate * next.recording.seconds >= kLeastTicksToJudge) {
+    if (!next.recording.weights && next.recording.rate * next.recording.seconds >= kLeastTicksToJudge) {
       intervals.emplace_back(next.recording.interval(), path);
     }
     Result<void> merged = check_alike(described, next.recording);
@@ -83,7 +77,7 @@ Result<Profile> read_all(const ReportOptions& options) {
   }
   if (described.is_known() && !all->recording.is_known()) {
     warn(
-        "a collapsed file does not say its mode or rate, so the result has only counts, which were added as they are.");
+        "one of the files does not say its mode or rate, so the result has only counts, which were added as they are.");
   }
   warn_if_uneven(intervals);
   return *std::move(all);

@@ -35,7 +35,7 @@ std::string decode_base64(std::string_view page, std::size_t start) {
 
 }  // namespace
 
-Profile read_html(std::string_view page) {
+Profile read_html(std::string_view page, Warnings& warnings) {
   const std::size_t tag = page.find(kProfileTag);
   if (tag == std::string_view::npos) {
     throw Refusal(page.find(kDiffTag) != std::string_view::npos
@@ -46,7 +46,7 @@ Profile read_html(std::string_view page) {
   try {
     std::string bytes;
     ByteSource(packed).read_rest(bytes);
-    return read_pprof(bytes);
+    return read_pprof(bytes, warnings);
   } catch (const Refusal& refusal) {
     throw Refusal(fmt::format("in the profile that starts at byte {}, {}", tag, refusal.what()));
   }

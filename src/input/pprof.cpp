@@ -2,14 +2,15 @@
 
 #include <algorithm>
 #include <climits>
-#include <cmath>
-#include <cstdlib>
 
-#include "base/text.h"
 #include "input/builder.h"
+#include "input/collapsed_frame.h"
+#include "input/file_kind.h"
 #include "input/number.h"
+#include "input/pprof_values.h"
 #include "input/protobuf.h"
 #include "input/readers.h"
+#include "input/recording_field.h"
 #include "input/refusal.h"
 #include "profile/pprof_schema.h"
 
@@ -25,9 +26,7 @@ constexpr std::uint64_t kLatestTime = (std::uint64_t{1} << 62) - 1;
 // Calls that were inlined in one place.
 constexpr std::size_t kMostLines = 256;
 
-void require(bool holds, const char* otherwise) {
-  if (!holds) throw Refusal(fmt::format("{}. The file is damaged: copy or record it again.", otherwise));
-}
+constexpr std::uint32_t kDefaultSampleTypeField = 14;
 
 template <class Value>
 const Value& item(const IntegerMap<Value>& items, std::uint64_t id, const char* otherwise) {
@@ -52,21 +51,37 @@ void set_kind(Function& function, Text mapping) {
   }
 }
 
+// The labels that name a sample's process and thread: ours, Austin's, Datadog's and Pyroscope's.
+struct SampleOwner {
+  Pid pid = 0;
+  Pid tid = 0;
+  Pid ident = 0;  // Python's own id for the thread.
+  Text name;
+
+  void take(Text key, Text text, std::uint64_t number) {
+    // Austin may put the interpreter's number before a colon.
+    const auto id =
+        static_cast<Pid>(number_in<std::uint64_t>(text.substr(text.rfind(':') + 1)).value_or(number) & INT64_MAX);
+    if (key == kThread || key == "thread name" || key == "thread_name") name = text;
+    if (key == kPid || key == "Process ID" || key == "process_id") pid = id;
+    if (key == kTid || key == "Thread ID" || key == "thread native id") tid = id;
+    if (key == "thread id" || key == "thread_id") ident = id;
+  }
+};
+
 class Reader {
  public:
   explicit Reader(Text bytes) : bytes_(bytes) {}
 
   // Fields come in any order, so each pass takes those whose references the passes before it have resolved.
-  Profile read() && {
+  Profile read(Warnings& warnings) && {
     pass([&](const Field& field) {
       if (field.tag() != ProfileField::kString) return;
       strings_.push_back(field.bytes());
       Builder::check(strings_.size(), Builder::kMostItems, "strings");
     });
     pass([&](const Field& field) { read_head(field); });
-    if (!count_index_) {
-      throw Refusal("it has no counts of samples. Give a pprof, HTML or collapsed file of a sampling profiler.");
-    }
+    choose_values(warnings);
     pass([&](const Field& field) {
       if (field.tag() == ProfileField::kLocation) read_location(field.bytes());
     });
@@ -117,13 +132,44 @@ class Reader {
     return Timeline::Time(number);
   }
 
+  [[nodiscard]] ValueType value_type(Text message) const {
+    return {string_at(message, ValueTypeField::kType), string_at(message, ValueTypeField::kUnit)};
+  }
+
+  void read_values(Text sample) {
+    numbers_.clear();
+    for_each_field(sample, [&](const Field& field) {
+      if (field.tag() != SampleField::kValues) return;
+      field.for_each_number([&](std::uint64_t value) {
+        if (numbers_.size() <= values_.types.size()) numbers_.push_back(value);
+      });
+    });
+    require(numbers_.size() == values_.types.size(), "a sample has the wrong number of values");
+  }
+
+  void choose_values(Warnings& warnings) {
+    if (values_.types.empty())
+      throw Refusal(fmt::format("it is protobuf, but has no types of values as pprof does. {}", kGiveReadableFile));
+    // The comments of ours say what its first value stands for.
+    if (is_ours_ && values_.types[0].type == "samples") return;
+    pass([&](const Field& field) {
+      if (field.tag() != ProfileField::kSample) return;
+      read_values(field.bytes());
+      values_.observe(numbers_);
+    });
+    choice_ = values_.choose(builder_.profile.recording, warnings);
+  }
+
   void read_head(const Field& field) {
     Recording& recording = builder_.profile.recording;
     switch (field.tag()) {
       case ProfileField::kSampleType:
-        if (string_at(field.bytes(), ValueTypeField::kType) == "samples") count_index_ = value_count_;
-        ++value_count_;
+        values_.types.push_back(value_type(field.bytes()));
+        Builder::check(values_.types.size(), PprofValues::kMostTypes, "types of values");
         break;
+      case ProfileField::kPeriodType: values_.period_type = value_type(field.bytes()); break;
+      case ProfileField::kPeriod: values_.period = field.number(); break;
+      case kDefaultSampleTypeField: values_.default_type = string(field.number()); break;
       case ProfileField::kMapping:
         mappings_[number_at(field.bytes(), MappingField::kId)] = string_at(field.bytes(), MappingField::kFile);
         Builder::check(mappings_.size(), Builder::kMostItems, "mappings");
@@ -151,29 +197,8 @@ class Reader {
     const std::size_t equals = comment.find('=');
     if (!comment.starts_with('#') || equals == Text::npos) return;
     const std::string key = comment.substr(1, equals - 1);
-    const std::string value = comment.substr(equals + 1);
-    const std::uint64_t number = number_in<std::uint64_t>(value).value_or(UINT64_MAX);
-    Recording& recording = builder_.profile.recording;
-    if (key == kVersionKey && number > kVersion) {
-      throw Refusal("a later release of pystack-sample wrote it. Read it with that release.");
-    }
-    if (key == "subject") recording.subject = value;
-    if (key == "tasks") recording.of_tasks = true;
-    if (key == "children_left_out") recording.children_left_out = true;
-    if (key.starts_with(kLabelPrefix)) recording.labels[key.substr(kLabelPrefix.size())] = value;
-    if (key == "rate") {
-      recording.rate = std::strtod(value.c_str(), nullptr);
-      require(recording.rate > 0 && std::isfinite(recording.rate), "the rate is not a number above zero");
-    }
-    if (key == "mode") {
-      recording.mode = value == "cpu" ? Mode::Cpu : value == "gil" ? Mode::Gil : Mode::Wall;
-      require(value == mode_name(recording.mode), "the mode is not known");
-    }
-    for (const Counter& counter : kCounters) {
-      if (key != counter.name) continue;
-      require(number <= Profile::kMostSamples, "a count is out of range");
-      recording.*counter.member = number;
-    }
+    is_ours_ = is_ours_ || key == kVersionKey;
+    read_recording_field(builder_.profile.recording, key, comment.substr(equals + 1));
   }
 
   template <class Visit>
@@ -217,7 +242,9 @@ class Reader {
     }
     const RawFunction& raw = item(functions_, id, "a location's function is missing");
     Function function{FrameKind::Python, builder_.keep(raw.name), builder_.keep(raw.file), raw.first_line};
-    if (mapping != 0) set_kind(function, builder_.keep(item(mappings_, mapping, "a location's mapping is missing")));
+    // Other profilers of Python put its functions in a mapping too, which may be the interpreter's.
+    if (mapping != 0 && (is_ours_ || !is_python_source(raw.file)))
+      set_kind(function, builder_.keep(item(mappings_, mapping, "a location's mapping is missing")));
     return (interned_[id] = {mapping, builder_.profile.stacks.intern(function)}).second;
   }
 
@@ -237,31 +264,27 @@ class Reader {
 
   void read_sample(Text message) {
     frames_.clear();
-    std::size_t values = 0;
-    std::uint64_t count = 0;
-    Pid pid = 0;
-    Pid tid = 0;
-    Text name;
+    SampleOwner owner;
     std::optional<Field> spans;
     for_each_field(message, [&](const Field& field) {
       if (field.tag() == SampleField::kLocations) {
         field.for_each_number([&](std::uint64_t id) { append_location(id); });
-      } else if (field.tag() == SampleField::kValues) {
-        field.for_each_number([&](std::uint64_t value) { count = values++ == count_index_ ? value : count; });
       } else if (field.tag() == SampleField::kSpans) {
         spans = field;
       } else if (field.tag() == SampleField::kLabel) {
         const Text key = string_at(field.bytes(), LabelField::kKey);
-        if (key == kThread) name = string_at(field.bytes(), LabelField::kText);
-        if (key == kPid || key == kTid) {
-          (key == kPid ? pid : tid) = static_cast<Pid>(number_at(field.bytes(), LabelField::kNumber) & INT64_MAX);
-        }
+        // Any other label of ours is the user's.
+        if (is_ours_ && key != kPid && key != kTid && key != kThread) return;
+        owner.take(key, string_at(field.bytes(), LabelField::kText), number_at(field.bytes(), LabelField::kNumber));
       }
     });
-    require(values == value_count_, "a sample has the wrong number of values");
-    if (count > INT64_MAX) throw Refusal("a count is negative, as in a difference. Give the profiles themselves.");
+    read_values(message);
+    if (numbers_[choice_.index] > INT64_MAX) {
+      throw Refusal("a count is negative, as in a difference. Give the profiles themselves.");
+    }
+    const std::uint64_t count = numbers_[choice_.index] / choice_.divisor;
     std::reverse(frames_.begin(), frames_.end());
-    const ThreadIndex thread = builder_.thread(pid, tid, name);
+    const ThreadIndex thread = builder_.thread(owner.pid, owner.tid != 0 ? owner.tid : owner.ident, owner.name);
     const StackId stack = builder_.add(thread, frames_, count);
     if (slots_.empty()) return;
     require((spans ? read_spans(*spans, thread, stack) : 0) == count, "a sample's times do not add up to its count");
@@ -294,8 +317,10 @@ class Reader {
   Text bytes_;
   Builder builder_;
   std::vector<Text> strings_;
-  std::size_t value_count_ = 0;
-  std::optional<std::size_t> count_index_;
+  bool is_ours_ = false;
+  PprofValues values_;
+  PprofValues::Choice choice_;
+  std::vector<std::uint64_t> numbers_;  // The values of one sample.
   IntegerMap<Text> mappings_;
   IntegerMap<RawFunction> functions_;
   IntegerMap<std::pair<std::uint64_t, FunctionId>> interned_;  // With the mapping in which it was last seen.
@@ -312,6 +337,6 @@ class Reader {
 
 }  // namespace
 
-Profile read_pprof(Text bytes) { return Reader(bytes).read(); }
+Profile read_pprof(Text bytes, Warnings& warnings) { return Reader(bytes).read(warnings); }
 
 }  // namespace pystack::input

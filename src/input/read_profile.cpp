@@ -1,82 +1,85 @@
 #include "input/read_profile.h"
 
 #include <fmt/format.h>
+#include <utf8/checked.h>
 
-#include <algorithm>
-#include <cctype>
 #include <cerrno>
 #include <cstring>
 #include <fstream>
 #include <iostream>
 
 #include "base/text.h"
-#include "input/number.h"
+#include "input/file_kind.h"
 #include "input/readers.h"
 #include "input/refusal.h"
 
 namespace pystack {
 namespace {
 
+using input::FileKind;
 using input::Refusal;
 
-// The start of the text in lower case, without a byte order mark or blank lines. Empty if its first line ends in a
-// count, since a stack may begin with any name.
-std::string opening_of(std::string_view head) {
-  head.remove_prefix(std::min(head.find_first_not_of("\xEF\xBB\xBF \t\r\n"), head.size()));
-  const std::string_view line = head.substr(0, head.find_first_of("\r\n"));
-  if (input::number_in<std::uint64_t>(line.substr(line.rfind(' ') + 1))) return {};
-  std::string opening(head.substr(0, 16));
-  for (char& next : opening) next = static_cast<char>(std::tolower(static_cast<unsigned char>(next)));
-  return opening;
+// As Windows PowerShell's `>` writes. The mark of UTF-32 begins alike.
+bool has_utf16_mark(std::string_view head) {
+  return head.starts_with("\xFE\xFF") || (head.starts_with("\xFF\xFE") && head.find_first_not_of('\0', 2) < 4) ||
+         head == "\xFF\xFE";
 }
 
-// Within a few bytes, pprof has a tag or a length that text does not.
-bool is_binary(std::string_view head) {
-  const std::string_view start = head.substr(0, 32);
-  return std::any_of(start.begin(), start.end(),
-                     [](unsigned char next) { return next < '\t' || (next > '\r' && next < '\x1b'); });
-}
-
-void refuse_others(std::string_view head, std::string_view opening) {
-  if (head.starts_with("\xFF\xFE") || head.starts_with("\xFE\xFF"))
-    throw Refusal("it is UTF-16 text. Save it as UTF-8.");
-  if (head.starts_with("MOJ") && is_binary(head))
-    throw Refusal("it is in Austin's MOJO format. Convert it with mojo2austin.");
-  if (head.starts_with("\177ELF")) throw Refusal("it is a program or a core file. `dump --core` reads cores.");
-  const bool is_json = opening.starts_with("{\"") || opening.starts_with("{\n") || opening.starts_with("[{");
-  if (is_json || opening.starts_with("<?xml") || opening.starts_with("<svg")) {
-    throw Refusal(fmt::format("{} is only written, for other programs. Give a pprof, HTML or collapsed file.",
-                              is_json ? "JSON" : "SVG"));
+std::string from_utf16(std::string_view bytes) {
+  const std::size_t high = bytes.starts_with('\xFE') ? 0 : 1;
+  std::u16string units(bytes.size() / 2 - 1, u'\0');
+  for (std::size_t index = 0; index < units.size(); ++index) {
+    const auto byte = [&](std::size_t at) { return static_cast<unsigned char>(bytes[2 * index + 2 + at]); };
+    units[index] = static_cast<char16_t>(byte(high) << 8 | byte(1 - high));
   }
+  input::require(bytes.size() % 2 == 0, "its UTF-16 text is cut short");
+  std::string text;
+  try {
+    utf8::utf16to8(units.begin(), units.end(), std::back_inserter(text));
+  } catch (const utf8::exception&) {
+    input::require(false, "its UTF-16 text has a lone surrogate");
+  }
+  if (input::is_binary(text)) {
+    throw Refusal(
+        "it is binary data that was saved as UTF-16 text, as PowerShell's `>` does. Write it again with -o FILE.");
+  }
+  return text;
 }
 
-Profile read_any(std::istream& in) {
+Profile read_any(std::istream& in, Warnings& warnings) {
   input::ByteSource source(in);
   std::string bytes;
   source.read_more(bytes);
-  const std::string opening = opening_of(bytes);
-  refuse_others(bytes, opening);
-  const bool is_html = opening.starts_with("<!doctype html");
-  if (!is_html && !is_binary(bytes)) return input::read_collapsed(std::move(bytes), source);
-  if (bytes.starts_with('\0')) throw Refusal("byte 0: it is no profile. Give a pprof, HTML or collapsed file.");
+  if (has_utf16_mark(bytes)) {
+    source.read_rest(bytes);
+    bytes = from_utf16(bytes);
+  }
+  const FileKind kind = input::kind_of_file(bytes);
+  if (kind == FileKind::Collapsed) return input::read_collapsed(std::move(bytes), source, warnings);
   source.read_rest(bytes);
-  return is_html ? input::read_html(bytes) : input::read_pprof(bytes);
+  if (kind == FileKind::Json) return input::read_speedscope(bytes, warnings);
+  return kind == FileKind::Html ? input::read_html(bytes, warnings) : input::read_pprof(bytes, warnings);
 }
 
 }  // namespace
 
-Result<Profile> read_profile(std::istream& in, const std::string& name) {
+Result<Profile> read_profile(std::istream& in, const std::string& name, Warnings* warnings) {
   try {
-    return read_any(in);
+    Warnings found;
+    Profile profile = read_any(in, found);
+    for (const std::string& warning : found) {
+      if (warnings != nullptr) warnings->push_back(fmt::format("{}: {}", printable(name), warning));
+    }
+    return profile;
   } catch (const Refusal& refusal) {
     return fail(ErrorKind::File, fmt::format("cannot read {}: {}", printable(name), refusal.what()));
   }
 }
 
-Result<Profile> read_profile(const std::string& path) {
-  if (path == "-") return read_profile(std::cin, "stdin");
+Result<Profile> read_profile(const std::string& path, Warnings* warnings) {
+  if (path == "-") return read_profile(std::cin, "stdin", warnings);
   std::ifstream in(path, std::ios::binary);
-  if (in) return read_profile(in, path);
+  if (in) return read_profile(in, path, warnings);
   return fail(ErrorKind::File, fmt::format("cannot read {}: {}. Name a file that holds a profile.", printable(path),
                                            std::strerror(errno)));
 }

@@ -2,16 +2,21 @@
 
 #include <istream>
 #include <string>
+#include <vector>
 
 #include "base/result.h"
 #include "profile/profile.h"
 
 namespace pystack {
 
-// Reads a pprof, HTML or collapsed file, gzipped or not, which it tells apart by their content. "-" is stdin.
-Result<Profile> read_profile(const std::string& path);
+// What a reader left out of a file, or had to choose, in sentences for the user.
+using Warnings = std::vector<std::string>;
+
+// Reads a pprof, HTML, speedscope or collapsed file, gzipped or not, which it tells apart by their content. "-" is
+// stdin.
+Result<Profile> read_profile(const std::string& path, Warnings* warnings = nullptr);
 
 // `name` is for messages.
-Result<Profile> read_profile(std::istream& in, const std::string& name);
+Result<Profile> read_profile(std::istream& in, const std::string& name, Warnings* warnings = nullptr);
 
 }  // namespace pystack

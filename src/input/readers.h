@@ -4,17 +4,20 @@
 #include <string_view>
 
 #include "input/byte_source.h"
+#include "input/read_profile.h"
 #include "profile/profile.h"
 
 // One reader for each format. They throw a Refusal.
 namespace pystack::input {
 
 // `head` is what has been taken from `rest` already.
-Profile read_collapsed(std::string head, ByteSource& rest);
+Profile read_collapsed(std::string head, ByteSource& rest, Warnings& warnings);
 
 // The bytes are not gzipped.
-Profile read_pprof(std::string_view bytes);
+Profile read_pprof(std::string_view bytes, Warnings& warnings);
 
-Profile read_html(std::string_view page);
+Profile read_html(std::string_view page, Warnings& warnings);
+
+Profile read_speedscope(std::string_view json, Warnings& warnings);
 
 }  // namespace pystack::input

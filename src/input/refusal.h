@@ -1,6 +1,7 @@
 #pragma once
 
 #include <stdexcept>
+#include <string>
 
 namespace pystack::input {
 
@@ -9,5 +10,9 @@ namespace pystack::input {
 struct Refusal : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
+
+inline void require(bool holds, const char* otherwise) {
+  if (!holds) throw Refusal(std::string(otherwise) + ". The file is damaged: copy or record it again.");
+}
 
 }  // namespace pystack::input

@@ -88,10 +88,11 @@ void Comparer::add(const Profile& run, Runs& runs) {
   }
   runs.counts.resize(matched.stacks.stack_count());
   matched.for_each([&](ThreadIndex /*thread*/, StackId stack, std::uint64_t count) { runs.counts[stack] += count; });
-  runs.sampling += weight * weight * static_cast<double>(samples);
+  if (!run.recording.weights) runs.sampling += weight * weight * static_cast<double>(samples);
   runs.is_timed = runs.is_timed && interval > 0;
   if (runs.count++ == 0) runs.recording.subject = run.recording.subject;
   runs.recording.mode = run.recording.mode;
+  if (run.recording.weights) runs.recording.weights = run.recording.weights;
   for (const Counter& counter : kCounters) runs.recording.*counter.member += run.recording.*counter.member;
 }
 

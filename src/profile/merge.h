@@ -5,10 +5,11 @@
 
 namespace pystack {
 
-// Fails if both are known, and differ in their mode, or in being of tasks or of threads.
+// Fails if they weigh different things. Also if both are known, and differ in their mode, or in being of tasks or of
+// threads.
 Result<void> check_same_kind(const Recording& a, const Recording& b);
 
-// Also if they differ in their rate.
+// Also if they differ in their rate, or in any other way that makes their counts unfit to be added.
 Result<void> check_alike(const Recording& a, const Recording& b);
 
 // Adds the samples of `from`. Timelines are placed by the wall clock. Refuses, and changes nothing, if they are

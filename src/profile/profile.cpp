@@ -10,6 +10,7 @@ const char* mode_name(Mode mode) {
   switch (mode) {
     case Mode::Cpu: return "cpu";
     case Mode::Gil: return "gil";
+    case Mode::Unstated: return "sampled";
     case Mode::Wall: break;
   }
   return "wall";

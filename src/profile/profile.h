@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,12 +18,20 @@
 namespace pystack {
 
 enum class Mode : std::uint8_t {
-  Wall,  // Every thread.
-  Cpu,   // Threads that are running or runnable.
-  Gil,   // The thread that holds the GIL; without a GIL, every thread that runs Python.
+  Wall,      // Every thread.
+  Cpu,       // Threads that are running or runnable.
+  Gil,       // The thread that holds the GIL; without a GIL, every thread that runs Python.
+  Unstated,  // Another profiler gave times without saying of what.
 };
 
 const char* mode_name(Mode mode);
+
+// Another profiler's file may give each stack a time or an amount, and no number of samples. The counts are then those
+// weights, times a power of ten that makes them whole. They tell nothing about the noise of sampling.
+struct Weights {
+  int decimals = 0;       // One count is 10^-decimals of the file's unit, or of a second if the recording is known.
+  std::string measure{};  // Such as "inuse_space (bytes)". Empty for time, and where the file does not say.
+};
 
 // How a profile was recorded, and what the recording lacks.
 struct Recording {
@@ -33,9 +42,10 @@ struct Recording {
   double seconds = 0;                                       // Time under observation.
   std::chrono::sys_time<std::chrono::nanoseconds> start{};  // The timeline's origin. The epoch if it is not known.
   std::map<std::string, std::string> labels{};
+  std::optional<Weights> weights{};  // Set if the counts are not samples.
 
   std::uint64_t processes = 0;
-  std::uint64_t ticks = 0;           // Ticks at which the target was read.
+  std::uint64_t ticks = 0;           // Ticks at which the target was read. Zero if the file does not say.
   std::uint64_t missed_ticks = 0;    // Ticks for which we came too late.
   std::uint64_t lost = 0;            // Stacks that could not be read, and are not in the profile.
   std::uint64_t broken = 0;          // Stacks whose outer frames could not be read. A marker stands in their place.

@@ -18,6 +18,20 @@ TEST_CASE("a library's file is known by the paths of every system") {
   }
 }
 
+TEST_CASE("a short path is a library's by its first name") {
+  for (const char* file : {"json/encoder.py", R"(concurrent\futures\thread.py)", "threading.py"}) {
+    CHECK(is_in_standard_library(file));
+  }
+  CHECK(is_in_package("django/db/models/query.py"));
+  CHECK_FALSE(is_in_standard_library("django/http/request.py"));
+  for (const char* own :
+       {"app.py", "json.py", "shop/json/encoder.py", "shop/threading.py", "./threading.py", "/threading.py",
+        "/django/a.py", "threading/pool.py", "jsonapi/a.py", "test/a.py", "son/a.py"}) {
+    INFO(own);
+    CHECK_FALSE(is_in_library(own));
+  }
+}
+
 TEST_CASE("both separators end a component") {
   CHECK(is_file(R"(C:\Lib\asyncio\locks.py)", "asyncio/locks.py"));
   CHECK_FALSE(is_file(R"(C:\Lib\my_asyncio\locks.py)", "asyncio/locks.py"));

@@ -65,6 +65,11 @@ void collapsed(Input input) { use_profile("\n\n#\n" + text_of(input)); }
 
 void pprof(Input input) { use_profile(text_of(input)); }
 
+void speedscope(Input input) {
+  const std::string text = text_of(input);
+  use_profile("{" + text.substr(text.empty() ? 0 : 1));
+}
+
 // Each file that the core names is what follows its last ELF header.
 void core(Input input) {
   const Input library = input.subspan(std::min(text_of(input).rfind("\177ELF"), input.size()));

@@ -13,6 +13,7 @@ using Targets = std::map<std::string_view, void (*)(Input)>;
 
 void collapsed(Input input);
 void pprof(Input input);
+void speedscope(Input input);
 void core(Input input);
 void line_table(Input input);
 
@@ -27,6 +28,7 @@ void jit_records(Input input);
 // Those that need nothing but their input.
 inline const Targets kPlainTargets{{"collapsed", collapsed},
                                    {"pprof", pprof},
+                                   {"speedscope", speedscope},
                                    {"core", core},
                                    {"line_table", line_table},
                                    {"elf", elf},

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+#include "base/result.h"
+#include "profile/filter.h"
+#include "profile/profile.h"
+
+namespace pystack::cli {
+
+// Reads a file for `report` or `diff`, and prints the warnings about it. `filter` is not applied, only checked against
+// it.
+Result<Profile> read_input(const std::string& path, const Filter& filter);
+
+}  // namespace pystack::cli
