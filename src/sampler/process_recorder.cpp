@@ -27,7 +27,8 @@ bool ProcessRecorder::is_wanted(const python::Interpreter& interpreter, const py
   switch (options_.mode) {
     case Mode::Cpu: return cpu_filter_.is_running(*process_, interpreter, thread);
     case Mode::Gil: return interpreter.runs_python(thread);
-    case Mode::Wall: break;
+    case Mode::Wall:
+    case Mode::Unstated: break;
   }
   return true;
 }
