@@ -80,8 +80,9 @@ double threads_at_a_tick(const Comparison::Side& side) {
 }
 
 std::string describe(const Comparison::Side& side) {
-  std::string runs =
-      fmt::format("{} run{}, {} samples", side.runs, side.runs == 1 ? "" : "s", with_commas(side.samples));
+  std::string runs = fmt::format(
+      "{} run{}, {}", side.runs, side.runs == 1 ? "" : "s",
+      side.all_runs.recording.weights ? "weights in place of samples" : with_commas(side.samples) + " samples");
   const std::uint64_t lost = side.all_runs.recording.lost + side.all_runs.recording.lost_tasks;
   if (lost > 0) runs += fmt::format(" and {} lost", with_commas(lost));
   if (side.seconds > 0) runs += fmt::format(", {:.3f} s a run", side.seconds / static_cast<double>(side.runs));
@@ -98,6 +99,9 @@ std::vector<std::string> notes_on(const Comparison& comparison) {
                   is_by_share ? "Shares of the run" : "Seconds a run", 100 * kConfidence,
                   has_spread ? "the spread between the runs" : "sampling alone"),
   };
+  if (comparison.before.all_runs.recording.weights || comparison.after.all_runs.recording.weights) {
+    notes.emplace_back("Weights do not say how many samples were taken, so ± leaves out the noise of their sampling.");
+  }
   const double threads = threads_at_a_tick(comparison.before);
   if (threads >= kSeveralThreads && comparison.before.all_runs.recording.mode == Mode::Wall) {
     notes.push_back(

@@ -32,6 +32,26 @@ std::string hottest_functions(const Profile& profile) {
   return text;
 }
 
+// Another profiler's file does not say which rate it achieved, and may hold no samples at all.
+std::string describe_imported(const Profile& profile) {
+  const Recording& recording = profile.recording;
+  const std::string count = with_commas(profile.sample_count());
+  const std::string length = recording.seconds > 0 ? fmt::format(" in {:.2f} s", recording.seconds) : "";
+  if (!recording.weights) {
+    return fmt::format("{} samples{} of {} time, at {} Hz", count, length, mode_name(recording.mode),
+                       hertz(recording.rate));
+  }
+  const auto& [decimals, measure] = *recording.weights;
+  const std::string of = recording.is_known() ? fmt::format("{} time", mode_name(recording.mode))
+                         : measure.empty()    ? "the file's numbers"
+                                              : printable(measure);
+  const std::string unit =
+      recording.is_known() || decimals > 0
+          ? fmt::format(", in units of {:g}{}", std::pow(10.0, -decimals), recording.is_known() ? " s" : "")
+          : "";
+  return fmt::format("Not samples but weights, of {}{}: {}{}", of, unit, count, length);
+}
+
 }  // namespace
 
 std::string hertz(double rate) {
@@ -41,6 +61,9 @@ std::string hertz(double rate) {
 
 std::string describe_recording(const Profile& profile) {
   const Recording& recording = profile.recording;
+  if (recording.weights || (recording.is_known() && recording.ticks == 0 && profile.sample_count() > 0)) {
+    return describe_imported(profile);
+  }
   if (!recording.is_known())
     return with_commas(profile.sample_count()) + " samples, of a mode and at a rate that are not known";
   const double achieved = recording.seconds > 0 ? static_cast<double>(recording.ticks) / recording.seconds : 0;
