@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "output/gzip.h"
 #include "profile/pprof_schema.h"
+#include "profile/recording_fields.h"
 #include "profile/samples.h"
 
 namespace pystack {
@@ -82,27 +83,16 @@ class Writer {
   void write_recording() {
     const Recording& recording = profile_.recording;
     Numbers comments;
-    const auto comment = [&](std::string_view key, const auto& value) {
-      comments.push_back(string(fmt::format("#{}={}", key, value)));
-    };
     write_type(ProfileField::kSampleType, "samples", "count");
-    comment(kVersionKey, kVersion);
     if (recording.is_known()) {
       write_type(ProfileField::kSampleType, mode_name(recording.mode), "nanoseconds");
       write_type(ProfileField::kPeriodType, mode_name(recording.mode), "nanoseconds");
       top_.add_int64(ProfileField::kPeriod, recording.interval().count());
       top_.add_int64(ProfileField::kTime, recording.start.time_since_epoch().count());
       top_.add_int64(ProfileField::kDuration, std::llround(recording.seconds * 1e9));
-      comment("mode", mode_name(recording.mode));
-      comment("rate", recording.rate);
     }
-    if (!recording.subject.empty()) comment("subject", recording.subject);
-    for (const Counter& counter : kCounters) {
-      if (recording.*counter.member != 0) comment(counter.name, recording.*counter.member);
-    }
-    if (recording.of_tasks) comment("tasks", 1);
-    if (recording.children_left_out) comment("children_left_out", 1);
-    for (const auto& [key, value] : recording.labels) comment(std::string(kLabelPrefix) + printable(key, "="), value);
+    for (const auto& [key, value] : recording_fields(recording))
+      comments.push_back(string(fmt::format("#{}={}", key, value)));
     add_packed(top_, ProfileField::kComment, comments);
   }
 

@@ -5,6 +5,7 @@
 
 #include "output/viewer_json.h"
 #include "output/viewers.h"
+#include "profile/recording_fields.h"
 #include "profile/stretches.h"
 
 namespace pystack {
@@ -21,6 +22,13 @@ void write_frames(const StackTable& stacks, std::ostream& out) {
     if (frame.line > 0) out << R"(,"line":)" << frame.line;
     out << '}';
   }
+}
+
+// speedscope ignores this key. With it, `report` gets the samples back from their weights.
+void write_recording(const Recording& recording, std::ostream& out) {
+  out << fmt::format(R"(,"pystack-sample":{{"seconds":"{}")", recording.seconds);
+  for (const auto& [key, value] : recording_fields(recording)) out << ',' << json_name(key) << ':' << json_name(value);
+  out << '}';
 }
 
 std::string name_of(const Profile& profile, ThreadIndex index) {
@@ -64,7 +72,9 @@ void write_thread(const Profile& profile, const ThreadHistory& history, double o
 
 void write_speedscope(const Profile& profile, std::ostream& out) {
   out << R"({"$schema":"https://www.speedscope.app/file-format-schema.json","exporter":"pystack-sample","name":)"
-      << json_name(title_of(profile)) << R"(,"shared":{"frames":[)";
+      << json_name(title_of(profile));
+  write_recording(profile.recording, out);
+  out << R"(,"shared":{"frames":[)";
   write_frames(profile.stacks, out);
   out << R"(]},"profiles":[)";
   std::vector<ThreadHistory> histories = thread_histories(profile);
