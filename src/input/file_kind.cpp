@@ -110,11 +110,14 @@ bool begins_json(Text text) {
 
 }  // namespace
 
-// Within a few bytes, pprof has a tag or a length that text does not.
+// Within a few bytes, pprof has a tag or a length that text does not. Text may have a stray NUL.
 bool is_binary(Text head) {
-  const Text start = head.substr(0, 32);
-  return std::any_of(start.begin(), start.end(),
-                     [](unsigned char next) { return next < '\t' || (next > '\r' && next < '\x1b'); });
+  const auto count_controls = [&](std::size_t size) {
+    const Text start = head.substr(0, size);
+    return std::count_if(start.begin(), start.end(),
+                         [](unsigned char next) { return next < '\t' || (next > '\r' && next < '\x1b'); });
+  };
+  return count_controls(32) > (contains(head.substr(0, 32), "\0"sv) && count_controls(512) == 1 ? 1 : 0);
 }
 
 FileKind kind_of_file(Text head) {

@@ -43,6 +43,16 @@ Quantity quantity_of(const Part& part, std::size_t index) {
   return mode == Mode::Wall ? Quantity::WallTime : mode == Mode::Cpu ? Quantity::CpuTime : Quantity::Time;
 }
 
+// Text that went through a web page or an editor may have no-break spaces.
+std::string with_plain_spaces(Text text) {
+  constexpr Text kNoBreakSpace = "\xC2\xA0";
+  std::string plain;
+  for (std::size_t at = 0; (at = text.find(kNoBreakSpace)) != kNowhere; text.remove_prefix(at + kNoBreakSpace.size())) {
+    plain.append(text.substr(0, at)) += ' ';
+  }
+  return plain.append(text);
+}
+
 Pid id_in(Text text) { return std::max<Pid>(number_in<Pid>(text).value_or(0), 0); }
 
 ProfiledThread thread_named(Text name) {
@@ -80,6 +90,7 @@ class Reader {
   explicit Reader(Text json) : file_(parse_speedscope(json)), is_ours_(file_.exporter == "pystack-sample") {}
 
   Profile read(Warnings& warnings) {
+    for (Part& part : file_.profiles) part.name = with_plain_spaces(part.name);
     for (const SpeedscopeFile::Frame& frame : file_.frames) {
       const Text name = frame.name ? Text(*frame.name) : Text();
       entries_.push_back(
@@ -93,15 +104,19 @@ class Reader {
     const auto first = std::min_element(quantities.begin(), quantities.end());
     const Part& model = file_.profiles[static_cast<std::size_t>(first - quantities.begin())];
     decimals_ = decimals_of_time_unit(model.unit);
-    const auto used = static_cast<std::size_t>(std::count(quantities.begin(), quantities.end(), *first));
+    // A time that does not say of what goes with any other.
+    const auto is_used = [&](Quantity next) { return next == *first || next == Quantity::Time; };
+    const auto used = static_cast<std::size_t>(std::count_if(quantities.begin(), quantities.end(), is_used));
+    Quantity quantity = *first;
     for (std::size_t index = 0; index < quantities.size(); ++index) {
-      if (quantities[index] == *first) read_part(index, used > 1);
+      if (is_used(quantities[index])) read_part(index, used > 1);
+      if (quantities[index] == Quantity::Time) quantity = Quantity::Time;
     }
     if (used < quantities.size()) {
       warnings.push_back(fmt::format("{} of its {} profiles are left out, since they measure something else than {}.",
                                      quantities.size() - used, quantities.size(), quoted_end(model.name)));
     }
-    if (!count_as_ours()) count_weights(*first);
+    if (!count_as_ours()) count_weights(quantity);
     return std::move(builder_.profile);
   }
 

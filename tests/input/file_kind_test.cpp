@@ -66,6 +66,10 @@ TEST_CASE("a file that is no profile is called what it is") {
   }
 }
 
+TEST_CASE("a stray NUL does not make text binary") {
+  CHECK(collapsed(profile_in("Profile\0\nmain;f 3\n"s)) == "main;f 3\n");
+}
+
 TEST_CASE("a function may be named as another kind of file begins") {
   for (const char* name : {"MOJO", "PERFILE2", "memray", "[{]", "{}", "<html>", "BZh"}) {
     CHECK(profile_in(name + ";f 3\n"s).sample_count() == 3);

@@ -99,6 +99,11 @@ TEST_CASE("profiles that measure different things are not added up") {
   CHECK(stacks_by_thread(profile_in(file)) == lines_of("thread 8;a 9\n"));
   CHECK(profile_in(file).recording.mode == Mode::Wall);
   CHECK_THAT(warnings_of(file), contains("2 of its 3 profiles are left out"));
+
+  const Profile renamed = profile_in(file_of(sampled("microseconds", "[0]", "9", R"(Wall\u00a0time profile for 7:8)") +
+                                             ',' + sampled("microseconds", "[0]", "5", "mine")));
+  CHECK(stacks_by_thread(renamed) == lines_of("thread 8;a 9\nmine (thread 0);a 5\n"));
+  CHECK(renamed.recording.mode == Mode::Unstated);
 }
 
 TEST_CASE("each stack of an evented profile weighs the time for which it was the innermost") {
