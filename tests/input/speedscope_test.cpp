@@ -102,7 +102,7 @@ TEST_CASE("profiles that measure different things are not added up") {
 
   const Profile renamed = profile_in(file_of(sampled("microseconds", "[0]", "9", R"(Wall\u00a0time profile for 7:8)") +
                                              ',' + sampled("microseconds", "[0]", "5", "mine")));
-  CHECK(stacks_by_thread(renamed) == lines_of("thread 8;a 9\nmine (thread 0);a 5\n"));
+  CHECK(stacks_by_thread(renamed) == lines_of("process 7;thread 8;a 9\nprocess 0;mine (thread 0);a 5\n"));
   CHECK(renamed.recording.mode == Mode::Unstated);
 }
 
