@@ -11,10 +11,9 @@
 #include "base/text.h"
 #include "cli/exit_status.h"
 #include "cli/output_choice.h"
-#include "input/read_profile.h"
+#include "cli/report_input.h"
 #include "output/diff_report.h"
 #include "platform/platform.h"
-#include "profile/masking.h"
 #include "profile/merge.h"
 
 namespace pystack::cli {
@@ -91,9 +90,8 @@ class RunReader {
   explicit RunReader(const DiffOptions& options) : options_(options) {}
 
   Result<Profile> read(const std::string& path) {
-    TRY_SET(Profile run, read_profile(path));
+    TRY_SET(Profile run, read_input(path, options_.filter, options_.secrets));
     TRY(check_kind(path, run));
-    if (options_.secrets == Secrets::Masked) mask_secrets(run);
     const bool was_empty = run.sample_count() == 0;
     if (!options_.filter.empty()) run = filtered(run, options_.filter);
     if (run.sample_count() > 0) return run;
@@ -110,16 +108,18 @@ class RunReader {
                                                 "with `-o FILE.pb.gz`.",
                                                 printable(path)));
     }
-    if (!recording.is_known()) return {};
-    if (!first_) first_ = {path, recording};
-    const Result<void> alike = check_same_kind(first_->second, recording);
-    if (alike) return {};
-    return fail(ErrorKind::Usage, fmt::format("{} and {} cannot be compared: {}", printable(first_->first),
-                                              printable(path), alike.error().message));
+    for (const auto& [other_path, other] : earlier_) {
+      const Result<void> alike = check_same_kind(other, recording);
+      if (alike) continue;
+      return fail(ErrorKind::Usage, fmt::format("{} and {} cannot be compared: {}", printable(other_path),
+                                                printable(path), alike.error().message));
+    }
+    earlier_.emplace_back(path, recording);
+    return {};
   }
 
   const DiffOptions& options_;
-  std::optional<std::pair<std::string, Recording>> first_;
+  std::vector<std::pair<std::string, Recording>> earlier_;
 };
 
 // A run that counts twice would make the noise look smaller than it is.
