@@ -57,7 +57,8 @@ IntegerMap<std::string> PythonProcess::thread_names(python::Interpreter& interpr
   for (const python::Interpreter::Member& member : interpreter.members()) {
     if (member.thread->tid() != first) continue;
     const std::uint64_t ident = member.thread->state().ident;
-    if (!names.contains(ident) || (first != 0 && began_in_threading(member.thread->chain()))) names[ident] = "MainThread";
+    if (!names.contains(ident) || (first != 0 && began_in_threading(member.thread->chain())))
+      names[ident] = "MainThread";
   }
   return names;
 }

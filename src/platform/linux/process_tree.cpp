@@ -39,8 +39,8 @@ class LinuxProcessTree final : public ProcessTree {
   [[nodiscard]] Result<std::vector<Pid>> matching(const std::string& pattern) const override {
     const DescriptorShortage shortage;
     has_listed_all_ = true;
-    Result<std::vector<Pid>> found = matching_processes(ids_in("/proc"), pattern, arguments_of,
-                                                        [](Pid pid) { return parent_of(pid).value_or(0); });
+    Result<std::vector<Pid>> found =
+        matching_processes(ids_in("/proc"), pattern, arguments_of, [](Pid pid) { return parent_of(pid).value_or(0); });
     if (!shortage.has_occurred()) return found;
     return fail(ErrorKind::File, "cannot list the processes: " + DescriptorShortage::explanation());
   }
