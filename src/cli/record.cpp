@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <iostream>
+#include <utility>
 
 #include "base/text.h"
 #include "cli/exit_status.h"
@@ -88,12 +89,22 @@ class Recorder {
     }
     writing_ = platform::run_in_background([this, take] {
       Profile profile = session_.named_and_filtered(std::move(*take));
-      std::cerr << describe_recording(profile) + '\n';
+      std::cerr << describe_period(profile);
       const Result<void> written =
           options_.period ? write_period(std::move(profile)) : write_so_far(std::move(profile));
       if (!written) warn(written.error().message);
       if (!written && options_.period) ++periods_failed_;
     });
+  }
+
+  // A loss or a warning that stays the same is told only once.
+  std::string describe_period(const Profile& profile) {
+    const std::vector<std::string> told = std::exchange(losses_, describe_losses(profile.recording));
+    std::string text = describe_recording(profile) + '\n';
+    for (const std::string& line : losses_) {
+      if (std::count(told.begin(), told.end(), line) == 0) text += line + '\n';
+    }
+    return text;
   }
 
   Result<void> write_so_far(Profile profile) {
@@ -132,7 +143,7 @@ class Recorder {
     Profile profile = session_.named_and_filtered(session_.follower().take());
 
     const bool is_worth_a_file = periods_ == 0 || profile.recording.ticks > 0;
-    if (is_worth_a_file) std::cerr << (options_.period ? describe_recording(profile) + '\n' : summarize(profile));
+    if (is_worth_a_file) std::cerr << (options_.period ? describe_period(profile) : summarize(profile));
     if (options_.session.sampler.stall_limit) std::cerr << fmt::format("Stalls: {}\n", with_commas(stalls_));
     if (failure) warn("a part of the run is missing: " + failure->message);
     if (periods_ == 0 && profile.sample_count() == 0) {
@@ -163,6 +174,7 @@ class Recorder {
   // These belong to whichever thread is writing.
   PeriodNames names_{outputs_.paths()};
   std::optional<Handover> handover_;
+  std::vector<std::string> losses_;  // Of the last period.
   std::uint64_t periods_ = 0;
   std::uint64_t periods_failed_ = 0;
   std::future<void> writing_;

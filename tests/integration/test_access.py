@@ -319,7 +319,14 @@ def test_the_warnings_of_a_saved_profile_are_bounded_and_stay_text(lab):
         return bytes([number << 3 | 2, len(data) & 127 | 128, len(data) >> 7]) + data
 
     warnings = ["\x1b[2J" + "x" * 2000, *(f"number {index}" for index in range(19))]
-    strings = ["", "samples", "count", "f", "#pystack-sample=1", *(f"#warning={text}" for text in warnings)]
+    strings = [
+        "",
+        "samples",
+        "count",
+        "f",
+        "#pystack-sample=1",
+        *(f"#warning.{number}={text}" for number, text in enumerate(warnings)),
+    ]
     profile = [
         field(1, b"\x08\x01\x10\x02"),  # The type of samples.
         field(2, b"\x08\x01\x10\x01"),  # A sample, its location and its function.

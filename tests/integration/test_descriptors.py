@@ -1,6 +1,9 @@
 """Under a low limit on open files we read as much as under a high one, or say that we could not."""
 
+import base64
+import gzip
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -114,3 +117,15 @@ def test_a_child_that_we_lack_a_descriptor_for_is_counted(lab):
     assert stacks.holding("block")
     assert "Processes left out, because they could not be read: 1\n" in stacks.summary
     assert "open files" in stacks.summary
+
+
+def test_source_of_processes_in_many_working_folders(lab):
+    target = lab.start("""
+        for number in range(20):
+            os.mkdir(str(number))
+            if os.fork() == 0: os.chdir(str(number)), block()
+        ready(), block()  # The source line.
+    """)
+    lab.run("-sp", target.pid, "-r", 10, "-d", 1, "-o", "out.html", under=limit(24))
+    data = re.search(r'<script id="profile"[^>]*>([^<]*)<', (lab.folder / "out.html").read_text())[1]
+    assert b"The source line" in gzip.decompress(base64.b64decode(data))

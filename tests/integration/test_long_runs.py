@@ -8,7 +8,7 @@ import signal
 import time
 
 import pytest
-from harness import SAMPLER, Stacks, has_ended, is_free, wait_until
+from harness import SAMPLER, Stacks, has_ended, is_free, needs_root, wait_until
 
 TWO_PHASES = """
     def first(): input()
@@ -322,3 +322,19 @@ def test_a_command_is_killed_with_its_children_when_its_time_is_up(lab):
 )
 def test_wrong_usage(lab, arguments, words):
     assert words in lab.run("--pid", 4194303, *arguments, exits=2)[1]
+
+
+def test_what_a_period_lacks_is_said_once(lab):
+    target = lab.start(FAMILY)
+    sampler = rotating(lab, target)
+    wait_until(lambda: len(files(lab)) > 40)
+    assert finish(sampler).count("Child processes were left out") == 1
+
+
+@needs_root
+def test_under_sudo_the_command_can_open_its_stderr(lab):
+    command = 'echo "got $1 as $(id -u)" > /dev/stderr'
+    flags = ["-d", 0.2, "--rotate", "1s", "--on-rotate", command, "-o", "app.folded"]
+    lab.folder.chmod(0o777)
+    said = lab.run("--pid", lab.start(FAMILY).pid, *flags, env={"SUDO_UID": "65534", "SUDO_GID": "65534"})[1]
+    assert re.search(r"got \S+ as 65534\n", said)

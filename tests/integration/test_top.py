@@ -1,5 +1,6 @@
 """The live view, under tmux and through a pipe."""
 
+import contextlib
 import ctypes
 import os
 import re
@@ -209,6 +210,25 @@ def test_a_command_s_output_waits_for_the_end_of_the_view(lab, window):
     (lab.folder / "go").touch()
     assert window.status() == 7
     window.wait_for("belated")
+
+
+def test_a_slow_terminal_gets_all_of_a_command_s_output_after_a_signal(lab):
+    script = lab.script("print('line\\n' * 100_000, flush=True); Path('printed').touch(); block()")
+    ours, theirs = os.openpty()
+    streams = dict.fromkeys(["stdin", "stdout", "stderr"], theirs)
+    under = ["setsid", "--ctty"]
+    top = lab.spawn(
+        *under, SAMPLER, "top", "--", lab.python, script, env={"TERM": "xterm"}, **streams, start_new_session=False
+    )
+    os.close(theirs)
+    wait_until((lab.folder / "printed").exists)
+    top.terminate()
+    shown = b""
+    with open(ours, "rb", 0) as screen, contextlib.suppress(OSError):
+        while block := screen.read(4096):
+            shown += block
+            time.sleep(0.02)
+    assert shown.count(b"line\r\n") == 100_000
 
 
 def abort_from_within(pid):

@@ -7,6 +7,8 @@
 #include <array>
 #include <climits>
 #include <filesystem>
+#include <map>
+#include <mutex>
 #include <system_error>
 
 #include "platform/linux/access_rights.h"
@@ -32,6 +34,17 @@ fs::path link_target(const std::string& link) {
 
 std::shared_ptr<Descriptor> hold_folder(const std::string& path) {
   return std::make_shared<Descriptor>(open(path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+}
+
+// Processes with one root share a descriptor for it, whatever their users and working folders.
+std::shared_ptr<Descriptor> hold_root(Pid tid, const std::string& identity) {
+  static std::mutex mutex;
+  static std::map<std::string, std::weak_ptr<Descriptor>> held;
+  const std::scoped_lock lock(mutex);
+  std::erase_if(held, [](const auto& entry) { return entry.second.expired(); });
+  std::shared_ptr<Descriptor> root = held[identity].lock();
+  if (!root || !*root) held[identity] = root = hold_folder(proc_path(tid, "root"));
+  return root;
 }
 
 // Only the kernel sets `ctime`, so it shows a change that `cp -p` hides from `mtime`. But each new hard link sets it
@@ -129,14 +142,14 @@ std::vector<SourceFiles::Start> starts_of(Pid pid) {
 
 std::optional<SourceFiles> source_files_of(Pid pid) {
   const Pid tid = live_thread(pid);
-  const std::shared_ptr<Descriptor> root = hold_folder(proc_path(tid, "root"));
+  const fs::path root_path = link_target(proc_path(tid, "root"));
+  const std::string root_identity = link_target(proc_path(tid, "ns/mnt")).native() + ' ' + root_path.native();
+  const std::shared_ptr<Descriptor> root = hold_root(tid, root_identity);
   const Read<std::string> status = read_proc_file(proc_path(tid, "status"));
   if (!*root || !status) return std::nullopt;
   const Reader reader = reader_in(*status);
-  const fs::path root_path = link_target(proc_path(tid, "root"));
   const fs::path folder = link_target(proc_path(tid, "cwd")).lexically_relative(root_path);
-  return SourceFiles{fmt::format("{} {} {} {}", link_target(proc_path(tid, "ns/mnt")).native(), reader.user,
-                                 root_path.native(), folder.native()),
+  return SourceFiles{fmt::format("{} {} {}", root_identity, reader.user, folder.native()),
                      [=](const std::string& path) { return open_source(*root, folder / path, reader); },
                      starts_of(pid)};
 }

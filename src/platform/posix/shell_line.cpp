@@ -12,9 +12,11 @@
 #include <cstring>
 #include <iostream>
 #include <thread>
+#include <tuple>
 
 #include "platform/platform.h"
 #include "platform/posix/spawn.h"
+#include "platform/posix/sudo.h"
 #include "platform/posix/system.h"
 #include "platform/privileges.h"
 
@@ -35,6 +37,14 @@ void pass_on_output() {
   std::string text(static_cast<std::size_t>(size), '\0');
   const ssize_t count = read(output[0], text.data(), text.size());
   if (count > 0) std::cerr.write(text.data(), count);
+}
+
+// The command may open the pipe anew as /dev/stderr, which only the pipe's owner can.
+bool open_output() {
+  if (!open_pipe(output)) return false;
+  const std::optional<User> caller = sudo_caller();
+  if (caller) std::ignore = fchown(output[1], caller->uid, caller->gid);
+  return true;
 }
 
 bool prepare_child() {
@@ -64,7 +74,7 @@ void kill_shell_line() {
 
 Result<void> run_shell_line(const std::string& line, const std::string& argument,
                             const std::vector<std::string>& variables, Duration limit) {
-  if (output[0] < 0 && !open_pipe(output)) {
+  if (output[0] < 0 && !open_output()) {
     return fail(ErrorKind::CommandNotRunnable, fmt::format("could not be started ({})", std::strerror(errno)));
   }
   const WithoutFileCapabilities as_caller;

@@ -24,9 +24,10 @@ tl::unexpected<Error> cannot_run(const std::string& program, int error) {
         ErrorKind::CommandNotFound,
         fmt::format("command not found: {}. Check its spelling and PATH, which sudo resets.", printable(program)));
   }
+  const std::string remedy = fmt::format(" For a script, name its interpreter: `-- python {}`.", printable(program));
   return fail(ErrorKind::CommandNotRunnable,
-              fmt::format("cannot run {}: {}. For a script, name its interpreter: `-- python {}`.", printable(program),
-                          std::strerror(error), printable(program)));
+              fmt::format("cannot run {}: {}.{}", printable(program), std::strerror(error),
+                          error == EACCES || error == ENOEXEC ? remedy : ""));
 }
 
 // Adds the variables of our environment whose names are not among these.
@@ -52,8 +53,8 @@ std::vector<char*> null_terminated(std::vector<std::string>& strings) {
 Result<Pid> spawn(std::vector<std::string> command, const std::function<bool()>& prepare,
                   std::vector<std::string> variables) {
   const std::optional<User> caller = sudo_caller();
-  const std::optional<Account> account = caller ? std::optional(account_of(*caller)) : std::nullopt;
-  if (account) variables.insert(variables.end(), account->variables.begin(), account->variables.end());
+  const std::optional<Credentials> credentials = caller ? std::optional(credentials_of(*caller)) : std::nullopt;
+  if (credentials) variables.insert(variables.end(), credentials->variables.begin(), credentials->variables.end());
   add_inherited(variables);
   const std::vector<char*> arguments = null_terminated(command);
   std::vector<char*> environment = null_terminated(variables);
@@ -65,7 +66,7 @@ Result<Pid> spawn(std::vector<std::string> command, const std::function<bool()>&
   const pid_t child = fork();
   if (child == 0) {
     environ = environment.data();
-    if ((!account || become(*account)) && prepare()) execvp(arguments[0], arguments.data());
+    if ((!credentials || become(*credentials)) && prepare()) execvp(arguments[0], arguments.data());
     const int error = errno;
     _exit(write(ends[1], &error, sizeof error) > 0 ? 126 : 125);
   }

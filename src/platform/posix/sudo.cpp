@@ -21,14 +21,16 @@ namespace {
 using ListedGroup = int;
 
 // The kernel keeps 16 groups, and asks the directory service about the user's others. `setgroups` turns that off.
-bool set_groups(const Account& account) {
-  return __initgroups(static_cast<unsigned>(account.groups.size()), account.groups.data(),
-                      static_cast<int>(account.user.uid)) == 0;
+bool set_groups(const Credentials& credentials) {
+  return __initgroups(static_cast<unsigned>(credentials.groups.size()), credentials.groups.data(),
+                      static_cast<int>(credentials.user.uid)) == 0;
 }
 #else
 using ListedGroup = gid_t;
 
-bool set_groups(const Account& account) { return setgroups(account.groups.size(), account.groups.data()) == 0; }
+bool set_groups(const Credentials& credentials) {
+  return setgroups(credentials.groups.size(), credentials.groups.data()) == 0;
+}
 #endif
 
 }  // namespace
@@ -40,7 +42,7 @@ std::optional<User> sudo_caller() {
   return User{static_cast<uid_t>(to_number(uid)), static_cast<gid_t>(to_number(gid))};
 }
 
-Account account_of(User user) {
+Credentials credentials_of(User user) {
   const passwd* entry = getpwuid(user.uid);
   if (entry == nullptr) return {user, {}, {}};
   const std::string name = entry->pw_name;
@@ -56,8 +58,8 @@ Account account_of(User user) {
           {"HOME=" + home, "USER=" + name, "LOGNAME=" + name}};
 }
 
-bool become(const Account& account) {
-  return set_groups(account) && setgid(account.user.gid) == 0 && setuid(account.user.uid) == 0;
+bool become(const Credentials& credentials) {
+  return set_groups(credentials) && setgid(credentials.user.gid) == 0 && setuid(credentials.user.uid) == 0;
 }
 
 }  // namespace pystack::platform

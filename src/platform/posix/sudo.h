@@ -17,7 +17,7 @@ struct User {
 std::optional<User> sudo_caller();
 
 // What a process of that user has.
-struct Account {
+struct Credentials {
   User user;
   std::vector<gid_t> groups;
   std::vector<std::string> variables;  // Each "NAME=value". None if the user has no name.
@@ -25,9 +25,9 @@ struct Account {
 
 // The lookup takes locks and may load libraries, so it must come before the fork: a lock that another thread held at
 // a fork is never released in the child.
-Account account_of(User user);
+Credentials credentials_of(User user);
 
 // Gives this process those ids and groups for good, by system calls alone. False, with errno set, if it cannot.
-bool become(const Account& account);
+bool become(const Credentials& credentials);
 
 }  // namespace pystack::platform
