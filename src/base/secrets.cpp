@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <utility>
 #include <vector>
 
-#include "base/source_path.h"
+#include "base/option_secrets.h"
+#include "base/source_secrets.h"
 #include "base/source_text.h"
 
 namespace pystack {
@@ -36,59 +36,14 @@ std::size_t closing_quote(std::string_view text, std::size_t at) {
   return std::min(end, text.size());
 }
 
-// Follows the words of a command, and tells which of them are the values of options that take a secret.
-class OptionReader {
- public:
-  // The secret in the next word. Empty if it has none.
-  std::string_view secret_in(std::string_view word) {
-    const std::string_view option = std::exchange(last_word_, word);
-    const bool is_option = word.starts_with("--") || (word.starts_with('-') && word.size() == 2);
-    if (!is_option && takes_secret(option)) return word;
-    if (short_option_ != nullptr && option == short_option_->option && !short_option_->is_attached) return word;
-    if (short_option_ != nullptr && word.starts_with(short_option_->option)) return word.substr(2);
-    for (const ShortOption& next : kShortOptions) {
-      if (base_name(word).starts_with(next.program)) short_option_ = &next;
-    }
-    // `--password=X`, or `PASSWORD=X` as after `env`.
-    const std::string_view name = word.substr(0, word.find('='));
-    const bool is_setting = name.size() < word.size() && std::all_of(name.begin(), name.end(), is_in_name) &&
-                            (name.starts_with('-') || std::none_of(name.begin(), name.end(), is_lower));
-    return is_setting && names_secret(name) ? word.substr(name.size() + 1) : std::string_view();
-  }
-
- private:
-  // A letter that stands for a secret only with programs whose name begins so.
-  struct ShortOption {
-    std::string_view program, option;
-    bool is_attached = false;  // With a blank after it, it asks on the terminal.
-  };
-  static constexpr std::array<ShortOption, 9> kShortOptions{{{"mysql", "-p", true},
-                                                             {"mariadb", "-p", true},
-                                                             {"mongo", "-p", false},
-                                                             {"sshpass", "-p", false},
-                                                             {"login", "-p", false},
-                                                             {"twine", "-p", false},
-                                                             {"redis-cli", "-a", false},
-                                                             {"ldap", "-w", false},
-                                                             {"curl", "-u", false}}};
-
-  [[nodiscard]] bool takes_secret(std::string_view option) const {
-    if (option == "--user") return short_option_ != nullptr && short_option_->option == "-u";
-    return option.starts_with('-') && !option.starts_with("--no-") && option.find('=') == kNone && names_secret(option);
-  }
-
-  std::string_view last_word_;
-  const ShortOption* short_option_ = nullptr;
-};
-
 // Words as a shell takes them. A quote that is never closed, as an apostrophe is not, counts as a letter.
 void find_option_values(std::string_view text, Parts& found) {
-  OptionReader options;
+  OptionSecrets options;
   std::array<bool, 2> may_be_closed{true, true};
   for (std::size_t begin = text.find_first_not_of(kBlanks), end = 0; begin != kNone;
        begin = text.find_first_not_of(kBlanks, end)) {
     const std::string_view word = text.substr(begin, text.find_first_of(kBlanks, begin) - begin);
-    std::string_view secret = options.secret_in(word);
+    std::string_view secret = options.in_next(word);
     end = begin + word.size();
     if (const std::size_t kind = secret.empty() ? kNone : kQuotes.find(secret[0]);
         kind != kNone && may_be_closed.at(kind)) {
@@ -102,13 +57,28 @@ void find_option_values(std::string_view text, Parts& found) {
   }
 }
 
-// `address` is "user:password@host…", whose password may hold anything. On the web, a user alone is a token.
-std::string_view secret_of_address(std::string_view address, bool is_web) {
-  const std::size_t stop = address.find_first_of(":/@");
-  const std::size_t host = address.rfind('@');
-  if (host == kNone || address[stop] == '/') return {};
-  if (address[stop] == '@') return is_web ? address.substr(0, stop) : std::string_view();
-  return address.starts_with("mailto:") ? std::string_view() : address.substr(stop + 1, host - stop - 1);
+// `address` follows a scheme. The user may hold an `@`, and the password anything. On the web, a user alone is a token.
+std::string_view secret_of_url(std::string_view address, bool is_web) {
+  const std::size_t colon = address.find_first_of(":/?");
+  const std::size_t user_end = address.substr(0, colon).rfind('@');
+  const std::string_view token = address.substr(0, is_web && user_end != kNone ? user_end : 0);
+  if (colon == kNone || address[colon] != ':') return token;
+  const std::size_t first = address.find('@', colon);
+  const std::size_t after_digits = address.find_first_not_of("0123456789", colon + 1);
+  if (first == kNone || address.starts_with('[') || (after_digits > colon + 1 && address[after_digits] == '/'))
+    return token;
+  return address.substr(colon + 1, address.rfind('@', address.find('?', first)) - colon - 1);
+}
+
+// "user:password@host", which JSON and the digests of images resemble.
+std::string_view secret_of_bare_address(std::string_view word) {
+  const std::size_t colon = word.find(':');
+  const std::size_t host = word.rfind('@');
+  if (colon == kNone || host == kNone || host < colon || colon == 0 || !is_in_name(word[colon - 1])) return {};
+  const std::string_view password = word.substr(colon + 1, host - colon - 1);
+  const bool is_other = word.substr(0, colon).ends_with("mailto") || word.substr(host).starts_with("@sha") ||
+                        password.find_first_of("\"',") != kNone;
+  return is_other ? std::string_view() : password;
 }
 
 void find_url_passwords(std::string_view text, Parts& found) {
@@ -116,24 +86,44 @@ void find_url_passwords(std::string_view text, Parts& found) {
   while (!text.empty()) {
     std::string_view word = text.substr(0, text.find_first_of(kBlanks));
     text.remove_prefix(std::min(text.size(), word.size() + 1));
-    for (bool is_web = false; !word.empty();) {
+    for (std::string_view before; !word.empty();) {
       const std::string_view part = word.substr(0, word.find(kAfterScheme));
-      found.push_back(secret_of_address(part, is_web));
-      is_web = part.ends_with("http") || part.ends_with("https");
+      found.push_back(before.empty() ? secret_of_bare_address(part)
+                                     : secret_of_url(part, before.ends_with("http") || before.ends_with("https")));
+      before = part;
       word.remove_prefix(std::min(word.size(), part.size() + kAfterScheme.size()));
     }
   }
+}
+
+void find_sql_passwords(std::string_view text, Parts& found) {
+  for (const std::string_view start : {"PASSWORD '", "password '", "IDENTIFIED BY '", "identified by '"}) {
+    for (std::size_t at = text.find(start); at != kNone; at = text.find(start, at)) {
+      const std::size_t begin = at + start.size();
+      at = closing_quote(text, begin - 1);
+      found.push_back(text.substr(begin, at - begin));
+    }
+  }
+}
+
+// Without a blank or a quote after its colon, `auth_service:app` is rather a module or a host.
+bool names_secret_before_colon(std::string_view name) {
+  constexpr std::size_t kLongestShortWord = 4;
+  const std::string_view last = name.substr(name.find_last_of("-_") + 1);
+  return last.size() > kLongestShortWord ? names_secret(last) : name.ends_with("ey");
 }
 
 // The value after the `=` or `:` at `at`, if what stands before that names a secret.
 std::string_view value_after(std::string_view text, std::size_t at) {
   const std::size_t name_end = at == 0 ? 0 : text.find_last_not_of("\"'\\] ", at - 1) + 1;
   std::size_t name = name_end;
-  while (name > 0 && is_in_name(text[name - 1])) --name;
+  while (name > 0 && (text[at] == '=' ? is_in_setting_name : is_in_name)(text[name - 1])) --name;
   const bool is_host = text.substr(0, name).ends_with('@') || text.substr(0, name).ends_with("//");
   const std::size_t begin = text.find_first_not_of(' ', at + (text.substr(at).starts_with("==") ? 2 : 1));
   if (begin == kNone || is_host || !names_secret(text.substr(name, name_end - name))) return {};
   if (kQuotes.find(text[begin]) != kNone) return text.substr(begin + 1, closing_quote(text, begin) - begin - 1);
+  if (text[at] == ':' && begin == at + 1 && name_end == at && !names_secret_before_colon(text.substr(name, at - name)))
+    return {};
   return text.substr(begin, text.find_first_of(text[at] == ':' ? "\r\n" : "&; \r\n", begin) - begin);
 }
 
@@ -154,10 +144,9 @@ void find_marked_keys(std::string_view text, Parts& found) {
                                                        "hf_",  "glpat-", "github_pat_", "xoxb-", "xoxp-",   "sk-",
                                                        "AIza", "pypi-A", "sk_live_",    "hvs.",  "sk_test_"};
   if (const std::size_t at = text.find(kPem); at != kNone) found.push_back(text.substr(at + kPem.size()));
-  const auto is_in_key = [](char next) { return is_in_name(next) || next == '.'; };
   for (auto end = text.begin(); end != text.end();) {
-    const auto begin = std::find_if(end, text.end(), is_in_key);
-    end = std::find_if_not(begin, text.end(), is_in_key);
+    const auto begin = std::find_if(end, text.end(), is_in_setting_name);
+    end = std::find_if_not(begin, text.end(), is_in_setting_name);
     const std::string_view word(begin, end);
     const auto opens = [&](std::string_view prefix) { return word.starts_with(prefix); };
     const bool looks_random = word.size() >= kShortestKey && std::any_of(begin, end, is_upper);
@@ -170,18 +159,39 @@ void find_marked_keys(std::string_view text, Parts& found) {
 
 // "%s" or "{password}", in a template that has yet to get its values.
 bool is_placeholder(std::string_view value) {
-  const auto is_in_path = [](char next) { return is_in_name(next) || next == '.'; };
   return value == "%s" || (value.starts_with('{') && value.ends_with('}') &&
-                           std::all_of(value.begin() + 1, value.end() - 1, is_in_path));
+                           std::all_of(value.begin() + 1, value.end() - 1, is_in_setting_name));
+}
+
+std::string with_masks(std::string_view text, bool is_template) {
+  Parts found;
+  for (const auto find :
+       {find_option_values, find_url_passwords, find_sql_passwords, find_named_values, find_marked_keys})
+    find(text, found);
+  std::erase_if(found, [&](std::string_view part) { return part.empty() || (is_template && is_placeholder(part)); });
+  std::sort(found.begin(), found.end(), [](auto a, auto b) { return a.data() < b.data(); });
+  std::string result;
+  const char* copied = text.data();
+  for (auto part = found.begin(); part != found.end();) {
+    const char* const begin = part->data();
+    result.append(copied, begin);
+    for (copied = begin; part != found.end() && part->data() <= copied; ++part)
+      copied = std::max(copied, part->data() + part->size());
+    result += wholly_masked({begin, copied});
+  }
+  return result.append(copied, text.data() + text.size());
 }
 
 }  // namespace
 
+bool is_in_setting_name(char next) { return is_in_name(next) || next == '.'; }
+
 bool names_secret(std::string_view name) {
-  constexpr std::array<std::string_view, 21> kParts{
-      "password",   "passwd",        "passphrase", "requirepass", "secret",     "apikey",        "accesskey",
-      "accountkey", "encryptionkey", "fernetkey",  "licensekey",  "masterkey",  "signingkey",    "privatekey",
-      "sessionkey", "credential",    "cookie",     "sessionid",   "masterauth", "authorization", "authkey"};
+  constexpr std::array<std::string_view, 24> kParts{
+      "dbpass",      "pgpass",     "amzsignature", "password",   "passwd",        "passphrase",
+      "requirepass", "secret",     "apikey",       "accesskey",  "accountkey",    "encryptionkey",
+      "fernetkey",   "licensekey", "masterkey",    "signingkey", "privatekey",    "sessionkey",
+      "credential",  "cookie",     "sessionid",    "masterauth", "authorization", "authkey"};
   constexpr std::array<std::string_view, 6> kWords{" pw ", " pwd ", " pass ", " auth ", " jwt ", " creds "};
   // The tokens of a parser or a language model.
   constexpr std::array<std::string_view, 5> kOtherTokens{"tokeniz", " max ", " min ", " num ", " count "};
@@ -196,6 +206,9 @@ bool names_secret(std::string_view name) {
     last = next;
   }
   words += ' ';
+  // A variable `sort_key` is none, but `STRIPE_KEY` and `--client-key` are.
+  const bool is_setting = name.starts_with("--") || std::none_of(name.begin(), name.end(), is_lower);
+  if (is_setting && words.ends_with(" key ") && letters != "key") return true;
   return holds_any(letters, kParts) || holds_any(words, kWords) ||
          (letters.find("token") != kNone && !holds_any(words, kOtherTokens));
 }
@@ -210,31 +223,17 @@ std::string wholly_masked(std::string_view text) {
   return result;
 }
 
-std::string masked(std::string_view text) {
-  Parts found;
-  for (const auto find : {find_option_values, find_url_passwords, find_named_values, find_marked_keys})
-    find(text, found);
-  std::erase_if(found, [](std::string_view part) { return part.empty() || is_placeholder(part); });
-  std::sort(found.begin(), found.end(), [](auto a, auto b) { return a.data() < b.data(); });
-  std::string result;
-  const char* copied = text.data();
-  for (auto part = found.begin(); part != found.end();) {
-    const char* const begin = part->data();
-    result.append(copied, begin);
-    for (copied = begin; part != found.end() && part->data() <= copied; ++part)
-      copied = std::max(copied, part->data() + part->size());
-    result += wholly_masked({begin, copied});
-  }
-  return result.append(copied, text.data() + text.size());
-}
+std::string masked(std::string_view text) { return with_masks(text, false); }
+std::string masked_template(std::string_view text) { return with_masks(text, true); }
 
 std::string command_text(std::span<const std::string> arguments, Secrets secrets) {
-  OptionReader options;
+  OptionSecrets options;
   std::string line;
   for (const std::string& argument : arguments) {
     if (line.size() > kMaxCommandLine) break;
-    const std::size_t hidden = options.secret_in(argument).size();
-    const std::string_view rest = std::string_view(argument).substr(0, argument.size() - hidden);
+    const std::size_t hidden = options.in_next(argument).size();
+    std::string rest = argument.substr(0, argument.size() - hidden);
+    if (line.ends_with(" -c ")) rest = masked_source(rest);
     line += secrets == Secrets::Shown ? argument : masked(rest).append(hidden > 0 ? kMask : "");
     line += ' ';
   }

@@ -12,12 +12,18 @@ enum class Secrets : std::uint8_t { Masked, Shown };
 
 constexpr std::string_view kMask = "<masked>";
 
+// Whether a name such as `spark.s3.secret-key` may hold this.
+bool is_in_setting_name(char next);
+
 // Whether what stands under this name is likely a secret.
 bool names_secret(std::string_view name);
 
 // The text with `kMask` for the password of a URL, for the value after a secret's name or option, and for the
 // well-known forms of keys. It keeps its line ends.
 std::string masked(std::string_view text);
+
+// The same for a string in source code, where "%s" and "{password}" only stand for a value.
+std::string masked_template(std::string_view text);
 
 // `kMask` in place of each line of the text.
 std::string wholly_masked(std::string_view text);

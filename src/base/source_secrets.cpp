@@ -1,8 +1,10 @@
 #include "base/source_secrets.h"
 
 #include <algorithm>
+#include <array>
 #include <vector>
 
+#include "base/option_secrets.h"
 #include "base/secrets.h"
 
 namespace pystack {
@@ -38,17 +40,31 @@ class Masker {
   }
 
  private:
+  // How sure it is that a literal is a secret. The arguments of the call that gives one may be a query or a URL.
+  enum class Secrecy : std::uint8_t { None, Argument, Value };
+
   // What is being read inside one pair of brackets: an argument, an item or, outside all brackets, a statement.
   struct Item {
     char bracket = 0;
-    bool is_in_secret = false;                 // All between the brackets is a secret's value.
+    Secrecy of_all = Secrecy::None;            // Between the brackets.
     bool has_key = false;                      // The brackets' first item names what is looked up: `headers["token"]`.
     bool is_in_value = false;                  // The rest of this item is a secret's value.
     bool gives_value = false;                  // The next item is one: `getenv("PASSWORD", "default")`.
+    bool opens_block = false;                  // It is a statement that a colon ends.
     std::vector<std::string_view> names = {};  // Its words and strings since the last operator.
+    OptionSecrets options = {};
   };
 
-  [[nodiscard]] bool is_secret() const { return items_.back().is_in_secret || items_.back().is_in_value; }
+  [[nodiscard]] Secrecy secrecy() const { return items_.back().is_in_value ? Secrecy::Value : items_.back().of_all; }
+
+  // As in `"…" == password`.
+  [[nodiscard]] bool is_compared_with_secret() const {
+    constexpr std::size_t kLookAhead = 80;
+    std::string_view rest = source_.substr(at_, kLookAhead);
+    if (!rest.starts_with(" == ") && !rest.starts_with(" != ")) return false;
+    rest.remove_prefix(4);
+    return names_secret({rest.begin(), std::find_if_not(rest.begin(), rest.end(), is_in_setting_name)});
+  }
 
   void replace(std::string_view part, const std::string& text) {
     const auto begin = static_cast<std::size_t>(part.data() - source_.data());
@@ -67,7 +83,8 @@ class Masker {
     const std::string_view line = take_line();
     const std::size_t quote = std::min(line.find('"'), line.size());
     const bool defines_secret = line.starts_with("#define") && names_secret(line.substr(0, quote));
-    defines_secret ? replace(line.substr(quote), wholly_masked(line.substr(quote))) : replace(line, masked(line));
+    defines_secret ? replace(line.substr(quote), wholly_masked(line.substr(quote)))
+                   : replace(line, masked_template(line));
   }
 
   std::string_view take_string() {
@@ -87,26 +104,44 @@ class Masker {
   void string() {
     const std::string_view text = take_string();
     Item& item = items_.back();
-    const bool is_name =
-        std::all_of(text.begin(), text.end(), [](char next) { return is_in_word(next) || next == '-'; });
+    const bool is_name = std::all_of(text.begin(), text.end(), is_in_setting_name);
     const bool is_key = is_name && (item.has_key || (item.bracket == '{' && source_.substr(at_).starts_with(':')));
-    if (is_secret() && !is_key && std::any_of(text.begin(), text.end(), is_in_word)) {
+    const bool is_word = text.find(' ') == std::string_view::npos && text.find("://") == std::string_view::npos;
+    const bool is_secret =
+        secrecy() == Secrecy::Value || (secrecy() == Secrecy::Argument && is_word) || is_compared_with_secret();
+    const std::string_view value = item.bracket == '[' && is_word ? item.options.in_next(text) : std::string_view();
+    if (is_secret && !is_key && std::any_of(text.begin(), text.end(), is_in_word))
       return replace(text, wholly_masked(text));
-    }
-    replace(text, masked(text));
+    value.empty() ? replace(text, masked_template(text)) : replace(value, wholly_masked(value));
     if (!is_name) return;
     item.names.push_back(text);
     item.gives_value = names_secret(text);
   }
 
+  // At an operator: what follows is a secret's value if what went before names one.
+  void begin_value() {
+    Item& item = items_.back();
+    item.is_in_value = item.is_in_value || std::any_of(item.names.begin(), item.names.end(), names_secret);
+    item.names.clear();
+    item.gives_value = false;
+  }
+
   void word() {
+    constexpr std::array<std::string_view, 9> kBlocks{"if",   "elif",   "else", "for",  "while",
+                                                      "with", "except", "def",  "class"};
     const auto end = std::find_if_not(source_.begin() + static_cast<std::ptrdiff_t>(at_), source_.end(), is_in_word);
     const std::string_view text = source_.substr(at_, static_cast<std::size_t>(end - source_.begin()) - at_);
     at_ += text.size();
-    if (!is_digit(text[0])) {
-      items_.back().names.push_back(text);
-    } else if (is_secret() && text.size() >= kShortestSecretNumber) {
-      replace(text, std::string(kMask));
+    Item& item = items_.back();
+    item.opens_block = item.opens_block || std::count(kBlocks.begin(), kBlocks.end(), text) > 0;
+    if (is_digit(text[0])) {
+      if (secrecy() == Secrecy::Value && text.size() >= kShortestSecretNumber) replace(text, std::string(kMask));
+    } else if (text == "and" && item.opens_block) {
+      end_item(false);
+    } else if ((text == "or" && !item.opens_block) || (text == "in" && !item.names.empty() && item.names[0] != "for")) {
+      begin_value();
+    } else {
+      item.names.push_back(text);
     }
   }
 
@@ -118,7 +153,9 @@ class Masker {
     const bool is_call = !callee.empty() && names[0] != "def" && names[0] != "class" && names[0] != "raise" &&
                          (names.size() < 2 || names[1] != "def");
     const bool looks_up = callee == "get" || callee == "getenv" || callee == "pop" || (follows_word && bracket == '[');
-    items_.push_back({bracket, is_secret() || (is_call && (callee == "login" || names_secret(callee))), looks_up});
+    const Secrecy passed_on = is_call && !looks_up ? std::min(secrecy(), Secrecy::Argument) : secrecy();
+    items_.push_back(
+        {bracket, is_call && (callee == "login" || names_secret(callee)) ? Secrecy::Value : passed_on, looks_up});
   }
 
   // A key goes on to name what is assigned: `os.environ["PASSWORD"] = "…"`.
@@ -144,12 +181,12 @@ class Masker {
     } else if (next == ')' || next == ']' || next == '}') {
       close();
     } else if (next == '=' || (next == ':' && !is_statement)) {
-      item.is_in_value = item.is_in_value || std::any_of(item.names.begin(), item.names.end(), names_secret);
-      item.names.clear();
-      item.gives_value = false;
+      begin_value();
     } else if (next == '\\') {
       at_ += source_.substr(at_).starts_with("\r\n") ? 2 : 1;
-    } else if (next == ';' || (is_statement ? next == '\n' || next == '\r' : next == ',')) {
+    } else if (next == ';' || (next == ':' && item.opens_block && !source_.substr(at_).starts_with('=')) ||
+               (is_statement ? next == '\n' || next == '\r' : next == ',')) {
+      item.opens_block = false;
       end_item(next == ',' && item.gives_value);
     }
   }

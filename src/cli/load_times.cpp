@@ -37,19 +37,24 @@ void LoadTimes::add(std::span<const Start> starts) {
   }
 }
 
-bool LoadTimes::may_have_imported(Pid pid, const std::string& path) {
+std::optional<bool> LoadTimes::has_imported(Pid pid, const std::string& path) {
   const auto [entry, is_new] = imported_.try_emplace(pid);
   if (is_new) entry->second = imported_files(pid);
-  return !entry->second || entry->second->contains(path);
+  return entry->second ? std::optional(entry->second->contains(path)) : std::nullopt;
 }
 
-// A server's master may be far older than a deployment, after which it forks new workers. Those have the new text,
-// unless the master had imported the old one.
+// A server's master may be far older than a deployment, after which it forks new workers. Those have the new text
+// if they have imported it, and the master has not. Code that was loaded in another way leaves no such record.
 bool LoadTimes::may_predate(const std::string& path, platform::SourceFiles::Time written) {
   const auto is_before = [&](auto start) { return start + kTimeToFirstLoad < written; };
   if (last_start_ && is_before(*last_start_)) return true;
-  return std::any_of(starts_.begin(), starts_.end(),
-                     [&](const auto& next) { return is_before(next.second) && may_have_imported(next.first, path); });
+  bool has_older = false;
+  for (const auto& [pid, start] : starts_) {
+    if (is_before(start) && has_imported(pid, path).value_or(true)) return true;
+    has_older = has_older || is_before(start);
+  }
+  return has_older && std::none_of(starts_.begin(), starts_.end(),
+                                   [&](const auto& next) { return has_imported(next.first, path).value_or(false); });
 }
 
 }  // namespace pystack::cli

@@ -22,7 +22,8 @@ class LoadTimes {
   bool may_predate(const std::string& path, platform::SourceFiles::Time written);
 
  private:
-  bool may_have_imported(Pid pid, const std::string& path);
+  // Nothing if that cannot be read.
+  std::optional<bool> has_imported(Pid pid, const std::string& path);
 
   std::map<Pid, platform::SourceFiles::Time> starts_;
   std::optional<platform::SourceFiles::Time> last_start_;

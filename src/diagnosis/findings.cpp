@@ -237,7 +237,12 @@ class Finder {
     }
   }
 
-  // Those that stand only in the standard library are the idle workers of its pools.
+  // One that waits for work, with no code but the standard library's, is an idle worker of a pool.
+  static bool is_idle_worker(const Activity& activity, const DumpedFrame& frame) {
+    const std::optional<DumpedWait>& wait = activity.wait;
+    return is_in_standard_library(frame.file) && wait && (wait->kind == WaitKind::Queue || wait->is_polling);
+  }
+
   void find_activities() {
     Group rest;
     for (Actor actor = 0; actor < graph_.size(); ++actor) {
@@ -247,7 +252,7 @@ class Finder {
     for (const Group& group : grouped(rest)) {
       const DumpedFrame* frame = telling_frame(*graph_.activity(group[0]).frames);
       const bool has_first_thread = group[0] == 0;
-      if (frame == nullptr || (is_in_standard_library(frame->file) && !has_first_thread)) continue;
+      if (frame == nullptr || (is_idle_worker(graph_.activity(group[0]), *frame) && !has_first_thread)) continue;
       // The program's own code goes before any number of its libraries' helpers.
       const std::size_t bonus = is_in_library(frame->file) ? 0 : graph_.size();
       findings_.push_back(

@@ -191,9 +191,8 @@ std::string predicate_of(std::span<const Member> group) {
     return !holders_of(next).actors.empty() && !holds_it_itself(next) && terms_of(next) == terms_of(group[0]);
   });
   if (!differ_only_in_holders) return variants.size() == 1 ? variants[0].text : itemized(group, variants);
-  // "held by 2 tasks" must not stand for two in each of several places.
-  const std::size_t holders = holders_of(group[0]).actors.size();
-  const bool is_shared = variants.size() == 1 && (holders == 1 || holders_of(group).size() == holders);
+  // Equal words, such as "held by MainThread", may stand for another holder in each place.
+  const bool is_shared = variants.size() == 1 && holders_of(group).size() == holders_of(group[0]).actors.size();
   return is_shared ? variants[0].text : with_various_holders(group);
 }
 

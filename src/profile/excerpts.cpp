@@ -96,15 +96,15 @@ bool contradicts(std::string_view content, const SampledFile& file) {
   std::set<std::string_view> names;
   std::map<int, std::string_view> defined_at;  // A function begins at its first decorator.
   int number = 0;
-  for (int decorator = 0; !content.empty();) {
+  for (std::vector<int> starts; !content.empty();) {
     const std::string_view line = take_source_line(content);
     const std::string_view name = name_defined_in(line);
     ++number;
-    if (decorator == 0 && line.substr(std::min(line.size(), line.find_first_not_of(" \t"))).starts_with('@'))
-      decorator = number;
+    if (!name.empty() || line.substr(std::min(line.size(), line.find_first_not_of(" \t"))).starts_with('@'))
+      starts.push_back(number);
     if (name.empty()) continue;
     names.insert(name);
-    defined_at[number] = defined_at[std::exchange(decorator, 0)] = name;
+    for (const int start : std::exchange(starts, {})) defined_at[start] = name;
   }
   if (!file.lines.empty() && *file.lines.rbegin() > number) return true;
   return std::any_of(file.functions.begin(), file.functions.end(), [&](const auto& function) {

@@ -39,7 +39,16 @@ TEST_CASE("secrets inside a text are masked") {
   CHECK(masked("backup --password 'x 1' --to /srv") == "backup --password '<masked>' --to /srv");
   CHECK(masked("use AKIA" + std::string(16, 'X') + " here") == "use <masked> here");
   CHECK(masked("-----BEGIN PRIVATE KEY-----\nx1\nx2\n") == "-----BEGIN PRIVATE KEY-----\n<masked>\n<masked>\n");
-  CHECK(masked("redis://{user}:{password}@h token=%s") == "redis://{user}:{password}@h token=%s");
+  CHECK(masked("smtp://ann@mail.example:x1@h:587") == "smtp://ann@mail.example:<masked>@h:587");
+  CHECK(masked("db://ann:x1@h/db?name=a@b") == "db://ann:<masked>@h/db?name=a@b");
+  CHECK(masked("UID=ann;PWD={x1};DSN=db") == "UID=ann;PWD=<masked>;DSN=db");
+  CHECK(masked("CREATE USER a IDENTIFIED BY 'x1';") == "CREATE USER a IDENTIFIED BY '<masked>';");
+  CHECK(masked("X-Api-Key:x1") == "X-Api-Key:<masked>");
+  for (const char* text : {R"({"id":7,"to":"ann@h"})", "http://h:8000/users/ann@h", "python:3.12@sha256:ab", "auth:app",
+                           "token_service:app", "tests/test_auth.py::test_a"}) {
+    CHECK(masked(text) == text);
+  }
+  CHECK(masked_template("redis://{user}:{password}@h token=%s") == "redis://{user}:{password}@h token=%s");
 }
 
 TEST_CASE("secrets on a command line are masked, and what stands beside them is not") {
@@ -49,6 +58,11 @@ TEST_CASE("secrets on a command line are masked, and what stands beside them is 
   CHECK(command({"app", "--auth", "--port", "8", "--no-auth", "a"}) == "app --auth --port 8 --no-auth a");
   CHECK(command({"sh", "-c", "psql 'host=h password=x1' -q"}) == "sh -c psql 'host=h password=<masked> -q");
   CHECK(command({"/bin/mysqldump", "-uann", "-px1", "shop"}) == "/bin/mysqldump -uann -p<masked> shop");
+  CHECK(command({"app", "s3.secret.key=x&1", "--client_key", "x2"}) ==
+        "app s3.secret.key=<masked> --client_key <masked>");
+  CHECK(command({"sh", "-c", "PGPASSWORD=x1 psql shop"}) == "sh -c PGPASSWORD=<masked> psql shop");
+  CHECK(command({"python", "-c", "mail.login(a, 'x1')"}) == "python -c mail.login(a, '<masked>')");
+  CHECK(command({"mongo_sync.py", "-p", "8"}) == "mongo_sync.py -p 8");
   CHECK(command({"mysql", "-p", "shop"}) == "mysql -p shop");
   CHECK(command({"sshpass", "-p", "x1", "ssh"}) == "sshpass -p <masked> ssh");
   CHECK(command({"app", "-p", "8", "--max-tokens", "9"}) == "app -p 8 --max-tokens 9");
@@ -77,6 +91,12 @@ TEST_CASE("literals that are given to a secret's name are masked") {
       {R"(if password != "x1":)", R"(if password != "<masked>":)"},
       {R"(user.set_password("x1"))", R"(user.set_password("<masked>"))"},
       {R"(user, pw = "ann", "x1")", R"(user, pw = "<masked>", "<masked>")"},
+      {R"(conf["db.password"] = "x1")", R"(conf["db.password"] = "<masked>")"},
+      {R"(if "x1" == password and mode == "a": log("b"))", R"(if "<masked>" == password and mode == "a": log("b"))"},
+      {R"(if password in ("x1", "x2"): log("b"))", R"(if password in ("<masked>", "<masked>"): log("b"))"},
+      {R"(connect(getenv("PGPASS") or "x1"))", R"(connect(getenv("PGPASS") or "<masked>"))"},
+      {R"(run(["mysql", "-px1", "shop"]))", R"(run(["mysql", "-p<masked>", "shop"]))"},
+      {R"(STRIPE_KEY = decode("x1"))", R"(STRIPE_KEY = decode("<masked>"))"},
       {"pin_secret = 123456", "pin_secret = <masked>"},
       {R"(connect("db://ann:x1@h")  # password: x2)", R"(connect("db://ann:<masked>@h")  # password: <masked>)"},
       {"SECRET = (\n  'x1'\n  'x2'\n)\nname = 'a'", "SECRET = (\n  '<masked>'\n  '<masked>'\n)\nname = 'a'"},
@@ -89,9 +109,12 @@ TEST_CASE("literals that are given to a secret's name are masked") {
 }
 
 TEST_CASE("code that only handles a secret stays as it is") {
-  for (const char* source : {"connect(password=password, port=5432)", R"(token = request.headers["X-Token"])",
-                             R"(def check_password(self, mode="fast"):)", R"(raise InvalidToken("expired"))",
-                             R"(url = f"db://{user}:{password}@h")", R"(password = "")", "tokens = 0"}) {
+  for (const char* source :
+       {"connect(password=password, port=5432)", R"(token = request.headers["X-Token"])",
+        R"(def check_password(self, mode="fast"):)", R"(raise InvalidToken("expired"))",
+        R"(url = f"db://{user}:{password}@h")", R"(password = "")", "tokens = 0",
+        R"(for token in tokens: out = text("a", 12345))", R"(token = cursor.execute("SELECT a FROM b"))",
+        R"(cookies = fetch("http://h/a", timeout=1000))"}) {
     CHECK(masked_source(source) == source);
   }
 }

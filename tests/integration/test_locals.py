@@ -51,6 +51,7 @@ def test_values_are_bounded_and_secrets_are_masked(lab):
             settings = {"db": {"PASSWORD": password}, "url": f"postgres://ann:{password}@db/shop", "token": None}
             headers = [(b"authorization", password.encode()), (b"host", b"shop")]
             command, name, value = ["psql", "--password", password, "shop"], "Cookie", password
+            short, setting, n_tokens = ["mysql", "-p" + password], {"name": "DB_PASSWORD", "value": password}, 5
             await asyncio.sleep(1e6)
         spawn("reporter", report_when_settled)
         asyncio.run(charge("hunter" + "2", "hunter" + "2"))
@@ -70,6 +71,9 @@ def test_values_are_bounded_and_secrets_are_masked(lab):
         "loop": "[[...]]",
         "settings": "{'db': {'PASSWORD': <masked>}, 'url': 'postgres://ann:<masked>@db/shop', 'token': None}",
         "command": "['psql', '--password', <masked>, 'shop']",
+        "short": "['mysql', '-p<masked>']",
+        "setting": "{'name': 'DB_PASSWORD', 'value': <masked>}",
+        "n_tokens": "5",
         "name": "'Cookie'",
         "value": "<masked>",
         "headers": "[(b'authorization', <masked>), (b'host', b'shop')]",

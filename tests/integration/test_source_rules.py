@@ -50,7 +50,7 @@ def serve(lab, folder):
     return target
 
 
-@pytest.mark.parametrize("way", ["edit", "edit that keeps the time", "rename", "link"])
+@pytest.mark.parametrize("way", ["edit", "edit that keeps the time", "rename", "hard link", "link", "folder"])
 def test_a_deployment_is_not_passed_off_as_the_code_that_runs(lab, way):
     old, new = release(lab, "old", "A"), release(lab, "new", "X")
     (lab.folder / "current").symlink_to("old")
@@ -58,17 +58,14 @@ def test_a_deployment_is_not_passed_off_as_the_code_that_runs(lab, way):
     if way == "link":
         (lab.folder / "current").unlink()
         (lab.folder / "current").symlink_to("new")
+    elif way == "folder":
+        old.parent.rename(lab.folder / "given up")
+        new.parent.rename(old.parent)
+    elif way == "hard link":
+        old.unlink()
+        os.link(new, old)
     else:
         {"edit": shutil.copy, "edit that keeps the time": shutil.copy2, "rename": os.replace}[way](new, old)
-    assert shown(lab, target.pid) == ("", True)
-
-
-def test_an_older_release_whose_folder_is_moved_into_place(lab):
-    release(lab, "live", "A")
-    release(lab, "earlier", "X").write_text("\n\n" + MODULE.format("X"))
-    target = serve(lab, "live")
-    (lab.folder / "live").rename(lab.folder / "later")
-    (lab.folder / "earlier").rename(lab.folder / "live")
     assert shown(lab, target.pid) == ("", True)
 
 
@@ -80,7 +77,10 @@ def test_a_new_hard_link_is_no_change(lab):
     assert shown(lab, target.pid) == ("A", False)
 
 
-@pytest.mark.parametrize(("preload", "wanted"), [("import shop", ("", True)), ("", ("B", False))])
+@pytest.mark.parametrize(
+    ("preload", "wanted"),
+    [("import shop", ("", True)), ("import shop; del sys.modules['shop']", ("", True)), ("shop = None", ("B", False))],
+)
 def test_a_worker_that_is_forked_after_a_deployment(lab, preload, wanted):
     """It has the new code, unless its master had loaded the old."""
     (lab.folder / "shop.py").write_text(MODULE.format("A"))
@@ -89,8 +89,7 @@ def test_a_worker_that_is_forked_after_a_deployment(lab, preload, wanted):
         ready()
         sys.stdin.readline()
         if os.fork() == 0:
-            import shop
-            spawn("worker", shop.wait)
+            spawn("worker", (shop or __import__("shop")).wait)
             report_when_settled()
         block()
     """)

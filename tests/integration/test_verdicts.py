@@ -50,8 +50,8 @@ def test_the_waiters_of_all_processes_are_counted(lab):
         ready()
         block()
     """)
-    lines = verdict_with(lab, "26 threads wait for a lock", "-s", "--pid", target.pid).splitlines()
-    assert re.match(r"Processes \d+, \d+, \d+: 26 threads wait for a lock held by MainThread, at app.py:5", lines[0])
+    lines = verdict_with(lab, "26 threads wait, each for a lock", "-s", "--pid", target.pid).splitlines()
+    assert re.match(r"Processes \d+, \d+, \d+: 26 threads wait, each for a lock held by one of 3 threads, at", lines[0])
     assert lines[1].startswith("  3 threads wait in a sleep, at support.py")
 
 
@@ -98,6 +98,17 @@ def test_a_verdict_that_is_cut_says_so(lab):
     lines = lab.verdict("--pid", target.pid).splitlines()
     assert sum("waits for a lock" in line for line in lines) == 8
     assert lines[8:] == ["There is more below, on 5 threads"]
+
+
+def test_busy_threads_with_no_code_but_the_standard_librarys(lab):
+    target = lab.start("""
+        import subprocess
+        for number in range(5):
+            spawn(f"runner-{number}", subprocess.run, ["sleep", "1000"])
+        ready()
+        block()
+    """)
+    verdict_with(lab, "5 threads wait for child processes", "--pid", target.pid)
 
 
 def test_python_children_that_were_not_read_are_named(lab):

@@ -39,6 +39,7 @@ TEST_CASE("nor is one whose functions begin elsewhere") {
   };
   CHECK_FALSE((differs(1, "Shop") || differs(2, "Shop.buy") || differs(6, "pay") || differs(5, "<lambda>")));
   CHECK_FALSE((differs(5, "resume_in_buy_at_5") || differs(6, "resume_in_pay_at_6")));
+  CHECK_FALSE(contradicts("'''\n@param a:\n'''\n@cache\ndef pay(): pass\n", {"", {5}, {{4, "pay"}}}));
   CHECK(differs(5, "Shop.buy"));
   CHECK(differs(6, "refund"));
 }

@@ -47,18 +47,29 @@ std::shared_ptr<Descriptor> hold_root(Pid tid, const std::string& identity) {
   return root;
 }
 
-// Only the kernel sets `ctime`, so it shows a change that `cp -p` hides from `mtime`. But each new hard link sets it
-// too, and conda and uv make those to files that are in use.
-Time time_written(const Descriptor& file) {
+Time time_of(const statx_timestamp& stamp) {
+  return Time(std::chrono::seconds(std::clamp<std::int64_t>(stamp.tv_sec, 0, UINT32_MAX)) +
+              std::chrono::nanoseconds(stamp.tv_nsec));
+}
+
+struct statx times_of(int descriptor) {
   struct statx times {};
-  statx(file.get(), "", AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_BTIME, &times);
-  const auto time_of = [](const statx_timestamp& stamp) {
-    return Time(std::chrono::seconds(std::clamp<std::int64_t>(stamp.tv_sec, 0, UINT32_MAX)) +
-                std::chrono::nanoseconds(stamp.tv_nsec));
-  };
+  statx(descriptor, "", AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_BTIME, &times);
+  return times;
+}
+
+// When an entry of a folder came to be what it is. Only the kernel sets `ctime`, so that shows what `cp -p` hides from
+// `mtime`. But a folder's also moves with its entries, and a file's with each hard link that conda or uv makes to it
+// elsewhere. Those two have been put in place only if the folder that holds them was modified too.
+Time time_written(int folder, int entry) {
+  const struct statx times = times_of(entry);
   const Time changed = time_of(times.stx_ctime);
   const Time modified = time_of(times.stx_mtime);
-  return times.stx_nlink == 1 ? changed : std::max(modified <= changed ? modified : Time(), time_of(times.stx_btime));
+  if (!S_ISDIR(times.stx_mode) && times.stx_nlink == 1) return changed;
+  constexpr std::chrono::milliseconds kOneCall{20};
+  const bool may_be_placed = time_of(times_of(folder).stx_mtime) + kOneCall >= changed;
+  if (S_ISDIR(times.stx_mode)) return may_be_placed && changed != modified ? changed : Time();
+  return may_be_placed ? changed : std::max(modified <= changed ? modified : Time(), time_of(times.stx_btime));
 }
 
 // Follows a path one name at a time, as the kernel would for that reader. Each folder is held from its check until the
@@ -76,8 +87,7 @@ class PathWalk {
     }
     FileAccess::Opened file = file_access().open_regular("", path_of(here()));
     if (!file || held_.empty()) return std::nullopt;
-    return SourceFiles::Found{std::move(*file), link_target(path_of(here())),
-                              std::max(written_, time_written(held_.back()))};
+    return SourceFiles::Found{std::move(*file), link_target(path_of(here())), written_};
   }
 
  private:
@@ -96,18 +106,18 @@ class PathWalk {
     Descriptor next(openat(here(), name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
     struct stat status {};
     if (!next || fstat(next.get(), &status) != 0) return false;
+    // A deployment may only rename a folder, or turn a link such as `current` to another release.
+    written_ = std::max(written_, time_written(here(), next.get()));
     if (S_ISLNK(status.st_mode)) return follow(next);
     held_.push_back(std::move(next));
     return held_.size() <= kMaxDepth &&
            has_right(reader_, S_ISDIR(status.st_mode) ? S_IXOTH : S_IROTH, status, path_of(here()));
   }
 
-  // A deployment may only turn a link such as `current` to another release.
   bool follow(const Descriptor& link) {
     std::array<char, PATH_MAX> target;
     const ssize_t size = readlinkat(link.get(), "", target.data(), target.size());
     if (size <= 0 || ++links_ > kMaxLinks) return false;
-    written_ = std::max(written_, time_written(link));
     add_steps(std::string_view(target.data(), static_cast<std::size_t>(size)));
     return true;
   }

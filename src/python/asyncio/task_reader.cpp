@@ -251,7 +251,7 @@ class Walk {
     if (detail_ == TaskReader::Detail::StacksAndHoldings) task.holdings = waits_.holdings_of(task.frames);
     const std::optional<Futures::Future> awaited = futures_.read(entry.awaited);
     if (entry.awaited == 0 || objects_.has_type(entry.awaited, "NoneType") || (awaited && !awaited->is_pending)) {
-      task.wait = {WaitKind::Other, "its turn on the loop"};
+      task.wait = {WaitKind::Other, "a turn on the loop"};
       return;
     }
     task.wait = waits_.wait_of(task.frames, {KernelWait::Kind::Other});

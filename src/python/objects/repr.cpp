@@ -6,6 +6,7 @@
 #include <bit>
 #include <cmath>
 
+#include "base/option_secrets.h"
 #include "base/text.h"
 
 namespace pystack::python {
@@ -53,11 +54,24 @@ class Writer {
   Writer(const Objects& objects, Secrets secrets) : objects_(objects), layout_(objects.layout()), secrets_(secrets) {}
 
   void named(std::string_view name, Address object) {
-    if (secrets_ == Secrets::Masked && names_secret(name) && !objects_.has_type(object, "NoneType")) {
+    if (secrets_ == Secrets::Masked && names_secret(name) && !is_trivial(object)) {
       text_ += kMask;
     } else {
       value(object);
     }
+  }
+
+  // The names by which those values are judged. A loop over headers or settings, or a record of one, has its name in
+  // one place and its value in another.
+  std::vector<std::string> judged_names(std::span<const Objects::Attribute> all) {
+    const bool is_at_secret = std::any_of(all.begin(), all.end(), [&](const Objects::Attribute& next) {
+      const bool is_key = next.name == "k" || next.name.ends_with("key") || next.name.ends_with("name");
+      return is_key && names_secret(name_in(next.value));
+    });
+    std::vector<std::string> names;
+    for (const auto& [name, value] : all)
+      names.push_back(is_at_secret && (name == "v" || name.ends_with("value")) ? "secret" : name);
+    return names;
   }
 
   std::string take() && {
@@ -71,6 +85,24 @@ class Writer {
   }
 
  private:
+  // None, a flag or a small count.
+  [[nodiscard]] bool is_trivial(Address object) const {
+    constexpr std::uint64_t kSmallestSecret = 1000;
+    return objects_.has_type(object, "NoneType") ||
+           (objects_.is_of(object, Objects::Integer) &&
+            objects_.natural(object).value_or(kSmallestSecret) < kSmallestSecret);
+  }
+
+  // "name=value, …", of `total` fields in all.
+  void fields(const std::vector<Objects::Attribute>& first, std::size_t total) {
+    const std::vector<std::string> names = judged_names(first);
+    auto name = names.begin();
+    list(Read<std::vector<Objects::Attribute>>(first), total, [&](const auto& field) {
+      text_ += field.name + '=';
+      named(*name++, field.value);
+    });
+  }
+
   void value(Address object) {
     const std::string type = objects_.name_of_type(objects_.type_of(object));
     if (type.empty()) {
@@ -196,14 +228,21 @@ class Writer {
   void sequence(Address object) {
     const bool is_list = objects_.is_of(object, Objects::List);
     const Read<std::vector<Address>> items = objects_.sequence(object, kMaxItemsShown);
-    // Headers come as pairs of a name and a value, and so do the options of a command.
+    // Headers come as pairs of a name and a value, and a command as a list of words.
     const bool is_pair = size_of(object) == 2;
     std::string name;
+    OptionSecrets options;
     text_ += is_list ? '[' : '(';
     list(items, size_of(object), [&](Address item) {
-      named(name, item);
-      name = name_in(item);
-      if (!is_pair && !name.starts_with('-')) name.clear();
+      const std::string word = name_in(item);
+      const std::size_t hidden = secrets_ == Secrets::Masked ? options.in_next(word).size() : 0;
+      if (hidden == 0) {
+        named(name, item);
+      } else {
+        text_ += hidden == word.size() ? std::string(kMask)
+                                       : quoted(word.substr(0, word.size() - hidden).append(kMask), false);
+      }
+      name = is_pair || word.starts_with('-') ? word : "";
     });
     if (!is_list && size_of(object) == 1 && !is_too_deep()) text_ += ',';
     text_ += is_list ? ']' : ')';
@@ -211,27 +250,31 @@ class Writer {
 
   // False if it is no named tuple.
   bool named_tuple(Address object, const std::string& type) {
-    const Address fields = objects_.is_of(object, Objects::Tuple) ? objects_.class_attribute(object, "_fields") : 0;
-    const std::vector<Address> names = objects_.sequence(fields, kMaxItemsShown).value_or(std::vector<Address>());
-    if (names.empty() || size_of(fields) != size_of(object)) return false;
-    std::size_t index = 0;
+    const Address listed = objects_.is_of(object, Objects::Tuple) ? objects_.class_attribute(object, "_fields") : 0;
+    const Read<std::vector<Address>> names = objects_.sequence(listed, kMaxItemsShown);
+    const Read<std::vector<Address>> values = objects_.sequence(object, kMaxItemsShown);
+    if (!names || !values || names->size() != values->size()) return false;
+    std::vector<Objects::Attribute> first;
+    for (const Address name : *names) first.push_back({name_in(name), (*values)[first.size()]});
     text_ += type + '(';
-    list(objects_.sequence(object, names.size()), size_of(object), [&](Address item) {
-      const std::string name = name_in(names[index++]);
-      text_ += name + '=';
-      named(name, item);
-    });
+    fields(first, size_of(object));
     text_ += ')';
     return true;
   }
 
   void dict(Address object) {
     const std::uint64_t size = get(objects_.memory(), object, layout_.dict.used).value_or(0);
+    const Read<std::vector<Objects::Item>> items = objects_.items(object, kMaxItemsShown);
+    std::vector<Objects::Attribute> by_name;
+    for (const auto& [key, item] : items.value_or(std::vector<Objects::Item>()))
+      by_name.push_back({name_in(key), item});
+    const std::vector<std::string> names = judged_names(by_name);
+    auto name = names.begin();
     text_ += '{';
-    list(objects_.items(object, kMaxItemsShown), size, [&](const Objects::Item& item) {
+    list(items, size, [&](const Objects::Item& item) {
       value(item.key);
       text_ += ": ";
-      named(name_in(item.key), item.value);
+      named(*name++, item.value);
     });
     text_ += '}';
   }
@@ -253,10 +296,7 @@ class Writer {
     const bool has_more = attributes.size() > kMaxItemsShown;
     if (has_more) attributes.pop_back();
     text_ += type + '(';
-    list(Read<std::vector<Objects::Attribute>>(attributes), attributes.size(), [&](const auto& attribute) {
-      text_ += attribute.name + '=';
-      named(attribute.name, attribute.value);
-    });
+    fields(attributes, attributes.size());
     text_ += has_more ? ", …)" : ")";
   }
 
@@ -287,15 +327,11 @@ class Writer {
 
 std::vector<std::string> reprs_of(const Objects& objects, std::span<const Objects::Attribute> variables,
                                   Secrets secrets) {
-  // A loop over headers or settings has each one's name in one variable, and its value in another.
-  const bool is_at_secret = std::any_of(variables.begin(), variables.end(), [&](const Objects::Attribute& next) {
-    const bool is_key = next.name == "k" || next.name.ends_with("key") || next.name.ends_with("name");
-    return is_key && names_secret(Writer(objects, secrets).name_in(next.value));
-  });
+  const std::vector<std::string> names = Writer(objects, secrets).judged_names(variables);
   std::vector<std::string> texts;
-  for (const auto& [name, value] : variables) {
+  for (const Objects::Attribute& variable : variables) {
     Writer writer(objects, secrets);
-    writer.named(is_at_secret && (name == "v" || name.ends_with("value")) ? "secret" : name, value);
+    writer.named(names[texts.size()], variable.value);
     texts.push_back(std::move(writer).take());
   }
   return texts;

@@ -1,0 +1,58 @@
+#include "base/option_secrets.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "base/secrets.h"
+#include "base/source_path.h"
+
+namespace pystack {
+
+// A letter that stands for a secret only with programs whose name begins so.
+struct OptionSecrets::ShortOption {
+  std::string_view program, option;
+  bool is_attached;  // With a blank after it, it asks on the terminal.
+};
+
+namespace {
+
+constexpr std::array<OptionSecrets::ShortOption, 9> kShortOptions{{{"mysql", "-p", true},
+                                                                   {"mariadb", "-p", true},
+                                                                   {"mongo", "-p", false},
+                                                                   {"sshpass", "-p", false},
+                                                                   {"login", "-p", false},
+                                                                   {"twine", "-p", false},
+                                                                   {"redis-cli", "-a", false},
+                                                                   {"ldap", "-w", false},
+                                                                   {"curl", "-u", false}}};
+
+constexpr auto kNone = std::string_view::npos;
+
+}  // namespace
+
+bool OptionSecrets::takes_secret(std::string_view option) const {
+  if (short_option_ != nullptr && option == short_option_->option) return !short_option_->is_attached;
+  if (option == "--user") return short_option_ != nullptr && short_option_->option == "-u";
+  return !option.empty() && !option.starts_with("--no-") && option.find('=') == kNone && names_secret(option);
+}
+
+std::string_view OptionSecrets::in_next(std::string_view word) {
+  const std::string option = std::exchange(last_option_, word.starts_with('-') ? word : "");
+  const bool is_option = word.starts_with("--") || (word.starts_with('-') && word.size() == 2);
+  if (!is_option && takes_secret(option)) return word;
+  if (short_option_ != nullptr && word.starts_with(short_option_->option)) return word.substr(2);
+  const std::string_view program = base_name(word);
+  for (const ShortOption& next : kShortOptions) {
+    if (program.starts_with(next.program) && (program.find_first_of("._") == kNone || program.ends_with(".exe")))
+      short_option_ = &next;
+  }
+  // `--password=X`, or `PASSWORD=X` as after `env`. A script or a connection string goes on after a blank.
+  const std::string_view name = word.substr(0, word.find('='));
+  const bool goes_on =
+      word.find(' ') != kNone && !word.starts_with('-') && (option == "-c" || word.find('=', word.find(' ')) != kNone);
+  const bool is_setting = name.size() < word.size() && std::all_of(name.begin(), name.end(), is_in_setting_name);
+  return is_setting && !goes_on && names_secret(name) ? word.substr(name.size() + 1) : std::string_view();
+}
+
+}  // namespace pystack
