@@ -41,9 +41,7 @@ std::string with_argument(std::string_view line) {
 Result<void> run_shell_line(const std::string& line, const std::string& argument,
                             const std::vector<std::string>& variables, Duration limit) {
   const Handle nothing = open_null_device();
-  Spawn spawn;
-  spawn.program = path_from(GetSystemDirectoryW) + L"\\cmd.exe";
-  spawn.command_line = fmt::format("cmd.exe /d /s /c \"{}\"", with_argument(line));
+  Spawn spawn = cmd_exe(with_argument(line));
   spawn.streams = {nothing.get(), GetStdHandle(STD_ERROR_HANDLE), GetStdHandle(STD_ERROR_HANDLE)};
   spawn.variables = variables;
   spawn.variables.push_back("PYSTACK_ARGUMENT=" + argument);

@@ -1,22 +1,11 @@
 #include "platform/windows/spawn.h"
 
+#include <fmt/format.h>
+
 #include <map>
 
 namespace pystack::platform {
 namespace {
-
-// Backslashes stand for themselves, except before a quote.
-std::string quoted(const std::string& argument) {
-  if (!argument.empty() && argument.find_first_of(" \t\n\v\"") == std::string::npos) return argument;
-  std::string text = "\"";
-  std::size_t backslashes = 0;
-  for (const char letter : argument) {
-    if (letter == '"') text.append(backslashes + 1, '\\');
-    backslashes = letter == '\\' ? backslashes + 1 : 0;
-    text += letter;
-  }
-  return text.append(backslashes, '\\') + '"';
-}
 
 // Names know no case, and the block is sorted by them.
 std::wstring environment_with(const std::vector<std::string>& variables) {
@@ -68,7 +57,7 @@ tl::expected<Spawned, DWORD> Spawn::start() const {
       (handles.empty() || UpdateProcThreadAttribute(startup.lpAttributeList, 0, PROC_THREAD_ATTRIBUTE_HANDLE_LIST,
                                                     static_cast<void*>(handles.data()), handles.size() * sizeof(HANDLE),
                                                     nullptr, nullptr)) &&
-      CreateProcessW(program.empty() ? nullptr : program.c_str(), line.data(), nullptr, nullptr, !handles.empty(),
+      CreateProcessW(program.c_str(), line.data(), nullptr, nullptr, !handles.empty(),
                      flags | EXTENDED_STARTUPINFO_PRESENT | CREATE_UNICODE_ENVIRONMENT,
                      variables.empty() ? nullptr : environment.data(), nullptr, &startup.StartupInfo, &made);
   const DWORD error = GetLastError();
@@ -77,10 +66,11 @@ tl::expected<Spawned, DWORD> Spawn::start() const {
   return Spawned{Handle(made.hProcess), Handle(made.hThread), made.dwProcessId};
 }
 
-std::string join_arguments(const std::vector<std::string>& arguments) {
-  std::string line;
-  for (const std::string& argument : arguments) line += (line.empty() ? "" : " ") + quoted(argument);
-  return line;
+Spawn cmd_exe(std::string_view line, std::string_view switches) {
+  Spawn spawn;
+  spawn.program = path_from(GetSystemDirectoryW) + L"\\cmd.exe";
+  spawn.command_line = fmt::format("cmd.exe {} /d /s /c \"{}\"", switches, line);
+  return spawn;
 }
 
 }  // namespace pystack::platform

@@ -18,7 +18,7 @@ struct Spawned {
 
 // A process to start. It inherits no handle but those named here.
 struct Spawn {
-  std::wstring program;  // If empty, the first word of the command line is searched for.
+  std::wstring program;  // Its path: nothing is searched for.
   std::string command_line;
   std::optional<std::array<HANDLE, 3>> streams;  // Its stdin, stdout and stderr. Each may be null.
   std::vector<HANDLE> inherited;                 // These must be inheritable.
@@ -29,7 +29,7 @@ struct Spawn {
   [[nodiscard]] tl::expected<Spawned, DWORD> start() const;
 };
 
-// The line that the C runtime splits into these arguments.
-std::string join_arguments(const std::vector<std::string>& arguments);
+// Has the system's cmd.exe run this line, with these further switches.
+Spawn cmd_exe(std::string_view line, std::string_view switches = "");
 
 }  // namespace pystack::platform

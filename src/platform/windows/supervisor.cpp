@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "platform/platform.h"
-#include "platform/windows/spawn.h"
+#include "platform/windows/command.h"
 
 namespace pystack::platform {
 namespace {
@@ -50,16 +50,13 @@ class WindowsSupervisor final : public Supervisor {
   }
 
   Result<Pid> launch(const std::vector<std::string>& command) override {
-    Spawn spawn;
-    spawn.command_line = join_arguments(command);
+    TRY_SET(Spawn spawn, spawn_for(command));
     spawn.streams = {GetStdHandle(STD_INPUT_HANDLE), GetStdHandle(STD_OUTPUT_HANDLE), GetStdHandle(STD_ERROR_HANDLE)};
     tl::expected<Spawned, DWORD> started = spawn.start();
     if (!started) {
-      const bool is_missing = started.error() == ERROR_FILE_NOT_FOUND || started.error() == ERROR_PATH_NOT_FOUND;
-      return fail(
-          is_missing ? ErrorKind::CommandNotFound : ErrorKind::CommandNotRunnable,
-          fmt::format("cannot run {}: {}. {}", printable(command[0]), reason_for(started.error()),
-                      is_missing ? "Check its name, and PATH." : "Give a program, such as `-- python app.py`."));
+      return fail(ErrorKind::CommandNotRunnable,
+                  fmt::format("cannot run {}: {}. Give a program, such as `-- python app.py`.",
+                              printable(narrow(spawn.program)), reason_for(started.error())));
     }
     command_ = std::move(started->process);
     return started->pid;

@@ -12,6 +12,10 @@ namespace pystack::platform {
 // handle is closed. Before, it is the keeper.
 class Suspension {
  public:
+  // What the thread's handle needs. The kernel asks for the right to set information of one who makes a state-change
+  // object. Nothing is set.
+  static constexpr DWORD kRights = THREAD_SUSPEND_RESUME | THREAD_SET_INFORMATION;
+
   // Does what takes long. False if no thread can be suspended.
   static bool prepare();
 

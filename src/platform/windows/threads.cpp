@@ -10,10 +10,6 @@ namespace {
 
 constexpr std::size_t kMaxThreads = 1 << 16;
 
-// The right to set information is what the kernel asks of one who makes a state-change object. Nothing is set.
-constexpr DWORD kRights =
-    THREAD_QUERY_INFORMATION | THREAD_GET_CONTEXT | THREAD_SUSPEND_RESUME | THREAD_SET_INFORMATION | SYNCHRONIZE;
-
 // Whether the scheduler has it on a CPU or in line for one. Nothing if the system does not say, as Wine does not.
 std::optional<bool> is_scheduled(HANDLE thread) {
   constexpr ULONG kSystemThreadInformation = 40;
@@ -46,7 +42,7 @@ std::vector<Pid> Threads::list() {
 HANDLE Threads::find(Pid tid) {
   auto known = open_.find(tid);
   if (known == open_.end()) {
-    Handle thread(OpenThread(kRights, FALSE, static_cast<DWORD>(tid)));
+    Handle thread(OpenThread(THREAD_QUERY_INFORMATION | SYNCHRONIZE, FALSE, static_cast<DWORD>(tid)));
     if (!thread || GetProcessIdOfThread(thread.get()) != process_.pid()) return nullptr;
     if (open_.size() >= next_sweep_) {
       std::erase_if(open_, [](const auto& entry) { return is_signalled(entry.second); });
@@ -57,10 +53,14 @@ HANDLE Threads::find(Pid tid) {
   return is_signalled(known->second) ? nullptr : known->second.get();
 }
 
+Handle Threads::open(Pid tid, DWORD rights) {
+  return Handle(find(tid) != nullptr ? OpenThread(rights, FALSE, static_cast<DWORD>(tid)) : nullptr);
+}
+
 // Every system call is made by a stub, where it is followed by a return.
-bool Threads::is_in_system_call(HANDLE thread) const {
+bool Threads::is_in_system_call(Pid tid) {
   constexpr std::array<std::uint8_t, 3> kCallAndReturn{0x0F, 0x05, 0xC3};
-  const std::optional<cpu::Registers> registers = registers_of(thread);
+  const std::optional<cpu::Registers> registers = registers_of(open(tid, THREAD_GET_CONTEXT).get());
   if (!registers) return true;
   std::array<std::uint8_t, 3> code{};
   ReadRequest request{registers->pc() - 2, std::as_writable_bytes(std::span(code))};
@@ -71,7 +71,7 @@ bool Threads::is_running(Pid tid) {
   HANDLE thread = find(tid);
   if (thread == nullptr) return false;
   const std::optional<bool> scheduled = is_scheduled(thread);
-  return scheduled ? *scheduled : !is_in_system_call(thread);
+  return scheduled ? *scheduled : !is_in_system_call(tid);
 }
 
 std::string Threads::name_of(Pid tid) {

@@ -15,8 +15,12 @@ class Threads {
   // Oldest first.
   std::vector<Pid> list();
 
-  // Null if it has ended, or is not this process's: the ids come from the target's memory.
+  // With the right to ask about it, and no more. Null if it has ended, or is not this process's: the ids come from the
+  // target's memory.
   HANDLE find(Pid tid);
+
+  // Another handle, with these rights. Null if `find` gives null, or they are refused.
+  Handle open(Pid tid, DWORD rights);
 
   // As `Target::is_running`.
   bool is_running(Pid tid);
@@ -24,7 +28,7 @@ class Threads {
   std::string name_of(Pid tid);
 
  private:
-  [[nodiscard]] bool is_in_system_call(HANDLE thread) const;
+  bool is_in_system_call(Pid tid);
 
   const Process& process_;
   std::map<Pid, Handle> open_;

@@ -94,7 +94,8 @@ class WindowsTarget final : public Target {
   void while_paused(const ChooseThreads& choose, const PausedAction& action) override {
     const bool may_suspend = Suspension::prepare();
     struct Held {
-      Held(DWORD pid, DWORD id, HANDLE found) : tid(id), thread(duplicate(found)), suspension(pid, id, thread.get()) {}
+      Held(DWORD pid, DWORD id, Handle opened)
+          : tid(id), thread(std::move(opened)), suspension(pid, id, thread.get()) {}
 
       Pid tid;
       Handle thread;
@@ -103,8 +104,9 @@ class WindowsTarget final : public Target {
     std::list<Held> held;
     for (const Pid tid : choose()) {
       // The library may be reading its own process.
-      HANDLE thread = may_suspend && pid() != GetCurrentProcessId() ? threads_.find(tid) : nullptr;
-      if (thread != nullptr) held.emplace_back(static_cast<DWORD>(pid()), static_cast<DWORD>(tid), thread);
+      if (!may_suspend || pid() == GetCurrentProcessId()) break;
+      Handle thread = threads_.open(tid, Suspension::kRights | THREAD_GET_CONTEXT);
+      if (thread) held.emplace_back(static_cast<DWORD>(pid()), static_cast<DWORD>(tid), std::move(thread));
     }
     std::vector<Pid> stopped;
     view_.paused.clear();

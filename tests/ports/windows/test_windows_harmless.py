@@ -69,3 +69,18 @@ def test_no_pause_begins_once_the_keeper_is_killed(lab):
     # With a keeper, the thread is suspended for most of the time.
     wait_until(lambda: not any(scene.is_suspended() for _ in range(500)))
     assert scene.sampler.poll() is None
+
+
+def test_cpu_mode_needs_no_right_to_suspend(lab):
+    target = lab.start("""
+        import ctypes
+        from ctypes import byref, c_void_p
+        # Everyone is denied THREAD_SUSPEND_RESUME and THREAD_SET_INFORMATION, and allowed the rest.
+        rules, descriptor, security = "D:(D;;0x22;;;WD)(A;;0x1fffff;;;WD)", c_void_p(), ctypes.windll.advapi32
+        assert security.ConvertStringSecurityDescriptorToSecurityDescriptorW(rules, 1, byref(descriptor), None)
+        assert security.SetKernelObjectSecurity(c_void_p(-2), 4, descriptor)
+        assert not ctypes.windll.kernel32.OpenThread(2, False, threading.get_native_id())
+        def job(): ready(), sum(range(10**15))
+        job()
+    """)
+    assert lab.record("--pid", target.id, "--mode", "cpu", "-d", 1, "-r", 20).holding("job")
