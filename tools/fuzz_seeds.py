@@ -211,7 +211,7 @@ def jit_records() -> list[bytes]:
 def pprof() -> list[bytes]:
     packed = (SAVED / "version-1.pb.gz").read_bytes()
     page = b'<!doctype html><script id="profile" type="application/octet-stream">%s</script>' % base64.b64encode(packed)
-    foreign = gzip.decompress(packed).replace(b"#", b"%")  # Without our comments.
+    foreign = gzip.decompress(packed).replace(b"#pystack", b"#another")
     return [packed, gzip.decompress(packed), page, foreign]
 
 

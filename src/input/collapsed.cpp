@@ -10,6 +10,7 @@
 #include "input/austin.h"
 #include "input/builder.h"
 #include "input/collapsed_stacks.h"
+#include "input/collapsed_titles.h"
 #include "input/number.h"
 #include "input/readers.h"
 #include "input/refusal.h"
@@ -20,16 +21,11 @@
 namespace pystack::input {
 namespace {
 
-using Role = CollapsedFrame::Role;
 using Text = std::string_view;
 
 constexpr std::size_t kNowhere = Text::npos;
 constexpr std::size_t kLongestLine = std::size_t{1} << 27;
 constexpr std::size_t kRecent = 1 << 17;
-
-// A file with more lines of prose than this, or with longer ones, is something else than a profile with a title.
-constexpr std::size_t kMostHeadings = 16;
-constexpr std::size_t kLongestHeading = 500;
 
 constexpr const char* kOneCount =
     "Give each line one count, without spaces. If difffolded wrote it, give `diff` the two files that it compared.";
@@ -47,27 +43,6 @@ std::optional<Count> count_in(Text word) {
   return Count{static_cast<std::uint64_t>(std::min(*number, 1e18))};
 }
 
-std::string lacks_count(Text line) {
-  return fmt::format(
-      "{} does not end in a space and a count. A collapsed line is `frame;frame 12`: mend or remove this one.",
-      quoted_end(line));
-}
-
-bool is_bare(const CollapsedFrame& frame) {
-  return frame.role == Role::Function && frame.function.kind != FrameKind::Marker && !frame.has_location();
-}
-
-// Whether it could be a sentence or the names of columns, and has nothing that only a stack has.
-bool may_be_prose(Text text) {
-  if (text.size() > kLongestHeading || contains(text, ";")) return false;
-  const CollapsedFrame frame = parse_frame(text);
-  const Function& function = frame.function;
-  // As in `Profile of the shop (v1.2)`.
-  const bool has_aside =
-      function.file.empty() && contains(function.name, " ") && function.name.find_first_of("(:<") == kNowhere;
-  return is_bare(frame) || (function.kind == FrameKind::Native && has_aside);
-}
-
 class Reader {
  public:
   explicit Reader(Warnings& warnings) : warnings_(warnings) {}
@@ -79,30 +54,27 @@ class Reader {
     if (line.empty()) return;
     if (line.starts_with('#')) return read_comment(trimmed(line.substr(1)));
     const Text stack = without_last_word(line);
-    const auto count = count_in(austin_ ? austin_->time_in(last_word(line)) : last_word(line));
-    if (!count || (stack.empty() && !is_blank(whole.front()))) return read_heading(line);
-    if (may_be_title(stack) && titles_.size() < kMostHeadings) {
-      titles_.push_back({std::string(stack), std::string(line), *count, line_number_, stack_lines_});
-    } else {
-      read_stack(stack, *count);
-    }
+    const auto count = count_of(line);
+    const CollapsedTitles::Line placed{line, line_number_, stack_lines_};
+    if (!count || (stack.empty() && !is_blank(whole.front()))) return titles_.take_header(placed);
+    if (!titles_.hold_back(placed, stack)) read_stack(stack, *count);
   }
 
   // The line at which a refusal arose.
   [[nodiscard]] std::uint64_t line_number() const { return line_number_; }
 
   Profile finish() {
-    settle_titles();
-    if (stack_lines_ == 0 && !headings_.empty()) refuse(headings_[0].number, lacks_count(headings_[0].text));
+    const auto is_known_frame = [&](Text text) { return known_.count(text) > 0; };
+    for (const CollapsedTitles::Line& line : titles_.settle(stack_lines_, is_known_frame, warnings_)) {
+      line_number_ = line.number;
+      read_stack(without_last_word(line.text), count_of(line.text).value_or(Count()));
+    }
     if (two_number_lines_ > 0 && two_number_lines_ == stack_lines_) {
-      refuse(1, fmt::format("every line ends in two numbers. {}", kOneCount));
+      throw LineRefusal(1, fmt::format("every line ends in two numbers. {}", kOneCount));
     }
     if (numbered_name_) {
       warnings_.push_back(fmt::format("line {}: {} is read as a name that ends in a number. {}", numbered_name_->number,
                                       quoted_end(numbered_name_->text), kOneCount));
-    }
-    for (const Line& heading : headings_) {
-      if (is_digit(heading.text.back())) warn_of_title(heading.number, heading.text);
     }
     Profile& profile = builder_.profile;
     if (!fractions_.empty()) {
@@ -129,18 +101,8 @@ class Reader {
     std::uint64_t number = 0;
   };
 
-  // A line such as `Profile of run 2026` or `Total 40`, which may as well be a stack of one frame.
-  struct Title {
-    std::string name;
-    std::string line;
-    Count count;
-    std::uint64_t number = 0;
-    std::uint64_t stacks_before = 0;
-  };
-
-  [[noreturn]] void refuse(std::uint64_t line_number, const std::string& why) {
-    line_number_ = line_number;
-    throw Refusal(why);
+  [[nodiscard]] std::optional<Count> count_of(Text line) const {
+    return count_in(austin_ ? austin_->time_in(last_word(line)) : last_word(line));
   }
 
   void read_comment(Text comment) {
@@ -148,47 +110,6 @@ class Reader {
     if (colon == kNowhere) return;
     if (comment.starts_with("austin:") && !austin_) austin_.emplace();
     if (austin_) austin_->take_comment(comment.substr(0, colon), trimmed(comment.substr(colon + 1)));
-  }
-
-  // A line without a count may stand above the stacks, and again where files were joined.
-  void read_heading(Text line) {
-    if (std::any_of(headings_.begin(), headings_.end(), [&](const Line& known) { return known.text == line; })) return;
-    if (stack_lines_ > 0 || !may_be_prose(line) || !may_be_prose(without_last_word(line))) {
-      throw Refusal(lacks_count(line));
-    }
-    if (headings_.size() == kMostHeadings) refuse(headings_[0].number, lacks_count(headings_[0].text));
-    headings_.push_back({std::string(line), line_number_});
-  }
-
-  static bool may_be_title(Text stack) {
-    return !stack.empty() && may_be_prose(stack) && (is_capital(stack[0]) || last_word(stack) != stack);
-  }
-
-  // Such a line is a stack unless no other stack of the file has a name like it.
-  void settle_titles() {
-    const std::uint64_t stacks = stack_lines_;
-    const auto is_title = [&](const Title& title) {
-      if (stacks == 0 || known_.contains(title.name)) return false;
-      const bool is_at_an_end = title.stacks_before == 0 || title.stacks_before == stacks;
-      return !has_bare_names_ || (is_at_an_end && last_word(title.name) != title.name && !has_names_with_blanks_);
-    };
-    std::erase_if(titles_, [&](const Title& title) {
-      if (is_title(title)) warn_of_title(title.number, title.line);
-      return is_title(title);
-    });
-    for (const Title& title : titles_) {
-      for (const Line& heading : headings_) {
-        if (heading.number > title.number) refuse(heading.number, lacks_count(heading.text));
-      }
-      line_number_ = title.number;
-      read_stack(title.name, title.count);
-    }
-  }
-
-  void warn_of_title(std::uint64_t number, Text line) {
-    warnings_.push_back(
-        fmt::format("line {}: {} is taken for a title, and left out. If it is a stack, put `;` before its count.",
-                    number, quoted_end(line)));
   }
 
   // A second number is a second count, as difffolded writes, or the end of a name, as in `step 2`.
@@ -209,10 +130,7 @@ class Reader {
     Builder::check(known_.size() + 1, Builder::kMostItems, "frames");
     const Text kept = texts_.emplace_back(builder_.keep(text));
     CollapsedFrame parsed = parse_frame(kept);
-    if (is_bare(parsed)) {
-      has_bare_names_ = true;
-      has_names_with_blanks_ = has_names_with_blanks_ || last_word(kept) != kept;
-    }
+    titles_.note_frame(kept, parsed);
     return {kept, known_[kept] = labels_.add(std::move(parsed))};
   }
 
@@ -286,10 +204,7 @@ class Reader {
   std::uint64_t stack_lines_ = 0;
   std::uint64_t two_number_lines_ = 0;
   std::optional<Line> numbered_name_;  // The first.
-  std::vector<Line> headings_;
-  std::vector<Title> titles_;
-  bool has_bare_names_ = false;
-  bool has_names_with_blanks_ = false;
+  CollapsedTitles titles_;
 
   std::deque<std::string> texts_;
   tsl::robin_map<Text, Entry> known_;
@@ -328,6 +243,8 @@ Profile read_collapsed(std::string head, ByteSource& rest, Warnings& warnings) {
       if (pending.empty()) return reader.finish();
       pending += line_end;
     }
+  } catch (const LineRefusal& refusal) {
+    throw Refusal(fmt::format("line {}: {}", refusal.line, refusal.what()));
   } catch (const Refusal& refusal) {
     throw Refusal(fmt::format("line {}: {}", reader.line_number() + (is_between_lines ? 1 : 0), refusal.what()));
   }

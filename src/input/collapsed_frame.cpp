@@ -23,37 +23,39 @@ std::optional<Pid> id_after(Text prefix, Text text) {
 
 CollapsedFrame label(FrameKind kind, Text name) { return {Function{kind, std::string(name), {}, kNoLine}}; }
 
+CollapsedFrame owner(Text text, Role role, Pid id, Text name = {}) {
+  return {label(FrameKind::Group, text).function, kNoLine, role, id, name};
+}
+
+// tachyon: `tid:4242`. Austin: `P4242;T4243`, or in later releases `T0:4243`, with the interpreter's number.
+std::optional<CollapsedFrame> parse_short_owner(Text text) {
+  if (const auto pid = id_after("P", text)) return owner(text, Role::AustinProcess, *pid);
+  const std::size_t colon = text.find(':');
+  const bool is_austins = colon == kNowhere ? text.starts_with('T') : id_after("T", text.substr(0, colon)).has_value();
+  if (!is_austins && !text.starts_with("tid:")) return std::nullopt;
+  const Text id = text.substr(colon == kNowhere ? 1 : colon + 1);
+  if (id.empty() || id.find_first_not_of("0123456789abcdef") != kNowhere) return std::nullopt;
+  return owner(text, is_austins ? Role::AustinThread : Role::TachyonThread, id_in(id).value_or(0),
+               id_in(id) ? Text() : id);
+}
+
 std::optional<CollapsedFrame> parse_owner(Text text) {
-  const auto owner = [&](Role role, Pid id, Text name) {
-    return CollapsedFrame{label(FrameKind::Group, text).function, kNoLine, role, id, name};
-  };
   // Ours. py-spy puts the command line after the process.
-  if (const auto pid = id_after("process ", text.substr(0, text.find(":\"")))) return owner(Role::Process, *pid, {});
-  if (const auto tid = id_after("thread ", text)) return owner(Role::Thread, *tid, {});
+  if (const auto pid = id_after("process ", text.substr(0, text.find(":\"")))) return owner(text, Role::Process, *pid);
+  if (const auto tid = id_after("thread ", text)) return owner(text, Role::Thread, *tid);
   if (const std::size_t open = text.rfind(" (thread "); open != kNowhere && text.ends_with(')')) {
     const auto tid = id_after(" (thread ", text.substr(open, text.size() - 1 - open));
-    if (tid) return owner(Role::Thread, *tid, text.substr(0, open));
+    if (tid) return owner(text, Role::Thread, *tid, text.substr(0, open));
   }
   // py-spy: `thread (4242): name`. Where it does not know the id, it gives an address.
   if (const std::size_t close = text.find(')'); text.starts_with("thread (") && close != kNowhere) {
     const Text id = text.substr(8, close - 8);
     const Text name = text.substr(std::min(close + 3, text.size()));
     if (id_in(id) || id.starts_with("0x")) {
-      return owner(Role::Thread, id_in(id).value_or(0), name.empty() && !id_in(id) ? id : name);
+      return owner(text, Role::Thread, id_in(id).value_or(0), name.empty() && !id_in(id) ? id : name);
     }
   }
-  // tachyon: `tid:4242`. Austin: `P4242;T4243`, or in later releases `T0:4243`, with the interpreter's number.
-  if (const auto pid = id_after("P", text)) return owner(Role::AustinProcess, *pid, {});
-  const std::size_t colon = text.find(':');
-  const bool is_austins = colon == kNowhere ? text.starts_with('T') : id_after("T", text.substr(0, colon)).has_value();
-  if (is_austins || text.starts_with("tid:")) {
-    const Text id = text.substr(colon == kNowhere ? 1 : colon + 1);
-    if (!id.empty() && id.find_first_not_of("0123456789abcdef") == kNowhere) {
-      return owner(is_austins ? Role::AustinThread : Role::TachyonThread, id_in(id).value_or(0),
-                   id_in(id) ? Text() : id);
-    }
-  }
-  return std::nullopt;
+  return parse_short_owner(text);
 }
 
 bool is_native_source(Text file) {

@@ -30,6 +30,10 @@ void PprofValues::classify() {
       column.kind = Kind::Samples;
     }
   }
+  find_partners();
+}
+
+void PprofValues::find_partners() {
   for (std::size_t samples = 0; samples < columns_.size(); ++samples) {
     for (std::size_t time = 0; time < columns_.size(); ++time) {
       Column& a = columns_[samples];

@@ -52,6 +52,7 @@ class PprofValues {
   };
 
   void classify();
+  void find_partners();
   [[nodiscard]] std::size_t preferred() const;
   Choice choose_time(std::size_t index, Recording& recording) const;
 

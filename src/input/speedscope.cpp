@@ -96,9 +96,9 @@ class Reader {
       entries_.push_back(
           labels_.add(frame.file.empty() ? parse_frame(name) : frame_in_file(name, frame.file, frame.line)));
     }
-    std::vector<Quantity> quantities;
+    std::vector<Quantity> quantities(file_.profiles.size());
     for (std::size_t index = 0; index < file_.profiles.size(); ++index) {
-      quantities.push_back(quantity_of(file_.profiles[index], index));
+      quantities[index] = quantity_of(file_.profiles[index], index);
     }
     if (quantities.empty()) return std::move(builder_.profile);
     const auto first = std::min_element(quantities.begin(), quantities.end());

@@ -65,8 +65,9 @@ int WeightSums::decimals_needed(int most) const {
     return std::abs(sum * factor - std::round(sum * factor)) > sum * factor * kMostRounding;
   };
   for (const auto& [key, sum] : sums_) {
-    for (; decimals < most && total_ * factor * 10 <= kLargestScaledTotal && is_too_coarse(sum); factor *= 10) {
+    while (decimals < most && total_ * factor * 10 <= kLargestScaledTotal && is_too_coarse(sum)) {
       ++decimals;
+      factor *= 10;
     }
   }
   return decimals;

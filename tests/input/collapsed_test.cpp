@@ -163,12 +163,14 @@ TEST_CASE("titles, headers and totals are no stacks") {
       CHECK(collapsed(profile_in(head + clean)) == collapsed(profile_in(clean)));
     }
     CHECK(profile_in(clean + "Total samples: 7\n").sample_count() == 7);
-    CHECK(profile_in("stack count\n" + clean + "stack count\n" + clean).sample_count() == 14);
+    CHECK(profile_in(fmt::format("stack count\n{0}stack count\n{0}", clean)).sample_count() == 14);
     CHECK(warnings_of("stack count\n" + clean).empty());
     CHECK_THAT(warnings_of("\nProfile of run 2026\n" + clean),
                contains("file: line 2: `Profile of run 2026` is taken for a title"));
   }
   CHECK(profile_in("Run 1\n" + located + "Run 2\n" + located + "Total 14\n").sample_count() == 14);
+  CHECK(profile_in("Profile of run 2026\nmain;operator new 3\n").sample_count() == 3);
+  CHECK(profile_in("Run 2026\nstack count\nmain;f 3\n").sample_count() == 3);
   CHECK_THAT(refusal_of("Dear reader,\nthis is a letter.\n"), contains("line 1: `Dear reader,` does not end in"));
   CHECK_THAT(refusal_of("main (a.py:1) many\n" + located), contains("line 1: "));
   CHECK_THAT(refusal_of("Main 1\nOther 2\ncut\n"), contains("line 3: "));

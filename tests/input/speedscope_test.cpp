@@ -106,6 +106,12 @@ TEST_CASE("profiles that measure different things are not added up") {
   CHECK(renamed.recording.mode == Mode::Unstated);
 }
 
+std::string stack_text(const std::vector<unsigned>& frames) {
+  std::string stack;
+  for (const unsigned frame : frames) stack += frame == 0 ? ";a" : ";b (x.py:2)";
+  return stack.substr(1);
+}
+
 TEST_CASE("each stack of an evented profile weighs the time for which it was the innermost") {
   std::mt19937 random(1);
   for (int round = 0; round < 200; ++round) {
@@ -120,9 +126,7 @@ TEST_CASE("each stack of an evented profile weighs the time for which it was the
       if (!opens) open.pop_back();
       const auto length = static_cast<unsigned>(random() % 4);
       now += length;
-      std::string stack;
-      for (const unsigned frame : open) stack += frame == 0 ? ";a" : ";b (x.py:2)";
-      if (!open.empty() && length > 0) times[stack.substr(1)] += length;
+      if (!open.empty() && length > 0) times[stack_text(open)] += length;
     }
     std::set<std::string> expected;
     for (const auto& [stack, time] : times) expected.insert(fmt::format("{} {}", stack, time));
