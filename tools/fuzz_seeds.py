@@ -229,7 +229,10 @@ def speedscope() -> list[bytes]:
     evented = {"type": "evented", "name": "CPU time profile for 1:0:2", "unit": "seconds", "events": events}
     sampled = {"type": "sampled", "name": "thread 1 of process 2", "unit": "milliseconds"}
     ours = {"exporter": "pystack-sample", "pystack-sample": {"seconds": "1", "mode": "cpu", "rate": "500"}}
-    files = [{"profiles": [evented]}, {**ours, "profiles": [{**sampled, "samples": [[0, 1], []], "weights": [4, 1]}]}]
+    files: list[dict[str, object]] = [
+        {"profiles": [evented]},
+        {**ours, "profiles": [{**sampled, "samples": [[0, 1], []], "weights": [4, 1]}]},
+    ]
     made_up = [json.dumps({"shared": {"frames": frames}, **file}).encode() for file in files]
     return [*made_up, (SAVED / "py-spy.speedscope.json").read_bytes()]
 

@@ -64,7 +64,7 @@ class Reader {
   [[nodiscard]] std::uint64_t line_number() const { return line_number_; }
 
   Profile finish() {
-    const auto is_known_frame = [&](Text text) { return known_.count(text) > 0; };
+    const auto is_known_frame = [&](Text text) { return known_.contains(text); };
     for (const CollapsedTitles::Line& line : titles_.settle(stack_lines_, is_known_frame, warnings_)) {
       line_number_ = line.number;
       read_stack(without_last_word(line.text), count_of(line.text).value_or(Count()));
