@@ -45,7 +45,11 @@ std::string_view after_standard_library(std::string_view file) {
   if (const std::size_t found = file.rfind("\\Lib\\"); found != kNowhere) return file.substr(found + 5);
   // Up to 3.10 it is spelled as many a project's own folder is.
   const std::string_view rest = after_version(file, "\\Python3");
-  return rest.starts_with("lib\\") ? rest.substr(4) : std::string_view();
+  if (rest.starts_with("lib\\")) return rest.substr(4);
+  const std::size_t found = file.rfind("\\lib\\");
+  const std::string_view inside = found == kNowhere ? std::string_view() : file.substr(found + 5);
+  const std::string_view name = inside.substr(0, inside.find_first_of("\\."));
+  return is_standard_module(name) || is_standard_package(name) ? inside : std::string_view();
 }
 
 // The first folder of a short path. Empty for any other path.

@@ -40,4 +40,10 @@ TEST_CASE("both separators end a component") {
   CHECK(base_name(R"(C:\a/b\c.py)") == "c.py");
 }
 
+TEST_CASE("on Windows, a folder called lib is the standard library's only for that library's names") {
+  CHECK(is_in_standard_library(R"(C:\conda\envs\shop\lib\threading.py)"));
+  CHECK(is_in_standard_library(R"(C:\conda\envs\shop\lib\asyncio\tasks.py)"));
+  CHECK_FALSE(is_in_standard_library(R"(C:\shop\lib\orders.py)"));
+}
+
 }  // namespace pystack
