@@ -21,5 +21,5 @@ pystack_cold_files(input collapsed_titles file_kind html pprof_values read_profi
   speedscope_json weights)
 pystack_cold_files(output diff_report dump_json dump_text pyroscope summary task_tree_text)
 pystack_cold_files(python find_runtime objects/repr)
-pystack_cold_files(snapshot dump dumped_native dumped_wait family source_lines)
+pystack_cold_files(snapshot dump dumped_native dumped_wait family second_look source_lines)
 pystack_cold_files(top screen table)

@@ -31,9 +31,8 @@ class Top {
 
   int run() {
     int status = show();
-    // What the command printed during the view is shown only now, and exists nowhere else.
-    if (terminal_) session_.supervisor().run_interruptibly([&] { terminal_.reset(); });
     session_.end(status, [&] {
+      terminal_.reset();
       if (!printing_.valid()) return;
       printing_.get();
       if (printed_ || reader_has_left_) return;

@@ -137,9 +137,11 @@ bool all_of(std::span<const Member> group, Test test) {
 }
 
 // For a group whose waits differ only in their holders.
-std::string with_various_holders(std::span<const Member> group) {
+std::string with_various_holders(std::span<const Member> group, bool are_worded_alike) {
   const bool is_one = all_of(group, [](Member next) { return holders_of(next).actors.size() == 1; });
-  const std::string names = (is_one ? "one of " : "some of ") + name_or_count(holders_of(group));
+  const std::string names = are_worded_alike && !is_one
+                                ? name_or_count(holders_of(group.first(1)))
+                                : (is_one ? "one of " : "some of ") + name_or_count(holders_of(group));
   return fmt::format("wait, each {}{}", with_holders(*wait_of(group[0]), names, is_one),
                      is_timed(group[0]) ? " (with a time-out)" : "");
 }
@@ -193,7 +195,7 @@ std::string predicate_of(std::span<const Member> group) {
   if (!differ_only_in_holders) return variants.size() == 1 ? variants[0].text : itemized(group, variants);
   // Equal words, such as "held by MainThread", may stand for another holder in each place.
   const bool is_shared = variants.size() == 1 && holders_of(group).size() == holders_of(group[0]).actors.size();
-  return is_shared ? variants[0].text : with_various_holders(group);
+  return is_shared ? variants[0].text : with_various_holders(group, variants.size() == 1);
 }
 
 const DumpedFrame* telling_frame(const Frames& frames) {

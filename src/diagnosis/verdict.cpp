@@ -162,13 +162,17 @@ std::vector<VerdictLine> verdict_on(std::span<const WaitGraph> processes) {
   for (auto next = findings.begin(); next != findings.end(); ++next) {
     const Finding& finding = next->finding;
     const bool is_last = next + 1 == findings.end();
-    const std::size_t needed = finding.lines.size() + (is_last ? 0 : 1) + (unread ? 1 : 0);
-    if (lines.size() + needed > kMaxVerdictLines ||
-        (finding.kind == Kind::Activity && ++activities > kMaxActivities && !is_last)) {
+    // The last lines are for what is cut, and for what was not read.
+    const std::size_t room = kMaxVerdictLines - lines.size() - (is_last ? 0 : 1) - (unread ? 1 : 0);
+    if (room == 0 || (finding.kind == Kind::Activity && ++activities > kMaxActivities && !is_last)) {
       lines.push_back(line_on_cut({next, findings.end()}));
       break;
     }
     lines.push_back({headline(*next, processes.size() > 1), finding.kind < Kind::Contention});
+    if (finding.lines.size() > room) {
+      lines.back().text += " (more below)";
+      continue;
+    }
     for (const Statement& line : std::span(finding.lines).subspan(1)) lines.push_back({"  " + line.text()});
   }
   if (lines.empty()) lines.push_back({"No thread runs Python"});

@@ -12,6 +12,8 @@
 #include "snapshot/dumped_native.h"
 #include "snapshot/dumped_stacks.h"
 #include "snapshot/dumped_wait.h"
+#include "snapshot/inspector.h"
+#include "snapshot/second_look.h"
 
 namespace pystack {
 namespace {
@@ -50,7 +52,7 @@ class Dumper {
     add_threads();
     if (request_.tasks && !has_few_tasks_) read_tasks();
     if (request_.tasks) add_tasks();
-    TRY(look_again_at_running_threads());
+    TRY(std::move(second_look_).take(process_, request_, dump_));
     if (request_.native) TRY(add_native_frames(process_, request_, dump_));
     return std::move(*this).finish();
   }
@@ -64,17 +66,13 @@ class Dumper {
     std::optional<std::uint64_t> sleep_stamp = {};
     bool has_moved = false;  // Between the two samples.
     bool is_inspected = false;
-    bool has_woken = false;  // After the second sample, so that the kernel may have told of a later wait.
+    bool needs_second_look = false;
+    bool is_restless = false;  // It ran at some time while the samples were taken.
+    bool has_woken = false;    // After the second sample, so that the kernel may have told of a later wait.
     std::shared_ptr<const Frames> frames = {};
     std::optional<python::Wait> wait = {};
     python::Holdings holdings = {};
     std::uint32_t index = 0;  // In the dump.
-  };
-
-  // A thread that ran while its frames were inspected.
-  struct Running {
-    std::uint64_t id;
-    std::vector<python::LiveFrame> frames;
   };
 
   [[nodiscard]] const std::vector<std::unique_ptr<Interpreter>>& interpreters() const {
@@ -173,6 +171,7 @@ class Dumper {
           interpreter.is_gil_held_against(thread) && interpreter.gil_switches() == seen.gil_switches;
       const bool was_about_to_run =
           seen.kernel.kind == KernelWait::Kind::None || (waits_for_gil(seen.kernel, interpreter) && !is_gil_kept);
+      seen.is_restless = has_moved || was_about_to_run || interpreter.runs_python(thread);
       if (is_stopped || interpreter.runs_python(thread)) {
         if (has_moved || was_about_to_run) seen.kernel = {KernelWait::Kind::None};
         if (is_stopped && thread.chain().size() <= kMaxFramesInPause) inspect(interpreter, thread, seen);
@@ -182,16 +181,6 @@ class Dumper {
       }
     });
   }
-
-  // What reads the frames of one interpreter.
-  struct Inspector {
-    explicit Inspector(Interpreter& interpreter) : variables(interpreter.objects(), interpreter.codes()) {}
-
-    python::Variables variables;
-    python::Witnesses unused;
-    python::AwaitChains chains{variables, unused};
-    python::Waits waits{variables, chains};
-  };
 
   Inspector& inspector_of(Interpreter& interpreter) {
     return inspectors_.try_emplace(&interpreter, interpreter).first->second;
@@ -212,8 +201,14 @@ class Dumper {
     if (!request_.waits || thread.quality() == Quality::Lost) return;
     Inspector& inspector = inspector_of(interpreter);
     const std::vector<python::LiveFrame> frames = python::live_frames(thread.chain().frames());
+    // A loop may bring a frame back to the same instruction, so a restless thread must sleep throughout this check.
+    const Pid tid = thread.tid().value_or(0);
+    const bool must_sleep = seen.is_restless && !waits_for_gil(seen.kernel, interpreter);
+    const std::optional<std::uint64_t> stamp = must_sleep ? target_.sleep_stamp(tid) : std::nullopt;
+    if (must_sleep) interpreter.objects().memory().forget();
     const auto moved = std::find_if_not(frames.begin(), frames.end(),
                                         [&](const auto& frame) { return inspector.variables.is_unmoved(frame); });
+    seen.has_woken = must_sleep && (!stamp || ask_kernel(thread) != seen.kernel || target_.sleep_stamp(tid) != stamp);
     if (moved == frames.end()) return;
     seen.has_woken = true;
     seen.holdings = inspector.waits.holdings_of({frames.begin(), moved});
@@ -227,60 +222,17 @@ class Dumper {
       if (seen.kernel.kind != KernelWait::Kind::None) return void(rest.emplace_back(&interpreter, &thread));
       interpreter.objects().memory().forget();
       inspect(interpreter, thread, seen, Check::Later);
-      if (!request_.locals && seen.holdings.objects.empty()) return;
-      running_[thread.address()] = {thread.state().id, python::live_frames(thread.chain().frames())};
+      seen.needs_second_look = request_.locals || !seen.holdings.objects.empty();
     });
     for (const auto& [interpreter, thread] : rest) inspect(*interpreter, *thread, seen_[thread->address()]);
     if (!rest.empty()) rest[0].first->objects().memory().forget();
     for (const auto& [interpreter, thread] : rest) check_inspection(*interpreter, *thread, seen_[thread->address()]);
   }
 
-  // The frames of a running thread seldom stay at one instruction. What they hold counts if a second look shows it too.
-  void confirm(const Running& before, DumpedThread& dumped, Interpreter& interpreter, const Thread& thread) {
-    std::vector<python::LiveFrame> now = python::live_frames(thread.chain().frames());
-    const auto is_same_call = [](const auto& a, const auto& b) { return a.address == b.address && a.code == b.code; };
-    if (thread.state().id != before.id || thread.quality() == Quality::Lost) now.clear();
-    now.erase(std::mismatch(now.begin(), now.end(), before.frames.begin(), before.frames.end(), is_same_call).first,
-              now.end());
-    Inspector& inspector = inspector_of(interpreter);
-    interpreter.objects().memory().forget();
-    if (request_.locals)
-      dumped.frames = std::make_shared<Frames>(stacks_.confirmed(*dumped.frames, now, inspector.variables));
-    const std::vector<Address> held = inspector.waits.holdings_of(now).objects;
-    std::erase_if(dumped.holds, [&](Address object) {
-      return object != interpreter.gil() && !std::binary_search(held.begin(), held.end(), object);
-    });
-  }
-
-  Read<void> look_again_at_running_threads() {
-    if (running_.empty()) return {};
-    inspectors_.clear();  // The sample may drop an interpreter.
-    TRY(process_.sample());
-    process_.for_each_thread([&](Interpreter& interpreter, const Thread& thread) {
-      const auto before = running_.find(thread.address());
-      if (before == running_.end()) return;
-      confirm(before->second, dump_.threads[seen_[thread.address()].index], interpreter, thread);
-      running_.erase(before);
-    });
-    for (const auto& [address, ended] : running_) {
-      DumpedThread& dumped = dump_.threads[seen_[address].index];
-      Frames frames = *dumped.frames;
-      for (DumpedFrame& frame : frames) frame.locals.reset();
-      dumped.frames = std::make_shared<Frames>(std::move(frames));
-      dumped.holds.clear();
-    }
-    // A running task has the frames of its thread.
-    for (DumpedTask& task : dump_.tasks) {
-      if (!task.running || !task.thread) continue;
-      const std::vector<Address>& held = dump_.threads[*task.thread].holds;
-      std::erase_if(task.holds, [&](Address object) { return std::count(held.begin(), held.end(), object) == 0; });
-    }
-    return {};
-  }
-
   std::optional<DumpedWait> wait_of(const Interpreter& interpreter, const Thread& thread, const Seen& seen) {
     if (!request_.waits || seen.kernel.kind == KernelWait::Kind::None) return std::nullopt;
-    DumpedWait brief{WaitKind::Other, "only for a moment"};
+    // It counts as polling, so that an event loop which wakes often is not taken for a blocked one.
+    DumpedWait brief{.kind = WaitKind::Other, .what = "only for a moment", .is_polling = true};
     if (seen.has_woken) return brief;
     if (waits_for_gil(seen.kernel, interpreter)) {
       if (interpreter.holds_gil(thread)) return brief;
@@ -306,6 +258,7 @@ class Dumper {
       const auto name = names.find(thread.state().ident);
       Seen& seen = seen_[thread.address()];
       seen.index = static_cast<std::uint32_t>(dump_.threads.size());
+      if (seen.needs_second_look) second_look_.add(thread, seen.index);
       if (interpreter.holds_gil(thread)) seen.holdings.objects.push_back(interpreter.gil());
       dump_.threads.push_back({{seen.frames, error_of(thread.quality()), seen.kernel.kind == KernelWait::Kind::None,
                                 wait_of(interpreter, thread, seen), std::move(seen.holdings.objects)},
@@ -385,8 +338,8 @@ class Dumper {
   Target& target_;
   const DumpRequest& request_;
   DumpedStacks stacks_;
-  IntegerMap<Seen> seen_;        // By the address of the thread's state.
-  IntegerMap<Running> running_;  // Likewise.
+  IntegerMap<Seen> seen_;  // By the address of the thread's state.
+  SecondLook second_look_;
   bool has_few_tasks_ = false;
   std::vector<std::pair<Interpreter*, python::TaskList>> task_lists_;
   std::map<const Interpreter*, Inspector> inspectors_;

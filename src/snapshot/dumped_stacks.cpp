@@ -1,7 +1,5 @@
 #include "snapshot/dumped_stacks.h"
 
-#include <algorithm>
-
 #include "base/text.h"
 
 namespace pystack {
@@ -28,33 +26,6 @@ std::string DumpedStacks::copy_of(const std::string& name) {
   return name.substr(0, name.size() - rest.size()) + (rest.empty() ? "" : "…");
 }
 
-std::vector<DumpedFrame::Local> DumpedStacks::locals_of(const python::LiveFrame& frame,
-                                                        const python::Variables& variables) const {
-  std::vector<DumpedFrame::Local> locals;
-  const std::vector<python::Objects::Attribute> bound = variables.all(frame);
-  for (std::string& text : python::reprs_of(variables.objects(), bound, request_.secrets)) {
-    locals.push_back({bound[locals.size()].name, std::move(text)});
-  }
-  return locals;
-}
-
-// What a variable has let go of may have become any other object, and would not read the same twice.
-Frames DumpedStacks::confirmed(Frames frames, std::span<const python::LiveFrame> later,
-                               const python::Variables& variables) const {
-  auto next = later.begin();
-  for (DumpedFrame& frame : frames) {
-    if (frame.kind != FrameKind::Python) continue;
-    if (next == later.end()) frame.locals.reset();
-    if (!frame.locals) continue;
-    std::map<std::string, std::string> now;
-    for (auto& [name, value] : locals_of(*next++, variables)) now[name] = std::move(value);
-    for (auto& [name, value] : *frame.locals) {
-      if (now[name] != value) value = "<changing>";
-    }
-  }
-  return frames;
-}
-
 Frames DumpedStacks::convert(std::span<const python::LiveFrame> frames, const python::Variables& variables,
                              Check check) {
   Frames dumped;
@@ -64,8 +35,12 @@ Frames DumpedStacks::convert(std::span<const python::LiveFrame> frames, const py
     dumped.push_back(
         {FrameKind::Python, copy_of(code.function.name), copy_of(code.function.file), code.position_of(frame.unit)});
     dumped.back().first_line = code.function.first_line;
-    if (request_.locals && ++frames_with_locals_ <= kMaxFramesWithLocals)
-      dumped.back().locals = locals_of(frame, variables);
+    if (!request_.locals || ++frames_with_locals_ > kMaxFramesWithLocals) continue;
+    std::vector<DumpedFrame::Local>& locals = dumped.back().locals.emplace();
+    const std::vector<python::Objects::Attribute> bound = variables.all(frame);
+    for (std::string& text : python::reprs_of(variables.objects(), bound, request_.secrets)) {
+      locals.push_back({bound[locals.size()].name, std::move(text)});
+    }
   }
   if (!request_.locals || left_out_locals() || check == Check::Later) return dumped;
   // What a frame has let go of meanwhile may have become any other object.

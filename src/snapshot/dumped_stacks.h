@@ -22,23 +22,17 @@ class DumpedStacks {
 
   explicit DumpedStacks(const DumpRequest& request) : request_(request) {}
 
-  // A frame that has moved on since the sample gets no locals, unless they are to be confirmed by a second look.
+  // A frame that has moved on since the sample gets no locals, unless they are to be confirmed by a `SecondLook`.
   enum class Check : std::uint8_t { Now, Later };
   std::shared_ptr<const Frames> of(const python::Thread& thread, const python::Variables& variables,
                                    Check check = Check::Now);
   std::shared_ptr<const Frames> of(std::span<const python::LiveFrame> frames, const python::Variables& variables,
                                    Check check = Check::Now);
 
-  // `frames`, with only those values that `later` shows too. It holds the outer frames that have not ended meanwhile.
-  [[nodiscard]] Frames confirmed(Frames frames, std::span<const python::LiveFrame> later,
-                                 const python::Variables& variables) const;
-
   [[nodiscard]] bool left_out_locals() const { return frames_with_locals_ > kMaxFramesWithLocals; }
 
  private:
   Frames convert(std::span<const python::LiveFrame> frames, const python::Variables& variables, Check check);
-  [[nodiscard]] std::vector<DumpedFrame::Local> locals_of(const python::LiveFrame& frame,
-                                                          const python::Variables& variables) const;
 
   std::string copy_of(const std::string& name);
 

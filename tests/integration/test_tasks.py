@@ -255,7 +255,7 @@ def test_many_tasks_are_all_listed_and_the_text_folds_them(lab):
     assert len(lab.dump(target.pid)["tasks"]) == 100_002
     text = lab.run("dump", "--pid", target.pid)[0]
     assert text.count("\n") < 80
-    assert "30,000 tasks like this (Task-2, Task-3, Task-4 and 29,997 more), wait for 2 tasks" in text
+    assert "30,000 tasks like this (Task-2, Task-3, Task-4 and 29,997 more), wait, each for 2 tasks" in text
     assert "[9,999 more like this, each awaited by the one before]" in text
     assert "60,000 tasks wait for an event" in text
 

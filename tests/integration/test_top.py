@@ -213,7 +213,7 @@ def test_a_command_s_output_waits_for_the_end_of_the_view(lab, window):
 
 
 def test_a_slow_terminal_gets_all_of_a_command_s_output_after_a_signal(lab):
-    script = lab.script("print('line\\n' * 100_000, flush=True); Path('printed').touch(); block()")
+    script = lab.script("print('~~~~\\n' * 100_000, flush=True); Path('printed').touch(); block()")
     ours, theirs = os.openpty()
     streams = dict.fromkeys(["stdin", "stdout", "stderr"], theirs)
     under = ["setsid", "--ctty"]
@@ -228,7 +228,7 @@ def test_a_slow_terminal_gets_all_of_a_command_s_output_after_a_signal(lab):
         while block := screen.read(4096):
             shown += block
             time.sleep(0.02)
-    assert shown.count(b"line\r\n") == 100_000
+    assert shown.count(b"~") == 400_000
 
 
 def abort_from_within(pid):

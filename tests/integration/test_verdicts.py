@@ -160,6 +160,17 @@ def test_a_wait_is_never_put_at_a_line_that_computes(lab):
     assert all(thread["frames"][-1]["line"] == 6 for thread in asleep)
 
 
+def test_an_event_loop_that_wakes_often_is_not_blocked(lab):
+    target = lab.start("""
+        import asyncio
+        async def main():
+            ready()
+            while True: await asyncio.sleep(0.0005)
+        asyncio.run(main())
+    """)
+    assert not any("blocked" in lab.verdict("--pid", target.pid) for _ in range(100))
+
+
 def test_a_stopped_process(lab):
     target = lab.start("ready(); work()")
     assert "stopped_by" not in lab.dump(target.pid)

@@ -61,6 +61,7 @@ void HeldOutput::pass_on() {
     const ssize_t written = size > 0 ? write(STDOUT_FILENO, block.data(), static_cast<std::size_t>(size)) : 0;
     if (written <= 0) return;
     passed_ += written;
+    ++blocks_passed_on;
   }
   free_start_of(store_number, passed_);
 }

@@ -25,6 +25,9 @@ class HeldOutput {
   // Gives us our streams back and prints what was held. A signal handler may call it.
   void spill();
 
+  // Rises for as long as the terminal takes what is passed on.
+  static inline std::atomic<std::uint64_t> blocks_passed_on;
+
  private:
   void restore_streams();
   void pass_on();

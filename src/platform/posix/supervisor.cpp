@@ -12,6 +12,7 @@
 #include "platform/platform.h"
 #include "platform/posix/faults.h"
 #include "platform/posix/group_witness.h"
+#include "platform/posix/held_output.h"
 #include "platform/posix/shell_line.h"
 #include "platform/posix/spawn.h"
 #include "platform/posix/system.h"
@@ -120,8 +121,11 @@ class PosixSupervisor final : public Supervisor {
 
   void wait_for_readers(const std::function<void()>& job, int status) override {
     std::future<void> done = std::async(std::launch::async, job);
+    std::uint64_t blocks = 0;
     for (Instant patient_until = now() + kReaderGrace; done.wait_for(20ms) == std::future_status::timeout;) {
-      if (!was_signalled_) patient_until = now() + kReaderGrace;
+      // What a command printed under `top` exists nowhere else, so a terminal that is only slow gets all of it.
+      const bool is_read = std::exchange(blocks, HeldOutput::blocks_passed_on) != HeldOutput::blocks_passed_on;
+      if (!was_signalled_ || is_read) patient_until = now() + kReaderGrace;
       if (now() > patient_until) _exit(status);
       handle(next_signal(0s));
     }

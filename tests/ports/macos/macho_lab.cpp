@@ -18,7 +18,7 @@
 #include "image/macho/macho_image.h"
 #include "image/macho/tables.h"
 #include "native/threads.h"
-#include "platform/macos/logic/task_target.h"
+#include "platform/macos/logic/processes.h"
 #include "platform/platform.h"
 #include "ports/macos/loader.h"
 #include "python/layout/read_layout.h"
@@ -33,11 +33,12 @@ struct Mac {
   Mac(Pid pid, const LoadedMacho& image) : real(platform::process_tree()->open(pid).value()), kernel(*real) {
     kernel.list = image.list();
     kernel.threads[kThread].activity.is_running = true;
-    target = platform::macos::open_task(kernel, ModelKernel::kPid).value();
+    target = tree->open(ModelKernel::kPid).value();
   }
 
   std::unique_ptr<Target> real;
   ModelKernel kernel;
+  std::unique_ptr<ProcessTree> tree = platform::macos::process_tree_of(kernel, std::chrono::minutes(1));
   std::unique_ptr<Target> target;
 };
 
