@@ -161,16 +161,19 @@ class Dumper {
     return tasks.looks() - looks <= kMaxLooksInPause;
   }
 
+  // Whether it ran when the kernel was asked, or waited for a GIL that has changed hands since.
+  static bool could_run(const Interpreter& interpreter, const Thread& thread, const Seen& seen) {
+    const bool is_gil_kept = interpreter.is_gil_held_against(thread) && interpreter.gil_switches() == seen.gil_switches;
+    return seen.kernel.kind == KernelWait::Kind::None || (waits_for_gil(seen.kernel, interpreter) && !is_gil_kept);
+  }
+
   void read_what_will_move(std::span<const Pid> stopped) {
     std::size_t kernel_reads = 0;
     process_.for_each_thread([&](Interpreter& interpreter, const Thread& thread) {
       Seen& seen = seen_[thread.address()];
       const bool is_stopped = std::find(stopped.begin(), stopped.end(), thread.tid()) != stopped.end();
       const bool has_moved = seen.has_moved = seen.first_stack && seen.first_stack != thread.stack();
-      const bool is_gil_kept =
-          interpreter.is_gil_held_against(thread) && interpreter.gil_switches() == seen.gil_switches;
-      const bool was_about_to_run =
-          seen.kernel.kind == KernelWait::Kind::None || (waits_for_gil(seen.kernel, interpreter) && !is_gil_kept);
+      const bool was_about_to_run = could_run(interpreter, thread, seen);
       seen.is_restless = has_moved || was_about_to_run || interpreter.runs_python(thread);
       if (is_stopped || interpreter.runs_python(thread)) {
         if (has_moved || was_about_to_run) seen.kernel = {KernelWait::Kind::None};
