@@ -134,6 +134,12 @@ class Finder {
                        [](const DumpedFrame& frame) { return runs_loop_callback(frame.function, frame.file); });
   }
 
+  // Neither for the GIL, nor one that was over before the dump had been made.
+  static bool is_in_lasting_wait(const DumpedThread& thread) {
+    const std::optional<DumpedWait>& wait = thread.wait;
+    return wait && wait->kind != WaitKind::Gil && !(wait->kind == WaitKind::Other && wait->is_polling);
+  }
+
   void find_blocked_loops() {
     struct Loop {
       std::size_t tasks = 0;
@@ -151,7 +157,7 @@ class Finder {
     }
     for (const auto& [actor, loop] : loops) {
       const DumpedThread& thread = dump_.threads[actor];
-      const bool is_blocked = thread.wait && thread.wait->kind != WaitKind::Gil;
+      const bool is_blocked = is_in_lasting_wait(thread);
       if (!loop.running && !loop.is_left && !is_in_callback(*thread.frames) &&
           (!is_blocked || thread.wait->is_polling)) {
         told_[actor] = true;  // An idle loop says nothing that its tasks do not.
