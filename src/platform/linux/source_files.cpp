@@ -139,8 +139,7 @@ std::vector<SourceFiles::Start> starts_of(Pid pid) {
   const auto program_of = [](Pid next) { return link_target(proc_path(live_thread(next), "exe")); };
   std::vector<SourceFiles::Start> starts{{pid, start_time_of(pid)}};
   while (starts.size() < kMaxForks && is_forked(pid)) {
-    const auto parent =
-        static_cast<Pid>(to_number(status_value(read_proc_file(proc_path(pid, "status")).value_or(""), "PPid")));
+    const Pid parent = parent_of(pid).value_or(0);
     if (parent == 0 || program_of(parent) != program_of(pid)) break;
     pid = parent;
     starts.push_back({pid, start_time_of(pid)});
