@@ -33,7 +33,8 @@ include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 include(cmake/layers.cmake)
 
-foreach(folder base target image corefile profile input platform python native snapshot diagnosis sampler output top cli)
+foreach(folder base arch target image corefile platform libraries profile python native snapshot record dump sources web
+    formats top cli)
   add_subdirectory(src/${folder})
 endforeach()
 if(PYSTACK_STATIC)

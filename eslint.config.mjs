@@ -10,12 +10,12 @@ export default defineConfig([
     rules: { eqeqeq: "error", "no-shadow": "error", "no-var": "error", "prefer-const": "error" },
   },
   {
-    files: ["src/output/assets/*.js"],
+    files: ["src/web/*.js"],
     languageOptions: { sourceType: "script" },
     rules: { strict: ["error", "global"] },
   },
   {
-    files: ["src/output/assets/**/*.js"],
+    files: ["src/web/**/*.js"],
     languageOptions: { globals: globals.browser },
     rules: {
       "no-eval": "error",
@@ -34,5 +34,5 @@ export default defineConfig([
     files: ["tests/browser/*.mjs", "bench/*.mjs", "tools/**/*.mjs"],
     languageOptions: { globals: { ...globals.node, ...globals.browser } },
   },
-  { files: ["src/output/assets/**/*.css"], language: "css/css", extends: [css.configs.recommended] },
+  { files: ["src/web/**/*.css"], language: "css/css", extends: [css.configs.recommended] },
 ]);

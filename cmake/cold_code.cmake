@@ -5,7 +5,7 @@ if(MSVC)
 endif()
 set(for_size $<$<CONFIG:Release>:-Os>)
 
-foreach(target pystack-sample pystack_cli pystack_corefile)
+foreach(target pystack-sample pystack_cli pystack_corefile pystack_sources)
   target_compile_options(${target} PRIVATE ${for_size})
 endforeach()
 
@@ -16,15 +16,17 @@ function(pystack_cold_files layer)
   endforeach()
 endfunction()
 pystack_cold_files(base option_secrets secrets)
-pystack_cold_files(diagnosis findings phrases verdict)
-pystack_cold_files(input collapsed_titles file_kind html pprof_values read_profile recording_field speedscope
-  speedscope_json weights)
-pystack_cold_files(output diff_report dump_json dump_text html html_diff html_page pyroscope stack_text summary
-  task_tree_text)
+pystack_cold_files(dump capture/dump capture/dumped_native capture/dumped_wait capture/second_look capture/source_lines
+  diagnosis/findings diagnosis/phrases diagnosis/verdict render/dump_json render/dump_text render/stack_text
+  render/task_tree_text)
+pystack_cold_files(formats collapsed/titles diff/page diff/report html/page html/reader html/writer pprof/pyroscope
+  pprof/values read_profile reading/file_kind reading/recording_field reading/weights recording_fields
+  speedscope/document speedscope/reader text/summary)
 pystack_cold_files(platform linux/access_rights linux/debuginfod linux/denial linux/privileges linux/source_files
   linux/target_files linux/wait_subjects posix/command_lines posix/output_file posix/shell_line posix/spawn posix/sudo
   posix/terminal)
-pystack_cold_files(profile excerpts masking recording_fields)
-pystack_cold_files(python find_runtime objects/repr)
-pystack_cold_files(snapshot dump dumped_native dumped_wait family second_look source_lines)
+pystack_cold_files(profile excerpts transform/masking)
+pystack_cold_files(python objects/repr runtime/find_runtime)
+pystack_cold_files(record rotation_hook)
+pystack_cold_files(snapshot family)
 pystack_cold_files(top screen table)

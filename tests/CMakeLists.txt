@@ -11,7 +11,7 @@ target_link_libraries(unit_tests PRIVATE pystack_cli Catch2::Catch2 ${CMAKE_DL_L
 if(PYSTACK_FORMAT STREQUAL elf)
   add_library(fuzz_targets OBJECT fuzz/files.cpp fuzz/programs.cpp)
   target_include_directories(fuzz_targets PUBLIC .)
-  target_link_libraries(fuzz_targets PUBLIC pystack_corefile pystack_input pystack_output)
+  target_link_libraries(fuzz_targets PUBLIC pystack_corefile pystack_formats)
   target_compile_options(fuzz_targets PUBLIC -O0)
   target_link_libraries(unit_tests PRIVATE fuzz_targets)
   set_source_files_properties(fuzz/replay_test.cpp PROPERTIES
@@ -19,17 +19,17 @@ if(PYSTACK_FORMAT STREQUAL elf)
 endif()
 if(PYSTACK_FUZZER)
   add_executable(fuzz fixtures/fake_target.cpp fuzz/damaged_process.cpp fuzz/entry.cpp fuzz/memory.cpp)
-  target_link_libraries(fuzz PRIVATE fuzz_targets pystack_platform pystack_sampler -fsanitize=fuzzer)
+  target_link_libraries(fuzz PRIVATE fuzz_targets pystack_dump pystack_record -fsanitize=fuzzer)
   # Each read of a target goes through these, and their own coverage tells nothing.
   set_source_files_properties(fixtures/fake_target.cpp fuzz/damaged_process.cpp PROPERTIES
     COMPILE_OPTIONS "-O1;-fno-sanitize=fuzzer-no-link")
 endif()
 
 add_executable(svg_fixture browser/svg_fixture.cpp)
-target_link_libraries(svg_fixture PRIVATE pystack_output)
+target_link_libraries(svg_fixture PRIVATE pystack_formats)
 
 add_executable(html_fixture browser/html_fixture.cpp)
-target_link_libraries(html_fixture PRIVATE pystack_output)
+target_link_libraries(html_fixture PRIVATE pystack_formats)
 
 add_executable(print_positions integration/print_positions.cpp)
 target_link_libraries(print_positions PRIVATE pystack_platform pystack_python)
@@ -39,7 +39,7 @@ target_link_libraries(print_tasks PRIVATE pystack_sample::pystack_sample)
 
 add_executable(misread_tasks integration/misread_tasks.cpp fuzz/damaged_process.cpp)
 target_include_directories(misread_tasks PRIVATE .)
-target_link_libraries(misread_tasks PRIVATE pystack_platform pystack_snapshot)
+target_link_libraries(misread_tasks PRIVATE pystack_dump pystack_platform)
 
 add_executable(compare_unwinders integration/compare_unwinders.cpp)
 target_link_libraries(compare_unwinders PRIVATE pystack_platform pystack_native)

@@ -1,7 +1,7 @@
 # A shared library, so that a program that uses it needs none of our dependencies' headers.
 add_library(pystack_sample SHARED process.cpp)
 add_library(pystack_sample::pystack_sample ALIAS pystack_sample)
-target_link_libraries(pystack_sample PRIVATE pystack_platform pystack_snapshot)
+target_link_libraries(pystack_sample PRIVATE pystack_dump pystack_platform)
 target_compile_features(pystack_sample PUBLIC cxx_std_17)
 target_include_directories(pystack_sample PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)

@@ -1,6 +1,6 @@
+#include "dump/capture/dump.h"
 #include "platform/platform.h"
 #include "pystack_sample/pystack_sample.h"
-#include "snapshot/dump.h"
 
 namespace pystack_sample {
 namespace {

@@ -28,6 +28,4 @@ int report(const Error& error, bool with_command) {
   return with_command && status < kWeFailed ? kWeFailed : status;
 }
 
-void warn(const std::string& message) { std::cerr << "warning: " + message + '\n'; }
-
 }  // namespace pystack::cli

@@ -10,6 +10,4 @@ constexpr int kWeFailed = 125;
 // Prints the error on stderr, and gives the exit status for it.
 int report(const Error& error, bool with_command = false);
 
-void warn(const std::string& message);
-
 }  // namespace pystack::cli

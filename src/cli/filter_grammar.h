@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/grammar.h"
-#include "profile/filter.h"
+#include "profile/transform/filter.h"
 
 namespace pystack::cli {
 

@@ -7,17 +7,17 @@
 #include <cmath>
 #include <iostream>
 
-#include "cli/diff.h"
-#include "cli/dump.h"
+#include "cli/commands/diff.h"
+#include "cli/commands/dump.h"
+#include "cli/commands/record.h"
+#include "cli/commands/top.h"
 #include "cli/duration.h"
 #include "cli/exit_status.h"
 #include "cli/filter_grammar.h"
-#include "cli/generate.h"
+#include "cli/generate/generate.h"
 #include "cli/grammar.h"
-#include "cli/record.h"
 #include "cli/report_grammar.h"
-#include "cli/top.h"
-#include "output/formats.h"
+#include "formats/formats.h"
 #include "platform/platform.h"
 #include "platform/privileges.h"
 
@@ -160,15 +160,15 @@ std::function<std::optional<int>(const Arguments&)> add_session_options(CLI::App
 void add_long_run_options(CLI::App& command, RecordOptions& options) {
   add_time(command, "--delay", options.session.sampler.delay, "Wait this long before the first sample");
   CLI::Option* rotate = add_time(command, "--rotate", options.period, "Write a new file for each period this long");
-  CLI::Option* handover =
-      command
-          .add_option("--on-rotate", options.handover.command, "Run this shell command on each file, which is its $1")
-          ->type_name("COMMAND")
-          ->needs(rotate);
-  add_time(command, "--on-rotate-timeout", options.handover.time_limit, "Kill it after this long (default 30s)")
-      ->needs(handover);
+  CLI::Option* rotation_hook = command
+                                   .add_option("--on-rotate", options.rotation_hook.command,
+                                               "Run this shell command on each file, which is its $1")
+                                   ->type_name("COMMAND")
+                                   ->needs(rotate);
+  add_time(command, "--on-rotate-timeout", options.rotation_hook.time_limit, "Kill it after this long (default 30s)")
+      ->needs(rotation_hook);
   command
-      .add_option("--keep", options.handover.most_kept,
+      .add_option("--keep", options.rotation_hook.most_kept,
                   "Leave the files of only the last N periods. 0 removes each once --on-rotate has succeeded")
       ->type_name("N")
       ->check(must_be("a count", [](const std::string& text) { return text == "0" || is_positive_integer(text); }))
@@ -181,14 +181,14 @@ std::optional<std::string> fault_in(const RecordOptions& options) {
       sampler.rate * std::chrono::duration<double>(*sampler.stall_limit).count() < kSamplesInStall) {
     return fmt::format("a stall must last for {} samples to be seen: raise --rate or --stalls", kSamplesInStall);
   }
-  if (!gets_the_file(options.handover.command)) {
+  if (!gets_the_file(options.rotation_hook.command)) {
     return R"(the command of --on-rotate would not get the file: name it with "$1")";
   }
-  if (options.handover.most_kept == 0U && options.handover.command.empty()) {
+  if (options.rotation_hook.most_kept == 0U && options.rotation_hook.command.empty()) {
     return "--keep 0 would remove each file unread: add --on-rotate, or keep more";
   }
   for (const auto& [key, value] : options.session.labels) {
-    if (!options.handover.command.empty() && value.find_first_of(",{}") != std::string::npos) {
+    if (!options.rotation_hook.command.empty() && value.find_first_of(",{}") != std::string::npos) {
       return fmt::format("--on-rotate gets the labels as one list: take the commas and braces out of {}", key);
     }
   }

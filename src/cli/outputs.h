@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "output/formats.h"
+#include "formats/formats.h"
 #include "platform/platform.h"
 
 namespace pystack::cli {

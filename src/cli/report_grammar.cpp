@@ -1,8 +1,8 @@
 #include "cli/report_grammar.h"
 
+#include "cli/commands/report.h"
 #include "cli/filter_grammar.h"
-#include "cli/report.h"
-#include "output/formats.h"
+#include "formats/formats.h"
 
 namespace pystack::cli {
 

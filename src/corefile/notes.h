@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "arch/cpu.h"
 #include "base/address.h"
 #include "corefile/elf_parts.h"
-#include "target/cpu.h"
 #include "target/target.h"
 
 namespace pystack::corefile {

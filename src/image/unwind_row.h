@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "target/cpu.h"
+#include "arch/cpu.h"
 
 namespace pystack {
 

@@ -5,7 +5,7 @@
 namespace pystack::native {
 namespace {
 
-// For what no miss and no witness shows, such as a copy of a library under another name.
+// For what no miss and no fingerprint shows, such as a copy of a library under another name.
 constexpr Duration kRefreshPeriod = std::chrono::milliseconds(500);
 
 // A file's first page lies this near its code in the list of mappings, whoever linked it.
@@ -181,7 +181,7 @@ std::unique_ptr<CodeMap::Entry> CodeMap::make_entry(const Region& region, Addres
   entry->module = entry->owner = region.module;
 
   const Address first = std::max(region.start, address - cpu::kBytesBefore);
-  Witness code = Witness::take(memory_, first, std::min(region.end, address + cpu::kBytesAfter) - first);
+  Fingerprint code = Fingerprint::take(memory_, first, std::min(region.end, address + cpu::kBytesAfter) - first);
   cpu::Surroundings around{};
   std::copy(code.bytes.begin(), code.bytes.end(),
             std::as_writable_bytes(std::span(around)).last(cpu::kBytesAfter + (address - first)).begin());
@@ -220,58 +220,58 @@ const Site* CodeMap::find(Address address, bool is_return) {
 
 // A new library often gets the very addresses of one that was unloaded, and then no look-up misses.
 bool CodeMap::verify_modules(std::span<const NativeFrame> frames) {
-  hearing_.clear();
-  heard_modules_.clear();
+  check_.clear();
+  checked_modules_.clear();
   const Module* last = nullptr;
   for (const NativeFrame& frame : frames) {
     const Module* module = frame.site != nullptr ? frame.site->module : nullptr;
     if (module == nullptr || module == std::exchange(last, module) || module->first_mapping().is_program ||
-        std::find(heard_modules_.begin(), heard_modules_.end(), module) != heard_modules_.end()) {
+        std::find(checked_modules_.begin(), checked_modules_.end(), module) != checked_modules_.end()) {
       continue;
     }
-    heard_modules_.push_back(module);
-    hearing_.call(module->witness());
+    checked_modules_.push_back(module);
+    check_.add(module->fingerprint());
   }
-  if (hearing_.hear(memory_.target())) return true;
-  for (std::size_t index = 0; index < heard_modules_.size(); ++index) {
-    if (!hearing_.holds(index)) drop(*heard_modules_[index]);
+  if (check_.verify(memory_.target())) return true;
+  for (std::size_t index = 0; index < checked_modules_.size(); ++index) {
+    if (!check_.holds(index)) drop(*checked_modules_[index]);
   }
   refresh();
   return false;
 }
 
-// Each entry has called three witnesses: of its code, its name and its table.
+// Each entry has called three fingerprints: of its code, its name and its table.
 void CodeMap::drop_refuted_jit_code() {
-  for (std::size_t index = 0; index < heard_entries_.size(); ++index) {
-    const Entry& entry = *heard_entries_[index];
-    if (!hearing_.holds(3 * index)) drop(entry);
-    if (!hearing_.holds(3 * index + 1)) jit_->distrust(*entry.announcement.name);
-    if (!hearing_.holds(3 * index + 2)) jit_->distrust(*entry.announcement.table);
+  for (std::size_t index = 0; index < checked_entries_.size(); ++index) {
+    const Entry& entry = *checked_entries_[index];
+    if (!check_.holds(3 * index)) drop(entry);
+    if (!check_.holds(3 * index + 1)) jit_->distrust(*entry.announcement.name);
+    if (!check_.holds(3 * index + 2)) jit_->distrust(*entry.announcement.table);
   }
   refresh();  // A library may lie there now.
 }
 
 bool CodeMap::verify_jit_code(std::span<const NativeFrame> frames) {
   using Need = JitSources::Need;
-  static const Witness kNone;
-  hearing_.clear();
-  heard_entries_.clear();
+  static const Fingerprint kNone;
+  check_.clear();
+  checked_entries_.clear();
   Need need = Need::None;
   for (const NativeFrame& frame : frames) {
     if (frame.site == nullptr || frame.site->module != nullptr) continue;
-    Entry& entry = *heard_entries_.emplace_back(&entry_of(*frame.site));
+    Entry& entry = *checked_entries_.emplace_back(&entry_of(*frame.site));
     const auto& [name, table] = entry.announcement;
-    hearing_.call(entry.code);
-    hearing_.call(name ? name->witness : kNone);
-    hearing_.call(table ? table->witness : kNone);
+    check_.add(entry.code);
+    check_.add(name ? name->fingerprint : kNone);
+    check_.add(table ? table->fingerprint : kNone);
     if (!name || !entry.row) need = std::max(need, entry.jit_version == 0 ? Need::Urgent : Need::Known);
   }
-  if (heard_entries_.empty()) return true;
+  if (checked_entries_.empty()) return true;
 
-  bool is_sound = hearing_.hear(memory_.target());
+  bool is_sound = check_.verify(memory_.target());
   if (!is_sound) drop_refuted_jit_code();
   jit_->update(is_sound ? need : Need::Stale);
-  for (Entry* entry : heard_entries_) {
+  for (Entry* entry : checked_entries_) {
     if (std::exchange(entry->jit_version, jit_->version()) == jit_->version()) continue;
     if (jit_->find(entry->address) == entry->announcement) continue;
     drop(*entry);
@@ -295,9 +295,9 @@ void CodeMap::name_late(bool check_code) {
       ++next;
       continue;
     }
-    Hearing hearing;
-    hearing.call(next->second.code);
-    if (!check_code || hearing.hear(memory_.target())) catalog_.name_jit(next->second.location, function->name);
+    FingerprintCheck check;
+    check.add(next->second.code);
+    if (!check_code || check.verify(memory_.target())) catalog_.name_jit(next->second.location, function->name);
     next = unnamed_.erase(next);
   }
 }

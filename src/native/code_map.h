@@ -57,12 +57,12 @@ class CodeMap final : public Sites {
     // Of JIT code.
     Announcement announcement;
     std::uint64_t jit_version = 0;  // When that was last compared. 0 before the first time.
-    Witness code;
+    Fingerprint code;
   };
 
   struct Unnamed {
     LocationId location;
-    Witness code;
+    Fingerprint code;
   };
 
   static Entry& entry_of(const Site& site);
@@ -97,9 +97,9 @@ class CodeMap final : public Sites {
   IntegerMap<Unnamed> unnamed_;  // JIT code in samples, by its address. A file may yet name it.
   std::uint64_t named_version_ = 0;
 
-  Hearing hearing_;
-  std::vector<const Module*> heard_modules_;
-  std::vector<Entry*> heard_entries_;
+  FingerprintCheck check_;
+  std::vector<const Module*> checked_modules_;
+  std::vector<Entry*> checked_entries_;
 };
 
 }  // namespace pystack::native

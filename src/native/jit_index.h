@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "image/unwind_row.h"
-#include "native/witness.h"
+#include "native/fingerprint.h"
 
 namespace pystack::native {
 
@@ -16,7 +16,7 @@ struct JitFunction {
   Address end = 0;
   std::string name;                          // May be empty.
   std::shared_ptr<const UnwindTable> table;  // May be null.
-  Witness witness;                           // Of an announcement in memory, which may be freed and made anew.
+  Fingerprint fingerprint;                   // Of an announcement in memory, which may be freed and made anew.
 };
 
 using JitPointer = std::shared_ptr<const JitFunction>;

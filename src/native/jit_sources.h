@@ -44,7 +44,7 @@ class JitSources {
   // Reads the rest of the files that are open. It needs no process.
   virtual void read_files() = 0;
 
-  // For an announcement whose witness has failed.
+  // For an announcement whose fingerprint has failed.
   virtual void distrust(const JitFunction& function) = 0;
 
   // Changes whenever `find` may give another answer.

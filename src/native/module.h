@@ -8,7 +8,7 @@
 
 #include "image/unwind_row.h"
 #include "native/catalog.h"
-#include "native/witness.h"
+#include "native/fingerprint.h"
 #include "target/native_view.h"
 
 namespace pystack::native {
@@ -26,7 +26,7 @@ class Module {
   [[nodiscard]] const Mapping& first_mapping() const { return first_; }
 
   // Its headers, with its build id if it has one.
-  [[nodiscard]] const Witness& witness() const { return witness_; }
+  [[nodiscard]] const Fingerprint& fingerprint() const { return fingerprint_; }
 
   // Whether that mapping of its file lies where the loader has put its code. A program may map parts of it again.
   [[nodiscard]] virtual bool has_code_at(const Mapping& mapping) const = 0;
@@ -55,7 +55,7 @@ class Module {
   explicit Module(Mapping first) : first_(std::move(first)) {}
 
   Mapping first_;
-  Witness witness_;
+  Fingerprint fingerprint_;
 };
 
 }  // namespace pystack::native

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "python/find_runtime.h"
+#include "python/runtime/find_runtime.h"
 #include "target/hints.h"
 
 namespace pystack {

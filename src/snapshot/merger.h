@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "native/threads.h"
-#include "python/thread.h"
+#include "python/runtime/thread.h"
 #include "snapshot/native_names.h"
 
 namespace pystack {

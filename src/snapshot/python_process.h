@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "python/runtime.h"
+#include "python/runtime/runtime.h"
 #include "target/host.h"
 
 namespace pystack {

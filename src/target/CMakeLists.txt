@@ -1,1 +1,1 @@
-pystack_layer(target USES pystack_base)
+pystack_layer(target USES pystack_arch)

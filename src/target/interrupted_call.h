@@ -2,8 +2,8 @@
 
 #include <optional>
 
+#include "arch/cpu.h"
 #include "base/result.h"
-#include "target/cpu.h"
 #include "target/kernel_wait.h"
 
 namespace pystack {

@@ -4,7 +4,7 @@
 #include <limits>
 #include <span>
 
-#include "target/cpu.h"
+#include "arch/cpu.h"
 #include "target/target.h"
 
 namespace pystack {

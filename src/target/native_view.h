@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "arch/cpu.h"
 #include "base/result.h"
-#include "target/cpu.h"
 
 namespace pystack {
 

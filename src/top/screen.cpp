@@ -7,7 +7,7 @@
 
 #include "base/source_text.h"
 #include "base/text.h"
-#include "output/summary.h"
+#include "formats/text/summary.h"
 
 namespace pystack::top {
 namespace {

@@ -4,8 +4,8 @@
 #include <tuple>
 
 #include "base/source_path.h"
-#include "profile/copy_stacks.h"
 #include "profile/function_totals.h"
+#include "profile/transform/copy_stacks.h"
 
 namespace pystack::top {
 namespace {

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "output/html.h"
-#include "output/html_diff.h"
+#include "formats/diff/page.h"
+#include "formats/html/writer.h"
 
 namespace pystack {
 namespace {

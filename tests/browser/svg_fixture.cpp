@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "output/svg.h"
+#include "formats/svg/writer.h"
 
 namespace pystack {
 namespace {

@@ -2,17 +2,17 @@
 #include <sstream>
 
 #include "corefile/core_file.h"
+#include "formats/diff/report.h"
+#include "formats/formats.h"
+#include "formats/read_profile.h"
 #include "fuzz/loaded.h"
-#include "input/read_profile.h"
 #include "native/threads.h"
-#include "output/diff_report.h"
-#include "output/formats.h"
-#include "profile/comparison.h"
-#include "profile/merge.h"
-#include "profile/regroup.h"
-#include "python/find_runtime.h"
-#include "python/line_table.h"
-#include "python/variables.h"
+#include "profile/compare/comparison.h"
+#include "profile/transform/merge.h"
+#include "profile/transform/regroup.h"
+#include "python/code/line_table.h"
+#include "python/inspect/variables.h"
+#include "python/runtime/find_runtime.h"
 
 namespace pystack::fuzz {
 namespace {

@@ -2,14 +2,14 @@
 #include <cstdlib>
 #include <sstream>
 
+#include "dump/capture/dump.h"
+#include "dump/render/dump_json.h"
+#include "dump/render/dump_text.h"
 #include "fuzz/damaged_process.h"
 #include "fuzz/targets.h"
-#include "output/dump_json.h"
-#include "output/dump_text.h"
 #include "platform/platform.h"
 #include "python/layout/read_layout.h"
-#include "sampler/process_recorder.h"
-#include "snapshot/dump.h"
+#include "record/process_recorder.h"
 
 namespace pystack::fuzz {
 namespace {

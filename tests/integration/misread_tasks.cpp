@@ -8,7 +8,7 @@
 
 #include "fuzz/damaged_process.h"
 #include "platform/platform.h"
-#include "python/asyncio/task_reader.h"
+#include "python/tasks/task_reader.h"
 #include "snapshot/python_process.h"
 
 int main(int count, char** arguments) try {

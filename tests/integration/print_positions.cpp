@@ -5,8 +5,8 @@
 #include <iostream>
 
 #include "platform/platform.h"
-#include "python/code.h"
-#include "python/find_runtime.h"
+#include "python/code/code.h"
+#include "python/runtime/find_runtime.h"
 
 int main(int count, char** arguments) try {
   using namespace pystack;

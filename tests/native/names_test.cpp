@@ -195,9 +195,9 @@ TEST_CASE("GDB's list is followed, and an image that is made anew at its address
   CHECK_FALSE(announce(sample_image(0x1000, "_ZN3jit3oldEv")));
 
   announce(sample_image(0x1000, "_ZN3jit3newEv"));
-  Hearing hearing;
-  hearing.call(old->witness);
-  CHECK_FALSE(hearing.hear(target));
+  FingerprintCheck check;
+  check.add(old->fingerprint);
+  CHECK_FALSE(check.verify(target));
   registry.distrust(*old);
   CHECK(registry.read({&descriptor, 1}));
   CHECK(name_at(registry.functions(), 0x1000) == "jit::new");

@@ -1,11 +1,11 @@
-#include "profile/comparison.h"
+#include "profile/compare/comparison.h"
 
 #include <random>
 
-#include "base/student.h"
 #include "catch.h"
 #include "fixtures/profiles.h"
 #include "fixtures/reading.h"
+#include "profile/compare/student.h"
 
 namespace pystack {
 namespace {

@@ -1,10 +1,10 @@
-#include "profile/filter.h"
+#include "profile/transform/filter.h"
 
 #include "fixtures/profiles.h"
 #include "fixtures/random_profile.h"
 #include "fixtures/reading.h"
-#include "profile/merge.h"
-#include "profile/regroup.h"
+#include "profile/transform/merge.h"
+#include "profile/transform/regroup.h"
 
 namespace pystack::test {
 namespace {

@@ -1,7 +1,7 @@
 #include "catch.h"
 #include "fixtures/profiles.h"
 #include "profile/function_totals.h"
-#include "profile/regroup.h"
+#include "profile/transform/regroup.h"
 
 namespace pystack::test {
 

@@ -1,4 +1,4 @@
-#include "python/find_runtime.h"
+#include "python/runtime/find_runtime.h"
 
 #include "catch.h"
 #include "fixtures/fake_python.h"

@@ -1,4 +1,4 @@
-#include "python/line_table.h"
+#include "python/code/line_table.h"
 
 #include <random>
 

@@ -1,4 +1,4 @@
-#include "python/variables.h"
+#include "python/inspect/variables.h"
 
 #include <random>
 

@@ -48,8 +48,8 @@ class ElfJitSources final : public JitSources {
   Pid own_pid_;
   std::vector<std::shared_ptr<Module>> modules_;
   std::map<std::shared_ptr<Module>, Roots> roots_;
-  std::vector<Witness> descriptors_;
-  Hearing hearing_;
+  std::vector<Fingerprint> descriptors_;
+  FingerprintCheck check_;
 
   GdbRegistry gdb_;
   FrameRegistry frames_;
@@ -118,7 +118,7 @@ void ElfJitSources::read_registries() {
   roots_ = std::move(roots);
   descriptors_.clear();
   for (const Address root : descriptors)
-    descriptors_.push_back(Witness::take(memory_, root, GdbRegistry::kDescriptorSize));
+    descriptors_.push_back(Fingerprint::take(memory_, root, GdbRegistry::kDescriptorSize));
   if (gdb_.read(descriptors)) ++version_;
   if (frames_.read(frames)) ++version_;
 }
@@ -132,10 +132,10 @@ void ElfJitSources::read_files() {
 }
 
 void ElfJitSources::update(Need need) {
-  hearing_.clear();
-  for (const Witness& descriptor : descriptors_) hearing_.call(descriptor);
+  check_.clear();
+  for (const Fingerprint& descriptor : descriptors_) check_.add(descriptor);
   const Duration gap = need == Need::None ? kRoutinePeriod : need == Need::Known ? kSearchPeriod : 0ms;
-  if (need == Need::Stale || !hearing_.hear(memory_.target()) || throttle_.allows(gap)) {
+  if (need == Need::Stale || !check_.verify(memory_.target()) || throttle_.allows(gap)) {
     throttle_.run([&] {
       open_files();
       read_registries();

@@ -14,7 +14,7 @@ std::shared_ptr<Module> Module::load(PageCache& memory, const Mapping& first, Ca
   Result<elf::Segments> segments = elf::read_segments(memory, first.start);
   if (!segments) return nullptr;
   auto module = std::make_shared<ElfModule>(memory, first, std::move(*segments), catalog);
-  return module->witness().bytes.empty() ? nullptr : module;
+  return module->fingerprint().bytes.empty() ? nullptr : module;
 }
 
 // Linkers put the build id into the first page. Without one, the sizes and the symbols there tell files apart.
@@ -23,7 +23,7 @@ ElfModule::ElfModule(PageCache& memory, Mapping first, elf::Segments segments, C
   const auto segment = std::find_if(segments_.headers.begin(), segments_.headers.end(),
                                     [](const Elf64_Phdr& next) { return next.p_type == PT_LOAD; });
   const std::size_t constant_size = (segment->p_flags & PF_W) != 0 ? 0 : segment->p_filesz;
-  witness_ = Witness::take(memory, first_.start, std::clamp(constant_size, sizeof(Elf64_Ehdr), kPage));
+  fingerprint_ = Fingerprint::take(memory, first_.start, std::clamp(constant_size, sizeof(Elf64_Ehdr), kPage));
 }
 
 bool ElfModule::has_code_at(const Mapping& mapping) const {
@@ -48,9 +48,9 @@ File ElfModule::open_file() const {
   if (first_.file == 0) return nullptr;
   const Target& target = memory_.target();
   File file = target.open({first_.start, first_.end, first_.path, first_.is_program});
-  if (ElfBinary::begins_with(file.get(), witness_.bytes)) return file;
+  if (ElfBinary::begins_with(file.get(), fingerprint_.bytes)) return file;
   file = target.open_path(path());
-  return ElfBinary::begins_with(file.get(), witness_.bytes) ? std::move(file) : nullptr;
+  return ElfBinary::begins_with(file.get(), fingerprint_.bytes) ? std::move(file) : nullptr;
 }
 
 Address ElfModule::find_exported(std::string_view name) const {
@@ -74,20 +74,20 @@ std::vector<Address> ElfModule::find_symbols(std::span<const std::string_view> n
 
 ElfBinary& ElfModule::binary() {
   if (binary_ != nullptr) return *binary_;
-  const std::string_view start(reinterpret_cast<const char*>(witness_.bytes.data()), witness_.bytes.size());
+  const std::string_view start(reinterpret_cast<const char*>(fingerprint_.bytes.data()), fingerprint_.bytes.size());
   std::unique_ptr<Binary>& shared = catalog_.binary(fmt::format("{} {} {}", first_.file, first_.path, start));
   if (!shared) {
     const auto make = [&](File file) {
-      return std::make_unique<ElfBinary>(memory_.target(), path(), std::move(file), witness_.bytes,
+      return std::make_unique<ElfBinary>(memory_.target(), path(), std::move(file), fingerprint_.bytes,
                                          segments_.address_of(PT_GNU_EH_FRAME) == 0);
     };
     auto made = make(open_file());
     if (const Address dynamic = segments_.address_of(PT_DYNAMIC); dynamic != 0 && !made->has_symbols()) {
       elf::add_dynamic_functions(memory_, dynamic, segments_.bias, made->symbols());
       // If it was unloaded meanwhile, those may be the names of its successor.
-      Hearing hearing;
-      hearing.call(witness_);
-      if (!hearing.hear(memory_.target())) made = make(nullptr);
+      FingerprintCheck check;
+      check.add(fingerprint_);
+      if (!check.verify(memory_.target())) made = make(nullptr);
     }
     shared = std::move(made);
   }
@@ -107,7 +107,7 @@ std::optional<UnwindRow> ElfModule::row_at(Address address) {
 // On aarch64, a program that was linked against an old glibc, as conda's are, has no table for its `_start`.
 std::optional<UnwindRow> ElfModule::row_of_entry(Address address) const {
   constexpr Address kSize = 60;
-  const Address entry = pystack::load<Elf64_Ehdr>(witness_.bytes.data()).e_entry + segments_.bias;
+  const Address entry = pystack::load<Elf64_Ehdr>(fingerprint_.bytes.data()).e_entry + segments_.bias;
   if (address - entry >= kSize || !first_.is_program || cpu::kElfMachine != EM_AARCH64) return std::nullopt;
   UnwindRow row;
   row.function_start = entry;

@@ -12,7 +12,7 @@ namespace {
 
 using elf::read_struct;
 
-constexpr std::size_t kMaxWitnessSize = 1024;
+constexpr std::size_t kMaxFingerprintSize = 1024;
 
 // Of libgcc's unwind-dw2-fde.h.
 struct FrameObject {
@@ -48,7 +48,7 @@ struct CodeEntry {
 }  // namespace
 
 void JitRegistry::Item::add(JitFunction function) {
-  size += sizeof function + function.name.size() + function.witness.bytes.size();
+  size += sizeof function + function.name.size() + function.fingerprint.bytes.size();
   functions.push_back(std::make_shared<JitFunction>(std::move(function)));
 }
 
@@ -56,11 +56,11 @@ bool JitRegistry::read(std::span<const Address> roots) {
   std::vector<Place> places;
   for (const Address root : roots) list(root, places);
 
-  Hearing hearing;
-  for (const auto& [address, item] : items_) hearing.call(item.witness);
-  hearing.hear(memory_.target());
+  FingerprintCheck check;
+  for (const auto& [address, item] : items_) check.add(item.fingerprint);
+  check.verify(memory_.target());
   IntegerMap<bool> is_intact;
-  for (const auto& [address, item] : items_) is_intact.emplace(address, hearing.holds(is_intact.size()));
+  for (const auto& [address, item] : items_) is_intact.emplace(address, check.holds(is_intact.size()));
 
   IntegerMap<Item> items;
   bool loaded = false;
@@ -89,7 +89,7 @@ void JitRegistry::distrust(const JitFunction& function) {
     const std::vector<JitPointer>& functions = item->second.functions;
     if (std::any_of(functions.begin(), functions.end(),
                     [&](const JitPointer& next) { return next.get() == &function; })) {
-      item.value().witness = {0, {std::byte{0}}};  // Nothing can be read there.
+      item.value().fingerprint = {0, {std::byte{0}}};  // Nothing can be read there.
     }
   }
 }
@@ -110,15 +110,15 @@ void GdbRegistry::list(Address root, std::vector<Place>& places) {
 JitRegistry::Item GdbRegistry::load(Place place) {
   std::vector<std::byte> bytes;
   if (place.size <= kMaxImageSize) bytes = memory_.copy(place.address, place.size).value_or(bytes);
-  if (bytes.size() < sizeof(Elf64_Ehdr)) return {{}, Witness::take(memory_, place.address, kWord)};
-  const auto witness_at = [&](std::size_t offset, std::size_t size) {
+  if (bytes.size() < sizeof(Elf64_Ehdr)) return {{}, Fingerprint::take(memory_, place.address, kWord)};
+  const auto fingerprint_at = [&](std::size_t offset, std::size_t size) {
     const std::span<const std::byte> rest = std::span(bytes).subspan(std::min(offset, bytes.size()));
-    const std::span<const std::byte> part = rest.first(std::min({size, rest.size(), kMaxWitnessSize}));
-    return Witness{place.address + offset, {part.begin(), part.end()}};
+    const std::span<const std::byte> part = rest.first(std::min({size, rest.size(), kMaxFingerprintSize}));
+    return Fingerprint{place.address + offset, {part.begin(), part.end()}};
   };
   // The section headers say where the code is.
   const auto header = pystack::load<Elf64_Ehdr>(bytes.data());
-  Item item{{}, witness_at(header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr)), bytes.size()};
+  Item item{{}, fingerprint_at(header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr)), bytes.size()};
 
   std::vector<std::byte> copy = bytes;
   const auto origin = reinterpret_cast<std::uintptr_t>(copy.data());
@@ -137,7 +137,7 @@ JitRegistry::Item GdbRegistry::load(Place place) {
     if (!symbol.is_code || symbol.size == 0 || symbol.name.empty() || item.size > kMaxSize) return;
     const std::size_t name_offset = reinterpret_cast<std::uintptr_t>(symbol.name.data()) - origin;
     item.add({symbol.address, symbol.address + symbol.size, readable_name(symbol.name), table,
-              witness_at(name_offset, symbol.name.size() + 1)});
+              fingerprint_at(name_offset, symbol.name.size() + 1)});
   });
   return item;
 }
@@ -187,14 +187,14 @@ void FrameRegistry::list(Address root, std::vector<Place>& places) {
 
 JitRegistry::Item FrameRegistry::load(Place place) {
   const auto table = std::make_shared<elf::FrameTable>(elf::FrameTable::read(memory_, place.address));
-  const auto witness_at = [&](std::size_t offset, std::size_t size) {
+  const auto fingerprint_at = [&](std::size_t offset, std::size_t size) {
     const std::span<const std::byte> rest = table->bytes().subspan(offset);
     const std::span<const std::byte> part = rest.first(std::min(size, rest.size()));
-    return Witness{place.address + offset, {part.begin(), part.end()}};
+    return Fingerprint{place.address + offset, {part.begin(), part.end()}};
   };
-  Item item{{}, witness_at(0, kMaxWitnessSize), table->bytes().size()};
+  Item item{{}, fingerprint_at(0, kMaxFingerprintSize), table->bytes().size()};
   for (const elf::FrameTable::Function& function : table->functions()) {
-    item.add({function.start, function.end, {}, table, witness_at(function.entry, 8 * kWord)});
+    item.add({function.start, function.end, {}, table, fingerprint_at(function.entry, 8 * kWord)});
   }
   return item;
 }

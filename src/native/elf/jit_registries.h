@@ -36,7 +36,7 @@ class JitRegistry {
 
   struct Item {
     std::vector<JitPointer> functions;
-    Witness witness;
+    Fingerprint fingerprint;
     std::size_t size = 0;  // As `kMaxSize` counts.
 
     void add(JitFunction function);

@@ -65,7 +65,7 @@ class MachoModule final : public Module {
   // The load commands hold the image's UUID.
   MachoModule(PageCache& memory, Mapping first, macho::Headers headers, Catalog& catalog)
       : Module(std::move(first)), memory_(memory), catalog_(catalog), headers_(std::move(headers)) {
-    witness_ = Witness::take(memory, first_.start, std::min(headers_.size, kPage));
+    fingerprint_ = Fingerprint::take(memory, first_.start, std::min(headers_.size, kPage));
   }
 
   [[nodiscard]] bool has_code_at(const Mapping& mapping) const override { return headers_.text.holds(mapping.start); }
@@ -105,9 +105,9 @@ class MachoModule final : public Module {
     if (own_start != 0 && !binary().symbols.contains(own_start)) {
       std::string symbol = symbols().name_at(function_start);
       // If it was unloaded meanwhile, that may be a name of its successor.
-      Hearing hearing;
-      hearing.call(witness_);
-      if (hearing.hear(memory_.target())) binary().symbols[own_start] = std::move(symbol);
+      FingerprintCheck check;
+      check.add(fingerprint_);
+      if (check.verify(memory_.target())) binary().symbols[own_start] = std::move(symbol);
     }
     return catalog_.add(binary(), address - headers_.slide, own_start);
   }
@@ -141,7 +141,7 @@ class MachoModule final : public Module {
 
   MachoBinary& binary() {
     if (binary_ != nullptr) return *binary_;
-    const std::string_view start(reinterpret_cast<const char*>(witness_.bytes.data()), witness_.bytes.size());
+    const std::string_view start(reinterpret_cast<const char*>(fingerprint_.bytes.data()), fingerprint_.bytes.size());
     std::unique_ptr<Binary>& shared =
         catalog_.binary(fmt::format("{} {}", first_.path, std::hash<std::string_view>()(start)));
     if (!shared) shared = std::make_unique<MachoBinary>(cut_name(base_name(first_.path)));
@@ -162,7 +162,7 @@ std::shared_ptr<Module> Module::load(PageCache& memory, const Mapping& first, Ca
   Result<macho::Headers> headers = macho::read_headers(memory, first.start);
   if (!headers) return nullptr;
   auto module = std::make_shared<MachoModule>(memory, first, std::move(*headers), catalog);
-  return module->witness().bytes.empty() ? nullptr : module;
+  return module->fingerprint().bytes.empty() ? nullptr : module;
 }
 
 }  // namespace pystack::native

@@ -54,7 +54,7 @@ class PeJitSources final : public JitSources {
                                                     listed.base + entry.end,
                                                     {},
                                                     table,
-                                                    Witness::take(memory_, listed.entries, sizeof entry)}));
+                                                    Fingerprint::take(memory_, listed.entries, sizeof entry)}));
     }
     return known;
   }

@@ -58,12 +58,12 @@ std::shared_ptr<Module> Module::load(PageCache& memory, const Mapping& first, Ca
   std::optional<pe::Headers> headers = pe::read_headers(memory, first.start);
   if (!headers || !headers->is_64_bit) return nullptr;
   auto module = std::make_shared<PeModule>(memory, first, std::move(*headers), catalog);
-  return module->witness().bytes.empty() ? nullptr : module;
+  return module->fingerprint().bytes.empty() ? nullptr : module;
 }
 
 PeModule::PeModule(PageCache& memory, Mapping first, pe::Headers headers, Catalog& catalog)
     : Module(std::move(first)), memory_(memory), catalog_(catalog), headers_(std::move(headers)) {
-  witness_ = Witness::take(memory, headers_.base + headers_.identity.offset, headers_.identity.size);
+  fingerprint_ = Fingerprint::take(memory, headers_.base + headers_.identity.offset, headers_.identity.size);
   if (!is_ntdll()) return;
   for (const std::string_view name : {"RtlUserThreadStart", "LdrInitializeThunk"})
     thread_starts_.push_back(pe::find_export(memory, headers_, name));
@@ -97,7 +97,7 @@ Address PeModule::function_start(Address /*address*/) { return 0; }
 
 Binary& PeModule::binary() {
   if (binary_ != nullptr) return *binary_;
-  const std::string_view identity(reinterpret_cast<const char*>(witness_.bytes.data()), witness_.bytes.size());
+  const std::string_view identity(reinterpret_cast<const char*>(fingerprint_.bytes.data()), fingerprint_.bytes.size());
   std::unique_ptr<Binary>& shared = catalog_.binary(fmt::format("{} {}", first_.path, identity));
   if (!shared) {
     auto made = std::make_unique<PeBinary>(memory_.target(), first_.path, headers_.sections,
@@ -106,9 +106,9 @@ Binary& PeModule::binary() {
       made->exports.add(offset, size_of_export(name, is_ntdll()), name, !name.starts_with("Zw"));
     });
     // If it was unloaded meanwhile, those may be the names of its successor.
-    Hearing hearing;
-    hearing.call(witness_);
-    if (!hearing.hear(memory_.target()))
+    FingerprintCheck check;
+    check.add(fingerprint_);
+    if (!check.verify(memory_.target()))
       made = std::make_unique<PeBinary>(memory_.target(), first_.path, headers_.sections, std::nullopt);
     shared = std::move(made);
   }

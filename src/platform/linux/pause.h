@@ -5,8 +5,8 @@
 #include <optional>
 #include <thread>
 
+#include "arch/cpu.h"
 #include "platform/linux/pause_guard.h"
-#include "target/cpu.h"
 #include "target/target.h"
 
 namespace pystack::platform {

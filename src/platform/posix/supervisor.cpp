@@ -11,7 +11,7 @@
 
 #include "platform/platform.h"
 #include "platform/posix/faults.h"
-#include "platform/posix/group_witness.h"
+#include "platform/posix/group_signal_probe.h"
 #include "platform/posix/held_output.h"
 #include "platform/posix/shell_line.h"
 #include "platform/posix/spawn.h"
@@ -25,7 +25,7 @@ using namespace std::chrono_literals;
 
 // A sampler that is behind never sleeps. It then looks for signals this often.
 constexpr Duration kSignalPeriod = 2ms;
-// A signal that is sent to us and then to our group comes twice, and the second may come after the witness has had
+// A signal that is sent to us and then to our group comes twice, and the second may come after the probe has had
 // its own: a group's members are signalled one by one. For this long, the next such signal is that echo.
 constexpr Duration kEchoPeriod = 1s;
 // A fault that another thread's handler has noted does not wake this one.
@@ -93,7 +93,7 @@ class PosixSupervisor final : public Supervisor {
   }
 
   Result<Pid> launch(const std::vector<std::string>& command) override {
-    witness_.emplace();
+    group_probe_.emplace();
     sigaddset(&awaited_, SIGCHLD);
     TRY_SET(const Pid pid, spawn(command, [&] { return prepare_child(); }));
     command_ = static_cast<pid_t>(pid);
@@ -187,7 +187,7 @@ class PosixSupervisor final : public Supervisor {
   // True if it was a signal to the group.
   bool send_unless_it_has(int signal) {
     const bool may_be_echo = now() < std::exchange(echo_until_[signal], Instant());
-    const bool to_group = witness_->also_got(signal);
+    const bool to_group = group_probe_->also_got(signal);
     if (to_group ? getpgid(command_) != getpgrp() : !may_be_echo) kill(command_, signal);
     if (to_group) echo_until_[signal] = now() + kEchoPeriod;
     return to_group;
@@ -204,7 +204,7 @@ class PosixSupervisor final : public Supervisor {
   bool was_signalled_ = false;
   bool asked_to_write_ = false;
 
-  std::optional<GroupWitness> witness_;
+  std::optional<GroupSignalProbe> group_probe_;
   std::map<int, Instant> echo_until_;
   pid_t command_ = 0;
   std::optional<int> status_;

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <array>
 
-#include "target/cpu.h"
+#include "arch/cpu.h"
 #include "target/page_cache.h"
 
 namespace pystack::platform::macos {

@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include "arch/cpu.h"
 #include "base/result.h"
-#include "target/cpu.h"
 
 // This folder holds what the macOS back end decides. It reaches the system only through `Kernel`, so that every POSIX
 // system can build it and test it against a model.

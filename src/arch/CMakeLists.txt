@@ -1,0 +1,1 @@
+pystack_layer(arch USES pystack_base)

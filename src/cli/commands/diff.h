@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/secrets.h"
+#include "profile/compare/comparison.h"
+#include "profile/transform/filter.h"
+
+namespace pystack::cli {
+
+struct DiffOptions {
+  std::vector<std::string> before;
+  std::vector<std::string> after;
+  Measure measure = Measure::Share;
+  std::optional<double> fail_over;
+  Filter filter;
+  std::vector<std::string> outputs;
+  std::string format;
+  Secrets secrets = Secrets::Masked;
+};
+
+// For messages: "text (.txt), markdown (.md)".
+std::string list_diff_formats();
+
+// Gives the exit status.
+int diff(const DiffOptions& options);
+
+}  // namespace pystack::cli

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "cli/commands/session.h"
+#include "record/rotation_hook.h"
+
+namespace pystack::cli {
+
+struct RecordOptions {
+  SessionOptions session;
+  std::optional<Duration> period;  // Of rotation.
+  RotationHookOptions rotation_hook;
+};
+
+// Gives the exit status.
+int record(const RecordOptions& options);
+
+}  // namespace pystack::cli

@@ -1,0 +1,117 @@
+#include "cli/commands/report.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <optional>
+
+#include "base/text.h"
+#include "base/warning.h"
+#include "cli/commands/report_input.h"
+#include "cli/exit_status.h"
+#include "cli/outputs.h"
+#include "formats/text/writer.h"
+#include "profile/transform/merge.h"
+#include "sources/source_finder.h"
+
+namespace pystack::cli {
+namespace {
+
+constexpr std::size_t kSummaryRows = 20;
+constexpr double kMostUneven = 1.25;
+constexpr double kLeastTicksToJudge = 50;
+
+// Filters and most formats lose something, and a recording cannot be made again.
+Result<void> protect_inputs(const ReportOptions& options) {
+  for (const std::string& output : options.outputs) {
+    for (const std::string& input : options.inputs) {
+      std::error_code ignored;
+      if (output == "-" || !std::filesystem::equivalent(input, output, ignored)) continue;
+      return fail(ErrorKind::Usage,
+                  fmt::format("{} is both an input and an output. Write to another file.", printable(output)));
+    }
+  }
+  return {};
+}
+
+Result<Profile> read_filtered(const std::string& path, const ReportOptions& options) {
+  TRY_SET(Profile profile, read_input(path, options.filter, options.secrets));
+  if (!options.filter.empty()) profile = filtered(profile, options.filter);
+  // Many files share the room of a few timelines.
+  if (options.inputs.size() > 1) profile.timeline.coarsen_to(4 * Timeline::kCapacity / options.inputs.size());
+  return profile;
+}
+
+// Merged samples all stand for the same time, which is wrong for the files that missed many more ticks than others.
+void warn_if_uneven(const std::vector<std::pair<std::chrono::nanoseconds, std::string>>& intervals) {
+  const auto [shortest, longest] = std::minmax_element(intervals.begin(), intervals.end());
+  if (intervals.empty() || longest->first < shortest->first * kMostUneven) return;
+  const auto rate = [](std::chrono::duration<double> interval) { return 1 / interval.count(); };
+  warn(fmt::format(
+      "{} achieved {:.0f} Hz and {} only {:.0f} Hz, so the second weighs too little in the shares and times.",
+      printable(shortest->second), rate(shortest->first), printable(longest->second), rate(longest->first)));
+}
+
+Result<Profile> read_all(const ReportOptions& options) {
+  std::optional<Profile> all;
+  // The first that is known, or else the first. `all` forgets it when it takes a file that is not.
+  Recording described;
+  std::string described_path;
+  std::vector<std::pair<std::chrono::nanoseconds, std::string>> intervals;
+  for (const std::string& path : options.inputs) {
+    TRY_SET(Profile next, read_filtered(path, options));
+    if (!all || (!described.is_known() && next.recording.is_known() && !described.weights && !next.recording.weights)) {
+      described = next.recording;
+      described_path = path;
+    }
+    if (!next.recording.weights && next.recording.rate * next.recording.seconds >= kLeastTicksToJudge) {
+      intervals.emplace_back(next.recording.interval(), path);
+    }
+    Result<void> merged = check_alike(described, next.recording);
+    if (merged && all) merged = merge(*all, next);
+    if (!merged) {
+      return fail(ErrorKind::Usage, fmt::format("cannot merge {} and {}: {}", printable(described_path),
+                                                printable(path), merged.error().message));
+    }
+    if (!all) all = std::move(next);
+  }
+  if (described.is_known() && !all->recording.is_known()) {
+    warn(
+        "one of the files does not say its mode or rate, so the result has only counts, which were added as they are.");
+  }
+  warn_if_uneven(intervals);
+  return *std::move(all);
+}
+
+Result<void> run(const ReportOptions& options) {
+  TRY(protect_inputs(options));
+  SourceFinder finder;
+  for (const std::string& folder : options.source_folders) TRY(finder.search(folder));
+  std::optional<Outputs> outputs;
+  if (!options.outputs.empty() || !options.format.empty()) {
+    TRY_SET(outputs, Outputs::prepare(options.outputs, options.format));
+  }
+  TRY_SET(Profile profile, read_all(options));
+  if (profile.sample_count() == 0) {
+    warn(options.filter.empty() || profile.recording.filtered_out == 0
+             ? "the profile is empty."
+             : "the filters left no sample. Without them, `report` lists the names that there are.");
+  }
+  if (options.no_source) profile.sources.clear();
+  if (!options.source_folders.empty() && outputs && outputs->want_sources()) finder.fill(profile, options.secrets);
+  if (options.grouping.by_thread || options.grouping.by_function) profile = regroup(profile, options.grouping);
+  if (outputs) return outputs->write(profile);
+  TRY_SET(const auto file, platform::prepare_output("-"));
+  return file->write([&](std::ostream& out) { write_tables(profile, kSummaryRows, out); });
+}
+
+}  // namespace
+
+int report_on(const ReportOptions& options) {
+  platform::expect_burst_of_allocations();
+  const Result<void> done = run(options);
+  return done ? 0 : report(done.error());
+}
+
+}  // namespace pystack::cli

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "base/result.h"
+#include "base/secrets.h"
+#include "profile/profile.h"
+#include "profile/transform/filter.h"
+
+namespace pystack::cli {
+
+// Reads a file for `report` or `diff`, and prints the warnings about it. `filter` is not applied, only checked against
+// it.
+Result<Profile> read_input(const std::string& path, const Filter& filter, Secrets secrets);
+
+}  // namespace pystack::cli

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "cli/commands/session.h"
+#include "top/table.h"
+
+namespace pystack::cli {
+
+struct TopOptions {
+  SessionOptions session;
+  std::optional<Duration> interval;
+  top::Choice choice;
+  std::size_t rows = 20;  // Of a plain snapshot.
+};
+
+// Gives the exit status.
+int show_top(const TopOptions& options);
+
+}  // namespace pystack::cli

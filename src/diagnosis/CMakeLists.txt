@@ -1,1 +1,0 @@
-pystack_layer(diagnosis USES pystack_snapshot)

@@ -1,0 +1,362 @@
+#include "dump/capture/dump.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <chrono>
+#include <map>
+#include <thread>
+
+#include "dump/capture/dumped_native.h"
+#include "dump/capture/dumped_stacks.h"
+#include "dump/capture/dumped_wait.h"
+#include "dump/capture/inspector.h"
+#include "dump/capture/second_look.h"
+#include "python/tasks/greenlets.h"
+#include "python/tasks/task_reader.h"
+
+namespace pystack {
+namespace {
+
+using python::Interpreter;
+using python::Quality;
+using python::Thread;
+using Check = DumpedStacks::Check;
+using Detail = python::TaskReader::Detail;
+
+// What the few milliseconds after a sample, or of a pause, have time for. The rest is read later, and checked.
+constexpr std::size_t kMaxTasksInPause = 200;
+constexpr std::uint64_t kMaxLooksInPause = 512 << 10;
+constexpr std::size_t kMaxKernelReadsInPause = 64;
+
+constexpr int kMaxSamples = 8;
+
+constexpr std::chrono::milliseconds kTimeToFallAsleep{15};
+constexpr std::chrono::microseconds kLookPeriod{500};
+
+class Dumper {
+ public:
+  Dumper(PythonProcess& process, const DumpRequest& request)
+      : process_(process), target_(process.target()), request_(request), stacks_(request) {}
+
+  Read<Dump> run() && {
+    // This first sample learns what to copy, so that the second is one read.
+    for (const auto& interpreter : interpreters()) interpreter->distrust_list();
+    TRY(process_.sample());
+    has_few_tasks_ = request_.tasks && rehearse_tasks();
+    ask_kernel_first();
+    if (request_.waits) find_waiters_for_gil();
+
+    TRY(request_.pause ? read_paused() : read_running());
+    inspect_the_rest();
+    add_threads();
+    if (request_.tasks && !has_few_tasks_) read_tasks();
+    if (request_.tasks) add_tasks();
+    TRY(std::move(second_look_).take(process_, request_, dump_));
+    if (request_.native) TRY(add_native_frames(process_, request_, dump_));
+    return std::move(*this).finish();
+  }
+
+ private:
+  // What is known of a thread beside its stack.
+  struct Seen {
+    std::optional<StackId> first_stack;  // If it was read whole.
+    KernelWait kernel;
+    std::uint64_t gil_switches = 0;  // At the first sample.
+    std::optional<std::uint64_t> sleep_stamp = {};
+    bool has_moved = false;  // Between the two samples.
+    bool is_inspected = false;
+    bool needs_second_look = false;
+    bool is_restless = false;  // It ran at some time while the samples were taken.
+    bool has_woken = false;    // After the second sample, so that the kernel may have told of a later wait.
+    std::shared_ptr<const Frames> frames = {};
+    std::optional<python::Wait> wait = {};
+    python::Holdings holdings = {};
+    std::uint32_t index = 0;  // In the dump.
+  };
+
+  [[nodiscard]] const std::vector<std::unique_ptr<Interpreter>>& interpreters() const {
+    return process_.runtime().interpreters();
+  }
+
+  void warn(std::string warning) { dump_.warnings.push_back(std::move(warning)); }
+
+  KernelWait ask_kernel(const Thread& thread) {
+    const Pid tid = thread.tid().value_or(0);
+    KernelWait wait = request_.waits ? target_.kernel_wait(tid) : KernelWait();
+    if (wait.kind == KernelWait::Kind::Unknown && target_.is_running(tid)) wait.kind = KernelWait::Kind::None;
+    return wait;
+  }
+
+  Read<void> read_paused() {
+    TRY_SET(const bool paused, process_.sample_paused([&](std::span<const Pid> stopped) {
+      read_what_will_move(stopped);
+      if (has_few_tasks_) read_tasks();
+    }));
+    if (!paused) warn("read without a pause: the process is traced already, would not stop, or could be harmed");
+    return {};
+  }
+
+  // A dump is one look, so it is worth some more tries to get every stack whole.
+  Read<void> read_running() {
+    bool is_whole = false;
+    for (int samples = 0; !is_whole && samples < kMaxSamples; ++samples) {
+      TRY(process_.sample());
+      is_whole = true;
+      process_.for_each_thread([&](const Interpreter& /*interpreter*/, const Thread& thread) {
+        is_whole = is_whole && thread.quality() != Quality::Lost && thread.quality() != Quality::Unfinished;
+      });
+    }
+    if (has_few_tasks_) read_tasks();
+    read_what_will_move({});
+    return {};
+  }
+
+  // A stop counts only if it holds for every thread.
+  void find_halt() {
+    std::optional<Halt> common;
+    process_.for_each_thread([&](const Interpreter& /*interpreter*/, const Thread& thread) {
+      const Pid tid = thread.tid().value_or(0);
+      if (common == Halt::None || tid == 0 || target_.has_ended(tid)) return;
+      const Halt halt = target_.halt_of(tid);
+      common = common.value_or(halt) == halt ? halt : Halt::None;
+    });
+    dump_.halt = common.value_or(Halt::None);
+  }
+
+  // Before any pause, which would change the answers.
+  void ask_kernel_first() {
+    if (request_.waits) find_halt();
+    process_.for_each_thread([&](const Interpreter& interpreter, const Thread& thread) {
+      const auto stack = thread.quality() == Quality::Whole ? std::optional(thread.stack()) : std::nullopt;
+      Seen& seen = seen_[thread.address()] = {stack, ask_kernel(thread), interpreter.gil_switches()};
+      if (seen.kernel.kind == KernelWait::Kind::Futex) seen.sleep_stamp = target_.sleep_stamp(thread.tid().value_or(0));
+    });
+  }
+
+  // A thread that wants the GIL wakes every 5 ms to ask for it, and on a busy machine then queues for a CPU.
+  void find_waiters_for_gil() {
+    std::vector<std::pair<const Interpreter*, const Thread*>> awake;
+    process_.for_each_thread([&](const Interpreter& interpreter, const Thread& thread) {
+      if (seen_[thread.address()].kernel.kind == KernelWait::Kind::None && interpreter.is_gil_held_against(thread))
+        awake.emplace_back(&interpreter, &thread);
+    });
+    const auto deadline = std::chrono::steady_clock::now() + kTimeToFallAsleep;
+    while (!awake.empty() && std::chrono::steady_clock::now() < deadline) {
+      std::this_thread::sleep_for(kLookPeriod);
+      std::erase_if(awake, [&](const auto& next) {
+        const KernelWait wait = ask_kernel(*next.second);
+        if (waits_for_gil(wait, *next.first)) seen_[next.second->address()].kernel = wait;
+        return wait.kind != KernelWait::Kind::None;
+      });
+    }
+  }
+
+  // Whether they are few and small enough to be read right after the sample. If so, this loads their code.
+  bool rehearse_tasks() {
+    if (interpreters().size() != 1 || interpreters()[0]->tasks().has_more_than(kMaxTasksInPause)) return false;
+    python::TaskReader& tasks = interpreters()[0]->tasks();
+    const std::uint64_t looks = tasks.looks();
+    tasks.read(Detail::StacksAndHoldings);
+    return tasks.looks() - looks <= kMaxLooksInPause;
+  }
+
+  // Whether it ran when the kernel was asked, or waited for a GIL that has changed hands since.
+  static bool could_run(const Interpreter& interpreter, const Thread& thread, const Seen& seen) {
+    const bool is_gil_kept = interpreter.is_gil_held_against(thread) && interpreter.gil_switches() == seen.gil_switches;
+    return seen.kernel.kind == KernelWait::Kind::None || (waits_for_gil(seen.kernel, interpreter) && !is_gil_kept);
+  }
+
+  void read_what_will_move(std::span<const Pid> stopped) {
+    std::size_t kernel_reads = 0;
+    process_.for_each_thread([&](Interpreter& interpreter, const Thread& thread) {
+      Seen& seen = seen_[thread.address()];
+      const bool is_stopped = std::find(stopped.begin(), stopped.end(), thread.tid()) != stopped.end();
+      const bool has_moved = seen.has_moved = seen.first_stack && seen.first_stack != thread.stack();
+      const bool was_about_to_run = could_run(interpreter, thread, seen);
+      seen.is_restless = has_moved || was_about_to_run || interpreter.runs_python(thread);
+      if (is_stopped || interpreter.runs_python(thread)) {
+        if (has_moved || was_about_to_run) seen.kernel = {KernelWait::Kind::None};
+        if (is_stopped && thread.chain().size() <= kMaxFramesInPause) inspect(interpreter, thread, seen);
+      } else if (has_moved || was_about_to_run) {
+        const bool has_time = stopped.empty() || ++kernel_reads <= kMaxKernelReadsInPause;
+        if (has_time || has_moved) seen.kernel = has_time ? ask_kernel(thread) : KernelWait();
+      }
+    });
+  }
+
+  Inspector& inspector_of(Interpreter& interpreter) {
+    return inspectors_.try_emplace(&interpreter, interpreter).first->second;
+  }
+
+  void inspect(Interpreter& interpreter, const Thread& thread, Seen& seen, Check check = Check::Now) {
+    Inspector& inspector = inspector_of(interpreter);
+    seen.is_inspected = true;
+    seen.frames = stacks_.of(thread, inspector.variables, check);
+    if (!request_.waits || thread.quality() == Quality::Lost) return;
+    const std::vector<python::LiveFrame> frames = python::live_frames(thread.chain().frames());
+    if (seen.kernel.kind != KernelWait::Kind::None) seen.wait = inspector.waits.wait_of(frames, seen.kernel);
+    seen.holdings = inspector.waits.holdings_of(frames);
+  }
+
+  // A frame that has moved on since the sample proves nothing by what it holds now.
+  void check_inspection(Interpreter& interpreter, const Thread& thread, Seen& seen) {
+    if (!request_.waits || thread.quality() == Quality::Lost) return;
+    Inspector& inspector = inspector_of(interpreter);
+    const std::vector<python::LiveFrame> frames = python::live_frames(thread.chain().frames());
+    // A loop may bring a frame back to the same instruction, so a restless thread must sleep throughout this check.
+    const Pid tid = thread.tid().value_or(0);
+    const bool must_sleep = seen.is_restless && !waits_for_gil(seen.kernel, interpreter);
+    const std::optional<std::uint64_t> stamp = must_sleep ? target_.sleep_stamp(tid) : std::nullopt;
+    if (must_sleep) interpreter.objects().memory().forget();
+    const auto moved = std::find_if_not(frames.begin(), frames.end(),
+                                        [&](const auto& frame) { return inspector.variables.is_unmoved(frame); });
+    seen.has_woken = must_sleep && (!stamp || ask_kernel(thread) != seen.kernel || target_.sleep_stamp(tid) != stamp);
+    if (moved == frames.end()) return;
+    seen.has_woken = true;
+    seen.holdings = inspector.waits.holdings_of({frames.begin(), moved});
+  }
+
+  void inspect_the_rest() {
+    std::vector<std::pair<Interpreter*, const Thread*>> rest;
+    process_.for_each_thread([&](Interpreter& interpreter, const Thread& thread) {
+      Seen& seen = seen_[thread.address()];
+      if (seen.is_inspected) return;
+      if (seen.kernel.kind != KernelWait::Kind::None) return void(rest.emplace_back(&interpreter, &thread));
+      interpreter.objects().memory().forget();
+      inspect(interpreter, thread, seen, Check::Later);
+      seen.needs_second_look = request_.locals || !seen.holdings.objects.empty();
+    });
+    for (const auto& [interpreter, thread] : rest) inspect(*interpreter, *thread, seen_[thread->address()]);
+    if (!rest.empty()) rest[0].first->objects().memory().forget();
+    for (const auto& [interpreter, thread] : rest) check_inspection(*interpreter, *thread, seen_[thread->address()]);
+  }
+
+  std::optional<DumpedWait> wait_of(const Interpreter& interpreter, const Thread& thread, const Seen& seen) {
+    if (!request_.waits || seen.kernel.kind == KernelWait::Kind::None) return std::nullopt;
+    // It counts as polling, so that an event loop which wakes often is not taken for a blocked one.
+    DumpedWait brief{.kind = WaitKind::Other, .what = "only for a moment", .is_polling = true};
+    if (seen.has_woken) return brief;
+    if (waits_for_gil(seen.kernel, interpreter)) {
+      if (interpreter.holds_gil(thread)) return brief;
+      return describe_wait(python::Wait{WaitKind::Gil, "the GIL", interpreter.gil()}, seen.kernel, target_,
+                           request_.secrets);
+    }
+    DumpedWait wait = describe_wait(seen.wait, seen.kernel, target_, request_.secrets);
+    if (wait.kind != WaitKind::Lock && wait.kind != WaitKind::Semaphore && wait.kind != WaitKind::Join &&
+        wait.kind != WaitKind::Future)
+      return wait;
+    // To be matched with a holder, it must have lasted from before all stacks were read until after.
+    const bool has_lasted = ask_kernel(thread) == seen.kernel && seen.sleep_stamp &&
+                            target_.sleep_stamp(thread.tid().value_or(0)) == seen.sleep_stamp &&
+                            (seen.sleep_stamp != 0U || !seen.has_moved);
+    return has_lasted || seen.kernel.kind != KernelWait::Kind::Futex ? wait : brief;
+  }
+
+  void add_threads() {
+    const Interpreter* named = nullptr;
+    IntegerMap<std::string> names;
+    process_.for_each_thread([&](Interpreter& interpreter, const Thread& thread) {
+      if (std::exchange(named, &interpreter) != &interpreter) names = process_.thread_names(interpreter);
+      const auto name = names.find(thread.state().ident);
+      Seen& seen = seen_[thread.address()];
+      seen.index = static_cast<std::uint32_t>(dump_.threads.size());
+      if (seen.needs_second_look) second_look_.add(thread, seen.index);
+      if (interpreter.holds_gil(thread)) seen.holdings.objects.push_back(interpreter.gil());
+      dump_.threads.push_back({{seen.frames, error_of(thread.quality()), seen.kernel.kind == KernelWait::Kind::None,
+                                wait_of(interpreter, thread, seen), std::move(seen.holdings.objects)},
+                               thread.tid().value_or(0),
+                               name == names.end() ? std::nullopt : std::optional(name->second),
+                               interpreter.id(),
+                               interpreter.holds_gil(thread),
+                               thread.state().ident});
+      DumpedThread& dumped = dump_.threads.back();
+      note_halt(dumped.wait, seen.kernel, dump_.halt);
+      dumped.has_ended = target_.has_ended(dumped.tid);
+      if (dumped.has_ended) dumped.wait.reset();
+    });
+  }
+
+  void read_tasks() {
+    for (auto interpreter = interpreters().rbegin(); interpreter != interpreters().rend(); ++interpreter) {
+      task_lists_.emplace_back(interpreter->get(), (*interpreter)->tasks().read(Detail::StacksAndHoldings));
+    }
+  }
+
+  void add_task(python::Task& task, Interpreter& interpreter, std::uint32_t first_index) {
+    DumpedTask& dumped = dump_.tasks.emplace_back();
+    dumped.frames = stacks_.of(task.frames, {interpreter.objects(), interpreter.codes()});
+    dumped.error = task.error != nullptr ? task.error
+                   : task.lacks_awaiter  ? "its awaiter moved on while they were read"
+                                         : "";
+    dumped.running = task.is_running;
+    if (task.wait) {
+      dumped.wait = describe_wait(task.wait, {}, target_, request_.secrets);
+      dumped.wait->is_timed = task.holdings.has_deadline || task.wait->is_timed;
+    }
+    dumped.holds = std::move(task.holdings.objects);
+    dumped.id = task.address;
+    dumped.has_deadline = task.holdings.has_deadline;
+    dumped.name = std::move(task.name);
+    dumped.is_greenlet = task.is_greenlet;
+    dumped.interpreter = interpreter.id();
+    if (task.thread != nullptr && task.thread->tid()) dumped.thread = seen_[task.thread->address()].index;
+    dumped.awaiters = std::move(task.awaiters);
+    for (python::Awaiter& awaiter : dumped.awaiters) awaiter.task += first_index;
+  }
+
+  void add_tasks() {
+    for (auto& [interpreter, list] : task_lists_) {
+      if (request_.greenlets) {
+        interpreter->greenlets().search();
+        interpreter->greenlets().add_to(list);
+      }
+      const auto first_index = static_cast<std::uint32_t>(dump_.tasks.size());
+      dump_.tasks.reserve(first_index + list.tasks.size());
+      for (python::Task& task : list.tasks) add_task(task, *interpreter, first_index);
+      for (const char* warning : list.warnings) warn(warning);
+    }
+  }
+
+  Dump finish() && {
+    const python::Version& version = process_.runtime().version();
+    dump_.pid = target_.pid();
+    dump_.command_line = target_.command_line(request_.secrets);
+    dump_.python = version.text();
+    dump_.free_threaded = version.free_threaded;
+    dump_.signal = target_.fatal_signal();
+    for (const auto& interpreter : interpreters()) {
+      if (!interpreter->lacks_threads()) continue;
+      warn(fmt::format("threads may be missing: the list of interpreter {} breaks off", interpreter->id()));
+    }
+    if (interpreters().size() == python::Runtime::kMaxInterpreters && interpreters().back()->next() != 0) {
+      warn("only the newest 16,384 interpreters were read");
+    }
+    if (stacks_.left_out_locals()) warn("only the first 100,000 frames have their locals");
+    for (std::string& warning : target_.warnings()) warn(std::move(warning));
+    return std::move(dump_);
+  }
+
+  PythonProcess& process_;
+  Target& target_;
+  const DumpRequest& request_;
+  DumpedStacks stacks_;
+  IntegerMap<Seen> seen_;  // By the address of the thread's state.
+  SecondLook second_look_;
+  bool has_few_tasks_ = false;
+  std::vector<std::pair<Interpreter*, python::TaskList>> task_lists_;
+  std::map<const Interpreter*, Inspector> inspectors_;
+  Dump dump_;
+};
+
+}  // namespace
+
+Result<Dump> take_dump(PythonProcess& process, const DumpRequest& request) {
+  if (request.native) TRY(process.check_unwindable());
+  Read<Dump> dump = Dumper(process, request).run();
+  if (!dump) return tl::make_unexpected(process.target().error_for(dump.error()));
+  if (process.target().was_replaced()) return tl::make_unexpected(no_such_process(dump->pid));
+  return std::move(*dump);
+}
+
+}  // namespace pystack

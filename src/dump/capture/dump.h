@@ -1,0 +1,107 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "profile/sources.h"
+#include "profile/stack_table.h"
+#include "python/code/line_table.h"
+#include "python/objects/repr.h"
+#include "python/tasks/task.h"
+#include "snapshot/native_names.h"
+#include "snapshot/python_process.h"
+
+namespace pystack {
+
+using python::WaitKind;
+
+struct DumpedFrame {
+  struct Local {
+    std::string name, value;
+    bool operator==(const Local&) const = default;
+  };
+
+  FrameKind kind = FrameKind::Python;
+  std::string function;
+  std::string file;
+  python::Position position;
+  // Nothing if they were not asked for, or if the frame moved on before they were read.
+  std::optional<std::vector<Local>> locals = {};
+  std::string module = {};  // As in `Function`.
+  int first_line = kNoLine;
+  bool is_inherited = false;  // It is from before a worker process began its own work, and will never go on.
+
+  bool operator==(const DumpedFrame&) const = default;
+};
+
+using Frames = std::vector<DumpedFrame>;  // Outermost first.
+
+struct DumpedWait {
+  WaitKind kind = WaitKind::Other;
+  std::string what;  // Goes on from "waits ": "for a lock", "in recv on TCP socket to 10.0.0.7:5432".
+  Address object = 0;
+  std::uint64_t owner = 0;  // As in `python::Wait`.
+  bool is_timed = false;
+  bool is_polling = false;  // As an idle event loop is.
+  bool is_uninterruptible = false;
+};
+
+// What threads and tasks have in common.
+struct Activity {
+  std::shared_ptr<const Frames> frames;  // Never null. Equal stacks are often one.
+  std::string error;                     // Empty if it was read whole.
+  bool running = false;
+  std::optional<DumpedWait> wait = {};
+  std::vector<Address> holds = {};
+};
+
+struct DumpedThread : Activity {
+  Pid tid = 0;
+  std::optional<std::string> name;
+  std::int64_t interpreter = 0;
+  bool holds_gil = false;
+  std::uint64_t ident = 0;
+  bool has_ended = false;  // A main thread may end before the others, and leave its frames behind.
+};
+
+struct DumpedTask : Activity {
+  Address id = 0;
+  std::string name;
+  bool is_greenlet = false;
+  bool has_deadline = false;  // It is to be cancelled at some time.
+  std::int64_t interpreter = 0;
+  std::optional<std::uint32_t> thread;  // An index in `Dump::threads`.
+  std::vector<python::Awaiter> awaiters;
+};
+
+// What every thread and task of a process is doing.
+struct Dump {
+  Pid pid = 0;
+  std::string command_line;
+  std::string python;
+  bool free_threaded = false;
+  std::vector<DumpedThread> threads;
+  std::vector<std::string> warnings;
+  std::vector<DumpedTask> tasks = {};
+  std::optional<FatalSignal> signal = {};
+  Sources sources = {};
+  Halt halt = Halt::None;                // Of all its threads.
+  std::vector<Pid> unread_pythons = {};  // Among its descendants. There may be more.
+};
+
+struct DumpRequest {
+  bool pause = false;
+  bool tasks = true;
+  bool greenlets = true;  // Among the tasks. To find them takes time in proportion to the heap.
+  bool waits = true;
+  bool locals = false;
+  Secrets secrets = Secrets::Masked;
+  std::optional<NativeOptions> native = {};
+};
+
+Result<Dump> take_dump(PythonProcess& process, const DumpRequest& request);
+
+}  // namespace pystack

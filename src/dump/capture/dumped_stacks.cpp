@@ -1,0 +1,84 @@
+#include "dump/capture/dumped_stacks.h"
+
+#include "base/text.h"
+
+namespace pystack {
+
+const char* error_of(python::Quality quality) {
+  switch (quality) {
+    case python::Quality::Unfinished: return "the innermost call may be missing: it ended before it could be read";
+    case python::Quality::Broken: return "the outer frames could not be read";
+    case python::Quality::Lost: return "the stack could not be read";
+    case python::Quality::Whole: break;
+  }
+  return "";
+}
+
+// Each frame has its own copy, so a deep stack of long names would cost us far more than it costs the target.
+std::string DumpedStacks::copy_of(const std::string& name) {
+  constexpr std::size_t kShortName = 256;
+  constexpr std::size_t kMaxSizeOfLongNames = 128 << 20;
+  if (name.size() <= kShortName) return name;
+  size_of_long_names_ += name.size();
+  if (size_of_long_names_ <= kMaxSizeOfLongNames) return name;
+  std::string_view rest = name;
+  while (name.size() - rest.size() < kShortName) take_code_point(rest);
+  return name.substr(0, name.size() - rest.size()) + (rest.empty() ? "" : "…");
+}
+
+Frames DumpedStacks::convert(std::span<const python::LiveFrame> frames, const python::Variables& variables,
+                             Check check) {
+  Frames dumped;
+  dumped.reserve(frames.size());
+  for (const python::LiveFrame& frame : frames) {
+    const python::Code& code = *frame.code;
+    dumped.push_back(
+        {FrameKind::Python, copy_of(code.function.name), copy_of(code.function.file), code.position_of(frame.unit)});
+    dumped.back().first_line = code.function.first_line;
+    if (!request_.locals || ++frames_with_locals_ > kMaxFramesWithLocals) continue;
+    std::vector<DumpedFrame::Local>& locals = dumped.back().locals.emplace();
+    const std::vector<python::Objects::Attribute> bound = variables.all(frame);
+    for (std::string& text : python::reprs_of(variables.objects(), bound, request_.secrets)) {
+      locals.push_back({bound[locals.size()].name, std::move(text)});
+    }
+  }
+  if (!request_.locals || left_out_locals() || check == Check::Later) return dumped;
+  // What a frame has let go of meanwhile may have become any other object.
+  variables.objects().memory().forget();
+  for (std::size_t index = 0; index < frames.size(); ++index) {
+    if (!variables.is_unmoved(frames[index])) dumped[index].locals.reset();
+  }
+  return dumped;
+}
+
+std::shared_ptr<const Frames> DumpedStacks::of(std::span<const python::LiveFrame> frames,
+                                               const python::Variables& variables, Check check) {
+  if (request_.locals && !left_out_locals()) return std::make_shared<Frames>(convert(frames, variables, check));
+  key_.clear();
+  for (const python::LiveFrame& frame : frames) key_.emplace_back(frame.code.get(), frame.unit);
+  Shared& shared = shared_[key_];
+  if (!shared.frames)
+    shared = {{frames.begin(), frames.end()}, std::make_shared<Frames>(convert(frames, variables, check))};
+  return shared.frames;
+}
+
+std::shared_ptr<const Frames> DumpedStacks::of(const python::Thread& thread, const python::Variables& variables,
+                                               Check check) {
+  if (thread.quality() == python::Quality::Lost) return std::make_shared<Frames>();
+  const python::FrameChain& chain = thread.chain();
+  std::shared_ptr<const Frames> plain = of(python::live_frames(chain.frames()), variables, check);
+  const std::size_t inherited = python::count_inherited(chain.frames());
+  if (chain.marker() == nullptr && thread.collecting_frame() == 0 && inherited == 0) return plain;
+
+  auto marked = std::make_shared<Frames>();
+  const auto add_marker = [&](const char* text) { marked->push_back({FrameKind::Marker, text, {}, {}}); };
+  if (chain.marker() != nullptr) add_marker(chain.marker());
+  auto next = plain->begin();
+  for (const python::ChainedFrame& frame : chain.frames()) {
+    if (frame.shown) marked->emplace_back(*next++).is_inherited = &frame < chain.frames().data() + inherited;
+    if (frame.address != 0 && frame.address == thread.collecting_frame()) add_marker(python::kCollectorMarker);
+  }
+  return marked;
+}
+
+}  // namespace pystack

@@ -1,0 +1,77 @@
+#include "dump/capture/dumped_wait.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace pystack {
+namespace {
+
+constexpr std::size_t kMaxDescriptorsNamed = 3;
+
+std::string in_call(std::string_view call, std::span<const int> descriptors, Target& target) {
+  std::string text = fmt::format("in {}", call);
+  for (std::size_t index = 0; index < std::min(descriptors.size(), kMaxDescriptorsNamed); ++index) {
+    text += (index == 0 ? " on " : ", ") + target.describe_descriptor(descriptors[index]);
+  }
+  if (descriptors.size() > kMaxDescriptorsNamed)
+    text += fmt::format(" and {} more", descriptors.size() - kMaxDescriptorsNamed);
+  return text;
+}
+
+DumpedWait from_stack(const python::Wait& wait, Target& target, Secrets secrets) {
+  DumpedWait dumped{wait.kind, {}, wait.object, wait.owner};
+  switch (wait.kind) {
+    case WaitKind::Sleep: dumped.what = "in a sleep"; break;
+    case WaitKind::Task: dumped.what = "for a task"; break;
+    case WaitKind::Child: dumped.what = "for " + target.describe_child(wait.child, secrets); break;
+    case WaitKind::Io:
+      dumped.what =
+          in_call(wait.what, {wait.descriptor ? &*wait.descriptor : nullptr, wait.descriptor ? 1U : 0U}, target);
+      break;
+    default: dumped.what.append("for ").append(wait.what);
+  }
+  return dumped;
+}
+
+DumpedWait from_kernel(const KernelWait& kernel, Target& target, Secrets secrets) {
+  using Kind = KernelWait::Kind;
+  switch (kernel.kind) {
+    case Kind::Sleep: return {WaitKind::Sleep, "in a sleep"};
+    case Kind::Child: return {WaitKind::Child, "for " + target.describe_child(kernel.child, secrets)};
+    case Kind::Io: return {WaitKind::Io, in_call(kernel.call, kernel.descriptors, target)};
+    case Kind::Futex: return {WaitKind::Other, "for a lock or a condition of native code"};
+    case Kind::Other:
+      return {WaitKind::Other, kernel.call.empty() ? "in the kernel" : fmt::format("in {}", kernel.call)};
+    case Kind::Unknown:
+    case Kind::None: break;
+  }
+  return {WaitKind::Other, "for something that the system does not name"};
+}
+
+}  // namespace
+
+bool waits_for_gil(const KernelWait& kernel, const python::Interpreter& interpreter) {
+  return kernel.kind == KernelWait::Kind::Futex &&
+         kernel.address - interpreter.gil() < interpreter.objects().layout().gil.size;
+}
+
+DumpedWait describe_wait(const std::optional<python::Wait>& wait, const KernelWait& kernel, Target& target,
+                         Secrets secrets) {
+  DumpedWait dumped = wait ? from_stack(*wait, target, secrets) : from_kernel(kernel, target, secrets);
+  // A thread that wants the GIL wakes now and then only to ask for it.
+  dumped.is_timed = kernel.timed && dumped.kind != WaitKind::Gil && dumped.kind != WaitKind::Other;
+  dumped.is_polling =
+      dumped.kind == WaitKind::Io && (kernel.call == "epoll_wait" || kernel.call == "poll" || kernel.call == "select");
+  dumped.is_uninterruptible = kernel.uninterruptible;
+  return dumped;
+}
+
+void note_halt(std::optional<DumpedWait>& wait, const KernelWait& kernel, Halt halt) {
+  if (!wait || halt == Halt::None) return;
+  wait->is_uninterruptible = false;  // That is how the older freezer shows.
+  if (wait->kind != WaitKind::Other || !kernel.call.empty()) return;
+  wait->what = halt == Halt::Signal ? "for SIGCONT" : halt == Halt::Tracer ? "for its debugger" : "to be thawed";
+}
+
+}  // namespace pystack

@@ -1,0 +1,79 @@
+#include "dump/capture/second_look.h"
+
+#include <algorithm>
+
+#include "dump/capture/dumped_stacks.h"
+#include "dump/capture/inspector.h"
+
+namespace pystack {
+namespace {
+
+using python::LiveFrame;
+
+// The outer frames of the thread that are still the calls that they were.
+std::vector<LiveFrame> lasting_frames(const python::Thread& thread, std::span<const LiveFrame> before) {
+  if (thread.quality() == python::Quality::Lost) return {};
+  std::vector<LiveFrame> now = python::live_frames(thread.chain().frames());
+  const auto is_same_call = [](const auto& a, const auto& b) { return a.address == b.address && a.code == b.code; };
+  now.erase(std::mismatch(now.begin(), now.end(), before.begin(), before.end(), is_same_call).first, now.end());
+  return now;
+}
+
+// `later` has the locals of the lasting frames. What a variable has let go of may have become any other object, and
+// would not read the same twice.
+void confirm_locals(DumpedThread& thread, std::span<const DumpedFrame> later) {
+  Frames frames = *thread.frames;
+  for (DumpedFrame& frame : frames) {
+    if (frame.kind != FrameKind::Python) continue;
+    if (later.empty() || !later[0].locals) frame.locals.reset();
+    if (frame.locals) {
+      std::map<std::string_view, std::string_view> now;
+      for (const auto& [name, value] : *later[0].locals) now[name] = value;
+      for (auto& [name, value] : *frame.locals) {
+        if (now[name] != value) value = "<changing>";
+      }
+    }
+    later = later.subspan(later.empty() ? 0 : 1);
+  }
+  thread.frames = std::make_shared<Frames>(std::move(frames));
+}
+
+void keep_only(std::vector<Address>& holds, std::span<const Address> confirmed) {
+  std::erase_if(holds, [&](Address object) { return std::count(confirmed.begin(), confirmed.end(), object) == 0; });
+}
+
+}  // namespace
+
+void SecondLook::add(const python::Thread& thread, std::uint32_t index) {
+  threads_[thread.address()] = {index, thread.state().id, python::live_frames(thread.chain().frames())};
+}
+
+Read<void> SecondLook::take(PythonProcess& process, const DumpRequest& request, Dump& dump) && {
+  if (threads_.empty()) return {};
+  TRY(process.sample());
+  DumpedStacks stacks(request);
+  process.for_each_thread([&](python::Interpreter& interpreter, const python::Thread& thread) {
+    const auto first = threads_.find(thread.address());
+    if (first == threads_.end() || first->second.id != thread.state().id) return;
+    DumpedThread& dumped = dump.threads[first->second.index];
+    const std::vector<LiveFrame> lasting = lasting_frames(thread, first->second.frames);
+    threads_.erase(first);
+    interpreter.objects().memory().forget();
+    Inspector inspector(interpreter);
+    if (request.locals) confirm_locals(dumped, *stacks.of(lasting, inspector.variables, DumpedStacks::Check::Later));
+    std::vector<Address> held = inspector.waits.holdings_of(lasting).objects;
+    held.push_back(interpreter.gil());
+    keep_only(dumped.holds, held);
+  });
+  for (const auto& [address, ended] : threads_) {
+    confirm_locals(dump.threads[ended.index], {});
+    dump.threads[ended.index].holds.clear();
+  }
+  // A running task has the frames of its thread.
+  for (DumpedTask& task : dump.tasks) {
+    if (task.running && task.thread) keep_only(task.holds, dump.threads[*task.thread].holds);
+  }
+  return {};
+}
+
+}  // namespace pystack

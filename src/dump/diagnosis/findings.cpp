@@ -1,0 +1,297 @@
+#include "dump/diagnosis/findings.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+
+#include "base/source_path.h"
+#include "base/text.h"
+#include "dump/diagnosis/phrases.h"
+#include "libraries/event_loop.h"
+
+namespace pystack {
+namespace {
+
+using Kind = Finding::Kind;
+using Form = Statement::Form;
+using Group = std::vector<Actor>;
+
+constexpr std::size_t kMaxMembersNamed = 4;
+constexpr int kMaxHoldersFollowed = 3;
+
+// Tells apart what threads or tasks do, but not to which objects.
+std::string activity_key(const WaitGraph& graph, Actor actor) {
+  const Activity& activity = graph.activity(actor);
+  const DumpedFrame* frame = telling_frame(*activity.frames);
+  const int kind = activity.wait ? static_cast<int>(activity.wait->kind) : -1;
+  const bool is_task = graph.task(actor) != nullptr;
+  return frame == nullptr
+             ? fmt::format("{} {}", is_task, kind)
+             : fmt::format("{} {} {}:{} {}", is_task, kind, frame->file, frame->position.line, frame->function);
+}
+
+class Finder {
+ public:
+  explicit Finder(const WaitGraph& graph) : graph_(graph), dump_(graph.dump()), told_(graph.size()) {}
+
+  std::vector<Finding> run() && {
+    find_signal();
+    find_halt();
+    for (const Cycle& cycle : graph_.cycles()) add_cycle(cycle);
+    find_uninterruptible();
+    find_blocked_loops();
+    find_stopped_loops();
+    find_contention();
+    find_ended_threads();
+    find_activities();
+    return std::move(findings_);
+  }
+
+ private:
+  // Those that a statement tells of need no other.
+  Statement tell(Form form, const Group& actors, std::string opening = {}) {
+    Statement statement{form, std::move(opening)};
+    for (const Actor actor : actors) {
+      told_[actor] = true;
+      statement.members.push_back({&graph_, actor});
+    }
+    return statement;
+  }
+
+  // By what they do and where, the largest group first.
+  std::vector<Group> grouped(const Group& actors) {
+    std::map<std::pair<const Frames*, int>, std::size_t> by_stack;
+    std::map<std::string, std::size_t> by_key;
+    std::vector<Group> groups;
+    for (const Actor actor : actors) {
+      const Activity& activity = graph_.activity(actor);
+      const auto [entry, is_new] =
+          by_stack.try_emplace({activity.frames.get(), activity.wait ? static_cast<int>(activity.wait->kind) : -1});
+      if (is_new) entry->second = by_key.try_emplace(activity_key(graph_, actor), groups.size()).first->second;
+      groups.resize(by_key.size());
+      groups[entry->second].push_back(actor);
+    }
+    std::stable_sort(groups.begin(), groups.end(), [](const Group& a, const Group& b) { return a.size() > b.size(); });
+    return groups;
+  }
+
+  void find_signal() {
+    if (!dump_.signal) return;
+    const std::string opening = fmt::format("Killed by {} in ", dump_.signal->name);
+    Statement line{Form::Text, fmt::format("{}thread {}", opening, dump_.signal->tid)};
+    for (Actor actor = 0; actor < dump_.threads.size(); ++actor) {
+      if (dump_.threads[actor].tid == dump_.signal->tid) line = {Form::Place, opening, {{&graph_, actor}}};
+    }
+    findings_.push_back({Kind::Signal, {line}, opening});
+  }
+
+  void find_halt() {
+    if (dump_.halt == Halt::None) return;
+    const char* text =
+        dump_.halt == Halt::Signal ? "Stopped by a signal such as SIGSTOP or Ctrl-Z: nothing runs until `kill -CONT`"
+        : dump_.halt == Halt::Tracer
+            ? "Stopped by a debugger or a tracer: nothing runs until that lets go"
+            : "Stopped by its cgroup's freezer, as under `docker pause`: nothing runs until it is thawed";
+    findings_.push_back({Kind::Stopped, {{Form::Text, text}}, text});
+  }
+
+  void add_cycle(const Cycle& cycle) {
+    Finding finding{cycle.is_timed ? Kind::TimedCycle : Kind::Deadlock,
+                    {{Form::Text, cycle.is_timed ? "Cycle of waits, until a time-out: " : "Deadlock: "}},
+                    "",
+                    cycle.actors.size()};
+    std::vector<std::string> keys;
+    for (const Actor actor : cycle.actors) {
+      told_[actor] = true;
+      if (keys.size() == kMaxMembersNamed) continue;
+      keys.push_back(activity_key(graph_, actor));
+      finding.lines[0].opening += name_of(graph_, actor) + " → ";
+      finding.lines.push_back(tell(Form::Doing, {actor}));
+    }
+    if (cycle.actors.size() > keys.size())
+      finding.lines[0].opening += fmt::format("{} more → ", with_commas(cycle.actors.size() - keys.size()));
+    finding.lines[0].opening += name_of(graph_, cycle.actors[0]);
+    std::sort(keys.begin(), keys.end());
+    finding.key = fmt::format("{}", fmt::join(keys, "\n"));
+    findings_.push_back(std::move(finding));
+  }
+
+  void find_uninterruptible() {
+    Group stuck;
+    for (Actor actor = 0; actor < dump_.threads.size(); ++actor) {
+      if (const auto& wait = dump_.threads[actor].wait; wait && wait->is_uninterruptible) stuck.push_back(actor);
+    }
+    for (const Group& group : grouped(stuck)) {
+      findings_.push_back(
+          {Kind::Uninterruptible, {tell(Form::Doing, group)}, activity_key(graph_, group[0]), group.size()});
+    }
+  }
+
+  static bool is_in_callback(const Frames& frames) {
+    return std::any_of(frames.begin(), frames.end(),
+                       [](const DumpedFrame& frame) { return runs_loop_callback(frame.function, frame.file); });
+  }
+
+  // Neither for the GIL, nor one that was over before the dump had been made.
+  static bool is_in_lasting_wait(const DumpedThread& thread) {
+    const std::optional<DumpedWait>& wait = thread.wait;
+    return wait && wait->kind != WaitKind::Gil && !(wait->kind == WaitKind::Other && wait->is_polling);
+  }
+
+  void find_blocked_loops() {
+    struct Loop {
+      std::size_t tasks = 0;
+      std::optional<Actor> running;
+      bool is_left = false;  // gevent's loop is a greenlet too, which is suspended while another runs.
+    };
+    std::map<Actor, Loop> loops;
+    for (Actor actor = graph_.actor_of_task(0); actor < graph_.size(); ++actor) {
+      const DumpedTask& task = *graph_.task(actor);
+      if (!task.thread) continue;
+      Loop& loop = loops[*task.thread];
+      ++loop.tasks;
+      if (task.running) loop.running = actor;
+      loop.is_left |= task.is_greenlet && task.name == "Hub";
+    }
+    for (const auto& [actor, loop] : loops) {
+      const DumpedThread& thread = dump_.threads[actor];
+      const bool is_blocked = is_in_lasting_wait(thread);
+      if (!loop.running && !loop.is_left && !is_in_callback(*thread.frames) &&
+          (!is_blocked || thread.wait->is_polling)) {
+        told_[actor] = true;  // An idle loop says nothing that its tasks do not.
+        continue;
+      }
+      const Actor culprit = loop.running.value_or(actor);
+      if (told_[actor]) continue;
+      told_[actor] = true;
+      const Statement line = tell(is_blocked ? Form::BlockedLoop : Form::BusyLoop, {culprit});
+      findings_.push_back(
+          {Kind::BlockedLoop, {line}, activity_key(graph_, actor) + (is_blocked ? " blocked" : ""), loop.tasks});
+      explain_holders(actor, findings_.back());
+    }
+  }
+
+  void find_stopped_loops() {
+    Group stranded;
+    for (Actor actor = graph_.actor_of_task(0); actor < graph_.size(); ++actor) {
+      if (const DumpedTask& task = *graph_.task(actor); !task.thread && !task.is_greenlet && !told_[actor])
+        stranded.push_back(actor);
+    }
+    if (stranded.empty()) return;
+    const Actor typical = grouped(stranded)[0][0];
+    findings_.push_back({Kind::Contention,
+                         {tell(Form::Place, stranded, "No thread runs the event loop of ")},
+                         "stopped " + activity_key(graph_, typical),
+                         stranded.size()});
+  }
+
+  // What the holders do, and those for whom they wait in turn.
+  void explain_holders(Actor waiter, Finding& finding) {
+    const Address object = graph_.activity(waiter).wait ? graph_.activity(waiter).wait->object : 0;
+    for (int count = 0; count < kMaxHoldersFollowed; ++count) {
+      const std::vector<Group> groups = grouped(graph_.holders(waiter).actors);
+      if (groups.empty() || graph_.is_deadlocked(groups[0][0])) return;
+      Group again = graph_.holders(waiter).actors;
+      std::erase_if(again, [&](Actor holder) {
+        return object == 0 || !graph_.activity(holder).wait || graph_.activity(holder).wait->object != object;
+      });
+      if (!again.empty()) {
+        const bool is_all = again.size() == graph_.holders(waiter).actors.size();
+        finding.lines.push_back(
+            tell(Form::Place, again,
+                 is_all ? "Every known holder waits for it again: " : "Some holders wait for it again: "));
+        finding.key += finding.lines.back().opening;
+        return;
+      }
+      finding.lines.push_back(tell(Form::Doing, groups[0]));
+      finding.key += '\n' + activity_key(graph_, groups[0][0]);
+      waiter = graph_.activity(groups[0][0]).running ? graph_.thread_of(groups[0][0]).value_or(0) : groups[0][0];
+    }
+  }
+
+  void find_contention() {
+    IntegerMap<std::size_t> group_of_object;
+    std::vector<Group> groups;
+    for (Actor actor = 0; actor < graph_.size(); ++actor) {
+      const std::optional<DumpedWait>& wait = graph_.activity(actor).wait;
+      if (!wait || told_[actor] || wait->kind == WaitKind::Task) continue;
+      if (wait->kind != WaitKind::Lock && wait->kind != WaitKind::Semaphore && graph_.holders(actor).actors.empty())
+        continue;
+      const std::size_t index =
+          group_of_object.try_emplace(wait->object != 0 ? wait->object : wait->owner, groups.size()).first->second;
+      groups.resize(group_of_object.size());
+      groups[index].push_back(actor);
+    }
+    std::stable_sort(groups.begin(), groups.end(), [](const Group& a, const Group& b) { return a.size() > b.size(); });
+
+    for (Group& group : groups) {
+      if (told_[group[0]] && group.size() == 1) continue;
+      // It is known by its commonest place.
+      std::iter_swap(group.begin(), std::find(group.begin(), group.end(), grouped(group)[0][0]));
+      Finding finding{Kind::Contention, {tell(Form::Doing, group)}, activity_key(graph_, group[0]), group.size()};
+      explain_holders(group[0], finding);
+      findings_.push_back(std::move(finding));
+    }
+  }
+
+  void find_ended_threads() {
+    for (Actor actor = 0; actor < dump_.threads.size(); ++actor) {
+      if (dump_.threads[actor].has_ended && !told_[actor])
+        findings_.push_back({Kind::Contention, {tell(Form::Doing, {actor})}, "ended", 0});
+    }
+  }
+
+  // One that waits for work, with no code but the standard library's, is an idle worker of a pool.
+  static bool is_idle_worker(const Activity& activity, const DumpedFrame& frame) {
+    const std::optional<DumpedWait>& wait = activity.wait;
+    return is_in_standard_library(frame.file) && wait && (wait->kind == WaitKind::Queue || wait->is_polling);
+  }
+
+  void find_activities() {
+    Group rest;
+    for (Actor actor = 0; actor < graph_.size(); ++actor) {
+      const Activity& activity = graph_.activity(actor);
+      if (!told_[actor] && !(activity.wait && activity.wait->kind == WaitKind::Task)) rest.push_back(actor);
+    }
+    for (const Group& group : grouped(rest)) {
+      const DumpedFrame* frame = telling_frame(*graph_.activity(group[0]).frames);
+      const bool has_first_thread = group[0] == 0;
+      if (frame == nullptr || (is_idle_worker(graph_.activity(group[0]), *frame) && !has_first_thread)) continue;
+      // The program's own code goes before any number of its libraries' helpers.
+      const std::size_t bonus = is_in_library(frame->file) ? 0 : graph_.size();
+      findings_.push_back(
+          {Kind::Activity, {tell(Form::Doing, group)}, activity_key(graph_, group[0]), group.size() + bonus});
+    }
+    if (!findings_.empty() || dump_.threads.empty()) return;
+    Group threads(dump_.threads.size());
+    std::iota(threads.begin(), threads.end(), 0);
+    findings_.push_back({Kind::Activity, {tell(Form::Doing, threads)}, "all", 0});
+  }
+
+  const WaitGraph& graph_;
+  const Dump& dump_;
+  std::vector<bool> told_;
+  std::vector<Finding> findings_;
+};
+
+}  // namespace
+
+std::string Statement::text() const {
+  if (form == Form::Text) return opening;
+  if (form == Form::Place) return opening + name_or_count(members) + place_of(members);
+  const std::string doing =
+      fmt::format("{} {}{}", name_or_count(members), predicate_of(members), place.empty() ? place_of(members) : place);
+  if (form == Form::Doing) return opening + doing;
+  std::vector<Member> threads;
+  threads.reserve(members.size());
+  for (const auto& [graph, actor] : members) threads.push_back({graph, graph->thread_of(actor).value_or(actor)});
+  const bool is_one = threads.size() == 1;
+  return fmt::format("The event loop{} of {} {} {}: {}", is_one ? "" : "s", name_or_count(threads),
+                     is_one ? "is" : "are", form == Form::BlockedLoop ? "blocked" : "busy", doing);
+}
+
+std::vector<Finding> findings_in(const WaitGraph& graph) { return Finder(graph).run(); }
+
+}  // namespace pystack

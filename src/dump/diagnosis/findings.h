@@ -1,0 +1,51 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "dump/diagnosis/wait_graph.h"
+
+namespace pystack {
+
+// One line about some threads or tasks. It gets its words only once the like ones of all processes have joined it.
+struct Statement {
+  enum class Form : std::uint8_t {
+    Text,         // `opening` alone.
+    Doing,        // "4 threads wait for a lock held by worker-1, at …"
+    Place,        // "4 tasks, at …"
+    BlockedLoop,  // "The event loop of MainThread is blocked: ", and then as `Doing`.
+    BusyLoop,
+  };
+
+  Form form;
+  std::string opening;
+  std::vector<Member> members = {};
+  std::string place = {};  // If it is not that of the members' telling frames.
+
+  [[nodiscard]] std::string text() const;
+};
+
+// Something about one process that may be why it hangs.
+struct Finding {
+  // The gravest first.
+  enum class Kind : std::uint8_t {
+    Signal,
+    Stopped,
+    Deadlock,
+    TimedCycle,
+    Uninterruptible,
+    BlockedLoop,
+    Contention,
+    Oddity,
+    Activity
+  };
+
+  Kind kind;
+  std::vector<Statement> lines;  // The first stands alone.
+  std::string key;               // Equal for findings that can be told as one, line by line.
+  std::size_t weight = 1;        // How many threads and tasks it is about.
+};
+
+std::vector<Finding> findings_in(const WaitGraph& graph);
+
+}  // namespace pystack

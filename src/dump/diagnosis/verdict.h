@@ -1,0 +1,20 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "dump/diagnosis/wait_graph.h"
+
+namespace pystack {
+
+struct VerdictLine {
+  std::string text;
+  bool is_alarm = false;
+};
+
+// Why these processes hang, or else what they do, the likeliest cause first. It has at most `kMaxVerdictLines`.
+constexpr std::size_t kMaxVerdictLines = 9;
+std::vector<VerdictLine> verdict_on(std::span<const WaitGraph> processes);
+
+}  // namespace pystack

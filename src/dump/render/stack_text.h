@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+
+#include "dump/capture/dump.h"
+
+namespace pystack {
+
+struct TextStyle {
+  bool colour = false;
+  bool full = false;  // Nothing is folded or grouped.
+
+  [[nodiscard]] std::string alarming(const std::string& text) const { return painted("1;31", text); }
+  [[nodiscard]] std::string strong(const std::string& text) const { return painted("1", text); }
+  [[nodiscard]] std::string faint(const std::string& text) const { return painted("2", text); }
+
+ private:
+  [[nodiscard]] std::string painted(const char* code, const std::string& text) const {
+    return colour ? "\x1b[" + std::string(code) + "m" + text + "\x1b[0m" : text;
+  }
+};
+
+// The frames as Python prints a traceback, and then the error. Each line opens with `indent`.
+std::string stack_text(const Dump& dump, const Activity& activity, const std::string& indent, TextStyle style);
+
+}  // namespace pystack

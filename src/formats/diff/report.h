@@ -1,0 +1,14 @@
+#pragma once
+
+#include <ostream>
+
+#include "profile/compare/comparison.h"
+
+namespace pystack {
+
+void write_diff_text(const Comparison& comparison, std::ostream& out);
+void write_diff_markdown(const Comparison& comparison, std::ostream& out);
+void write_diff_json(const Comparison& comparison, std::ostream& out);
+void write_diff_page(const Comparison& comparison, std::ostream& out);
+
+}  // namespace pystack

@@ -1,0 +1,83 @@
+#include "formats/html/page.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "base/json_string.h"
+#include "formats/flame_colors.h"
+#include "formats/pprof/writer.h"
+#include "web/assets.h"
+
+namespace pystack {
+namespace {
+
+std::string base64(std::string_view bytes) {
+  constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  std::string text;
+  text.reserve((bytes.size() + 2) / 3 * 4);
+  for (std::size_t at = 0; at < bytes.size(); at += 3) {
+    const std::size_t count = std::min<std::size_t>(3, bytes.size() - at);
+    std::uint32_t group = 0;
+    for (std::size_t i = 0; i < 3; ++i)
+      group = group << 8 | (i < count ? static_cast<std::uint8_t>(bytes[at + i]) : 0U);
+    for (std::size_t i = 0; i < 4; ++i) text += i <= count ? kDigits[group >> (18 - 6 * i) & 63] : '=';
+  }
+  return text;
+}
+
+// How a Content-Security-Policy names the one inline script or style that it allows.
+std::string hash_source(std::string_view hex_digest) {
+  std::string bytes;
+  for (std::size_t at = 0; at < hex_digest.size(); at += 2) {
+    std::uint8_t byte = 0;
+    std::from_chars(&hex_digest[at], &hex_digest[at] + 2, byte, 16);
+    bytes += static_cast<char>(byte);
+  }
+  return fmt::format("'sha256-{}'", base64(bytes));
+}
+
+std::string json_list(const std::vector<std::string>& texts) {
+  std::vector<std::string> quoted(texts.size());
+  std::transform(texts.begin(), texts.end(), quoted.begin(), json_name);
+  return fmt::format("[{}]", fmt::join(quoted, ","));
+}
+
+std::string about(const StackTable& stacks, const HtmlPage& page) {
+  std::string origins;
+  for (FunctionId id = 0; id < stacks.function_count(); ++id) {
+    origins += static_cast<char>('0' + static_cast<int>(origin_of(stacks.function(id))));
+  }
+  const std::string json =
+      fmt::format(R"({{"subject":{},"facts":{},"losses":{},"origins":"{}",{}}})", json_name(page.subject),
+                  json_list(page.facts), json_list(page.losses), origins, page.more_json);
+  std::string escaped;
+  for (const char& next : json) escaped += next == '<' ? "\\u003c" : std::string_view(&next, 1);
+  return escaped;
+}
+
+}  // namespace
+
+void write_html_page(const Profile& profile, const HtmlPage& page, std::ostream& out) {
+  out << fmt::format(R"(<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; script-src {}; style-src {}; base-uri 'none'; form-action 'none'">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>pystack-sample</title>
+<style>{}</style>
+</head>
+<body aria-busy="true">
+{}<script type="module">{}</script>
+<script id="about" type="application/json">{}</script>
+<script id="{}" type="application/octet-stream">{}</script>
+</body>
+</html>
+)",
+                     hash_source(kReportScriptDigest), hash_source(kReportStyleDigest), kReportStyle, kReportMarkup,
+                     kReportScript, about(profile.stacks, page), page.data_id, base64(pprof_with_sources(profile)));
+}
+
+}  // namespace pystack

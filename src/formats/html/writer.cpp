@@ -1,0 +1,38 @@
+#include "formats/html/writer.h"
+
+#include <fmt/chrono.h>
+#include <fmt/format.h>
+
+#include "formats/html/page.h"
+#include "formats/text/summary.h"
+
+namespace pystack {
+namespace {
+
+std::vector<std::string> facts_of(const Profile& profile) {
+  const Recording& recording = profile.recording;
+  std::vector<std::string> parts{describe_recording(profile)};
+  if (recording.ticks > 0 && describe_losses(recording).empty()) parts.emplace_back("none lost");
+  if (recording.start.time_since_epoch().count() != 0) {
+    const auto start = std::chrono::floor<std::chrono::seconds>(recording.start).time_since_epoch().count();
+    parts.push_back(fmt::format("started {:%Y-%m-%d %H:%M:%S} UTC", fmt::gmtime(static_cast<std::time_t>(start))));
+  }
+  for (const auto& [key, value] : recording.labels) parts.push_back(fmt::format("{}={}", key, value));
+  return {fmt::format("{}", fmt::join(parts, " · "))};
+}
+
+}  // namespace
+
+void write_html(const Profile& profile, std::ostream& out) {
+  const Recording& recording = profile.recording;
+  const bool may_idle = !recording.is_known() || recording.mode == Mode::Wall || recording.mode == Mode::Unstated;
+  write_html_page(profile,
+                  HtmlPage{.data_id = "profile",
+                           .subject = recording.subject.empty() ? "Profile" : recording.subject,
+                           .facts = facts_of(profile),
+                           .losses = describe_losses(recording),
+                           .more_json = fmt::format(R"("mayIdle":{})", may_idle)},
+                  out);
+}
+
+}  // namespace pystack

@@ -1,0 +1,99 @@
+#include "formats/pprof/pyroscope.h"
+
+#include <algorithm>
+#include <optional>
+#include <sstream>
+
+#include "formats/pprof/writer.h"
+#include "profile/transform/regroup.h"
+
+namespace pystack {
+namespace {
+
+// The server's `max_profile_stacktrace_samples`, which counts distinct stacks.
+constexpr std::size_t kMostStacks = 16'000;
+// Its `max_profile_stacktrace_depth`, past which it drops the inner frames without a mark.
+constexpr std::uint32_t kMostFrames = 1'000;
+// Its `max_profile_size_bytes` is 4 MiB, but its rate limiter never admits more than `ingestion_burst_size_mb`: 2 MiB
+// before compression, with the labels of the request.
+constexpr std::size_t kMostBytes = 2'000'000;
+
+constexpr const char* kCutMarker = "<cut: over a limit>";
+
+// Makes copies of a profile that have only its heaviest calls: the nodes of its tree with the most samples under them.
+class Pruner {
+ public:
+  explicit Pruner(const Profile& profile) : from_(profile), own_(profile.own_counts()) {
+    const std::vector<std::uint64_t> totals = profile.total_counts();
+    std::vector<std::uint32_t> depths(totals.size());
+    for (StackId id = 1; id < totals.size(); ++id) {
+      depths[id] = depths[profile.stacks.caller(id)] + 1;
+      // The marker needs room too.
+      if (totals[id] > 0 && depths[id] < kMostFrames) ranked_.push_back(id);
+    }
+    // A caller has no fewer samples than its callee, and a lower id, so it comes first.
+    std::sort(ranked_.begin(), ranked_.end(),
+              [&](StackId a, StackId b) { return totals[a] != totals[b] ? totals[a] > totals[b] : a < b; });
+  }
+
+  [[nodiscard]] std::size_t call_count() const { return ranked_.size(); }
+
+  // A stack that lost its inner calls ends in the marker, so that their time is not taken for the caller's own.
+  [[nodiscard]] Profile keep(std::size_t calls) const {
+    Profile to;
+    to.recording = from_.recording;
+    std::vector<StackId> copies(own_.size(), kEmptyStack);
+    std::vector<bool> is_kept(own_.size());
+    is_kept[kEmptyStack] = true;
+    for (std::size_t rank = 0; rank < calls; ++rank) {
+      const StackId id = ranked_[rank];
+      const Frame& frame = from_.stacks.frame(from_.stacks.innermost(id));
+      const FunctionId function = to.stacks.intern(from_.stacks.function(frame.function));
+      copies[id] = to.stacks.push(copies[from_.stacks.caller(id)], to.stacks.intern(Frame{function, frame.line}));
+      is_kept[id] = true;
+    }
+    for (StackId id = 0; id < own_.size(); ++id) {
+      if (!is_kept[id]) copies[id] = copies[from_.stacks.caller(id)];
+      if (own_[id] == 0) continue;
+      const StackId stack =
+          is_kept[id] ? copies[id] : to.stacks.push(copies[id], to.stacks.intern_label(FrameKind::Marker, kCutMarker));
+      to.add(kAnyThread, stack, own_[id]);
+    }
+    return to;
+  }
+
+ private:
+  const Profile& from_;
+  std::vector<std::uint64_t> own_;
+  std::vector<StackId> ranked_;
+};
+
+// Writes nothing if the profile is over a limit, and gives by what factor.
+std::optional<double> write_if_it_fits(const Profile& profile, std::ostream& out) {
+  std::size_t stacks = 0;
+  profile.for_each([&](ThreadIndex, StackId, std::uint64_t) { ++stacks; });
+  if (stacks > kMostStacks) return static_cast<double>(stacks) / kMostStacks;
+  std::ostringstream draft;
+  const std::size_t bytes = write_and_measure_pprof(profile, draft);
+  if (bytes > kMostBytes) return static_cast<double>(bytes) / kMostBytes;
+  out << std::move(draft).str();
+  return std::nullopt;
+}
+
+}  // namespace
+
+void write_pyroscope(const Profile& profile, std::ostream& out) {
+  if (const Pruner whole(profile); !write_if_it_fits(whole.keep(whole.call_count()), out)) return;
+
+  const Profile by_function = regroup(profile, {.by_function = true});
+  const Pruner pruner(by_function);
+  for (std::size_t calls = pruner.call_count(); calls > 0;) {
+    const std::optional<double> excess = write_if_it_fits(pruner.keep(calls), out);
+    if (!excess) return;
+    // The size does not shrink in proportion to the calls, so a step is neither tiny nor as large as it might be.
+    calls = static_cast<std::size_t>(static_cast<double>(calls) / std::clamp(*excess, 1.05, 1.5));
+  }
+  write_pprof(pruner.keep(0), out);
+}
+
+}  // namespace pystack

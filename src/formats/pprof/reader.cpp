@@ -1,0 +1,342 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <climits>
+
+#include "formats/collapsed/frame.h"
+#include "formats/pprof/protobuf.h"
+#include "formats/pprof/schema.h"
+#include "formats/pprof/values.h"
+#include "formats/reading/builder.h"
+#include "formats/reading/file_kind.h"
+#include "formats/reading/number.h"
+#include "formats/reading/readers.h"
+#include "formats/reading/recording_field.h"
+#include "formats/reading/refusal.h"
+
+namespace pystack::input {
+namespace {
+
+using namespace pprof;
+using Text = std::string_view;
+
+// Nanoseconds. Two such times can be added.
+constexpr std::uint64_t kLatestTime = (std::uint64_t{1} << 62) - 1;
+
+// Calls that were inlined in one place.
+constexpr std::size_t kMostLines = 256;
+
+constexpr std::uint32_t kDefaultSampleTypeField = 14;
+
+template <class Value>
+const Value& item(const IntegerMap<Value>& items, std::uint64_t id, const char* otherwise) {
+  const auto found = items.find(id);
+  require(found != items.end(), otherwise);
+  return found->second;
+}
+
+int line_from(std::uint64_t number) { return number > 0 && number <= INT_MAX ? static_cast<int>(number) : kNoLine; }
+
+void set_kind(Function& function, Text mapping) {
+  if (mapping == kMarkerMapping) {
+    function.kind = FrameKind::Marker;
+  } else if (mapping == kGroupMapping) {
+    function.kind = FrameKind::Group;
+  } else if (mapping.starts_with(kJitPrefix)) {
+    function.kind = FrameKind::Jit;
+    function.module = mapping.substr(kJitPrefix.size());
+  } else if (mapping != kPythonMapping) {
+    function.kind = FrameKind::Native;
+    function.module = mapping;
+  }
+}
+
+// The labels that name a sample's process and thread: ours, Austin's, Datadog's and Pyroscope's.
+struct SampleOwner {
+  Pid pid = 0;
+  Pid tid = 0;
+  Pid ident = 0;  // Python's own id for the thread.
+  Text name;
+
+  void take(Text key, Text text, std::uint64_t number) {
+    // Austin may put the interpreter's number before a colon.
+    const auto id =
+        static_cast<Pid>(number_in<std::uint64_t>(text.substr(text.rfind(':') + 1)).value_or(number) & INT64_MAX);
+    if (key == kThread || key == "thread name" || key == "thread_name") name = text;
+    if (key == kPid || key == "Process ID" || key == "process_id") pid = id;
+    if (key == kTid || key == "Thread ID" || key == "thread native id") tid = id;
+    if (key == "thread id" || key == "thread_id") ident = id;
+  }
+};
+
+class Reader {
+ public:
+  explicit Reader(Text bytes) : bytes_(bytes) {}
+
+  // Fields come in any order, so each pass takes those whose references the passes before it have resolved.
+  Profile read(Warnings& warnings) && {
+    pass([&](const Field& field) {
+      if (field.tag() != ProfileField::kString) return;
+      strings_.push_back(field.bytes());
+      Builder::check(strings_.size(), Builder::kMostItems, "strings");
+    });
+    pass([&](const Field& field) { read_head(field); });
+    choose_values(warnings);
+    pass([&](const Field& field) {
+      if (field.tag() == ProfileField::kLocation) read_location(field.bytes());
+    });
+    ticks_before_ = Timeline(slots_, {}).ticks_before();
+    pass([&](const Field& field) {
+      if (field.tag() == ProfileField::kSample) read_sample(field.bytes());
+    });
+    builder_.profile.timeline = Timeline(std::move(slots_), std::move(spans_));
+    return std::move(builder_.profile);
+  }
+
+ private:
+  struct RawFunction {
+    Text name;
+    Text file;
+    int first_line = kNoLine;
+  };
+  struct Range {
+    std::size_t first = 0;
+    std::size_t count = 0;
+  };
+
+  template <class Visit>
+  void pass(Visit visit) {
+    std::size_t offset = 0;
+    try {
+      for (protozero::pbf_reader reader(bytes_.data(), bytes_.size()); reader.next();) {
+        visit(Field(reader));
+        offset = bytes_.size() - reader.length();
+      }
+    } catch (const protozero::exception&) {
+      throw Refusal(fmt::format(
+          "byte {} of its pprof data: a field is malformed or cut short. Copy or record it again.", offset));
+    } catch (const Refusal& refusal) {
+      throw Refusal(fmt::format("byte {} of its pprof data: {}", offset, refusal.what()));
+    }
+  }
+
+  [[nodiscard]] Text string(std::uint64_t index) const {
+    require(index < strings_.size(), "a string is missing");
+    return strings_[index];
+  }
+
+  [[nodiscard]] Text string_at(Text message, std::uint32_t tag) const { return string(number_at(message, tag)); }
+
+  static Timeline::Time time_from(std::uint64_t number) {
+    require(number <= kLatestTime, "a time is out of range");
+    return Timeline::Time(number);
+  }
+
+  [[nodiscard]] ValueType value_type(Text message) const {
+    return {string_at(message, ValueTypeField::kType), string_at(message, ValueTypeField::kUnit)};
+  }
+
+  void read_values(Text sample) {
+    numbers_.clear();
+    for_each_field(sample, [&](const Field& field) {
+      if (field.tag() != SampleField::kValues) return;
+      field.for_each_number([&](std::uint64_t value) {
+        if (numbers_.size() <= values_.types.size()) numbers_.push_back(value);
+      });
+    });
+    require(numbers_.size() == values_.types.size(), "a sample has the wrong number of values");
+  }
+
+  void choose_values(Warnings& warnings) {
+    if (values_.types.empty())
+      throw Refusal(fmt::format("it is protobuf, but has no types of values as pprof does. {}", kGiveReadableFile));
+    // The comments of ours say what its first value stands for.
+    if (is_ours_ && values_.types[0].type == "samples") return;
+    pass([&](const Field& field) {
+      if (field.tag() != ProfileField::kSample) return;
+      read_values(field.bytes());
+      values_.observe(numbers_);
+    });
+    choice_ = values_.choose(builder_.profile.recording, warnings);
+  }
+
+  void read_head(const Field& field) {
+    Recording& recording = builder_.profile.recording;
+    switch (field.tag()) {
+      case ProfileField::kSampleType:
+        values_.types.push_back(value_type(field.bytes()));
+        Builder::check(values_.types.size(), PprofValues::kMostTypes, "types of values");
+        break;
+      case ProfileField::kPeriodType: values_.period_type = value_type(field.bytes()); break;
+      case ProfileField::kPeriod: values_.period = field.number(); break;
+      case kDefaultSampleTypeField: values_.default_type = string(field.number()); break;
+      case ProfileField::kMapping:
+        mappings_[number_at(field.bytes(), MappingField::kId)] = string_at(field.bytes(), MappingField::kFile);
+        Builder::check(mappings_.size(), Builder::kMostItems, "mappings");
+        break;
+      case ProfileField::kFunction:
+        functions_[number_at(field.bytes(), FunctionField::kId)] = {
+            string_at(field.bytes(), FunctionField::kName), string_at(field.bytes(), FunctionField::kFile),
+            line_from(number_at(field.bytes(), FunctionField::kFirstLine))};
+        Builder::check(functions_.size(), Builder::kMostItems, "functions");
+        break;
+      case ProfileField::kTime: recording.start = decltype(recording.start)(time_from(field.number())); break;
+      case ProfileField::kDuration:
+        recording.seconds = std::chrono::duration<double>(time_from(field.number())).count();
+        break;
+      case ProfileField::kComment:
+        field.for_each_number([&](std::uint64_t index) { read_comment(builder_.keep(string(index))); });
+        break;
+      case ProfileField::kSlots: read_slots(field); break;
+      case ProfileField::kSource: read_source(field.bytes()); break;
+      default: break;
+    }
+  }
+
+  void read_comment(const std::string& comment) {
+    const std::size_t equals = comment.find('=');
+    if (!comment.starts_with('#') || equals == Text::npos) return;
+    const std::string key = comment.substr(1, equals - 1);
+    is_ours_ = is_ours_ || key == kVersionKey;
+    read_recording_field(builder_.profile.recording, key, comment.substr(equals + 1));
+  }
+
+  template <class Visit>
+  static void for_each_triple(const Field& field, Visit visit) {
+    std::array<std::uint64_t, 3> triple{};
+    std::size_t filled = 0;
+    field.for_each_number([&](std::uint64_t number) {
+      triple[filled++] = number;
+      if (filled < triple.size()) return;
+      visit(triple[0], triple[1], triple[2]);
+      filled = 0;
+    });
+    require(filled == 0, "the timeline is cut short");
+  }
+
+  void read_slots(const Field& field) {
+    for_each_triple(field, [&](std::uint64_t gap, std::uint64_t duration, std::uint64_t ticks) {
+      const auto last = static_cast<std::uint64_t>(slots_.empty() ? 0 : slots_.back().end.count());
+      const Timeline::Time start = time_from(last + static_cast<std::uint64_t>(protozero::decode_zigzag64(gap)));
+      const Timeline::Time end = time_from(static_cast<std::uint64_t>((start + time_from(duration)).count()));
+      require(ticks <= Profile::kMostSamples && (ticks_ += ticks) <= Profile::kMostSamples, "a count is out of range");
+      slots_.push_back({start, end, ticks});
+      Builder::check(slots_.size(), Builder::kMostItems, "slots of time");
+    });
+  }
+
+  void read_source(Text message) {
+    Excerpt& excerpt = builder_.profile.sources[builder_.keep(string_at(message, SourceField::kFile))];
+    int line = kNoLine;
+    for_each_field(message, [&](const Field& field) {
+      if (field.tag() == SourceField::kLine) line = line_from(field.number());
+      if (field.tag() != SourceField::kText || line == kNoLine) return;
+      Builder::check(++source_lines_, Builder::kMostItems, "lines of source");
+      excerpt[line] = builder_.keep(field.bytes());
+    });
+  }
+
+  FunctionId function_for(std::uint64_t id, std::uint64_t mapping) {
+    if (const auto known = interned_.find(id); known != interned_.end() && known->second.first == mapping) {
+      return known->second.second;
+    }
+    const RawFunction& raw = item(functions_, id, "a location's function is missing");
+    Function function{FrameKind::Python, builder_.keep(raw.name), builder_.keep(raw.file), raw.first_line};
+    // Other profilers of Python put its functions in a mapping too, which may be the interpreter's.
+    if (mapping != 0 && (is_ours_ || !is_python_source(raw.file)))
+      set_kind(function, builder_.keep(item(mappings_, mapping, "a location's mapping is missing")));
+    return (interned_[id] = {mapping, builder_.profile.stacks.intern(function)}).second;
+  }
+
+  void read_location(Text message) {
+    const std::uint64_t mapping = number_at(message, LocationField::kMapping);
+    const std::size_t first = lines_.size();
+    for_each_field(message, [&](const Field& field) {
+      if (field.tag() != LocationField::kLine) return;
+      lines_.push_back(builder_.frame(function_for(number_at(field.bytes(), LineField::kFunction), mapping),
+                                      line_from(number_at(field.bytes(), LineField::kLine))));
+      Builder::check(lines_.size() - first, kMostLines, "lines in a location");
+    });
+    if (lines_.size() == first) lines_.push_back(builder_.profile.stacks.intern_label(FrameKind::Marker, "<unnamed>"));
+    Builder::check(lines_.size(), Builder::kMostItems, "frames");
+    locations_[number_at(message, LocationField::kId)] = {first, lines_.size() - first};
+  }
+
+  void read_sample(Text message) {
+    frames_.clear();
+    SampleOwner owner;
+    std::optional<Field> spans;
+    for_each_field(message, [&](const Field& field) {
+      if (field.tag() == SampleField::kLocations) {
+        field.for_each_number([&](std::uint64_t id) { append_location(id); });
+      } else if (field.tag() == SampleField::kSpans) {
+        spans = field;
+      } else if (field.tag() == SampleField::kLabel) {
+        const Text key = string_at(field.bytes(), LabelField::kKey);
+        // Any other label of ours is the user's.
+        if (is_ours_ && key != kPid && key != kTid && key != kThread) return;
+        owner.take(key, string_at(field.bytes(), LabelField::kText), number_at(field.bytes(), LabelField::kNumber));
+      }
+    });
+    read_values(message);
+    if (numbers_[choice_.index] > INT64_MAX) {
+      throw Refusal("a count is negative, as in a difference. Give the profiles themselves.");
+    }
+    const std::uint64_t count = numbers_[choice_.index] / choice_.divisor;
+    std::reverse(frames_.begin(), frames_.end());
+    const ThreadIndex thread = builder_.thread(owner.pid, owner.tid != 0 ? owner.tid : owner.ident, owner.name);
+    const StackId stack = builder_.add(thread, frames_, count);
+    if (slots_.empty()) return;
+    require((spans ? read_spans(*spans, thread, stack) : 0) == count, "a sample's times do not add up to its count");
+  }
+
+  void append_location(std::uint64_t id) {
+    const Range range = item(locations_, id, "a sample's location is missing");
+    for (std::size_t index = 0; index < range.count; ++index) frames_.push_back(lines_[range.first + index]);
+    Builder::check(frames_.size(), Builder::kMostDepth, "frames in a stack");
+    Builder::check(frames_read_ += range.count, ByteSource::kMostBytes, "frames in all the stacks");
+  }
+
+  // Gives their samples.
+  std::uint64_t read_spans(const Field& field, ThreadIndex thread, StackId stack) {
+    std::uint64_t first = 0;
+    std::uint64_t total = 0;
+    for_each_triple(field, [&](std::uint64_t step, std::uint64_t length, std::uint64_t count) {
+      require(step <= slots_.size() - first && length <= slots_.size() - first - step, "a slot of time is missing");
+      first += step;
+      const std::uint64_t ticks = ticks_before_[first + length] - ticks_before_[first];
+      require(ticks > 0 && count > 0 && count <= Profile::kMostSamples - total && (length == 1 || count % ticks == 0),
+              "a sample's times do not fit the timeline");
+      total += count;
+      spans_.push_back({thread, stack, static_cast<std::uint32_t>(first), static_cast<std::uint32_t>(length), count});
+      Builder::check(spans_.size(), Builder::kMostNodes, "spans of time");
+    });
+    return total;
+  }
+
+  Text bytes_;
+  Builder builder_;
+  std::vector<Text> strings_;
+  bool is_ours_ = false;
+  PprofValues values_;
+  PprofValues::Choice choice_;
+  std::vector<std::uint64_t> numbers_;  // The values of one sample.
+  IntegerMap<Text> mappings_;
+  IntegerMap<RawFunction> functions_;
+  IntegerMap<std::pair<std::uint64_t, FunctionId>> interned_;  // With the mapping in which it was last seen.
+  IntegerMap<Range> locations_;                                // In `lines_`, innermost first.
+  std::vector<FrameId> lines_;
+  std::vector<FrameId> frames_;
+  std::vector<Timeline::Slot> slots_;
+  std::vector<Timeline::Span> spans_;
+  std::vector<std::uint64_t> ticks_before_;
+  std::uint64_t ticks_ = 0;
+  std::size_t frames_read_ = 0;
+  std::size_t source_lines_ = 0;
+};
+
+}  // namespace
+
+Profile read_pprof(Text bytes, Warnings& warnings) { return Reader(bytes).read(warnings); }
+
+}  // namespace pystack::input

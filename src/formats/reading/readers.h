@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "formats/read_profile.h"
+#include "formats/reading/byte_source.h"
+#include "profile/profile.h"
+
+// One reader for each format. They throw a Refusal.
+namespace pystack::input {
+
+// `head` is what has been taken from `rest` already.
+Profile read_collapsed(std::string head, ByteSource& rest, Warnings& warnings);
+
+// The bytes are not gzipped.
+Profile read_pprof(std::string_view bytes, Warnings& warnings);
+
+Profile read_html(std::string_view page, Warnings& warnings);
+
+Profile read_speedscope(std::string_view json, Warnings& warnings);
+
+}  // namespace pystack::input

@@ -1,0 +1,53 @@
+#include "formats/reading/recording_field.h"
+
+#include "formats/pprof/schema.h"
+#include "formats/reading/number.h"
+#include "formats/reading/refusal.h"
+#include "formats/reading/weights.h"
+
+namespace pystack::input {
+namespace {
+
+Mode mode_named(const std::string& name) {
+  Mode mode = Mode::Wall;
+  for (const Mode next : {Mode::Cpu, Mode::Gil, Mode::Unstated}) {
+    if (name == mode_name(next)) mode = next;
+  }
+  require(name == mode_name(mode), "the mode is not known");
+  return mode;
+}
+
+}  // namespace
+
+void read_recording_field(Recording& recording, const std::string& key, const std::string& value) {
+  const std::uint64_t number = number_in<std::uint64_t>(value).value_or(UINT64_MAX);
+  if (key == pprof::kVersionKey && number > pprof::kVersion) {
+    throw Refusal("a later release of pystack-sample wrote it. Read it with that release.");
+  }
+  if (key == "subject") recording.subject = value;
+  if (key == "tasks") recording.of_tasks = true;
+  if (key == "children_left_out") recording.children_left_out = true;
+  if (key.starts_with(pprof::kLabelPrefix)) recording.labels[key.substr(pprof::kLabelPrefix.size())] = value;
+  if (key.starts_with("warning.")) recording.warnings.insert(value);
+  if (key == "mode") recording.mode = mode_named(value);
+  if (key == "rate") {
+    recording.rate = decimal_in(value).value_or(0);
+    require(recording.rate > 0, "the rate is not a number above zero");
+  }
+  if (key == "weight_decimals" || key == "weight_measure") {
+    Weights& weights = recording.weights ? *recording.weights : recording.weights.emplace(Weights{});
+    if (key == "weight_measure") {
+      weights.measure = value;
+    } else {
+      require(number <= kMostDecimals, "the weights have too many decimals");
+      weights.decimals = static_cast<int>(number);
+    }
+  }
+  for (const Counter& counter : kCounters) {
+    if (key != counter.name) continue;
+    require(number <= Profile::kMostSamples, "a count is out of range");
+    recording.*counter.member = number;
+  }
+}
+
+}  // namespace pystack::input

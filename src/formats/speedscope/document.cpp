@@ -1,0 +1,288 @@
+#include "formats/speedscope/document.h"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <climits>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "formats/reading/builder.h"
+#include "formats/reading/file_kind.h"
+#include "formats/reading/refusal.h"
+#include "formats/reading/words.h"
+
+namespace pystack::input {
+namespace {
+
+using Json = nlohmann::json;
+using Text = std::string_view;
+
+constexpr std::size_t kMostNesting = 256;
+
+// What a value is, by its place in the file.
+enum class Place : std::uint8_t {
+  Ignored,
+  Document,
+  File,
+  Exporter,
+  Recording,
+  RecordingField,
+  Shared,
+  Frames,
+  Frame,
+  FrameName,
+  FrameFile,
+  FrameLine,
+  Profiles,
+  Profile,
+  Type,
+  Name,
+  Unit,
+  End,
+  Samples,
+  Stack,
+  StackFrame,
+  Weights,
+  Weight,
+  Events,
+  Event,
+  EventType,
+  EventTime,
+  EventFrame,
+};
+
+enum class Type : std::uint8_t { Object, Array, String, Number, Boolean };
+
+struct Rule {
+  Place parent;
+  Text key;  // Empty for any.
+  Type type;
+  Place place;
+  bool may_be_null = false;
+};
+
+constexpr std::array kSchema{
+    Rule{Place::Document, "", Type::Object, Place::File},
+    Rule{Place::File, "exporter", Type::String, Place::Exporter, true},
+    Rule{Place::File, "pystack-sample", Type::Object, Place::Recording},
+    Rule{Place::Recording, "", Type::String, Place::RecordingField},
+    Rule{Place::File, "shared", Type::Object, Place::Shared},
+    Rule{Place::Shared, "frames", Type::Array, Place::Frames},
+    Rule{Place::Frames, "", Type::Object, Place::Frame},
+    Rule{Place::Frame, "name", Type::String, Place::FrameName},
+    Rule{Place::Frame, "file", Type::String, Place::FrameFile, true},
+    Rule{Place::Frame, "line", Type::Number, Place::FrameLine, true},
+    Rule{Place::File, "profiles", Type::Array, Place::Profiles},
+    Rule{Place::Profiles, "", Type::Object, Place::Profile},
+    Rule{Place::Profile, "type", Type::String, Place::Type},
+    Rule{Place::Profile, "name", Type::String, Place::Name, true},
+    Rule{Place::Profile, "unit", Type::String, Place::Unit},
+    Rule{Place::Profile, "endValue", Type::Number, Place::End, true},
+    Rule{Place::Profile, "samples", Type::Array, Place::Samples},
+    Rule{Place::Samples, "", Type::Array, Place::Stack},
+    Rule{Place::Stack, "", Type::Number, Place::StackFrame},
+    Rule{Place::Profile, "weights", Type::Array, Place::Weights},
+    Rule{Place::Weights, "", Type::Number, Place::Weight},
+    Rule{Place::Profile, "events", Type::Array, Place::Events},
+    Rule{Place::Events, "", Type::Object, Place::Event},
+    Rule{Place::Event, "type", Type::String, Place::EventType},
+    Rule{Place::Event, "at", Type::Number, Place::EventTime},
+    Rule{Place::Event, "frame", Type::Number, Place::EventFrame},
+};
+
+// Keys at the top of other JSON that users may take for a profile.
+constexpr std::array<std::pair<Text, Text>, 6> kOtherKinds{{
+    {"traceEvents", "a trace in Chrome's format"},
+    {"meta", "a profile of the Firefox Profiler"},
+    {"nodes", "a profile of Chrome's developer tools"},
+    {"root_frame", "pyinstrument's JSON, and not what its `-r speedscope` writes"},
+    {"processes", "a dump"},
+    {"verdict", "a comparison that `diff` wrote"},
+}};
+
+// For nlohmann's SAX parser. A tree of the whole file would take ten times its size.
+class Handler {
+ public:
+  bool null() { return scalar(std::nullopt); }
+  bool boolean(bool /*value*/) { return scalar(Type::Boolean); }
+  bool binary(Json::binary_t& /*value*/) { return scalar(Type::Boolean); }
+  bool number_integer(std::int64_t value) { return number(static_cast<double>(value)); }
+  bool number_unsigned(std::uint64_t value) { return number(static_cast<double>(value)); }
+  bool number_float(double value, const std::string& /*text*/) { return number(value); }
+  bool start_object(std::size_t /*size*/) { return open(Type::Object); }
+  bool start_array(std::size_t /*size*/) { return open(Type::Array); }
+  bool end_object() { return close(); }
+  bool end_array() { return close(); }
+
+  bool key(std::string& key) {
+    path_.back().key = key;
+    for (const auto& [known, kind] : kOtherKinds) {
+      if (path_.back().place == Place::File && key == known) other_kind_ = kind;
+    }
+    return true;
+  }
+
+  bool string(std::string& text) {
+    const Place place = enter(Type::String);
+    if (place != Place::Ignored) Builder::check(text_ += text.size(), Builder::kMostText, "bytes of names");
+    switch (place) {
+      case Place::Exporter: file_.exporter = text; break;
+      case Place::RecordingField: append(file_.recording, "strings") = {path_.back().key, text}; break;
+      case Place::FrameName: file_.frames.back().name = text; break;
+      case Place::FrameFile: file_.frames.back().file = text; break;
+      case Place::Type: profile().type = text; break;
+      case Place::Name: profile().name = text; break;
+      case Place::Unit: profile().unit = text; break;
+      case Place::EventType:
+        if (text != "O" && text != "C") refuse(fmt::format("is {}, and neither `O` nor `C`", quoted_end(text)));
+        profile().events.back().opens = text == "O";
+        break;
+      default: break;
+    }
+    return true;
+  }
+
+  [[noreturn]] static bool parse_error(std::size_t /*offset*/, const std::string& /*token*/,
+                                       const Json::exception& error) {
+    // Without the library's own code for the error. What it quotes from the file may be long.
+    const Text message = Text(error.what()).substr(Text(error.what()).find(' ') + 1, 240);
+    throw Refusal(fmt::format("its JSON is not valid: {}. Mend it, or export it again.", printable(message)));
+  }
+
+  SpeedscopeFile finish() {
+    if (!has_profiles_) refuse_other_json();
+    return std::move(file_);
+  }
+
+ private:
+  struct Level {
+    Place place = Place::Document;
+    bool is_array = false;
+    std::string key{};
+    std::size_t items = 0;
+  };
+
+  SpeedscopeFile::Profile& profile() { return file_.profiles.back(); }
+
+  template <class Item>
+  static Item& append(std::vector<Item>& items, const char* what) {
+    Builder::check(items.size() + 1, Builder::kMostItems, what);
+    return items.emplace_back();
+  }
+
+  [[noreturn]] void refuse_other_json() const {
+    throw Refusal(fmt::format("it is {}. {}", other_kind_, kGiveReadableFile));
+  }
+
+  // Of the value that is being read.
+  [[noreturn]] void refuse(const std::string& fault) const {
+    std::string place;
+    for (const Level& level : std::span(path_).subspan(1)) {
+      place += level.is_array ? fmt::format("[{}]", level.items - 1) : (place.empty() ? "" : ".") + level.key;
+    }
+    throw Refusal(fmt::format("{} {}. Mend it, or export it again.", quoted_end(place), fault));
+  }
+
+  // Of the next value. It has no type if it is null.
+  Place enter(std::optional<Type> type) {
+    Level& level = path_.back();
+    ++level.items;
+    for (const Rule& rule : kSchema) {
+      if (rule.parent != level.place || (!rule.key.empty() && rule.key != level.key)) continue;
+      if (type == rule.type) return rule.place;
+      if (!type && rule.may_be_null) break;
+      if (level.place == Place::Document) refuse_other_json();
+      constexpr std::array kNames{"an object", "an array", "a string", "a number", "a boolean"};
+      refuse(fmt::format("is {}, where speedscope's format has {}",
+                         type ? kNames[static_cast<std::size_t>(*type)] : "null",
+                         kNames[static_cast<std::size_t>(rule.type)]));
+    }
+    return Place::Ignored;
+  }
+
+  bool scalar(std::optional<Type> type) {
+    enter(type);
+    return true;
+  }
+
+  [[nodiscard]] std::uint32_t frame_index(double value) const {
+    if (value < 0 || value >= Builder::kMostItems || value != std::floor(value)) refuse("is no index of a frame");
+    return static_cast<std::uint32_t>(value);
+  }
+
+  bool number(double value) {
+    switch (enter(Type::Number)) {
+      case Place::StackFrame:
+        Builder::check(path_.back().items, Builder::kMostDepth, "frames in a stack");
+        profile().samples.back() = file_.stacks.push(profile().samples.back(), frame_index(value));
+        Builder::check(file_.stacks.stack_count(), Builder::kMostNodes, "distinct stacks and callers");
+        break;
+      case Place::Weight:
+        if (value < 0) refuse("is negative");
+        Builder::check(++weights_, Builder::kMostNodes, "samples or events");
+        profile().weights.push_back(value);
+        break;
+      case Place::FrameLine:
+        file_.frames.back().line = value >= 1 && value <= INT_MAX ? static_cast<int>(value) : kNoLine;
+        break;
+      case Place::End: profile().end = value; break;
+      case Place::EventTime: profile().events.back().at = value; break;
+      case Place::EventFrame: profile().events.back().frame = frame_index(value); break;
+      default: break;
+    }
+    return true;
+  }
+
+  bool open(Type type) {
+    const Place place = enter(type);
+    if (place == Place::Stack || place == Place::Event) {
+      Builder::check(++entries_, Builder::kMostNodes, "samples or events");
+    }
+    switch (place) {
+      case Place::Frame: append(file_.frames, "frames"); break;
+      case Place::Profiles: has_profiles_ = true; break;
+      case Place::Profile:
+        Builder::check(file_.profiles.size() + 1, kMostProfiles, "profiles");
+        file_.profiles.emplace_back();
+        break;
+      case Place::Stack: profile().samples.push_back(kEmptyStack); break;
+      case Place::Event: profile().events.emplace_back(); break;
+      default: break;
+    }
+    Builder::check(path_.size(), kMostNesting, "levels in its JSON");
+    path_.push_back({place, type == Type::Array});
+    return true;
+  }
+
+  bool close() {
+    const Place place = path_.back().place;
+    path_.pop_back();
+    if (place == Place::Frame && !file_.frames.back().name) refuse("has no `name`");
+    if (place == Place::Event) {
+      const SpeedscopeFile::Event& event = profile().events.back();
+      if (!event.at || !event.frame || !event.opens) refuse("lacks its `type`, `at` or `frame`");
+    }
+    return true;
+  }
+
+  static constexpr std::size_t kMostProfiles = std::size_t{1} << 20;
+
+  SpeedscopeFile file_;
+  std::vector<Level> path_{1};
+  Text other_kind_ = "JSON, but without the `profiles` of speedscope's format";
+  bool has_profiles_ = false;
+  std::size_t text_ = 0;
+  std::size_t entries_ = 0;
+  std::size_t weights_ = 0;
+};
+
+}  // namespace
+
+SpeedscopeFile parse_speedscope(Text json) {
+  Handler handler;
+  Json::sax_parse(json.data(), json.data() + json.size(), &handler);
+  return handler.finish();
+}
+
+}  // namespace pystack::input

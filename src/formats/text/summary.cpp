@@ -1,0 +1,119 @@
+#include "formats/text/summary.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/text.h"
+#include "profile/function_totals.h"
+
+namespace pystack {
+namespace {
+
+constexpr std::size_t kHottest = 10;
+
+// A saved profile may hold any number of warnings, of any length.
+constexpr std::size_t kMaxWarnings = 16;
+constexpr std::size_t kMaxWarningLength = 1024;
+
+double percent(std::uint64_t part, std::uint64_t whole) {
+  return 100.0 * static_cast<double>(part) / static_cast<double>(std::max<std::uint64_t>(whole, 1));
+}
+
+std::string hottest_functions(const Profile& profile) {
+  const std::uint64_t samples = profile.sample_count();
+  std::vector<FunctionTotal> totals = function_totals(profile);
+  totals.resize(std::min(totals.size(), kHottest));
+  std::string text = totals.empty() ? "" : "   own   total  function\n";
+  for (const FunctionTotal& entry : totals) {
+    if (entry.own == 0) break;
+    const Function& function = profile.stacks.function(entry.function);
+    text += fmt::format("{:5.1f}%  {:5.1f}%  {}", percent(entry.own, samples), percent(entry.total, samples),
+                        printable(function_text(function)));
+    text += '\n';
+  }
+  return text;
+}
+
+// Another profiler's file does not say which rate it achieved, and may hold no samples at all.
+std::string describe_imported(const Profile& profile) {
+  const Recording& recording = profile.recording;
+  const std::string count = with_commas(profile.sample_count());
+  const std::string length = recording.seconds > 0 ? fmt::format(" in {:.2f} s", recording.seconds) : "";
+  if (!recording.weights) {
+    return fmt::format("{} samples{} of {} time, at {} Hz", count, length, mode_name(recording.mode),
+                       hertz(recording.rate));
+  }
+  const auto& [decimals, measure] = *recording.weights;
+  const std::string of = recording.is_known() ? fmt::format("{} time", mode_name(recording.mode))
+                         : measure.empty()    ? "the file's numbers"
+                                              : printable(measure);
+  const std::string unit =
+      recording.is_known() || decimals > 0
+          ? fmt::format(", in units of {:g}{}", std::pow(10.0, -decimals), recording.is_known() ? " s" : "")
+          : "";
+  return fmt::format("Not samples but weights, of {}{}: {}{}", of, unit, count, length);
+}
+
+}  // namespace
+
+std::string hertz(double rate) {
+  return rate < 100 ? fmt::format("{:.3g}", rate)
+                    : with_commas(static_cast<std::uint64_t>(std::llround(std::min(rate, 1e18))));
+}
+
+std::string describe_recording(const Profile& profile) {
+  const Recording& recording = profile.recording;
+  if (recording.weights || (recording.is_known() && recording.ticks == 0 && profile.sample_count() > 0)) {
+    return describe_imported(profile);
+  }
+  if (!recording.is_known())
+    return with_commas(profile.sample_count()) + " samples, of a mode and at a rate that are not known";
+  const double achieved = recording.seconds > 0 ? static_cast<double>(recording.ticks) / recording.seconds : 0;
+  return fmt::format("{} samples{} in {:.2f} s of {} time, at {} Hz of the {} Hz asked for",
+                     with_commas(profile.sample_count()),
+                     recording.processes > 1 ? fmt::format(" of {} processes", with_commas(recording.processes)) : "",
+                     recording.seconds, mode_name(recording.mode), hertz(achieved), hertz(recording.rate));
+}
+
+std::vector<std::string> describe_losses(const Recording& recording) {
+  std::vector<std::string> lines;
+  const auto note = [&](std::uint64_t count, const std::string& what) {
+    if (count > 0) lines.push_back(fmt::format("{}: {}", what, with_commas(count)));
+  };
+  note(recording.missed_ticks, fmt::format("Ticks missed ({:.1f}%), because the sampler could not run in time",
+                                           percent(recording.missed_ticks, recording.ticks + recording.missed_ticks)));
+  note(recording.lost, "Samples lost, because the thread could not be read");
+  note(recording.lost_tasks,
+       "Samples of tasks lost, because they changed while they were read (--blocking reads those)");
+  note(recording.broken, "Samples without their outer frames, shown under a marker");
+  note(recording.unfinished, "Samples that may lack an innermost call too brief to read (--blocking reads those)");
+  note(recording.unpaused,
+       "Ticks read without a pause, because that was not known to be safe, or the target is traced or would not stop");
+  note(recording.native_missed, "Samples without native frames, because the thread could not be paused or kept moving");
+  note(recording.native_broken, "Samples without their outer native frames, shown under a marker");
+  note(recording.native_scanned, "Samples in which a scan found the caller of code without unwind tables");
+  note(recording.filtered_out, "Samples that the filters left out");
+  if (recording.children_left_out) lines.emplace_back("Child processes were left out. --subprocesses samples them too");
+  note(recording.unread_processes, "Processes left out, because they could not be read");
+  std::size_t shown = 0;
+  for (const std::string_view warning : recording.warnings) {
+    if (shown == kMaxWarnings) break;
+    ++shown;
+    lines.push_back(fmt::format("Warning: {}{}", printable(warning.substr(0, kMaxWarningLength)),
+                                warning.size() > kMaxWarningLength ? "…" : ""));
+  }
+  note(recording.warnings.size() - shown, "Further warnings");
+  return lines;
+}
+
+std::string summarize(const Profile& profile) {
+  std::string text = hottest_functions(profile) + describe_recording(profile) + '\n';
+  const std::vector<std::string> losses = describe_losses(profile.recording);
+  for (const std::string& line : losses) text += line + '\n';
+  if (losses.empty() && profile.recording.ticks > 0) text += "No samples were lost.\n";
+  return text;
+}
+
+}  // namespace pystack

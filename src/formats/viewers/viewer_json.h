@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string>
+#include <utility>
+
+#include "base/json_string.h"
+#include "profile/profile.h"
+
+// What the writers of viewers.h share.
+namespace pystack {
+
+inline std::string title_of(const Profile& profile) {
+  return profile.recording.subject.empty() ? "Python" : profile.recording.subject;
+}
+
+// Gives nothing the first time, and then a comma.
+class Commas {
+ public:
+  const char* operator()() { return std::exchange(next_, ","); }
+
+ private:
+  const char* next_ = "";
+};
+
+// Viewers tell threads apart by their ids alone, and Perfetto takes only 32 bits. A thread without an id, or with one
+// that another had before it, gets one above those that a system gives.
+class ViewerIds {
+ public:
+  std::uint32_t unique(Pid tid) {
+    auto id = static_cast<std::uint32_t>(tid <= INT32_MAX ? tid : 0);
+    while (id == 0 || !taken_.try_emplace(id).second) id = next_++;
+    return id;
+  }
+
+ private:
+  IntegerMap<bool> taken_;
+  std::uint32_t next_ = 100'000'000;
+};
+
+}  // namespace pystack

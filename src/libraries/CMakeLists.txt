@@ -1,0 +1,2 @@
+add_library(pystack_libraries INTERFACE)
+target_link_libraries(pystack_libraries INTERFACE pystack_base)

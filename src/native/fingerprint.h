@@ -1,0 +1,62 @@
+#pragma once
+
+#include <algorithm>
+#include <span>
+#include <vector>
+
+#include "target/page_cache.h"
+
+namespace pystack::native {
+
+// Bytes of the target that stay as they are for as long as what we have learned there holds.
+struct Fingerprint {
+  Address address = 0;
+  std::vector<std::byte> bytes;
+
+  static Fingerprint take(PageCache& memory, Address address, std::size_t size) {
+    return {address, memory.copy(address, size).value_or(std::vector<std::byte>())};
+  }
+};
+
+// Checks many fingerprints with one read.
+class FingerprintCheck {
+ public:
+  void clear() { fingerprints_.clear(); }
+
+  // Gives the number by which to ask `holds`.
+  std::size_t add(const Fingerprint& fingerprint) {
+    fingerprints_.push_back(&fingerprint);
+    return fingerprints_.size() - 1;
+  }
+
+  // Whether all hold.
+  bool verify(Target& target) {
+    std::size_t size = 0;
+    for (const Fingerprint* fingerprint : fingerprints_) size += fingerprint->bytes.size();
+    bytes_.resize(std::max(bytes_.size(), size));
+    requests_.clear();
+    std::span<std::byte> room = bytes_;
+    for (const Fingerprint* fingerprint : fingerprints_) {
+      requests_.push_back({fingerprint->address, room.first(fingerprint->bytes.size())});
+      room = room.subspan(fingerprint->bytes.size());
+    }
+    if (!requests_.empty() && !target.read(requests_)) return false;
+    for (std::size_t number = 0; number < fingerprints_.size(); ++number) {
+      if (!holds(number)) return false;
+    }
+    return true;
+  }
+
+  [[nodiscard]] bool holds(std::size_t number) const {
+    const std::vector<std::byte>& bytes = fingerprints_[number]->bytes;
+    const ReadRequest& request = requests_[number];
+    return bytes.empty() || (request.filled && std::memcmp(bytes.data(), request.into.data(), bytes.size()) == 0);
+  }
+
+ private:
+  std::vector<const Fingerprint*> fingerprints_;
+  std::vector<ReadRequest> requests_;
+  std::vector<std::byte> bytes_;
+};
+
+}  // namespace pystack::native

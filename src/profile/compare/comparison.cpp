@@ -1,0 +1,161 @@
+#include "profile/compare/comparison.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "profile/compare/student.h"
+#include "profile/function_totals.h"
+
+namespace pystack {
+namespace {
+
+// Callers and callees grow together. Any that has this much of the largest growth may be the cause.
+constexpr double kMostOfGrowth = 0.75;
+
+// Keeps a growth of exactly the limit from passing it by rounding.
+constexpr double kRounding = 1e-9;
+
+std::vector<std::size_t> depths_in(const StackTable& stacks) {
+  std::vector<std::size_t> of_stacks(stacks.stack_count());
+  std::vector<std::size_t> of_functions(stacks.function_count(), SIZE_MAX);
+  for (StackId id = 1; id < of_stacks.size(); ++id) {
+    of_stacks[id] = of_stacks[stacks.caller(id)] + 1;
+    std::size_t& least = of_functions[stacks.frame(stacks.innermost(id)).function];
+    least = std::min(least, of_stacks[id]);
+  }
+  return of_functions;
+}
+
+// Of those for which `holds` is true, the smallest that has most of the largest growth. So it is neither a mere caller
+// nor a helper that all the program uses.
+template <class Holds>
+std::optional<Change> likeliest(const std::vector<Change>& changes, Holds holds) {
+  const auto largest = std::find_if(changes.begin(), changes.end(), holds);
+  if (largest == changes.end()) return std::nullopt;
+  auto best = largest;
+  for (auto next = largest; next != changes.end() && next->growth() >= kMostOfGrowth * largest->growth(); ++next) {
+    if (holds(*next) && std::pair(next->after, best->depth) < std::pair(best->after, next->depth)) best = next;
+  }
+  return *best;
+}
+
+void judge(Comparison& comparison) {
+  std::vector<Change>& changes = comparison.changes;
+  const double limit = (comparison.limit + kRounding) * comparison.point;
+  for (Change& change : changes) change.is_regression = change.growth() > std::max(limit, change.margin);
+  comparison.verdict = Comparison::Verdict::Regressed;
+  comparison.cause = likeliest(changes, [](const Change& change) { return change.is_regression; });
+  if (comparison.cause) return;
+
+  comparison.verdict = Comparison::Verdict::Inconclusive;
+  comparison.cause = likeliest(changes, [&](const Change& change) { return change.growth() > limit; });
+  // Or the noise is wider than the limit, and may hide such a growth.
+  for (const Change& change : changes) {
+    const bool may_hide = change.margin > limit && change.growth() + change.margin > limit;
+    if (may_hide && !comparison.cause) comparison.cause = change;
+  }
+  if (!comparison.cause) comparison.verdict = Comparison::Verdict::Unchanged;
+}
+
+}  // namespace
+
+const char* verdict_name(Comparison::Verdict verdict) {
+  switch (verdict) {
+    case Comparison::Verdict::Regressed: return "regressed";
+    case Comparison::Verdict::Inconclusive: return "inconclusive";
+    case Comparison::Verdict::Unchanged: break;
+  }
+  return "unchanged";
+}
+
+void Comparer::add(const Profile& run, Runs& runs) {
+  const Profile& matched = matcher_.match(run);
+  const std::uint64_t samples = std::max<std::uint64_t>(matched.sample_count(), 1);
+  const double interval = std::chrono::duration<double>(run.recording.interval()).count();
+  const double weight = measure_ == Measure::Time ? interval : 100 / static_cast<double>(samples);
+  const auto add_to = [&](Sums& sums, std::uint64_t own, std::uint64_t total) {
+    const double value = static_cast<double>(total) * weight;
+    sums.values += value;
+    sums.squares += value * value;
+    sums.own += static_cast<double>(own) * weight;
+    sums.seconds += static_cast<double>(total) * interval;
+    sums.samples += total;
+  };
+  add_to(runs.whole, 0, samples);
+  runs.functions.resize(matched.stacks.function_count());
+  for (const FunctionTotal& total : function_totals(matched)) {
+    add_to(runs.functions[total.function], total.own, total.total);
+  }
+  runs.counts.resize(matched.stacks.stack_count());
+  matched.for_each([&](ThreadIndex /*thread*/, StackId stack, std::uint64_t count) { runs.counts[stack] += count; });
+  if (!run.recording.weights) runs.sampling += weight * weight * static_cast<double>(samples);
+  runs.is_timed = runs.is_timed && interval > 0;
+  if (runs.count++ == 0) runs.recording.subject = run.recording.subject;
+  runs.recording.mode = run.recording.mode;
+  if (run.recording.weights) runs.recording.weights = run.recording.weights;
+  for (const Counter& counter : kCounters) runs.recording.*counter.member += run.recording.*counter.member;
+}
+
+Comparison::Side Comparer::side_of(const Runs& runs) const {
+  Comparison::Side side{{}, runs.count, runs.whole.samples, runs.is_timed ? runs.whole.seconds : 0};
+  side.all_runs.recording = runs.recording;
+  side.all_runs.stacks = matcher_.stacks();
+  for (StackId stack = 1; stack < runs.counts.size(); ++stack) {
+    if (runs.counts[stack] > 0) side.all_runs.add(kAnyThread, stack, runs.counts[stack]);
+  }
+  return side;
+}
+
+// The margin is that of a two-sample t-test on the runs. A few runs can agree by luck, and one has no spread at all, so
+// it is never less than what sampling alone gives.
+std::vector<Change> Comparer::changes() const {
+  const StackTable& stacks = matcher_.stacks();
+  const std::vector<std::size_t> depths = depths_in(stacks);
+  const std::size_t degrees = before_.count + after_.count - 2;
+  const double student = degrees > 0 ? student_bound(kConfidence, degrees) : 0;
+  const double normal = normal_bound(kConfidence);
+
+  std::vector<Change> changes;
+  for (FunctionId id = 0; id < stacks.function_count(); ++id) {
+    Change change{stacks.function(id)};
+    double deviations = 0;
+    double inverse_counts = 0;
+    double sampling = 0;
+    const auto mean_of = [&](const Runs& runs, double sign) {
+      const Sums sums = id < runs.functions.size() ? runs.functions[id] : Sums{};
+      const auto count = static_cast<double>(runs.count);
+      // With two samples added each way, a function that few samples met is not taken for certain.
+      const double share = (static_cast<double>(sums.samples) + 2) / (static_cast<double>(runs.whole.samples) + 4);
+      deviations += std::max(sums.squares - sums.values * sums.values / count, 0.0);
+      inverse_counts += 1 / count;
+      sampling += share * (1 - share) * runs.sampling / (count * count);
+      change.own_growth += sign * sums.own / count;
+      change.growth_in_seconds += sign * sums.seconds / count;
+      return sums.values / count;
+    };
+    change.before = mean_of(before_, -1);
+    change.after = mean_of(after_, 1);
+    const double pooled = deviations / static_cast<double>(std::max<std::size_t>(degrees, 1));
+    change.margin = std::max(student * std::sqrt(pooled * inverse_counts), normal * std::sqrt(sampling));
+    change.depth = depths[id];
+    changes.push_back(std::move(change));
+  }
+  std::stable_sort(changes.begin(), changes.end(), [](const Change& a, const Change& b) {
+    return std::pair(a.growth(), a.depth) > std::pair(b.growth(), b.depth);
+  });
+  return changes;
+}
+
+Comparison Comparer::compare(double limit) const {
+  Comparison comparison;
+  comparison.measure = measure_;
+  comparison.limit = limit;
+  if (measure_ == Measure::Time) comparison.point = before_.whole.values / static_cast<double>(before_.count) / 100;
+  comparison.before = side_of(before_);
+  comparison.after = side_of(after_);
+  comparison.changes = changes();
+  judge(comparison);
+  return comparison;
+}
+
+}  // namespace pystack

@@ -1,0 +1,126 @@
+#include "python/code/code.h"
+
+#include <algorithm>
+
+namespace pystack::python {
+namespace {
+
+constexpr std::int32_t kMaxFrameWords = 16 << 20;
+constexpr std::uint32_t kCoroutineFlags = 0x80 | 0x200;  // CO_COROUTINE and CO_ASYNC_GENERATOR.
+
+Read<Function> read_function(const Objects& objects, Address code) {
+  const auto& layout = objects.layout().code;
+  Function function;
+  TRY_SET(const Address name, get(objects.memory(), code, layout.name));
+  TRY_SET(const Address filename, get(objects.memory(), code, layout.filename));
+  TRY_SET(function.name, objects.string(name));
+  TRY_SET(function.file, objects.string(filename));
+  TRY_SET(function.first_line, get(objects.memory(), code, layout.first_line));
+  return function;
+}
+
+Read<std::vector<std::byte>> read_bytecode(const Objects& objects, Address code) {
+  const auto& layout = objects.layout().code;
+  TRY_SET(const Address object, get(objects.memory(), code, layout.bytecode_object));
+  if (layout.bytecode_object) return objects.bytes(object);
+  TRY_SET(const std::int64_t units, get(objects.memory(), code, layout.units));
+  if (units <= 0) return fail(Fault::Malformed);
+  if (static_cast<std::size_t>(units) > Code::kMaxUnits) return fail(Fault::TooLarge);
+  return objects.memory().copy(code + layout.bytecode, 2 * static_cast<std::size_t>(units));
+}
+
+void find_sites(const Layout& layout, std::span<const std::byte> bytecode, Code& code) {
+  const std::size_t units = bytecode.size() / 2;
+  code.sites.resize(units + 1);
+  if (layout.frame.rests_on_caches) code.sites.back().action = Action::Inert;  // It has not started.
+  std::size_t resumers = 0;
+  // An opcode that stands in for another hides its length. From there on, any unit may be an instruction or a cache.
+  bool in_step = true;
+  for (std::size_t unit = 0; unit < units;) {
+    const auto opcode = load<std::uint8_t>(&bytecode[2 * unit]);
+    const Action action = in_step || !layout.frame.rests_on_caches ? layout.action_of(opcode) : Action::Unknown;
+    in_step = in_step && action != Action::Unknown;
+    resumers += action == Action::Resumes || action == Action::Unknown ? 1 : 0;
+    const std::size_t end = std::min(units, unit + (in_step ? layout.units_of(opcode) : 1));
+    while (unit < end) code.sites[unit++].action = action;
+  }
+  code.resumes_in_one_place = resumers == 1;
+}
+
+Read<std::uint32_t> read_size(const Objects& objects, Address code, Field<std::int32_t> member) {
+  TRY_SET(const std::int32_t words, get(objects.memory(), code, member));
+  if (words < 0 || words > kMaxFrameWords) return fail(Fault::Malformed);
+  return static_cast<std::uint32_t>(words) * std::uint32_t{kWord};
+}
+
+Read<void> read_sizes(const Objects& objects, Code& code) {
+  const Layout& layout = objects.layout();
+  TRY_SET(code.stack_size, read_size(objects, code.address, layout.code.stack_words));
+  TRY_SET(const std::uint32_t variables, read_size(objects, code.address, layout.code.variable_words));
+  TRY_SET(const std::uint32_t whole, read_size(objects, code.address, layout.code.frame_words));
+  code.frame_size = std::max(whole, layout.frame.header_size + variables + code.stack_size);
+  return {};
+}
+
+// The part of the fingerprint that lies in the code object itself.
+Read<void> fingerprint_members(const Objects& objects, Code& code) {
+  const auto& layout = objects.layout().code;
+  const std::uint32_t begin = layout.version ? layout.version.offset : layout.first_line.offset;
+  const std::uint32_t end = layout.version ? layout.version.end() : layout.line_table.end();
+  return code.fingerprint.add(objects.memory(), code.address + begin, end - begin);
+}
+
+Read<void> fingerprint_contents(const Objects& objects, Code& code) {
+  const auto& layout = objects.layout().code;
+  for (const auto member : {layout.name, layout.filename, layout.line_table, layout.bytecode_object}) {
+    if (!member) continue;
+    TRY_SET(const Address object, get(objects.memory(), code.address, member));
+    const bool is_bytes = member.offset != layout.name.offset && member.offset != layout.filename.offset;
+    TRY_SET(const Objects::Data data, is_bytes ? objects.bytes_data(object) : objects.string_data(object));
+    TRY(code.fingerprint.add(objects.memory(), data.address, (std::min(data.length, kPage) + 1) * data.width));
+  }
+  return {};
+}
+
+}  // namespace
+
+Read<void> Fingerprint::add(PageCache& memory, Address address, std::size_t size) {
+  size = std::min(size, kPage);
+  const std::byte* found = memory.view(address, size);
+  if (found == nullptr) return fail(Fault::Unmapped);
+  parts_.emplace_back(address, size);
+  bytes_.insert(bytes_.end(), found, found + size);
+  return {};
+}
+
+Read<Code> read_code(const Objects& objects, Address address) {
+  const Layout& layout = objects.layout();
+  PageCache& memory = objects.memory();
+  if (!objects.has_type(address, "code")) return fail(Fault::Malformed);
+  Code code;
+  code.address = address;
+  TRY(fingerprint_members(objects, code));
+
+  // Pages that were cached before the code object was read may hold what was there before its strings.
+  memory.forget();
+  if (!layout.code.version) TRY(fingerprint_contents(objects, code));
+  TRY_SET(code.function, read_function(objects, address));
+  TRY(read_sizes(objects, code));
+  TRY_SET(const std::int32_t first_traceable, get(memory, address, layout.code.first_traceable));
+  code.first_traceable = static_cast<std::uint32_t>(first_traceable);
+  code.is_coroutine = (get(memory, address, layout.code.flags).value_or(0) & kCoroutineFlags) != 0;
+  TRY_SET(const std::vector<std::byte> bytecode, read_bytecode(objects, address));
+  find_sites(layout, bytecode, code);
+  TRY_SET(const Address line_table, get(memory, address, layout.code.line_table));
+  TRY_SET(const std::vector<std::byte> line_bytes, objects.bytes(line_table));
+  // CPython runs code whatever its line table holds. Such code has no lines, and costs no more than that.
+  code.lines = LineTable::decode(layout.line_format, line_bytes, code.function.first_line, code.unit_count())
+                   .value_or(LineTable());
+
+  // If it is still there, it owned all of that while we read it.
+  memory.forget();
+  if (!code.fingerprint.matches(memory) || looks_freed(memory, layout, address)) return fail(Fault::Malformed);
+  return code;
+}
+
+}  // namespace pystack::python

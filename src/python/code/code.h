@@ -1,0 +1,90 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <cstring>
+#include <limits>
+#include <utility>
+#include <vector>
+
+#include "profile/stack_table.h"
+#include "python/code/line_table.h"
+#include "python/layout/layout.h"
+#include "python/objects/objects.h"
+#include "target/mirror.h"
+
+namespace pystack::python {
+
+// What we know of one unit of bytecode.
+struct Site {
+  static constexpr FrameId kUnnamed = std::numeric_limits<FrameId>::max();
+
+  FrameId frame = kUnnamed;  // Interned when a frame is first seen here.
+  Action action = Action::Other;
+  std::uint8_t heap_calls = 0;      // Frames outside the data stack that were seen on top of one that stood here.
+  std::uint8_t streak = 0;          // Grows with each call from here to `last_callee`.
+  std::uint16_t last_callee = 0;    // Some bits of a code's address.
+  std::int8_t callback_credit = 0;  // Rises when C code called from here is seen running Python, and falls otherwise.
+};
+
+// The bytes that tell one code object from any that takes its address later: its version where it has one, and
+// otherwise its fixed members and what its name, file name, line table and separate bytecode hold.
+class Fingerprint {
+ public:
+  Read<void> add(PageCache& memory, Address address, std::size_t size);
+
+  template <class Memory>
+  bool matches(Memory& memory) const {
+    const std::byte* expected = bytes_.data();
+    for (const auto& [address, size] : parts_) {
+      const std::byte* found = memory.view(address, size);
+      if (found == nullptr || std::memcmp(found, std::exchange(expected, expected + size), size) != 0) return false;
+    }
+    return true;
+  }
+
+  // Whether `matches` would find all its bytes in the copy.
+  [[nodiscard]] bool is_in(const Mirror& mirror) const {
+    return std::all_of(parts_.begin(), parts_.end(),
+                       [&](const auto& part) { return mirror.peek(part.first, part.second) != nullptr; });
+  }
+
+ private:
+  std::vector<std::pair<Address, std::size_t>> parts_;
+  std::vector<std::byte> bytes_;
+};
+
+// Our copy of a code object.
+struct Code {
+  static constexpr std::size_t kMaxUnits = 16 << 20;
+
+  Address address = 0;
+  Fingerprint fingerprint;
+  Function function;
+  std::uint32_t frame_size = 0;       // In bytes, in a data stack.
+  std::uint32_t stack_size = 0;       // Of the value stack, in bytes.
+  std::uint32_t first_traceable = 0;  // A frame before this unit is still being set up.
+  bool resumes_in_one_place = false;  // Only one instruction can link a generator in.
+  bool is_coroutine = false;          // Or an asynchronous generator.
+  LineTable lines;
+  std::vector<Site> sites;  // One for each unit, and one more for a frame that has not begun.
+
+  [[nodiscard]] std::uint32_t unit_count() const { return static_cast<std::uint32_t>(sites.size() - 1); }
+
+  [[nodiscard]] Position position_of(std::uint32_t unit) const {
+    return unit < unit_count() ? lines.at(unit) : Position{function.first_line, function.first_line};
+  }
+};
+
+// The allocator leaves a freed object as it was, but for a null or a pointer in place of its reference count.
+// Immortal objects keep flags in the top 16 bits of that word, so it is the next 16 that give a pointer away.
+template <class Memory>
+bool looks_freed(Memory& memory, const Layout& layout, Address object) {
+  const std::uint64_t references = get(memory, object, layout.object.references).value_or(0);
+  return layout.object.references && (references == 0 || (references >> 32 & 0xFFFF) != 0);
+}
+
+// Fails if there is no code object at that address, or if it is freed before it is read whole.
+Read<Code> read_code(const Objects& objects, Address address);
+
+}  // namespace pystack::python

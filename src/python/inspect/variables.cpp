@@ -1,0 +1,219 @@
+#include "python/inspect/variables.h"
+
+#include <algorithm>
+
+#include "base/byte_cursor.h"
+#include "base/source_path.h"
+
+namespace pystack::python {
+namespace {
+
+constexpr std::size_t kMaxVariables = 1 << 16;
+constexpr std::size_t kMaxOperands = 256;
+constexpr int kMaxNesting = 256;  // The compiler allows a few dozen blocks.
+
+// Groups of six bits, the highest first.
+std::uint32_t take_number(ByteCursor& bytes) {
+  std::uint32_t number = 0;
+  for (std::uint8_t next = 0x40; next & 0x40;) {
+    next = bytes.next();
+    number = number << 6 | (next & 0x3FU);
+  }
+  return number;
+}
+
+const Scope::Handler* handler_at(const Scope& scope, std::uint32_t unit) {
+  const auto after = std::upper_bound(scope.handlers.begin(), scope.handlers.end(), unit,
+                                      [](std::uint32_t at, const Scope::Handler& next) { return at < next.begin; });
+  return after != scope.handlers.begin() && unit < after[-1].end ? &after[-1] : nullptr;
+}
+
+// How many variables a frame has room for, if its value stack begins at this offset. Damaged code may name more.
+std::size_t slots_before(const Layout& layout, Address offset) {
+  return offset < layout.frame.variables ? 0
+                                         : std::min<Address>((offset - layout.frame.variables) / kWord, kMaxVariables);
+}
+
+Scope read_scope(const Objects& objects, Address code, std::size_t at_most) {
+  const auto& layout = objects.layout().code;
+  const auto bytes = [&](Field<Address> field) {
+    return objects.bytes(objects.member(code, field)).value_or(std::vector<std::byte>());
+  };
+  Scope scope;
+  scope.handlers = decode_handlers(bytes(layout.handlers));
+  const std::vector<std::byte> kinds = bytes(layout.variable_kinds);
+  for (const Field<Address> field : {layout.variable_names, layout.cell_names, layout.free_names}) {
+    const auto names = objects.sequence(objects.member(code, field), at_most - scope.variables.size());
+    for (const Address name : names.value_or(std::vector<Address>())) {
+      const std::size_t index = scope.variables.size();
+      const bool by_kind = index < kinds.size() && (std::to_integer<int>(kinds[index]) & layout.cell_kinds) != 0;
+      scope.variables.push_back(
+          {objects.string(name).value_or("?"), by_kind || field.offset != layout.variable_names.offset});
+    }
+  }
+  return scope;
+}
+
+}  // namespace
+
+std::vector<LiveFrame> live_frames(std::span<const ChainedFrame> chain) {
+  std::vector<LiveFrame> frames;
+  for (const ChainedFrame& frame : chain) {
+    if (frame.shown) frames.push_back({frame.address, frame.code, frame.unit, frame.words.instruction});
+  }
+  return frames;
+}
+
+std::size_t count_inherited(std::span<const ChainedFrame> chain) {
+  const auto start = std::find_if(chain.rbegin(), chain.rend(), [](const ChainedFrame& frame) {
+    return frame.shown && frame.code->function.name.ends_with("_bootstrap") &&
+           (is_file(frame.code->function.file, "multiprocessing/process.py") ||
+            is_file(frame.code->function.file, "billiard/process.py"));
+  });
+  return static_cast<std::size_t>(chain.rend() - start);
+}
+
+std::vector<Scope::Handler> decode_handlers(std::span<const std::byte> table) {
+  std::vector<Scope::Handler> handlers;
+  for (ByteCursor bytes(table); !bytes.at_end();) {
+    Scope::Handler next;
+    next.begin = take_number(bytes);
+    next.end = next.begin + take_number(bytes);
+    next.target = take_number(bytes);
+    const std::uint32_t last = take_number(bytes);
+    next.depth = last >> 1;
+    next.keeps_position = (last & 1) != 0;
+    if (bytes.overran() || next.end < next.begin || (!handlers.empty() && next.begin < handlers.back().end)) break;
+    handlers.push_back(next);
+  }
+  return handlers;
+}
+
+const Scope& Variables::scope(CachedCode& code) const {
+  if (code.scope) return *code.scope;
+  const std::size_t at_most =
+      layout_.has_data_stack() ? slots_before(layout_, code.frame_size - code.stack_size) : kMaxVariables;
+  code.scope = std::make_shared<Scope>(read_scope(objects_, code.address, at_most));
+  return *code.scope;
+}
+
+Address Variables::reference_at(Address slot) const {
+  const Address reference = objects_.word(slot);
+  const bool is_immediate = layout_.reference_tags != 0 && (~reference & layout_.reference_tags) == 0;
+  return is_immediate ? 0 : layout_.untagged(reference);
+}
+
+Address Variables::value_of(const LiveFrame& frame, std::size_t index) const {
+  const Address value = reference_at(frame.address + layout_.frame.variables + index * kWord);
+  const bool in_cell = scope(*frame.code).variables[index].is_cell && objects_.has_type(value, "cell");
+  return in_cell ? objects_.first_member(value) : value;
+}
+
+std::vector<Objects::Attribute> Variables::all(const LiveFrame& frame) const {
+  const std::vector<Scope::Variable>& variables = scope(*frame.code).variables;
+  const std::size_t count = std::min(variables.size(), slots_before(layout_, first_operand(frame) - frame.address));
+  std::vector<Objects::Attribute> found;
+  for (std::size_t index = 0; index < count; ++index) {
+    if (const Address value = value_of(frame, index)) found.push_back({variables[index].name, value});
+  }
+  return found;
+}
+
+Address Variables::find(const LiveFrame& frame, std::string_view path) const {
+  const std::string_view name = path.substr(0, path.find('.'));
+  const std::vector<Scope::Variable>& variables = scope(*frame.code).variables;
+  // An argument that a closure uses may have two slots, of which the first is empty.
+  for (std::size_t index = 0; index < variables.size(); ++index) {
+    const Address value = variables[index].name == name ? value_of(frame, index) : 0;
+    if (value != 0) return objects_.follow(value, path.substr(std::min(path.size(), name.size() + 1)));
+  }
+  return 0;
+}
+
+std::optional<std::size_t> Variables::place_in_closure(CachedCode& code, std::size_t cells,
+                                                       std::string_view name) const {
+  const std::vector<Scope::Variable>& variables = scope(code).variables;
+  for (std::size_t index = 0; cells <= variables.size() && index < cells; ++index) {
+    if (variables[variables.size() - cells + index].name == name) return index;
+  }
+  return std::nullopt;
+}
+
+Address Variables::first_operand(const LiveFrame& frame) const {
+  return layout_.frame.value_stack ? objects_.member(frame.address, layout_.frame.value_stack)
+                                   : frame.address + frame.code->frame_size - frame.code->stack_size;
+}
+
+Address Variables::self_of(Address method) const {
+  if (objects_.has_type(method, "method")) return objects_.member(method, layout_.method.self);
+  const bool is_builtin = objects_.is_instance(method, "builtin_function_or_method");
+  return is_builtin ? objects_.member(method, layout_.method.builtin_self) : 0;
+}
+
+std::vector<Address> Variables::possible_operands(const LiveFrame& frame) const {
+  std::vector<Address> found;
+  const Address first = first_operand(frame);
+  for (std::size_t index = 0; index < std::min(frame.code->stack_size / kWord, kMaxOperands); ++index) {
+    const Address object = reference_at(first + index * kWord);
+    const Address self = self_of(object);
+    if (object != 0) found.push_back(self != 0 ? self : object);
+  }
+  return found;
+}
+
+// The manager of a `with` whose body begins with this many objects on the value stack.
+Address Variables::manager_under(const LiveFrame& frame, std::uint32_t depth) const {
+  if (depth < layout_.with.slots || depth > frame.code->stack_size / kWord) return 0;
+  const Address exit = first_operand(frame) + (depth - layout_.with.slots) * kWord;
+  const Address self = layout_.with.slots > 1 ? reference_at(exit + kWord) : 0;
+  return self != 0 ? self : self_of(reference_at(exit));
+}
+
+void Variables::add_managers(const LiveFrame& frame, std::vector<Address>& managers) const {
+  std::uint32_t last_depth = 0;
+  const auto add = [&](std::uint32_t depth) {
+    if (std::exchange(last_depth, depth) == depth) return;
+    if (const Address manager = manager_under(frame, depth)) managers.push_back(manager);
+  };
+  const auto& blocks = layout_.blocks;
+  const std::int32_t count = std::min(get(objects_.memory(), frame.address, blocks.count).value_or(0), kMaxNesting);
+  for (Address block = frame.address + blocks.first,
+               end = block + static_cast<Address>(std::max(count, 0)) * blocks.size;
+       block < end; block += blocks.size) {
+    if (get(objects_.memory(), block, blocks.type) != blocks.protects) continue;
+    add(static_cast<std::uint32_t>(get(objects_.memory(), block, blocks.level).value_or(0)));
+  }
+  if (blocks.count) return;
+
+  // The code of each handler is covered by the next one out. Between the two comes one that cleans up after the first,
+  // and whose greater depth counts slots that are not yet in use.
+  const Scope& names = scope(*frame.code);
+  const Scope::Handler* handler = handler_at(names, frame.unit);
+  std::uint32_t in_use = handler == nullptr ? 0 : handler->depth;
+  for (int nesting = 0; handler != nullptr && nesting < kMaxNesting; ++nesting) {
+    if (handler->keeps_position && handler->depth <= in_use) add(handler->depth);
+    in_use = std::min(in_use, handler->depth);
+    handler = handler_at(names, handler->target);
+  }
+}
+
+Address Variables::manager_being_entered(const LiveFrame& frame) const {
+  const Scope& names = scope(*frame.code);
+  const std::uint32_t body = frame.unit + layout_.with.entry_units;
+  const Scope::Handler* inner = handler_at(names, body);
+  const Scope::Handler* outer = handler_at(names, frame.unit);
+  if (inner == nullptr || inner->begin != body || !inner->keeps_position || inner->depth == 0) return 0;
+  if ((outer != nullptr && outer->depth >= inner->depth) || inner->depth > frame.code->stack_size / kWord) return 0;
+  // Until `__enter__` returns, the slot may still have the manager in place of its `__exit__`.
+  const Address manager = manager_under(frame, inner->depth);
+  return manager != 0 ? manager : reference_at(first_operand(frame) + (inner->depth - 1) * kWord);
+}
+
+bool Variables::is_unmoved(const LiveFrame& frame) const {
+  const auto& layout = layout_.frame;
+  const auto step = static_cast<Address>(get(objects_.memory(), frame.address, layout.last_instruction).value_or(0));
+  return layout_.untagged(objects_.member(frame.address, layout.executable)) == frame.code->address &&
+         (layout.instruction ? objects_.member(frame.address, layout.instruction) : step) == frame.instruction;
+}
+
+}  // namespace pystack::python

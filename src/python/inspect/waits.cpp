@@ -1,0 +1,235 @@
+#include "python/inspect/waits.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/source_path.h"
+
+namespace pystack::python {
+
+// A function of a library in which a thread or a task waits.
+struct WaitRule {
+  std::string_view file, function;
+  std::string_view type;  // Of `self`, which is then the object waited for.
+  WaitKind kind;
+  std::string_view what;
+  std::string_view number = {};  // The variable that has the owner, the descriptor or the child, as `kind` has one.
+};
+
+namespace {
+
+using Kind = WaitKind;
+
+constexpr std::array kRules{
+    WaitRule{"threading.py", "wait", "Condition", Kind::Condition, "a condition"},
+    WaitRule{"threading.py", "wait", "Event", Kind::Event, "an event"},
+    WaitRule{"threading.py", "wait", "Barrier", Kind::Barrier, "a barrier"},
+    WaitRule{"threading.py", "acquire", "Semaphore", Kind::Semaphore, "a semaphore"},
+    WaitRule{"threading.py", "acquire", "_RLock", Kind::Lock, "a lock", "self._owner"},
+    WaitRule{"threading.py", "join", "Thread", Kind::Join, "the end of a thread", "self._ident"},
+    WaitRule{"threading.py", "_wait_for_tstate_lock", "Thread", Kind::Join, "the end of a thread", "self._ident"},
+    WaitRule{"threading.py", "_shutdown", "", Kind::Join, "the threads that are no daemons, before it exits"},
+    WaitRule{"queue.py", "get", "Queue", Kind::Queue, "an item from a queue"},
+    WaitRule{"queue.py", "put", "Queue", Kind::Queue, "room in a queue"},
+    WaitRule{"queue.py", "join", "Queue", Kind::Queue, "a queue to be worked off"},
+    WaitRule{"futures/_base.py", "result", "Future", Kind::Future, "a future"},
+    WaitRule{"futures/_base.py", "exception", "Future", Kind::Future, "a future"},
+    WaitRule{"futures/_base.py", "wait", "", Kind::Future, "futures"},
+    WaitRule{"futures/_base.py", "as_completed", "", Kind::Future, "futures"},
+    WaitRule{"subprocess.py", "wait", "Popen", Kind::Child, "", "self.pid"},
+    WaitRule{"subprocess.py", "communicate", "Popen", Kind::Child, "", "self.pid"},
+    WaitRule{"multiprocessing/popen_fork.py", "wait", "Popen", Kind::Child, "", "self.pid"},
+    WaitRule{"<frozen importlib._bootstrap>", "acquire", "_ModuleLock", Kind::Lock, "an import lock", "self.owner"},
+    WaitRule{"asyncio/locks.py", "acquire", "Lock", Kind::Lock, "a lock"},
+    WaitRule{"asyncio/locks.py", "acquire", "Semaphore", Kind::Semaphore, "a semaphore"},
+    WaitRule{"asyncio/locks.py", "wait", "Event", Kind::Event, "an event"},
+    WaitRule{"asyncio/locks.py", "wait", "Condition", Kind::Condition, "a condition"},
+    WaitRule{"asyncio/locks.py", "wait", "Barrier", Kind::Barrier, "a barrier"},
+    WaitRule{"asyncio/queues.py", "get", "Queue", Kind::Queue, "an item from a queue"},
+    WaitRule{"asyncio/queues.py", "put", "Queue", Kind::Queue, "room in a queue"},
+    WaitRule{"asyncio/queues.py", "join", "Queue", Kind::Queue, "a queue to be worked off"},
+    WaitRule{"asyncio/tasks.py", "sleep", "", Kind::Sleep, ""},
+    WaitRule{"asyncio/streams.py", "_wait_for_data", "", Kind::Io, "read", "self._transport._sock_fd"},
+    WaitRule{"asyncio/streams.py", "drain", "", Kind::Io, "write", "self._transport._sock_fd"},
+    WaitRule{"asyncio/selector_events.py", "sock_recv", "", Kind::Io, "recv", "sock"},
+    WaitRule{"asyncio/selector_events.py", "sock_recv_into", "", Kind::Io, "recv", "sock"},
+    WaitRule{"asyncio/selector_events.py", "sock_sendall", "", Kind::Io, "send", "sock"},
+    WaitRule{"asyncio/selector_events.py", "sock_connect", "", Kind::Io, "connect", "sock"},
+    WaitRule{"asyncio/selector_events.py", "sock_accept", "", Kind::Io, "accept", "sock"},
+    WaitRule{"asyncio/base_subprocess.py", "_wait", "", Kind::Child, "", "self._pid"},
+    WaitRule{"anyio/_backends/_asyncio.py", "acquire", "Lock", Kind::Lock, "a lock"},
+    WaitRule{"anyio/_backends/_asyncio.py", "acquire", "Semaphore", Kind::Semaphore, "a semaphore"},
+    WaitRule{"anyio/_backends/_asyncio.py", "acquire_on_behalf_of", "CapacityLimiter", Kind::Semaphore, "a limiter"},
+    WaitRule{"anyio/_backends/_asyncio.py", "run_sync_in_worker_thread", "", Kind::Future, "a job", "worker._ident"},
+    WaitRule{"gevent/hub.py", "sleep", "", Kind::Sleep, ""},
+    WaitRule{"gevent/thread.py", "acquire", "LockType", Kind::Lock, "a lock"},
+    WaitRule{"gevent/lock.py", "acquire", "RLock", Kind::Lock, "a lock"},
+    WaitRule{"gevent/_socketcommon.py", "recv", "", Kind::Io, "recv", "self._sock"},
+    WaitRule{"gevent/_socketcommon.py", "recv_into", "", Kind::Io, "recv", "self._sock"},
+    WaitRule{"gevent/_socketcommon.py", "send", "", Kind::Io, "send", "self._sock"},
+};
+
+// Further files whose frames may lie between a rule's function and the wait itself.
+constexpr std::array<std::string_view, 3> kPlumbing{"selectors.py", "asyncio/futures.py",
+                                                    "multiprocessing/connection.py"};
+
+constexpr std::size_t kMaxManagers = 4096;
+
+// Before 3.11 a name has no class in front.
+bool is_function(const Function& function, std::string_view file, std::string_view name) {
+  return std::string_view(function.name).substr(function.name.rfind('.') + 1) == name && is_file(function.file, file);
+}
+
+}  // namespace
+
+const Waits::Known& Waits::known(const LiveFrame& frame) {
+  Known& entry = known_[frame.code->address];
+  if (entry.code == frame.code) return entry;
+  const Function& function = frame.code->function;
+  entry = {frame.code, false, {}};
+  for (const std::string_view file : kPlumbing) entry.is_plumbing |= is_file(function.file, file);
+  for (const WaitRule& rule : kRules) {
+    entry.is_plumbing |= is_file(function.file, rule.file);
+    if (is_function(function, rule.file, rule.function)) entry.rules.push_back(&rule);
+  }
+  return entry;
+}
+
+const WaitRule* Waits::rule_for(const LiveFrame& frame) {
+  const std::vector<const WaitRule*>& rules = known(frame).rules;
+  const Address self = rules.empty() ? 0 : variables_.find(frame, "self");
+  const auto rule = std::find_if(rules.begin(), rules.end(), [&](const WaitRule* next) {
+    return next->type.empty() || objects_.is_instance(self, next->type);
+  });
+  return rule == rules.end() ? nullptr : *rule;
+}
+
+Wait Waits::apply(const WaitRule& rule, const LiveFrame& frame) const {
+  Wait wait{rule.kind, rule.what, rule.type.empty() ? 0 : variables_.find(frame, "self")};
+  if (rule.kind == Kind::Join && rule.type.empty()) wait.object = kExitOfProcess;
+  if (const Address timeout = rule.kind == Kind::Lock ? variables_.find(frame, "timeout") : 0) {
+    wait.is_timed = objects_.has_type(timeout, "float") || objects_.natural(timeout).has_value();
+  }
+  if (rule.number.empty()) return wait;
+  const Address source = variables_.find(frame, rule.number);
+  const Read<std::uint64_t> number = objects_.natural(source);
+  if (rule.kind == Kind::Child) {
+    wait.child = static_cast<Pid>(number.value_or(0));
+  } else if (rule.kind != Kind::Io) {
+    wait.owner = number.value_or(0);
+  } else if (number || objects_.is_instance(source, "_socket.socket")) {
+    wait.descriptor = static_cast<int>(number ? *number : objects_.first_member(source));
+  }
+  return wait;
+}
+
+std::optional<Wait> Waits::wait_on_builtin(Address object) const {
+  const Layout& layout = objects_.layout();
+  if (objects_.is_instance(object, "_thread.lock")) return Wait{Kind::Lock, "a lock", object};
+  if (objects_.is_instance(object, "_thread.RLock")) {
+    const Address owner = object + layout.object_header_size() + layout.lock.owner;
+    return Wait{Kind::Lock, "a lock", object, layout.as_long(objects_.word(owner))};
+  }
+  if (objects_.is_instance(object, "_queue.SimpleQueue")) return Wait{Kind::Queue, "an item from a queue", object};
+  if (objects_.is_instance(object, "_multiprocessing.SemLock")) {
+    return Wait{Kind::Semaphore, "a lock or semaphore that processes share", object};
+  }
+  return std::nullopt;
+}
+
+std::optional<Wait> Waits::wait_in_c(const LiveFrame& innermost, const KernelWait& kernel) const {
+  if (kernel.kind == KernelWait::Kind::Unknown) {
+    const Address manager = variables_.manager_being_entered(innermost);
+    const bool is_gevent = objects_.is_instance(manager, "gevent._gevent_c_semaphore.Semaphore");
+    return is_gevent ? Wait{Kind::Semaphore, "a semaphore", manager} : wait_on_builtin(manager);
+  }
+  if (kernel.kind != KernelWait::Kind::Futex) return std::nullopt;
+
+  // A lock's first member either points to the semaphore on which its waiters sleep, or is a byte on which they park.
+  // One that parks sleeps on a semaphore of its own, just after the address of that byte.
+  for (const Address operand : variables_.possible_operands(innermost)) {
+    if (objects_.first_member(operand) != kernel.address) continue;
+    if (const std::optional<Wait> wait = wait_on_builtin(operand)) return wait;
+  }
+  const Address parked_on = objects_.word(kernel.address - kWord);
+  return objects_.layout().lock.may_park ? wait_on_builtin(parked_on - objects_.layout().object_header_size())
+                                         : std::nullopt;
+}
+
+Address Waits::lock_in(Address manager) const {
+  // anyio makes an adapter of what is created outside a loop.
+  for (const auto& [type, member] : {std::pair("Condition", "_lock"), std::pair("LockAdapter", "_internal_lock"),
+                                     std::pair("SemaphoreAdapter", "_internal_semaphore"),
+                                     std::pair("CapacityLimiterAdapter", "_internal_limiter")}) {
+    if (const Address inner = objects_.is_instance(manager, type) ? objects_.follow(manager, member) : 0)
+      manager = inner;
+  }
+  return manager;
+}
+
+// Nothing if it is no time-out at all.
+std::optional<bool> Waits::is_live_deadline(Address manager) const {
+  const auto is_set = [&](std::string_view name) {
+    const Address value = objects_.follow(manager, name);
+    return value != 0 && !objects_.has_type(value, "NoneType");
+  };
+  if (objects_.has_type(manager, "CancelScope")) return is_set("_timeout_handle");
+  if (!objects_.is_instance(manager, "Timeout")) return std::nullopt;
+  return is_set("seconds") ||
+         (is_set("_when") && objects_.string(objects_.follow(manager, "_state._value_")) == "active");
+}
+
+// Libraries build one kind of wait out of another, such as a queue out of a condition out of a lock. The outermost says
+// most.
+std::optional<Wait> Waits::wait_of(std::span<const LiveFrame> frames, const KernelWait& kernel) {
+  if (frames.empty()) return std::nullopt;
+  std::optional<Wait> wait = wait_in_c(frames.back(), kernel);
+  for (auto frame = frames.rbegin(); frame != frames.rend() && known(*frame).is_plumbing; ++frame) {
+    const WaitRule* rule = rule_for(*frame);
+    const bool is_on_lock = wait && wait->kind == Kind::Lock;
+    // But a lock is the cause, unless it is a rule's own means to wait.
+    if (rule == nullptr && is_on_lock) break;
+    if (rule == nullptr || (wait && rule->kind == Kind::Future && wait->kind == Kind::Semaphore)) continue;
+    const Wait outer = apply(*rule, *frame);
+    if (is_on_lock && outer.kind == Kind::Condition && lock_in(outer.object) == wait->object) break;
+    if (!wait || outer.object != kExitOfProcess || wait->kind != Kind::Join) wait = outer;
+  }
+  return wait;
+}
+
+Holdings Waits::holdings_of(std::span<const LiveFrame> frames) {
+  Holdings holdings;
+  std::vector<Address> managers;
+  std::vector<Address> released;
+  for (const LiveFrame& frame : frames) {
+    variables_.add_managers(frame, managers);
+    const Function& function = frame.code->function;
+    if (is_function(function, "futures/thread.py", "run"))
+      holdings.objects.push_back(variables_.find(frame, "self.future"));
+    if (is_function(function, "threading.py", "_bootstrap_inner") &&
+        objects_.natural(variables_.find(frame, "self._daemonic")) == 0U) {
+      holdings.objects.push_back(kExitOfProcess);
+    }
+    // A condition gives up its lock while it waits, though the `with` goes on.
+    if (const WaitRule* rule = rule_for(frame); rule != nullptr && rule->kind == Kind::Condition) {
+      released.push_back(lock_in(variables_.find(frame, "self")));
+    }
+  }
+  for (std::size_t index = 0; index < std::min(managers.size(), kMaxManagers); ++index) {
+    const Address manager = managers[index];
+    if (objects_.is_instance(manager, "_GeneratorContextManagerBase")) {
+      // What `contextmanager` wraps stands at its yield, in `with` statements of its own.
+      const Read<LiveFrame> frame = read_suspended_frame(variables_, chains_.frame_of(objects_.follow(manager, "gen")));
+      if (frame) variables_.add_managers(*frame, managers);
+    } else if (const std::optional<bool> is_live = is_live_deadline(manager)) {
+      holdings.has_deadline |= *is_live;
+    } else if (const Address lock = lock_in(manager); std::count(released.begin(), released.end(), lock) == 0) {
+      holdings.objects.push_back(lock);
+    }
+  }
+  std::sort(holdings.objects.begin(), holdings.objects.end());
+  holdings.objects.erase(std::unique(holdings.objects.begin(), holdings.objects.end()), holdings.objects.end());
+  return holdings;
+}
+
+}  // namespace pystack::python

@@ -1,0 +1,175 @@
+#include "python/stack/frame_reader.h"
+
+#include <algorithm>
+
+namespace pystack::python {
+namespace {
+
+using FrameLayout = decltype(Layout::frame);
+
+// Values of a frame's `owner`. Every higher one marks an entry from C.
+constexpr std::uint8_t kOwnedByThread = 0;
+constexpr std::uint8_t kOwnedByGenerator = 1;
+constexpr std::uint8_t kOwnedByFrameObject = 2;
+constexpr std::uint8_t kLastOwner = 4;
+
+// Calls `use` with a function from a frame's header to its words, so that a loop need not ask the layout again.
+template <class Use>
+auto with_words_of(const FrameLayout& layout, Use use) {
+  const auto reader = [&]<class Instruction, class Stack>(Field<Instruction> instruction, Field<Stack> stack) {
+    return [executable = layout.executable, previous = layout.previous, instruction, stack](const std::byte* header) {
+      return FrameWords{load<Address>(header + executable.offset), load<Address>(header + previous.offset),
+                        static_cast<Address>(load<Instruction>(header + instruction.offset)),
+                        static_cast<std::int64_t>(load<Stack>(header + stack.offset))};
+    };
+  };
+  if (layout.state) return use(reader(layout.last_instruction, layout.state));
+  if (layout.stack_top) return use(reader(layout.instruction, layout.stack_top));
+  return use(reader(layout.instruction, layout.stack_pointer));
+}
+
+inline FrameWords words_of(const FrameLayout& layout, const std::byte* header) {
+  return with_words_of(layout, [&](auto read) { return read(header); });
+}
+
+// The first of these frames that `window`, a copy from `start` on, does not show as it was in this epoch. Most of a
+// tick's own time is spent here, on a deep stack.
+template <class WordsOf>
+const ChainedFrame* skip_unchanged(std::span<const ChainedFrame> frames, Address start,
+                                   std::span<const std::byte> window, std::size_t header_size, std::uint64_t epoch,
+                                   WordsOf read) {
+  const std::size_t last_offset = window.size() - header_size;
+  const ChainedFrame* frame = frames.data();
+  for (const ChainedFrame* end = frame + frames.size(); frame != end; ++frame) {
+    const Address offset = frame->address - start;
+    if (offset > last_offset || frame->checked_epoch != epoch || read(&window[offset]) != frame->words) break;
+  }
+  return frame;
+}
+
+}  // namespace
+
+Read<ChainedFrame> FrameReader::read(Address address) const {
+  const std::byte* header = memory_.view(address, layout_.frame.header_size);
+  if (header == nullptr) return fail(Fault::Unmapped);
+  ChainedFrame frame;
+  frame.address = address;
+  frame.words = words_of(layout_.frame, header);
+  if (!layout_.has_data_stack()) return read_heap_frame(std::move(frame));
+  frame.called_from_c = load(header, layout_.frame.is_entry) != 0;
+  const std::uint8_t owner = load(header, layout_.frame.owner);
+  const std::int32_t bytecode_index = load(header, layout_.frame.bytecode_index);
+  if (owner == kOwnedByFrameObject || owner > kLastOwner) return fail(Fault::Malformed);
+  if (owner != kOwnedByThread && owner != kOwnedByGenerator) return frame;
+
+  frame.owner = owner == kOwnedByThread ? Owner::Thread : Owner::Generator;
+  TRY_SET(frame.code, codes_.find(layout_.untagged(frame.words.executable)));
+  TRY_SET(frame.unit, codes_.unit_at(*frame.code, frame.words.instruction, bytecode_index));
+  frame.shown = frame.unit < frame.code->unit_count() &&
+                (frame.owner == Owner::Generator || frame.unit >= frame.code->first_traceable);
+  return frame;
+}
+
+Read<ChainedFrame> FrameReader::read_heap_frame(ChainedFrame frame) const {
+  TRY_SET(frame.code, codes_.find(frame.words.executable));
+  TRY_SET(frame.unit, codes_.unit_of_step(*frame.code, static_cast<std::int32_t>(frame.words.instruction)));
+  frame.owner = Owner::Heap;
+  frame.shown = true;
+  return frame;
+}
+
+std::optional<FrameWords> FrameReader::peek(Address address) const {
+  const std::byte* header = memory_.peek(address, layout_.frame.header_size);
+  return header == nullptr ? std::nullopt : std::optional(words_of(layout_.frame, header));
+}
+
+// It asks the mirror once for each range, not each frame.
+std::size_t FrameReader::count_unchanged(std::span<const ChainedFrame> frames) const {
+  const std::size_t header_size = layout_.frame.header_size;
+  const std::uint64_t epoch = codes_.epoch();
+  std::size_t unchanged = 0;
+  for (std::size_t index = 0; index < frames.size(); ++index) {
+    const ChainedFrame& frame = frames[index];
+    if (!frame.code) continue;
+    const std::byte* header = memory_.view(frame.address, header_size);
+    if (header == nullptr || words_of(layout_.frame, header) != frame.words) break;
+    if (frame.checked_epoch != epoch && !codes_.is_current(*frame.code)) break;
+    frame.checked_epoch = epoch;
+    if (index + 1 < frames.size() && frames[index + 1].checked_epoch == epoch) {
+      if (const auto window = memory_.rest_from(frame.address); window.size() >= header_size) {
+        const ChainedFrame* changed = with_words_of(layout_.frame, [&](auto read) {
+          return skip_unchanged(frames.subspan(index + 1), frame.address, window, header_size, epoch, read);
+        });
+        index = static_cast<std::size_t>(changed - frames.data()) - 1;
+        memory_.view(frames[index].address, header_size);
+      }
+    }
+    unchanged = index + 1;
+  }
+  return unchanged;
+}
+
+bool FrameReader::is_same_call(const ChainedFrame& frame) const {
+  const std::optional<FrameWords> words = peek(frame.address);
+  return words && words->executable == frame.words.executable && words->previous == frame.words.previous &&
+         codes_.is_current(*frame.code);
+}
+
+bool FrameReader::is_vacant(Address address, const ChainedFrame* below) const {
+  const std::byte* header = memory_.view(address, layout_.frame.header_size);
+  if (header == nullptr) return false;
+  const FrameWords words = words_of(layout_.frame, header);
+  // Above the live frames lie the remains of frames of other sizes, so the words may be anything. A live frame
+  // that does not follow `below` directly follows an entry from C or a generator, and neither lies just under it.
+  if (layout_.untagged(words.executable) == 0 || load(header, layout_.frame.owner) != kOwnedByThread) return true;
+  if (below == nullptr || !layout_.frame.stack_top || load(header, layout_.frame.is_entry) != 0) return false;
+  // Here a popped frame looks alive, but its caller tells: that is set aside for a direct call, and only for that.
+  return words.previous == below->address && !is_set_aside(*below);
+}
+
+bool FrameReader::holds(Address first_slot, Address end, Address object) const {
+  for (Address slot = first_slot; slot < end; slot += kWord) {
+    if (layout_.untagged(get_word(memory_, slot).value_or(0)) == object) return true;
+  }
+  return false;
+}
+
+bool FrameReader::has_operand(const ChainedFrame& frame, Address object, int first_slot, int last_slot) const {
+  const Address locals = frame.address + layout_.frame.header_size;
+  const auto stack = static_cast<Address>(frame.words.stack);
+  const Address free_slot = layout_.frame.stack_top ? locals + kWord * stack : stack;
+  if (free_slot < locals || free_slot > frame.end()) return false;
+  const auto slot = [&](int index) { return free_slot + kWord * static_cast<Address>(index); };
+  return holds(std::max(locals, slot(first_slot)), std::min(frame.end(), slot(last_slot + 1)), object);
+}
+
+std::pair<Address, Address> FrameReader::first_operands(const ChainedFrame& frame) const {
+  constexpr std::uint32_t kMaxSize = 64 * kWord;
+  const Address first = frame.owner == Owner::Heap ? get(memory_, frame.address, layout_.frame.value_stack).value_or(0)
+                                                   : frame.end() - frame.code->stack_size;
+  return {first, first + std::min(frame.code->stack_size, kMaxSize)};
+}
+
+bool FrameReader::refers_to(const ChainedFrame& frame, Address object) const {
+  const auto [first, end] = first_operands(frame);
+  return object != 0 && holds(first, end, object);
+}
+
+Address FrameReader::find_function(const ChainedFrame& frame, Address code) const {
+  for (auto [slot, end] = first_operands(frame); slot < end; slot += kWord) {
+    const Address object = get_word(memory_, slot).value_or(0);
+    if (get(memory_.pages(), object, layout_.function.code) == code) return object;
+  }
+  return 0;
+}
+
+Address FrameReader::generator_of(const ChainedFrame& frame) const {
+  if (frame.owner == Owner::Generator) return frame.address - layout_.generator.frame;
+  return get(memory_, frame.address, layout_.frame.generator).value_or(0);
+}
+
+Address FrameReader::function_of(const ChainedFrame& frame) const {
+  return layout_.untagged(get(memory_, frame.address, layout_.frame.function).value_or(0));
+}
+
+}  // namespace pystack::python

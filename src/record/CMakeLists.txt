@@ -1,0 +1,1 @@
+pystack_layer(record USES pystack_libraries pystack_platform pystack_snapshot)

@@ -1,0 +1,150 @@
+#include "record/rotation_hook.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <utility>
+
+#include "base/text.h"
+#include "base/warning.h"
+#include "platform/platform.h"
+#include "platform/privileges.h"
+
+namespace pystack {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kUsualTimeLimit = 30s;
+constexpr std::size_t kMostWaiting = 16;
+
+std::vector<std::string> variables_for(const Recording& recording) {
+  using std::chrono::seconds;
+  const auto start = recording.start.time_since_epoch();
+  const auto from = std::chrono::floor<seconds>(start);
+  const auto until = std::chrono::floor<seconds>(start + std::chrono::duration<double>(recording.seconds));
+  std::string labels;
+  for (const auto& [key, value] : recording.labels) {
+    labels += fmt::format("{}{}={}", labels.empty() ? "" : ",", key, value);
+  }
+  return {fmt::format("PYSTACK_FROM={}", from.count()),
+          fmt::format("PYSTACK_UNTIL={}", std::max(until, from + 1s).count()), "PYSTACK_LABELS=" + labels};
+}
+
+// False if it stays, or if it was gone already: the command may have moved it.
+bool remove_file(const std::string& path) {
+  const platform::WithoutFileCapabilities as_caller;
+  std::error_code error;
+  const bool removed = std::filesystem::remove(path, error);
+  if (error) warn(fmt::format("cannot remove {}: {}.", printable(path), error.message()));
+  return removed;
+}
+
+// A `$1` in single quotes is not the shell's, but perhaps awk's.
+bool names_the_file(std::string_view command) {
+  constexpr std::array kNames{"$1", "${1}", "$@", "$*"};
+  char quote = 0;
+  for (std::string_view rest = command; !rest.empty(); rest.remove_prefix(1)) {
+    const auto is_next = [&](const char* name) { return rest.starts_with(name); };
+    if (quote != '\'' && std::any_of(kNames.begin(), kNames.end(), is_next)) return true;
+    if (rest[0] == quote) {
+      quote = 0;
+    } else if (quote == 0 && (rest[0] == '\'' || rest[0] == '"')) {
+      quote = rest[0];
+    }
+  }
+  return command.find("PYSTACK_FILE") != std::string_view::npos;
+}
+
+}  // namespace
+
+// In a pipeline or a list, an added argument would go to the last command, and after `#` to none.
+bool gets_the_file(std::string_view command) {
+  return names_the_file(command) || command.find_first_of("|&;#\n") == std::string_view::npos;
+}
+
+RotationHook::RotationHook(RotationHookOptions options)
+    : options_(std::move(options)), time_limit_(options_.time_limit.value_or(kUsualTimeLimit)) {
+  if (!options_.command.empty() && !names_the_file(options_.command)) options_.command += " \"$1\"";
+  server_ = platform::run_in_background([this] { serve(); });
+}
+
+RotationHook::~RotationHook() {
+  {
+    const std::scoped_lock lock(mutex_);
+    closing_time_ = std::chrono::steady_clock::now() + time_limit_;
+  }
+  changed_.notify_one();
+  server_.wait();
+}
+
+void RotationHook::add(std::vector<std::string> paths, const Recording& recording) {
+  Period period{++periods_, std::move(paths), variables_for(recording)};
+  if (options_.command.empty()) return keep(std::move(period));
+  std::unique_lock lock(mutex_);
+  waiting_.push_back(std::move(period));
+  changed_.notify_one();
+  if (waiting_.size() <= kMostWaiting) return;
+  Period skipped = std::move(waiting_.front());
+  waiting_.pop_front();
+  lock.unlock();
+  for (const std::string& path : skipped.paths) {
+    warn(fmt::format("--on-rotate is {} periods behind, and skips {}. The file is kept.", kMostWaiting,
+                     printable(path)));
+  }
+  skipped.failed = std::exchange(skipped.paths, {});
+  keep(std::move(skipped));
+}
+
+void RotationHook::keep(Period period) {
+  if (!options_.most_kept || (period.paths.empty() && period.failed.empty())) return;
+  const std::size_t most = *options_.most_kept;
+  // Gives the paths that no longer have room.
+  const auto push = [&](Kept& kept, std::vector<std::string> paths) {
+    const std::scoped_lock lock(mutex_);
+    kept.emplace(period.number, std::move(paths));
+    return kept.size() > most ? std::move(kept.extract(kept.begin()).mapped()) : std::vector<std::string>();
+  };
+  for (const std::string& path : push(recent_, std::move(period.paths))) remove_file(path);
+  if (most == 0 || period.failed.empty()) return;
+  for (const std::string& path : push(failed_, std::move(period.failed))) {
+    if (!remove_file(path)) continue;
+    warn(fmt::format("--keep {} removed {}, on which the command of --on-rotate never succeeded.", most,
+                     printable(path)));
+  }
+}
+
+Result<void> RotationHook::run_command(const std::string& path, std::vector<std::string> variables) {
+  Duration limit = time_limit_;
+  if (const std::scoped_lock lock(mutex_); closing_time_) limit = *closing_time_ - std::chrono::steady_clock::now();
+  if (limit <= 0s) return fail(ErrorKind::CommandNotRunnable, "had no time left");
+  // So that no name looks like an option, and the command may change its folder.
+  std::error_code ignored;
+  const std::string whole_path = std::filesystem::absolute(path, ignored).string();
+  variables.push_back("PYSTACK_FILE=" + whole_path);
+  return platform::run_shell_line(options_.command, whole_path, variables, limit);
+}
+
+void RotationHook::serve() {
+  for (;;) {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return !waiting_.empty() || closing_time_; });
+    if (waiting_.empty()) return;
+    Period period = std::move(waiting_.front());
+    waiting_.pop_front();
+    lock.unlock();
+
+    std::erase_if(period.paths, [&](const std::string& path) {
+      const Result<void> ran = run_command(path, period.variables);
+      if (ran) return false;
+      warn(fmt::format("the command of --on-rotate {}. {} is kept.", ran.error().message, printable(path)));
+      period.failed.push_back(path);
+      return true;
+    });
+    keep(std::move(period));
+  }
+}
+
+}  // namespace pystack

@@ -1,1 +1,0 @@
-pystack_layer(sampler USES pystack_diagnosis)

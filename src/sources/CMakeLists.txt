@@ -1,0 +1,1 @@
+pystack_layer(sources USES pystack_corefile pystack_dump pystack_platform)

@@ -1,0 +1,185 @@
+#include "sources/source_finder.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/source_path.h"
+#include "base/source_secrets.h"
+#include "base/source_text.h"
+#include "base/text.h"
+#include "base/warning.h"
+#include "dump/capture/source_lines.h"
+#include "platform/platform.h"
+#include "profile/excerpts.h"
+
+namespace pystack {
+namespace {
+
+using Place = SourceFinder::Place;
+
+// Each holds a descriptor.
+constexpr std::size_t kMaxPlaces = 16;
+constexpr std::size_t kMaxPathLength = 4096;
+constexpr std::size_t kMaxFilesNamed = 3;
+constexpr std::chrono::seconds kTimeForReport{10};
+constexpr std::chrono::seconds kTimeForDump{2};
+
+// The path, and in a checkout its ends too. A library's keeps its package, lest a namesake of the user's stand in.
+std::vector<std::string> paths_to_try(const Place& place, const std::string& path) {
+  // A core does not record the folder at which a relative path starts.
+  if (place.kind == Place::Kind::Core && !path.starts_with('/')) return {};
+  std::vector<std::string> paths{path};
+  if (place.kind != Place::Kind::Checkout) return paths;
+  for (std::size_t slash = path.find_first_of("/\\", 1); slash != std::string::npos;
+       slash = path.find_first_of("/\\", slash + 1)) {
+    const std::string end = path.substr(slash);
+    const std::string& longer = paths.back();
+    if (is_in_standard_library(path) && !is_in_library(end)) break;
+    if (is_in_package(path) && !is_in_package(longer)) break;
+    paths.push_back(with_slashes(end));
+  }
+  return paths;
+}
+
+// It owns all that it uses, since it may be left running.
+struct Search {
+  std::vector<Place> places;
+  std::vector<SampledFile> wanted;
+  int context;
+  Secrets secrets;
+  Sources found{};
+  bool was_cut = false;
+
+  // The first text at that path in one place that may be what was loaded. `has_changed` is set by any that is not.
+  static std::optional<std::string> content_in(Place& place, const SampledFile& file, bool& has_changed) {
+    for (const std::string& path : paths_to_try(place, file.path)) {
+      const std::optional<platform::SourceFiles::Found> opened = place.files.open(path);
+      if (!opened || !may_be_source(opened->real_path)) continue;
+      std::string content = read_up_to(opened->file.get(), kMaxSourceFileSize + 1);
+      if (content.size() > kMaxSourceFileSize || !is_source(opened->real_path, content)) continue;
+      if (!contradicts(content, file) && !place.loads.may_predate(file.path, opened->written)) return content;
+      has_changed = true;
+    }
+    return std::nullopt;
+  }
+
+  // Nothing if there is no such source file, and empty if it has changed. A profile does not keep apart the files of
+  // its processes, so those must all have the same text at that path.
+  std::optional<Excerpt> find_excerpt(const SampledFile& file) {
+    if (file.path.size() > kMaxPathLength) return std::nullopt;
+    std::optional<std::string> content;
+    bool has_changed = false;
+    for (Place& place : places) {
+      std::optional<std::string> next = content_in(place, file, has_changed);
+      if (!next) continue;
+      if (content && content != next) return std::nullopt;
+      content = std::move(next);
+      if (place.kind != Place::Kind::Checkout) continue;
+      has_changed = false;
+      break;
+    }
+    if (has_changed) return Excerpt();
+    if (!content) return std::nullopt;
+    return excerpt_of(secrets == Secrets::Masked ? masked_source(*content) : *content, file.lines, context);
+  }
+
+  void run() {
+    was_cut = wanted.size() > kMaxSourceFiles;
+    wanted.resize(std::min(wanted.size(), kMaxSourceFiles));
+    std::size_t room = kMaxSourceText;
+    for (const SampledFile& file : wanted) {
+      std::optional<Excerpt> excerpt = find_excerpt(file);
+      if (!excerpt) continue;
+      std::size_t size = 0;
+      for (const auto& [line, text] : *excerpt) size += text.size() + 1;
+      if (size > room) was_cut = true;
+      if (size > room) continue;
+      room -= size;
+      found.emplace(file.path, std::move(*excerpt));
+    }
+  }
+
+  // What is left out, and why.
+  [[nodiscard]] std::vector<std::string> warnings() const {
+    std::vector<std::string> changed;
+    for (const SampledFile& file : wanted) {
+      if (const auto entry = found.find(file.path); entry != found.end() && entry->second.empty())
+        changed.push_back(file.path);
+    }
+    std::vector<std::string> texts;
+    if (const std::size_t count = changed.size(); count > 0) {
+      changed.resize(std::min(count, kMaxFilesNamed));
+      texts.push_back(fmt::format("no source is shown of {}{}, which {} changed since {}", fmt::join(changed, ", "),
+                                  count > changed.size() ? " and " + with_commas(count - changed.size()) + " more" : "",
+                                  count == 1 ? "has" : "have",
+                                  places[0].kind == Place::Kind::Checkout ? "the recording" : "the process started"));
+    }
+    if (was_cut) texts.emplace_back("the output lacks the source text of some files, since there is too much");
+    return texts;
+  }
+};
+
+// Gives false if it ran out of time.
+bool add_sources(Search search, std::chrono::seconds limit, Sources& sources, std::vector<std::string>& warnings) {
+  const auto job = std::make_shared<Search>(std::move(search));
+  if (!platform::run_within(limit, [job] { job->run(); })) {
+    warnings.push_back(fmt::format("no source is shown: the files were not read within {} s", limit.count()));
+    return false;
+  }
+  for (std::string& warning : job->warnings()) warnings.push_back(std::move(warning));
+  for (auto& [path, excerpt] : job->found) sources[path] = std::move(excerpt);
+  return true;
+}
+
+}  // namespace
+
+void SourceFinder::watch(Pid pid) {
+  std::optional<platform::SourceFiles> files = platform::source_files_of(pid);
+  if (!files) return;
+  auto place = std::find_if(places_.begin(), places_.end(),
+                            [&](const Place& next) { return next.files.identity == files->identity; });
+  if (place == places_.end() && places_.size() >= kMaxPlaces) return;
+  if (place == places_.end()) place = places_.insert(place, {*files});
+  place->loads.add(files->starts);
+}
+
+// A core does not say when its process began, but that was before the core was written. The files under a sysroot are
+// copies, whose times say nothing.
+void SourceFinder::watch(const CoreOptions& core, const std::optional<Account>& account) {
+  Result<platform::SourceFiles> files =
+      platform::source_files_under(core.sysroot.empty() ? "/" : core.sysroot, account);
+  if (!files) return;
+  places_.push_back({std::move(*files), Place::Kind::Core});
+  std::error_code error;
+  const auto age = std::filesystem::file_time_type::clock::now() - std::filesystem::last_write_time(core.path, error);
+  if (error || !core.sysroot.empty()) return;
+  const LoadTimes::Start start{0,
+                               std::chrono::system_clock::now() - std::chrono::round<std::chrono::milliseconds>(age)};
+  places_.back().loads.add({&start, 1});
+}
+
+Result<void> SourceFinder::search(const std::string& folder) {
+  TRY_SET(platform::SourceFiles files, platform::source_files_under(folder));
+  places_.push_back({std::move(files), Place::Kind::Checkout});
+  return {};
+}
+
+void SourceFinder::fill(Profile& profile, Secrets secrets) const {
+  if (places_.empty()) return;
+  std::vector<SampledFile> wanted = sampled_files(profile);
+  std::erase_if(wanted, [&](const SampledFile& file) {
+    const auto known = profile.sources.find(file.path);
+    return known != profile.sources.end() && !known->second.empty();
+  });
+  std::vector<std::string> warnings;
+  add_sources({places_, std::move(wanted), kSourceContext, secrets}, kTimeForReport, profile.sources, warnings);
+  for (const std::string& warning : warnings) warn(printable(warning) + '.');
+}
+
+bool SourceFinder::fill(Dump& dump, Secrets secrets) const {
+  return add_sources({places_, sampled_files(dump), 0, secrets}, kTimeForDump, dump.sources, dump.warnings);
+}
+
+}  // namespace pystack

@@ -1,0 +1,34 @@
+# Compiles the scripts, stylesheets and markup of the pages into a library.
+
+add_library(pystack_web STATIC)
+target_link_libraries(pystack_web PUBLIC pystack_base)
+set(assets ${CMAKE_CURRENT_LIST_DIR})
+
+# Further arguments go to embed.cmake.
+function(pystack_embed_asset input name)
+  set(output ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp)
+  set(script ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
+  add_custom_command(
+    OUTPUT ${output}
+    COMMAND ${CMAKE_COMMAND} -DINPUT=${input} -DOUTPUT=${output} -DHEADER=web/assets.h -DNAME=${name}
+            ${ARGN} -P ${script}
+    DEPENDS ${input} ${script}
+    COMMENT "Embedding ${name}"
+    VERBATIM)
+  target_sources(pystack_web PRIVATE ${output})
+endfunction()
+
+pystack_embed_asset(${assets}/flame_graph.css kFlameGraphStyle)
+pystack_embed_asset(${assets}/flame_graph.js kFlameGraphScript)
+
+file(GLOB report_modules CONFIGURE_DEPENDS ${assets}/report/*.js)
+set(report_script ${CMAKE_CURRENT_BINARY_DIR}/report.js)
+add_custom_command(
+  OUTPUT ${report_script}
+  COMMAND ${CMAKE_COMMAND} -DENTRY=${assets}/report/main.js -DOUTPUT=${report_script}
+          -P ${PROJECT_SOURCE_DIR}/cmake/join_modules.cmake
+  DEPENDS ${report_modules} ${PROJECT_SOURCE_DIR}/cmake/join_modules.cmake
+  VERBATIM)
+pystack_embed_asset(${assets}/report/page.html kReportMarkup)
+pystack_embed_asset(${assets}/report/report.css kReportStyle -DDIGEST=ON)
+pystack_embed_asset(${report_script} kReportScript -DDIGEST=ON)
