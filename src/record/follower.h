@@ -5,8 +5,8 @@
 #include <optional>
 #include <utility>
 
-#include "record/budget.h"
 #include "record/process_recorder.h"
+#include "target/budget.h"
 
 namespace pystack {
 

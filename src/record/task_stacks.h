@@ -4,8 +4,8 @@
 
 #include "profile/profile.h"
 #include "python/tasks/task.h"
-#include "record/budget.h"
 #include "snapshot/python_process.h"
+#include "target/budget.h"
 
 namespace pystack {
 

@@ -2,8 +2,8 @@
 
 #include "base/integer_map.h"
 #include "profile/profile.h"
-#include "record/budget.h"
 #include "snapshot/python_process.h"
+#include "target/budget.h"
 #include "target/native_view.h"
 
 namespace pystack {

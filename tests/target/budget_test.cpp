@@ -1,4 +1,4 @@
-#include "record/budget.h"
+#include "target/budget.h"
 
 #include "catch.h"
 
