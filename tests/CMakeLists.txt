@@ -26,9 +26,11 @@ if(PYSTACK_FUZZER)
 endif()
 
 add_executable(svg_fixture browser/svg_fixture.cpp)
+target_include_directories(svg_fixture PRIVATE .)
 target_link_libraries(svg_fixture PRIVATE pystack_formats)
 
 add_executable(html_fixture browser/html_fixture.cpp)
+target_include_directories(html_fixture PRIVATE .)
 target_link_libraries(html_fixture PRIVATE pystack_formats)
 
 add_executable(print_positions integration/print_positions.cpp)

@@ -80,7 +80,7 @@ void add_pause_options(CLI::App& command, bool& blocking, const std::string& des
   command.add_flag("--nonblocking")->description("Never pause the target (default without --native)")->excludes(pause);
 }
 
-void add_sampler_options(CLI::App& command, SamplerOptions& options) {
+void add_sampler_options(CLI::App& command, RecorderOptions& options) {
   command.add_option("-r,--rate", options.rate, "Mean samples per second (default 1000)")
       ->type_name("HZ")
       ->check(must_be("a number above zero", [](const std::string& text) {
@@ -120,20 +120,20 @@ bool is_label(const std::string& text) {
 std::function<std::optional<int>(const Arguments&)> add_session_options(CLI::App& command, SessionOptions& options,
                                                                         const std::string& about_output) {
   command.add_option("-p,--pid", options.pid, "The process to attach to")->type_name("PID")->check(process_id());
-  add_sampler_options(command, options.sampler);
+  add_sampler_options(command, options.recorder);
   const auto flags = std::make_shared<NativeFlags>();
   flags->add_to(command);
   command.add_option("-o,--output", options.outputs, about_output)->type_name("FILE")->allow_extra_args(false);
   command.add_option("-f,--format", options.format, list_formats() + ". Default: by the extension")
       ->type_name("FORMAT");
   command.add_flag("--no-source", options.no_source, "Put no source code in the HTML report");
-  add_secrets_option(command, options.sampler.secrets);
+  add_secrets_option(command, options.recorder.secrets);
   command
       .add_option_function<Arguments>(
           "--label",
           [&](const Arguments& labels) {
             for (const std::string& label : labels) {
-              options.labels[label.substr(0, label.find('='))] = label.substr(label.find('=') + 1);
+              options.recorder.labels[label.substr(0, label.find('='))] = label.substr(label.find('=') + 1);
             }
           },
           "Save this with the profile. Repeatable")
@@ -147,9 +147,9 @@ std::function<std::optional<int>(const Arguments&)> add_session_options(CLI::App
     const bool with_program = !program.empty();
     const Result<std::optional<NativeOptions>> native = flags->options(command.count("--nonblocking") == 0);
     if (!native) return report(native.error(), with_program);
-    options.sampler.native = *native;
+    options.recorder.native = *native;
     options.command = program;
-    if (options.sampler.native && options.sampler.tasks) {
+    if (options.recorder.native && options.recorder.tasks) {
       return misuse("a suspended task has no native frames: give --native or --tasks", with_program);
     }
     if ((options.pid != 0) == with_program) return misuse("give either --pid N or `-- COMMAND`", with_program);
@@ -158,7 +158,7 @@ std::function<std::optional<int>(const Arguments&)> add_session_options(CLI::App
 }
 
 void add_long_run_options(CLI::App& command, RecordOptions& options) {
-  add_time(command, "--delay", options.session.sampler.delay, "Wait this long before the first sample");
+  add_time(command, "--delay", options.session.recorder.delay, "Wait this long before the first sample");
   CLI::Option* rotate = add_time(command, "--rotate", options.period, "Write a new file for each period this long");
   CLI::Option* rotation_hook = command
                                    .add_option("--on-rotate", options.rotation_hook.command,
@@ -176,9 +176,9 @@ void add_long_run_options(CLI::App& command, RecordOptions& options) {
 }
 
 std::optional<std::string> fault_in(const RecordOptions& options) {
-  const SamplerOptions& sampler = options.session.sampler;
-  if (sampler.stall_limit &&
-      sampler.rate * std::chrono::duration<double>(*sampler.stall_limit).count() < kSamplesInStall) {
+  const RecorderOptions& recorder = options.session.recorder;
+  if (options.stall_limit &&
+      recorder.rate * std::chrono::duration<double>(*options.stall_limit).count() < kSamplesInStall) {
     return fmt::format("a stall must last for {} samples to be seen: raise --rate or --stalls", kSamplesInStall);
   }
   if (!gets_the_file(options.rotation_hook.command)) {
@@ -187,7 +187,7 @@ std::optional<std::string> fault_in(const RecordOptions& options) {
   if (options.rotation_hook.most_kept == 0U && options.rotation_hook.command.empty()) {
     return "--keep 0 would remove each file unread: add --on-rotate, or keep more";
   }
-  for (const auto& [key, value] : options.session.labels) {
+  for (const auto& [key, value] : options.session.recorder.labels) {
     if (!options.rotation_hook.command.empty() && value.find_first_of(",{}") != std::string::npos) {
       return fmt::format("--on-rotate gets the labels as one list: take the commas and braces out of {}", key);
     }
@@ -202,7 +202,7 @@ Command add_record(CLI::App& app) {
   const auto settle = add_session_options(*command, session, "Where to write, or - for stdout. Repeatable");
   command->add_flag("-t,--threads", session.grouping.by_thread, "Root each stack in its process and thread");
   command->add_flag("-F,--function", session.grouping.by_function, "Merge the lines of each function");
-  add_time(*command, "--stalls", session.sampler.stall_limit,
+  add_time(*command, "--stalls", options->stall_limit,
            "Report each time that an event loop or the GIL is held this long");
   add_long_run_options(*command, *options);
   const auto run = [=](const Arguments& program) {

@@ -11,9 +11,11 @@ std::vector<std::pair<std::string, std::string>> recording_fields(const Recordin
   std::vector<std::pair<std::string, std::string>> fields;
   const auto add = [&](std::string_view key, const auto& value) { fields.emplace_back(key, fmt::format("{}", value)); };
   add(pprof::kVersionKey, pprof::kVersion);
-  if (recording.is_known()) {
+  if (recording.is_timed()) {
     add("mode", mode_name(recording.mode));
     add("rate", recording.rate);
+    if (recording.covered_seconds > 0) add("covered_seconds", recording.covered_seconds);
+    if (recording.hole_seconds > 0) add("hole_seconds", recording.hole_seconds);
   }
   if (!recording.subject.empty()) add("subject", recording.subject);
   for (const Counter& counter : kCounters) {
@@ -23,8 +25,8 @@ std::vector<std::pair<std::string, std::string>> recording_fields(const Recordin
   if (recording.children_left_out) add("children_left_out", 1);
   std::size_t number = 0;
   for (const std::string& warning : recording.warnings) add(fmt::format("warning.{}", ++number), warning);
-  if (recording.weights) add("weight_decimals", recording.weights->decimals);
-  if (recording.weights && !recording.weights->measure.empty()) add("weight_measure", recording.weights->measure);
+  if (recording.amounts) add("weight_decimals", recording.amounts->decimals);
+  if (recording.amounts && !recording.amounts->measure.empty()) add("weight_measure", recording.amounts->measure);
   for (const auto& [key, value] : recording.labels) add(std::string(pprof::kLabelPrefix) + printable(key, "="), value);
   return fields;
 }

@@ -35,16 +35,16 @@ std::string_view name_defined_in(std::string_view line) {
 
 std::vector<SampledFile> sampled_files(const Profile& profile) {
   const StackTable& stacks = profile.stacks;
-  const std::vector<std::uint64_t> totals = profile.total_counts();
-  std::vector<std::uint64_t> heat_of_frame(stacks.frame_count());
+  const std::vector<Tally> totals = profile.total_tallies();
+  std::vector<Weight> heat_of_frame(stacks.frame_count());
   for (StackId id = 1; id < stacks.stack_count(); ++id) {
-    std::uint64_t& heat = heat_of_frame[stacks.innermost(id)];
-    heat = std::max(heat, totals[id]);
+    Weight& heat = heat_of_frame[stacks.innermost(id)];
+    heat = std::max(heat, totals[id].weight);
   }
 
   struct Entry {
     SampledFile file;
-    std::uint64_t heat = 0;
+    Weight heat = 0;
     bool is_users = false;
   };
   std::map<std::string_view, Entry> entries;

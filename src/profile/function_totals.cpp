@@ -8,8 +8,8 @@ namespace pystack {
 
 std::vector<FunctionTotal> function_totals(const Profile& profile) {
   const StackTable& stacks = profile.stacks;
-  const std::vector<std::uint64_t> own = profile.own_counts();
-  const std::vector<std::uint64_t> total = profile.total_counts();
+  const std::vector<Tally> own = profile.own_tallies();
+  const std::vector<Tally> total = profile.total_tallies();
   const auto function_of = [&](StackId stack) { return stacks.frame(stacks.innermost(stack)).function; };
 
   std::vector<StackId> first_callee(own.size(), kEmptyStack);
@@ -36,10 +36,10 @@ std::vector<FunctionTotal> function_totals(const Profile& profile) {
   }
 
   std::erase_if(totals, [&](const FunctionTotal& entry) {
-    return entry.total == 0 || stacks.function(entry.function).kind == FrameKind::Group;
+    return entry.total.empty() || stacks.function(entry.function).kind == FrameKind::Group;
   });
   std::sort(totals.begin(), totals.end(), [](const FunctionTotal& a, const FunctionTotal& b) {
-    return std::tie(b.own, b.total, a.function) < std::tie(a.own, a.total, b.function);
+    return std::tie(b.own.weight, b.total.weight, a.function) < std::tie(a.own.weight, a.total.weight, b.function);
   });
   return totals;
 }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <vector>
 
 #include "profile/profile.h"
@@ -9,11 +8,11 @@ namespace pystack {
 
 struct FunctionTotal {
   FunctionId function = 0;
-  std::uint64_t own = 0;    // Samples in which it is the innermost frame.
-  std::uint64_t total = 0;  // Samples that hold it. Recursion counts once.
+  Tally own;    // Samples in which it is the innermost frame.
+  Tally total;  // Samples that hold it. Recursion counts once.
 };
 
-// The functions and markers that were sampled, by falling own count.
+// The functions and markers that were sampled, by falling own weight.
 std::vector<FunctionTotal> function_totals(const Profile& profile);
 
 }  // namespace pystack

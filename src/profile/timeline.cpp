@@ -1,6 +1,7 @@
 #include "profile/timeline.h"
 
 #include <algorithm>
+#include <cmath>
 #include <tuple>
 #include <utility>
 
@@ -8,77 +9,86 @@ namespace pystack {
 namespace {
 
 using namespace std::chrono_literals;
+using Extent = Timeline::Extent;
 using Span = Timeline::Span;
 
 constexpr Timeline::Time kNarrowest = 100us;
 constexpr Timeline::Time kWidest = 24h;
 
-// A slot lasts until the next tick, unless that comes this much later: then nothing is claimed for the time between.
-constexpr Timeline::Time kLongestBridge = 100ms;
+// In wall mode, the spans of a stack that stays have exactly the same weight per covered time. CPU time wavers.
+constexpr double kMostUneven = 0.01;
 
-std::uint64_t key_of(const Span& span) { return pair_key(span.thread, span.stack); }
+Extent extent_of(const Timeline::Slot& slot) { return {slot.ticks, static_cast<Weight>(slot.covered.count())}; }
 
-std::uint64_t per_tick(std::uint64_t count, std::uint64_t ticks) {
-  return ticks != 0 && count % ticks == 0 ? count / ticks : 0;
+// Whether `b` follows `a` directly and is as dense, so that one span can stand for both.
+bool continues(const Span& a, Extent of_a, const Span& b, Extent of_b) {
+  if (a.first + a.length != b.first || of_a.ticks == 0 || of_b.ticks == 0) return false;
+  const bool has_same_samples = a.tally.samples % of_a.ticks == 0 && b.tally.samples % of_b.ticks == 0 &&
+                                a.tally.samples / of_a.ticks == b.tally.samples / of_b.ticks;
+  const double expected = a.tally.weight * of_b.covered;
+  return has_same_samples && std::abs(b.tally.weight * of_a.covered - expected) <= expected * kMostUneven;
 }
 
 }  // namespace
+
+Timeline::Extents::Extents(const std::vector<Slot>& slots) : before_(slots.size() + 1) {
+  for (std::size_t index = 0; index < slots.size(); ++index) {
+    const Extent extent = extent_of(slots[index]);
+    before_[index + 1] = {before_[index].ticks + extent.ticks, before_[index].covered + extent.covered};
+  }
+}
+
+Extent Timeline::Extents::of(const Span& span) const {
+  const Extent& start = before_[span.first];
+  const Extent& end = before_[span.first + span.length];
+  return {end.ticks - start.ticks, end.covered - start.covered};
+}
 
 Timeline::Timeline(std::vector<Slot> slots, std::vector<Span> spans)
     : slots_(std::move(slots)), spans_(std::move(spans)) {}
 
 void Timeline::start(double rate, std::size_t capacity) {
   using Seconds = std::chrono::duration<double>;
-  period_ = step_ = std::chrono::round<Time>(std::clamp<Seconds>(Seconds(1 / rate), kNarrowest, kWidest));
+  // Rounded down, since the ticks' own lengths are rounded either way.
+  step_ = std::chrono::floor<Time>(std::clamp<Seconds>(Seconds(1 / rate), kNarrowest, kWidest)) - 1ns;
   capacity_ = capacity;
 }
 
-void Timeline::advance(Time now) {
-  if (is_open_ && now < slots_.back().end) {
-    ++slots_.back().ticks;
+void Timeline::add_slot(const Slot& slot) {
+  if (is_open_ && slot.ticks > 0 && slots_.back().covered < step_) {
+    Slot& last = slots_.back();
+    last = {last.start, slot.end, last.ticks + slot.ticks, last.covered + slot.covered};
     return;
   }
   close_slot();
   const std::size_t room = capacity_ + 2 * tracks_.size();
   while (slots_.size() > capacity_ || (slots_.size() > 1 && spans_.size() > room)) halve();
-
-  const Time last_end = slots_.empty() ? Time() : slots_.back().end;
-  // A tick that was due at the very end of its period is read in the next one.
-  const Time lateness = step_ == period_ && now - last_end < 2 * step_ ? step_ : Time();
-  const Time start = last_end + std::max(now - lateness - last_end, Time()) / step_ * step_;
-  if (!slots_.empty() && start - last_end > std::max(kLongestBridge, step_)) {
-    slots_.push_back({last_end, start, 0});
-  } else if (!slots_.empty()) {
-    slots_.back().end = start;
-  }
-  slots_.push_back({start, start + step_, 1});
-  is_open_ = true;
+  slots_.push_back(slot);
+  is_open_ = slot.ticks > 0;
 }
 
-void Timeline::add(ThreadIndex thread, StackId stack, std::uint64_t count) {
-  Track& track = tracks_[pair_key(thread, stack)];
+void Timeline::add(SampleKey key, Tally tally) {
+  Track& track = tracks_[key.packed()];
   if (track.open == kNone) {
     track.open = static_cast<std::uint32_t>(spans_.size());
-    spans_.push_back({thread, stack, static_cast<std::uint32_t>(slots_.size() - 1), 1, 0});
+    spans_.push_back({key, static_cast<std::uint32_t>(slots_.size() - 1), 1, {}});
   }
-  spans_[track.open].count += count;
+  spans_[track.open].tally += tally;
 }
 
 void Timeline::close_slot() {
   if (!std::exchange(is_open_, false)) return;
+  const Extent extent = extent_of(slots_.back());
   std::size_t kept = first_open_;
   for (std::size_t index = first_open_; index < spans_.size(); ++index) {
     const Span span = spans_[index];
-    Track& track = tracks_[key_of(span)];
-    const std::uint64_t density = per_tick(span.count, slots_.back().ticks);
-    track.open = kNone;
-    if (density != 0 && density == track.per_tick &&
-        spans_[track.closed].first + spans_[track.closed].length == span.first) {
+    Track& track = tracks_[span.key.packed()];
+    if (track.closed != kNone && continues(spans_[track.closed], track.extent, span, extent)) {
       ++spans_[track.closed].length;
-      spans_[track.closed].count += span.count;
+      spans_[track.closed].tally += span.tally;
+      track = {track.closed, kNone, {track.extent.ticks + extent.ticks, track.extent.covered + extent.covered}};
     } else {
-      track.closed = static_cast<std::uint32_t>(kept);
-      track.per_tick = density;
+      track = {static_cast<std::uint32_t>(kept), kNone, extent};
       spans_[kept++] = span;
     }
   }
@@ -86,72 +96,70 @@ void Timeline::close_slot() {
   first_open_ = kept;
 }
 
-std::vector<std::uint64_t> Timeline::ticks_before() const {
-  std::vector<std::uint64_t> before(slots_.size() + 1);
-  for (std::size_t index = 0; index < slots_.size(); ++index) before[index + 1] = before[index] + slots_[index].ticks;
-  return before;
-}
-
 void Timeline::halve() {
-  const std::vector<std::uint64_t> before = ticks_before();
+  const Extents extents(slots_);
   for (std::size_t index = 0, size = spans_.size(); index < size; ++index) {
     Span span = spans_[index];
     std::uint32_t end = span.first + span.length;
     if (span.length > 1) {
       // A slot at either end that is joined with one outside the span becomes a span of its own.
-      const std::uint64_t density = per_tick(span.count, before[end] - before[span.first]);
+      const Extent whole = extents.of(span);
+      const std::uint64_t samples_per_tick = span.tally.samples / std::max<std::uint64_t>(whole.ticks, 1);
+      const double weight_per_time = span.tally.weight / std::max(whole.covered, 1.0);
       const auto split_off = [&](std::uint32_t slot) {
-        spans_.push_back({span.thread, span.stack, slot / 2, 1, density * slots_[slot].ticks});
-        span.count -= spans_.back().count;
+        const Extent extent = extent_of(slots_[slot]);
+        const Tally part{samples_per_tick * extent.ticks,
+                         std::min(std::round(weight_per_time * extent.covered), span.tally.weight)};
+        spans_.push_back({span.key, slot / 2, 1, part});
+        span.tally = {span.tally.samples - part.samples, span.tally.weight - part.weight};
       };
       if (span.first % 2 == 1) split_off(span.first++);
       if (end % 2 == 1 && end != slots_.size()) split_off(--end);
+      if (span.first == end) {
+        spans_.back().tally += std::exchange(span.tally, {});  // What rounding has left over.
+      }
     }
-    spans_[index] = {span.thread, span.stack, span.first / 2, (end + 1) / 2 - span.first / 2, span.count};
+    spans_[index] = {span.key, span.first / 2, (end + 1) / 2 - span.first / 2, span.tally};
   }
   for (std::size_t index = 0; index < slots_.size(); index += 2) {
     const Slot a = slots_[index];
-    const Slot b = index + 1 < slots_.size() ? slots_[index + 1] : Slot{a.start, a.end, 0};
-    slots_[index / 2] = {std::min(a.start, b.start), std::max(a.end, b.end), a.ticks + b.ticks};
+    const Slot b = index + 1 < slots_.size() ? slots_[index + 1] : Slot{a.start, a.end};
+    slots_[index / 2] = {std::min(a.start, b.start), std::max(a.end, b.end), a.ticks + b.ticks,
+                         std::min(a.covered, Time::max() - b.covered) + b.covered};
   }
   slots_.resize((slots_.size() + 1) / 2);
   step_ = std::min(2 * step_, kWidest);
-  tidy();
+  join_spans();
 }
 
-// Joins the spans that can be joined, and ends the open slot.
-void Timeline::tidy() {
-  std::erase_if(spans_, [](const Span& span) { return span.count == 0; });
+// Drops the empty spans, joins those that can be joined, and ends the open slot.
+void Timeline::join_spans() {
+  std::erase_if(spans_, [](const Span& span) { return span.tally.empty(); });
   std::sort(spans_.begin(), spans_.end(), [](const Span& a, const Span& b) {
-    return std::tie(a.thread, a.stack, a.first, a.length) < std::tie(b.thread, b.stack, b.first, b.length);
+    return std::tuple(a.key.packed(), a.first, a.length) < std::tuple(b.key.packed(), b.first, b.length);
   });
-  const auto fold = [&](auto absorbs) {
+  const auto join_if = [&](auto absorbs) {
     std::size_t kept = 0;
     for (const Span& span : spans_) {
-      if (kept == 0 || key_of(spans_[kept - 1]) != key_of(span) || !absorbs(spans_[kept - 1], span)) {
+      if (kept == 0 || spans_[kept - 1].key.packed() != span.key.packed() || !absorbs(spans_[kept - 1], span)) {
         spans_[kept++] = span;
       } else {
         spans_[kept - 1].length = span.first + span.length - spans_[kept - 1].first;
-        spans_[kept - 1].count += span.count;
+        spans_[kept - 1].tally += span.tally;
       }
     }
     spans_.resize(kept);
   };
-  const std::vector<std::uint64_t> before = ticks_before();
-  const auto density = [&](const Span& span) {
-    return per_tick(span.count, before[span.first + span.length] - before[span.first]);
-  };
-  fold([](const Span& a, const Span& b) { return a.first == b.first && a.length == b.length; });
-  fold([&](const Span& a, const Span& b) {
-    return a.first + a.length == b.first && density(a) != 0 && density(a) == density(b);
-  });
+  const Extents extents(slots_);
+  join_if([](const Span& a, const Span& b) { return a.first == b.first && a.length == b.length; });
+  join_if([&](const Span& a, const Span& b) { return continues(a, extents.of(a), b, extents.of(b)); });
 
   is_open_ = false;
   first_open_ = spans_.size();
   tracks_.clear();
   if (step_ == Time()) return;
   for (std::uint32_t index = 0; index < spans_.size(); ++index) {
-    tracks_[key_of(spans_[index])] = {index, kNone, density(spans_[index])};
+    tracks_[spans_[index].key.packed()] = {index, kNone, extents.of(spans_[index])};
   }
 }
 
@@ -160,7 +168,10 @@ void Timeline::coarsen_to(std::size_t capacity) {
 }
 
 void Timeline::shift(Time offset) {
-  for (Slot& slot : slots_) slot = {slot.start + offset, slot.end + offset, slot.ticks};
+  for (Slot& slot : slots_) {
+    slot.start += offset;
+    slot.end += offset;
+  }
 }
 
 void Timeline::append(const Timeline& other) {

@@ -2,14 +2,13 @@
 
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "base/integer_map.h"
-#include "profile/stack_table.h"
+#include "profile/tally.h"
 
 namespace pystack {
-
-using ThreadIndex = std::uint32_t;
 
 // When each sample was taken. Time is cut into slots, which are joined in pairs whenever there is too much to keep.
 // So a long run loses the order of the samples within a slot, but never a sample.
@@ -17,54 +16,74 @@ class Timeline {
  public:
   using Time = std::chrono::nanoseconds;  // Since the start of the recording.
 
-  // How many spans it keeps besides two for each pair of thread and stack, and how many slots.
+  // The most slots that it keeps, and the most spans besides two for each key.
   static constexpr std::size_t kCapacity = std::size_t{1} << 17;
 
+  // A slot without ticks is a hole.
   struct Slot {
     Time start{};
     Time end{};
     std::uint64_t ticks = 0;
+    Time covered{};  // The time that its ticks stand for: its length, less any hole that was joined to it.
   };
 
-  // Samples of one stack in consecutive slots. One that has several slots has the same number at each of their ticks.
+  // The samples of one key in consecutive slots. If there are several slots, each of their ticks has the same number of
+  // samples, and the weight is spread evenly over their covered time.
   struct Span {
-    ThreadIndex thread = 0;
-    StackId stack = kEmptyStack;
+    SampleKey key;
     std::uint32_t first = 0;
     std::uint32_t length = 1;
-    std::uint64_t count = 0;
+    Tally tally;
+  };
+
+  // The sums over a run of slots.
+  struct Extent {
+    std::uint64_t ticks = 0;
+    Weight covered = 0;
+  };
+
+  // Gives the extent of any span in constant time.
+  class Extents {
+   public:
+    explicit Extents(const std::vector<Slot>& slots);
+    [[nodiscard]] Extent of(const Span& span) const;
+
+   private:
+    std::vector<Extent> before_;  // By slot, and one more: of all the slots before it.
   };
 
   Timeline() = default;
   Timeline(std::vector<Slot> slots, std::vector<Span> spans);
 
-  // Makes it take samples, `rate` ticks a second. Until then `begin_tick` does nothing.
+  // Makes it take samples, `rate` ticks a second. Until then `begin_tick` and `add_hole` do nothing.
   void start(double rate, std::size_t capacity = kCapacity);
 
-  void begin_tick(Time now) {
-    if (step_ != Time()) advance(now);
+  // The next samples stand for the time from `from` to `until`.
+  void begin_tick(Time from, Time until) {
+    if (step_ != Time()) add_slot({from, until, 1, until - from});
+  }
+
+  void add_hole(Time from, Time until) {
+    if (step_ != Time()) add_slot({from, until});
   }
 
   // Whether a tick has begun, to which `add` may add.
   [[nodiscard]] bool is_open() const { return is_open_; }
-  void add(ThreadIndex thread, StackId stack, std::uint64_t count);
+  void add(SampleKey key, Tally tally);
 
   [[nodiscard]] bool empty() const { return spans_.empty(); }
   [[nodiscard]] const std::vector<Slot>& slots() const { return slots_; }
   [[nodiscard]] const std::vector<Span>& spans() const { return spans_; }  // In no particular order.
 
-  // By slot, and one more: the ticks in all the slots before it.
-  [[nodiscard]] std::vector<std::uint64_t> ticks_before() const;
-
-  // Lets `change(span)` give each span another thread and stack. Those for which it returns false are dropped.
-  template <class Change>
-  void rewrite(Change change) {
-    std::size_t kept = 0;
-    for (Span span : spans_) {
-      if (change(span)) spans_[kept++] = span;
+  // Gives each span the key that `key_for(key)` returns, and drops it if that returns nothing.
+  template <class KeyFor>
+  void rekey(KeyFor key_for) {
+    for (Span& span : spans_) {
+      const std::optional<SampleKey> key = key_for(span.key);
+      span.key = key.value_or(SampleKey());
+      if (!key) span.tally = {};
     }
-    spans_.resize(kept);
-    tidy();
+    join_spans();
   }
 
   // Joins slots until there are at most `capacity` of them and of spans, or only one is left.
@@ -78,23 +97,22 @@ class Timeline {
  private:
   static constexpr std::uint32_t kNone = UINT32_MAX;
 
-  // The spans of one thread and stack that can still grow, as indexes.
+  // The spans of one key that can still grow, as indexes.
   struct Track {
     std::uint32_t closed = kNone;
     std::uint32_t open = kNone;
-    std::uint64_t per_tick = 0;  // Of the closed one. Zero if its ticks differ.
+    Extent extent;  // Of the closed one.
   };
 
-  void advance(Time now);
+  void add_slot(const Slot& slot);
   void close_slot();
   void halve();
-  void tidy();
+  void join_spans();
 
   std::vector<Slot> slots_;
   std::vector<Span> spans_;
 
-  Time period_{};
-  Time step_{};  // The width of new slots.
+  Time step_{};  // A slot takes further ticks until it is this long.
   std::size_t capacity_ = kCapacity;
   bool is_open_ = false;
   std::size_t first_open_ = 0;  // The spans from here on are of the last slot alone.

@@ -1,65 +1,55 @@
 #pragma once
 
 #include <map>
-#include <memory>
 #include <optional>
-#include <utility>
 
-#include "record/process_recorder.h"
+#include "profile/recording.h"
 #include "target/budget.h"
+#include "target/host.h"
 
 namespace pystack {
 
-// Samples that have left their recording, so that another thread may work on them.
-struct Take {
-  Profile profile;
-  std::shared_ptr<NativeFrames> unnamed;  // Null unless the profile has stand-ins for native frames.
-
-  // Before the profile is read. It reads debug files, and so may take long.
-  void name_native_frames();
-};
-
-// The processes of one recording. It attaches to each when Python starts in it, and again after an exec.
+// Decides which processes a recording samples. It attaches to each when Python starts in it, and again after an exec.
 class Follower {
  public:
-  Follower(ProcessTree& tree, const Clock& clock, const SamplerOptions& options, Profile& profile)
-      : tree_(tree), clock_(clock), options_(options), profile_(profile) {}
+  // Whoever samples the processes.
+  class Owner {
+   public:
+    // Fails if the process runs no Python that we can read. The target lives until `detach`.
+    virtual Result<const Target*> attach(Pid pid) = 0;
+    virtual void detach(Pid pid) = 0;
+
+   protected:
+    ~Owner() = default;
+  };
+
+  // What it could not read is noted in `recording`.
+  Follower(ProcessTree& tree, const Clock& clock, bool subprocesses, Owner& owner, Recording& recording)
+      : tree_(tree), clock_(clock), subprocesses_(subprocesses), owner_(owner), recording_(recording) {}
 
   // Starts from a running process. Unless its children are followed, it must run Python now.
-  Result<void> attach(Pid pid);
+  Result<void> follow_running(Pid pid);
 
   // Starts from a command that was just launched. If it is not Python, its first descendant that is stands in for it.
-  void await(Pid pid);
+  void follow_launched(Pid pid);
 
   // Looks for new children, and for Python where it may have started. Cheap if the last call was a moment ago.
-  void look_around(Instant now);
+  void look_for_pythons(Instant now);
 
-  void tick(Instant now);
+  // Detaches from a process that could not be read. The next look tells whether it has ended, has become another
+  // program, or is closed to us.
+  void let_go(Pid pid);
 
-  // Lets go of the processes that have ended. A tick does that too, but at a low rate the next one is far off. Also
-  // notes in the profile what could not be read.
+  // Lets go of the processes that have ended. A tick finds those too, but at a low rate the next one is far off.
   void notice_endings();
 
-  // At the end of the recording.
-  void finish();
+  // Brings the recording's account of unread processes, and its warnings, up to date.
+  void note_gaps();
 
-  // After that. It lets go of all processes.
-  Take take();
+  // After the recording was emptied: the processes that ended unread are not part of the next period.
+  void begin_period() { ended_unread_ = 0; }
 
-  // Empties the profile. However often this is done, memory stays within what the samples between two calls need.
-  Take take_and_go_on();
-
-  // With its native frames named, for which the first call reads debug files.
-  Profile copy_so_far();
-
-  template <class Visit>
-  void for_each_python(Visit visit) const {
-    for (const auto& [pid, process] : processes_) {
-      if (process.recorder) visit(std::as_const(*process.python));
-    }
-  }
-
-  [[nodiscard]] bool is_waiting() const { return recorders_ == 0; }
+  [[nodiscard]] bool is_waiting() const { return attached_ == 0; }
 
   // Whether the first process has ended, and has left no Python behind.
   [[nodiscard]] bool all_have_ended() const { return is_waiting() && !processes_.contains(root_); }
@@ -70,38 +60,32 @@ class Follower {
 
  private:
   struct Followed {
-    std::unique_ptr<ProcessRecorder> recorder;  // Null while we know of no Python in it.
-    PythonProcess* python = nullptr;            // The recorder's.
-    std::uint64_t image_stamp = 0;              // When it was last found not to be Python.
-    std::optional<Error> refusal;               // Why it could not be read, if it may be Python.
-    bool was_sampled = false;
+    const Target* target = nullptr;  // Null while we know of no Python in it.
+    std::uint64_t image_stamp = 0;   // When it was last found not to be Python.
+    std::optional<Error> refusal;    // Why it could not be read, if it may be Python.
   };
 
-  [[nodiscard]] bool wants_more() const { return options_.subprocesses || is_waiting(); }
+  [[nodiscard]] bool wants_more() const { return subprocesses_ || is_waiting(); }
   Result<void> try_attach(Pid pid, Followed& process);
-  [[nodiscard]] std::unique_ptr<NativeFrames> new_native_frames() const;
-  Take take_and_attach_again();
   bool probe(Pid pid, Followed& process);
-  void let_go(Pid pid, Followed& process);
   void note_warnings(std::vector<std::string> warnings);
-  void note_gaps();
   void find_children(Instant now);
   void notice_other_pythons();
   bool meet_child(Pid child, Pid parent);
 
   ProcessTree& tree_;
   const Clock& clock_;
-  const SamplerOptions& options_;
-  Profile& profile_;
+  bool subprocesses_;
+  Owner& owner_;
+  Recording& recording_;
 
-  std::unique_ptr<NativeFrames> native_frames_ = new_native_frames();
   std::map<Pid, Followed> processes_;
-  std::size_t recorders_ = 0;
+  std::size_t attached_ = 0;
   Pid root_ = 0;
   bool launched_ = false;
   Budget starting_{2, Duration(0)};  // In the first moments, while there is nothing to sample.
   Budget following_{12, std::chrono::milliseconds(1)};
-  Budget noticing_{100, std::chrono::milliseconds(50)};
+  Budget noticing_{100, std::chrono::milliseconds(50)};  // For children that are not followed, and only reported.
   Instant next_full_search_;
 
   Instant start_ = clock_.now();

@@ -15,6 +15,11 @@ class Schedule {
 
   [[nodiscard]] Instant due() const { return due_; }
 
+  // The start of the period whose tick is due.
+  [[nodiscard]] Instant period_start() const {
+    return start_ + Duration(static_cast<Duration::rep>(static_cast<double>(index_) * period_));
+  }
+
   // Moves on from the tick that was due. The periods that have wholly passed by `now` are skipped, never made up.
   // Gives their number.
   std::uint64_t advance(Instant now);

@@ -35,6 +35,9 @@ class PythonProcess {
   // Copies what a sample would, and leaves the stacks as they were. One that follows at once is then quicker.
   void rehearse() { runtime_.running_threads(std::chrono::steady_clock::now()); }
 
+  // As `Runtime::forget_stacks`.
+  void forget_stacks() { runtime_.forget_stacks(); }
+
   // Calls `visit(interpreter, thread)` for the state of every thread that the process has, oldest first.
   template <class Visit>
   void for_each_thread(Visit visit) const {

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <ctime>
 #include <memory>
 #include <optional>
 #include <string>
@@ -23,6 +24,11 @@ class Clock {
   virtual ~Clock() = default;
 
   [[nodiscard]] virtual Instant now() const = 0;
+
+  // What this process has used so far. Windows gives the time that has passed instead.
+  [[nodiscard]] virtual Duration cpu_time() const {
+    return std::chrono::duration<std::clock_t, std::ratio<1, CLOCKS_PER_SEC>>(std::clock());
+  }
 
   // False, perhaps early, once the recording is to end: on a signal, or because the launched command has ended.
   virtual bool sleep_until(Instant instant) = 0;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <cstdio>
 #include <functional>
@@ -7,6 +8,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/address.h"
@@ -47,6 +49,21 @@ struct FatalSignal {
 
 // What keeps a thread from running, whatever it waits for.
 enum class Halt : std::uint8_t { None, Signal, Tracer, Freezer };
+
+// Where a thread stands with the CPUs. "Since" is since it was last asked about.
+enum class CpuState : std::uint8_t {
+  Off,               // It sleeps, or has had no CPU since.
+  Running,           // On a CPU; or in the run queue, if the system does not tell those apart.
+  Preempted,         // In the run queue. It has been preempted since, and has not slept.
+  Woken,             // In the run queue. It has slept since, and has not been preempted.
+  PreemptedOrWoken,  // In the run queue. Both have happened since, in an order that is not known.
+};
+
+// The time on a CPU that the system has charged so far.
+struct CpuTimes {
+  std::vector<std::pair<Pid, std::chrono::nanoseconds>> threads;
+  std::optional<std::chrono::nanoseconds> process;  // With that of the threads that have ended.
+};
 
 // The ids of a user and of that user's first group.
 struct Account {
@@ -97,6 +114,12 @@ class Target {
 
   // Whether the thread is on a CPU or waits for one.
   virtual bool is_running(Pid tid) = 0;
+
+  // The same in more detail, for a caller that asks at each tick.
+  virtual CpuState cpu_state(Pid tid) { return is_running(tid) ? CpuState::Running : CpuState::Off; }
+
+  // Brings `times`, which is empty or from the last call, up to date. False if the system does not say.
+  virtual bool read_cpu_times(CpuTimes& /*times*/) { return false; }
 
   // True for a main thread that had ended by the last `read` while others go on, as after `pthread_exit`. Its thread
   // state stays in the interpreter's list, frames and all. It is cheap enough to ask of every thread at every tick.

@@ -1,1 +1,1 @@
-pystack_layer(top USES pystack_formats pystack_snapshot)
+pystack_layer(top USES pystack_formats pystack_record)

@@ -4,15 +4,13 @@
 
 #include <algorithm>
 
+#include "profile/threads.h"
+
 namespace pystack::top {
 namespace {
 
-std::uint64_t key_of(Pid pid, const python::Thread& thread) {
-  return pair_key(static_cast<std::uint32_t>(pid), static_cast<std::uint32_t>(thread.tid().value_or(0)));
-}
-
-double share(std::uint64_t part, std::uint64_t whole) {
-  return static_cast<double>(part) / static_cast<double>(std::max<std::uint64_t>(whole, 1));
+double share(Duration part, Duration whole) {
+  return static_cast<double>(part.count()) / static_cast<double>(std::max(whole, Duration(1)).count());
 }
 
 }  // namespace
@@ -22,51 +20,55 @@ Place place_of(const Function& function, int line) {
   return {function.name, line > 0 ? fmt::format("{}:{}", function.file, line) : function.file};
 }
 
-void Census::after_sample(const PythonProcess& process) {
-  const Pid pid = process.target().pid();
+void Census::add(const Tick& tick, const PythonProcess& process, std::span<const Sample> samples) {
+  Process& seen = processes_[process.target().pid()];
+  seen.threads.clear();
+  seen.is_gone = false;
   bool is_held = false;
-  process.for_each_thread([&](const python::Interpreter& interpreter, const python::Thread& thread) {
-    if (!interpreter.runs_python(thread) || process.target().has_ended(thread.tid().value_or(0))) return;
-    ++holds_[key_of(pid, thread)];
-    has_gil_ = interpreter.holds_gil(thread);
+  for (const Sample& sample : samples) {
+    const Subject& subject = sample.subject;
+    if (subject.kind != Subject::Kind::PythonThread) continue;
+    seen.threads.push_back({subject.tid, sample.tags, sample.stack});
+    if (!subject.runs_python()) continue;
+    seen.held[static_cast<std::uint64_t>(subject.tid)] += tick.weight();
+    has_gil_ = subject.interpreter->holds_gil(*subject.thread);
     is_held = true;
-  });
-  ++samples_[static_cast<std::uint64_t>(pid)];
-  ++all_samples_;
-  all_held_ += is_held ? 1 : 0;
-}
-
-void Census::add(const PythonProcess& process, const StackTable& stacks) {
-  const Pid pid = process.target().pid();
-  IntegerMap<std::string> names;
-  for (const auto& interpreter : process.runtime().interpreters()) {
-    for (const auto& [ident, name] : process.thread_names(*interpreter)) names[ident] = name;
   }
-  IntegerMap<bool> is_listed;  // A thread has a state in each interpreter that it has entered.
-  process.for_each_thread([&](const python::Interpreter& /*interpreter*/, const python::Thread& thread) {
-    if (process.target().has_ended(thread.tid().value_or(0))) return;
-    if (!is_listed.try_emplace(thread.state().ident).second) return;
-    ThreadRow row{{pid, thread.tid().value_or(0)},
-                  names[thread.state().ident],
-                  share(holds_[key_of(pid, thread)], samples_[static_cast<std::uint64_t>(pid)]),
-                  {}};
-    if (thread.stack() != kEmptyStack) {
-      const Frame& frame = stacks.frame(stacks.innermost(thread.stack()));
-      row.innermost = place_of(stacks.function(frame.function), frame.line);
-    }
-    activity_.threads.push_back(std::move(row));
-  });
-  ++activity_.processes;
+  seen.observed += tick.weight();
+  all_observed_ += tick.weight();
+  if (is_held) all_held_ += tick.weight();
 }
 
-Activity Census::take() {
-  activity_.gil_share = share(std::exchange(all_held_, 0), std::exchange(all_samples_, 0));
-  activity_.has_gil = has_gil_;
-  std::stable_sort(activity_.threads.begin(), activity_.threads.end(),
+void Census::remove(const PythonProcess& process) { processes_[process.target().pid()].is_gone = true; }
+
+void Census::change_tables(const StackTable& /*old*/, StackTable& /*fresh*/) { processes_.clear(); }
+
+Activity Census::take(const Profile& tables) {
+  // Those that have ended are still shown if there is no other, as on the last screen.
+  const auto is_gone = [](const auto& entry) { return entry.second.is_gone; };
+  if (!std::all_of(processes_.begin(), processes_.end(), is_gone)) std::erase_if(processes_, is_gone);
+
+  Activity activity{
+      {}, processes_.size(), share(std::exchange(all_held_, {}), std::exchange(all_observed_, {})), has_gil_};
+  for (auto& [pid, seen] : processes_) {
+    for (const auto& [tid, tags, stack] : seen.threads) {
+      ThreadRow row{{pid, tid},
+                    std::string(tables.tags.value_of(tags, kThreadNameTag)),
+                    share(seen.held[static_cast<std::uint64_t>(tid)], seen.observed),
+                    {}};
+      if (stack != kEmptyStack) {
+        const Frame& frame = tables.stacks.frame(tables.stacks.innermost(stack));
+        row.innermost = place_of(tables.stacks.function(frame.function), frame.line);
+      }
+      activity.threads.push_back(std::move(row));
+    }
+    seen.held.clear();
+    seen.observed = {};
+  }
+  std::erase_if(processes_, is_gone);
+  std::stable_sort(activity.threads.begin(), activity.threads.end(),
                    [](const ThreadRow& a, const ThreadRow& b) { return a.gil_share > b.gil_share; });
-  samples_.clear();
-  holds_.clear();
-  return std::exchange(activity_, {});
+  return activity;
 }
 
 }  // namespace pystack::top

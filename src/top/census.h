@@ -1,10 +1,12 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
 #include "base/integer_map.h"
-#include "snapshot/python_process.h"
+#include "profile/profile.h"
+#include "record/sinks/sample_sink.h"
 
 namespace pystack::top {
 
@@ -38,22 +40,34 @@ struct Activity {
   bool has_gil = true;   // If not, the shares are of the time spent running Python.
 };
 
-// Counts who holds the GIL, whichever threads the mode samples.
-class Census {
+// Keeps what each thread did last, and how long it held the GIL, whichever threads the mode samples.
+class Census final : public SampleSink {
  public:
-  void after_sample(const PythonProcess& process);
+  void add(const Tick& tick, const PythonProcess& process, std::span<const Sample> samples) override;
+  void remove(const PythonProcess& process) override;
+  void change_tables(const StackTable& old, StackTable& fresh) override;
 
-  // At the end of an interval: `add` for each process, and then `take`, which begins the next interval.
-  void add(const PythonProcess& process, const StackTable& stacks);
-  Activity take();
+  // Ends an interval, and begins the next. `tables` has the stacks and tags of the samples.
+  Activity take(const Profile& tables);
 
  private:
-  IntegerMap<std::uint64_t> samples_;  // By process.
-  IntegerMap<std::uint64_t> holds_;    // By process and thread.
-  std::uint64_t all_samples_ = 0;
-  std::uint64_t all_held_ = 0;
+  struct Thread {
+    Pid tid;
+    TagSetId tags;
+    StackId stack;
+  };
+
+  struct Process {
+    std::vector<Thread> threads;  // At its last tick.
+    IntegerMap<Duration> held;    // By the thread's id.
+    Duration observed{};
+    bool is_gone = false;
+  };
+
+  std::map<Pid, Process> processes_;
+  Duration all_observed_{};
+  Duration all_held_{};
   bool has_gil_ = true;
-  Activity activity_;
 };
 
 }  // namespace pystack::top

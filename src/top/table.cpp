@@ -5,31 +5,35 @@
 
 #include "base/source_path.h"
 #include "profile/function_totals.h"
-#include "profile/transform/copy_stacks.h"
+#include "profile/threads.h"
+#include "profile/transform/stack_copier.h"
 
 namespace pystack::top {
 namespace {
 
-struct Tally {
+struct RowTotals {
   std::vector<FunctionTotal> totals;  // By the id of a row.
-  std::uint64_t samples = 0;
+  Weight weight = 0;
 };
 
 // Each row is a function of `rows`, which two profiles can share although their own ids differ.
-Tally tally(const Profile& profile, const Choice& choice, Profile& rows) {
+RowTotals sum_rows(const Profile& profile, const Choice& choice, Profile& rows) {
   const StackTable& from = profile.stacks;
-  const std::vector<StackId> stacks = copy_stacks(from, rows.stacks, [&](FrameId id) {
+  StackCopier copier(from, rows.stacks, [&](FrameId id, std::vector<FrameId>& frames) {
     const Function& function = from.function(from.frame(id).function);
-    return whole_function(rows.stacks, function, choice.by_line ? from.frame(id).line : function.first_line);
+    frames.push_back(whole_function(rows.stacks, function, choice.by_line ? from.frame(id).line : function.first_line));
   });
-  Tally result;
+  copier.copy_all();
+  std::vector<bool> is_chosen(profile.tags.set_count(), true);
+  for (TagSetId id = 0; id < is_chosen.size() && choice.thread; ++id) {
+    const ProfiledThread thread = thread_of(profile.tags, id);
+    is_chosen[id] = *choice.thread == ThreadKey{thread.pid, thread.tid};
+  }
   rows.clear_samples();
-  profile.for_each([&](ThreadIndex index, StackId stack, std::uint64_t count) {
-    const ProfiledThread& thread = profile.threads[index];
-    if (choice.thread && *choice.thread != ThreadKey{thread.pid, thread.tid}) return;
-    rows.add(kAnyThread, stacks[stack], count);
-    result.samples += count;
+  profile.for_each([&](SampleKey key, Tally tally) {
+    if (is_chosen[key.tags]) rows.add({kNoTags, copier.copy(key.stack)}, tally);
   });
+  RowTotals result{{}, rows.total().weight};
   result.totals.resize(rows.stacks.function_count());
   for (const FunctionTotal& total : function_totals(rows)) result.totals[total.function] = total;
   return result;
@@ -42,29 +46,29 @@ bool holds(std::string_view text, std::string_view part) {
 }
 
 // A filter by the name of a thread may lose samples when that is renamed.
-double gain(std::uint64_t now, std::uint64_t earlier) { return static_cast<double>(now - std::min(now, earlier)); }
+Weight gain(Weight now, Weight earlier) { return std::max(now - earlier, 0.0); }
 
 }  // namespace
 
 std::vector<Row> make_table(const Profile& now, const Profile& earlier, const Choice& choice) {
   Profile shared;
-  Tally before = tally(earlier, choice, shared);
-  const Tally after = tally(now, choice, shared);
+  RowTotals before = sum_rows(earlier, choice, shared);
+  const RowTotals after = sum_rows(now, choice, shared);
   before.totals.resize(after.totals.size());
-  const double recent = std::max(gain(after.samples, before.samples), 1.0);
-  const double interval = std::chrono::duration<double>(now.recording.interval()).count();
+  const double recent = std::max(gain(after.weight, before.weight), 1.0);
 
   std::vector<Row> rows;
   for (const FunctionTotal& total : after.totals) {
-    if (total.total == 0) continue;
+    if (total.total.empty()) continue;
     const Function& function = shared.stacks.function(total.function);
     Place place = place_of(function, function.first_line);
     if (!holds(place.name, choice.search) && !holds(place.location, choice.search)) continue;
     const FunctionTotal& old = before.totals[total.function];
-    rows.push_back({std::move(place),
-                    function.kind != FrameKind::Python || is_in_library(function.file),
-                    {gain(total.own, old.own) / recent, gain(total.total, old.total) / recent,
-                     static_cast<double>(total.own) * interval, static_cast<double>(total.total) * interval}});
+    rows.push_back(
+        {std::move(place),
+         function.kind != FrameKind::Python || is_in_library(function.file),
+         {gain(total.own.weight, old.own.weight) / recent, gain(total.total.weight, old.total.weight) / recent,
+          total.own.weight / 1e9, total.total.weight / 1e9}});
   }
   const auto rank = [column = static_cast<std::size_t>(choice.order)](const Row& row) {
     return std::tuple(row.values.at(column), row.values[0], row.values[1], row.values[2], row.values[3]);

@@ -1,4 +1,4 @@
-// Zoom, search and hover details for the graph that output/svg.cpp writes.
+// Zoom, search and hover details for the graph that formats/svg/writer.cpp writes.
 "use strict";
 
 const SVG = "http://www.w3.org/2000/svg";
@@ -13,8 +13,9 @@ const HINT = "Click a frame to zoom in. Press / to search and Esc to reset.";
  * @property {string} name
  * @property {string} amount Its samples and their share, in words.
  * @property {number} y
- * @property {number} start The first sample that it covers.
- * @property {number} end The sample after its last.
+ * @property {number} start The weight of all that lies to its left.
+ * @property {number} end The same with its own.
+ * @property {number} samples
  */
 
 /**
@@ -24,9 +25,10 @@ const HINT = "Click a frame to zoom in. Press / to search and Esc to reset.";
 function readBox(element) {
   const [name, amount] = (element.firstChild?.textContent ?? "").split("\n");
   const start = Number(element.getAttribute("data-start"));
-  const end = start + Number(element.getAttribute("data-samples"));
+  const end = start + Number(element.getAttribute("data-weight"));
+  const samples = Number(element.getAttribute("data-samples"));
   const y = Number(element.getAttribute("y"));
-  return { element, label: element.querySelector("text"), name, amount, y, start, end };
+  return { element, label: element.querySelector("text"), name, amount, y, start, end, samples };
 }
 
 /**
@@ -73,7 +75,7 @@ class Graph {
   }
 
   /**
-   * The samples that a box shares with the box in focus. It is shown if there are any.
+   * The weight that a box shares with the box in focus. It is shown if there is any.
    * @param {Box} box
    */
   overlap(box) {
@@ -86,12 +88,12 @@ class Graph {
     this.focus = focus;
     const percent = 100 / (focus.end - focus.start);
     for (const box of this.boxes) {
-      const samples = this.overlap(box);
-      box.element.classList.toggle("outside", samples <= 0);
-      box.element.classList.toggle("ancestor", samples > 0 && box.y < focus.y);
-      if (samples <= 0) continue;
+      const shared = this.overlap(box);
+      box.element.classList.toggle("outside", shared <= 0);
+      box.element.classList.toggle("ancestor", shared > 0 && box.y < focus.y);
+      if (shared <= 0) continue;
       box.element.setAttribute("x", `${Math.max(box.start - focus.start, 0) * percent}%`);
-      box.element.setAttribute("width", `${samples * percent}%`);
+      box.element.setAttribute("width", `${shared * percent}%`);
     }
     this.fitLabels();
   }
@@ -110,21 +112,23 @@ class Graph {
   }
 
   /**
-   * Highlights the boxes that match, and returns the number of samples that have one in their stack.
+   * Highlights the boxes that match, and returns the samples that have one in their stack, and their weight.
    * @param {(name: string) => boolean} matches
    */
   highlight(matches) {
     let samples = 0;
+    let weight = 0;
     let countedUpTo = 0;
     for (const box of this.boxes) {
       const match = box !== this.root && matches(box.name);
       box.element.classList.toggle("match", match);
       if (match && box.start >= countedUpTo) {
-        samples += box.end - box.start;
+        samples += box.samples;
+        weight += box.end - box.start;
         countedUpTo = box.end;
       }
     }
-    return samples;
+    return { samples, weight };
   }
 }
 
@@ -214,16 +218,16 @@ class Controls {
   }
 
   search() {
-    const samples = this.graph.highlight(matcherFor(this.query.value));
-    this.matched.textContent = this.query.value === "" ? "" : this.describeMatch(samples);
+    const matched = this.graph.highlight(matcherFor(this.query.value));
+    this.matched.textContent = this.query.value === "" ? "" : this.describeMatch(matched);
     this.updateResetButton();
   }
 
-  /** @param {number} samples */
-  describeMatch(samples) {
+  /** @param {{ samples: number, weight: number }} matched */
+  describeMatch({ samples, weight }) {
     const { complete, root } = this.graph;
-    if (samples === 0) return complete ? "No match" : "No match in the frames drawn";
-    const share = (100 * samples) / root.end;
+    if (weight === 0) return complete ? "No match" : "No match in the frames drawn";
+    const share = (100 * weight) / root.end;
     const count = `${samples.toLocaleString("en-US")} ${samples === 1 ? "sample" : "samples"}`;
     return `Matched ${complete ? "" : "at least "}${count} (${share < 0.005 ? "<0.01" : share.toFixed(2)}%)`;
   }

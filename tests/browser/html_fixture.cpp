@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "fixtures/profiles.h"
 #include "formats/diff/page.h"
 #include "formats/html/writer.h"
 
@@ -31,6 +32,13 @@ StackId stack_of(Profile& profile, const Calls& calls) {
   return stack;
 }
 
+std::vector<TagSetId> add_threads(Profile& profile, const std::vector<ProfiledThread>& threads) {
+  std::vector<TagSetId> tags;
+  tags.reserve(threads.size());
+  for (const ProfiledThread& thread : threads) tags.push_back(tags_for(profile.tags, thread));
+  return tags;
+}
+
 // At 100 Hz.
 void record(Profile& profile, int ticks, const std::function<void(int)>& tick) {
   profile.recording.rate = 100;
@@ -38,7 +46,7 @@ void record(Profile& profile, int ticks, const std::function<void(int)>& tick) {
   profile.recording.ticks = static_cast<std::uint64_t>(ticks);
   profile.timeline.start(100);
   for (int index = 0; index < ticks; ++index) {
-    profile.timeline.begin_tick(index * 10ms + 5ms);
+    profile.timeline.begin_tick(index * 10ms, (index + 1) * 10ms);
     tick(index);
   }
 }
@@ -51,7 +59,8 @@ Profile known() {
   profile.recording.lost = 3;
   profile.recording.processes = 2;
   profile.recording.labels["service"] = "shop";
-  profile.threads.insert(profile.threads.end(), {{10, 10, "MainThread"}, {10, 11, "waiter"}, {20, 20, "MainThread"}});
+  const auto threads =
+      add_threads(profile, {{10, 10, "MainThread", true}, {10, 11, "waiter"}, {20, 20, "MainThread", true}});
   profile.sources["/srv/app.py"] = {{10, "def walk(node):"}, {11, "\tcount(node)"}, {12, "\twalk(node.next)"}};
   profile.sources["/usr/lib/python3.12/re/__init__.py"] = {};
   const Function main = python("main");
@@ -68,9 +77,9 @@ Profile known() {
                                              {{FrameKind::Native, "dgemm", "", kNoLine, "libblas.so"}, kNoLine},
                                              {{FrameKind::Jit, "kernel", "", kNoLine, "numba"}, kNoLine}});
   record(profile, 1000, [&](int tick) {
-    profile.add(1, tick < 200 ? parsing : tick < 700 ? walking : rendering, 1);
-    profile.add(2, waiting, 1);
-    if (tick >= 750) profile.add(3, solving, 1);
+    test::add_samples(profile, {threads[0], tick < 200 ? parsing : tick < 700 ? walking : rendering}, 1);
+    test::add_samples(profile, {threads[1], waiting}, 1);
+    if (tick >= 750) test::add_samples(profile, {threads[2], solving}, 1);
   });
   return profile;
 }
@@ -78,10 +87,14 @@ Profile known() {
 // The main thread waits for a child process, beside a worker that waits and one that does not seem to.
 Profile waiting() {
   Profile profile;
-  profile.threads.insert(profile.threads.end(), {{10, 10, "MainThread"}, {10, 11, "waiter"}, {10, 12, "heartbeat"}});
-  profile.add(1, stack_of(profile, {{python("Popen._try_wait", "/usr/lib/python3.12/subprocess.py"), 1}}), 10);
-  profile.add(2, stack_of(profile, {{python("Condition.wait", "/usr/lib/python3.12/threading.py"), 1}}), 10);
-  profile.add(3, stack_of(profile, {{python("beat"), 1}}), 10);
+  const auto threads = add_threads(profile, {{10, 10, "MainThread", true}, {10, 11, "waiter"}, {10, 12, "heartbeat"}});
+  test::add_samples(
+      profile, {threads[0], stack_of(profile, {{python("Popen._try_wait", "/usr/lib/python3.12/subprocess.py"), 1}})},
+      10);
+  test::add_samples(
+      profile, {threads[1], stack_of(profile, {{python("Condition.wait", "/usr/lib/python3.12/threading.py"), 1}})},
+      10);
+  test::add_samples(profile, {threads[2], stack_of(profile, {{python("beat"), 1}})}, 10);
   return profile;
 }
 
@@ -91,7 +104,7 @@ Profile callback() {
   const std::string library = "/venv/site-packages/pluggy/hooks.py";
   const Function native{FrameKind::Native, "trampoline", "", kNoLine, "hooks.so"};
   const Calls calls{{python("run", library), 1}, {native, kNoLine}, {python("call", library), 2}, {python("test"), 3}};
-  profile.add(kAnyThread, stack_of(profile, calls), 1);
+  test::add_samples(profile, {kNoTags, stack_of(profile, calls)}, 1);
   return profile;
 }
 
@@ -99,10 +112,10 @@ Profile hostile() {
   Profile profile;
   profile.recording.subject = kHostile;
   profile.recording.labels[kHostile] = kHostile;
-  profile.threads.push_back({1, 1, kHostile});
+  const auto threads = add_threads(profile, {{1, 1, kHostile, true}});
   profile.sources[kHostile] = {{1, kHostile}};
   const StackId stack = stack_of(profile, {{python(kHostile, kHostile), 1}});
-  record(profile, 10, [&](int) { profile.add(1, stack, 1); });
+  record(profile, 10, [&](int) { test::add_samples(profile, {threads[0], stack}, 1); });
   return profile;
 }
 
@@ -110,7 +123,7 @@ Profile deep() {
   Profile profile;
   Calls calls(19'999, {python("recurse"), 2});
   calls.emplace_back(python("bottom"), 3);
-  profile.add(kAnyThread, stack_of(profile, calls), 1);
+  test::add_samples(profile, {kNoTags, stack_of(profile, calls)}, 1);
   return profile;
 }
 
@@ -128,7 +141,7 @@ Profile wide() {
       callees.push_back(random() % 5000);
     }
   }
-  std::map<StackId, ThreadIndex> seen;
+  std::map<StackId, TagSetId> seen;
   while (seen.size() < 100'000) {
     StackId stack = kEmptyStack;
     for (std::size_t function = 0, depth = 20 + random() % 31; depth > 0; --depth) {
@@ -136,15 +149,14 @@ Profile wide() {
       stack = profile.stacks.push(stack, frames[call]);
       function = callees[call];
     }
-    seen.emplace(stack, 1 + seen.size() % 8);
+    seen.emplace(stack, tags_for(profile.tags, {1, 1 + static_cast<Pid>(seen.size() % 8), "worker"}));
   }
-  for (Pid tid = 1; tid <= 8; ++tid) profile.threads.push_back({1, tid, "worker"});
-  std::vector<std::pair<StackId, ThreadIndex>> samples(seen.begin(), seen.end());
+  std::vector<std::pair<StackId, TagSetId>> samples(seen.begin(), seen.end());
   std::shuffle(samples.begin(), samples.end(), random);
   record(profile, 25'000, [&](int tick) {
     for (std::size_t index = 0; index < 8; ++index) {
       const auto [stack, thread] = samples[(8 * static_cast<std::size_t>(tick) + index) % samples.size()];
-      profile.add(thread, stack, 1);
+      test::add_samples(profile, {thread, stack}, 1);
     }
   });
   return profile;
@@ -153,12 +165,13 @@ Profile wide() {
 // `parse` grows from 30% to 50% and moves down its file, `render` shrinks from 60% to 50%, and a third function goes.
 void write_diff() {
   Profile before;
-  before.add(kAnyThread, stack_of(before, {{python("main"), 2}, {python("parse", "/srv/app.py", 10), 11}}), 30);
-  before.add(kAnyThread, stack_of(before, {{python("main"), 3}, {python("render"), 21}}), 60);
-  before.add(kAnyThread, stack_of(before, {{python("main"), 4}, {python(kHostile), 31}}), 10);
+  test::add_samples(before,
+                    {kNoTags, stack_of(before, {{python("main"), 2}, {python("parse", "/srv/app.py", 10), 11}})}, 30);
+  test::add_samples(before, {kNoTags, stack_of(before, {{python("main"), 3}, {python("render"), 21}})}, 60);
+  test::add_samples(before, {kNoTags, stack_of(before, {{python("main"), 4}, {python(kHostile), 31}})}, 10);
   Profile after;
-  after.add(kAnyThread, stack_of(after, {{python("main"), 2}, {python("parse", "/srv/app.py", 15), 16}}), 100);
-  after.add(kAnyThread, stack_of(after, {{python("main"), 3}, {python("render"), 26}}), 100);
+  after.add({kNoTags, stack_of(after, {{python("main"), 2}, {python("parse", "/srv/app.py", 15), 16}})}, {100, 50});
+  after.add({kNoTags, stack_of(after, {{python("main"), 3}, {python("render"), 26}})}, {100, 50});
   const DiffPage page{.verdict = "regressed",
                       .notes = {kHostile},
                       .rows = {{"render", "/srv/app.py", 60, 50, 12},

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "fixtures/profiles.h"
 #include "formats/svg/writer.h"
 
 namespace pystack {
@@ -17,7 +18,7 @@ FrameId frame(Profile& profile, const std::string& name, const std::string& file
 void add(Profile& profile, const std::vector<std::string>& names, std::uint64_t count) {
   StackId stack = kEmptyStack;
   for (const std::string& name : names) stack = profile.stacks.push(stack, frame(profile, name));
-  profile.add(kAnyThread, stack, count);
+  test::add_samples(profile, {kNoTags, stack}, count);
 }
 
 // 1,000 samples.

@@ -83,7 +83,7 @@ TEST_CASE("line ends, marks, blanks and comments change nothing") {
         "a (x.py:1);b (x.py:2) 1\nc 4\nd 0\na (x.py:1);b (x.py:2) 2"}) {
     CHECK(collapsed(profile_in(text)) == clean);
   }
-  CHECK(profile_in("").sample_count() == 0);
+  CHECK(profile_in("").total().samples == 0);
   CHECK(collapsed(profile_in(" 12\n")) == "<no Python frames> 12\n");
 }
 
@@ -99,8 +99,8 @@ TEST_CASE("a bad line is refused by its number") {
 TEST_CASE("a name is not taken for a comment or for another format") {
   for (const char* name : {"# 1", "<svg onload=x>", "<!DOCTYPE html>", "{\"a\""}) {
     Profile profile;
-    profile.add(kAnyThread, stack_of(profile, {{name, 1}}), 3);
-    CHECK(profile_in(collapsed(profile)).sample_count() == 3);
+    add_samples(profile, {kNoTags, stack_of(profile, {{name, 1}})}, 3);
+    CHECK(profile_in(collapsed(profile)).total().samples == 3);
   }
 }
 
@@ -134,7 +134,8 @@ TEST_CASE("each release of Austin names its threads") {
 std::vector<FrameKind> kinds_in(const std::string& stack) {
   const Profile profile = profile_in(stack + " 1\n");
   std::vector<FrameKind> kinds;
-  profile.for_each([&](ThreadIndex /*thread*/, StackId id, std::uint64_t /*count*/) {
+  profile.for_each([&](SampleKey key, Tally /*tally*/) {
+    const StackId id = key.stack;
     for (const FrameId frame : profile.stacks.frames_of(id)) {
       kinds.push_back(profile.stacks.function(profile.stacks.frame(frame).function).kind);
     }
@@ -162,15 +163,15 @@ TEST_CASE("titles, headers and totals are no stacks") {
       INFO(head);
       CHECK(collapsed(profile_in(head + clean)) == collapsed(profile_in(clean)));
     }
-    CHECK(profile_in(clean + "Total samples: 7\n").sample_count() == 7);
-    CHECK(profile_in(fmt::format("stack count\n{0}stack count\n{0}", clean)).sample_count() == 14);
+    CHECK(profile_in(clean + "Total samples: 7\n").total().samples == 7);
+    CHECK(profile_in(fmt::format("stack count\n{0}stack count\n{0}", clean)).total().samples == 14);
     CHECK(warnings_of("stack count\n" + clean).empty());
     CHECK_THAT(warnings_of("\nProfile of run 2026\n" + clean),
                contains("file: line 2: `Profile of run 2026` is taken for a title"));
   }
-  CHECK(profile_in("Run 1\n" + located + "Run 2\n" + located + "Total 14\n").sample_count() == 14);
-  CHECK(profile_in("Profile of run 2026\nmain;operator new 3\n").sample_count() == 3);
-  CHECK(profile_in("Run 2026\nstack count\nmain;f 3\n").sample_count() == 3);
+  CHECK(profile_in("Run 1\n" + located + "Run 2\n" + located + "Total 14\n").total().samples == 14);
+  CHECK(profile_in("Profile of run 2026\nmain;operator new 3\n").total().samples == 3);
+  CHECK(profile_in("Run 2026\nstack count\nmain;f 3\n").total().samples == 3);
   CHECK_THAT(refusal_of("Dear reader,\nthis is a letter.\n"), contains("line 1: `Dear reader,` does not end in"));
   CHECK_THAT(refusal_of("main (a.py:1) many\n" + located), contains("line 1: "));
   CHECK_THAT(refusal_of("Main 1\nOther 2\ncut\n"), contains("line 3: "));
@@ -181,7 +182,7 @@ TEST_CASE("a stack of one frame is not taken for a title") {
                            "operator new 5\nmain;operator delete 2\n", "a 1\nidle loop 5\nb 1\n",
                            "idle loop; 5\nf (a.py:1) 2\n", "<no Python frames> 5\nf (a.py:1) 2\n"}) {
     INFO(text);
-    CHECK(profile_in(text).sample_count() == (lines_of(text).size() == 1 ? 5 : 7));
+    CHECK(profile_in(text).total().samples == (lines_of(text).size() == 1 ? 5 : 7));
     CHECK(warnings_of(text).empty());
   }
 }
@@ -199,7 +200,7 @@ TEST_CASE("two counts are not taken for a name and a count") {
 TEST_CASE("counts with fractions keep their proportions") {
   const Profile whole = profile_in("a 12.0\nb 1e2\nc 3.\n");
   CHECK(collapsed(whole) == "a 12\nb 100\nc 3\n");
-  CHECK(!whole.recording.weights);
+  CHECK(!whole.recording.amounts);
   CHECK(collapsed(profile_in("a 31.23\nb 2\n")) == "a 3123\nb 200\n");
   CHECK(collapsed(profile_in("a 0.003\nb 1e-05\nb .00001\n")) == "a 300\nb 2\n");
   CHECK(collapsed(profile_in("a 1e12\nb 1e-9\n")) == "a 10000000000000\nb 1\n");
@@ -210,8 +211,8 @@ TEST_CASE("counts with fractions keep their proportions") {
     const double a = scale * (1 + std::fmod(static_cast<double>(random()) / 7, 1000));
     const double b = scale * (1.5 + std::fmod(static_cast<double>(random()) / 7, 1000));
     const Profile profile = profile_in(fmt::format("a {}\na;b {}\n", a, b));
-    const auto counts = profile.own_counts();
-    CHECK(static_cast<double>(counts[1]) / static_cast<double>(counts[2]) == Approx(a / b).epsilon(3e-4));
+    const auto own = profile.own_tallies();
+    CHECK(own[1].weight / own[2].weight == Approx(a / b).epsilon(3e-4));
   }
 }
 
@@ -241,7 +242,7 @@ TEST_CASE("no text upsets the reader of collapsed files") {
     ++read;
     // With a `;` after it, a name that ends in a number cannot be taken for a count.
     const std::string written = std::regex_replace(collapsed(*profile), count_of_line, ";$&");
-    if (profile_in(written).sample_count() != profile->sample_count()) FAIL(printable(text));
+    if (profile_in(written).total().samples != profile->recording.count_of(profile->total())) FAIL(printable(text));
   }
   CHECK(read > 10'000);
 }

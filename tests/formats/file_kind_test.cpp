@@ -21,7 +21,7 @@ TEST_CASE("UTF-16 is read in both byte orders") {
   for (const bool is_big_endian : {false, true}) {
     CHECK(collapsed(profile_in(utf16(u"\u4E00;caf\u00E9;\U0001F40D 3\r\n", is_big_endian))) ==
           "\xE4\xB8\x80;caf\xC3\xA9;\xF0\x9F\x90\x8D 3\n");
-    CHECK(profile_in(utf16(u"", is_big_endian)).sample_count() == 0);
+    CHECK(profile_in(utf16(u"", is_big_endian)).total().samples == 0);
     CHECK_THAT(refusal_of(utf16(u"a 1\n", is_big_endian) + 'x'), contains("UTF-16 text is cut short"));
     CHECK_THAT(refusal_of(utf16(u"a\xD800 1\n", is_big_endian)), contains("lone surrogate"));
     CHECK_THAT(refusal_of(utf16(u"\x1F\x8B\x08", is_big_endian)), contains("PowerShell"));
@@ -72,7 +72,7 @@ TEST_CASE("a stray NUL does not make text binary") {
 
 TEST_CASE("a function may be named as another kind of file begins") {
   for (const char* name : {"MOJO", "PERFILE2", "memray", "[{]", "{}", "<html>", "BZh"}) {
-    CHECK(profile_in(name + ";f 3\n"s).sample_count() == 3);
+    CHECK(profile_in(name + ";f 3\n"s).total().samples == 3);
   }
 }
 

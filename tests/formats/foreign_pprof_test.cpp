@@ -6,6 +6,7 @@
 #include "fixtures/reading.h"
 #include "formats/pprof/writer.h"
 #include "formats/text/summary.h"
+#include "profile/threads.h"
 #include "profile/transform/merge.h"
 #include "profile/transform/regroup.h"
 
@@ -91,14 +92,14 @@ TEST_CASE("samples of unequal times are weighed by their time") {
   CHECK(datadog.read().recording.interval() == 1ns);
   CHECK_THAT(warnings_of(datadog.bytes()), contains("`cpu-time` are read, and `wall-time` are left out"));
   datadog.default_type = "wall-time";
-  CHECK(datadog.read().sample_count() == 100'000);
+  CHECK(datadog.read().total() == Tally{0, 100'000});
   CHECK(datadog.read().recording.mode == Mode::Wall);
 
   const Profile austin = Foreign{{{"Wall time", "\xCE\xBCs"}}, {{1003}, {250}}}.read();
   CHECK(describe_recording(austin) == "Not samples but weights, of wall time, in units of 1e-06 s: 1,253 in 2.00 s");
   Profile both = datadog.read();
   REQUIRE(merge(both, austin));
-  CHECK(both.recording.interval() * both.sample_count() == 1353us);
+  CHECK(both.total().weight == 1'353'000);
 }
 
 TEST_CASE("what is neither samples nor time says what it is, also when saved") {
@@ -106,9 +107,9 @@ TEST_CASE("what is neither samples nor time says what it is, also when saved") {
   std::ostringstream saved;
   write_pprof(goroutines, saved);
   CHECK_THAT(describe_recording(profile_in(saved.str())), contains("of goroutine (count): 8"));
-  CHECK(!goroutines.recording.is_known());
+  CHECK(!goroutines.recording.is_timed());
   const Profile heap = Foreign{{{"alloc_objects", "count"}, {"inuse_space", "bytes"}}, {{1, 4096}}}.read();
-  CHECK(heap.sample_count() == 4096);
+  CHECK(heap.total().weight == 4096);
   CHECK(!check_same_kind(heap.recording, goroutines.recording));
   CHECK(!check_same_kind(heap.recording, Recording()));
 }
@@ -118,7 +119,7 @@ TEST_CASE("another profiler's labels name the thread") {
   file.labels = {{"thread id", "140000"}, {"thread native id", "43"}, {"thread name", "worker"}};
   CHECK(collapsed(regroup(file.read(), {true, false})) == "worker (thread 43);a (x.py:0) 1\n");
   file.labels = {{"Thread ID", "0:43"}, {"Process ID", "42"}};
-  const ProfiledThread thread = file.read().threads.at(1);
+  const ProfiledThread thread = ThreadList(file.read()).threads.at(0);
   CHECK(std::pair(thread.pid, thread.tid) == std::pair<Pid, Pid>(42, 43));
 }
 
@@ -146,8 +147,7 @@ TEST_CASE("whatever the counts and the period, a pprof file's total time is kept
       total += static_cast<double>(file.samples.back()[1]);
     }
     const Profile profile = file.read();
-    CHECK(static_cast<double>(profile.recording.interval().count()) * static_cast<double>(profile.sample_count()) ==
-          Approx(total).epsilon(2e-3));
+    CHECK(profile.total().weight == Approx(total).epsilon(2e-3));
   }
 }
 

@@ -29,6 +29,14 @@ std::string packed(const std::string& bytes) {
   return out.str();
 }
 
+std::string slots_of(const Profile& profile) {
+  std::string text;
+  for (const auto& [start, end, ticks, covered] : profile.timeline.slots()) {
+    text += fmt::format("{}-{} {} {}\n", start.count(), end.count(), ticks, covered.count());
+  }
+  return text;
+}
+
 TEST_CASE("pprof and HTML give back all of a profile") {
   for (unsigned seed = 0; seed < 12; ++seed) {
     Profile profile = random_profile(seed, 400, seed % 2 == 0 ? 32 : Timeline::kCapacity);
@@ -43,13 +51,15 @@ TEST_CASE("pprof and HTML give back all of a profile") {
       const Profile back = profile_in(written(profile, format.c_str()));
       CHECK(counts_of(back) == counts_of(profile));
       CHECK(timed_counts_of(back, true) == timed_counts_of(profile, true));
-      CHECK(back.timeline.ticks_before() == profile.timeline.ticks_before());
+      CHECK(slots_of(back) == slots_of(profile));
       CHECK(back.sources == (format == "html" ? profile.sources : Sources()));
       const Recording& recording = back.recording;
       CHECK(recording.subject == profile.recording.subject);
       CHECK(recording.mode == Mode::Gil);
       CHECK(recording.rate == 0.1);
       CHECK(recording.seconds == Approx(profile.recording.seconds));
+      CHECK(recording.covered_seconds == profile.recording.covered_seconds);
+      CHECK(recording.hole_seconds == profile.recording.hole_seconds);
       CHECK(recording.start == profile.recording.start);
       CHECK(recording.labels == profile.recording.labels);
       CHECK(recording.children_left_out);
@@ -59,13 +69,13 @@ TEST_CASE("pprof and HTML give back all of a profile") {
 }
 
 TEST_CASE("a profile without times or samples stays one") {
-  CHECK(!profile_in(written(profile_in("a;b 3"), "pprof")).recording.is_known());
-  CHECK(profile_in(written(Profile(), "pprof")).sample_count() == 0);
+  CHECK(!profile_in(written(profile_in("a;b 3"), "pprof")).recording.is_timed());
+  CHECK(profile_in(written(Profile(), "pprof")).total().samples == 0);
 }
 
 TEST_CASE("gzip is looked through, over several members") {
-  CHECK(profile_in(packed("a 1\n") + packed("b 2\n")).sample_count() == 3);
-  CHECK(profile_in(unpacked(written(profile_in("a 3"), "pprof"))).sample_count() == 3);
+  CHECK(profile_in(packed("a 1\n") + packed("b 2\n")).total().samples == 3);
+  CHECK(profile_in(unpacked(written(profile_in("a 3"), "pprof"))).total().samples == 3);
 }
 
 TEST_CASE("a file that is cut or changed is refused, with the place") {
@@ -104,7 +114,7 @@ TEST_CASE("whatever pprof data is accepted is a sound profile") {
     if (!profile) continue;
     ++accepted;
     for (const char* format : {"speedscope", "firefox", "chrometrace", "text"}) written(*profile, format);
-    REQUIRE(profile_in(written(*profile, "pprof")).sample_count() == profile->sample_count());
+    REQUIRE(profile_in(written(*profile, "pprof")).total().samples == profile->total().samples);
     if (profile->timeline.empty()) continue;
     profile->timeline.coarsen_to(4);
     REQUIRE(timed_counts_of(*profile) == counts_of(*profile));

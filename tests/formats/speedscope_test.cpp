@@ -60,8 +60,8 @@ TEST_CASE("our speedscope files give back their samples, threads and recording")
     CHECK(back.recording.lost == 3);
   }
   CHECK(collapsed(profile_in(speedscope(profile_in("a 30\nb 10\n")))) == "a 30\nb 10\n");
-  CHECK(profile_in(speedscope(profile_in("a 0.5\n"))).recording.weights);
-  CHECK(profile_in(speedscope(Profile())).sample_count() == 0);
+  CHECK(profile_in(speedscope(profile_in("a 0.5\n"))).recording.amounts);
+  CHECK(profile_in(speedscope(Profile())).total().samples == 0);
 }
 
 TEST_CASE("each unit of speedscope keeps its meaning") {
@@ -71,7 +71,7 @@ TEST_CASE("each unit of speedscope keeps its meaning") {
     CHECK(collapsed(profile) == "a 30\na;b (x.py:2) 10\n");
     CHECK(profile.recording.interval() == length);
     CHECK(profile.recording.mode == Mode::Unstated);
-    CHECK(profile.recording.weights);
+    CHECK(profile.recording.amounts);
   }
   CHECK(describe_recording(profile_in(file_of(sampled("none", "[0], []", "3, 1")))) ==
         "4 samples, of a mode and at a rate that are not known");
@@ -166,7 +166,7 @@ TEST_CASE("whatever speedscope file is accepted is a sound profile") {
     const Result<Profile> profile = try_reading(bytes);
     if (!profile) continue;
     ++accepted;
-    REQUIRE(profile_in(speedscope(*profile)).sample_count() == profile->sample_count());
+    REQUIRE(profile_in(speedscope(*profile)).total().samples == profile->total().samples);
   }
   CHECK(accepted > 50);
   CHECK(accepted < 1200);

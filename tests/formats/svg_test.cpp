@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "catch.h"
+#include "fixtures/profiles.h"
 #include "formats/flame_colors.h"
 #include "formats/svg/flame_layout.h"
 
@@ -20,7 +21,7 @@ FrameId frame(Profile& profile, const std::string& name, int line = 1, int first
 void add(Profile& profile, const Strings& names, std::uint64_t count) {
   StackId stack = kEmptyStack;
   for (const std::string& name : names) stack = profile.stacks.push(stack, frame(profile, name));
-  profile.add(kAnyThread, stack, count);
+  test::add_samples(profile, {kNoTags, stack}, count);
 }
 
 std::string svg_of(const Profile& profile) {
@@ -35,7 +36,7 @@ Strings describe(const Profile& profile, const FlameLayout& layout) {
   for (const FlameBox& box : layout.boxes) {
     std::ostringstream text;
     text << profile.stacks.function(profile.stacks.frame(box.frame).function).name << ' ' << box.depth << ' '
-         << box.start << '+' << box.samples;
+         << box.start << '+' << box.tally.weight;
     boxes.push_back(text.str());
   }
   return boxes;
@@ -58,16 +59,16 @@ TEST_CASE("Flame layout puts callees under their caller, in the order of their n
   add(profile, {"main", "never", "sampled"}, 0);
   const FlameLayout layout = lay_out_flames(profile, 5);
   CHECK(describe(profile, layout) == Strings{"main 1 0+9", "a 2 0+2", "b 2 2+3", "c 3 2+3", "z 1 9+1"});
-  CHECK(layout.samples == 10);
+  CHECK(layout.total.samples == 10);
   CHECK(layout.depth == 3);
   CHECK(layout.left_out == 0);
 }
 
 TEST_CASE("Flame layout merges frames that read the same, and sorts lines as numbers", "[svg]") {
   Profile profile;
-  profile.add(kAnyThread, profile.stacks.push(kEmptyStack, frame(profile, "f", 10, 1)), 1);
-  profile.add(kAnyThread, profile.stacks.push(kEmptyStack, frame(profile, "f", 10, 2)), 2);
-  profile.add(kAnyThread, profile.stacks.push(kEmptyStack, frame(profile, "f", 9, 1)), 4);
+  test::add_samples(profile, {kNoTags, profile.stacks.push(kEmptyStack, frame(profile, "f", 10, 1))}, 1);
+  test::add_samples(profile, {kNoTags, profile.stacks.push(kEmptyStack, frame(profile, "f", 10, 2))}, 2);
+  test::add_samples(profile, {kNoTags, profile.stacks.push(kEmptyStack, frame(profile, "f", 9, 1))}, 4);
   CHECK(describe(profile, lay_out_flames(profile, 10)) == Strings{"f 1 0+4", "f 1 4+3"});
 }
 
@@ -80,12 +81,12 @@ TEST_CASE("Flame layout leaves out the narrowest boxes, then the deepest, and mo
   const FlameLayout tied = lay_out_flames(profile, 4);
   CHECK(describe(profile, tied) == Strings{"c 1 2+5", "d 2 2+5", "e 3 2+5"});
   CHECK(tied.left_out == 2);
-  CHECK(tied.widest_left_out == 1);
+  CHECK(tied.widest_left_out.samples == 1);
 
   const FlameLayout shallow = lay_out_flames(profile, 2);
   CHECK(describe(profile, shallow) == Strings{"c 1 2+5", "d 2 2+5"});
   CHECK(shallow.depth == 2);
-  CHECK(shallow.widest_left_out == 5);
+  CHECK(shallow.widest_left_out.samples == 5);
 }
 
 TEST_CASE("The origin of a function follows from its path", "[svg]") {

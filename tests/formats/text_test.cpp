@@ -24,7 +24,7 @@ Dump small_dump(std::size_t repeats) {
 
 TEST_CASE("a name cannot break a collapsed line") {
   Profile profile;
-  profile.add(kAnyThread, stack_of(profile, {{"a;b\nc", kNoLine}}), 2);
+  add_samples(profile, {kNoTags, stack_of(profile, {{"a;b\nc", kNoLine}})}, 2);
   CHECK(collapsed(profile) == "a\\x3bb\\x0ac (app.py:0) 2\n");
 }
 
@@ -32,7 +32,7 @@ TEST_CASE("stacks that read alike share a collapsed line") {
   Profile profile;
   for (const int first_line : {1, 2}) {
     const FunctionId function = profile.stacks.intern(Function{FrameKind::Python, "<lambda>", "app.py", first_line});
-    profile.add(kAnyThread, profile.stacks.push(kEmptyStack, profile.stacks.intern(Frame{function, 2})), 3);
+    add_samples(profile, {kNoTags, profile.stacks.push(kEmptyStack, profile.stacks.intern(Frame{function, 2}))}, 3);
   }
   CHECK(collapsed(profile) == "<lambda> (app.py:2) 6\n");
 }
@@ -46,8 +46,8 @@ TEST_CASE("a rate too large for an integer is shown as the largest that is kept"
 
 TEST_CASE("the summary gives shares, the rate and every loss") {
   Profile profile;
-  profile.add(kAnyThread, stack_of(profile, {{"main", 2}, {"work", 5}}), 1500);
-  profile.add(kAnyThread, stack_of(profile, {{"main", 3}}), 500);
+  add_samples(profile, {kNoTags, stack_of(profile, {{"main", 2}, {"work", 5}})}, 1500);
+  add_samples(profile, {kNoTags, stack_of(profile, {{"main", 3}})}, 500);
   profile.recording.rate = 1000;
   profile.recording.seconds = 2.5;
   profile.recording.ticks = 2000;

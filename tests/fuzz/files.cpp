@@ -1,4 +1,5 @@
 // The files that users hand us, and line tables.
+#include <cmath>
 #include <sstream>
 
 #include "corefile/core_file.h"
@@ -16,6 +17,14 @@
 
 namespace pystack::fuzz {
 namespace {
+
+// A file rounds each weight to a whole number, and cannot hold more than an int64.
+bool has_total(const Profile& profile, const Tally& total, std::uint64_t times = 1) {
+  const Weight weight = total.weight * static_cast<Weight>(times);
+  const Weight rounding = weight * 1e-6 + static_cast<Weight>(profile.total().samples);
+  return profile.total().samples == total.samples * times &&
+         (weight >= 0x1p62 || std::abs(profile.total().weight - weight) <= rounding);
+}
 
 Result<Profile> profile_in(const std::string& bytes) {
   std::istringstream in(bytes);
@@ -35,14 +44,14 @@ void use_profile(const std::string& bytes) {
   for (const char* format : {"svg", "collapsed", "speedscope", "firefox", "chrometrace", "text"})
     written(*profile, format);
   const Result<Profile> saved = profile_in(written(*profile, "pprof"));
-  expect(saved && saved->sample_count() == profile->sample_count(), "a saved profile does not open whole");
-  expect(regroup(*profile, {true, true}).sample_count() == saved->sample_count(), "a grouping loses samples");
+  expect(saved && has_total(*saved, profile->total()), "a saved profile does not open whole");
+  expect(has_total(regroup(*profile, {true, true}), saved->total()), "a grouping loses samples");
   Comparer comparer(Measure::Share);
   comparer.add_after(*saved);
   comparer.add_before(*profile);
   std::ostringstream report;
   write_diff_text(comparer.compare(3), report);
-  if (merge(*profile, *saved)) expect(profile->sample_count() == 2 * saved->sample_count(), "a merge loses samples");
+  if (merge(*profile, *saved)) expect(has_total(*profile, saved->total(), 2), "a merge loses samples");
 }
 
 void unwind_threads(Target& target) {

@@ -9,7 +9,9 @@
 #include "fuzz/targets.h"
 #include "platform/platform.h"
 #include "python/layout/read_layout.h"
-#include "record/process_recorder.h"
+#include "record/process_sampler.h"
+#include "record/sinks/profile_sink.h"
+#include "record/sinks/stall_watch.h"
 
 namespace pystack::fuzz {
 namespace {
@@ -31,11 +33,21 @@ struct Trial {
                                            profile.stacks);
   }
 
-  void record(const SamplerOptions& options) {
-    ProcessRecorder recorder(attach(), options, profile, nullptr);
-    for (int tick = 0; tick < 3; ++tick) std::ignore = recorder.tick(StillClock(), Instant(std::chrono::seconds(tick)));
-    recorder.finish();
-    expect(!changes.empty() || profile.sample_count() > 0, "a sound process gives no samples");
+  void record(const RecorderOptions& options) {
+    const std::unique_ptr<PythonProcess> process = attach();
+    const StillClock clock;
+    ProcessSampler sampler(*process, {clock, options, profile, nullptr, true});
+    ProfileSink sink(profile);
+    StallWatch watch(std::chrono::seconds(1), std::chrono::milliseconds(1), [](const Stall& /*stall*/) {});
+    for (int second = 0; second < 3; ++second) {
+      const Instant now{std::chrono::seconds(second)};
+      const Tick tick{now, now, now + std::chrono::seconds(1)};
+      const std::span<const Sample> samples = sampler.sample(tick).value_or(std::span<const Sample>());
+      sink.add(tick, *process, samples);
+      watch.add(tick, *process, samples);
+    }
+    watch.remove(*process);
+    expect(!changes.empty() || profile.total().samples > 0, "a sound process gives no samples");
   }
 
   void dump(const DumpRequest& request) {
@@ -96,10 +108,8 @@ void use_layout(Trial trial) {
 }
 
 void sample_threads(Trial trial) {
-  SamplerOptions options;
-  options.tell_threads_apart = true;
-  options.stall_limit = std::chrono::seconds(1);
-  options.report_stall = [](const Stall& /*stall*/) {};
+  RecorderOptions options;
+  options.read_tags = true;
   trial.record(options);
 }
 
@@ -107,7 +117,7 @@ void dump_locals(Trial trial) { trial.dump({.pause = true, .tasks = false, .loca
 
 void dump_and_sample_tasks(Trial trial) {
   trial.dump({});
-  SamplerOptions options;
+  RecorderOptions options;
   options.tasks = true;
   trial.record(options);
 }

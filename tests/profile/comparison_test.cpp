@@ -20,14 +20,14 @@ struct Leaf {
 
 Profile run_of(const std::vector<Leaf>& leaves, int line = 1) {
   Profile run;
+  run.recording.rate = 1000;
   std::uint64_t samples = 0;
   for (const Leaf& leaf : leaves) {
     const FunctionId function = run.stacks.intern(Function{FrameKind::Python, leaf.name, leaf.file, line});
     const StackId root = test::stack_of(run, {{"main", line}});
-    run.add(kAnyThread, run.stacks.push(root, run.stacks.intern(Frame{function, line + 1})), leaf.count);
+    test::add_samples(run, {kNoTags, run.stacks.push(root, run.stacks.intern(Frame{function, line + 1}))}, leaf.count);
     samples += leaf.count;
   }
-  run.recording.rate = 1000;
   run.recording.ticks = samples;
   run.recording.seconds = static_cast<double>(samples) / 1000;
   return run;
@@ -106,8 +106,9 @@ TEST_CASE("a uniform slowdown shows in time and not in shares") {
 TEST_CASE("the cause is neither a caller nor a helper that all use") {
   const auto run = [](std::uint64_t parsing) {
     Profile profile = run_of({{"idle", "a.py", 1000}});
-    profile.add(kAnyThread, test::stack_of(profile, {{"main", 1}, {"read", 2}, {"parse", 3}, {"copy", 4}}), parsing);
-    profile.add(kAnyThread, test::stack_of(profile, {{"main", 1}, {"render", 2}, {"copy", 4}}), 7000);
+    test::add_samples(
+        profile, {kNoTags, test::stack_of(profile, {{"main", 1}, {"read", 2}, {"parse", 3}, {"copy", 4}})}, parsing);
+    test::add_samples(profile, {kNoTags, test::stack_of(profile, {{"main", 1}, {"render", 2}, {"copy", 4}})}, 7000);
     return profile;
   };
   Comparer comparer(Measure::Time);

@@ -3,6 +3,7 @@
 #include <random>
 
 #include "catch.h"
+#include "fixtures/profiles.h"
 
 namespace pystack {
 
@@ -68,7 +69,7 @@ TEST_CASE("the user's files come before hotter libraries, and unsampled frames a
   const auto sample = [&](const std::string& file, std::uint64_t count) {
     const FrameId frame = profile.stacks.intern(Frame{profile.stacks.intern({FrameKind::Python, "f", file, 3}), 20});
     const StackId stack = profile.stacks.push(kEmptyStack, frame);
-    if (count > 0) profile.add(kAnyThread, stack, count);
+    if (count > 0) test::add_samples(profile, {kNoTags, stack}, count);
   };
   sample("/a/site-packages/hot.py", 100);
   sample("cold.py", 1);

@@ -20,7 +20,7 @@ constexpr const char* kShop =
     "pool-1 (thread 2);run (/usr/lib/python3.12/threading.py:7);decode (/usr/lib/python3.12/json/decoder.py:8) 8\n"
     "pool-2 (thread 3);subtotal (/srv/shop/app.py:9);ns::gemm (libblas.so.3);<GC> 16\n";
 
-std::uint64_t kept_by(const Filter& filter) { return filtered(profile_in(kShop), filter).sample_count(); }
+std::uint64_t kept_by(const Filter& filter) { return filtered(profile_in(kShop), filter).total().samples; }
 
 TEST_CASE("a pattern names a function, a module or a file, whole") {
   for (const auto& [pattern, count] : std::map<std::string, std::uint64_t>{
@@ -46,7 +46,7 @@ TEST_CASE("a function's name does not also choose the folder that holds the prog
       "main (/work/a.py:1);work (/work/a.py:2) 1\nmain (/work/a.py:1) 2\nrun (/v/site-packages/work/b.py:1) 4\n");
   Filter filter;
   filter.focus = {"work"};
-  CHECK(filtered(profile, filter).sample_count() == 5);
+  CHECK(filtered(profile, filter).total().samples == 5);
 }
 
 TEST_CASE("the source of what is filtered out goes with it") {
@@ -106,7 +106,7 @@ TEST_CASE("merged recordings add up, on the clock of the earliest") {
 
   REQUIRE(merge(later, earlier));
   CHECK(counts_of(later) == expected);
-  CHECK(later.threads.size() == 4);
+  CHECK(ThreadList(later).threads.size() == 3);
   CHECK(later.recording.ticks == 200);
   CHECK(later.recording.processes == 2);
   CHECK(later.recording.start == earlier.recording.start);
@@ -121,26 +121,40 @@ TEST_CASE("processes of other hosts stay apart, although their ids are the same"
   };
   Profile all = on("a");
   for (const char* host : {"a", "b", "a", "b"}) REQUIRE(merge(all, on(host)));
-  REQUIRE(all.threads.size() == 7);
-  CHECK(all.threads[1].name == "rests [host=a]");
-  CHECK(all.threads[4].name == "rests [host=b]");
+  const std::vector<ProfiledThread> threads = ThreadList(all).threads;
+  REQUIRE(threads.size() == 6);
+  CHECK(threads[0].name == "rests [host=a]");
+  CHECK(threads[3].name == "rests [host=b]");
+  CHECK(count_values(all.tags, "host") == 2);
   CHECK(all.recording.processes == 4);
   CHECK(all.recording.labels == std::map<std::string, std::string>{{"env", "a=b"}});
 }
 
-TEST_CASE("other modes and rates are not merged") {
+TEST_CASE("recordings of different rates are merged by their time") {
+  const auto two_seconds_in = [](const char* function, double rate) {
+    Profile profile;
+    profile.recording.rate = rate;
+    profile.recording.seconds = 2;
+    profile.recording.ticks = static_cast<std::uint64_t>(2 * rate);
+    add_samples(profile, {kNoTags, stack_of(profile, {{function, 1}})}, profile.recording.ticks);
+    return profile;
+  };
+  Profile both = two_seconds_in("fast", 1000);
+  REQUIRE(merge(both, two_seconds_in("slow", 100)));
+  CHECK(both.total() == Tally{2200, 4e9});
+  CHECK(collapsed(both) == "fast (app.py:1) 1100\nslow (app.py:1) 1100\n");
+}
+
+TEST_CASE("other modes are not merged") {
   Profile into = random_profile(1, 10);
   const Counts before = counts_of(into);
   Profile other = into;
   other.recording.mode = Mode::Cpu;
   CHECK_THAT(merge(into, other).error().message, contains("wall time and the other of cpu time"));
-  other.recording.mode = Mode::Wall;
-  other.recording.rate = 100;
-  CHECK_THAT(merge(into, other).error().message, contains("1000 Hz and the other at 100 Hz"));
   CHECK(counts_of(into) == before);
 
   REQUIRE(merge(into, profile_in("f 1")));
-  CHECK(!into.recording.is_known());
+  CHECK(!into.recording.is_timed());
   CHECK(into.timeline.empty());
 }
 

@@ -18,12 +18,14 @@ void let_pass(Profile& profile, std::uint64_t ticks) {
 
 TEST_CASE("shares are of the last interval, times of the whole run, and recursion counts once") {
   Profile profile;
+  profile.recording.rate = 100;
   View view({});
-  profile.add(kAnyThread, test::stack_of(profile, {{"main", 2}, {"load", 5}}), 300);
+  test::add_samples(profile, {kNoTags, test::stack_of(profile, {{"main", 2}, {"load", 5}})}, 300);
   let_pass(profile, 300);
   view.update(profile, {});
-  profile.add(kAnyThread, test::stack_of(profile, {{"main", 3}, {"walk", 8}, {"walk", 8}, {"walk", 9}}), 75);
-  profile.add(kAnyThread, test::stack_of(profile, {{"main", 3}}), 25);
+  test::add_samples(profile, {kNoTags, test::stack_of(profile, {{"main", 3}, {"walk", 8}, {"walk", 8}, {"walk", 9}})},
+                    75);
+  test::add_samples(profile, {kNoTags, test::stack_of(profile, {{"main", 3}})}, 25);
   let_pass(profile, 100);
   view.update(profile, {});
   CHECK(view.scene().recent_rate == 100);
@@ -43,8 +45,9 @@ TEST_CASE("no keys and no size make a screen overflow or act on the terminal") {
   const std::string name = "\x1b[2J\nnaïve" + std::string(300, 'x');
   Profile profile;
   profile.recording.subject = name;
-  profile.threads.push_back({7, 8, name});
-  for (int line = 1; line < 40; ++line) profile.add(1, test::stack_of(profile, {{name, line}}), 1);
+  const TagSetId thread = tags_for(profile.tags, {7, 8, name});
+  for (int line = 1; line < 40; ++line)
+    test::add_samples(profile, {thread, test::stack_of(profile, {{name, line}})}, 1);
   let_pass(profile, 39);
   View view({});
   view.update(profile, {std::vector<ThreadRow>(30, {{7, 8}, name, 0.5, {name, name}}), 2, 0.5, true});

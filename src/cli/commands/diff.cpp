@@ -93,9 +93,9 @@ class RunReader {
   Result<Profile> read(const std::string& path) {
     TRY_SET(Profile run, read_input(path, options_.filter, options_.secrets));
     TRY(check_kind(path, run));
-    const bool was_empty = run.sample_count() == 0;
+    const bool was_empty = run.empty();
     if (!options_.filter.empty()) run = filtered(run, options_.filter);
-    if (run.sample_count() > 0) return run;
+    if (!run.empty()) return run;
     return fail(ErrorKind::File, was_empty
                                      ? fmt::format("{} holds no samples. Record a longer run.", printable(path))
                                      : fmt::format("the filters leave no sample of {}. Loosen them.", printable(path)));
@@ -104,7 +104,7 @@ class RunReader {
  private:
   Result<void> check_kind(const std::string& path, const Profile& run) {
     const Recording& recording = run.recording;
-    if (!recording.is_known() && options_.measure == Measure::Time) {
+    if (!recording.is_timed() && options_.measure == Measure::Time) {
       return fail(ErrorKind::Usage, fmt::format("{} does not say how long a sample is. Compare by share, or record "
                                                 "with `-o FILE.pb.gz`.",
                                                 printable(path)));
@@ -136,10 +136,10 @@ Result<void> check_distinct(const std::vector<std::string>& paths) {
 }
 
 bool has_machine_code(const Profile& profile) {
-  const std::vector<std::uint64_t> totals = profile.total_counts();
+  const std::vector<Tally> totals = profile.total_tallies();
   for (StackId id = 1; id < totals.size(); ++id) {
     const FrameKind kind = profile.stacks.function(profile.stacks.frame(profile.stacks.innermost(id)).function).kind;
-    if (totals[id] > 0 && kind == FrameKind::Native) return true;
+    if (!totals[id].empty() && kind == FrameKind::Native) return true;
   }
   return false;
 }

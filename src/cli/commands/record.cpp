@@ -13,30 +13,33 @@
 #include "cli/commands/stall_text.h"
 #include "cli/exit_status.h"
 #include "formats/text/summary.h"
+#include "record/rotation.h"
 
 namespace pystack::cli {
 namespace {
 
-using namespace std::chrono_literals;
-
-// For the progress line, and to notice SIGUSR1.
-constexpr Duration kLookPeriod = 200ms;
-constexpr Duration kRetryPeriod = 10ms;
-
-class Recorder {
+// The outputs and the messages of `record`.
+class RecordCommand {
  public:
-  Recorder(const RecordOptions& options, Outputs outputs)
-      : options_(options), outputs_(std::move(outputs)), session_(with_stall_report(options.session), outputs_) {}
+  RecordCommand(const RecordOptions& options, Outputs outputs)
+      : options_(options), outputs_(std::move(outputs)), session_(options.session, outputs_) {
+    if (!options.stall_limit) return;
+    const std::chrono::duration<double> period(1 / options.session.recorder.rate);
+    recorder_.add_sink(stall_watch_.emplace(*options.stall_limit, std::chrono::duration_cast<Duration>(period),
+                                            [this](const Stall& stall) { report_stall(stall); }));
+  }
 
   int run() {
-    const int status = session_.run([&](Sampler& sampler) {
-      start_ = sampler.start();
+    const int status = session_.run([&] {
       if (options_.period) rotation_hook_.emplace(options_.rotation_hook);
-      sample(sampler);
+      Rotation rotation(recorder_, session_.supervisor(), options_.period,
+                        {[this](TakenProfile taken) { write_meanwhile(std::move(taken)); },
+                         [this] { return may_write(); }, [this](Instant now) { show_progress(now); }});
+      rotation.run();
       if (progress_shown_) std::cerr << "\r\x1b[K";
       Result<void> written;
       session_.supervisor().run_interruptibly([&] {
-        if (writing_.valid()) writing_.get();
+        rotation.wait_for_write();
         written = write_last();
         rotation_hook_.reset();
       });
@@ -47,55 +50,26 @@ class Recorder {
   }
 
  private:
-  SessionOptions with_stall_report(SessionOptions options) {
-    options.sampler.report_stall = [this](const Stall& stall) {
-      ++stalls_;
-      std::cerr << (progress_shown_ ? "\x1b[K" : "") +
-                       describe_stall(stall, stall.start - start_, session_.profile().stacks);
-    };
-    return options;
+  void report_stall(const Stall& stall) {
+    ++stalls_;
+    std::cerr << (progress_shown_ ? "\x1b[K" : "") +
+                     describe_stall(stall, stall.start - recorder_.start(), recorder_.profile().stacks);
   }
 
-  // While the last write is not done, the samples stay where they are: a period grows longer, and none is dropped.
-  void sample(Sampler& sampler) {
-    platform::Supervisor& supervisor = session_.supervisor();
-    Instant period_end = options_.period ? start_ + *options_.period : Instant::max();
-    bool is_due = false;
-    while (sampler.run_until(std::min(supervisor.now() + (is_due ? kRetryPeriod : kLookPeriod), period_end))) {
-      const Instant now = supervisor.now();
-      is_due = supervisor.take_request_to_write() || is_due || now >= period_end;
-      if (now >= period_end) period_end += ((now - period_end) / *options_.period + 1) * *options_.period;
-      if (is_due && (!writing_.valid() || writing_.wait_for(0s) == std::future_status::ready)) {
-        is_due = false;
-        begin_write(sampler);
-      } else {
-        show_progress(now);
-      }
-    }
-  }
-
-  void begin_write(Sampler& sampler) {
-    if (writing_.valid()) writing_.get();
+  // An empty profile must neither replace an earlier file nor hide that there is no Python.
+  bool may_write() {
     if (progress_shown_) std::cerr << "\x1b[K";
-    if (session_.profile().sample_count() == 0) {
-      // An empty profile must neither replace an earlier file nor hide that there is no Python.
-      if (!options_.period) return warn("there is no sample to write yet.");
-      if (session_.follower().failure()) return;
-    }
-    const auto take = std::make_shared<Take>();
-    if (options_.period) {
-      *take = sampler.end_period();
-    } else {
-      session_.supervisor().run_interruptibly([&] { take->profile = session_.follower().copy_so_far(); });
-    }
-    writing_ = platform::run_in_background([this, take] {
-      Profile profile = session_.named_and_filtered(std::move(*take));
-      std::cerr << describe_period(profile);
-      const Result<void> written =
-          options_.period ? write_period(std::move(profile)) : write_so_far(std::move(profile));
-      if (!written) warn(written.error().message);
-      if (!written && options_.period) ++periods_failed_;
-    });
+    if (recorder_.has_samples()) return true;
+    if (!options_.period) warn("there is no sample to write yet.");
+    return options_.period && !recorder_.failure();
+  }
+
+  void write_meanwhile(TakenProfile taken) {
+    Profile profile = session_.named_and_filtered(std::move(taken));
+    std::cerr << describe_period(profile);
+    const Result<void> written = options_.period ? write_period(std::move(profile)) : write_so_far(std::move(profile));
+    if (!written) warn(written.error().message);
+    if (!written && options_.period) ++periods_failed_;
   }
 
   // A loss or a warning that stays the same is told only once.
@@ -126,28 +100,28 @@ class Recorder {
   // The cursor goes back to the start of the line, so that a launched command's output writes over it.
   void show_progress(Instant now) {
     if (!platform::shows_progress()) return;
-    const Recording& recording = session_.profile().recording;
+    const Recording& recording = recorder_.profile().recording;
     const std::string state =
-        now < start_ ? "waiting out --delay"
-        : session_.follower().is_waiting()
+        now < recorder_.start() ? "waiting out --delay"
+        : recorder_.is_waiting()
             ? "waiting for Python"
             : fmt::format("{} ticks, {} missed", with_commas(recording.ticks), with_commas(recording.missed_ticks));
     std::cerr << fmt::format("\x1b[K{:.1f} s: {}. Ctrl-C ends the recording.\r",
-                             std::chrono::duration<double>(now - start_).count(), state);
+                             std::chrono::duration<double>(now - recorder_.start()).count(), state);
     progress_shown_ = true;
   }
 
   Result<void> write_last() {
-    const std::optional<Error> failure = session_.follower().failure();
-    const bool is_empty = periods_ == 0 && session_.profile().sample_count() == 0;
+    const std::optional<Error> failure = recorder_.failure();
+    const bool is_empty = periods_ == 0 && !recorder_.has_samples();
     if (failure && is_empty) return tl::make_unexpected(*failure);
-    Profile profile = session_.named_and_filtered(session_.follower().take());
+    Profile profile = session_.named_and_filtered(recorder_.take());
 
     const bool is_worth_a_file = periods_ == 0 || profile.recording.ticks > 0;
     if (is_worth_a_file) std::cerr << (options_.period ? describe_period(profile) : summarize(profile));
-    if (options_.session.sampler.stall_limit) std::cerr << fmt::format("Stalls: {}\n", with_commas(stalls_));
+    if (options_.stall_limit) std::cerr << fmt::format("Stalls: {}\n", with_commas(stalls_));
     if (failure) warn("a part of the run is missing: " + failure->message);
-    if (periods_ == 0 && profile.sample_count() == 0) {
+    if (periods_ == 0 && profile.empty()) {
       warn(fmt::format("the profile is empty: {}", is_empty ? why_empty(profile) : "the filters left no sample."));
     }
     if (!options_.period) return session_.write(std::move(profile), outputs_);
@@ -158,18 +132,19 @@ class Recorder {
   }
 
   [[nodiscard]] const char* why_empty(const Profile& profile) const {
-    const SamplerOptions& sampler = options_.session.sampler;
-    if (sampler.delay && profile.recording.seconds == 0) return "the run ended within --delay. Try a shorter one.";
-    if (sampler.mode != Mode::Wall) return "no thread was seen running. `--mode wall` shows where they wait.";
-    return sampler.tasks ? "no asyncio task or greenlet was seen. Without --tasks, threads are sampled."
-                         : "no tick fell while Python code ran. Try a longer run or a higher --rate.";
+    const RecorderOptions& recorder = options_.session.recorder;
+    if (recorder.delay && profile.recording.seconds == 0) return "the run ended within --delay. Try a shorter one.";
+    if (recorder.mode != Mode::Wall) return "no thread was seen running. `--mode wall` shows where they wait.";
+    return recorder.tasks ? "no asyncio task or greenlet was seen. Without --tasks, threads are sampled."
+                          : "no tick fell while Python code ran. Try a longer run or a higher --rate.";
   }
 
   const RecordOptions& options_;
   Outputs outputs_;
+  std::optional<StallWatch> stall_watch_;
   Session session_;
+  Recorder& recorder_ = session_.recorder();
   bool progress_shown_ = false;
-  Instant start_;
   std::uint64_t stalls_ = 0;
 
   // These belong to whichever thread is writing.
@@ -178,7 +153,6 @@ class Recorder {
   std::vector<std::string> losses_;  // Of the last period.
   std::uint64_t periods_ = 0;
   std::uint64_t periods_failed_ = 0;
-  std::future<void> writing_;
 };
 
 Result<Outputs> prepare_outputs(const RecordOptions& options) {
@@ -200,7 +174,7 @@ Result<Outputs> prepare_outputs(const RecordOptions& options) {
 int record(const RecordOptions& options) {
   Result<Outputs> outputs = prepare_outputs(options);
   if (!outputs) return report(outputs.error(), !options.session.command.empty());
-  return Recorder(options, std::move(*outputs)).run();
+  return RecordCommand(options, std::move(*outputs)).run();
 }
 
 }  // namespace pystack::cli

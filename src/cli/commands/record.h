@@ -8,6 +8,7 @@ namespace pystack::cli {
 struct RecordOptions {
   SessionOptions session;
   std::optional<Duration> period;  // Of rotation.
+  std::optional<Duration> stall_limit;
   RotationHookOptions rotation_hook;
 };
 

@@ -19,8 +19,6 @@ namespace pystack::cli {
 namespace {
 
 constexpr std::size_t kSummaryRows = 20;
-constexpr double kMostUneven = 1.25;
-constexpr double kLeastTicksToJudge = 50;
 
 // Filters and most formats lose something, and a recording cannot be made again.
 Result<void> protect_inputs(const ReportOptions& options) {
@@ -43,30 +41,16 @@ Result<Profile> read_filtered(const std::string& path, const ReportOptions& opti
   return profile;
 }
 
-// Merged samples all stand for the same time, which is wrong for the files that missed many more ticks than others.
-void warn_if_uneven(const std::vector<std::pair<std::chrono::nanoseconds, std::string>>& intervals) {
-  const auto [shortest, longest] = std::minmax_element(intervals.begin(), intervals.end());
-  if (intervals.empty() || longest->first < shortest->first * kMostUneven) return;
-  const auto rate = [](std::chrono::duration<double> interval) { return 1 / interval.count(); };
-  warn(fmt::format(
-      "{} achieved {:.0f} Hz and {} only {:.0f} Hz, so the second weighs too little in the shares and times.",
-      printable(shortest->second), rate(shortest->first), printable(longest->second), rate(longest->first)));
-}
-
 Result<Profile> read_all(const ReportOptions& options) {
   std::optional<Profile> all;
   // The first that is known, or else the first. `all` forgets it when it takes a file that is not.
   Recording described;
   std::string described_path;
-  std::vector<std::pair<std::chrono::nanoseconds, std::string>> intervals;
   for (const std::string& path : options.inputs) {
     TRY_SET(Profile next, read_filtered(path, options));
-    if (!all || (!described.is_known() && next.recording.is_known() && !described.weights && !next.recording.weights)) {
+    if (!all || (!described.is_timed() && next.recording.is_timed() && !described.amounts && !next.recording.amounts)) {
       described = next.recording;
       described_path = path;
-    }
-    if (!next.recording.weights && next.recording.rate * next.recording.seconds >= kLeastTicksToJudge) {
-      intervals.emplace_back(next.recording.interval(), path);
     }
     Result<void> merged = check_alike(described, next.recording);
     if (merged && all) merged = merge(*all, next);
@@ -76,11 +60,10 @@ Result<Profile> read_all(const ReportOptions& options) {
     }
     if (!all) all = std::move(next);
   }
-  if (described.is_known() && !all->recording.is_known()) {
+  if (described.is_timed() && !all->recording.is_timed()) {
     warn(
         "one of the files does not say its mode or rate, so the result has only counts, which were added as they are.");
   }
-  warn_if_uneven(intervals);
   return *std::move(all);
 }
 
@@ -93,7 +76,7 @@ Result<void> run(const ReportOptions& options) {
     TRY_SET(outputs, Outputs::prepare(options.outputs, options.format));
   }
   TRY_SET(Profile profile, read_all(options));
-  if (profile.sample_count() == 0) {
+  if (profile.empty()) {
     warn(options.filter.empty() || profile.recording.filtered_out == 0
              ? "the profile is empty."
              : "the filters left no sample. Without them, `report` lists the names that there are.");

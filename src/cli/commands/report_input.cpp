@@ -9,6 +9,7 @@
 #include "base/warning.h"
 #include "cli/exit_status.h"
 #include "formats/read_profile.h"
+#include "profile/threads.h"
 #include "profile/transform/masking.h"
 
 namespace pystack::cli {
@@ -48,7 +49,8 @@ Result<Profile> read_input(const std::string& path, const Filter& filter, Secret
   TRY_SET(Profile profile, read_profile(path, &warnings));
   for (const std::string& warning : warnings) warn(warning);
   if (secrets == Secrets::Masked) mask_secrets(profile);
-  if (profile.threads.size() == 1 && profile.sample_count() > 0 && !filter.threads.empty()) {
+  if (!filter.threads.empty() && !profile.empty() &&
+      count_values(profile.tags, kTidTag) + count_values(profile.tags, kThreadNameTag) == 0) {
     return fail(ErrorKind::Usage,
                 fmt::format("{} does not tell threads apart, so --thread cannot choose among them. Record to pprof or "
                             "HTML, or with --threads.",

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <mutex>
 #include <string>
 #include <vector>
@@ -9,7 +8,7 @@
 #include "cli/text_queue.h"
 #include "profile/transform/filter.h"
 #include "profile/transform/regroup.h"
-#include "record/sampler.h"
+#include "record/recorder.h"
 #include "sources/source_finder.h"
 
 namespace pystack::cli {
@@ -18,10 +17,9 @@ namespace pystack::cli {
 struct SessionOptions {
   Pid pid = 0;
   std::vector<std::string> command;  // In place of `pid`.
-  SamplerOptions sampler;
+  RecorderOptions recorder;
   Filter filter;
   Grouping grouping;
-  std::map<std::string, std::string> labels;
   bool no_source = false;
   std::vector<std::string> outputs;
   std::string format;
@@ -34,7 +32,7 @@ class Session {
   Session(SessionOptions options, const Outputs& outputs);
 
   // Attaches or launches, calls `sample`, and waits for a launched command. Gives the exit status.
-  int run(const std::function<Result<void>(Sampler&)>& sample);
+  int run(const std::function<Result<void>()>& sample);
 
   // The last call. Waits until `job` is done and our messages are read; after a signal, this process may end here
   // instead, with `status`.
@@ -42,23 +40,24 @@ class Session {
       int status, const std::function<void()>& job = [] {});
 
   [[nodiscard]] platform::Supervisor& supervisor() { return *supervisor_; }
-  [[nodiscard]] Follower& follower() { return follower_; }
-  [[nodiscard]] const Profile& profile() const { return profile_; }
+  [[nodiscard]] Recorder& recorder() { return recorder_; }
 
   // These two may run on another thread while sampling goes on.
-  [[nodiscard]] Profile named_and_filtered(Take take) const;
+  [[nodiscard]] Profile named_and_filtered(TakenProfile taken) const;
   Result<void> write(Profile profile, Outputs& outputs) const;
 
  private:
+  Result<std::unique_ptr<PythonProcess>> attach(Pid pid, StackTable& stacks);
+
   QueuedStderr messages_;
   SessionOptions options_;
   std::unique_ptr<ProcessTree> tree_ = platform::process_tree();
   std::unique_ptr<platform::Supervisor> supervisor_ = platform::supervisor();
-  Profile profile_;
-  Follower follower_{*tree_, *supervisor_, options_.sampler, profile_};
+  Recorder recorder_;
 
   mutable std::mutex sources_mutex_;
   SourceFinder sources_;
+  bool wants_sources_;
 };
 
 }  // namespace pystack::cli

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "record/stall_watch.h"
+#include "record/sinks/stall_watch.h"
 
 namespace pystack::cli {
 

@@ -26,7 +26,9 @@ constexpr int kPartsPerUpdate = 20;
 class Top {
  public:
   Top(const TopOptions& options, const Outputs& outputs)
-      : options_(options), view_(options.choice), session_(with_census(options.session), outputs) {}
+      : options_(options), view_(options.choice), session_(with_tags(options.session), outputs) {
+    recorder_.add_sink(census_);
+  }
 
   ~Top() { snapshots_.close(); }
 
@@ -49,30 +51,27 @@ class Top {
     Result<std::unique_ptr<platform::Terminal>> terminal = platform::take_terminal();
     if (!terminal) return report(terminal.error(), with_command);
     terminal_ = std::move(*terminal);
-    if (terminal_) return session_.run([&](Sampler& sampler) { return show_screens(sampler); });
+    if (terminal_) return session_.run([&] { return show_screens(); });
     auto output = platform::prepare_output("-");
     if (!output) return report(output.error(), with_command);
     stdout_ = std::move(*output);
-    return session_.run([&](Sampler& sampler) { return print_snapshots(sampler); });
+    return session_.run([&] { return print_snapshots(); });
   }
 
-  SessionOptions with_census(SessionOptions options) {
-    options.sampler.tell_threads_apart = true;
-    options.sampler.after_sample = [this](const PythonProcess& process) { census_.after_sample(process); };
+  static SessionOptions with_tags(SessionOptions options) {
+    options.recorder.read_tags = true;
     return options;
   }
 
   [[nodiscard]] Instant now() { return session_.supervisor().now(); }
 
-  Profile so_far() { return session_.named_and_filtered({session_.follower().copy_so_far(), {}}); }
+  Profile so_far() { return session_.named_and_filtered({recorder_.copy_so_far(), {}}); }
 
   void update() {
     const Instant start = now();
-    session_.follower().for_each_python(
-        [&](const PythonProcess& process) { census_.add(process, session_.profile().stacks); });
-    const auto refresh = [&] { view_.update(so_far(), census_.take()); };
+    const auto refresh = [&] { view_.update(so_far(), census_.take(recorder_.profile())); };
     // Debug files may take long to come, but to be interrupted is to end without putting the terminal back.
-    options_.session.sampler.native && !has_begun_ ? session_.supervisor().run_interruptibly(refresh) : refresh();
+    options_.session.recorder.native && !has_begun_ ? session_.supervisor().run_interruptibly(refresh) : refresh();
     // One slow update, such as the first to read debug files, says nothing of the next.
     const Duration cost = now() - start;
     next_update_ = start + std::max(interval_, std::min(cost, std::exchange(last_cost_, cost)) * kPartsPerUpdate);
@@ -91,7 +90,7 @@ class Top {
   }
 
   // False when the user has had enough.
-  bool serve_terminal(Sampler& sampler) {
+  bool serve_terminal() {
     const platform::Terminal::Input input = terminal_->poll();
     top::View::Requests requests;
     if (!input.keys.empty()) requests = view_.press(input.keys, top::table_height(view_.scene(), canvas()));
@@ -101,7 +100,7 @@ class Top {
       view_.tell(saved ? "Wrote " + *saved : "error: " + saved.error().message);
     }
     if (requests.reset) {
-      sampler.end_period();
+      recorder_.end_period();
       view_.forget();
       next_update_ = now() + std::min(interval_, kFirstScreenAfter);
     }
@@ -114,10 +113,10 @@ class Top {
     return !requests.quit && !input.is_gone;
   }
 
-  Result<void> show_screens(Sampler& sampler) {
+  Result<void> show_screens() {
     next_update_ = now() + std::min(interval_, kFirstScreenAfter);
     bool is_running = true;
-    while (is_running && serve_terminal(sampler)) is_running = sampler.run_until(now() + kKeyPeriod);
+    while (is_running && serve_terminal()) is_running = recorder_.run_until(now() + kKeyPeriod);
     terminal_->leave();
     TRY(finish());
     if (is_running && !options_.session.command.empty()) std::cerr << "The command goes on. Ctrl-C interrupts it.\n";
@@ -138,27 +137,26 @@ class Top {
     });
   }
 
-  Result<void> print_snapshots(Sampler& sampler) {
+  Result<void> print_snapshots() {
     printing_ = platform::run_in_background(
         [this] { printed_ = stdout_->write([this](std::ostream& out) { write_snapshots(out); }); });
     next_update_ = now() + interval_;
     bool is_read = true;
-    while (is_read && sampler.run_until(std::min(next_update_, now() + kFirstScreenAfter))) {
+    while (is_read && recorder_.run_until(std::min(next_update_, now() + kFirstScreenAfter))) {
       if (session_.supervisor().take_request_to_write()) {
         if (const Result<std::string> saved = save(); !saved) warn(saved.error().message);
       }
       if (now() >= next_update_) is_read = print_snapshot();
     }
-    if (session_.profile().recording.ticks > view_.scene().recording.ticks && has_samples()) print_snapshot();
+    if (recorder_.profile().recording.ticks > view_.scene().recording.ticks && recorder_.has_samples())
+      print_snapshot();
     snapshots_.close();
     return finish();
   }
 
-  [[nodiscard]] bool has_samples() const { return session_.profile().sample_count() > 0; }
-
   Result<void> finish() {
-    const std::optional<Error> failure = session_.follower().failure();
-    if (failure && !has_samples()) return tl::make_unexpected(*failure);
+    const std::optional<Error> failure = recorder_.failure();
+    if (failure && !recorder_.has_samples()) return tl::make_unexpected(*failure);
     if (failure) warn("a part of the run is missing: " + failure->message);
     Result<void> saved;
     session_.supervisor().run_interruptibly([&] {
@@ -174,6 +172,7 @@ class Top {
   top::Census census_;
   top::View view_;
   Session session_;
+  Recorder& recorder_ = session_.recorder();
   std::unique_ptr<platform::Terminal> terminal_;
 
   Instant next_update_;

@@ -34,7 +34,7 @@ void AustinRun::describe(Profile& profile) const {
   recording.mode = mode_;
   recording.rate = 1e6 / static_cast<double>(interval_);
   recording.seconds = static_cast<double>(duration_) / 1e6;
-  const double mean = std::max(sampled_ / std::max(static_cast<double>(profile.sample_count()), 1.0), 1.0);
+  const double mean = std::max(sampled_ / std::max(static_cast<double>(profile.total().samples), 1.0), 1.0);
   if (sampled_ > 0) recording.ticks = static_cast<std::uint64_t>(std::llround(static_cast<double>(duration_) / mean));
 }
 

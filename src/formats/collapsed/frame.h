@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "base/address.h"
 #include "profile/profile.h"
 
 namespace pystack::input {

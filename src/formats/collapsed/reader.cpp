@@ -10,12 +10,12 @@
 #include "formats/collapsed/austin.h"
 #include "formats/collapsed/stacks.h"
 #include "formats/collapsed/titles.h"
+#include "formats/reading/amounts.h"
 #include "formats/reading/builder.h"
 #include "formats/reading/number.h"
 #include "formats/reading/readers.h"
 #include "formats/reading/refusal.h"
 #include "formats/reading/stack_labels.h"
-#include "formats/reading/weights.h"
 #include "formats/reading/words.h"
 
 namespace pystack::input {
@@ -82,6 +82,7 @@ class Reader {
     } else if (austin_) {
       austin_->describe(profile);
     }
+    weigh_counts(profile);
     return std::move(profile);
   }
 
@@ -170,35 +171,30 @@ class Reader {
     split(with_lines_joined(stack, joined_));
     entries_.clear();
     for (const Part& part : parts_) entries_.push_back(part.entry);
-    const ThreadIndex thread = labels_.resolve(entries_, frames_);
+    const TagSetId thread = labels_.resolve(entries_, frames_);
     if (!frames_.empty() && !stack.ends_with(';')) check_last_frame(parts_.back().text);
     Profile& profile = builder_.profile;
-    const StackId interned = frames_.empty() ? builder_.add(thread, {}, 0) : stacks_.intern(profile.stacks, frames_);
+    const StackId interned = frames_.empty() ? builder_.add(thread, {}, {}) : stacks_.intern(profile.stacks, frames_);
     Builder::check(profile.stacks.stack_count(), Builder::kMostNodes, "distinct stacks and callers");
-    if (count.fraction > 0) return fractions_.add(thread, interned, count.fraction);
-    const std::uint64_t samples = austin_ ? austin_->count_for(count.whole) : count.whole;
-    Builder::check(samples, Profile::kMostSamples, "samples");
-    Builder::check(profile.sample_count() + samples, Profile::kMostSamples, "samples");
-    if (samples > 0) profile.add(thread, interned, samples);
+    if (count.fraction > 0) return fractions_.add({thread, interned}, count.fraction);
+    builder_.add({thread, interned}, counted(austin_ ? austin_->count_for(count.whole) : count.whole));
   }
 
   // If one count has a fraction, the whole ones are weights too.
   void count_fractions() {
     Profile& profile = builder_.profile;
-    profile.for_each([&](ThreadIndex thread, StackId stack, std::uint64_t count) {
-      fractions_.add(thread, stack, static_cast<double>(count));
-    });
+    profile.for_each([&](SampleKey key, Tally tally) { fractions_.add(key, tally.weight); });
     profile.clear_samples();
     const int decimals = fractions_.decimals_needed(kMostDecimals);
     fractions_.add_to(profile, std::pow(10.0, decimals));
-    profile.recording.weights = Weights{decimals};
+    profile.recording.amounts = Amounts{decimals};
   }
 
   Warnings& warnings_;
   Builder builder_;
   StackLabels labels_{builder_};
   std::optional<AustinRun> austin_;
-  WeightSums fractions_;
+  AmountSums fractions_;
 
   std::uint64_t line_number_ = 0;
   std::uint64_t stack_lines_ = 0;

@@ -1,12 +1,15 @@
 #include "formats/collapsed/writer.h"
 
 #include <algorithm>
+#include <cmath>
+#include <numeric>
 #include <string>
 #include <vector>
 
 #include "base/prefetch.h"
 #include "base/text.h"
-#include "profile/transform/copy_stacks.h"
+#include "profile/ordering.h"
+#include "profile/transform/stack_copier.h"
 
 namespace pystack {
 
@@ -75,6 +78,39 @@ void write_lines(const StackTable& stacks, const Texts& texts, const std::vector
   }
 }
 
+// By FrameId: its place in the order of the texts. Unlike the ids, that is the same after a profile is saved and read.
+std::vector<std::uint32_t> ranks_of(const Texts& texts) {
+  std::vector<FrameId> order(texts.size());
+  std::iota(order.begin(), order.end(), FrameId{0});
+  std::sort(order.begin(), order.end(), [&](FrameId a, FrameId b) { return texts[a] < texts[b]; });
+  std::vector<std::uint32_t> ranks(order.size());
+  for (std::uint32_t rank = 0; rank < order.size(); ++rank) ranks[order[rank]] = rank;
+  return ranks;
+}
+
+// By StackId: the weights as whole counts. What rounding takes from one stack goes to the next in the tree's order, so
+// that the total of every caller is right to within one, also where it has a thousand callees of half a count each.
+std::vector<std::uint64_t> whole_counts(const StackTable& stacks, const Texts& texts, const std::vector<Tally>& own,
+                                        Weight count_weight) {
+  std::vector<std::uint64_t> counts(own.size());
+  std::vector<StackId> uneven;
+  for (StackId stack = 1; stack < own.size(); ++stack) {
+    const double exact = own[stack].weight / count_weight;
+    counts[stack] = rounded(exact);
+    if (std::abs(exact - std::round(exact)) > 1e-6) uneven.push_back(stack);
+  }
+  if (uneven.empty()) return counts;
+  const std::vector<std::uint32_t> places = tree_order(stacks, ranks_of(texts));
+  std::sort(uneven.begin(), uneven.end(), [&](StackId a, StackId b) { return places[a] < places[b]; });
+  double carried = 0;
+  for (const StackId stack : uneven) {
+    carried += own[stack].weight / count_weight;
+    counts[stack] = rounded(carried);
+    carried -= static_cast<double>(counts[stack]);
+  }
+  return counts;
+}
+
 }  // namespace
 
 void write_collapsed(const Profile& profile, std::ostream& out) {
@@ -86,15 +122,19 @@ void write_collapsed(const Profile& profile, std::ostream& out) {
     if (is_new) texts.add(entry->first);
     frames.push_back(entry->second);
   }
-  const std::vector<std::uint64_t> own = profile.own_counts();
-  if (texts.size() == frames.size()) return write_lines(profile.stacks, texts, own, out);
+  const std::vector<Tally> own = profile.own_tallies();
+  const Weight count_weight = profile.recording.count_weight();
+  if (texts.size() == frames.size()) {
+    return write_lines(profile.stacks, texts, whole_counts(profile.stacks, texts, own, count_weight), out);
+  }
 
   // Frames that differ only in what the format leaves out, such as two lambdas on one line, must share a line.
   StackTable merged;
-  const std::vector<StackId> stacks = copy_stacks(profile.stacks, merged, [&](FrameId id) { return frames[id]; });
-  std::vector<std::uint64_t> counts(merged.stack_count());
-  for (StackId stack = 1; stack < own.size(); ++stack) counts[stacks[stack]] += own[stack];
-  write_lines(merged, texts, counts, out);
+  StackCopier copier(profile.stacks, merged, [&](FrameId id, std::vector<FrameId>& to) { to.push_back(frames[id]); });
+  copier.copy_all();
+  std::vector<Tally> sums(merged.stack_count());
+  for (StackId stack = 1; stack < own.size(); ++stack) sums[copier.copy(stack)] += own[stack];
+  write_lines(merged, texts, whole_counts(merged, texts, sums, count_weight), out);
 }
 
 }  // namespace pystack

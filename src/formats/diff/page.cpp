@@ -7,7 +7,8 @@
 #include "base/json_string.h"
 #include "formats/html/page.h"
 #include "formats/text/summary.h"
-#include "profile/transform/copy_stacks.h"
+#include "profile/threads.h"
+#include "profile/transform/stack_copier.h"
 
 namespace pystack {
 namespace {
@@ -18,20 +19,18 @@ void add_side(Profile& both, const Profile& side, const std::string& name) {
   std::vector<FrameId> frame_for(side.stacks.function_count());
   for (FunctionId id = 0; id < frame_for.size(); ++id)
     frame_for[id] = whole_function(both.stacks, side.stacks.function(id));
-  const std::vector<StackId> stack_for =
-      copy_stacks(side.stacks, both.stacks, [&](FrameId id) { return frame_for[side.stacks.frame(id).function]; });
-  const auto thread = static_cast<ThreadIndex>(both.threads.size());
-  both.threads.push_back({.name = name});
-  side.for_each([&](ThreadIndex, StackId stack, std::uint64_t count) { both.add(thread, stack_for[stack], count); });
+  StackCopier copier(side.stacks, both.stacks, [&](FrameId id, std::vector<FrameId>& frames) {
+    frames.push_back(frame_for[side.stacks.frame(id).function]);
+  });
+  copier.copy_all();
+  const TagSetId tags = tags_for(both.tags, {.name = name});
+  side.for_each([&](SampleKey key, Tally tally) { both.add({tags, copier.copy(key.stack)}, tally); });
 }
 
 // JSON has no infinity.
 std::string json_number(double value) { return std::isfinite(value) ? fmt::format("{}", value) : "null"; }
 
-std::string comparison_json(const Profile& before, const Profile& after, const DiffPage& page) {
-  const auto weight = [&](const Profile& side, double seconds) {
-    return json_number(page.by_time ? seconds : 100.0 / static_cast<double>(side.sample_count()));
-  };
+std::string comparison_json(const DiffPage& page) {
   std::vector<std::string> rows;
   rows.reserve(page.rows.size());
   for (const DiffPage::Row& row : page.rows) {
@@ -39,16 +38,15 @@ std::string comparison_json(const Profile& before, const Profile& after, const D
                                json_name(row.place), json_number(row.before), json_number(row.after),
                                json_number(row.margin)));
   }
-  return fmt::format(
-      R"("comparison":{{"verdict":{},"byTime":{},"sampleWeight":{{"before":{},"after":{}}},"rows":[{}]}})",
-      json_string(page.verdict), page.by_time, weight(before, page.before_sample_seconds),
-      weight(after, page.after_sample_seconds), fmt::join(rows, ","));
+  return fmt::format(R"("comparison":{{"verdict":{},"byTime":{},"rows":[{}]}})", json_string(page.verdict),
+                     page.by_time, fmt::join(rows, ","));
 }
 
 }  // namespace
 
 void write_html_diff(const Profile& before, const Profile& after, const DiffPage& page, std::ostream& out) {
   Profile both;
+  both.recording.amounts = Amounts{.decimals = 9};  // So that the page gets the weights as they are.
   add_side(both, before, "before");
   add_side(both, after, "after");
   std::vector<std::string> losses;
@@ -59,7 +57,7 @@ void write_html_diff(const Profile& before, const Profile& after, const DiffPage
                            .subject = after.recording.subject.empty() ? "Before and after" : after.recording.subject,
                            .facts = page.notes,
                            .losses = losses,
-                           .more_json = comparison_json(before, after, page)},
+                           .more_json = comparison_json(page)},
                   out);
 }
 

@@ -23,12 +23,10 @@ struct DiffPage {
   std::vector<std::string> notes;  // Sentences for the header.
   std::vector<Row> rows;
   bool by_time = false;
-  double before_sample_seconds = 0;  // If `by_time`: what one sample of that side adds to the mean of its runs.
-  double after_sample_seconds = 0;
 };
 
-// A differential flame graph in one file. Each profile holds all the runs of its side. Two functions are taken for the
-// same if their kind, name, file and module are equal: lines do not count.
+// A differential flame graph in one file. Each profile holds all the runs of its side, with weights in the unit of the
+// rows. Two functions are taken for the same if their kind, name, file and module are equal: lines do not count.
 void write_html_diff(const Profile& before, const Profile& after, const DiffPage& page, std::ostream& out);
 
 }  // namespace pystack

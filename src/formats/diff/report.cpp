@@ -82,7 +82,7 @@ double threads_at_a_tick(const Comparison::Side& side) {
 std::string describe(const Comparison::Side& side) {
   std::string runs = fmt::format(
       "{} run{}, {}", side.runs, side.runs == 1 ? "" : "s",
-      side.all_runs.recording.weights ? "weights in place of samples" : with_commas(side.samples) + " samples");
+      side.all_runs.recording.amounts ? "weights in place of samples" : with_commas(side.samples) + " samples");
   const std::uint64_t lost = side.all_runs.recording.lost + side.all_runs.recording.lost_tasks;
   if (lost > 0) runs += fmt::format(" and {} lost", with_commas(lost));
   if (side.seconds > 0) runs += fmt::format(", {:.3f} s a run", side.seconds / static_cast<double>(side.runs));
@@ -99,7 +99,7 @@ std::vector<std::string> notes_on(const Comparison& comparison) {
                   is_by_share ? "Shares of the run" : "Seconds a run", 100 * kConfidence,
                   has_spread ? "the spread between the runs" : "sampling alone"),
   };
-  if (comparison.before.all_runs.recording.weights || comparison.after.all_runs.recording.weights) {
+  if (comparison.before.all_runs.recording.amounts || comparison.after.all_runs.recording.amounts) {
     notes.emplace_back("Weights do not say how many samples were taken, so ± leaves out the noise of their sampling.");
   }
   const double threads = threads_at_a_tick(comparison.before);
@@ -210,9 +210,6 @@ void write_diff_json(const Comparison& comparison, std::ostream& out) {
 }
 
 void write_diff_page(const Comparison& comparison, std::ostream& out) {
-  const auto seconds_of_sample = [](const Comparison::Side& side) {
-    return side.seconds / static_cast<double>(side.samples) / static_cast<double>(side.runs);
-  };
   DiffPage page;
   page.verdict = verdict_name(comparison.verdict);
   page.notes = notes_on(comparison);
@@ -221,8 +218,6 @@ void write_diff_page(const Comparison& comparison, std::ostream& out) {
     page.rows.push_back({change.function.name, place_of(change.function), change.before, change.after, change.margin});
   }
   page.by_time = comparison.measure == Measure::Time;
-  page.before_sample_seconds = seconds_of_sample(comparison.before);
-  page.after_sample_seconds = seconds_of_sample(comparison.after);
   write_html_diff(comparison.before.all_runs, comparison.after.all_runs, page, out);
 }
 

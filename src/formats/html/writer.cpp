@@ -25,7 +25,7 @@ std::vector<std::string> facts_of(const Profile& profile) {
 
 void write_html(const Profile& profile, std::ostream& out) {
   const Recording& recording = profile.recording;
-  const bool may_idle = !recording.is_known() || recording.mode == Mode::Wall || recording.mode == Mode::Unstated;
+  const bool may_idle = !recording.is_timed() || recording.mode == Mode::Wall || recording.mode == Mode::Unstated;
   write_html_page(profile,
                   HtmlPage{.data_id = "profile",
                            .subject = recording.subject.empty() ? "Profile" : recording.subject,

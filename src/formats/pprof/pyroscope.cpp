@@ -6,6 +6,7 @@
 
 #include "formats/pprof/writer.h"
 #include "profile/transform/regroup.h"
+#include "profile/transform/stack_copier.h"
 
 namespace pystack {
 namespace {
@@ -20,20 +21,21 @@ constexpr std::size_t kMostBytes = 2'000'000;
 
 constexpr const char* kCutMarker = "<cut: over a limit>";
 
-// Makes copies of a profile that have only its heaviest calls: the nodes of its tree with the most samples under them.
+// Makes copies of a profile that have only its heaviest calls: the nodes of its tree with the most weight under them.
 class Pruner {
  public:
-  explicit Pruner(const Profile& profile) : from_(profile), own_(profile.own_counts()) {
-    const std::vector<std::uint64_t> totals = profile.total_counts();
+  explicit Pruner(const Profile& profile) : from_(profile), own_(profile.own_tallies()) {
+    const std::vector<Tally> totals = profile.total_tallies();
     std::vector<std::uint32_t> depths(totals.size());
     for (StackId id = 1; id < totals.size(); ++id) {
       depths[id] = depths[profile.stacks.caller(id)] + 1;
       // The marker needs room too.
-      if (totals[id] > 0 && depths[id] < kMostFrames) ranked_.push_back(id);
+      if (!totals[id].empty() && depths[id] < kMostFrames) ranked_.push_back(id);
     }
-    // A caller has no fewer samples than its callee, and a lower id, so it comes first.
-    std::sort(ranked_.begin(), ranked_.end(),
-              [&](StackId a, StackId b) { return totals[a] != totals[b] ? totals[a] > totals[b] : a < b; });
+    // A caller has no less weight than its callee, and a lower id, so it comes first.
+    std::sort(ranked_.begin(), ranked_.end(), [&](StackId a, StackId b) {
+      return totals[a].weight != totals[b].weight ? totals[a].weight > totals[b].weight : a < b;
+    });
   }
 
   [[nodiscard]] std::size_t call_count() const { return ranked_.size(); }
@@ -42,36 +44,29 @@ class Pruner {
   [[nodiscard]] Profile keep(std::size_t calls) const {
     Profile to;
     to.recording = from_.recording;
-    std::vector<StackId> copies(own_.size(), kEmptyStack);
-    std::vector<bool> is_kept(own_.size());
-    is_kept[kEmptyStack] = true;
-    for (std::size_t rank = 0; rank < calls; ++rank) {
-      const StackId id = ranked_[rank];
-      const Frame& frame = from_.stacks.frame(from_.stacks.innermost(id));
-      const FunctionId function = to.stacks.intern(from_.stacks.function(frame.function));
-      copies[id] = to.stacks.push(copies[from_.stacks.caller(id)], to.stacks.intern(Frame{function, frame.line}));
-      is_kept[id] = true;
-    }
+    StackCopier copier(from_.stacks, to.stacks);
+    std::vector<StackId> kept(own_.size(), kEmptyStack);  // By stack: itself, or its innermost caller that is kept.
+    for (std::size_t rank = 0; rank < calls; ++rank) kept[ranked_[rank]] = ranked_[rank];
     for (StackId id = 0; id < own_.size(); ++id) {
-      if (!is_kept[id]) copies[id] = copies[from_.stacks.caller(id)];
-      if (own_[id] == 0) continue;
-      const StackId stack =
-          is_kept[id] ? copies[id] : to.stacks.push(copies[id], to.stacks.intern_label(FrameKind::Marker, kCutMarker));
-      to.add(kAnyThread, stack, own_[id]);
+      if (kept[id] != id) kept[id] = kept[from_.stacks.caller(id)];
+      if (own_[id].empty()) continue;
+      StackId stack = copier.copy(kept[id]);
+      if (kept[id] != id) stack = to.stacks.push(stack, to.stacks.intern_label(FrameKind::Marker, kCutMarker));
+      to.add({kNoTags, stack}, own_[id]);
     }
     return to;
   }
 
  private:
   const Profile& from_;
-  std::vector<std::uint64_t> own_;
+  std::vector<Tally> own_;
   std::vector<StackId> ranked_;
 };
 
 // Writes nothing if the profile is over a limit, and gives by what factor.
 std::optional<double> write_if_it_fits(const Profile& profile, std::ostream& out) {
   std::size_t stacks = 0;
-  profile.for_each([&](ThreadIndex, StackId, std::uint64_t) { ++stacks; });
+  profile.for_each([&](SampleKey, Tally) { ++stacks; });
   if (stacks > kMostStacks) return static_cast<double>(stacks) / kMostStacks;
   std::ostringstream draft;
   const std::size_t bytes = write_and_measure_pprof(profile, draft);

@@ -2,17 +2,21 @@
 
 #include <algorithm>
 #include <climits>
+#include <cmath>
 
+#include "base/text.h"
 #include "formats/collapsed/frame.h"
 #include "formats/pprof/protobuf.h"
 #include "formats/pprof/schema.h"
 #include "formats/pprof/values.h"
+#include "formats/reading/amounts.h"
 #include "formats/reading/builder.h"
 #include "formats/reading/file_kind.h"
 #include "formats/reading/number.h"
 #include "formats/reading/readers.h"
 #include "formats/reading/recording_field.h"
 #include "formats/reading/refusal.h"
+#include "profile/threads.h"
 
 namespace pystack::input {
 namespace {
@@ -57,14 +61,16 @@ struct SampleOwner {
   Pid tid = 0;
   Pid ident = 0;  // Python's own id for the thread.
   Text name;
+  bool is_main = false;
 
   void take(Text key, Text text, std::uint64_t number) {
     // Austin may put the interpreter's number before a colon.
     const auto id =
         static_cast<Pid>(number_in<std::uint64_t>(text.substr(text.rfind(':') + 1)).value_or(number) & INT64_MAX);
-    if (key == kThread || key == "thread name" || key == "thread_name") name = text;
-    if (key == kPid || key == "Process ID" || key == "process_id") pid = id;
-    if (key == kTid || key == "Thread ID" || key == "thread native id") tid = id;
+    if (key == kThreadNameTag || key == "thread name" || key == "thread_name") name = text;
+    if (key == kPidTag || key == "Process ID" || key == "process_id") pid = id;
+    if (key == kTidTag || key == "Thread ID" || key == "thread native id") tid = id;
+    if (key == kMainThreadTag) is_main = true;
     if (key == "thread id" || key == "thread_id") ident = id;
   }
 };
@@ -82,13 +88,18 @@ class Reader {
     });
     pass([&](const Field& field) { read_head(field); });
     choose_values(warnings);
+    if (version_ == 1) upgrade_recording();
+    pass([&](const Field& field) {
+      if (field.tag() == ProfileField::kSlots) read_slots(field);
+    });
     pass([&](const Field& field) {
       if (field.tag() == ProfileField::kLocation) read_location(field.bytes());
     });
-    ticks_before_ = Timeline(slots_, {}).ticks_before();
+    extents_ = Timeline::Extents(slots_);
     pass([&](const Field& field) {
       if (field.tag() == ProfileField::kSample) read_sample(field.bytes());
     });
+    if (!has_our_values_) weigh_counts(builder_.profile);
     builder_.profile.timeline = Timeline(std::move(slots_), std::move(spans_));
     return std::move(builder_.profile);
   }
@@ -150,8 +161,11 @@ class Reader {
   void choose_values(Warnings& warnings) {
     if (values_.types.empty())
       throw Refusal(fmt::format("it is protobuf, but has no types of values as pprof does. {}", kGiveReadableFile));
-    // The comments of ours say what its first value stands for.
-    if (is_ours_ && values_.types[0].type == "samples") return;
+    // The comments of ours say what its values stand for.
+    const Recording& recording = builder_.profile.recording;
+    has_our_values_ = is_ours() && (values_.types[0].type == kSamplesType || recording.amounts) &&
+                      (!recording.is_timed() || values_.types.back().unit == "nanoseconds");
+    if (has_our_values_) return;
     pass([&](const Field& field) {
       if (field.tag() != ProfileField::kSample) return;
       read_values(field.bytes());
@@ -159,6 +173,15 @@ class Reader {
     });
     choice_ = values_.choose(builder_.profile.recording, warnings);
   }
+
+  // In version 1 every tick stood for the same time, and the timeline had no weights.
+  void upgrade_recording() {
+    Recording& recording = builder_.profile.recording;
+    recording.covered_seconds =
+        static_cast<double>(recording.ticks) * std::chrono::duration<double>(recording.interval()).count();
+  }
+
+  [[nodiscard]] bool is_ours() const { return version_ != 0; }
 
   void read_head(const Field& field) {
     Recording& recording = builder_.profile.recording;
@@ -187,7 +210,6 @@ class Reader {
       case ProfileField::kComment:
         field.for_each_number([&](std::uint64_t index) { read_comment(builder_.keep(string(index))); });
         break;
-      case ProfileField::kSlots: read_slots(field); break;
       case ProfileField::kSource: read_source(field.bytes()); break;
       default: break;
     }
@@ -197,30 +219,38 @@ class Reader {
     const std::size_t equals = comment.find('=');
     if (!comment.starts_with('#') || equals == Text::npos) return;
     const std::string key = comment.substr(1, equals - 1);
-    is_ours_ = is_ours_ || key == kVersionKey;
+    if (key == kVersionKey) version_ = comment.substr(equals + 1) == "1" ? 1 : kVersion;
     read_recording_field(builder_.profile.recording, key, comment.substr(equals + 1));
   }
 
+  // Slots and spans are four numbers each. Version 1 lacks the last, which `visit` then gets as nothing.
   template <class Visit>
-  static void for_each_triple(const Field& field, Visit visit) {
-    std::array<std::uint64_t, 3> triple{};
+  void for_each_entry(const Field& field, Visit visit) const {
+    std::array<std::uint64_t, 4> entry{};
+    const std::size_t size = version_ == 1 ? 3 : 4;
     std::size_t filled = 0;
     field.for_each_number([&](std::uint64_t number) {
-      triple[filled++] = number;
-      if (filled < triple.size()) return;
-      visit(triple[0], triple[1], triple[2]);
+      entry[filled++] = number;
+      if (filled < size) return;
+      visit(entry[0], entry[1], entry[2], size == 4 ? std::optional(entry[3]) : std::nullopt);
       filled = 0;
     });
     require(filled == 0, "the timeline is cut short");
   }
 
+  [[nodiscard]] Weight weight_of_counts(std::uint64_t count) const {
+    return static_cast<Weight>(count) * static_cast<Weight>(builder_.profile.recording.interval().count());
+  }
+
   void read_slots(const Field& field) {
-    for_each_triple(field, [&](std::uint64_t gap, std::uint64_t duration, std::uint64_t ticks) {
+    if (!has_our_values_ || !builder_.profile.recording.is_timed()) return;
+    for_each_entry(field, [&](std::uint64_t gap, std::uint64_t duration, std::uint64_t ticks,
+                              std::optional<std::uint64_t> covered) {
       const auto last = static_cast<std::uint64_t>(slots_.empty() ? 0 : slots_.back().end.count());
       const Timeline::Time start = time_from(last + static_cast<std::uint64_t>(protozero::decode_zigzag64(gap)));
       const Timeline::Time end = time_from(static_cast<std::uint64_t>((start + time_from(duration)).count()));
       require(ticks <= Profile::kMostSamples && (ticks_ += ticks) <= Profile::kMostSamples, "a count is out of range");
-      slots_.push_back({start, end, ticks});
+      slots_.push_back({start, end, ticks, time_from(covered.value_or(rounded(weight_of_counts(ticks))))});
       Builder::check(slots_.size(), Builder::kMostItems, "slots of time");
     });
   }
@@ -243,7 +273,7 @@ class Reader {
     const RawFunction& raw = item(functions_, id, "a location's function is missing");
     Function function{FrameKind::Python, builder_.keep(raw.name), builder_.keep(raw.file), raw.first_line};
     // Other profilers of Python put its functions in a mapping too, which may be the interpreter's.
-    if (mapping != 0 && (is_ours_ || !is_python_source(raw.file)))
+    if (mapping != 0 && (is_ours() || !is_python_source(raw.file)))
       set_kind(function, builder_.keep(item(mappings_, mapping, "a location's mapping is missing")));
     return (interned_[id] = {mapping, builder_.profile.stacks.intern(function)}).second;
   }
@@ -266,6 +296,7 @@ class Reader {
     frames_.clear();
     SampleOwner owner;
     std::optional<Field> spans;
+    other_tags_.clear();
     for_each_field(message, [&](const Field& field) {
       if (field.tag() == SampleField::kLocations) {
         field.for_each_number([&](std::uint64_t id) { append_location(id); });
@@ -273,21 +304,43 @@ class Reader {
         spans = field;
       } else if (field.tag() == SampleField::kLabel) {
         const Text key = string_at(field.bytes(), LabelField::kKey);
-        // Any other label of ours is the user's.
-        if (is_ours_ && key != kPid && key != kTid && key != kThread) return;
-        owner.take(key, string_at(field.bytes(), LabelField::kText), number_at(field.bytes(), LabelField::kNumber));
+        const Text text = string_at(field.bytes(), LabelField::kText);
+        if (!is_ours() || is_thread_tag(key)) {
+          owner.take(key, text, number_at(field.bytes(), LabelField::kNumber));
+        } else if (!is_label_of_recording(key)) {
+          other_tags_.emplace_back(key, text);
+          Builder::check(other_tags_.size(), Builder::kMostTags, "tags on a sample");
+        }
       }
     });
+    const Tally tally = read_tally(message);
+    std::reverse(frames_.begin(), frames_.end());
+    const Pid tid = owner.tid != 0 ? owner.tid : owner.ident;
+    TagSetId tags =
+        builder_.thread(owner.pid, tid, owner.name, version_ > 1 ? std::optional(owner.is_main) : std::nullopt);
+    for (const auto& [key, value] : other_tags_) tags = builder_.with_tag(tags, key, value);
+    const StackId stack = builder_.add(tags, frames_, tally);
+    if (slots_.empty()) return;
+    const Tally in_spans = spans ? read_spans(*spans, {tags, stack}) : Tally();
+    // A weight that is too large for an int64 was saved as the largest.
+    const bool has_weight = std::abs(std::min(in_spans.weight, 0x1p63) - tally.weight) <= tally.weight * 1e-9;
+    require(in_spans.samples == tally.samples && has_weight, "a sample's times do not add up to its count");
+  }
+
+  // The comment of a label has each `=` of its key escaped, and a sample's label has not.
+  [[nodiscard]] bool is_label_of_recording(Text key) const {
+    return builder_.profile.recording.labels.contains(printable(key, "="));
+  }
+
+  Tally read_tally(Text message) {
     read_values(message);
-    if (numbers_[choice_.index] > INT64_MAX) {
+    if (numbers_[choice_.index] > INT64_MAX || (has_our_values_ && numbers_.back() > INT64_MAX)) {
       throw Refusal("a count is negative, as in a difference. Give the profiles themselves.");
     }
-    const std::uint64_t count = numbers_[choice_.index] / choice_.divisor;
-    std::reverse(frames_.begin(), frames_.end());
-    const ThreadIndex thread = builder_.thread(owner.pid, owner.tid != 0 ? owner.tid : owner.ident, owner.name);
-    const StackId stack = builder_.add(thread, frames_, count);
-    if (slots_.empty()) return;
-    require((spans ? read_spans(*spans, thread, stack) : 0) == count, "a sample's times do not add up to its count");
+    if (!has_our_values_) return counted(numbers_[choice_.index] / choice_.divisor);
+    const Recording& recording = builder_.profile.recording;
+    const auto last = static_cast<Weight>(numbers_.back());
+    return {recording.amounts ? 0 : numbers_.front(), recording.is_timed() ? last : last * recording.count_weight()};
   }
 
   void append_location(std::uint64_t id) {
@@ -297,18 +350,24 @@ class Reader {
     Builder::check(frames_read_ += range.count, ByteSource::kMostBytes, "frames in all the stacks");
   }
 
-  // Gives their samples.
-  std::uint64_t read_spans(const Field& field, ThreadIndex thread, StackId stack) {
+  // Gives their sum.
+  Tally read_spans(const Field& field, SampleKey key) {
     std::uint64_t first = 0;
-    std::uint64_t total = 0;
-    for_each_triple(field, [&](std::uint64_t step, std::uint64_t length, std::uint64_t count) {
+    Tally total;
+    for_each_entry(field, [&](std::uint64_t step, std::uint64_t length, std::uint64_t samples,
+                              std::optional<std::uint64_t> weight) {
       require(step <= slots_.size() - first && length <= slots_.size() - first - step, "a slot of time is missing");
       first += step;
-      const std::uint64_t ticks = ticks_before_[first + length] - ticks_before_[first];
-      require(ticks > 0 && count > 0 && count <= Profile::kMostSamples - total && (length == 1 || count % ticks == 0),
+      const Timeline::Span span{key,
+                                static_cast<std::uint32_t>(first),
+                                static_cast<std::uint32_t>(length),
+                                {samples, weight ? static_cast<Weight>(*weight) : weight_of_counts(samples)}};
+      const std::uint64_t ticks = extents_.of(span).ticks;
+      require(ticks > 0 && !span.tally.empty() && samples <= Profile::kMostSamples - total.samples &&
+                  (length == 1 || samples % ticks == 0),
               "a sample's times do not fit the timeline");
-      total += count;
-      spans_.push_back({thread, stack, static_cast<std::uint32_t>(first), static_cast<std::uint32_t>(length), count});
+      total += span.tally;
+      spans_.push_back(span);
       Builder::check(spans_.size(), Builder::kMostNodes, "spans of time");
     });
     return total;
@@ -317,7 +376,8 @@ class Reader {
   Text bytes_;
   Builder builder_;
   std::vector<Text> strings_;
-  bool is_ours_ = false;
+  std::uint64_t version_ = 0;  // Zero for the file of another profiler.
+  bool has_our_values_ = false;
   PprofValues values_;
   PprofValues::Choice choice_;
   std::vector<std::uint64_t> numbers_;  // The values of one sample.
@@ -327,9 +387,10 @@ class Reader {
   IntegerMap<Range> locations_;                                // In `lines_`, innermost first.
   std::vector<FrameId> lines_;
   std::vector<FrameId> frames_;
+  std::vector<std::pair<Text, Text>> other_tags_;  // Of one sample.
   std::vector<Timeline::Slot> slots_;
   std::vector<Timeline::Span> spans_;
-  std::vector<std::uint64_t> ticks_before_;
+  Timeline::Extents extents_{slots_};
   std::uint64_t ticks_ = 0;
   std::size_t frames_read_ = 0;
   std::size_t source_lines_ = 0;

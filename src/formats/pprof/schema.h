@@ -8,7 +8,7 @@
 namespace pystack::pprof {
 
 // It rises only with a change that an older reader would misread.
-constexpr std::uint64_t kVersion = 1;
+constexpr std::uint64_t kVersion = 2;
 
 struct ProfileField {
   static constexpr std::uint32_t kSampleType = 1, kSample = 2, kMapping = 3, kLocation = 4, kFunction = 5, kString = 6,
@@ -46,10 +46,9 @@ constexpr std::string_view kMarkerMapping = "[marker]";
 constexpr std::string_view kGroupMapping = "[group]";
 constexpr std::string_view kJitPrefix = "[jit]";
 
-// The keys of a sample's labels.
-constexpr std::string_view kPid = "pid";
-constexpr std::string_view kTid = "tid";
-constexpr std::string_view kThread = "thread";
+// The types of a sample's values, besides the time, whose type is the mode's name.
+constexpr std::string_view kSamplesType = "samples";
+constexpr std::string_view kAmountType = "weight";
 
 // The keys of comments, which are `#KEY=VALUE`.
 constexpr std::string_view kVersionKey = "pystack-sample";

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "formats/reading/weights.h"
+#include "formats/reading/amounts.h"
 #include "formats/reading/words.h"
 
 namespace pystack::input {
@@ -89,7 +89,7 @@ PprofValues::Choice PprofValues::choose_time(std::size_t index, Recording& recor
     set_sample_time(recording, static_cast<double>(column.period) * unit);
     return {index, column.period};
   }
-  set_time_weights(recording, decimals);
+  set_time_amounts(recording, decimals);
   return {index};
 }
 
@@ -111,7 +111,7 @@ PprofValues::Choice PprofValues::choose(Recording& recording, Warnings& warnings
   const auto period_decimals = decimals_of_time_unit(period_type.unit);
   if (column.kind == Kind::Other) {
     const auto& [type, unit] = types[index];
-    recording.weights = Weights{0, fmt::format("{} ({})", type.substr(0, 100), unit.substr(0, 100))};
+    recording.amounts = Amounts{0, fmt::format("{} ({})", type.substr(0, 100), unit.substr(0, 100))};
   } else if (period_decimals && period > 0) {
     recording.mode = column.mode != Mode::Unstated ? column.mode : mode_stated_in(period_type.type);
     set_sample_time(recording, static_cast<double>(period) * std::pow(10.0, -*period_decimals));

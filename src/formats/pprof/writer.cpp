@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <protozero/pbf_writer.hpp>
 #include <sstream>
 
@@ -12,7 +13,8 @@
 #include "formats/gzip.h"
 #include "formats/pprof/schema.h"
 #include "formats/recording_fields.h"
-#include "profile/samples.h"
+#include "profile/ordering.h"
+#include "profile/threads.h"
 
 namespace pystack {
 namespace {
@@ -44,7 +46,7 @@ void add_packed(pbf_writer& message, std::uint32_t field, const Numbers& numbers
 class Writer {
  public:
   Writer(const Profile& profile, std::ostream& out)
-      : profile_(profile), samples_(ordered_samples(profile)), gzip_(out, samples_.size() > kManyStacks ? 1 : 6) {}
+      : profile_(profile), samples_(ordered_tallies(profile)), gzip_(out, samples_.size() > kManyStacks ? 1 : 6) {}
 
   // Gives the size before compression.
   std::size_t write(bool with_sources) {
@@ -86,8 +88,9 @@ class Writer {
   void write_recording() {
     const Recording& recording = profile_.recording;
     Numbers comments;
-    write_type(ProfileField::kSampleType, "samples", "count");
-    if (recording.is_known()) {
+    if (has_samples_) write_type(ProfileField::kSampleType, kSamplesType, "count");
+    if (recording.amounts && !recording.is_timed()) write_type(ProfileField::kSampleType, kAmountType, "count");
+    if (recording.is_timed()) {
       write_type(ProfileField::kSampleType, mode_name(recording.mode), "nanoseconds");
       write_type(ProfileField::kPeriodType, mode_name(recording.mode), "nanoseconds");
       top_.add_int64(ProfileField::kPeriod, recording.interval().count());
@@ -99,56 +102,65 @@ class Writer {
     add_packed(top_, ProfileField::kComment, comments);
   }
 
-  // The encoded labels of each of the thread's samples.
-  std::vector<std::string> labels_of(const ProfiledThread& thread) {
+  // The encoded labels of the samples that have these tags.
+  std::vector<std::string> labels_of(TagSetId tags) {
     std::vector<std::string> labels;
-    const auto add = [&](std::string_view key, std::uint32_t field, std::uint64_t value) {
-      if (value == 0) return;
+    const auto add = [&](std::string_view key, const std::string& value) {
+      if (value.empty()) return;
       pbf_writer label(labels.emplace_back());
       label.add_uint64(LabelField::kKey, string(key));
-      label.add_uint64(field, value);
+      const bool is_number = key == kPidTag || key == kTidTag;
+      label.add_uint64(is_number ? LabelField::kNumber : LabelField::kText,
+                       is_number ? std::strtoull(value.c_str(), nullptr, 10) : string(value));
     };
-    add(kPid, LabelField::kNumber, static_cast<std::uint64_t>(thread.pid));
-    add(kTid, LabelField::kNumber, static_cast<std::uint64_t>(thread.tid));
-    add(kThread, LabelField::kText, string(thread.name));
-    for (const auto& [key, value] : profile_.recording.labels) {
-      if (key != kPid && key != kTid && key != kThread) add(key, LabelField::kText, string(value));
+    const auto& of_user = profile_.recording.labels;
+    for (const Tag* tag : profile_.tags.tags_of(tags)) {
+      if (is_thread_tag(tag->key) || !of_user.contains(tag->key)) add(tag->key, tag->value);
+    }
+    for (const auto& [key, value] : of_user) {
+      if (!is_thread_tag(key)) add(key, value);
     }
     return labels;
   }
 
+  void values_of(const Tally& tally, Numbers& values) const {
+    const Recording& recording = profile_.recording;
+    values.clear();
+    if (has_samples_) values.push_back(tally.samples);
+    if (recording.is_timed() || recording.amounts) {
+      values.push_back(recording.is_timed() ? rounded(tally.weight) : recording.count_of(tally));
+    }
+  }
+
   void write_samples() {
     using Span = Timeline::Span;
-    const auto by_sample = [](const Span& a, const Span& b) {
-      return pair_key(a.thread, a.stack) < pair_key(b.thread, b.stack);
-    };
+    const auto by_sample = [](const Span& a, const Span& b) { return a.key.packed() < b.key.packed(); };
     std::vector<Span> spans = profile_.timeline.spans();
     std::sort(spans.begin(), spans.end(), [](const Span& a, const Span& b) { return a.first < b.first; });
     std::stable_sort(spans.begin(), spans.end(), by_sample);
 
-    const auto interval = static_cast<std::uint64_t>(profile_.recording.interval().count());
     std::vector<std::string> labels;
-    ThreadIndex labelled = UINT32_MAX;
+    TagSetId labelled = UINT32_MAX;
     Numbers numbers;
-    for (const auto& [thread, stack, count] : samples_) {
-      if (std::exchange(labelled, thread) != thread) labels = labels_of(profile_.threads[thread]);
+    for (const auto& [key, tally] : samples_) {
+      if (std::exchange(labelled, key.tags) != key.tags) labels = labels_of(key.tags);
       drain();
       pbf_writer sample(top_, ProfileField::kSample);
       numbers.clear();
-      for (StackId next = stack; next != kEmptyStack; next = profile_.stacks.caller(next)) {
+      for (StackId next = key.stack; next != kEmptyStack; next = profile_.stacks.caller(next)) {
         numbers.push_back(profile_.stacks.innermost(next) + 1);
       }
       add_packed(sample, SampleField::kLocations, numbers);
-      numbers = {count};
-      if (interval != 0) numbers.push_back(std::min(count, INT64_MAX / interval) * interval);
+      values_of(tally, numbers);
       add_packed(sample, SampleField::kValues, numbers);
       for (const std::string& label : labels) sample.add_message(SampleField::kLabel, label);
 
       numbers.clear();
       std::uint32_t last = 0;
-      const auto [begin, end] = std::equal_range(spans.begin(), spans.end(), Span{thread, stack}, by_sample);
+      const auto [begin, end] = std::equal_range(spans.begin(), spans.end(), Span{key, 0, 0, {}}, by_sample);
       for (auto span = begin; span != end; ++span) {
-        numbers.insert(numbers.end(), {span->first - std::exchange(last, span->first), span->length, span->count});
+        numbers.insert(numbers.end(), {span->first - std::exchange(last, span->first), span->length,
+                                       span->tally.samples, rounded(span->tally.weight)});
       }
       add_packed(sample, SampleField::kSpans, numbers);
     }
@@ -199,7 +211,8 @@ class Writer {
     Timeline::Time last{};
     for (const Timeline::Slot& slot : profile_.timeline.slots()) {
       numbers.insert(numbers.end(), {protozero::encode_zigzag64((slot.start - std::exchange(last, slot.end)).count()),
-                                     static_cast<std::uint64_t>((slot.end - slot.start).count()), slot.ticks});
+                                     static_cast<std::uint64_t>((slot.end - slot.start).count()), slot.ticks,
+                                     static_cast<std::uint64_t>(slot.covered.count())});
     }
     add_packed(top_, ProfileField::kSlots, numbers);
   }
@@ -217,7 +230,8 @@ class Writer {
   }
 
   const Profile& profile_;
-  std::vector<SampleCount> samples_;
+  std::vector<KeyedTally> samples_;
+  bool has_samples_ = !profile_.recording.amounts || profile_.total().samples > 0;
   GzipWriter gzip_;
   std::string buffer_;
   std::size_t drained_ = 0;

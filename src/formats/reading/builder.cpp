@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "formats/reading/refusal.h"
+#include "profile/threads.h"
 
 namespace pystack::input {
 
@@ -24,18 +25,32 @@ FrameId Builder::frame(FunctionId function, int line) {
   return profile.stacks.intern(Frame{function, line});
 }
 
-ThreadIndex Builder::thread(Pid pid, Pid tid, std::string_view name) {
-  if (pid == 0 && tid == 0 && name.empty()) return kAnyThread;
+TagSetId Builder::thread(Pid pid, Pid tid, std::string_view name, std::optional<bool> is_main) {
+  if (pid == 0 && tid == 0 && name.empty()) return kNoTags;
   auto& by_name = threads_[{pid, tid}];
   if (const auto known = by_name.find(name); known != by_name.end()) return known->second;
-  check(profile.threads.size(), kMostItems, "threads");
-  profile.threads.push_back({pid, tid, keep(name)});
-  return by_name[std::string(name)] = static_cast<ThreadIndex>(profile.threads.size() - 1);
+  check(++thread_count_, kMostItems, "threads");
+  const bool is_main_thread = is_main.value_or((tid != 0 && tid == pid) || name == "MainThread");
+  return by_name[std::string(name)] = tags_for(profile.tags, {pid, tid, keep(name), is_main_thread});
 }
 
-StackId Builder::add(ThreadIndex thread, std::span<const FrameId> frames, std::uint64_t count) {
-  check(count, Profile::kMostSamples, "samples");
-  check(profile.sample_count() + count, Profile::kMostSamples, "samples");
+TagSetId Builder::with_tag(TagSetId base, std::string_view key, std::string_view value) {
+  TagTable& tags = profile.tags;
+  const std::size_t known_tags = tags.tag_count();
+  const std::size_t known_sets = tags.set_count();
+  const TagSetId id = tags.with(base, key, value);
+  if (tags.tag_count() > known_tags) check(text_ += key.size() + value.size(), kMostText, "bytes of names");
+  check(other_tag_sets_ += tags.set_count() - known_sets, kMostItems, "sets of tags");
+  return id;
+}
+
+void Builder::add(SampleKey key, Tally tally) {
+  check(tally.samples, Profile::kMostSamples, "samples");
+  check(profile.total().samples + tally.samples, Profile::kMostSamples, "samples");
+  if (!tally.empty()) profile.add(key, tally);
+}
+
+StackId Builder::add(TagSetId tags, std::span<const FrameId> frames, Tally tally) {
   const auto shared = static_cast<std::size_t>(
       std::mismatch(frames.begin(), frames.end(), last_frames_.begin(), last_frames_.end()).first - frames.begin());
   last_frames_.assign(frames.begin(), frames.end());
@@ -46,7 +61,7 @@ StackId Builder::add(ThreadIndex thread, std::span<const FrameId> frames, std::u
   const StackId stack = frames.empty()
                             ? stacks.push(kEmptyStack, stacks.intern_label(FrameKind::Marker, "<no Python frames>"))
                             : last_stacks_.back();
-  if (count > 0) profile.add(thread, stack, count);
+  add({tags, stack}, tally);
   return stack;
 }
 

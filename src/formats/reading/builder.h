@@ -1,11 +1,13 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "base/address.h"
 #include "profile/profile.h"
 
 namespace pystack::input {
@@ -16,6 +18,7 @@ class Builder {
   static constexpr std::size_t kMostNodes = std::size_t{1} << 25;  // Of the tree of stacks.
   static constexpr std::size_t kMostItems = std::size_t{1} << 23;  // Of each other kind.
   static constexpr std::size_t kMostDepth = std::size_t{1} << 21;
+  static constexpr std::size_t kMostTags = 256;  // Of one sample.
   static constexpr std::size_t kMostText = std::size_t{1} << 29;
 
   Profile profile;
@@ -27,14 +30,21 @@ class Builder {
   std::string keep(std::string_view text);
 
   FrameId frame(FunctionId function, int line);
-  ThreadIndex thread(Pid pid, Pid tid, std::string_view name);
+
+  // Where the file does not say which thread is the main one, it is the one with the process's id, as on Linux, or with
+  // the name that `threading` gives it.
+  TagSetId thread(Pid pid, Pid tid, std::string_view name, std::optional<bool> is_main = std::nullopt);
+  TagSetId with_tag(TagSetId base, std::string_view key, std::string_view value);
 
   // The frames are outermost first. Gives their stack.
-  StackId add(ThreadIndex thread, std::span<const FrameId> frames, std::uint64_t count);
+  StackId add(TagSetId tags, std::span<const FrameId> frames, Tally tally);
+  void add(SampleKey key, Tally tally);
 
  private:
   std::size_t text_ = 0;
-  std::map<std::pair<Pid, Pid>, std::map<std::string, ThreadIndex, std::less<>>> threads_;  // By ids, then by name.
+  std::map<std::pair<Pid, Pid>, std::map<std::string, TagSetId, std::less<>>> threads_;  // By ids, then by name.
+  std::size_t thread_count_ = 0;
+  std::size_t other_tag_sets_ = 0;
   std::vector<FrameId> last_frames_;
   std::vector<StackId> last_stacks_{kEmptyStack};  // Those of the last frames' prefixes.
 };

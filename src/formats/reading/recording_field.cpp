@@ -1,9 +1,9 @@
 #include "formats/reading/recording_field.h"
 
 #include "formats/pprof/schema.h"
+#include "formats/reading/amounts.h"
 #include "formats/reading/number.h"
 #include "formats/reading/refusal.h"
-#include "formats/reading/weights.h"
 
 namespace pystack::input {
 namespace {
@@ -15,6 +15,12 @@ Mode mode_named(const std::string& name) {
   }
   require(name == mode_name(mode), "the mode is not known");
   return mode;
+}
+
+double seconds_in(const std::string& text) {
+  const double seconds = decimal_in(text).value_or(-1);
+  require(seconds >= 0 && seconds < 1e15, "a time is out of range");
+  return seconds;
 }
 
 }  // namespace
@@ -29,18 +35,20 @@ void read_recording_field(Recording& recording, const std::string& key, const st
   if (key == "children_left_out") recording.children_left_out = true;
   if (key.starts_with(pprof::kLabelPrefix)) recording.labels[key.substr(pprof::kLabelPrefix.size())] = value;
   if (key.starts_with("warning.")) recording.warnings.insert(value);
+  if (key == "covered_seconds") recording.covered_seconds = seconds_in(value);
+  if (key == "hole_seconds") recording.hole_seconds = seconds_in(value);
   if (key == "mode") recording.mode = mode_named(value);
   if (key == "rate") {
     recording.rate = decimal_in(value).value_or(0);
     require(recording.rate > 0, "the rate is not a number above zero");
   }
   if (key == "weight_decimals" || key == "weight_measure") {
-    Weights& weights = recording.weights ? *recording.weights : recording.weights.emplace(Weights{});
+    Amounts& amounts = recording.amounts ? *recording.amounts : recording.amounts.emplace(Amounts{});
     if (key == "weight_measure") {
-      weights.measure = value;
+      amounts.measure = value;
     } else {
       require(number <= kMostDecimals, "the weights have too many decimals");
-      weights.decimals = static_cast<int>(number);
+      amounts.decimals = static_cast<int>(number);
     }
   }
   for (const Counter& counter : kCounters) {

@@ -24,7 +24,7 @@ FrameId StackLabels::frame_of(Label& label, bool is_group) {
   return *frame;
 }
 
-ThreadIndex StackLabels::resolve(std::span<const Entry> stack, std::vector<FrameId>& frames) {
+TagSetId StackLabels::resolve(std::span<const Entry> stack, std::vector<FrameId>& frames) {
   const auto at = [&](std::size_t depth) -> const CollapsedFrame& {
     return labels_[depth < stack.size() ? stack[depth].label : kBare].parsed;
   };
@@ -37,7 +37,7 @@ ThreadIndex StackLabels::resolve(std::span<const Entry> stack, std::vector<Frame
   const CollapsedFrame& next = at(roots);
   // Austin and tachyon name the thread unasked, so that it need not stay a frame.
   const bool is_lifted = is_austins || (roots == 0 && next.role == Role::TachyonThread);
-  ThreadIndex thread = kAnyThread;
+  TagSetId thread = kNoTags;
   if (is_lifted || next.role == Role::Thread) {
     thread = builder_.thread(pid, next.id, next.thread_name);
     ++roots;

@@ -27,7 +27,7 @@ class StackLabels {
   Entry add(CollapsedFrame frame);
 
   // Fills `frames`, and gives the thread that the stack names. Both stacks are outermost first.
-  ThreadIndex resolve(std::span<const Entry> stack, std::vector<FrameId>& frames);
+  TagSetId resolve(std::span<const Entry> stack, std::vector<FrameId>& frames);
 
  private:
   static constexpr std::uint32_t kLocated = 0;

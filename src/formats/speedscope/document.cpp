@@ -45,6 +45,8 @@ enum class Place : std::uint8_t {
   StackFrame,
   Weights,
   Weight,
+  Counts,
+  Count,
   Events,
   Event,
   EventType,
@@ -84,6 +86,8 @@ constexpr std::array kSchema{
     Rule{Place::Stack, "", Type::Number, Place::StackFrame},
     Rule{Place::Profile, "weights", Type::Array, Place::Weights},
     Rule{Place::Weights, "", Type::Number, Place::Weight},
+    Rule{Place::Profile, "pystack-sample-counts", Type::Array, Place::Counts},
+    Rule{Place::Counts, "", Type::Number, Place::Count},
     Rule{Place::Profile, "events", Type::Array, Place::Events},
     Rule{Place::Events, "", Type::Object, Place::Event},
     Rule{Place::Event, "type", Type::String, Place::EventType},
@@ -223,6 +227,10 @@ class Handler {
         Builder::check(++weights_, Builder::kMostNodes, "samples or events");
         profile().weights.push_back(value);
         break;
+      case Place::Count:
+        Builder::check(++counts_, Builder::kMostNodes, "samples or events");
+        profile().counts.push_back(value);
+        break;
       case Place::FrameLine:
         file_.frames.back().line = value >= 1 && value <= INT_MAX ? static_cast<int>(value) : kNoLine;
         break;
@@ -275,6 +283,7 @@ class Handler {
   std::size_t text_ = 0;
   std::size_t entries_ = 0;
   std::size_t weights_ = 0;
+  std::size_t counts_ = 0;
 };
 
 }  // namespace

@@ -32,6 +32,7 @@ struct SpeedscopeFile {
     std::string unit;
     std::vector<StackId> samples;  // In `stacks`.
     std::vector<double> weights;
+    std::vector<double> counts;  // Of a file of ours: how many samples each weight is.
     std::vector<Event> events;
     double end = 0;
   };

@@ -3,15 +3,16 @@
 #include <algorithm>
 #include <cmath>
 
+#include "formats/reading/amounts.h"
 #include "formats/reading/builder.h"
 #include "formats/reading/number.h"
 #include "formats/reading/readers.h"
 #include "formats/reading/recording_field.h"
 #include "formats/reading/refusal.h"
 #include "formats/reading/stack_labels.h"
-#include "formats/reading/weights.h"
 #include "formats/reading/words.h"
 #include "formats/speedscope/document.h"
+#include "profile/threads.h"
 
 namespace pystack::input {
 namespace {
@@ -82,7 +83,7 @@ ProfiledThread thread_named(Text name) {
   }
   const CollapsedFrame parsed = parse_frame(name);
   if (parsed.role == CollapsedFrame::Role::Thread) return {pid, parsed.id, std::string(parsed.thread_name)};
-  return {pid, 0, std::string(name == "all threads" ? Text() : name)};
+  return {pid, 0, std::string(name == "all threads" || name == "other threads" ? Text() : name)};
 }
 
 class Reader {
@@ -116,7 +117,10 @@ class Reader {
       warnings.push_back(fmt::format("{} of its {} profiles are left out, since they measure something else than {}.",
                                      quantities.size() - used, quantities.size(), quoted_end(model.name)));
     }
-    if (!count_as_ours()) count_weights(quantity);
+    if (!weigh_as_ours()) {
+      count_weights(quantity);
+      weigh_counts(builder_.profile);
+    }
     return std::move(builder_.profile);
   }
 
@@ -125,8 +129,8 @@ class Reader {
     const Part& part = file_.profiles[index];
     const ProfiledThread named = thread_named(part.name);
     // A single profile is mostly named for the program.
-    thread_ = named.tid != 0 || is_one_of_several || is_ours_ ? builder_.thread(named.pid, named.tid, named.name)
-                                                              : kAnyThread;
+    thread_ =
+        named.tid != 0 || is_one_of_several || is_ours_ ? builder_.thread(named.pid, named.tid, named.name) : kNoTags;
     has_thread_id_ = named.tid != 0;
     scale_ = decimals_ ? std::pow(10.0, *decimals_ - decimals_of_time_unit(part.unit).value_or(0)) : 1;
     if (part.type == "evented") return read_events(part, index);
@@ -142,7 +146,11 @@ class Reader {
       const double weight = part.weights[sample] * scale_;
       if (sample_count_++ == 0) common_weight_ = weight;
       if (std::abs(weight - common_weight_) > weight * 1e-9) common_weight_ = 0;
-      add(part.samples[sample], weight, index);
+      const SampleKey key = add(part.samples[sample], weight, index);
+      if (part.counts.size() != part.samples.size()) continue;
+      Tally& tally = our_tallies_[key.packed()];
+      tally += {rounded(part.counts[sample]), weight};
+      Builder::check(tally.samples, Profile::kMostSamples, "samples");
     }
   }
 
@@ -173,7 +181,7 @@ class Reader {
     advance(part.end);
   }
 
-  void add(StackId stack, double weight, std::size_t index) {
+  SampleKey add(StackId stack, double weight, std::size_t index) {
     if (!std::isfinite(weight)) refuse(index, "has a weight that is out of range");
     if (stack >= resolved_.size()) resolved_.resize(file_.stacks.stack_count());
     Resolved& resolved = resolved_[stack];
@@ -186,23 +194,36 @@ class Reader {
         stack_entries_.push_back(entries_[frame]);
       }
       resolved.thread = labels_.resolve(stack_entries_, frames_);
-      resolved.stack = builder_.add(resolved.thread, frames_, 0);
+      resolved.stack = builder_.add(resolved.thread, frames_, {});
     }
-    sums_.add(has_thread_id_ || resolved.thread == kAnyThread ? thread_ : resolved.thread, resolved.stack, weight);
+    const SampleKey key{has_thread_id_ || resolved.thread == kNoTags ? thread_ : resolved.thread, resolved.stack};
+    sums_.add(key, weight);
+    return key;
   }
 
-  // Ours says how it was recorded, and so how many samples each weight is. False for any other file.
-  bool count_as_ours() {
+  // Ours says how it was recorded, and how many samples each weight is. False for any other file.
+  bool weigh_as_ours() {
     Recording recording;
     for (const auto& [key, value] : file_.recording) {
       read_recording_field(recording, key, value);
       if (key == "seconds") recording.seconds = std::min(decimal_in(value).value_or(0), 1e9);
     }
-    const double interval = std::chrono::duration<double>(recording.interval()).count();
-    const double unit = decimals_ ? interval * std::pow(10.0, *decimals_) : 1;
-    if (file_.recording.empty() || !sums_.are_multiples_of(unit)) return false;
+    if (file_.recording.empty() || recording.is_timed() != decimals_.has_value()) return false;
+    const double nanoseconds = decimals_ ? std::pow(10.0, kNanosecondDecimals - *decimals_) : 0;  // In the file's unit.
+    const auto has_counts = [](const Part& part) { return part.counts.size() == part.samples.size(); };
+    if (decimals_ && !has_events_ && std::all_of(file_.profiles.begin(), file_.profiles.end(), has_counts)) {
+      for (const auto& [key, tally] : our_tallies_) {
+        builder_.add(SampleKey::unpack(key), {tally.samples, static_cast<Weight>(rounded(tally.weight * nanoseconds))});
+      }
+      builder_.profile.recording = std::move(recording);
+      return true;
+    }
+    // A file without counts has whole multiples of one count's weight.
+    const double unit = decimals_ ? static_cast<double>(recording.interval().count()) / nanoseconds : 1;
+    if (!sums_.are_multiples_of(unit)) return false;
     sums_.add_to(builder_.profile, 1 / unit);
     builder_.profile.recording = std::move(recording);
+    weigh_counts(builder_.profile);
     return true;
   }
 
@@ -222,13 +243,13 @@ class Reader {
     if (quantity == Quantity::Count && !has_events_ && sums_.are_multiples_of(1)) return sums_.add_to(profile, 1);
     const int more = sums_.decimals_needed(decimals_ ? kNanosecondDecimals - *decimals_ : kMostDecimals);
     sums_.add_to(profile, std::pow(10.0, more));
-    if (decimals_) return set_time_weights(recording, *decimals_ + more);
-    recording.weights = Weights{more, quantity == Quantity::Count ? "" : "bytes"};
+    if (decimals_) return set_time_amounts(recording, *decimals_ + more);
+    recording.amounts = Amounts{more, quantity == Quantity::Count ? "" : "bytes"};
   }
 
   // A stack of the file in the profile.
   struct Resolved {
-    ThreadIndex thread = kAnyThread;  // That its frames name.
+    TagSetId thread = kNoTags;  // That its frames name.
     StackId stack = kEmptyStack;
   };
 
@@ -243,13 +264,14 @@ class Reader {
   std::size_t frames_read_ = 0;
 
   std::optional<int> decimals_;  // Of the unit of `sums_`, if that is a time.
-  WeightSums sums_;
+  AmountSums sums_;
+  IntegerMap<Tally> our_tallies_;  // The same sums with their samples, where the file has those.
   std::size_t sample_count_ = 0;
   double common_weight_ = 0;  // Of all samples. Zero if they differ.
   bool has_events_ = false;
 
   // Of the profile that is being read.
-  ThreadIndex thread_ = kAnyThread;
+  TagSetId thread_ = kNoTags;
   bool has_thread_id_ = false;
   double scale_ = 1;  // From its unit to that of `sums_`.
 };

@@ -11,6 +11,8 @@
 namespace pystack {
 namespace {
 
+constexpr double kRounding = 1e-6;  // In milliseconds.
+
 void write_frames(const StackTable& stacks, std::ostream& out) {
   Commas comma;
   for (FrameId id = 0; id < stacks.frame_count(); ++id) {
@@ -24,38 +26,34 @@ void write_frames(const StackTable& stacks, std::ostream& out) {
   }
 }
 
-// speedscope ignores this key. With it, `report` gets the samples back from their weights.
+// speedscope ignores this key. With it, `report` knows how the profile was recorded.
 void write_recording(const Recording& recording, std::ostream& out) {
   out << fmt::format(R"(,"pystack-sample":{{"seconds":"{}")", recording.seconds);
   for (const auto& [key, value] : recording_fields(recording)) out << ',' << json_name(key) << ':' << json_name(value);
   out << '}';
 }
 
-std::string name_of(const Profile& profile, ThreadIndex index) {
-  const ProfiledThread& thread = profile.threads[index];
-  if (index == kAnyThread) return "all threads";
-  return thread_text(thread) + (thread.pid == 0 ? "" : fmt::format(" of process {}", thread.pid));
-}
-
 // A sample has a weight and no time. So where a thread was not sampled it gets an empty stack, which counts as idle.
 void write_thread(const Profile& profile, const ThreadHistory& history, double origin, std::ostream& out) {
-  const double interval = sample_milliseconds(profile.recording);
   out << fmt::format(R"({{"type":"sampled","name":{},"unit":"{}","startValue":{},"samples":[)",
-                     json_name(name_of(profile, history.thread)),
-                     profile.recording.is_known() ? "milliseconds" : "none", origin);
+                     json_name(thread_and_process_text(history.thread, name_of(history.thread))),
+                     profile.recording.is_timed() ? "milliseconds" : "none", origin);
   std::vector<double> weights;
+  std::vector<std::uint64_t> counts;
   std::vector<FrameId> frames;
   std::string row;
   double written = origin;
   double seen = origin;
   Commas comma;
   for (const Stretch& stretch : history.stretches) {
-    if (stretch.start > std::max(seen, written)) {
+    if (stretch.start > std::max(seen, written) + kRounding) {
       out << comma() << "[]";
       weights.push_back(stretch.start - std::exchange(written, stretch.start));
+      counts.push_back(0);
     }
     seen = std::max(seen, stretch.end);
-    written += weights.emplace_back(static_cast<double>(stretch.count) * interval);
+    written += weights.emplace_back(stretch.weight);
+    counts.push_back(stretch.samples);
     profile.stacks.frames_of(stretch.stack, frames);
     row.assign(comma()) += '[';
     for (const FrameId frame : frames) {
@@ -65,7 +63,12 @@ void write_thread(const Profile& profile, const ThreadHistory& history, double o
     if (!frames.empty()) row.pop_back();
     out << (row += ']');
   }
-  out << fmt::format(R"(],"weights":[{}],"endValue":{}}})", fmt::join(weights, ","), written);
+  out << fmt::format(R"(],"weights":[{}],"endValue":{})", fmt::join(weights, ","), written);
+  // speedscope ignores this key too.
+  if (profile.recording.is_timed() && !profile.recording.amounts) {
+    out << fmt::format(R"(,"pystack-sample-counts":[{}])", fmt::join(counts, ","));
+  }
+  out << '}';
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "formats/svg/flame_layout.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <tuple>
 
@@ -30,17 +31,31 @@ std::vector<std::uint32_t> rank_frames(const StackTable& stacks) {
   return ranks;
 }
 
+// As `Profile::total_tallies`, in whole weights. Those add up exactly, so that neighbours touch and never overlap.
+std::vector<Tally> whole_totals(const Profile& profile) {
+  const Recording& recording = profile.recording;
+  std::vector<Tally> totals = profile.own_tallies();
+  for (Tally& own : totals) {
+    const std::uint64_t count = recording.count_of(own);
+    own = recording.is_timed() ? Tally{count, std::round(own.weight)} : counted(count);
+  }
+  for (auto stack = static_cast<StackId>(totals.size() - 1); stack != kEmptyStack; --stack) {
+    totals[profile.stacks.caller(stack)] += totals[stack];
+  }
+  return totals;
+}
+
 // The stacks that have samples, with their callees sorted. The first node is the root. No box has its `start` yet.
 std::vector<Node> call_tree(const Profile& profile) {
   const std::vector<std::uint32_t> ranks = rank_frames(profile.stacks);
-  const std::vector<std::uint64_t> totals = profile.total_counts();
+  const std::vector<Tally> totals = whole_totals(profile);
   std::vector<Node> nodes(1);
-  nodes[kEmptyStack].box.samples = totals[kEmptyStack];
+  nodes[kEmptyStack].box.tally = totals[kEmptyStack];
 
   StackTable merged;
   std::vector<StackId> node_of(totals.size(), kEmptyStack);
   for (StackId stack = 1; stack < totals.size(); ++stack) {
-    if (totals[stack] == 0) continue;
+    if (totals[stack].weight == 0) continue;
     const FrameId frame = profile.stacks.innermost(stack);
     const StackId caller = node_of[profile.stacks.caller(stack)];
     const StackId node = merged.push(caller, ranks[frame]);
@@ -48,7 +63,7 @@ std::vector<Node> call_tree(const Profile& profile) {
       nodes.push_back(Node{FlameBox{.frame = frame, .depth = nodes[caller].box.depth + 1}, {}});
       nodes[caller].callees.push_back(node);
     }
-    nodes[node].box.samples += totals[stack];
+    nodes[node].box.tally += totals[stack];
     node_of[stack] = node;
   }
 
@@ -61,7 +76,7 @@ std::vector<Node> call_tree(const Profile& profile) {
 
 // A caller always matters more than its callees, so no box is kept without its caller.
 bool matters_more(const FlameBox& a, const FlameBox& b) {
-  return a.samples != b.samples ? a.samples > b.samples : a.depth < b.depth;
+  return a.tally.weight != b.tally.weight ? a.tally.weight > b.tally.weight : a.depth < b.depth;
 }
 
 void leave_out_narrowest(FlameLayout& layout, std::size_t max_boxes) {
@@ -70,7 +85,7 @@ void leave_out_narrowest(FlameLayout& layout, std::size_t max_boxes) {
   const auto cut = ranked.begin() + static_cast<std::ptrdiff_t>(max_boxes);
   std::nth_element(ranked.begin(), cut, ranked.end(), matters_more);
   layout.left_out = std::erase_if(layout.boxes, [&](const FlameBox& box) { return !matters_more(box, *cut); });
-  layout.widest_left_out = cut->samples;
+  layout.widest_left_out = cut->tally;
 }
 
 }  // namespace
@@ -78,17 +93,17 @@ void leave_out_narrowest(FlameLayout& layout, std::size_t max_boxes) {
 FlameLayout lay_out_flames(const Profile& profile, std::size_t max_boxes) {
   std::vector<Node> nodes = call_tree(profile);
   FlameLayout layout;
-  layout.samples = nodes[kEmptyStack].box.samples;
+  layout.total = nodes[kEmptyStack].box.tally;
 
   std::vector<StackId> pending{kEmptyStack};
   while (!pending.empty()) {
     const Node& node = nodes[pending.back()];
     pending.pop_back();
     if (node.box.depth > 0) layout.boxes.push_back(node.box);
-    std::uint64_t start = node.box.start;
+    Weight start = node.box.start;
     for (const StackId callee : node.callees) {
       nodes[callee].box.start = start;
-      start += nodes[callee].box.samples;
+      start += nodes[callee].box.tally.weight;
     }
     pending.insert(pending.end(), node.callees.rbegin(), node.callees.rend());
   }

@@ -67,7 +67,7 @@ class SvgWriter {
     line(R"(<rect width="100%" height="100%" fill="#fff"/>)");
     line(R"(<svg x="1%" width="98%">)");
     write_header(notes);
-    if (layout_.samples == 0) {
+    if (layout_.total.weight == 0) {
       line(R"(<text id="empty" x="50%" y="{}">There are no samples in this profile.</text>)", frames_top - 10);
       line("</svg>");
     } else {
@@ -85,12 +85,11 @@ class SvgWriter {
     out_ << fmt::format(format, std::forward<Args>(args)...) << '\n';
   }
 
-  [[nodiscard]] double percent(std::uint64_t samples) const {
-    return 100.0 * static_cast<double>(samples) / static_cast<double>(layout_.samples);
-  }
+  [[nodiscard]] double percent(Weight weight) const { return 100 * weight / layout_.total.weight; }
 
-  [[nodiscard]] std::string amount(std::uint64_t samples) const {
-    const double share = percent(samples);
+  [[nodiscard]] std::string amount(const Tally& tally) const {
+    const double share = percent(tally.weight);
+    const std::uint64_t samples = tally.samples;
     return fmt::format("{} sample{} ({}%)", with_commas(samples), samples == 1 ? "" : "s",
                        share < 0.005 ? "<0.01" : fmt::format("{:.2f}", share));
   }
@@ -144,7 +143,7 @@ class SvgWriter {
   // A flat list, since XML parsers limit nesting.
   void write_frames(std::size_t top) {
     line(R"svg(<g id="frames" transform="translate(0 {})" data-left-out="{}">)svg", top, layout_.left_out);
-    write_frame(FlameBox{.samples = layout_.samples}, "all", origin_color(Origin::Group));
+    write_frame(FlameBox{.tally = layout_.total}, "all", origin_color(Origin::Group));
     for (const FlameBox& box : layout_.boxes) {
       write_frame(box, xml_text(frame_text(profile_.stacks, box.frame)), function_color(function_of(box)));
     }
@@ -153,11 +152,11 @@ class SvgWriter {
 
   // An <svg> element clips its label at any width. The script takes the name from the first line of the title.
   void write_frame(const FlameBox& box, std::string_view name, std::string_view color) {
-    const double width = percent(box.samples);
-    line(R"(<svg x="{:.4f}%" y="{}" width="{:.4f}%" height="{}" data-start="{}" data-samples="{}">)"
+    const double width = percent(box.tally.weight);
+    line(R"(<svg x="{:.4f}%" y="{}" width="{:.4f}%" height="{}" data-start="{}" data-weight="{}" data-samples="{}">)"
          R"(<title>{}&#10;{}</title><rect width="100%" height="100%" fill="{}"/>{}</svg>)",
-         percent(box.start), box.depth * kRowHeight, width, kRowHeight - 1, box.start, box.samples, name,
-         escape_xml(amount(box.samples)), color,
+         percent(box.start), box.depth * kRowHeight, width, kRowHeight - 1, box.start, box.tally.weight,
+         box.tally.samples, name, escape_xml(amount(box.tally)), color,
          width < kMinLabelPercent ? "" : fmt::format(R"(<text x="4" y="13">{}</text>)", name));
   }
 

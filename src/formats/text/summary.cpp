@@ -21,16 +21,19 @@ double percent(std::uint64_t part, std::uint64_t whole) {
   return 100.0 * static_cast<double>(part) / static_cast<double>(std::max<std::uint64_t>(whole, 1));
 }
 
+double percent(const Tally& part, const Tally& whole) {
+  return whole.weight > 0 ? 100 * part.weight / whole.weight : 0;
+}
+
 std::string hottest_functions(const Profile& profile) {
-  const std::uint64_t samples = profile.sample_count();
   std::vector<FunctionTotal> totals = function_totals(profile);
   totals.resize(std::min(totals.size(), kHottest));
   std::string text = totals.empty() ? "" : "   own   total  function\n";
   for (const FunctionTotal& entry : totals) {
-    if (entry.own == 0) break;
+    if (entry.own.weight == 0) break;
     const Function& function = profile.stacks.function(entry.function);
-    text += fmt::format("{:5.1f}%  {:5.1f}%  {}", percent(entry.own, samples), percent(entry.total, samples),
-                        printable(function_text(function)));
+    text += fmt::format("{:5.1f}%  {:5.1f}%  {}", percent(entry.own, profile.total()),
+                        percent(entry.total, profile.total()), printable(function_text(function)));
     text += '\n';
   }
   return text;
@@ -39,19 +42,19 @@ std::string hottest_functions(const Profile& profile) {
 // Another profiler's file does not say which rate it achieved, and may hold no samples at all.
 std::string describe_imported(const Profile& profile) {
   const Recording& recording = profile.recording;
-  const std::string count = with_commas(profile.sample_count());
+  const std::string count = with_commas(recording.count_of(profile.total()));
   const std::string length = recording.seconds > 0 ? fmt::format(" in {:.2f} s", recording.seconds) : "";
-  if (!recording.weights) {
+  if (!recording.amounts) {
     return fmt::format("{} samples{} of {} time, at {} Hz", count, length, mode_name(recording.mode),
                        hertz(recording.rate));
   }
-  const auto& [decimals, measure] = *recording.weights;
-  const std::string of = recording.is_known() ? fmt::format("{} time", mode_name(recording.mode))
+  const auto& [decimals, measure] = *recording.amounts;
+  const std::string of = recording.is_timed() ? fmt::format("{} time", mode_name(recording.mode))
                          : measure.empty()    ? "the file's numbers"
                                               : printable(measure);
   const std::string unit =
-      recording.is_known() || decimals > 0
-          ? fmt::format(", in units of {:g}{}", std::pow(10.0, -decimals), recording.is_known() ? " s" : "")
+      recording.is_timed() || decimals > 0
+          ? fmt::format(", in units of {:g}{}", std::pow(10.0, -decimals), recording.is_timed() ? " s" : "")
           : "";
   return fmt::format("Not samples but weights, of {}{}: {}{}", of, unit, count, length);
 }
@@ -65,16 +68,18 @@ std::string hertz(double rate) {
 
 std::string describe_recording(const Profile& profile) {
   const Recording& recording = profile.recording;
-  if (recording.weights || (recording.is_known() && recording.ticks == 0 && profile.sample_count() > 0)) {
+  if (recording.amounts || (recording.is_timed() && recording.ticks == 0 && !profile.empty())) {
     return describe_imported(profile);
   }
-  if (!recording.is_known())
-    return with_commas(profile.sample_count()) + " samples, of a mode and at a rate that are not known";
+  if (!recording.is_timed())
+    return with_commas(profile.total().samples) + " samples, of a mode and at a rate that are not known";
   const double achieved = recording.seconds > 0 ? static_cast<double>(recording.ticks) / recording.seconds : 0;
-  return fmt::format("{} samples{} in {:.2f} s of {} time, at {} Hz of the {} Hz asked for",
-                     with_commas(profile.sample_count()),
+  const std::string charged =
+      recording.mode == Mode::Cpu ? fmt::format("; {:.2f} s on a CPU in all", profile.total().weight / 1e9) : "";
+  return fmt::format("{} samples{} in {:.2f} s of {} time, at {} Hz of the {} Hz asked for{}",
+                     with_commas(profile.total().samples),
                      recording.processes > 1 ? fmt::format(" of {} processes", with_commas(recording.processes)) : "",
-                     recording.seconds, mode_name(recording.mode), hertz(achieved), hertz(recording.rate));
+                     recording.seconds, mode_name(recording.mode), hertz(achieved), hertz(recording.rate), charged);
 }
 
 std::vector<std::string> describe_losses(const Recording& recording) {
@@ -84,6 +89,10 @@ std::vector<std::string> describe_losses(const Recording& recording) {
   };
   note(recording.missed_ticks, fmt::format("Ticks missed ({:.1f}%), because the sampler could not run in time",
                                            percent(recording.missed_ticks, recording.ticks + recording.missed_ticks)));
+  note(
+      recording.holes,
+      fmt::format("Holes ({:.2f} s in all), which are charged to nobody, because the sampler was stopped or had no CPU",
+                  recording.hole_seconds));
   note(recording.lost, "Samples lost, because the thread could not be read");
   note(recording.lost_tasks,
        "Samples of tasks lost, because they changed while they were read (--blocking reads those)");

@@ -4,11 +4,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
 #include <numeric>
 
 #include "base/text.h"
 #include "formats/text/summary.h"
 #include "profile/function_totals.h"
+#include "profile/threads.h"
 
 namespace pystack {
 namespace {
@@ -39,34 +41,35 @@ class Tables {
   }
 
   void write_lines() {
-    std::vector<std::uint64_t> counts(profile_.stacks.frame_count());
-    profile_.for_each([&](ThreadIndex /*thread*/, StackId stack, std::uint64_t count) {
-      if (stack != kEmptyStack) counts[profile_.stacks.innermost(stack)] += count;
+    std::vector<Tally> tallies(profile_.stacks.frame_count());
+    profile_.for_each([&](SampleKey key, Tally tally) {
+      if (key.stack != kEmptyStack) tallies[profile_.stacks.innermost(key.stack)] += tally;
     });
-    write_ranking("own", "line", counts, [&](FrameId frame) { return frame_text(profile_.stacks, frame); });
+    write_ranking("own", "line", tallies, [&](FrameId frame) { return frame_text(profile_.stacks, frame); });
   }
 
   void write_threads() {
-    std::vector<std::uint64_t> counts(profile_.threads.size());
-    profile_.for_each([&](ThreadIndex thread, StackId /*stack*/, std::uint64_t count) { counts[thread] += count; });
-    if (counts[kAnyThread] == profile_.sample_count()) return;
-    write_ranking("total", "thread", counts, [&](ThreadIndex index) {
-      const ProfiledThread& thread = profile_.threads[index];
-      if (index == kAnyThread) return std::string("not known");
-      return thread_text(thread) + (thread.pid == 0 ? "" : fmt::format(" of process {}", thread.pid));
+    const ThreadList list(profile_);
+    if (std::none_of(list.threads.begin(), list.threads.end(), std::mem_fn(&ProfiledThread::is_known))) return;
+    std::vector<Tally> tallies(list.threads.size());
+    profile_.for_each([&](SampleKey key, Tally tally) { tallies[list.index_of[key.tags]] += tally; });
+    write_ranking("total", "thread", tallies, [&](std::uint32_t index) {
+      const ProfiledThread& thread = list.threads[index];
+      return thread_and_process_text(thread, thread.pid == 0 ? "not known" : "other threads");
     });
   }
 
  private:
   [[nodiscard]] std::string heading(const char* name) const {
-    return fmt::format("{:>6} {}{:>9}  ", name, profile_.recording.is_known() ? "  seconds " : "", "samples");
+    return fmt::format("{:>6} {}{:>9}  ", name, profile_.recording.is_timed() ? "  seconds " : "", "samples");
   }
 
-  [[nodiscard]] std::string cells(std::uint64_t count) const {
-    const auto samples = static_cast<double>(count);
-    const double seconds = samples * std::chrono::duration<double>(profile_.recording.interval()).count();
-    return fmt::format("{:5.1f}% {}{:>9}  ", 100 * samples / static_cast<double>(profile_.sample_count()),
-                       profile_.recording.is_known() ? fmt::format("{:9.3f} ", seconds) : "", with_commas(count));
+  [[nodiscard]] std::string cells(const Tally& tally) const {
+    const Recording& recording = profile_.recording;
+    const Weight whole = profile_.total().weight;
+    return fmt::format("{:5.1f}% {}{:>9}  ", whole > 0 ? 100 * tally.weight / whole : 0,
+                       recording.is_timed() ? fmt::format("{:9.3f} ", tally.weight / 1e9) : "",
+                       with_commas(recording.count_of(tally)));
   }
 
   template <class Row>
@@ -77,14 +80,14 @@ class Tables {
   }
 
   template <class Name>
-  void write_ranking(const char* measure, const char* subject, const std::vector<std::uint64_t>& counts, Name name) {
-    std::vector<std::uint32_t> order(counts.size());
+  void write_ranking(const char* measure, const char* subject, const std::vector<Tally>& tallies, Name name) {
+    std::vector<std::uint32_t> order(tallies.size());
     std::iota(order.begin(), order.end(), 0);
-    std::erase_if(order, [&](std::uint32_t index) { return counts[index] == 0; });
+    std::erase_if(order, [&](std::uint32_t index) { return tallies[index].empty(); });
     std::stable_sort(order.begin(), order.end(),
-                     [&](std::uint32_t a, std::uint32_t b) { return counts[a] > counts[b]; });
+                     [&](std::uint32_t a, std::uint32_t b) { return tallies[a].weight > tallies[b].weight; });
     write_table(heading(measure) + subject, order.size(),
-                [&](std::size_t row) { return cells(counts[order[row]]) + printable(name(order[row])); });
+                [&](std::size_t row) { return cells(tallies[order[row]]) + printable(name(order[row])); });
   }
 
   const Profile& profile_;

@@ -13,6 +13,8 @@
 namespace pystack {
 namespace {
 
+constexpr double kRounding = 1e-6;  // In milliseconds.
+
 // Stretches that follow one another.
 using Lane = std::vector<Stretch>;
 
@@ -24,22 +26,22 @@ std::vector<Lane> lay_out(const std::vector<Stretch>& stretches) {
   std::set<std::size_t> free;
   const Stretch* last = nullptr;
   std::size_t lane = 0;
-  std::uint64_t used = 0;  // Ticks.
+  double used = 0;  // Of the covered time of `last`.
   for (const Stretch& stretch : stretches) {
-    const std::uint64_t ticks = std::min(stretch.count, stretch.ticks);
-    if (last == nullptr || last->start != stretch.start || last->end != stretch.end || last->ticks != stretch.ticks ||
-        used + ticks > stretch.ticks) {
+    const double length = std::min({stretch.weight, stretch.covered, stretch.end - stretch.start + kRounding});
+    if (last == nullptr || last->start != stretch.start || last->end != stretch.end ||
+        used + length > stretch.covered + kRounding) {
       for (; !busy.empty() && busy.top().first <= stretch.start; busy.pop()) free.insert(busy.top().second);
       lane = free.empty() ? lanes.size() : free.extract(free.begin()).value();
       if (lane == lanes.size()) lanes.emplace_back();
       busy.emplace(stretch.end, lane);
       used = 0;
     }
-    const auto time_of = [&](std::uint64_t tick) {
-      return std::lerp(stretch.start, stretch.end, static_cast<double>(tick) / static_cast<double>(stretch.ticks));
+    const auto time_at = [&](double offset) {
+      return stretch.start + offset > stretch.end - kRounding ? stretch.end : stretch.start + offset;
     };
-    lanes[lane].push_back({stretch.stack, time_of(used), time_of(used + ticks), stretch.count, ticks});
-    used += ticks;
+    lanes[lane].push_back({stretch.stack, time_at(used), time_at(used + length), length, length, stretch.samples});
+    used += length;
     last = &stretch;
   }
   return lanes;
@@ -68,8 +70,8 @@ class Writer {
     ViewerIds ids;
     std::set<Pid> named;
     for (const ThreadHistory& history : thread_histories(profile_)) {
-      const ProfiledThread& thread = profile_.threads[history.thread];
-      const std::string name = history.thread == kAnyThread ? "all threads" : thread_text(thread);
+      const ProfiledThread& thread = history.thread;
+      const std::string name = name_of(thread);
       std::size_t number = 0;
       for (const Lane& lane : lay_out(history.stretches)) {
         owner_ = fmt::format(R"("pid":{},"tid":{})", std::clamp<Pid>(thread.pid, 1, INT32_MAX),
@@ -135,7 +137,7 @@ class Writer {
         calls_.push_back({stacks.frame(frames[depth]).function, samples_});
         begin_event("B", calls_.back().function).append(places_[calls_.back().function]) += '}';
       }
-      samples_ += stretch.count;
+      samples_ += stretch.samples;
       now = stretch.end;
       set_time(now);
     }

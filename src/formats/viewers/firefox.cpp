@@ -158,33 +158,33 @@ class ThreadTables {
 void write_samples(const Profile& profile, const ThreadHistory& history, ThreadTables& tables, std::ostream& out) {
   struct Piece {
     double time;
-    std::uint64_t count;
+    double weight;
     std::int32_t stack;
   };
   const std::uint64_t largest =
-      profile.timeline.empty() ? Profile::kMostSamples : profile.sample_count() / kMostPieces + 1;
+      profile.timeline.empty() ? Profile::kMostSamples : profile.total().samples / kMostPieces + 1;
   std::vector<Piece> pieces;
   for (const Stretch& stretch : history.stretches) {
     const std::int32_t stack = tables.row_of_stack(stretch.stack);
-    for (std::uint64_t done = 0; done < stretch.count; done += largest) {
-      const double part = static_cast<double>(done) / static_cast<double>(stretch.count);
-      pieces.push_back(
-          {stretch.start + part * (stretch.end - stretch.start), std::min(largest, stretch.count - done), stack});
+    const std::uint64_t samples = std::max<std::uint64_t>(stretch.samples, 1);
+    const auto share_of = [&](std::uint64_t part) { return static_cast<double>(part) / static_cast<double>(samples); };
+    for (std::uint64_t done = 0; done < samples; done += largest) {
+      const double weight = stretch.weight * share_of(std::min(largest, samples - done));
+      pieces.push_back({std::lerp(stretch.start, stretch.end, share_of(done)), std::round(weight * 1e6) / 1e6, stack});
     }
   }
   std::stable_sort(pieces.begin(), pieces.end(), [](const Piece& a, const Piece& b) { return a.time < b.time; });
 
-  const double interval = sample_milliseconds(profile.recording);
   Column stacks;
   Column times;
   Column weights;
   for (const Piece& piece : pieces) {
     stacks.add_or_null(piece.stack);
     times.add_text(fmt::format("{}", std::round(piece.time * 1e3) / 1e3));
-    weights.add_text(fmt::format("{}", static_cast<double>(piece.count) * interval));
+    weights.add_text(fmt::format("{}", piece.weight));
   }
   write_table(out, "samples", {{"stack", &stacks}, {"time", &times}, {"weight", &weights}}, {},
-              profile.recording.is_known() ? R"(,"weightType":"tracing-ms")" : R"(,"weightType":"samples")");
+              profile.recording.is_timed() ? R"(,"weightType":"tracing-ms")" : R"(,"weightType":"samples")");
 }
 
 void write_meta(const Profile& profile, const std::vector<ThreadHistory>& histories, std::ostream& out) {
@@ -219,14 +219,13 @@ void write_firefox(const Profile& profile, std::ostream& out) {
   ViewerIds ids;
   Commas comma;
   for (const ThreadHistory& history : histories) {
-    const ProfiledThread& thread = profile.threads[history.thread];
+    const ProfiledThread& thread = history.thread;
     const std::uint32_t tid = ids.unique(thread.tid);
     out << comma()
         << fmt::format(
                R"({{"name":{},"pid":"{}","tid":{},"isMainThread":{},"processName":"Python","processType":"default",)"
                R"("processStartupTime":0,"processShutdownTime":null,"registerTime":0,"unregisterTime":null,"pausedRanges":[])",
-               json_name(history.thread == kAnyThread ? "all threads" : thread_text(thread)), thread.pid, tid,
-               static_cast<Pid>(tid) == thread.pid);
+               json_name(name_of(thread)), thread.pid, tid, thread.is_main);
     ThreadTables tables(profile.stacks, stack_rows);
     write_samples(profile, history, tables, out);
     tables.write(out);

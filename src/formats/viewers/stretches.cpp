@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include "profile/samples.h"
+#include "profile/ordering.h"
 
 namespace pystack {
 namespace {
@@ -13,26 +13,32 @@ double milliseconds(Timeline::Time time) { return std::chrono::duration<double, 
 }  // namespace
 
 double sample_milliseconds(const Recording& recording) {
-  return recording.is_known() ? milliseconds(recording.interval()) : 1;
+  return recording.is_timed() ? milliseconds(recording.interval()) : 1;
 }
 
 std::vector<ThreadHistory> thread_histories(const Profile& profile) {
-  std::vector<ThreadHistory> histories(profile.threads.size());
-  for (ThreadIndex thread = 0; thread < histories.size(); ++thread) histories[thread].thread = thread;
+  const Recording& recording = profile.recording;
+  const auto weight_of = [&](const Tally& tally) {
+    return recording.is_timed() ? tally.weight / 1e6 : static_cast<double>(recording.count_of(tally));
+  };
+  const ThreadList list(profile);
+  std::vector<ThreadHistory> histories(list.threads.size());
+  for (std::size_t index = 0; index < histories.size(); ++index) histories[index].thread = list.threads[index];
   if (profile.timeline.empty()) {
-    const double interval = sample_milliseconds(profile.recording);
-    for (const auto& [thread, stack, count] : ordered_samples(profile)) {
-      std::vector<Stretch>& stretches = histories[thread].stretches;
+    for (const auto& [key, tally] : ordered_tallies(profile)) {
+      std::vector<Stretch>& stretches = histories[list.index_of[key.tags]].stretches;
       const double start = stretches.empty() ? 0 : stretches.back().end;
-      stretches.push_back({stack, start, start + static_cast<double>(count) * interval, count, count});
+      const double weight = weight_of(tally);
+      stretches.push_back({key.stack, start, start + weight, weight, weight, recording.count_of(tally)});
     }
   } else {
     const std::vector<Timeline::Slot>& slots = profile.timeline.slots();
-    const std::vector<std::uint64_t> before = profile.timeline.ticks_before();
-    for (const auto& [thread, stack, first, length, count] : profile.timeline.spans()) {
-      histories[thread].stretches.push_back({stack, milliseconds(slots[first].start),
-                                             milliseconds(std::max(slots[first].end, slots[first + length - 1].end)),
-                                             count, before[first + length] - before[first]});
+    const Timeline::Extents extents(slots);
+    for (const Timeline::Span& span : profile.timeline.spans()) {
+      const Timeline::Time end = std::max(slots[span.first].end, slots[span.first + span.length - 1].end);
+      histories[list.index_of[span.key.tags]].stretches.push_back(
+          {span.key.stack, milliseconds(slots[span.first].start), milliseconds(end), extents.of(span).covered / 1e6,
+           weight_of(span.tally), span.tally.samples});
     }
     const std::vector<std::uint32_t> places = tree_order(profile.stacks);
     for (ThreadHistory& history : histories) {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "profile/profile.h"
+#include "profile/threads.h"
 
 namespace pystack {
 
@@ -12,16 +12,17 @@ struct Stretch {
   StackId stack = kEmptyStack;
   double start = 0;
   double end = 0;
-  std::uint64_t count = 0;
-  std::uint64_t ticks = 0;  // Of that time. Tasks can have more samples than ticks.
+  double covered = 0;  // The part of that time that ticks stand for.
+  double weight = 0;   // Less than `covered` if other stacks share the time; more if several tasks have this one.
+  std::uint64_t samples = 0;
 };
 
 struct ThreadHistory {
-  ThreadIndex thread = kAnyThread;
+  ProfiledThread thread;
   std::vector<Stretch> stretches;  // By their start. Those of the same time are neighbours.
 };
 
-// The time of one sample. Where the profile does not say, viewers that need a time get one millisecond.
+// The mean time of a tick. Where the profile does not say, viewers that need a time get one millisecond.
 double sample_milliseconds(const Recording& recording);
 
 // Every sample, by thread. Without a timeline, each thread's stacks follow one another in the order of their tree.

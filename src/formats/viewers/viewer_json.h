@@ -4,13 +4,17 @@
 #include <utility>
 
 #include "base/json_string.h"
-#include "profile/profile.h"
+#include "profile/threads.h"
 
 // What the writers of viewers.h share.
 namespace pystack {
 
 inline std::string title_of(const Profile& profile) {
   return profile.recording.subject.empty() ? "Python" : profile.recording.subject;
+}
+
+inline std::string name_of(const ProfiledThread& thread) {
+  return thread.is_known() ? thread_text(thread) : thread.pid == 0 ? "all threads" : "other threads";
 }
 
 // Gives nothing the first time, and then a comma.

@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "platform/linux/call_files.h"
+#include "platform/linux/cpu_use.h"
 #include "platform/linux/denial.h"
 #include "platform/linux/descriptors.h"
 #include "platform/linux/linux_native_view.h"
@@ -62,6 +63,8 @@ class LinuxTarget final : public Target {
 
   std::optional<Pid> thread_id(Pid own_id, Address handle) override { return threads_.identify(own_id, handle); }
   bool is_running(Pid tid) override { return threads_.state(tid) == 'R'; }
+  CpuState cpu_state(Pid tid) override { return cpu_use_.state_of(tid); }
+  bool read_cpu_times(CpuTimes& times) override { return cpu_use_.read_times(times); }
 
   // `process_vm_readv` fails for a thread that has ended, so each read has checked this. The file does not fail.
   bool has_ended(Pid tid) override {
@@ -142,6 +145,7 @@ class LinuxTarget final : public Target {
   DescriptorShortage shortage_;
   mutable ProcessMemory memory_;  // Even a read that only checks may have to choose another thread to read through.
   Threads threads_;
+  CpuUse cpu_use_{pid_};
   WaitSubjects subjects_{pid_};
   CallFiles calls_{pid_};
   Pauser pauser_{pid_, calls_};

@@ -74,6 +74,19 @@ bool Threads::is_running(Pid tid) {
   return scheduled ? *scheduled : !is_in_system_call(tid);
 }
 
+std::optional<Duration> Threads::cpu_time_of(Pid tid) {
+  FILETIME created{};
+  FILETIME ended{};
+  FILETIME in_kernel{};
+  FILETIME in_user{};
+  HANDLE thread = find(tid);
+  if (thread == nullptr || !GetThreadTimes(thread, &created, &ended, &in_kernel, &in_user)) return std::nullopt;
+  const auto length = [](const FILETIME& time) {
+    return Duration(100) * static_cast<std::int64_t>(std::uint64_t{time.dwHighDateTime} << 32 | time.dwLowDateTime);
+  };
+  return length(in_kernel) + length(in_user);
+}
+
 std::string Threads::name_of(Pid tid) {
   static const auto describe =
       system_function<HRESULT WINAPI(HANDLE, wchar_t**)>(L"kernelbase.dll", "GetThreadDescription");

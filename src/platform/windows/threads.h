@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "platform/windows/process.h"
+#include "target/host.h"
 
 namespace pystack::platform {
 
@@ -24,6 +25,9 @@ class Threads {
 
   // As `Target::is_running`.
   bool is_running(Pid tid);
+
+  // In user and in kernel mode. It grows in steps of the clock interrupt, which are 15.6 ms by default.
+  std::optional<Duration> cpu_time_of(Pid tid);
 
   std::string name_of(Pid tid);
 

@@ -91,6 +91,14 @@ class WindowsTarget final : public Target {
 
   bool is_running(Pid tid) override { return threads_.is_running(tid); }
 
+  bool read_cpu_times(CpuTimes& times) override {
+    times.threads.clear();
+    for (const Pid tid : threads_.list()) {
+      if (const std::optional<Duration> time = threads_.cpu_time_of(tid)) times.threads.emplace_back(tid, *time);
+    }
+    return !times.threads.empty();
+  }
+
   void while_paused(const ChooseThreads& choose, const PausedAction& action) override {
     const bool may_suspend = Suspension::prepare();
     struct Held {

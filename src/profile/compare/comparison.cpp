@@ -39,6 +39,19 @@ std::optional<Change> likeliest(const std::vector<Change>& changes, Holds holds)
   return *best;
 }
 
+// Kish's effective sample size: uneven weights make a run noisier than its number of samples suggests. Only the mean
+// weight of each stack is known, so this is an upper bound.
+double effective_samples(const Profile& run) {
+  double weights = 0;
+  double squares = 0;
+  run.for_each([&](SampleKey /*key*/, Tally tally) {
+    if (tally.samples == 0) return;
+    weights += tally.weight;
+    squares += tally.weight * tally.weight / static_cast<double>(tally.samples);
+  });
+  return squares > 0 ? weights * weights / squares : 1;
+}
+
 void judge(Comparison& comparison) {
   std::vector<Change>& changes = comparison.changes;
   const double limit = (comparison.limit + kRounding) * comparison.point;
@@ -70,38 +83,43 @@ const char* verdict_name(Comparison::Verdict verdict) {
 
 void Comparer::add(const Profile& run, Runs& runs) {
   const Profile& matched = matcher_.match(run);
-  const std::uint64_t samples = std::max<std::uint64_t>(matched.sample_count(), 1);
-  const double interval = std::chrono::duration<double>(run.recording.interval()).count();
-  const double weight = measure_ == Measure::Time ? interval : 100 / static_cast<double>(samples);
-  const auto add_to = [&](Sums& sums, std::uint64_t own, std::uint64_t total) {
-    const double value = static_cast<double>(total) * weight;
+  const Weight whole = matched.total().weight > 0 ? matched.total().weight : 1;
+  const double seconds_per_weight = run.recording.is_timed() ? 1e-9 : 0;
+  const double value_per_weight = measure_ == Measure::Time ? seconds_per_weight : 100 / whole;
+  const auto add_to = [&](Sums& sums, Weight own, Weight total) {
+    const double value = total * value_per_weight;
     sums.values += value;
     sums.squares += value * value;
-    sums.own += static_cast<double>(own) * weight;
-    sums.seconds += static_cast<double>(total) * interval;
-    sums.samples += total;
+    sums.own += own * value_per_weight;
+    sums.seconds += total * seconds_per_weight;
+    sums.shares += total / whole;
   };
-  add_to(runs.whole, 0, samples);
+  add_to(runs.whole, 0, whole);
   runs.functions.resize(matched.stacks.function_count());
   for (const FunctionTotal& total : function_totals(matched)) {
-    add_to(runs.functions[total.function], total.own, total.total);
+    add_to(runs.functions[total.function], total.own.weight, total.total.weight);
   }
-  runs.counts.resize(matched.stacks.stack_count());
-  matched.for_each([&](ThreadIndex /*thread*/, StackId stack, std::uint64_t count) { runs.counts[stack] += count; });
-  if (!run.recording.weights) runs.sampling += weight * weight * static_cast<double>(samples);
-  runs.is_timed = runs.is_timed && interval > 0;
+  runs.stacks.resize(matched.stacks.stack_count());
+  matched.for_each([&](SampleKey key, Tally tally) {
+    runs.stacks[key.stack] += {tally.samples, tally.weight * value_per_weight};
+  });
+  runs.samples += run.recording.count_of(matched.total());
+  if (!run.recording.amounts) runs.sampling += std::pow(whole * value_per_weight, 2) / effective_samples(matched);
+  runs.is_timed = runs.is_timed && run.recording.is_timed();
+  runs.recording.hole_seconds += run.recording.hole_seconds;
   if (runs.count++ == 0) runs.recording.subject = run.recording.subject;
   runs.recording.mode = run.recording.mode;
-  if (run.recording.weights) runs.recording.weights = run.recording.weights;
+  if (run.recording.amounts) runs.recording.amounts = run.recording.amounts;
   for (const Counter& counter : kCounters) runs.recording.*counter.member += run.recording.*counter.member;
 }
 
 Comparison::Side Comparer::side_of(const Runs& runs) const {
-  Comparison::Side side{{}, runs.count, runs.whole.samples, runs.is_timed ? runs.whole.seconds : 0};
+  Comparison::Side side{{}, runs.count, runs.samples, runs.is_timed ? runs.whole.seconds : 0};
   side.all_runs.recording = runs.recording;
   side.all_runs.stacks = matcher_.stacks();
-  for (StackId stack = 1; stack < runs.counts.size(); ++stack) {
-    if (runs.counts[stack] > 0) side.all_runs.add(kAnyThread, stack, runs.counts[stack]);
+  for (StackId stack = 1; stack < runs.stacks.size(); ++stack) {
+    const Tally& sum = runs.stacks[stack];
+    if (!sum.empty()) side.all_runs.add({kNoTags, stack}, {sum.samples, sum.weight / static_cast<double>(runs.count)});
   }
   return side;
 }
@@ -125,7 +143,8 @@ std::vector<Change> Comparer::changes() const {
       const Sums sums = id < runs.functions.size() ? runs.functions[id] : Sums{};
       const auto count = static_cast<double>(runs.count);
       // With two samples added each way, a function that few samples met is not taken for certain.
-      const double share = (static_cast<double>(sums.samples) + 2) / (static_cast<double>(runs.whole.samples) + 4);
+      const auto samples = static_cast<double>(runs.samples);
+      const double share = std::min((sums.shares / count * samples + 2) / (samples + 4), 1.0);
       deviations += std::max(sums.squares - sums.values * sums.values / count, 0.0);
       inverse_counts += 1 / count;
       sampling += share * (1 - share) * runs.sampling / (count * count);

@@ -8,7 +8,7 @@
 namespace pystack {
 
 enum class Measure : std::uint8_t {
-  Share,  // In percent of the run's samples.
+  Share,  // In percent of the run's weight.
   Time,   // In seconds.
 };
 
@@ -34,7 +34,9 @@ struct Comparison {
   enum class Verdict : std::uint8_t { Regressed, Unchanged, Inconclusive };
 
   struct Side {
-    Profile all_runs;  // Both sides have the same stacks. Its recording has the first run's subject, and all losses.
+    // Its weights are means over the runs, in the unit of the measure. Both sides have the same stacks. Its recording
+    // has the first run's subject, and all losses.
+    Profile all_runs;
     std::size_t runs = 0;
     std::uint64_t samples = 0;
     double seconds = 0;  // For which all those stand. Zero if a run does not say.
@@ -71,12 +73,13 @@ class Comparer {
     double squares = 0;
     double own = 0;
     double seconds = 0;
-    std::uint64_t samples = 0;
+    double shares = 0;
   };
 
   struct Runs {
     std::vector<Sums> functions;
-    std::vector<std::uint64_t> counts;  // By stack.
+    std::vector<Tally> stacks;  // By StackId, in the unit of the measure.
+    std::uint64_t samples = 0;
     Sums whole;
     Recording recording;
     double sampling = 0;  // The sum of the variances that sampling adds to the runs' values, per p(1 - p).

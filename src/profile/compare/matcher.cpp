@@ -1,11 +1,12 @@
 #include "profile/compare/matcher.h"
 
 #include <algorithm>
+#include <cfloat>
 #include <map>
 #include <span>
 
 #include "profile/function_totals.h"
-#include "profile/transform/copy_stacks.h"
+#include "profile/transform/stack_copier.h"
 
 namespace pystack {
 namespace {
@@ -17,7 +18,7 @@ constexpr std::string_view kModule = "<module>";
 struct Candidate {
   FunctionId id = 0;
   std::string_view path;
-  std::uint64_t weight = 0;
+  Weight weight = 0;
   bool is_paired = false;
   bool is_script = false;
 };
@@ -28,7 +29,7 @@ struct Namesakes {
   std::vector<Candidate> known;
 };
 
-Candidate candidate(const StackTable& stacks, FunctionId id, std::uint64_t weight) {
+Candidate candidate(const StackTable& stacks, FunctionId id, Weight weight) {
   const Function& function = stacks.function(id);
   return {id, function.file.empty() ? function.module : function.file, weight};
 }
@@ -102,13 +103,14 @@ void pair_up(Namesakes& namesakes, bool may_have_moved, std::span<FunctionId> pa
 
 Profile without_lines(const Profile& run) {
   Profile result;
-  const std::vector<StackId> stacks = copy_stacks(run.stacks, result.stacks, [&](FrameId id) {
+  StackCopier copier(run.stacks, result.stacks, [&](FrameId id, std::vector<FrameId>& frames) {
     const Function& function = run.stacks.function(run.stacks.frame(id).function);
     // The ids of processes and threads differ from run to run.
-    return function.kind == FrameKind::Group ? std::nullopt : std::optional(whole_function(result.stacks, function));
+    if (function.kind != FrameKind::Group) frames.push_back(whole_function(result.stacks, function));
   });
-  run.for_each([&](ThreadIndex /*thread*/, StackId stack, std::uint64_t count) {
-    if (stacks[stack] != kEmptyStack) result.add(kAnyThread, stacks[stack], count);
+  copier.copy_all();
+  run.for_each([&](SampleKey key, Tally tally) {
+    if (const StackId stack = copier.copy(key.stack); stack != kEmptyStack) result.add({kNoTags, stack}, tally);
   });
   return result;
 }
@@ -121,12 +123,12 @@ std::vector<FunctionId> Matcher::match_functions(const Profile& run) {
   std::map<std::pair<FrameKind, std::string_view>, Namesakes> by_name;
   for (const FunctionTotal& total : totals) {
     const Function& function = run.stacks.function(total.function);
-    by_name[{function.kind, function.name}].of_run.push_back(candidate(run.stacks, total.function, total.total));
+    by_name[{function.kind, function.name}].of_run.push_back(candidate(run.stacks, total.function, total.total.weight));
   }
-  for (FunctionId id = 0; id < weights_.size(); ++id) {
+  for (FunctionId id = 0; id < shares_.size(); ++id) {
     const Function& function = shared_.stacks.function(id);
     const auto found = by_name.find({function.kind, function.name});
-    if (found != by_name.end()) found->second.known.push_back(candidate(shared_.stacks, id, weights_[id]));
+    if (found != by_name.end()) found->second.known.push_back(candidate(shared_.stacks, id, shares_[id]));
   }
   std::vector<FunctionId> partners(run.stacks.function_count(), kUnmatched);
   Namesakes& modules = by_name[{FrameKind::Python, kModule}];
@@ -138,8 +140,8 @@ std::vector<FunctionId> Matcher::match_functions(const Profile& run) {
   for (const FunctionTotal& total : totals) {
     FunctionId& partner = partners[total.function];
     if (partner == kUnmatched) partner = shared_.stacks.intern(run.stacks.function(total.function));
-    weights_.resize(shared_.stacks.function_count());
-    weights_[partner] += total.total;
+    shares_.resize(shared_.stacks.function_count());
+    shares_[partner] += total.total.weight / std::max(run.total().weight, DBL_MIN);
   }
   return partners;
 }
@@ -147,16 +149,10 @@ std::vector<FunctionId> Matcher::match_functions(const Profile& run) {
 const Profile& Matcher::match(const Profile& run) {
   const Profile plain = without_lines(run);
   const std::vector<FunctionId> partners = match_functions(plain);
-  const std::vector<std::uint64_t> totals = plain.total_counts();
-  std::vector<StackId> stacks(totals.size(), kEmptyStack);
-  for (StackId id = 1; id < stacks.size(); ++id) {
-    if (totals[id] == 0) continue;
-    const FunctionId function = partners[plain.stacks.frame(plain.stacks.innermost(id)).function];
-    stacks[id] = shared_.stacks.push(stacks[plain.stacks.caller(id)], shared_.stacks.intern(Frame{function, kNoLine}));
-  }
-  shared_.clear_samples();
-  plain.for_each(
-      [&](ThreadIndex thread, StackId stack, std::uint64_t count) { shared_.add(thread, stacks[stack], count); });
+  StackCopier copier(plain.stacks, shared_.stacks, [&](FrameId id, std::vector<FrameId>& frames) {
+    frames.push_back(shared_.stacks.intern(Frame{partners[plain.stacks.frame(id).function], kNoLine}));
+  });
+  shared_.copy_samples(plain, [&](SampleKey key) { return SampleKey{kNoTags, copier.copy(key.stack)}; });
   return shared_;
 }
 

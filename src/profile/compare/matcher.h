@@ -20,7 +20,7 @@ class Matcher {
   std::vector<FunctionId> match_functions(const Profile& run);
 
   Profile shared_;
-  std::vector<std::uint64_t> weights_;  // By function: its samples in all the runs.
+  std::vector<double> shares_;  // By function: the sum of its shares of the runs.
 };
 
 }  // namespace pystack

@@ -6,11 +6,11 @@
 #include <cmath>
 #include <map>
 #include <set>
-#include <tuple>
+#include <utility>
 
 #include "base/text.h"
-#include "profile/samples.h"
-#include "profile/transform/copy_stacks.h"
+#include "profile/threads.h"
+#include "profile/transform/stack_copier.h"
 
 namespace pystack {
 namespace {
@@ -22,36 +22,44 @@ bool holds(const Labels& labels, const Labels::value_type& label) {
   return found != labels.end() && found->second == label.second;
 }
 
-void mark_threads(std::vector<ProfiledThread>& threads, const Labels& own, const Labels& others) {
-  for (const auto& label : own) {
-    if (holds(others, label)) continue;
-    for (ProfiledThread& thread : threads) {
-      if (thread.pid != 0) thread.name += fmt::format(" [{}={}]", label.first, label.second);
+// The labels of `own` that `others` lacks.
+Labels only_in(Labels own, const Labels& others) {
+  std::erase_if(own, [&](const auto& label) { return holds(others, label); });
+  return own;
+}
+
+// Adds the tag sets of `from` to `to`, with these labels, and gives their ids there by their ids in `from`.
+std::vector<TagSetId> copy_tags(const Profile& from, const Labels& labels, TagTable& to) {
+  std::vector<TagSetId> copies(from.tags.set_count(), kNoTags);
+  std::vector<bool> has_samples(copies.size());
+  from.for_each([&](SampleKey key, Tally /*tally*/) { has_samples[key.tags] = true; });
+  for (TagSetId id = 0; id < copies.size(); ++id) {
+    if (!has_samples[id]) continue;
+    ProfiledThread thread = thread_of(from.tags, id);
+    for (const auto& [key, value] : labels) {
+      if (thread.pid != 0) thread.name += fmt::format(" [{}={}]", key, value);
+    }
+    copies[id] = tags_for(to, thread);
+    for (const Tag* tag : from.tags.tags_of(id)) {
+      if (!is_thread_tag(tag->key) && !labels.contains(tag->key))
+        copies[id] = to.with(copies[id], tag->key, tag->value);
+    }
+    for (const auto& [key, value] : labels) {
+      if (!is_thread_tag(key)) copies[id] = to.with(copies[id], key, value);
     }
   }
+  return copies;
 }
 
-// By the thread's index in `from`.
-std::vector<ThreadIndex> merge_threads(std::vector<ProfiledThread>& into, const std::vector<ProfiledThread>& from) {
-  std::map<std::tuple<Pid, Pid, std::string>, ThreadIndex> known;
-  for (ThreadIndex index = 0; index < into.size(); ++index) {
-    known.try_emplace({into[index].pid, into[index].tid, into[index].name}, index);
-  }
-  std::vector<ThreadIndex> indexes;
-  for (const ProfiledThread& thread : from) {
-    const auto [entry, is_new] =
-        known.try_emplace({thread.pid, thread.tid, thread.name}, static_cast<ThreadIndex>(into.size()));
-    if (is_new) into.push_back(thread);
-    indexes.push_back(entry->second);
-  }
-  return indexes;
-}
-
-// By the stack's id in `from`.
-std::vector<StackId> merge_stacks(StackTable& into, const StackTable& from) {
-  return copy_stacks(from, into, [&](FrameId id) {
-    return into.intern(Frame{into.intern(from.function(from.frame(id).function)), from.frame(id).line});
-  });
+void turn_into_tags(Profile& profile, const Labels& labels) {
+  if (labels.empty()) return;
+  Profile from;
+  std::swap(from, profile);
+  profile.stacks = std::move(from.stacks);
+  profile.recording = std::move(from.recording);
+  profile.sources = std::move(from.sources);
+  const std::vector<TagSetId> tags = copy_tags(from, labels, profile.tags);
+  profile.copy_samples(from, [&](SampleKey key) { return SampleKey{tags[key.tags], key.stack}; });
 }
 
 // Another profiler's file may give its rate and its length, and no ticks.
@@ -60,19 +68,32 @@ std::uint64_t ticks_in(const Recording& recording) {
   return static_cast<std::uint64_t>(std::min(std::round(recording.seconds * recording.rate), 1e15));
 }
 
-void merge_recordings(Recording& into, const Recording& from) {
-  if (!into.is_known() || !from.is_known()) {
-    Recording merged;
-    merged.filtered_out = into.filtered_out + from.filtered_out;
-    merged.weights = into.weights;
-    into = merged;
-    return;
-  }
+double covered_seconds_in(const Recording& recording) {
+  return static_cast<double>(ticks_in(recording)) * recording.count_weight() / 1e9;
+}
+
+int decimals_of(const Recording& recording) { return recording.amounts ? recording.amounts->decimals : 0; }
+
+// A count of `recording`, such as what its filters left out, in the unit that it shares with `other`.
+double in_finer_unit(std::uint64_t count, const Recording& recording, const Recording& other) {
+  return static_cast<double>(count) * std::pow(10.0, std::max(decimals_of(other) - decimals_of(recording), 0));
+}
+
+void merge_times(Recording& into, const Recording& from) {
   if (into.mode != from.mode) into.mode = Mode::Unstated;
-  // The time of a sample is the length divided by the ticks, so both must cover the same files.
-  if (into.ticks + from.ticks > 0) into.ticks = ticks_in(into) + ticks_in(from) - from.ticks;
+  // The mean length of a tick is the covered time divided by the ticks, so both must cover the same files.
+  if (into.ticks + from.ticks > 0) {
+    into.covered_seconds = covered_seconds_in(into) + covered_seconds_in(from);
+    into.ticks = ticks_in(into) + ticks_in(from) - from.ticks;
+  }
+  if (into.amounts || into.seconds + from.seconds == 0) {
+    into.rate = std::max(into.rate, from.rate);
+  } else if (into.rate != from.rate) {
+    into.rate = (into.rate * into.seconds + from.rate * from.seconds) / (into.seconds + from.seconds);
+  }
   if (into.subject != from.subject) into.subject = "several programs";
   into.seconds += from.seconds;
+  into.hole_seconds += from.hole_seconds;
   into.start = std::min(into.start, from.start);
   for (const Counter& counter : kCounters) into.*counter.member += from.*counter.member;
   into.children_left_out = into.children_left_out || from.children_left_out;
@@ -80,38 +101,52 @@ void merge_recordings(Recording& into, const Recording& from) {
   std::erase_if(into.labels, [&](const auto& label) { return !holds(from.labels, label); });
 }
 
-std::uint64_t count_processes(const std::vector<ProfiledThread>& threads) {
-  std::set<Pid> pids;
-  for (const ProfiledThread& thread : threads) pids.insert(thread.pid);
-  const auto main_threads = std::count_if(threads.begin(), threads.end(), [](const ProfiledThread& thread) {
-    return thread.pid != 0 && thread.tid == thread.pid;
-  });
-  return std::max(pids.size() - pids.count(0), static_cast<std::size_t>(main_threads));
+void merge_recordings(Recording& into, const Recording& from) {
+  const double filtered_out =
+      in_finer_unit(into.filtered_out, into, from) + in_finer_unit(from.filtered_out, from, into);
+  std::optional<Amounts> amounts = from.amounts && decimals_of(from) >= decimals_of(into) ? from.amounts : into.amounts;
+  if (into.is_timed() && from.is_timed()) {
+    merge_times(into, from);
+  } else {
+    into = {};
+  }
+  into.amounts = std::move(amounts);
+  into.filtered_out = std::min(rounded(filtered_out), Profile::kMostSamples);
 }
 
-int decimals_of(const Recording& recording) { return recording.weights ? recording.weights->decimals : 0; }
+// A process is known by its id, or by its main thread, since merged hosts have the same ids.
+std::uint64_t count_processes(const TagTable& tags) {
+  std::set<std::pair<std::string_view, std::string_view>> main_threads;
+  for (TagSetId id = 1; id < tags.set_count(); ++id) {
+    if (tags.last_of(id).key == kThreadNameTag && !tags.value_of(id, kMainThreadTag).empty()) {
+      main_threads.emplace(tags.value_of(id, kPidTag), tags.last_of(id).value);
+    }
+  }
+  return std::max(count_values(tags, kPidTag), main_threads.size());
+}
+
+// What a tally of `recording` becomes beside one of `other`.
+Tally in_shared_unit(Tally tally, const Recording& recording, const Recording& other) {
+  if (recording.is_timed() && !other.is_timed()) {
+    tally = counted(std::max<std::uint64_t>(rounded(tally.weight / recording.count_weight()), 1));
+  }
+  if (other.amounts) tally.samples = 0;
+  return tally;
+}
+
+// As many as a collapsed file would have, or the samples if those are more.
+double size_of(const Profile& profile, const Recording& other) {
+  const Recording& recording = profile.recording;
+  const std::uint64_t counts = rounded(profile.total().weight / recording.count_weight());
+  return in_finer_unit(std::max(counts, profile.total().samples), recording, other);
+}
 
 std::string measure_of(const Recording& recording) {
-  return recording.weights && !recording.weights->measure.empty() ? printable(recording.weights->measure) : "time";
-}
-
-// What makes the counts of `recording` as fine as those of `other`.
-std::uint64_t factor_to_match(const Recording& recording, const Recording& other) {
-  std::uint64_t factor = 1;
-  for (int decimals = decimals_of(recording); decimals < decimals_of(other); ++decimals) factor *= 10;
-  return factor;
-}
-
-void multiply_counts(Profile& profile, std::uint64_t factor) {
-  if (factor == 1) return;
-  const std::vector<SampleCount> samples = ordered_samples(profile);
-  profile.clear_samples();
-  for (const auto& [thread, stack, count] : samples) profile.add(thread, stack, count * factor);
-  profile.recording.filtered_out = std::min(profile.recording.filtered_out, Profile::kMostSamples / factor) * factor;
+  return recording.amounts && !recording.amounts->measure.empty() ? printable(recording.amounts->measure) : "time";
 }
 
 bool has_all_times(const Profile& profile) {
-  return profile.recording.is_known() && (!profile.timeline.empty() || profile.sample_count() == 0);
+  return profile.recording.is_timed() && (!profile.timeline.empty() || profile.empty());
 }
 
 }  // namespace
@@ -121,7 +156,7 @@ Result<void> check_same_kind(const Recording& a, const Recording& b) {
     return fail(ErrorKind::Usage, fmt::format("one is of {} and the other of {}. Use files of the same kind.",
                                               measure_of(a), measure_of(b)));
   }
-  if (!a.is_known() || !b.is_known()) return {};
+  if (!a.is_timed() || !b.is_timed()) return {};
   if (a.mode != b.mode && a.mode != Mode::Unstated && b.mode != Mode::Unstated) {
     return fail(ErrorKind::Usage,
                 fmt::format("one is of {} time and the other of {} time. Use files of the same --mode.",
@@ -133,63 +168,48 @@ Result<void> check_same_kind(const Recording& a, const Recording& b) {
 
 Result<void> check_alike(const Recording& a, const Recording& b) {
   TRY(check_same_kind(a, b));
-  if (a.weights || b.weights) {
-    if (a.is_known() == b.is_known() && (!a.is_known() || (a.weights && b.weights))) return {};
+  if (a.amounts || b.amounts) {
+    if (a.is_timed() == b.is_timed() && (!a.is_timed() || (a.amounts && b.amounts))) return {};
     return fail(ErrorKind::Usage,
                 "their numbers are not in the same unit, since only one holds times or samples of a known rate. Report "
                 "each apart.");
-  }
-  if (a.is_known() && b.is_known() && a.rate != b.rate) {
-    return fail(ErrorKind::Usage, fmt::format("one was recorded at {} Hz and the other at {} Hz, so their samples do "
-                                              "not weigh the same. Report each rate apart.",
-                                              a.rate, b.rate));
   }
   return {};
 }
 
 Result<void> merge(Profile& into, const Profile& from) {
   TRY(check_alike(into.recording, from.recording));
-  const std::uint64_t into_factor = factor_to_match(into.recording, from.recording);
-  const std::uint64_t from_factor = factor_to_match(from.recording, into.recording);
-  if (into.sample_count() > Profile::kMostSamples / into_factor ||
-      from.sample_count() > (Profile::kMostSamples - into.sample_count() * into_factor) / from_factor) {
+  const double room = static_cast<double>(Profile::kMostSamples) - size_of(into, from.recording);
+  if (size_of(from, into.recording) > room) {
     return fail(ErrorKind::Usage, "together they hold more than 2^53 samples. Merge fewer files.");
   }
-  multiply_counts(into, into_factor);
-  if (from.recording.weights && from_factor == 1) {
-    into.recording.weights = from.recording.weights;
-    into.recording.rate = from.recording.rate;
-  }
-  std::vector<ProfiledThread> added_threads = from.threads;
-  mark_threads(added_threads, from.recording.labels, into.recording.labels);
-  mark_threads(into.threads, into.recording.labels, from.recording.labels);
-  const std::vector<ThreadIndex> threads = merge_threads(into.threads, added_threads);
-  const std::vector<StackId> stacks = merge_stacks(into.stacks, from.stacks);
+  turn_into_tags(into, only_in(into.recording.labels, from.recording.labels));
+  const std::vector<TagSetId> tags = copy_tags(from, only_in(from.recording.labels, into.recording.labels), into.tags);
+  StackCopier copier(from.stacks, into.stacks);
+  copier.copy_all();
+  const auto key_for = [&](SampleKey key) { return SampleKey{tags[key.tags], copier.copy(key.stack)}; };
 
-  if (has_all_times(into) && has_all_times(from) && from_factor == 1) {
+  if (has_all_times(into) && has_all_times(from)) {
     const auto origin = std::min(into.recording.start, from.recording.start);
     Timeline added = from.timeline;
-    added.rewrite([&](Timeline::Span& span) {
-      span.thread = threads[span.thread];
-      span.stack = stacks[span.stack];
-      return true;
-    });
+    added.rekey(key_for);
     added.shift(from.recording.start - origin);
     if (origin != into.recording.start) into.timeline.shift(into.recording.start - origin);
     into.timeline.append(added);
+  } else if ((into.recording.is_timed() && !from.recording.is_timed()) ||
+             (from.recording.amounts && !into.recording.amounts)) {
+    into.reweigh([&](Tally tally) { return in_shared_unit(tally, into.recording, from.recording); });
   } else {
     into.timeline = {};
   }
-  from.for_each([&](ThreadIndex thread, StackId stack, std::uint64_t count) {
-    into.add(threads[thread], stacks[stack], count * from_factor);
+  from.for_each([&](SampleKey key, Tally tally) {
+    into.add(key_for(key), in_shared_unit(tally, from.recording, into.recording));
   });
 
   // The files of one long run hold the same processes again and again.
   const std::uint64_t processes = std::max(into.recording.processes, from.recording.processes);
   merge_recordings(into.recording, from.recording);
-  into.recording.filtered_out +=
-      std::min(from.recording.filtered_out, Profile::kMostSamples / from_factor) * (from_factor - 1);
-  into.recording.processes = std::max(processes, count_processes(into.threads));
+  into.recording.processes = std::max(processes, count_processes(into.tags));
   for (const auto& [file, excerpt] : from.sources) into.sources[file].insert(excerpt.begin(), excerpt.end());
   return {};
 }

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "profile/profile.h"
+#include "profile/threads.h"
 
 // The patterns of a `Filter`.
 namespace pystack {

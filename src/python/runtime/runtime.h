@@ -33,6 +33,9 @@ class Runtime {
   // The ids of the threads that run Python now. Stacks are left as they were.
   Read<std::vector<Pid>> running_threads(Instant now);
 
+  // Drops all that holds an id of the table of stacks, so that the table may be emptied. The next sample reads it anew.
+  void forget_stacks() { interpreters_.clear(); }
+
  private:
   template <class Step>
   Read<void> each_interpreter(Instant now, Step step);

@@ -91,6 +91,7 @@ class TaskTarget final : public Target, private NativeView {
   std::optional<Pid> thread_id(Pid own_id, Address handle) override { return threads_.identify(own_id, handle); }
   Pid main_thread() override { return threads_.first(); }
   bool is_running(Pid tid) override { return threads_.activity_of(tid).value_or(ThreadActivity{}).is_running; }
+  bool read_cpu_times(CpuTimes& times) override { return threads_.read_cpu_times(times); }
 
   std::optional<std::uint64_t> sleep_stamp(Pid tid) override {
     const ThreadActivity activity = threads_.activity_of(tid).value_or(ThreadActivity{});

@@ -64,6 +64,17 @@ std::optional<cpu::Registers> Threads::registers_of(Pid tid) {
   return thread != nullptr ? kernel_.registers_of(thread->port.name()) : std::nullopt;
 }
 
+bool Threads::read_cpu_times(CpuTimes& times) {
+  list();
+  times.threads.clear();
+  for (const auto& [tid, thread] : threads_) {
+    if (const std::optional<ThreadActivity> activity = kernel_.activity_of(thread.port.name())) {
+      times.threads.emplace_back(tid, std::chrono::nanoseconds(activity->time));
+    }
+  }
+  return !times.threads.empty();
+}
+
 // The time of a thread that is on a CPU may lag, so to have been seen running counts as progress too.
 bool Threads::update(Thread& thread) {
   const std::optional<ThreadActivity> activity = kernel_.activity_of(thread.port.name());

@@ -4,6 +4,7 @@
 
 #include "platform/macos/logic/kernel.h"
 #include "target/native_view.h"
+#include "target/target.h"
 
 namespace pystack::platform::macos {
 
@@ -21,6 +22,9 @@ class Threads {
   bool has(Pid tid) { return find(tid) != nullptr; }
   std::optional<ThreadActivity> activity_of(Pid tid);
   std::optional<cpu::Registers> registers_of(Pid tid);
+
+  // As `Target::read_cpu_times`.
+  bool read_cpu_times(CpuTimes& times);
 
   // As in `NativeView`.
   std::span<const ThreadStatus> survey();

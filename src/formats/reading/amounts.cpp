@@ -1,4 +1,4 @@
-#include "formats/reading/weights.h"
+#include "formats/reading/amounts.h"
 
 #include <algorithm>
 #include <array>
@@ -39,26 +39,35 @@ void set_sample_time(Recording& recording, double seconds) {
   recording.rate = std::abs(rate - std::round(rate)) < rate * 1e-6 ? std::round(rate) : rate;
 }
 
-void set_time_weights(Recording& recording, int decimals) {
-  recording.weights = Weights{decimals};
+void set_time_amounts(Recording& recording, int decimals) {
+  recording.amounts = Amounts{decimals};
   recording.rate = std::pow(10.0, decimals);
 }
 
-void WeightSums::add(ThreadIndex thread, StackId stack, double weight) {
+void weigh_counts(Profile& profile) {
+  const Recording& recording = profile.recording;
+  if (!recording.is_timed() && !recording.amounts) return;
+  const Weight each = recording.count_weight();
+  profile.reweigh([&](Tally tally) {
+    return Tally{recording.amounts ? 0 : tally.samples, static_cast<Weight>(tally.samples) * each};
+  });
+}
+
+void AmountSums::add(SampleKey key, double weight) {
   if (weight == 0) return;
-  sums_[pair_key(thread, stack)] += weight;
+  sums_[key.packed()] += weight;
   total_ += weight;
   Builder::check(sums_.size(), Builder::kMostNodes, "distinct stacks and callers");
 }
 
-bool WeightSums::are_multiples_of(double unit) const {
+bool AmountSums::are_multiples_of(double unit) const {
   return unit > 0 && std::all_of(sums_.begin(), sums_.end(), [&](const auto& entry) {
            const double times = entry.second / unit;
            return times > 0.5 && std::abs(times - std::round(times)) <= 1e-6 + times * 1e-9;
          });
 }
 
-int WeightSums::decimals_needed(int most) const {
+int AmountSums::decimals_needed(int most) const {
   int decimals = 0;
   double factor = 1;
   const auto is_too_coarse = [&](double sum) {
@@ -73,11 +82,11 @@ int WeightSums::decimals_needed(int most) const {
   return decimals;
 }
 
-void WeightSums::add_to(Profile& profile, double factor) const {
+void AmountSums::add_to(Profile& profile, double factor) const {
   for (const auto& [key, sum] : sums_) {
     const auto count = static_cast<std::uint64_t>(std::clamp(std::round(sum * factor), 1.0, 1e18));
-    Builder::check(profile.sample_count() + count, Profile::kMostSamples, "samples");
-    profile.add(static_cast<ThreadIndex>(key >> 32), static_cast<StackId>(key), count);
+    Builder::check(profile.total().samples + count, Profile::kMostSamples, "samples");
+    profile.add(SampleKey::unpack(key), counted(count));
   }
 }
 

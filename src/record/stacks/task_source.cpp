@@ -1,10 +1,11 @@
-#include "record/task_stacks.h"
+#include "record/stacks/task_source.h"
 
 #include <algorithm>
 
 #include "python/tasks/await_forest.h"
 #include "python/tasks/greenlets.h"
 #include "python/tasks/task_reader.h"
+#include "record/stacks/thread_source.h"
 
 namespace pystack {
 namespace {
@@ -20,7 +21,7 @@ std::string label_of(const python::Task& task) {
 
 }  // namespace
 
-StackId TaskStacks::stack_of(StackId root, const std::string& label, std::span<const python::LiveFrame> frames,
+StackId TaskSource::stack_of(StackId root, const std::string& label, std::span<const python::LiveFrame> frames,
                              python::CodeCache& codes) {
   StackTable& stacks = profile_.stacks;
   StackId stack = stacks.push(root, stacks.intern_label(FrameKind::Group, label));
@@ -28,8 +29,15 @@ StackId TaskStacks::stack_of(StackId root, const std::string& label, std::span<c
   return stack;
 }
 
-void TaskStacks::count_tasks(python::Interpreter& interpreter, const std::vector<python::Task>& tasks,
-                             const Count& count) {
+void TaskSource::add_sample(python::Interpreter& interpreter, const python::Thread* thread, StackId stack,
+                            bool is_running, std::vector<Sample>& samples) const {
+  const Pid tid = thread != nullptr ? thread->tid().value_or(0) : 0;
+  if (is_running && process_.target().has_ended(tid)) return;
+  samples.push_back({stack, kNoTags, {}, {}, {Subject::Kind::Task, tid, &interpreter, thread, !is_running}});
+}
+
+void TaskSource::add_listed(python::Interpreter& interpreter, const std::vector<python::Task>& tasks,
+                            std::vector<Sample>& samples) {
   const python::AwaitForest forest(tasks);
   std::vector<StackId> stacks(tasks.size());
   std::vector<bool> has_child(tasks.size());
@@ -48,14 +56,14 @@ void TaskStacks::count_tasks(python::Interpreter& interpreter, const std::vector
     if (stacks[index] == kEmptyStack) {
       ++profile_.recording.lost_tasks;
     } else if (!has_child[index] || !task.wait || task.wait->kind != python::WaitKind::Task) {
-      count(interpreter, task.thread, stacks[index], task.is_running);
+      add_sample(interpreter, task.thread, stacks[index], task.is_running, samples);
     }
   }
 }
 
 // The running greenlet is on no list. Nor is a task that ran when the threads were read, and has ended since.
-void TaskStacks::count_unlisted(python::Interpreter& interpreter, const std::vector<python::Task>& tasks,
-                                const Count& count) {
+void TaskSource::add_unlisted(python::Interpreter& interpreter, const std::vector<python::Task>& tasks,
+                              std::vector<Sample>& samples) {
   IntegerMap<const python::Task*> telling;  // For each thread: its running task, or else any.
   for (const python::Task& task : tasks) {
     if (task.thread == nullptr) continue;
@@ -74,14 +82,14 @@ void TaskStacks::count_unlisted(python::Interpreter& interpreter, const std::vec
     const auto add_marker = [&] {
       return profile_.stacks.push(kEmptyStack, profile_.stacks.intern_label(FrameKind::Marker, "<unknown awaiters>"));
     };
-    count(interpreter, task->thread,
-          stack_of(task->is_greenlet ? kEmptyStack : add_marker(), task->is_greenlet ? "greenlet" : "task",
-                   {first, frames.end()}, interpreter.codes()),
-          true);
+    add_sample(interpreter, task->thread,
+               stack_of(task->is_greenlet ? kEmptyStack : add_marker(), task->is_greenlet ? "greenlet" : "task",
+                        {first, frames.end()}, interpreter.codes()),
+               true, samples);
   }
 }
 
-void TaskStacks::read() {
+void TaskSource::read_lists() {
   for (const auto& interpreter : process_.runtime().interpreters()) {
     python::TaskList list = interpreter->tasks().read(python::TaskReader::Detail::Stacks);
     interpreter->greenlets().add_to(list);
@@ -90,14 +98,17 @@ void TaskStacks::read() {
   }
 }
 
-void TaskStacks::count_all(const Clock& clock, Instant now, const Count& count) {
+Read<void> TaskSource::read(Instant now, std::vector<Sample>& samples) {
+  TRY(read_python_stacks(process_, blocking_, profile_.recording,
+                         [&](std::span<const Pid> /*paused*/) { read_lists(); }));
   for (const auto& [interpreter, list] : std::exchange(lists_, {})) {
-    count_tasks(*interpreter, list.tasks, count);
-    count_unlisted(*interpreter, list.tasks, count);
+    add_listed(*interpreter, list.tasks, samples);
+    add_unlisted(*interpreter, list.tasks, samples);
   }
-  greenlet_search_.run_if_due(clock, now, [&] {
+  greenlet_search_.run_if_due(clock_, now, [&] {
     for (const auto& interpreter : process_.runtime().interpreters()) interpreter->greenlets().search();
   });
+  return {};
 }
 
 }  // namespace pystack

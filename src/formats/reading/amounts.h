@@ -6,7 +6,8 @@
 #include "base/integer_map.h"
 #include "profile/profile.h"
 
-// A profile holds whole counts. Other profilers also weigh their stacks by a time, or by a number with a fraction.
+// Other profilers give each stack a count, a time, or a number with a fraction. Their readers bring all of these to
+// whole counts, say in the `Recording` what one count stands for, and then call `weigh_counts`.
 namespace pystack::input {
 
 constexpr int kMostDecimals = 18;
@@ -21,12 +22,15 @@ Mode mode_stated_in(std::string_view name);
 void set_sample_time(Recording& recording, double seconds);
 
 // Says that each count is 10^-decimals seconds, and no sample.
-void set_time_weights(Recording& recording, int decimals);
+void set_time_amounts(Recording& recording, int decimals);
 
-// Sums of weights by thread and stack.
-class WeightSums {
+// Gives the counts of the profile the weights that its recording says they have.
+void weigh_counts(Profile& profile);
+
+// Sums of the file's own numbers, by tags and stack.
+class AmountSums {
  public:
-  void add(ThreadIndex thread, StackId stack, double weight);
+  void add(SampleKey key, double weight);
 
   [[nodiscard]] bool empty() const { return sums_.empty(); }
   [[nodiscard]] std::size_t size() const { return sums_.size(); }

@@ -1,0 +1,104 @@
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+
+#include "profile/tally.h"
+
+namespace pystack {
+
+enum class Mode : std::uint8_t {
+  Wall,      // Every thread.
+  Cpu,       // Time on a CPU, as the kernel charged it.
+  Gil,       // The thread that holds the GIL; without a GIL, every thread that runs Python.
+  Unstated,  // Another profiler gave times without saying of what.
+};
+
+const char* mode_name(Mode mode);
+
+// Another profiler's file may give each stack a time or another amount, and no number of samples.
+struct Amounts {
+  // Formats that need whole numbers get the amounts in units of 10^-decimals: of a second if the recording is timed,
+  // and otherwise of the file's own unit.
+  int decimals = 0;
+  std::string measure{};  // Such as "inuse_space (bytes)". Empty for time, and where the file does not say.
+};
+
+// How a profile was recorded, and what the recording lacks.
+struct Recording {
+  std::string subject;  // The command line of the target.
+  Mode mode = Mode::Wall;
+  bool of_tasks = false;       // In place of threads.
+  double rate = 0;             // Ticks per second that were asked for.
+  double seconds = 0;          // Time under observation.
+  double covered_seconds = 0;  // The time that all the ticks stand for. Zero if the file does not say.
+  double hole_seconds = 0;     // The time in holes, for which no tick stands.
+  std::chrono::sys_time<std::chrono::nanoseconds> start{};  // The timeline's origin. The epoch if it is not known.
+  std::map<std::string, std::string> labels{};
+  std::optional<Amounts> amounts{};  // Set if the profile has weights and no samples.
+
+  std::uint64_t processes = 0;
+  std::uint64_t ticks = 0;           // Ticks at which the target was read. Zero if the file does not say.
+  std::uint64_t missed_ticks = 0;    // Ticks for which we came too late.
+  std::uint64_t holes = 0;           // How often the sampler could not run for over a second.
+  std::uint64_t lost = 0;            // Stacks that could not be read, and are not in the profile.
+  std::uint64_t broken = 0;          // Stacks whose outer frames could not be read. A marker stands in their place.
+  std::uint64_t unfinished = 0;      // Stacks whose innermost frames may have ended before they could be read.
+  std::uint64_t unpaused = 0;        // Ticks that were to pause the target, and had to read it running.
+  std::uint64_t lost_tasks = 0;      // Stacks of tasks that changed while they were read, and are not in the profile.
+  std::uint64_t native_missed = 0;   // Stacks that have only their Python frames, and a marker.
+  std::uint64_t native_broken = 0;   // Stacks whose outer native frames could not be found.
+  std::uint64_t native_scanned = 0;  // Stacks with a native frame that only a scan found.
+  std::uint64_t filtered_out = 0;    // Samples that a filter dropped.
+  bool children_left_out = false;
+
+  std::uint64_t unread_processes = 0;  // Those that were to be sampled, and could not be read.
+  std::set<std::string> warnings{};    // What else the system kept from us, with the remedy.
+
+  // Whether the weights are nanoseconds. A file that holds only stacks and counts has no mode and no times.
+  [[nodiscard]] bool is_timed() const { return rate > 0; }
+
+  // The weight of one count in the formats that have only whole counts. Of a recording, it is the mean length of a
+  // tick.
+  [[nodiscard]] Weight count_weight() const;
+
+  // The mean length of a tick, rounded. Zero unless the recording is timed.
+  [[nodiscard]] std::chrono::nanoseconds interval() const;
+
+  // The number to show for a tally: its samples, or its amount as a whole count.
+  [[nodiscard]] std::uint64_t count_of(const Tally& tally) const;
+};
+
+// The counts of a recording, under the names by which they are saved.
+struct Counter {
+  std::string_view name;
+  std::uint64_t Recording::*member;
+};
+
+inline constexpr std::array kCounters{
+    Counter{"processes", &Recording::processes},
+    Counter{"ticks", &Recording::ticks},
+    Counter{"missed_ticks", &Recording::missed_ticks},
+    Counter{"holes", &Recording::holes},
+    Counter{"lost", &Recording::lost},
+    Counter{"broken", &Recording::broken},
+    Counter{"unfinished", &Recording::unfinished},
+    Counter{"unpaused", &Recording::unpaused},
+    Counter{"lost_tasks", &Recording::lost_tasks},
+    Counter{"native_missed", &Recording::native_missed},
+    Counter{"native_broken", &Recording::native_broken},
+    Counter{"native_scanned", &Recording::native_scanned},
+    Counter{"filtered_out", &Recording::filtered_out},
+    Counter{"unread_processes", &Recording::unread_processes},
+};
+
+// The nearest whole number, or the largest that an int64 holds.
+std::uint64_t rounded(Weight weight);
+
+}  // namespace pystack

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/integer_map.h"
+#include "profile/stack_table.h"
+#include "profile/tag_table.h"
+
+namespace pystack {
+
+// What samples stand for: nanoseconds where the recording is timed, and otherwise the numbers of the file that was
+// read. It is floating-point because the time of many tasks, or of a merged fleet, overflows 64 bits of nanoseconds.
+using Weight = double;
+
+// A sum of samples. Every share and every second comes from `weight`; `samples` only says how far to trust them.
+struct Tally {
+  std::uint64_t samples = 0;
+  Weight weight = 0;
+
+  [[nodiscard]] bool empty() const { return samples == 0 && weight == 0; }
+
+  Tally& operator+=(const Tally& other) {
+    samples += other.samples;
+    weight += other.weight;
+    return *this;
+  }
+  bool operator==(const Tally&) const = default;
+};
+
+// That many samples of weight one, as in a file that has only counts.
+constexpr Tally counted(std::uint64_t samples) { return {samples, static_cast<Weight>(samples)}; }
+
+// What a profile sums its samples by.
+struct SampleKey {
+  TagSetId tags = kNoTags;
+  StackId stack = kEmptyStack;
+
+  [[nodiscard]] std::uint64_t packed() const { return pair_key(tags, stack); }
+  static SampleKey unpack(std::uint64_t key) { return {static_cast<TagSetId>(key >> 32), static_cast<StackId>(key)}; }
+};
+
+}  // namespace pystack

@@ -1,0 +1,217 @@
+#include "record/recorder.h"
+
+#include <algorithm>
+#include <random>
+#include <utility>
+
+#include "record/sinks/cpu_sink.h"
+
+namespace pystack {
+namespace {
+
+using namespace std::chrono_literals;
+
+// However low the rate, we look this often for processes that have ended, and for a Python while there is none.
+constexpr Duration kCheckPeriod = 200ms;
+constexpr Duration kWaitingPeriod = 1ms;
+
+// Smaller tables stay at a rotation, since after they are emptied every code object on a stack must be read again.
+constexpr std::size_t kMostStacksKept = 1 << 15;
+constexpr std::size_t kMostTagsKept = 1 << 13;  // Tags and their sets together.
+
+double seconds(Duration time) { return std::chrono::duration<double>(time).count(); }
+
+}  // namespace
+
+Profile TakenProfile::named() && { return native_frames ? native_frames->named(profile) : std::move(profile); }
+
+Recorder::Recorder(ProcessTree& tree, Clock& clock, RecorderOptions options, Attach attach)
+    : clock_(clock),
+      options_(std::move(options)),
+      attach_(std::move(attach)),
+      follower_(tree, clock, options_.subprocesses, *this, profile_.recording) {
+  if (options_.native) native_frames_ = std::make_shared<NativeFrames>(*options_.native);
+  if (options_.mode == Mode::Cpu) cpu_sink_ = std::make_unique<CpuSink>(clock, options_, profile_.tags, profile_sink_);
+  sinks_.push_back(cpu_sink_ ? cpu_sink_.get() : &profile_sink_);
+}
+
+void Recorder::add_sink(SampleSink& sink) { sinks_.push_back(&sink); }
+
+Result<const Target*> Recorder::attach(Pid pid) {
+  TRY_SET(std::unique_ptr<PythonProcess> process, attach_(pid, profile_.stacks));
+  if (native_frames_) TRY(process->check_unwindable());
+  const Target* target = &process->target();
+  if (profile_.recording.subject.empty()) profile_.recording.subject = target->command_line(options_.secrets);
+  attached_[pid].process = std::move(process);
+  return target;
+}
+
+void Recorder::detach(Pid pid) {
+  for (SampleSink* sink : sinks_) sink->remove(*attached_.at(pid).process);
+  attached_.erase(pid);
+}
+
+Result<void> Recorder::follow_running(Pid pid) {
+  TRY(follower_.follow_running(pid));
+  // The first read loads the code of every stack, and would take the time of many ticks. If it fails, so will they.
+  for (const auto& [id, attached] : attached_) std::ignore = attached.process->sample();
+  begin();
+  return {};
+}
+
+void Recorder::follow_launched(Pid pid, std::string subject) {
+  profile_.recording.subject = std::move(subject);
+  follower_.follow_launched(pid);
+  begin();
+}
+
+void Recorder::begin() {
+  const Instant now = clock_.now();
+  start_ = reached_ = now + options_.delay.value_or(0s);
+  end_ = options_.duration ? start_ + *options_.duration : Instant::max();
+  next_check_ = now + kCheckPeriod;
+  timer_.emplace(clock_, start_, end_, options_.rate, std::random_device()());
+  begin_period(start_);
+}
+
+void Recorder::begin_period(Instant origin) {
+  Recording recording;
+  recording.subject = profile_.recording.subject;
+  recording.children_left_out = profile_.recording.children_left_out;
+  recording.labels = options_.labels;
+  recording.mode = options_.mode;
+  recording.of_tasks = options_.tasks;
+  recording.rate = options_.rate;
+  recording.start = std::chrono::system_clock::now() + (origin - clock_.now());
+  profile_.recording = std::move(recording);
+  profile_.clear_samples();
+  if (options_.keep_timeline) profile_.timeline.start(options_.rate);
+
+  origin_ = origin;
+  covered_ = {};
+  counted_ = {};
+  profile_sink_.set_origin(origin);
+  follower_.begin_period();
+}
+
+void Recorder::tick(Instant now) {
+  Recording& recording = profile_.recording;
+  const auto [tick, missed] = timer_->take(now);
+  ++recording.ticks;
+  recording.missed_ticks += missed;
+  covered_ += tick.weight();
+  if (tick.hole != Duration()) {
+    ++recording.holes;
+    recording.hole_seconds += seconds(tick.hole);
+  }
+
+  for (SampleSink* sink : sinks_) sink->begin_tick(tick);
+  for (auto& [pid, attached] : attached_) {
+    if (!attached.sampler) {
+      const ProcessSampler::Context context{clock_, options_, profile_, native_frames_.get(), sinks_.size() > 1};
+      attached.sampler = std::make_unique<ProcessSampler>(*attached.process, context);
+    }
+    const Read<std::span<const Sample>> samples = attached.sampler->sample(tick);
+    if (!samples) {
+      unreadable_.push_back(pid);
+      continue;
+    }
+    if (!samples->empty()) counted_.try_emplace(static_cast<std::uint64_t>(pid));
+    for (SampleSink* sink : sinks_) sink->add(tick, *attached.process, *samples);
+  }
+  for (; !unreadable_.empty(); unreadable_.pop_back()) follower_.let_go(unreadable_.back());
+  timer_->end_reading();
+}
+
+bool Recorder::run_until(Instant pause) {
+  Instant now = clock_.now();
+  bool is_paused = false;
+  while (!follower_.all_have_ended()) {
+    const Instant next_look = follower_.is_waiting() ? now + kWaitingPeriod : next_check_;
+    const bool go_on = clock_.sleep_until(std::min({timer_->due(), next_look, next_check_, pause, end_}));
+    now = clock_.now();
+    if (!go_on || (now >= end_ && timer_->due() >= end_)) break;
+    is_paused = now >= pause && timer_->due() >= pause;
+    if (is_paused) break;
+
+    follower_.look_for_pythons(now);
+    if (now >= timer_->due()) tick(now);
+    if (now >= next_check_) {
+      next_check_ = now + kCheckPeriod;
+      follower_.notice_endings();
+      follower_.note_gaps();
+    }
+  }
+  reached_ = std::clamp(now, start_, end_);
+  Recording& recording = profile_.recording;
+  recording.seconds = seconds(reached_ - origin_);
+  recording.covered_seconds = seconds(covered_);
+  recording.processes = counted_.size();
+  if (!is_paused) finish();
+  return is_paused;
+}
+
+void Recorder::finish() {
+  for (const auto& [pid, attached] : attached_) {
+    for (SampleSink* sink : sinks_) sink->remove(*attached.process);
+  }
+  flush();
+  Recording& recording = profile_.recording;
+  recording.missed_ticks += timer_->left_before(reached_);
+  if (const Instant from = timer_->accounted_until(); timer_->hole_before(reached_) != Duration()) {
+    ++recording.holes;
+    recording.hole_seconds += seconds(reached_ - from);
+    profile_.timeline.add_hole(from - origin_, reached_ - origin_);
+  }
+}
+
+void Recorder::flush() {
+  for (SampleSink* sink : sinks_) sink->flush();
+  follower_.note_gaps();
+}
+
+bool Recorder::has_samples() {
+  if (profile_.empty()) flush();
+  return !profile_.empty();
+}
+
+Profile Recorder::copy_so_far() {
+  flush();
+  return native_frames_ ? native_frames_->named(profile_) : profile_;
+}
+
+// The readers of each process hold ids of the tables, and start afresh. The process stays attached.
+TakenProfile Recorder::take_with_tables() {
+  for (auto& [pid, attached] : attached_) {
+    attached.sampler.reset();
+    attached.process->forget_stacks();
+  }
+  TakenProfile taken{std::exchange(profile_, {}), std::move(native_frames_)};
+  profile_.recording = taken.profile.recording;
+  native_frames_ = options_.native ? std::make_shared<NativeFrames>(*options_.native) : nullptr;
+  for (SampleSink* sink : sinks_) sink->change_tables(taken.profile.stacks, profile_.stacks);
+  return taken;
+}
+
+TakenProfile Recorder::end_period() {
+  flush();
+  // The tick that is due belongs to the next period, and so does the time that it will stand for.
+  const Instant boundary = std::clamp(timer_->accounted_until(), origin_, reached_);
+  profile_.recording.seconds = seconds(boundary - origin_);
+  // Native frames are named from the tables that the unwinder fills, so those must leave with the profile.
+  const bool keeps_tables = !native_frames_ && profile_.stacks.stack_count() <= kMostStacksKept &&
+                            profile_.tags.set_count() + profile_.tags.tag_count() <= kMostTagsKept;
+  TakenProfile taken = keeps_tables ? TakenProfile{profile_, nullptr} : take_with_tables();
+  begin_period(boundary);
+  return taken;
+}
+
+TakenProfile Recorder::take() {
+  flush();
+  TakenProfile taken = take_with_tables();
+  for (const auto& [pid, attached] : attached_) unreadable_.push_back(pid);
+  for (; !unreadable_.empty(); unreadable_.pop_back()) follower_.let_go(unreadable_.back());
+  return taken;
+}
+
+}  // namespace pystack

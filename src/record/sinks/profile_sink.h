@@ -1,0 +1,29 @@
+#pragma once
+
+#include "profile/profile.h"
+#include "record/sinks/sample_sink.h"
+
+namespace pystack {
+
+// Adds each sample that has a weight to the profile and its timeline, and counts the flaws of those.
+class ProfileSink final : public SampleSink {
+ public:
+  explicit ProfileSink(Profile& profile) : profile_(profile) {}
+
+  // The instant from which the timeline counts.
+  void set_origin(Instant origin) { origin_ = origin; }
+
+  void begin_tick(const Tick& tick) override;
+  void add(const Tick& tick, const PythonProcess& process, std::span<const Sample> samples) override;
+
+  void add(const Sample& sample);
+
+  // Time that is known to have been spent, though no sample shows where.
+  void add_unsampled(const char* marker, TagSetId tags, Duration time);
+
+ private:
+  Profile& profile_;
+  Instant origin_;
+};
+
+}  // namespace pystack

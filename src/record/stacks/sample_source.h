@@ -1,0 +1,23 @@
+#pragma once
+
+#include <vector>
+
+#include "base/result.h"
+#include "record/sample.h"
+
+namespace pystack {
+
+// Reads one kind of stack from one process: those of its threads, of its tasks, or of its threads with native frames.
+class SampleSource {
+ public:
+  SampleSource() = default;
+  SampleSource(const SampleSource&) = delete;
+  SampleSource& operator=(const SampleSource&) = delete;
+  virtual ~SampleSource() = default;
+
+  // Reads the process, and appends samples that have their stack, quality and subject, but no tags or weight yet. Fails
+  // as `PythonProcess::sample` does.
+  virtual Read<void> read(Instant now, std::vector<Sample>& samples) = 0;
+};
+
+}  // namespace pystack

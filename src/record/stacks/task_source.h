@@ -1,0 +1,39 @@
+#pragma once
+
+#include "profile/profile.h"
+#include "python/tasks/task.h"
+#include "record/stacks/sample_source.h"
+#include "snapshot/python_process.h"
+#include "target/budget.h"
+
+namespace pystack {
+
+// One sample for each asyncio task and greenlet, whose stack is rooted in the tasks that await it. A task that only
+// awaits others gets none, since its time shows in theirs.
+class TaskSource final : public SampleSource {
+ public:
+  TaskSource(PythonProcess& process, const Clock& clock, bool blocking, Profile& profile)
+      : process_(process), clock_(clock), blocking_(blocking), profile_(profile) {}
+
+  Read<void> read(Instant now, std::vector<Sample>& samples) override;
+
+ private:
+  void read_lists();
+  StackId stack_of(StackId root, const std::string& label, std::span<const python::LiveFrame> frames,
+                   python::CodeCache& codes);
+  void add_listed(python::Interpreter& interpreter, const std::vector<python::Task>& tasks,
+                  std::vector<Sample>& samples);
+  void add_unlisted(python::Interpreter& interpreter, const std::vector<python::Task>& tasks,
+                    std::vector<Sample>& samples);
+  void add_sample(python::Interpreter& interpreter, const python::Thread* thread, StackId stack, bool is_running,
+                  std::vector<Sample>& samples) const;
+
+  PythonProcess& process_;
+  const Clock& clock_;
+  bool blocking_;
+  Profile& profile_;
+  std::vector<std::pair<python::Interpreter*, python::TaskList>> lists_;
+  Budget greenlet_search_{10, std::chrono::milliseconds(20)};
+};
+
+}  // namespace pystack
