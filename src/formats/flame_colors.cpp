@@ -17,7 +17,7 @@ struct Family {
   std::uint32_t last_color;
 };
 
-// By Origin. All are light enough for dark text.
+// Indexed by Origin. Every colour is light enough for dark text.
 constexpr std::array kFamilies{
     Family{"Your code", 0xF79A62, 0xFDD581},
     Family{"Installed packages", 0x7CC9A2, 0xC3E6A4},
@@ -57,6 +57,14 @@ Origin origin_of(const Function& function) {
   if (is_in_package(function.file)) return Origin::Package;
   if (is_in_standard_library(function.file)) return Origin::StandardLibrary;
   return Origin::User;
+}
+
+std::string_view short_path(std::string_view file) {
+  if (const std::string_view imported = import_path(file); imported.size() < file.size()) return imported;
+  const std::string_view name = base_name(file);
+  if (name != "__init__.py" || name.size() == file.size()) return name;
+  const std::string_view folder = base_name(file.substr(0, file.size() - name.size() - 1));
+  return file.substr(file.size() - name.size() - 1 - folder.size());
 }
 
 std::string_view origin_name(Origin origin) { return family_of(origin).name; }

@@ -11,8 +11,12 @@ namespace pystack {
 // Where a function comes from. Each origin has its own family of colours.
 enum class Origin : std::uint8_t { User, Package, StandardLibrary, Native, Jit, Marker, Group };
 
-// Judged by the file's path alone, since the target may be gone.
+// A Python function is judged by its file's path alone, since the target may be gone.
 Origin origin_of(const Function& function);
+
+// A short form of a path for labels: a library's file from its package on ("jinja2/environment.py"), and any other
+// file by its name, with its folder if the name is `__init__.py`.
+std::string_view short_path(std::string_view file);
 
 std::string_view origin_name(Origin origin);
 

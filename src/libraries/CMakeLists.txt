@@ -1,2 +1,1 @@
-add_library(pystack_libraries INTERFACE)
-target_link_libraries(pystack_libraries INTERFACE pystack_base)
+pystack_layer(libraries USES pystack_base)

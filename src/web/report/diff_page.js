@@ -1,28 +1,29 @@
-// The comparison of two profiles, which come as the threads "before" and "after" of one.
+// The comparison of two profiles, which the file holds as one profile with the threads "before" and "after".
 import { byId, make } from "./dom.js";
 import { FlameTree } from "./flame_tree.js";
 import { FlameView } from "./flame_view.js";
-import { functionPaths, weigh } from "./profile.js";
+import { functionPaths } from "./profile.js";
 import { runSearch, searchTest } from "./search.js";
 import { TableView, textCell } from "./table_view.js";
 import { showLegend } from "./theme.js";
 import { sum } from "./totals.js";
-import { duration, shortPath } from "./wording.js";
+import { duration } from "./wording.js";
 /** @import { FlameNode } from "./flame_tree.js" */
 /** @import { Profile } from "./profile.js" */
 /** @import { Column } from "./table_view.js" */
 
-// A change by this part of the earlier total has the full colour. It is fixed, so that two like runs look pale.
+// A frame that changed by this share of the earlier total gets the full colour. The scale does not follow the largest
+// change, so that a comparison of two similar runs looks pale.
 const FULL_CHANGE = 0.08;
 
 /**
- * See `DiffPage` in output/html_diff.h.
+ * See `DiffPage` in formats/diff/page.h.
  * @typedef {object} Comparison
  * @property {string} verdict
  * @property {boolean} byTime
  * @property {{ before: number, after: number }} sampleWeight In percent, or in seconds.
  * @property {{ name: string, file: string, before: number, after: number, margin: number | null }[]} rows
- *   A margin is null if nothing can be said about it.
+ *   The margin is the uncertainty of the change, or null if it is not known.
  */
 
 export class DiffPage {
@@ -49,11 +50,13 @@ export class DiffPage {
     this.#comparison = comparison;
     /** @param {"before" | "after"} name */
     const side = (name) =>
-      weigh(profile, (thread) => profile.threads[thread].name === name).map((n) => n * comparison.sampleWeight[name]);
+      profile.weights.map((weight, entry) =>
+        profile.tagSets[profile.tagSetOf[entry]].get("thread") === name ? weight * comparison.sampleWeight[name] : 0,
+      );
     this.#before = side("before");
     this.#after = side("after");
     this.#paths = functionPaths(profile, false);
-    this.#tree = this.#grow();
+    this.#tree = this.#makeTree();
 
     Object.assign(byId("verdict"), { hidden: false, className: comparison.verdict, textContent: comparison.verdict });
     byId("shown").textContent = comparison.byTime ? "Seconds a run" : "Shares of the run";
@@ -65,15 +68,15 @@ export class DiffPage {
     const { rows } = comparison;
     const { functions } = profile;
     /** @type {(a: { name: string, file: string }) => (b: { name: string, file: string }) => boolean} */
-    const like = (a) => (b) => a.name === b.name && a.file === b.file;
+    const sameAs = (a) => (b) => a.name === b.name && a.file === b.file;
     /** @type {(id: number, row: number) => void} */
     const choose = (id, row) => {
       this.#table.mark(row);
       this.#flames.highlight(this.#matches, id);
     };
-    this.#table = new TableView(this.#columns(), 0, (row) => choose(functions.findIndex(like(rows[row])), row));
+    this.#table = new TableView(this.#columns(), 0, (row) => choose(functions.findIndex(sameAs(rows[row])), row));
     this.#flames = new FlameView(this.#tree, this.#flameStyle(), (id) =>
-      choose(id, rows.findIndex(like(functions[id]))),
+      choose(id, rows.findIndex(sameAs(functions[id]))),
     );
 
     this.#widths.addEventListener("change", () => this.#refresh(true));
@@ -90,13 +93,13 @@ export class DiffPage {
     return this.#widths.value === "before" ? this.#before : this.#after;
   }
 
-  #grow() {
+  #makeTree() {
     return new FlameTree(this.#paths, this.#weights(), this.#profile.functions.length, this.#invert.checked);
   }
 
   /** @param {boolean} keepZoom */
   #refresh(keepZoom) {
-    this.#tree = this.#grow();
+    this.#tree = this.#makeTree();
     this.#flames.show(this.#tree, keepZoom);
     this.#search();
   }
@@ -157,10 +160,12 @@ export class DiffPage {
   /** @returns {Column[]} */
   #columns() {
     const { rows } = this.#comparison;
+    const shortPaths = new Map(this.#profile.functions.map(({ file, shortPath }) => [file, shortPath]));
+    const place = (/** @type {number} */ row) => shortPaths.get(rows[row].file) ?? rows[row].file;
     const change = (/** @type {number} */ row) => rows[row].after - rows[row].before;
     const margin = (/** @type {number} */ row) => rows[row].margin ?? Infinity;
     /** @param {number} row */
-    const look = (row) => (Math.abs(change(row)) <= margin(row) ? "aside" : change(row) > 0 ? "slower" : "faster");
+    const classOf = (row) => (Math.abs(change(row)) <= margin(row) ? "aside" : change(row) > 0 ? "slower" : "faster");
     /** @type {(title: string, field: "before" | "after") => Column} */
     const side = (title, field) => ({
       title,
@@ -169,7 +174,7 @@ export class DiffPage {
       cell: (row) => make("td", "", this.#amount(rows[row][field])),
     });
     return [
-      { title: "Change", kind: "number", key: change, cell: (row) => make("td", look(row), this.#change(change(row))) },
+      { title: "Change", kind: "number", key: change, cell: (row) => make("td", classOf(row), this.#change(change(row))) },
       {
         title: "Noise",
         kind: "number",
@@ -187,8 +192,8 @@ export class DiffPage {
       {
         title: "Where",
         kind: "text",
-        key: (row) => shortPath(rows[row].file).toLowerCase(),
-        cell: (row) => textCell(rows[row].file, make("span", "aside", shortPath(rows[row].file))),
+        key: (row) => place(row).toLowerCase(),
+        cell: (row) => textCell(rows[row].file, make("span", "aside", place(row))),
       },
     ];
   }

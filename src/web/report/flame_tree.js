@@ -1,4 +1,4 @@
-// The call tree. A node's children are only worked out when asked for, so the cost follows what is wide enough to see.
+// The call tree. A node's children are computed on first use, so frames that are too narrow to draw cost nothing.
 /** @import { Paths } from "./profile.js" */
 
 /**
@@ -6,10 +6,10 @@
  * @property {number} id Its function, or -1 for the root.
  * @property {FlameNode | null} parent
  * @property {number} depth
- * @property {number} left The weight that lies before it in its row.
+ * @property {number} left Its left edge, as the weight from the left edge of the root.
  * @property {number} weight
- * @property {number} from Its paths are those from here in the tree's order...
- * @property {number} to ...up to here.
+ * @property {number} from The paths that pass through it are `FlameTree.#order[from]` to `#order[to - 1]`.
+ * @property {number} to
  * @property {FlameNode[] | null} children
  */
 
@@ -17,8 +17,9 @@ export class FlameTree {
   #paths;
   #weights;
   #inverted;
+  // The indexes of the paths, arranged so that the paths through each computed node are consecutive.
   #order;
-  // Scratch space. The first is by path; the second is by function + 1, and all zero between calls.
+  // Scratch space for `#split`. `#places` has an element for each key of `#keyAt`, and is all zero between calls.
   #sorted;
   #places;
 
@@ -39,7 +40,7 @@ export class FlameTree {
   }
 
   /**
-   * The sum of any weights over the paths through a node.
+   * The sum of `weights`, which need not be the tree's own, over the paths through a node.
    * @param {{ from: number, to: number }} node
    * @param {Float64Array} weights
    */
@@ -50,7 +51,18 @@ export class FlameTree {
   }
 
   /**
-   * The widest first. None has a weight of 0.
+   * The sum of `weights` over the paths that end at a node.
+   * @param {FlameNode} node
+   * @param {Float64Array} weights
+   */
+  own({ from, to, depth }, weights) {
+    let own = 0;
+    for (let at = from; at < to; ++at) if (this.#keyAt(this.#order[at], depth) === 0) own += weights[this.#order[at]];
+    return own;
+  }
+
+  /**
+   * The children that have any weight, the heaviest first.
    * @param {FlameNode} node
    */
   childrenOf(node) {
@@ -67,7 +79,8 @@ export class FlameTree {
   }
 
   /**
-   * The node that has the same callers as one of another tree, or else the deepest that has some of them.
+   * The node with the same path from the root as `other`, a node of another tree. If this tree has only the start of
+   * that path, the last node of that start.
    * @param {FlameNode} other
    */
   counterpart(other) {
@@ -96,7 +109,7 @@ export class FlameTree {
   }
 
   /**
-   * The function + 1 that a path has below that depth, or 0 if it ends there.
+   * 1 + the function that follows the node at `depth` on a path, or 0 if the path ends at that node.
    * @param {number} path
    * @param {number} depth
    */
@@ -107,7 +120,7 @@ export class FlameTree {
   }
 
   /**
-   * A counting sort of the node's paths by their next function.
+   * Makes a node's children, by a counting sort of its paths on their next function.
    * @param {FlameNode} node
    */
   #split(node) {

@@ -11,11 +11,11 @@ const NARROWEST_LABEL = 24;
 const LABEL_MARGIN = 5;
 
 /**
- * What the frames say and look like. The root is never asked for.
+ * The text and the colour of the frames. Only `describe` is called for the root.
  * @typedef {object} FlameStyle
  * @property {(node: FlameNode) => [string, string]} label A name, and what follows it if there is room.
- * @property {(node: FlameNode) => [string, number]} paint A colour of the theme, and its strength from 0 to 1.
- * @property {(node: FlameNode) => string[]} describe A name, a place and figures. This one is asked for the root too.
+ * @property {(node: FlameNode) => [string, number]} paint A colour of the theme, and its opacity from 0 to 1.
+ * @property {(node: FlameNode) => string[]} describe The lines of the tooltip: a name, a location and figures.
  */
 
 export class FlameView {
@@ -27,7 +27,7 @@ export class FlameView {
   #zoomed;
   /** @type {FlameNode | null} */
   #cursor = null;
-  /** @type {FlameNode[][]} What is wide enough to draw, by depth, from left to right. */
+  /** @type {FlameNode[][]} The nodes that are wide enough to draw, by depth, from left to right. */
   #rows = [];
   #leastWeight = 0;
   #width = 0;
@@ -35,12 +35,12 @@ export class FlameView {
   /** @type {Uint8Array | null} */
   #matches = null;
   #chosen = -1;
-  #isStale = false;
+  #drawIsPending = false;
 
   /**
    * @param {FlameTree} tree
    * @param {FlameStyle} style
-   * @param {(id: number) => void} onChoose Called with the function of the frame that the user went to.
+   * @param {(id: number) => void} onChoose Called with the function of the frame that the user clicked or moved to.
    */
   constructor(tree, style, onChoose) {
     this.#tree = tree;
@@ -59,7 +59,7 @@ export class FlameView {
     for (const type of ["scroll", "focus", "blur"]) this.#scroller.addEventListener(type, () => this.#draw());
     document.addEventListener("themechange", () => this.#draw());
     new ResizeObserver(() => {
-      // A layout may change the size that is being observed, which an observer must not do at once.
+      // `#layOut` may resize the observed element, and the browser reports an error if that happens in this callback.
       if (this.#size() !== this.#laidOutFor) requestAnimationFrame(() => this.#layOut());
     }).observe(this.#scroller);
     this.#layOut();
@@ -112,30 +112,30 @@ export class FlameView {
       row = row.flatMap((node) => this.#tree.childrenOf(node).filter((child) => child.weight >= this.#leastWeight));
     }
     this.#rows = rows;
-    // One more row, for callees that are too narrow.
+    // The extra row is for the strips of `#drawNarrowCallees`.
     const height = (rows.length + 1) * ROW_HEIGHT;
     this.#canvas.style.height = "0";
     byId("flame-space").style.height = `${height}px`;
     this.#canvas.style.height = `${Math.min(height, this.#scroller.clientHeight)}px`;
-    // The scroll bar may have come or gone.
+    // The width is read last, because the new height may have added or removed the scroll bar.
     this.#width = this.#scroller.clientWidth;
     this.#laidOutFor = this.#size();
     byId("reset-zoom").hidden = this.#zoomed === this.#tree.root;
-    this.#tell();
+    this.#showStatus();
     this.#draw();
   }
 
-  #tell() {
+  #showStatus() {
     const lines = this.#style.describe(this.#cursor ?? this.#zoomed);
     byId("frame").textContent = lines.filter(Boolean).join(" · ");
   }
 
-  /** Once, after all the changes that one event brings. */
+  /** Schedules a redraw, so that all the changes that one event makes are drawn once. */
   #draw() {
-    if (this.#isStale) return;
-    this.#isStale = true;
+    if (this.#drawIsPending) return;
+    this.#drawIsPending = true;
     queueMicrotask(() => {
-      this.#isStale = false;
+      this.#drawIsPending = false;
       this.#drawRows();
     });
   }
@@ -162,13 +162,13 @@ export class FlameView {
     const [x, width] = this.#extent(node);
     const y = node.depth * ROW_HEIGHT;
     const matches = this.#matches?.[node.id];
-    const [color, strength] = matches ? ["match", 1] : node.parent ? this.#style.paint(node) : ["group", 1];
+    const [color, opacity] = matches ? ["match", 1] : node.parent ? this.#style.paint(node) : ["group", 1];
     const fade = node.depth < this.#zoomed.depth || (this.#matches && !matches) ? 0.45 : 1;
     context.beginPath();
     context.roundRect(x, y, width - Math.min(1, width / 4), ROW_HEIGHT - 1, width > 8 ? 2 : 0);
     context.fillStyle = themeColor("neutral");
     context.fill();
-    context.globalAlpha = strength * fade;
+    context.globalAlpha = opacity * fade;
     context.fillStyle = themeColor(color);
     context.fill();
     context.globalAlpha = 1;
@@ -188,7 +188,7 @@ export class FlameView {
   }
 
   /**
-   * One low strip for them all, so that they do not pass for the caller's own time.
+   * Draws one low strip for all the callees that are too narrow for a frame. Empty space would look like own time.
    * @param {CanvasRenderingContext2D} context
    * @param {FlameNode} node
    */
@@ -247,7 +247,7 @@ export class FlameView {
     const scroller = this.#scroller;
     const y = node.depth * ROW_HEIGHT;
     scroller.scrollTop = clamp(scroller.scrollTop, y + 2 * ROW_HEIGHT - scroller.clientHeight, y);
-    this.#tell();
+    this.#showStatus();
     this.#draw();
     if (node.parent) this.#onChoose(node.id);
   }
@@ -284,7 +284,7 @@ export class FlameView {
  * @param {number} room
  */
 function cutToFit(context, text, room) {
-  // No character worth showing is narrower than 3 pixels.
+  // Visible characters are at least 3 pixels wide, so the rest of a very long name need not be measured.
   const characters = [...text.slice(0, room / 3)];
   const start = (/** @type {number} */ length) => `${characters.slice(0, length).join("")}…`;
   let [fits, tooLong] = [0, characters.length + 1];

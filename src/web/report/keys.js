@@ -1,4 +1,4 @@
-// The buttons that both pages have, and the keys that work anywhere. Each panel has its own keys besides.
+// The Keys and Expand buttons, and the keyboard shortcuts that work anywhere on the page. Each panel handles its own keys.
 import { byId } from "./dom.js";
 
 /** @type {Record<string, string | undefined>} The control that each key clicks. */

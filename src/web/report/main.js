@@ -1,4 +1,4 @@
-// Reads what output/html_page.cpp has put into the file, and starts the page that it calls for.
+// Reads what formats/html/page.cpp has put into the file, and starts the report or the comparison.
 import { DiffPage } from "./diff_page.js";
 import { byId, make } from "./dom.js";
 import { setUpKeys } from "./keys.js";
@@ -8,13 +8,14 @@ import { setUpTheme } from "./theme.js";
 import { visible } from "./wording.js";
 
 /**
+ * The JSON in the element `about`. See `HtmlPage` in formats/html/page.h.
  * @typedef {object} About
  * @property {string} subject
  * @property {string[]} facts
  * @property {string[]} losses
- * @property {string} origins A digit for each function.
- * @property {boolean} [mayIdle]
- * @property {import("./diff_page.js").Comparison} [comparison]
+ * @property {import("./profile.js").FunctionFacts} functions
+ * @property {import("./tag_choices.js").ThreadId[]} [idleThreads] Only in a report.
+ * @property {import("./diff_page.js").Comparison} [comparison] Only in a comparison.
  */
 
 /** @param {string} base64 Of gzipped bytes. */
@@ -42,8 +43,8 @@ async function start() {
   const { comparison } = about;
   document.documentElement.classList.toggle("diff", Boolean(comparison));
   showHeader(about);
-  const profile = readPprof(await unpack(byId(comparison ? "comparison" : "profile").textContent), about.origins);
-  if (profile.counts.length === 0) {
+  const profile = readPprof(await unpack(byId(comparison ? "comparison" : "profile").textContent), about.functions);
+  if (profile.weights.length === 0) {
     Object.assign(byId("failure"), { hidden: false, textContent: "There are no samples in this profile." });
     return;
   }
@@ -52,7 +53,8 @@ async function start() {
     comparison.rows = comparison.rows.map((row) => ({ ...row, name: visible(row.name), file: visible(row.file) }));
     new DiffPage(profile, comparison);
   } else {
-    new ReportPage(profile, about.mayIdle ?? false);
+    const idleThreads = (about.idleThreads ?? []).map((thread) => ({ ...thread, name: visible(thread.name) }));
+    new ReportPage(profile, idleThreads);
   }
 }
 

@@ -1,127 +1,194 @@
-// Reads the pprof that output/pprof.cpp writes. docs/formats.md describes it.
+// Reads the pprof data that formats/pprof/writer.cpp writes; formats/pprof/schema.h has the field numbers. A page always
+// holds data of its own release, so only the current version is read, and ids are known to count up from 1.
 import { ProtobufReader } from "./protobuf.js";
+import { makeTimeline } from "./timeline.js";
 import { visible } from "./wording.js";
-/** @import { Profile, Thread, Timeline } from "./profile.js" */
+/** @import { FunctionFacts, Measure, Profile } from "./profile.js" */
+/** @import { Slot, Spans } from "./timeline.js" */
 
-// The numbers of the fields.
-const TOP = { sample: 2, mapping: 3, location: 4, function: 5, string: 6, period: 12, slots: 100, source: 101 };
+const PROFILE = {
+  sampleType: 1,
+  sample: 2,
+  mapping: 3,
+  location: 4,
+  function: 5,
+  string: 6,
+  comment: 13,
+  slots: 100,
+  source: 101,
+};
 const SAMPLE = { locations: 1, values: 2, label: 3, spans: 100 };
+const LABEL = { key: 1, text: 2, number: 3 };
 const LOCATION = { mapping: 2, line: 4 };
 const SOURCE = { file: 1, line: 2, text: 3 };
+
+/** @typedef {{ key: number, isText: boolean, value: number }} Label */
 
 class PprofReader {
   #reader;
   #decoder = new TextDecoder();
-  // Until the end, a text is its index in here.
+  // The string table comes last, so the fields below hold indexes into it, which `profile` looks up.
   /** @type {string[]} */
   #strings = [];
-  /** @type {Map<number, number>} */
+  /** @type {{ type: number, unit: number }[]} */
+  #sampleTypes = [];
+  /** @type {number[]} */
+  #comments = [];
+  /** @type {Map<number, number>} By the mapping's id. */
   #mappingNames = new Map();
   /** @type {{ name: number, file: number, line: number }[]} */
   #functions = [];
-  /** @type {{ id: number, line: number, mapping: number }[]} */
+  /** @type {{ id: number, line: number, mapping: number }[]} `id` is the index of the location's function. */
   #locations = [];
   /** @type {{ file: number, lines: Map<number, string> }[]} */
   #sources = [];
-  /** @type {number[][]} Of each thread: the key and the value of each label, in turn. */
-  #threads = [];
-  #period = 0;
+  /** @type {Label[][]} */
+  #tagSets = [];
 
   #items;
   #starts = [0];
   /** @type {number[]} */
-  #threadOf = [];
+  #tagSetOf = [];
+  // A sample has its count and then its weight, or only one of the two.
   /** @type {number[]} */
-  #counts = [];
-  /** @type {Timeline} */
-  #timeline = { slots: [], spans: { stack: [], first: [], last: [], perTick: [] }, seconds: 0 };
+  #firstValues = [];
+  /** @type {number[]} */
+  #lastValues = [];
+  /** @type {Slot[]} */
+  #slots = [];
+  /** @type {Spans} */
+  #spans = { entry: [], first: [], last: [], samples: [], weight: [] };
 
   /** @param {Uint8Array} bytes */
   constructor(bytes) {
     const reader = (this.#reader = new ProtobufReader(bytes));
-    // A frame takes at least a byte.
+    // Each frame of each stack takes at least a byte of the file, so this has room for them all.
     this.#items = new Int32Array(bytes.length);
     while (reader.more()) {
       reader.field((field) => {
-        if (field === TOP.sample) this.#readSample();
-        else if (field === TOP.mapping) this.#readMapping();
-        else if (field === TOP.location) this.#readLocation();
-        else if (field === TOP.function) this.#readFunction();
-        else if (field === TOP.string) this.#strings.push(visible(this.#decoder.decode(reader.bytes())));
-        else if (field === TOP.period) this.#period = reader.number();
-        else if (field === TOP.slots) this.#readSlots();
-        else if (field === TOP.source) this.#readSource();
+        if (field === PROFILE.sample) this.#readSample();
+        else if (field === PROFILE.sampleType) this.#readSampleType();
+        else if (field === PROFILE.mapping) this.#readMapping();
+        else if (field === PROFILE.location) this.#readLocation();
+        else if (field === PROFILE.function) this.#readFunction();
+        else if (field === PROFILE.string) this.#strings.push(visible(this.#decoder.decode(reader.bytes())));
+        else if (field === PROFILE.comment) reader.each(() => this.#comments.push(reader.number()));
+        else if (field === PROFILE.slots) this.#readSlots();
+        else if (field === PROFILE.source) this.#readSource();
       });
     }
   }
 
   /**
-   * @param {string} origins
+   * @param {FunctionFacts} facts
    * @returns {Profile}
    */
-  profile(origins) {
+  profile({ origins, shortPaths, shortPathOf }) {
     const strings = this.#strings;
-    const functions = this.#functions.map(({ name, file, line }, id) => {
-      return { name: strings[name], file: strings[file], line, origin: Number(origins[id]) };
-    });
+    const functions = this.#functions.map(({ name, file, line }, id) => ({
+      name: strings[name],
+      file: strings[file],
+      shortPath: visible(shortPaths[shortPathOf[id]]),
+      line,
+      origin: Number(origins[id]),
+    }));
     for (const { id, mapping } of this.#locations) {
+      // A mapping's name is a native module, or the frame's kind in brackets, which for JIT code precedes a module.
       const module = strings[this.#mappingNames.get(mapping) ?? 0];
       functions[id].file ||= module.replace(/^\[(python|marker|group|jit)\]/, "");
     }
+    /** @type {(label: Label) => [string, string]} */
+    const tag = ({ key, isText, value }) => [strings[key], isText ? strings[value] : String(value)];
     return {
       functions,
       frameFunction: Int32Array.from(this.#locations, ({ id }) => id),
       frameLine: Int32Array.from(this.#locations, ({ line }) => line),
       stacks: { starts: new Int32Array(this.#starts), items: this.#items.subarray(0, this.#starts.at(-1)) },
-      threadOf: this.#threadOf,
-      counts: this.#counts,
-      threads: this.#threads.map((labels) => this.#thread(labels)),
-      timeline: this.#finishTimeline(),
-      sampleSeconds: this.#period / 1e9,
+      tagSetOf: this.#tagSetOf,
+      tagSets: this.#tagSets.map((labels) => new Map(labels.map(tag))),
+      weights: new Float64Array(this.#lastValues),
+      samples: strings[this.#sampleTypes[0].type] === "samples" ? new Float64Array(this.#firstValues) : null,
+      measure: this.#measure(),
+      timeline: makeTimeline(this.#slots, this.#spans),
       sources: new Map(this.#sources.map(({ file, lines }) => [strings[file], lines])),
     };
+  }
+
+  /** @returns {Measure} */
+  #measure() {
+    const { type, unit } = this.#sampleTypes[this.#sampleTypes.length - 1];
+    if (this.#strings[unit] === "nanoseconds") return { kind: "time" };
+    if (this.#strings[type] === "samples") return { kind: "samples" };
+    const comments = this.#comments.map((comment) => this.#strings[comment]);
+    /** @param {string} prefix */
+    const after = (prefix) => comments.find((comment) => comment.startsWith(prefix))?.slice(prefix.length) ?? "";
+    return { kind: "amount", decimals: Number(after("#weight_decimals=")), name: after("#weight_measure=") };
+  }
+
+  #readSampleType() {
+    const [, type, unit] = this.#reader.numbers(2);
+    this.#sampleTypes.push({ type, unit });
   }
 
   #readSample() {
     const reader = this.#reader;
     const items = this.#items;
-    const { spans } = this.#timeline;
-    const stack = this.#counts.length;
-    let end = this.#starts[stack];
-    let slot = 0;
-    const known = this.#threads.at(-1);
-    /** @type {number[]} */
+    const entry = this.#tagSetOf.length;
+    let end = this.#starts[entry];
+    /** @type {Label[]} */
     const labels = [];
     reader.message((field) => {
       if (field === SAMPLE.locations) {
         end = reader.packed(items, end);
       } else if (field === SAMPLE.values) {
         reader.each(() => {
-          const value = reader.number();
-          this.#counts[stack] ??= value;
+          this.#lastValues[entry] = reader.number();
+          this.#firstValues[entry] ??= this.#lastValues[entry];
         });
       } else if (field === SAMPLE.label) {
-        // A label has a key, and a text or a number.
-        reader.message(() => labels.push(reader.number()));
+        labels.push(this.#readLabel());
       } else if (field === SAMPLE.spans) {
-        reader.each(() => {
-          spans.stack.push(stack);
-          spans.first.push((slot += reader.number()));
-          spans.last.push(slot + reader.number() - 1);
-          spans.perTick.push(reader.number());
-        });
+        this.#readSpans(entry);
       }
     });
-    // The file has the innermost first, and counts from 1.
-    for (let low = this.#starts[stack], high = end - 1; low <= high; ++low, --high) {
+    // pprof lists the innermost frame first, by ids that count from 1. The page wants indexes, outermost first.
+    for (let low = this.#starts[entry], high = end - 1; low <= high; ++low, --high) {
       const inner = items[low];
       items[low] = items[high] - 1;
       items[high] = inner - 1;
     }
     this.#starts.push(end);
-    // The samples of a thread come together.
-    if (known?.length !== labels.length || known.some((value, at) => value !== labels[at])) this.#threads.push(labels);
-    this.#threadOf.push(this.#threads.length - 1);
+    // The writer sorts samples by tag set. If a set did come twice, it would only be listed twice, which is harmless.
+    const previous = this.#tagSets.at(-1);
+    const isSame =
+      previous?.length === labels.length &&
+      previous.every(({ key, value }, at) => key === labels[at].key && value === labels[at].value);
+    if (!isSame) this.#tagSets.push(labels);
+    this.#tagSetOf.push(this.#tagSets.length - 1);
+  }
+
+  #readLabel() {
+    const label = { key: 0, isText: true, value: 0 };
+    this.#reader.message((field) => {
+      if (field === LABEL.key) label.key = this.#reader.number();
+      if (field === LABEL.text || field === LABEL.number) label.value = this.#reader.number();
+      if (field === LABEL.number) label.isText = false;
+    });
+    return label;
+  }
+
+  /** @param {number} entry */
+  #readSpans(entry) {
+    const reader = this.#reader;
+    const spans = this.#spans;
+    let slot = 0;
+    reader.each(() => {
+      spans.entry.push(entry);
+      spans.first.push((slot += reader.number()));
+      spans.last.push(slot + reader.number() - 1);
+      spans.samples.push(reader.number());
+      spans.weight.push(reader.number());
+    });
   }
 
   #readMapping() {
@@ -152,7 +219,9 @@ class PprofReader {
     reader.each(() => {
       const start = end + reader.signedNumber();
       end = start + reader.number();
-      this.#timeline.slots.push({ start: start / 1e9, end: Math.max(end, start + 1) / 1e9, ticks: reader.number() });
+      const [ticks, covered] = [reader.number(), reader.number()];
+      // A slot without length counts as a nanosecond, so that its samples still fall inside a range around it.
+      this.#slots.push(end > start ? { start, end, ticks, covered } : { start, end: start + 1, ticks, covered: 1 });
     });
   }
 
@@ -167,34 +236,12 @@ class PprofReader {
     });
     this.#sources.push(source);
   }
-
-  /**
-   * @param {number[]} labels
-   * @returns {Thread}
-   */
-  #thread(labels) {
-    /** @param {string} name */
-    const label = (name) => labels.find((_, at) => at % 2 === 1 && this.#strings[labels[at - 1]] === name) ?? 0;
-    return { pid: label("pid"), tid: label("tid"), name: this.#strings[label("thread")] };
-  }
-
-  /** Until now, `perTick` has held each span's whole count. */
-  #finishTimeline() {
-    const { slots, spans } = this.#timeline;
-    if (slots.length === 0) return null;
-    const before = [0];
-    slots.forEach(({ ticks }, slot) => before.push(before[slot] + ticks));
-    spans.perTick = spans.perTick.map(
-      (count, at) => count / (before[spans.last[at] + 1] - before[spans.first[at]] || 1),
-    );
-    return { slots, spans, seconds: slots.reduce((latest, { end }) => Math.max(latest, end), 0) };
-  }
 }
 
 /**
- * @param {Uint8Array} bytes Not compressed.
- * @param {string} origins A digit for each function.
+ * @param {Uint8Array} bytes Already decompressed.
+ * @param {FunctionFacts} facts
  */
-export function readPprof(bytes, origins) {
-  return new PprofReader(bytes).profile(origins);
+export function readPprof(bytes, facts) {
+  return new PprofReader(bytes).profile(facts);
 }

@@ -1,45 +1,53 @@
-// The profile as the page holds it. Stacks lie end to end in typed arrays, since there may be millions of frames.
-import { shortPath } from "./wording.js";
+// The profile as the page holds it: a list of entries, each with a tag set, a stack, a weight and a count of samples.
+// Stacks lie end to end in typed arrays, since there may be millions of frames.
 
 /**
- * Its texts are fit to show.
+ * A function. Its strings have been through `visible`.
  * @typedef {object} Func
  * @property {string} name
- * @property {string} file Or the module of machine code that has no file. Empty for a marker.
- * @property {number} line Its first, or 0.
- * @property {number} origin An index of `ORIGINS`.
+ * @property {string} file For machine code without a source file, its module. Empty for a marker.
+ * @property {string} shortPath The form of `file` for tables and labels.
+ * @property {number} line The line of its definition, or 0 if that is not known.
+ * @property {number} origin A value of `ORIGIN`.
  */
 
 /**
- * List number `i` is `items[starts[i]]` up to `items[starts[i + 1]]`, outermost first.
+ * What formats/html/page.cpp has decided about each function, and pprof has no field for.
+ * @typedef {object} FunctionFacts
+ * @property {string} origins One digit for each function.
+ * @property {string[]} shortPaths
+ * @property {number[]} shortPathOf By function: an index of `shortPaths`.
+ */
+
+/**
+ * Call paths, one for each entry, outermost call first. Path `i` runs from `items[starts[i]]` to just before
+ * `items[starts[i + 1]]`.
  * @typedef {{ starts: Int32Array, items: Int32Array }} Paths
  */
 
-/** @typedef {{ pid: number, tid: number, name: string }} Thread */
+/** @typedef {Map<string, string>} Tags The value of each key. */
 
 /**
- * See profile/timeline.h.
- * @typedef {object} Timeline
- * @property {{ start: number, end: number, ticks: number }[]} slots In seconds. Those of merged files may overlap.
- * @property {{ stack: number[], first: number[], last: number[], perTick: number[] }} spans Columns of equal length:
- *   this stack had so many samples at each tick of these slots.
- * @property {number} seconds
+ * What a weight of 1 is: a nanosecond, a sample, or 10^-decimals of an amount that another profiler measured.
+ * @typedef {{ kind: "time" } | { kind: "samples" } | { kind: "amount", decimals: number, name: string }} Measure
  */
 
 /**
  * @typedef {object} Profile
  * @property {Func[]} functions
- * @property {Int32Array} frameFunction
- * @property {Int32Array} frameLine 0 where there is none.
- * @property {Paths} stacks Of frames. One that several threads had is there once for each.
- * @property {number[]} threadOf By stack.
- * @property {number[]} counts By stack.
- * @property {Thread[]} threads
- * @property {Timeline | null} timeline
- * @property {number} sampleSeconds What one sample stands for, or 0 if that is not known.
+ * @property {Int32Array} frameFunction By frame: an index of `functions`.
+ * @property {Int32Array} frameLine By frame: its line, or 0 if it has none.
+ * @property {Paths} stacks By entry: its frames.
+ * @property {number[]} tagSetOf By entry: an index of `tagSets`.
+ * @property {Tags[]} tagSets
+ * @property {Float64Array} weights By entry. Every share, time and width comes from these.
+ * @property {Float64Array | null} samples By entry, only ever shown as a count. Null if the file has only weights.
+ * @property {Measure} measure
+ * @property {import("./timeline.js").Timeline | null} timeline
  * @property {Map<string, Map<number, string>>} sources By file and line.
  */
 
+/** `Origin` in formats/flame_colors.h. */
 export const ORIGIN = { user: 0, package: 1, stdlib: 2, native: 3, jit: 4, marker: 5, group: 6 };
 
 /** @param {Func} func */
@@ -49,12 +57,12 @@ export function fullPlace({ file, line }) {
 
 /** @param {Func} func */
 export function shortPlace(func) {
-  return fullPlace({ ...func, file: shortPath(func.file) });
+  return fullPlace({ ...func, file: func.shortPath });
 }
 
 /**
- * The stacks as lists of functions. With `fold`, a run of library frames leaves only its first: the call that was made.
- * Native frames continue such a run, but start none.
+ * The stacks with each frame replaced by its function. With `fold`, consecutive library frames are cut down to the
+ * outermost, which is the function that the user's code called. Native frames below a library frame are dropped too.
  * @param {Profile} profile
  * @param {boolean} fold
  * @returns {Paths & { folded: Uint8Array }} `folded` tells, by function, whether any callee was folded into it.
@@ -81,25 +89,4 @@ export function functionPaths({ functions, frameFunction, stacks }, fold) {
     starts[stack + 1] = size;
   }
   return { starts, items, folded };
-}
-
-/**
- * Samples by stack.
- * @param {Profile} profile
- * @param {(thread: number) => boolean} includes
- * @param {[number, number] | null} range In seconds.
- */
-export function weigh({ threadOf, counts, timeline }, includes, range = null) {
-  const weights = new Float64Array(counts.length);
-  if (!range || !timeline) return weights.map((_, stack) => (includes(threadOf[stack]) ? counts[stack] : 0));
-  const ticksBefore = [0];
-  timeline.slots.forEach(({ start, end, ticks }, slot) => {
-    const overlap = Math.max(0, Math.min(end, range[1]) - Math.max(start, range[0]));
-    ticksBefore.push(ticksBefore[slot] + (ticks * overlap) / (end - start));
-  });
-  const { stack: stacks, first, last, perTick } = timeline.spans;
-  stacks.forEach((stack, at) => {
-    if (includes(threadOf[stack])) weights[stack] += perTick[at] * (ticksBefore[last[at] + 1] - ticksBefore[first[at]]);
-  });
-  return weights;
 }

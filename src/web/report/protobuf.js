@@ -1,4 +1,9 @@
-// Reads Protocol Buffers that hold only varints and byte strings, as ours do.
+// Reads Protocol Buffers whose fields are all varints or length-delimited, as those of our pprof files are.
+//
+// This is not a library because the build compiles the page's script into the program, and must need only Debian's
+// packages and no Node. Debian 12 has no protobuf reader for JavaScript (neither pbf, protobuf.js nor google-protobuf),
+// so a library would be a copy in our tree that no package manager updates. The page reads only what the same release
+// wrote; every file from elsewhere is read in C++, by protozero.
 
 export class ProtobufReader {
   #bytes;
@@ -11,12 +16,12 @@ export class ProtobufReader {
     this.#end = bytes.length;
   }
 
-  /** Whether the message or the packed list that is being read goes on. */
+  /** Whether the message or the packed list that is being read has bytes left. */
   more() {
     return this.#at < this.#end;
   }
 
-  /** Exact up to 2^53. */
+  /** An unsigned varint. It is exact up to 2^53. */
   number() {
     let value = 0;
     for (let scale = 1; this.#at < this.#end; scale *= 128) {
@@ -27,6 +32,7 @@ export class ProtobufReader {
     throw new Error(`a number is cut off at byte ${this.#at}`);
   }
 
+  /** A zigzag-encoded varint. */
   signedNumber() {
     const zigzag = this.number();
     return zigzag % 2 === 0 ? zigzag / 2 : -(zigzag + 1) / 2;
@@ -38,7 +44,7 @@ export class ProtobufReader {
   }
 
   /**
-   * Copies a packed list of numbers below 2^31 to a place in an array, and gives the place after it.
+   * Copies a packed list of numbers below 2^31 into `list` from index `place` on, and returns the index after them.
    * @param {Int32Array} list
    * @param {number} place
    */
@@ -68,7 +74,7 @@ export class ProtobufReader {
   }
 
   /**
-   * Hands the next field's number to `read`. The field is skipped unless that reads it.
+   * Calls `read` with the number of the next field. If `read` does not consume the field's value, it is skipped.
    * @param {(field: number) => void} read
    */
   field(read) {
@@ -82,7 +88,7 @@ export class ProtobufReader {
   }
 
   /**
-   * The same for each field of a nested message.
+   * Calls `read`, as `field` does, for each field of a nested message.
    * @param {(field: number) => void} read
    */
   message(read) {
@@ -90,7 +96,8 @@ export class ProtobufReader {
   }
 
   /**
-   * The fields of a nested message, by number, up to `count`. They must be numbers. An absent one is 0.
+   * The values of a nested message's fields 1 to `count`, indexed by field number. They must be varints; an absent
+   * field gives 0.
    * @param {number} count
    */
   numbers(count) {

@@ -2,22 +2,22 @@
 import { byId, make } from "./dom.js";
 import { FlameTree } from "./flame_tree.js";
 import { FlameView } from "./flame_view.js";
-import { findIdleThreads } from "./idle.js";
-import { ORIGIN, fullPlace, functionPaths, shortPlace, weigh } from "./profile.js";
+import { ORIGIN, fullPlace, functionPaths, shortPlace } from "./profile.js";
 import { runSearch } from "./search.js";
 import { showSource } from "./source_view.js";
 import { TableView, textCell } from "./table_view.js";
+import { TagFilter } from "./tag_filter.js";
 import { ORIGINS, showLegend, swatch } from "./theme.js";
-import { ThreadPicker } from "./thread_picker.js";
+import { valuesInRange } from "./timeline.js";
 import { TimelineView } from "./timeline_view.js";
-import { holding, ownAndTotal, sum } from "./totals.js";
-import { counted, duration, percent, shortPath, withCommas } from "./wording.js";
+import { containing, ownAndTotal, sum } from "./totals.js";
+import { counted, measureSuffix, percent, weightText, withCommas } from "./wording.js";
 /** @import { FlameNode } from "./flame_tree.js" */
 /** @import { Profile } from "./profile.js" */
 /** @import { Column } from "./table_view.js" */
 
 /**
- * A strength of colour that depends only on the name, so that neighbours differ and each keeps its look.
+ * The opacity of a function's colour, from a hash of its name: neighbours differ, and a function always looks the same.
  * @param {string} name
  */
 function shadeOf(name) {
@@ -30,7 +30,7 @@ export class ReportPage {
   #fold = byId("fold", HTMLInputElement);
   #invert = byId("invert", HTMLInputElement);
   #profile;
-  #threads;
+  #filter;
   #timeline;
   #table;
   #flames;
@@ -38,17 +38,17 @@ export class ReportPage {
   #view;
   /** @type {ReturnType<typeof runSearch>} */
   #matches = null;
+  // The function whose source is shown and whose weight the timeline traces, or -1.
   #chosen = -1;
 
   /**
    * @param {Profile} profile
-   * @param {boolean} mayIdle Whether threads were sampled while they waited.
+   * @param {import("./tag_choices.js").ThreadId[]} idleThreads
    */
-  constructor(profile, mayIdle) {
+  constructor(profile, idleThreads) {
     this.#profile = profile;
     const refresh = () => this.#refresh(true);
-    const idle = mayIdle ? findIdleThreads(profile) : profile.threads.map(() => false);
-    this.#threads = new ThreadPicker(profile.threads, idle, refresh);
+    this.#filter = new TagFilter(profile, idleThreads, refresh);
     this.#timeline = profile.timeline && new TimelineView(profile.timeline, refresh);
     byId("timeline-panel").hidden = !profile.timeline;
     this.#paths = functionPaths(profile, false);
@@ -67,12 +67,21 @@ export class ReportPage {
     this.#showView();
   }
 
+  /** The figures for the time range and the tags that are selected. */
   #compute() {
     const profile = this.#profile;
-    const includes = this.#threads.filter();
-    const weights = weigh(profile, includes, this.#timeline?.range);
-    const tree = new FlameTree(this.#paths, weights, profile.functions.length, this.#invert.checked);
-    return { includes, weights, tree, ...ownAndTotal(this.#paths, weights, profile.functions.length) };
+    const range = this.#timeline?.range;
+    const inRange = profile.timeline && range ? valuesInRange(profile.timeline, range, profile.weights.length) : profile;
+    const shown = this.#filter.shownEntries();
+    /** @param {Float64Array} values By entry. */
+    const select = (values) => {
+      const byEntry = values.map((value, entry) => value * shown[entry]);
+      return { byEntry, ...ownAndTotal(this.#paths, byEntry, profile.functions.length) };
+    };
+    const weights = select(inRange.weights);
+    const samples = profile.samples && inRange.samples && select(inRange.samples);
+    const tree = new FlameTree(this.#paths, weights.byEntry, profile.functions.length, this.#invert.checked);
+    return { shown, weightsInRange: inRange.weights, weights, samples, tree };
   }
 
   /** @param {boolean} keepZoom */
@@ -83,22 +92,33 @@ export class ReportPage {
   }
 
   #showView() {
-    const { weights, own, total } = this.#view;
-    const all = this.#profile.counts.reduce((a, b) => a + b, 0);
-    const shown = sum(weights);
-    byId("shown").textContent = (shown === all ? "" : `${withCommas(shown)} of `) + counted(all, "sample");
+    byId("shown").textContent = this.#describeSelection();
+    this.#filter.showShares(this.#view.weightsInRange);
+    const { own, total } = this.#view.weights;
+    // If the chosen function is out of view, choose the one with the most own weight. Markers have no source to show.
     if (!(total[this.#chosen] > 0)) {
       const { functions } = this.#profile;
-      const time = (/** @type {number} */ id) => (id >= 0 && functions[id].origin < ORIGIN.marker ? own[id] : 0);
-      this.#chosen = own.reduce((best, _, id) => (time(id) > time(best) ? id : best), -1);
+      const heat = (/** @type {number} */ id) => (id >= 0 && functions[id].origin < ORIGIN.marker ? own[id] : 0);
+      this.#chosen = own.reduce((best, _, id) => (heat(id) > heat(best) ? id : best), -1);
     }
     this.#search();
   }
 
+  /** Such as "250 of 1,000 samples". For a file without counts, the weights stand in. */
+  #describeSelection() {
+    const { samples, weights, measure } = this.#profile;
+    const [part, whole] =
+      samples && this.#view.samples
+        ? [sum(this.#view.samples.byEntry), sum(samples)].map(withCommas)
+        : [this.#view.tree.root.weight, sum(weights)].map((weight) => weightText(weight, measure));
+    const all = samples ? counted(sum(samples), "sample") : whole + measureSuffix(measure);
+    return part === whole ? all : `${part} of ${all}`;
+  }
+
   #search() {
     const { functions } = this.#profile;
-    const { weights, total } = this.#view;
-    const matches = (this.#matches = runSearch(functions, this.#paths, weights));
+    const { byEntry, total } = this.#view.weights;
+    const matches = (this.#matches = runSearch(functions, this.#paths, byEntry));
     const listed = (/** @type {number} */ id) => total[id] > 0 && functions[id].origin !== ORIGIN.group;
     const rows = [...functions.keys()].filter((id) => listed(id) && (!matches || matches.functions[id]));
     this.#table.show(rows.sort((a, b) => total[b] - total[a]));
@@ -110,19 +130,19 @@ export class ReportPage {
     this.#chosen = id;
     this.#table.mark(id);
     this.#flames.highlight(this.#matches?.functions ?? null, id);
-    showSource(this.#profile, this.#view.weights, id);
+    showSource(this.#profile, this.#view.weights.byEntry, id);
     this.#showTimeline();
   }
 
   #showTimeline() {
     if (!this.#timeline) return;
-    const { functions, threadOf } = this.#profile;
+    const { functions } = this.#profile;
     const { starts, items } = this.#paths;
-    const origins = new Int8Array(threadOf.length).map((_, path) => {
-      if (!this.#view.includes(threadOf[path])) return -1;
+    const origins = new Int8Array(this.#view.shown.length).map((_, path) => {
+      if (!this.#view.shown[path]) return -1;
       return starts[path + 1] > starts[path] ? functions[items[starts[path + 1] - 1]].origin : ORIGIN.group;
     });
-    const traced = holding(
+    const traced = containing(
       this.#paths,
       new Uint8Array(functions.length).map((_, id) => Number(id === this.#chosen)),
     );
@@ -132,53 +152,59 @@ export class ReportPage {
     byId("timeline-key").replaceChildren(...(this.#chosen < 0 ? [] : [line, functions[this.#chosen].name]));
   }
 
-  /** @param {number} samples */
-  #amount(samples) {
-    const { sampleSeconds } = this.#profile;
-    const time = sampleSeconds > 0 ? `${duration(samples * sampleSeconds)}, ` : "";
-    return `${percent(samples, this.#view.tree.root.weight)} (${time}${counted(samples, "sample")})`;
+  /**
+   * Such as "40.0% (5.00 s, 500 samples)".
+   * @param {FlameNode} node
+   * @param {"own" | "total"} field
+   */
+  #amount(node, field) {
+    const { measure } = this.#profile;
+    const { tree, weights, samples } = this.#view;
+    const weight = tree[field](node, weights.byEntry);
+    const details = measure.kind === "samples" ? [] : [weightText(weight, measure) + measureSuffix(measure)];
+    if (samples) details.push(counted(tree[field](node, samples.byEntry), "sample"));
+    return `${percent(weight, tree.root.weight)} (${details.join(", ")})`;
   }
 
   /** @returns {import("./flame_view.js").FlameStyle} */
   #flameStyle() {
     const { functions } = this.#profile;
-    /** @param {FlameNode} node */
-    const own = (node) => this.#view.tree.childrenOf(node).reduce((rest, child) => rest - child.weight, node.weight);
     return {
-      label: ({ id }) => [functions[id].name + (this.#paths.folded[id] ? " ⋯" : ""), shortPath(functions[id].file)],
+      label: ({ id }) => [functions[id].name + (this.#paths.folded[id] ? " ⋯" : ""), functions[id].shortPath],
       paint: ({ id }) => [ORIGINS[functions[id].origin].color, shadeOf(functions[id].name)],
       describe: (node) => {
-        if (!node.parent) return ["all", "", node.weight > 0 ? this.#amount(node.weight) : "No samples"];
+        const total = this.#amount(node, "total");
+        if (!node.parent) return ["all", "", total];
         const heading = [functions[node.id].name, fullPlace(functions[node.id])];
-        if (this.#invert.checked) return [...heading, this.#amount(node.weight)];
-        // A range's weights are fractions, whose sums may leave a rounding error.
-        const rest = Math.max(0, Number(own(node).toFixed(6)));
-        return [...heading, `Total ${this.#amount(node.weight)}`, `Own ${this.#amount(rest)}`];
+        if (this.#invert.checked) return [...heading, total];
+        return [...heading, `Total ${total}`, `Own ${this.#amount(node, "own")}`];
       },
     };
   }
 
   /** @returns {Column[]} */
   #columns() {
-    const { functions, sampleSeconds } = this.#profile;
+    const { functions, measure } = this.#profile;
     /** @type {(title: string, field: "own" | "total") => Column} */
-    const time = (title, field) => ({
+    const weightColumn = (title, field) => ({
       title,
       kind: "number",
-      key: (id) => this.#view[field][id],
+      key: (id) => this.#view.weights[field][id],
       cell: (id) => {
-        const [samples, all] = [this.#view[field][id], this.#view.tree.root.weight];
-        const amount = sampleSeconds > 0 ? duration(samples * sampleSeconds) : withCommas(samples);
+        const { weights, samples, tree } = this.#view;
+        const [weight, all] = [weights[field][id], tree.root.weight];
         const cell = make("td", "bar");
-        if (samples > 0) cell.append(make("span", "aside", amount), " ", make("span", "share", percent(samples, all)));
-        cell.style.setProperty("--share", `${(100 * samples) / all}%`);
-        cell.title = counted(samples, "sample");
+        if (weight > 0) {
+          cell.append(make("span", "aside", weightText(weight, measure)), " ", make("span", "share", percent(weight, all)));
+        }
+        cell.style.setProperty("--share", `${(100 * weight) / all}%`);
+        if (samples) cell.title = counted(samples[field][id], "sample");
         return cell;
       },
     });
     return [
-      time("Own", "own"),
-      time("Total", "total"),
+      weightColumn("Own", "own"),
+      weightColumn("Total", "total"),
       {
         title: "Function",
         kind: "text",

@@ -1,11 +1,12 @@
 // The search box.
 import { byId } from "./dom.js";
-import { holding, sum } from "./totals.js";
+import { containing, sum } from "./totals.js";
 import { percent } from "./wording.js";
 /** @import { Func, Paths } from "./profile.js" */
 
 /**
- * Whether a name or a file holds the text in the box, or matches it as a regular expression. Null if the box is empty.
+ * A test of whether a function's name or file contains the text in the box, or matches it as a regular expression.
+ * Null if the box is empty.
  * @returns {((name: string, file: string) => boolean) | null}
  */
 export function searchTest() {
@@ -17,7 +18,7 @@ export function searchTest() {
   try {
     pattern = new RegExp(query, "i");
   } catch {
-    // Such as `operator(`, which is still text to look for.
+    // A query such as `operator(` is not a regular expression, and is only searched for as text.
   }
   /** @param {string} text */
   const test = (text) => text.toLowerCase().includes(literal) || (pattern?.test(text) ?? false);
@@ -25,7 +26,7 @@ export function searchTest() {
 }
 
 /**
- * Shows which share of the samples holds a match, each sample counted once.
+ * Finds the matches, and shows the share of the weight whose stacks contain one. A stack with several counts once.
  * @param {Func[]} functions
  * @param {Paths} paths
  * @param {Float64Array} weights
@@ -36,7 +37,7 @@ export function runSearch(functions, paths, weights) {
   byId("matched").textContent = "";
   if (!test) return null;
   const matches = Uint8Array.from(functions, ({ name, file }) => Number(test(name, file)));
-  const holds = holding(paths, matches);
+  const holds = containing(paths, matches);
   const matched = sum(weights.map((weight, path) => weight * holds[path]));
   byId("matched").textContent = matched > 0 ? `${percent(matched, sum(weights))} matched` : "No match";
   return { functions: matches, paths: holds };

@@ -1,15 +1,15 @@
-// The lines of a function's file, each with its share of the samples.
+// The lines of a function's file, each with its share of the weight.
 import { byId, clamp, make } from "./dom.js";
 import { ORIGIN } from "./profile.js";
 import { ownAndTotal, sum } from "./totals.js";
-import { percent, shortPath, visible } from "./wording.js";
+import { percent, visible } from "./wording.js";
 /** @import { Profile } from "./profile.js" */
 
-// Of a longer file, those around the function's hottest line.
+// Of a longer excerpt, only this many lines around the function's hottest line are shown.
 const MOST_LINES = 1500;
 
 /**
- * The samples at each line of a file.
+ * The own and total weight of each line of a file that has any.
  * @param {Profile} profile
  * @param {Float64Array} weights
  * @param {string} file
@@ -36,7 +36,7 @@ function heatOfLines({ functions, frameFunction, frameLine, stacks }, weights, f
 function whyNoText({ functions, sources }, id, hasLines) {
   if (id < 0) return "Choose a function in the graph or the table.";
   const { file, origin } = functions[id];
-  if (origin >= ORIGIN.marker) return "This is no function, and has no source.";
+  if (origin >= ORIGIN.marker) return "This is not a function, so it has no source.";
   if (!hasLines) return "No lines were sampled in this function.";
   const text = sources.get(file);
   if (text?.size) return "";
@@ -47,11 +47,11 @@ function whyNoText({ functions, sources }, id, hasLines) {
 
 /**
  * @param {Profile} profile
- * @param {Float64Array} weights By stack.
+ * @param {Float64Array} weights By entry.
  * @param {number} id The function, or -1.
  */
 export function showSource(profile, weights, id) {
-  const file = profile.functions[id]?.file ?? "";
+  const { name, file, shortPath } = profile.functions[id] ?? { name: "", file: "", shortPath: "" };
   const heat = heatOfLines(profile, weights, file);
   const totalAt = (/** @type {number} */ line) => heat.get(line)?.total ?? 0;
   const ownLines = new Set(
@@ -59,7 +59,7 @@ export function showSource(profile, weights, id) {
   );
   const table = byId("source", HTMLTableElement);
   const body = table.tBodies[0];
-  byId("source-name").textContent = id < 0 ? "" : profile.functions[id].name + (file && ` in ${shortPath(file)}`);
+  byId("source-name").textContent = name + (file && ` in ${shortPath}`);
   byId("source-name").title = file;
   byId("source-note").textContent = whyNoText(profile, id, ownLines.size > 0);
   table.hidden = ownLines.size === 0;
@@ -69,7 +69,7 @@ export function showSource(profile, weights, id) {
   const text = profile.sources.get(file);
   const hottest = [...ownLines].reduce((a, b) => (totalAt(b) > totalAt(a) ? b : a));
   const mostTotal = [...heat.values()].reduce((most, { total }) => Math.max(most, total), 0);
-  // A file that only calls others has no line to be red for.
+  // The lower bound keeps a file that mostly calls other files pale, though some line of it has the most own weight.
   const mostOwn = [...heat.values()].reduce((most, { own }) => Math.max(most, own), mostTotal / 4);
   const all = sum(weights);
   const lines = [...new Set([...heat.keys(), ...(text?.keys() ?? [])])].sort((a, b) => a - b);
@@ -83,11 +83,11 @@ export function showSource(profile, weights, id) {
     const row = make(
       "tr",
       ownLines.has(line) ? "chosen" : "",
-      ...[own, total].map((samples) => make("td", "", samples > 0 ? percent(samples, all) : "")),
+      ...[own, total].map((weight) => make("td", "", weight > 0 ? percent(weight, all) : "")),
       make("td", total > 0 ? "" : "aside", String(line)),
       make("td", "", (text?.get(line) ?? "").split("\t").map(visible).join("\t")),
     );
-    // Time that is spent in the line itself weighs more than time in its callees.
+    // Time in the line itself colours it more strongly than time in its callees.
     const warmth = 0.05 + (0.2 * total) / mostTotal + (0.35 * own) / mostOwn;
     if (total > 0) row.style.setProperty("--warmth", warmth.toFixed(3));
     if (line === hottest) row.id = "hottest";

@@ -1,4 +1,4 @@
-// A sortable table. It holds a page of rows at a time, since there may be 100,000.
+// A sortable table. There may be 100,000 rows, so only the first are put into the document until the user asks for more.
 import { byId, make } from "./dom.js";
 import { counted } from "./wording.js";
 
@@ -7,7 +7,7 @@ const PAGE_ROWS = 100;
 /**
  * @typedef {object} Column
  * @property {string} title
- * @property {"number" | "text"} kind Numbers sort falling at first, and text rising.
+ * @property {"number" | "text"} kind The first click sorts numbers in descending order, and text in ascending order.
  * @property {(row: number) => number | string} key
  * @property {(row: number) => HTMLTableCellElement} cell
  */
@@ -17,7 +17,7 @@ export class TableView {
   #body = this.#table.tBodies[0];
   #columns;
   #sortedBy;
-  #falling = true;
+  #descending = true;
   /** @type {number[]} */
   #rows = [];
   #limit = PAGE_ROWS;
@@ -34,7 +34,7 @@ export class TableView {
     const headers = columns.map(({ title, kind }, index) => {
       const header = make("th", kind, make("button", "", title));
       header.addEventListener("click", () => {
-        this.#falling = index === this.#sortedBy ? !this.#falling : kind === "number";
+        this.#descending = index === this.#sortedBy ? !this.#descending : kind === "number";
         this.#sortedBy = index;
         this.show(this.#rows);
       });
@@ -54,13 +54,13 @@ export class TableView {
   /** @param {number[]} rows */
   show(rows) {
     const { key } = this.#columns[this.#sortedBy];
-    const sign = this.#falling ? -1 : 1;
+    const sign = this.#descending ? -1 : 1;
     this.#rows = rows
       .map((row) => ({ row, value: key(row) }))
       .sort((a, b) => (a.value < b.value ? -sign : a.value > b.value ? sign : 0))
       .map(({ row }) => row);
     this.#table.querySelectorAll("th").forEach((header, index) => {
-      if (index === this.#sortedBy) header.setAttribute("aria-sort", this.#falling ? "descending" : "ascending");
+      if (index === this.#sortedBy) header.setAttribute("aria-sort", this.#descending ? "descending" : "ascending");
       else header.removeAttribute("aria-sort");
     });
     byId("function-count").textContent = counted(rows.length, "function");
@@ -69,7 +69,7 @@ export class TableView {
   }
 
   /**
-   * Marks a row, which is then the one that Tab leads to.
+   * Highlights a row, and makes it the row that gets the focus when Tab enters the table.
    * @param {number} chosen
    */
   mark(chosen) {
@@ -104,7 +104,7 @@ export class TableView {
 }
 
 /**
- * A cell whose text may be cut, and so has a tooltip.
+ * A cell whose text may not fit, with the whole text as its tooltip.
  * @param {string} title
  * @param {(Node | string)[]} content
  */

@@ -1,7 +1,7 @@
-// Light and dark, and the colours of the stylesheet for the canvases.
+// Switches between the light and the dark theme, and gives the canvases the stylesheet's colours.
 import { byId, make } from "./dom.js";
 
-/** In the order of `Origin` in output/flame_colors.h. */
+/** In the order of `Origin` in formats/flame_colors.h. */
 export const ORIGINS = [
   { color: "user", name: "Your code" },
   { color: "package", name: "Libraries" },
@@ -15,7 +15,7 @@ export const ORIGINS = [
 /** @type {Map<string, string>} */
 const knownColors = new Map();
 
-/** @param {string} name A custom property, without its dashes. */
+/** @param {string} name A custom property of report.css, without the leading dashes. */
 export function themeColor(name) {
   const color = knownColors.get(name) ?? getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
   knownColors.set(name, color);

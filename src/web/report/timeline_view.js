@@ -1,65 +1,47 @@
-// The samples over time, stacked by whose code was innermost. A range of it can be selected.
+// Draws the weight over time, stacked by the origin of the innermost frame, and lets the user select a range of time.
 import { byId, clamp, freshContext } from "./dom.js";
 import { ORIGINS, themeColor } from "./theme.js";
-import { duration } from "./wording.js";
-/** @import { Timeline } from "./profile.js" */
+import { columnHeights } from "./timeline.js";
+import { hideTooltip, showTooltip } from "./tooltip.js";
+import { timeText } from "./wording.js";
+/** @import { Slot, TimeRange, Timeline } from "./timeline.js" */
 
 // In pixels.
 const AXIS_HEIGHT = 18;
 const COLUMN_WIDTH = 5;
 const TICK_SPACING = 90;
 const SHORTEST_DRAG = 3;
+const NARROWEST_HOLE = 4;
+const HATCH_SPACING = 6;
 
-// A key moves an edge by this part of the run.
+// An arrow key moves the range by this share of the run.
 const KEY_STEP = 1 / 20;
 
-/** From the bottom up. */
+/** The colours of the chart's layers, from the bottom up. Matches of the search have a layer of their own. */
 const LAYERS = ["match", ...ORIGINS.map(({ color }) => color)];
 
 /**
  * @typedef {object} TimelineContent
- * @property {Int8Array} origins By stack, or -1 for one that is left out.
- * @property {Uint8Array | undefined} matches By stack.
- * @property {Uint8Array} traced By stack: those whose samples a line follows.
+ * @property {Int8Array} origins By entry: the origin of its innermost frame, or -1 if the entry is not shown.
+ * @property {Uint8Array | undefined} matches By entry: 1 if the search matches its stack.
+ * @property {Uint8Array} traced By entry: 1 if it counts for the line that is drawn over the chart.
  */
 
 /**
- * One layer's samples a second, in `size` columns. Each step adds a height where something starts, takes it away
- * where that ends, and then keeps a running sum: so a span costs the same however long it is.
- * @param {Timeline} timeline
- * @param {Int8Array} layerOf By stack.
- * @param {number} layer
- * @param {number} size
+ * The lines of a hole's tooltip. In a slot that also has ticks, the place of the hole is not known.
+ * @param {Slot} slot
  */
-function columnHeights({ slots, spans, seconds }, layerOf, layer, size) {
-  if (!layerOf.includes(layer)) return new Float64Array(size);
-  const bySlot = new Float64Array(slots.length + 1);
-  for (let at = 0; at < spans.stack.length; ++at) {
-    if (layerOf[spans.stack[at]] !== layer) continue;
-    bySlot[spans.first[at]] += spans.perTick[at];
-    bySlot[spans.last[at] + 1] -= spans.perTick[at];
-  }
-  const heights = new Float64Array(size + 2);
-  /** @type {(time: number, height: number) => void} */
-  const step = (time, height) => {
-    const place = size * (time / seconds);
-    const column = Math.floor(place);
-    heights[column] += height * (column + 1 - place);
-    heights[column + 1] += height * (place - column);
-  };
-  let perTick = 0;
-  slots.forEach(({ start, end, ticks }, slot) => {
-    perTick += bySlot[slot];
-    if (perTick === 0) return;
-    step(start, (perTick * ticks) / (end - start));
-    step(end, (-perTick * ticks) / (end - start));
-  });
-  for (let column = 1; column < size; ++column) heights[column] += heights[column - 1];
-  return heights.subarray(0, size);
+function describeHole({ start, end, ticks, covered }) {
+  const [from, to] = [timeText(start), timeText(end)];
+  return [
+    `The sampler could not run for ${timeText(end - start - covered)}`,
+    ticks === 0 ? `From ${from} to ${to}` : `Somewhere between ${from} and ${to}`,
+    "This time is charged to nobody.",
+  ];
 }
 
 export class TimelineView {
-  /** @type {[number, number] | null} In seconds. */
+  /** @type {TimeRange | null} */
   range = null;
 
   #canvas = byId("timeline", HTMLCanvasElement);
@@ -68,7 +50,7 @@ export class TimelineView {
   #width = 0;
   /** @type {TimelineContent | null} */
   #content = null;
-  /** @type {Float64Array[]} Samples a second, by layer and column. */
+  /** @type {Float64Array[]} Heights, by layer and column. */
   #layers = [];
   /** @type {Float64Array} */
   #trace = new Float64Array(0);
@@ -88,7 +70,11 @@ export class TimelineView {
       canvas.setPointerCapture(event.pointerId);
       this.#anchor = event.offsetX;
     });
-    canvas.addEventListener("pointermove", (event) => this.#drag(event));
+    canvas.addEventListener("pointermove", (event) => {
+      this.#drag(event);
+      this.#hover(event);
+    });
+    canvas.addEventListener("pointerleave", hideTooltip);
     canvas.addEventListener("pointerup", (event) => this.#drag(event));
     canvas.addEventListener("lostpointercapture", () => {
       this.#anchor = null;
@@ -111,10 +97,10 @@ export class TimelineView {
     this.#width = this.#canvas.clientWidth;
     const size = Math.max(1, Math.floor(this.#width / COLUMN_WIDTH));
     const { origins, matches, traced } = content;
-    const layerOf = origins.map((origin, stack) => (origin < 0 ? -1 : matches?.[stack] ? 0 : 1 + origin));
-    this.#layers = LAYERS.map((_, layer) => columnHeights(this.#timeline, layerOf, layer, size));
-    const isTraced = origins.map((origin, stack) => (origin < 0 ? 0 : traced[stack]));
-    this.#trace = columnHeights(this.#timeline, isTraced, 1, size);
+    const layerOf = origins.map((origin, entry) => (origin < 0 ? -1 : matches?.[entry] ? 0 : 1 + origin));
+    this.#layers = columnHeights(this.#timeline, layerOf, LAYERS.length, size);
+    const tracedLayerOf = origins.map((origin, entry) => (origin >= 0 && traced[entry] ? 0 : -1));
+    [this.#trace] = columnHeights(this.#timeline, tracedLayerOf, 1, size);
     this.#draw();
   }
 
@@ -127,28 +113,29 @@ export class TimelineView {
     const edge = (/** @type {number} */ column) => Math.round((column * width) / tops.length);
     this.#layers.forEach((heights, layer) => {
       context.fillStyle = themeColor(LAYERS[layer]);
-      heights.forEach((samples, column) => {
-        const height = (floor * samples) / highest;
+      heights.forEach((value, column) => {
+        const height = (floor * value) / highest;
         tops[column] += height;
         context.fillRect(edge(column), floor - tops[column], edge(column + 1) - edge(column), height);
       });
     });
     context.beginPath();
-    this.#trace.forEach((samples, column) => {
-      context.lineTo((edge(column) + edge(column + 1)) / 2, floor - 1 - ((floor - 2) * samples) / highest);
+    this.#trace.forEach((value, column) => {
+      context.lineTo((edge(column) + edge(column + 1)) / 2, floor - 1 - ((floor - 2) * value) / highest);
     });
     context.strokeStyle = themeColor("text");
     context.lineWidth = 1.25;
     context.lineJoin = "round";
     context.stroke();
+    this.#drawHoles(context, width, floor);
     this.#drawAxis(context, width, floor);
 
     byId("clear-range").hidden = !this.range;
     byId("range").textContent = this.range
-      ? `${duration(this.range[1] - this.range[0])}, from ${duration(this.range[0])} to ${duration(this.range[1])}`
+      ? `${timeText(this.range[1] - this.range[0])}, from ${timeText(this.range[0])} to ${timeText(this.range[1])}`
       : "Drag to select a range";
     if (!this.range) return;
-    const [left, right] = this.range.map((time) => (width * time) / this.#timeline.seconds);
+    const [left, right] = this.range.map((time) => (width * time) / this.#timeline.length);
     context.globalAlpha = 0.7;
     context.fillStyle = themeColor("panel");
     context.fillRect(0, 0, left, floor);
@@ -160,12 +147,46 @@ export class TimelineView {
   }
 
   /**
+   * The left and right edges of a hole, in pixels. A short hole is widened so that it can be seen and pointed at.
+   * @param {Slot} hole
+   */
+  #edgesOf({ start, end }) {
+    const [left, right] = [start, end].map((time) => (this.#width * time) / this.#timeline.length);
+    const margin = Math.max(0, NARROWEST_HOLE - (right - left)) / 2;
+    return [left - margin, right + margin];
+  }
+
+  /**
+   * @param {CanvasRenderingContext2D} context
+   * @param {number} width
+   * @param {number} floor
+   */
+  #drawHoles(context, width, floor) {
+    context.save();
+    context.beginPath();
+    for (const hole of this.#timeline.holes) {
+      const [left, right] = this.#edgesOf(hole);
+      context.rect(left, 0, right - left, floor);
+    }
+    context.clip();
+    context.beginPath();
+    for (let x = -floor; x < width; x += HATCH_SPACING) {
+      context.moveTo(x, floor);
+      context.lineTo(x + floor, 0);
+    }
+    context.strokeStyle = themeColor("muted");
+    context.lineWidth = 1;
+    context.stroke();
+    context.restore();
+  }
+
+  /**
    * @param {CanvasRenderingContext2D} context
    * @param {number} width
    * @param {number} floor
    */
   #drawAxis(context, width, floor) {
-    const { seconds } = this.#timeline;
+    const seconds = this.#timeline.length / 1e9;
     const least = (seconds * TICK_SPACING) / Math.max(width, 1);
     const power = 10 ** Math.floor(Math.log10(least));
     const spacing = power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
@@ -178,7 +199,7 @@ export class TimelineView {
     }
   }
 
-  /** @param {[number, number] | null} range */
+  /** @param {TimeRange | null} range */
   #select(range) {
     this.range = range;
     this.#draw();
@@ -186,11 +207,21 @@ export class TimelineView {
   }
 
   /** @param {PointerEvent} event */
+  #hover(event) {
+    const hole = this.#timeline.holes.find((slot) => {
+      const [left, right] = this.#edgesOf(slot);
+      return event.offsetX >= left && event.offsetX < right;
+    });
+    if (hole && this.#anchor === null) showTooltip(event, describeHole(hole));
+    else hideTooltip();
+  }
+
+  /** @param {PointerEvent} event */
   #drag({ offsetX }) {
     if (this.#anchor === null) return;
     const width = this.#canvas.clientWidth;
     const [left, right] = [this.#anchor, clamp(offsetX, 0, width)].sort((a, b) => a - b);
-    const scale = this.#timeline.seconds / width;
+    const scale = this.#timeline.length / width;
     this.range = right - left < SHORTEST_DRAG ? null : [left * scale, right * scale];
     this.#draw();
   }
@@ -201,14 +232,14 @@ export class TimelineView {
     const direction = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
     if (!direction || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();
-    const { seconds } = this.#timeline;
-    const step = seconds * KEY_STEP;
-    if (!this.range) return this.#select(direction > 0 ? [0, step] : [seconds - step, seconds]);
+    const { length } = this.#timeline;
+    const step = length * KEY_STEP;
+    if (!this.range) return this.#select(direction > 0 ? [0, step] : [length - step, length]);
     const [start, end] = this.range;
     if (event.shiftKey) {
-      return this.#select([start, clamp(end + direction * step, Math.min(end, start + step), seconds)]);
+      return this.#select([start, clamp(end + direction * step, Math.min(end, start + step), length)]);
     }
-    const shift = clamp(direction * step, -start, seconds - end);
+    const shift = clamp(direction * step, -start, length - end);
     this.#select([start + shift, end + shift]);
   }
 }

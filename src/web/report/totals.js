@@ -1,4 +1,4 @@
-// Sums over the stacks.
+// Sums over the call paths of a profile's entries.
 /** @import { Paths } from "./profile.js" */
 
 /** @param {Float64Array} weights */
@@ -7,11 +7,12 @@ export function sum(weights) {
 }
 
 /**
- * By key: the samples in which it is innermost, and those that hold it. Recursion counts once.
+ * By key, such as a function: `own` is the weight of the paths that end in it, and `total` of those that contain it.
+ * A path that contains a key several times counts once.
  * @param {Paths} paths
  * @param {Float64Array} weights
  * @param {number} keyCount
- * @param {Int32Array} [keyOf] By item, or -1 to leave it out. Without it, each item is its own key.
+ * @param {Int32Array} [keyOf] The key of each item, or -1 to leave the item out. By default an item is its own key.
  */
 export function ownAndTotal({ starts, items }, weights, keyCount, keyOf) {
   const own = new Float64Array(keyCount);
@@ -33,11 +34,11 @@ export function ownAndTotal({ starts, items }, weights, keyCount, keyOf) {
 }
 
 /**
- * By path: 1 if it holds a marked item.
+ * By path: 1 if it contains an item for which `marked` has 1.
  * @param {Paths} paths
  * @param {Uint8Array} marked
  */
-export function holding({ starts, items }, marked) {
+export function containing({ starts, items }, marked) {
   const holds = new Uint8Array(starts.length - 1);
   for (let path = 0; path < holds.length; ++path) {
     for (let at = starts[path]; at < starts[path + 1] && !holds[path]; ++at) holds[path] = marked[items[at]];

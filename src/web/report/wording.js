@@ -1,4 +1,5 @@
 // Numbers and names as the page shows them.
+/** @import { Measure } from "./profile.js" */
 
 /** @param {number} count */
 export function withCommas(count) {
@@ -30,6 +31,30 @@ export function duration(seconds) {
   return seconds >= 0.001 ? `${(seconds * 1e3).toFixed(1)} ms` : `${Math.round(seconds * 1e6)} µs`;
 }
 
+/** @param {number} nanoseconds */
+export function timeText(nanoseconds) {
+  return duration(nanoseconds / 1e9);
+}
+
+/**
+ * A time with its unit, or else a bare number.
+ * @param {number} weight
+ * @param {Measure} measure
+ */
+export function weightText(weight, measure) {
+  if (measure.kind === "time") return timeText(weight);
+  if (measure.kind === "samples") return withCommas(weight);
+  return (weight / 10 ** measure.decimals).toLocaleString("en-US", { maximumFractionDigits: measure.decimals });
+}
+
+/**
+ * What follows `weightText` to name another profiler's measure, such as " inuse_space (bytes)". Otherwise empty.
+ * @param {Measure} measure
+ */
+export function measureSuffix(measure) {
+  return measure.kind === "amount" && measure.name ? ` ${measure.name}` : "";
+}
+
 /**
  * Control characters, and those that reorder the text around them, become escapes such as `\x1b`.
  * @param {string} text
@@ -39,18 +64,4 @@ export function visible(text) {
     const code = character.charCodeAt(0);
     return code < 0x100 ? `\\x${code.toString(16).padStart(2, "0")}` : `\\u${code.toString(16)}`;
   });
-}
-
-/**
- * What tells a file from its namesakes in little room: its path inside its library, or else its last part.
- * @param {string} path
- */
-export function shortPath(path) {
-  const roots = /[/\\](?:site|dist)-packages(?=[/\\])|\/lib(?:64)?\/python3[\d.]*t?(?=\/)|\\Lib(?=\\)/g;
-  const library = [...path.matchAll(roots)].at(-1);
-  if (library) return path.slice(library.index + library[0].length + 1);
-  return path
-    .split(/[/\\]/)
-    .slice(/[/\\]__init__\.py$/.test(path) ? -2 : -1)
-    .join("/");
 }
