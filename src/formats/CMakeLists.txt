@@ -1,2 +1,2 @@
-pystack_layer(formats USES pystack_profile pystack_web nlohmann_json::nlohmann_json ZLIB::ZLIB)
+pystack_layer(formats USES pystack_libraries pystack_profile pystack_web nlohmann_json::nlohmann_json ZLIB::ZLIB)
 target_include_directories(pystack_formats SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR} ${UTFCPP_INCLUDE_DIR})

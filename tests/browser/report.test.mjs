@@ -81,6 +81,19 @@ async function shares() {
   return Object.fromEntries((await cells("functions")).map(([own, total, name]) => [name, [share(own), share(total)]]));
 }
 
+/** @param {string} menu A selector. */
+const options = (menu) => page.locator(`${menu} option`).allTextContents();
+
+/**
+ * Selects a range of a run of 10 seconds with the keys, which move in exact steps of half a second.
+ * @param {number} from
+ * @param {number} to
+ */
+async function selectRange(from, to) {
+  await page.focus("#timeline");
+  await press("Escape", ...Array(1 + 2 * from).fill("ArrowRight"), ...Array(2 * (to - from) - 1).fill("Shift+ArrowRight"));
+}
+
 /**
  * A point of the window in the flame graph.
  * @param {number} across From 0 to 1.
@@ -225,8 +238,123 @@ reportTest("threads and processes can be chosen, and idle ones hidden", "known",
   assert.deepEqual(await shares(), { "Condition.wait": ["100.0%", "100.0%"] });
 });
 
-reportTest("what the main thread waits for stays in view", "waiting", async () => {
+reportTest("the file names the main thread, and what that waits for stays in view", "waiting", async () => {
   assert.deepEqual(Object.keys(await shares()).sort(), ["Popen._try_wait", "beat"]);
+  assert.deepEqual(await options("#threads"), ["All 3 threads", "boss (12)", "heartbeat (11)", "MainThread (10), idle"]);
+  assert.equal(await text("tags"), "");
+});
+
+reportTest("shares and times follow the weights, and samples are only counted", "uneven", async () => {
+  assert.deepEqual(
+    (await cells("functions")).map((row) => row.slice(0, 3)),
+    [
+      ["4.00 s 50.0%", "4.00 s 50.0%", "heavy"],
+      ["3.00 s 37.5%", "3.00 s 37.5%", "light"],
+      ["1.00 s 12.5%", "1.00 s 12.5%", "late"],
+      ["", "8.00 s 100.0%", "main"],
+    ],
+  );
+  assert.deepEqual((await frameAt(0.49, 2)).slice(2), [
+    "Total 50.0% (4.00 s, 22 samples)",
+    "Own 50.0% (4.00 s, 22 samples)",
+  ]);
+  assert.equal((await frameAt(0.51, 2))[0], "light");
+  assert.deepEqual(
+    (await cells("source")).find((row) => row[2] === "20"),
+    ["50.0%", "50.0%", "20", ""],
+  );
+  await page.fill("#search", "light");
+  assert.equal(await text("matched"), "37.5% matched");
+});
+
+reportTest("a range has its part of the slots that it cuts", "uneven", async () => {
+  await selectRange(2.5, 4.5);
+  assert.equal(await text("frame"), "all · 100.0% (2.00 s, 66 samples)");
+  assert.deepEqual(await shares(), { heavy: ["75.0%", "75.0%"], light: ["25.0%", "25.0%"], main: ["", "100.0%"] });
+  // A quarter of a slot that has one late tick.
+  await selectRange(5.5, 6);
+  assert.equal(await text("frame"), "all · 100.0% (500 ms, 0 samples)");
+  // Half a second each of `heavy`, of the hole, and of the slot that is half a hole.
+  await selectRange(6.5, 8.5);
+  assert.deepEqual(
+    (await cells("functions")).map((row) => row[1]),
+    ["500 ms 66.7%", "250 ms 33.3%", "750 ms 100.0%"],
+  );
+  await selectRange(7, 8);
+  assert.equal(await text("shown"), "0 of 422 samples");
+  assert.deepEqual(await shares(), {});
+});
+
+reportTest("the timeline draws missed ticks at full height, and holes as holes", "uneven", async () => {
+  /** @type {(second: number) => Promise<Set<string>>} The colours of 12 pixels in a row near the top. */
+  const colorsAt = async (second) => {
+    const colors = new Set();
+    for (let pixel = 0; pixel < 12; ++pixel) colors.add(String(await colorAt(second / 10 + pixel / 1140, 0.2, "timeline")));
+    return colors;
+  };
+  const userCode = String([0xf9, 0xab, 0x5e]);
+  for (const second of [1, 4, 6]) assert.deepEqual([...(await colorsAt(second))], [userCode]);
+  const [hole, partly] = [await colorsAt(7.5), await colorsAt(9)];
+  assert.ok(hole.size > 1 && !hole.has(userCode), "a hole is hatched, and empty");
+  assert.ok(partly.size > 1 && partly.has(userCode), "a slot with a hole in it is hatched, and at full height");
+
+  /** @param {number} second */
+  const tooltipAt = async (second) => {
+    const box = await page.locator("#timeline").boundingBox();
+    assert.ok(box);
+    await page.mouse.move(box.x + (second / 10) * box.width, box.y + 20);
+    return page.locator("#tooltip:visible div").allTextContents();
+  };
+  const [cause, effect] = ["The sampler could not run for 1.00 s", "This time is charged to nobody."];
+  assert.deepEqual(await tooltipAt(7.5), [cause, "From 7.00 s to 8.00 s", effect]);
+  assert.deepEqual(await tooltipAt(9), [cause, "Somewhere between 8.00 s and 10.00 s", effect]);
+  assert.deepEqual(await tooltipAt(6), []);
+});
+
+reportTest("weight without samples has a width, and samples without weight have none", "cpu", async () => {
+  assert.equal(await text("frame"), "all · 100.0% (4.00 s, 15 samples)");
+  assert.deepEqual((await frameAt(0.9, 1)).slice(2, 3), ["Total 25.0% (1.00 s, 0 samples)"]);
+  assert.deepEqual((await frameAt(0.5, 1)).slice(2), [
+    "Total 75.0% (3.00 s, 15 samples)",
+    "Own 75.0% (3.00 s, 10 samples)",
+  ]);
+  assert.deepEqual(await frameAt(0.5, 2), []);
+});
+
+reportTest("another profiler's amounts are called neither samples nor seconds", "amounts", async () => {
+  assert.equal(await text("shown"), "2,000 inuse_space (bytes)");
+  assert.equal((await cells("functions"))[0][0], "1,499.75 75.0%");
+  assert.equal((await frameAt(0.9, 1))[2], "Total 25.0% (500.25 inuse_space (bytes))");
+});
+
+reportTest("a tag that the page has never heard of can be chosen, beside the threads", "tagged", async () => {
+  const [flavour, retry] = ["#tags label:nth-child(1) select", "#tags label:nth-child(2) select"];
+  // Every sample has the same `service`, so that gets no menu.
+  assert.deepEqual(await page.locator("#tags label > span").allTextContents(), ["flavour", "retry"]);
+  assert.deepEqual(await options("#threads"), ["All 2 threads", "a (1)", "b (2)"]);
+  assert.deepEqual(await options(flavour), ["All", "sweet · 60.0%", "sour · 30.0%", "(not set) · 10.0%"]);
+  assert.deepEqual(await options(retry), ["All", "yes · 20.0%", "(not set) · 80.0%"]);
+
+  await page.selectOption(flavour, { index: 1 });
+  assert.deepEqual(await shares(), { bake: ["66.7%", "66.7%"], stir: ["33.3%", "33.3%"] });
+  assert.deepEqual(await options(retry), ["All", "yes · 33.3%", "(not set) · 66.7%"]);
+  await page.selectOption("#threads", { label: "b (2)" });
+  assert.deepEqual(await shares(), { stir: ["100.0%", "100.0%"] });
+  assert.deepEqual(await options(flavour), ["All", "sweet · 66.7%", "sour · 0.0%", "(not set) · 33.3%"]);
+  await page.selectOption(flavour, { index: 3 });
+  assert.equal(await text("frame"), "all · 100.0% (1.00 s, 1 sample)");
+  assert.deepEqual(await shares(), { rest: ["100.0%", "100.0%"] });
+});
+
+reportTest("many tags, many values and long ones are cut, and the page says so", "many-tags", async () => {
+  assert.equal(await page.locator("#tags select").count(), 16);
+  assert.equal(await page.textContent("#tags > .aside"), "Tags without a menu: 5");
+  const menu = "#tags label:first-child select";
+  const values = await options(menu);
+  assert.equal(values.length, 202);
+  assert.deepEqual([values[1], values.at(-1)], [`${"x".repeat(120)}… · 50.0%`, "(800 more) · 40.0%"]);
+  await page.selectOption(menu, { index: 201 });
+  assert.equal(await text("shown"), "800 of 2,000 samples");
 });
 
 reportTest("source lines have their own and total share", "known", async () => {
@@ -333,6 +461,8 @@ reportTest("names stay text", "hostile", async (file) => {
   assert.equal(await text("subject"), HOSTILE);
   assert.ok((await text("facts")).endsWith(`${HOSTILE}=${HOSTILE}`));
   assert.equal(await text("threads"), `${HOSTILE} (1)`);
+  assert.equal(await page.textContent("#tags label > span"), `tag ${HOSTILE}`);
+  assert.equal((await options("#tags"))[1], `${HOSTILE} · 50.0%`);
   assert.equal((await cells("functions"))[0][2], HOSTILE);
   assert.deepEqual((await frameAt(0.5, 1)).slice(0, 2), [HOSTILE, `${HOSTILE}:1`]);
   assert.equal((await cells("source"))[0][3], HOSTILE.replace("\\udcff", "\ufffd"));

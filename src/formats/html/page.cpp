@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <map>
 
 #include "base/json_string.h"
 #include "formats/flame_colors.h"
@@ -44,14 +45,28 @@ std::string json_list(const std::vector<std::string>& texts) {
   return fmt::format("[{}]", fmt::join(quoted, ","));
 }
 
-std::string about(const StackTable& stacks, const HtmlPage& page) {
+// `FunctionFacts` in web/report/profile.js.
+std::string function_facts(const StackTable& stacks) {
   std::string origins;
+  std::vector<std::string> short_paths;
+  std::vector<std::size_t> short_path_of;
+  std::map<std::string_view, std::size_t> indexes;
   for (FunctionId id = 0; id < stacks.function_count(); ++id) {
-    origins += static_cast<char>('0' + static_cast<int>(origin_of(stacks.function(id))));
+    const Function& function = stacks.function(id);
+    origins += static_cast<char>('0' + static_cast<int>(origin_of(function)));
+    const std::string_view path = short_path(function.file.empty() ? function.module : function.file);
+    const auto [entry, is_new] = indexes.try_emplace(path, short_paths.size());
+    if (is_new) short_paths.emplace_back(path);
+    short_path_of.push_back(entry->second);
   }
+  return fmt::format(R"({{"origins":"{}","shortPaths":{},"shortPathOf":[{}]}})", origins, json_list(short_paths),
+                     fmt::join(short_path_of, ","));
+}
+
+std::string about(const StackTable& stacks, const HtmlPage& page) {
   const std::string json =
-      fmt::format(R"({{"subject":{},"facts":{},"losses":{},"origins":"{}",{}}})", json_name(page.subject),
-                  json_list(page.facts), json_list(page.losses), origins, page.more_json);
+      fmt::format(R"({{"subject":{},"facts":{},"losses":{},"functions":{},{}}})", json_name(page.subject),
+                  json_list(page.facts), json_list(page.losses), function_facts(stacks), page.more_json);
   std::string escaped;
   for (const char& next : json) escaped += next == '<' ? "\\u003c" : std::string_view(&next, 1);
   return escaped;

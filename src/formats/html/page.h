@@ -9,16 +9,16 @@
 
 namespace pystack {
 
-// What assets/report/main.js needs besides the samples.
+// What web/report/main.js needs besides the samples.
 struct HtmlPage {
-  std::string_view data_id;  // Of the element that holds the samples.
+  std::string_view data_id;  // The id of the element that holds the samples.
   std::string subject;
   std::vector<std::string> facts;
   std::vector<std::string> losses;
   std::string more_json;  // Further members of the script's `About`.
 };
 
-// Text from the target enters the file only as base64 or as JSON without a `<`.
+// Text from the target enters the file only as base64, or as JSON in which `<` is escaped, so it cannot become markup.
 void write_html_page(const Profile& profile, const HtmlPage& page, std::ostream& out);
 
 }  // namespace pystack

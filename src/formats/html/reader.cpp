@@ -11,7 +11,7 @@ namespace {
 constexpr std::string_view kProfileTag = R"(<script id="profile" type="application/octet-stream">)";
 constexpr std::string_view kDiffTag = R"(<script id="comparison" )";
 
-// From `start` up to the next tag.
+// Decodes the text from `start` up to the next `<`.
 std::string decode_base64(std::string_view page, std::size_t start) {
   constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
   constexpr std::string_view kSkipped = "= \t\r\n";

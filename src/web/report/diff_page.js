@@ -7,7 +7,7 @@ import { runSearch, searchTest } from "./search.js";
 import { TableView, textCell } from "./table_view.js";
 import { showLegend } from "./theme.js";
 import { sum } from "./totals.js";
-import { duration } from "./wording.js";
+import { duration, inUnits } from "./wording.js";
 /** @import { FlameNode } from "./flame_tree.js" */
 /** @import { Profile } from "./profile.js" */
 /** @import { Column } from "./table_view.js" */
@@ -20,8 +20,7 @@ const FULL_CHANGE = 0.08;
  * See `DiffPage` in formats/diff/page.h.
  * @typedef {object} Comparison
  * @property {string} verdict
- * @property {boolean} byTime
- * @property {{ before: number, after: number }} sampleWeight In percent, or in seconds.
+ * @property {boolean} byTime Whether the rows and the profile's weights are in seconds. Otherwise they are in percent.
  * @property {{ name: string, file: string, before: number, after: number, margin: number | null }[]} rows
  *   The margin is the uncertainty of the change, or null if it is not known.
  */
@@ -51,7 +50,7 @@ export class DiffPage {
     /** @param {"before" | "after"} name */
     const side = (name) =>
       profile.weights.map((weight, entry) =>
-        profile.tagSets[profile.tagSetOf[entry]].get("thread") === name ? weight * comparison.sampleWeight[name] : 0,
+        profile.tagSets[profile.tagSetOf[entry]].get("thread") === name ? inUnits(weight, profile.measure) : 0,
       );
     this.#before = side("before");
     this.#after = side("after");

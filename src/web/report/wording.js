@@ -37,6 +37,15 @@ export function timeText(nanoseconds) {
 }
 
 /**
+ * A weight in the unit that the user sees: seconds, samples, or that of another profiler's amounts.
+ * @param {number} weight
+ * @param {Measure} measure
+ */
+export function inUnits(weight, measure) {
+  return weight / 10 ** (measure.kind === "amount" ? measure.decimals : measure.kind === "time" ? 9 : 0);
+}
+
+/**
  * A time with its unit, or else a bare number.
  * @param {number} weight
  * @param {Measure} measure
@@ -44,7 +53,7 @@ export function timeText(nanoseconds) {
 export function weightText(weight, measure) {
   if (measure.kind === "time") return timeText(weight);
   if (measure.kind === "samples") return withCommas(weight);
-  return (weight / 10 ** measure.decimals).toLocaleString("en-US", { maximumFractionDigits: measure.decimals });
+  return inUnits(weight, measure).toLocaleString("en-US", { maximumFractionDigits: measure.decimals });
 }
 
 /**
