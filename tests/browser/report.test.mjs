@@ -269,11 +269,11 @@ reportTest("shares and times follow the weights, and samples are only counted", 
 
 reportTest("a range has its part of the slots that it cuts", "uneven", async () => {
   await selectRange(2.5, 4.5);
-  assert.equal(await text("frame"), "all · 100.0% (2.00 s, 66 samples)");
+  assert.equal(await text("frame"), "all · 100.0% (2.00 s, 65 samples)");
   assert.deepEqual(await shares(), { heavy: ["75.0%", "75.0%"], light: ["25.0%", "25.0%"], main: ["", "100.0%"] });
-  // A quarter of a slot that has one late tick.
+  // Half of a slot that has one late tick.
   await selectRange(5.5, 6);
-  assert.equal(await text("frame"), "all · 100.0% (500 ms, 0 samples)");
+  assert.equal(await text("frame"), "all · 100.0% (500 ms, 1 sample)");
   // Half a second each of `heavy`, of the hole, and of the slot that is half a hole.
   await selectRange(6.5, 8.5);
   assert.deepEqual(
