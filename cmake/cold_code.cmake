@@ -26,7 +26,7 @@ pystack_cold_files(platform linux/access_rights linux/debuginfod linux/denial li
   linux/target_files linux/wait_subjects posix/command_lines posix/output_file posix/shell_line posix/spawn posix/sudo
   posix/terminal)
 pystack_cold_files(profile excerpts transform/masking)
-pystack_cold_files(python objects/repr runtime/find_runtime)
+pystack_cold_files(python objects/repr runtime/collector_calls runtime/find_runtime runtime/shutdown_tracker)
 pystack_cold_files(record rotation_hook)
 pystack_cold_files(snapshot family)
 pystack_cold_files(top screen table)

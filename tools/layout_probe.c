@@ -1,6 +1,11 @@
 // Compiled against one CPython's headers by generate_schemas.py. Prints a line for each member of `Layout`: its
-// name, and the C++ expression for its value. Patch releases move members, so whatever the target's own table of
-// debug offsets gives, or gives a neighbour of, comes from there.
+// name, and the C++ expression for its value. Patch releases move members, so from 3.13 an offset comes from the
+// target's own `_Py_DebugOffsets` wherever that table lists the member or a member near it.
+//
+//   VALUE, TRAIT  a number, or a C++ expression, that holds for the whole minor version
+//   FIXED         the offset of a member, taken from the headers
+//   LISTED        the offset of a member that `entry` of `_Py_DebugOffsets` gives; before 3.13, as FIXED
+//   BESIDE        the offset that `entry` gives for `neighbour`, plus the member's distance from `neighbour`
 #define Py_BUILD_CORE 1
 #define NDEBUG 1
 #include <Python.h>
@@ -66,22 +71,43 @@ static void interpreter(void) {
   LISTED(interpreter.bytecode_generation, T, tlbc_indices.tlbc_generation, interpreter_state.tlbc_generation);
 #endif
 #endif
-#if SINCE(13) && !defined(Py_GIL_DISABLED)
-  LISTED(collector.offset, T, gc, interpreter_state.gc);
-  FROM_TABLE(collector.size, gc.size, 0, 0);
-#elif SINCE(9) && !defined(Py_GIL_DISABLED)
-  FIXED(collector.offset, T, gc);
-  VALUE(collector.size, sizeof(struct _gc_runtime_state));
-#elif !SINCE(9)
+#if SINCE(9)
+  LISTED(runtime.finalizing, _PyRuntimeState, _finalizing, runtime_state.finalizing);
+#else
+  FIXED(runtime.finalizing, _PyRuntimeState, finalizing);
+#endif
+#if SINCE(12)
+  // Older versions have the member too, but set it only for subinterpreters.
+  BESIDE(interpreter.finalizing, T, finalizing, interpreter_state.threads_head, threads.head);
+#endif
+}
+
+static void collector(void) {
+  typedef struct _gc_runtime_state T;
+#if SINCE(9)
+  LISTED(collector.offset, PyInterpreterState, gc, interpreter_state.gc);
+#else
   FIXED(collector.offset, _PyRuntimeState, gc);
-  VALUE(collector.size, sizeof(struct _gc_runtime_state));
   TRAIT(collector.in_runtime, true);
 #endif
+#ifndef Py_GIL_DISABLED
+  FROM_TABLE(collector.size, gc.size, sizeof(T), sizeof(T));
+#endif
+  LISTED(collector.collecting, T, collecting, gc.collecting);
 #if SINCE(15)
-  const size_t collector = offsetof(_Py_DebugOffsets, interpreter_state.gc);
-  const char* sum = "%s table.at(%zu) + table.at(%zu)\n";
-  printf(sum, "interpreter.collecting", collector, offsetof(_Py_DebugOffsets, gc.collecting));
-  printf(sum, "interpreter.collecting_frame", collector, offsetof(_Py_DebugOffsets, gc.frame));
+  LISTED(collector.frame, T, frame, gc.frame);
+#else
+  BESIDE(collector.callbacks, T, callbacks, gc.collecting, collecting);
+  BESIDE(collector.young_collections, T, generation_stats[0].collections, gc.collecting, collecting);
+  BESIDE(collector.middle_collections, T, generation_stats[1].collections, gc.collecting, collecting);
+  BESIDE(collector.old_collections, T, generation_stats[2].collections, gc.collecting, collecting);
+#ifdef Py_GIL_DISABLED
+  FIXED(collector.finalized_byte, PyObject, ob_gc_bits);
+  VALUE(collector.finalized_bit, _PyGC_BITS_FINALIZED);
+#else
+  VALUE(collector.finalized_byte, offsetof(PyGC_Head, _gc_prev) - sizeof(PyGC_Head));
+  VALUE(collector.finalized_bit, _PyGC_PREV_MASK_FINALIZED);
+#endif
 #endif
 }
 
@@ -184,8 +210,8 @@ static void variables(void) {
   LISTED(code.variable_kinds, T, co_localspluskinds, code_object.localspluskinds);
   VALUE(code.cell_kinds, CO_FAST_CELL | CO_FAST_FREE);
   FIXED(code.handlers, T, co_exceptiontable);
-  // LOAD_SPECIAL leaves a function and its `self`, and a CALL with three caches enters. Before it, BEFORE_WITH did
-  // both.
+  // From 3.14, LOAD_SPECIAL leaves `__exit__` and its `self` on the value stack, and a CALL with three cache entries
+  // calls `__enter__`. Before 3.14, BEFORE_WITH leaves a bound `__exit__` and calls `__enter__` itself.
   VALUE(with.slots, SINCE(14) ? 2 : 1);
   VALUE(with.entry_units, SINCE(14) ? 4 : 1);
 }
@@ -274,8 +300,8 @@ static void generator(void) {
 #endif
 }
 
-// No installed header has these two. A table of keys opens with five words: its references, its size, its look-up
-// function, its free entries and its used ones. A module opens with its dict.
+// No installed header defines `PyDictKeysObject` or `PyModuleObject`. The first begins with five words: `dk_refcnt`,
+// `dk_size`, `dk_lookup`, `dk_usable` and `dk_nentries`. In the second, `md_dict` follows the object's header.
 static void dict_keys(void) {
   VALUE(keys.size, 1 * sizeof(void*));
   VALUE(keys.entry_count, 4 * sizeof(void*));
@@ -287,7 +313,7 @@ static void dict_keys(void) {
 static void scalars(void) {
   PyASCIIObject string = {0};
   string.state.kind = 1;
-  // Where a plain member comes first, MSVC begins the bit fields in the next word.
+  // Where `state` begins with a member that is no bit field, as in 3.14t, MSVC puts the bit fields in the next word.
   uint32_t words[2] = {0};
   memcpy(words, &string.state, sizeof string.state);
   const size_t word = words[0] == 0;
@@ -359,7 +385,7 @@ static void objects(void) {
   VALUE(type.inline_values_flag, Py_TPFLAGS_INLINE_VALUES);
   FIXED(values.valid, PyDictValues, valid);
 #elif SINCE(11)
-  // The accessors only compute addresses from that of an object.
+  // CPython's accessors only add an offset to the object's address, so a dummy object reveals that offset.
   static PyObject objects[4];
   const char* object = (const char*)&objects[3];
 #if SINCE(12)
@@ -376,6 +402,7 @@ int main(void) {
   VALUE(table_size, sizeof(_Py_DebugOffsets));
 #endif
   interpreter();
+  collector();
   gil();
   thread();
   frame();

@@ -12,7 +12,7 @@ using State = native::Threads::State;
 constexpr std::string_view kEvaluator = "_PyEval_EvalFrameDefault";
 constexpr std::string_view kColdEvaluator = "_PyEval_EvalFrameDefault.cold";
 
-// How CPython announces its JIT's code, and its stubs for perf.
+// The prefixes under which CPython lists its JIT's code, and its trampolines, in a perf map.
 constexpr std::string_view kOwnJit = "py::jit";
 constexpr std::string_view kOwnStub = "py::";
 
@@ -56,7 +56,8 @@ bool Merger::in_interpreter(const NativeFrame& frame) const {
          frame.site->module->first_mapping().start == interpreter_;
 }
 
-// Where the cold part has no symbol, it is the code that begins with a frame as large as the evaluator's.
+// The compiler may move rare paths of the evaluator into a `.cold` part. In a stripped file that part has no symbol,
+// so `also_by_shape` accepts any function whose very first unwind rule describes a frame as large as the evaluator's.
 bool Merger::is_evaluator(const NativeFrame& frame, bool also_by_shape) const {
   if (!in_interpreter(frame) || !frame.site->row) return false;
   const Address start = frame.site->function_start;
@@ -68,24 +69,30 @@ bool Merger::is_evaluator(const NativeFrame& frame, bool also_by_shape) const {
          first->row->cfa_register == body->row->cfa_register && first->row->cfa_offset == body->row->cfa_offset;
 }
 
+// Markers that have no place among the evaluator's calls go straight to `merged_`, as the root of the whole stack.
 void Merger::list_frames_of(const python::Thread& state) {
   std::size_t begin = python_.size();
-  if (const char* marker = state.chain().marker()) python_.push_back({nullptr, marker});
   const python::ChainedFrame* before = nullptr;
-  for (const python::ChainedFrame& frame : state.chain().frames()) {
-    const bool follows_entry = before != nullptr && !before->code;
-    if (frame.code && (before == nullptr || follows_entry || frame.owner == python::Owner::Heap)) {
-      activations_.push_back({follows_entry ? before->address : 0, begin, 0});
-    }
-    if (frame.shown) python_.push_back({&frame});
-    if (frame.code && frame.address == state.collecting_frame()) python_.push_back({nullptr, python::kCollectorMarker});
-    if (frame.code) begin = python_.size();
-    before = &frame;
-  }
+  state.visit_stack(
+      [&](const python::ChainedFrame& frame) {
+        const bool follows_entry = before != nullptr && !before->code;
+        if (frame.code && (before == nullptr || follows_entry || frame.owner == python::Owner::Heap)) {
+          activations_.push_back({follows_entry ? before->address : 0, begin, 0});
+        }
+        if (frame.shown) python_.push_back({&frame});
+        if (frame.code) begin = python_.size();
+        before = &frame;
+      },
+      [&](const char* marker) {
+        const bool is_frameless = state.unmarked_stack() == kEmptyStack;
+        (marker == python::kShutdownMarker || is_frameless ? merged_ : python_).push_back({nullptr, marker});
+        // `<GC>` stays with the frame that started the collection, so the collector's native frames follow it.
+        if (before != nullptr && before->code) begin = python_.size();
+      });
 }
 
 void Merger::list_python_frames(std::span<const python::Thread*> states) {
-  // The C stack grows down, so the state that was entered first has the highest entry.
+  // The C stack grows down, so the thread state that was entered first has its entry frame at the highest address.
   if (states.size() > 1) {
     // NOLINTNEXTLINE(bugprone-nondeterministic-pointer-iteration-order): the pointers are not what is compared.
     std::stable_sort(states.begin(), states.end(), [](const python::Thread* a, const python::Thread* b) {
@@ -100,7 +107,8 @@ void Merger::list_python_frames(std::span<const python::Thread*> states) {
   if (activations_.empty() && !python_.empty()) activations_.push_back({0, 0, 0});
 }
 
-// An activation whose part of the stack was not reached stays with the one before it.
+// Places each activation after the native frame in whose part of the C stack its entry frame lies. If the unwinder did
+// not reach that part, the activation directly follows the one before it.
 void Merger::place_by_address() {
   std::size_t place = 0;
   for (Activation& activation : activations_) {
@@ -110,7 +118,7 @@ void Merger::place_by_address() {
     });
     if (holder != native_.end()) {
       const auto index = static_cast<std::size_t>(holder - native_.begin());
-      // A scan may have passed over the evaluator.
+      // A frame that was found by scanning the stack may span the evaluator's frame without being the evaluator.
       evaluates_[index] = !holder->was_scanned;
       place = std::max(place, holder->was_scanned ? index : index + 1);
     }
@@ -118,6 +126,7 @@ void Merger::place_by_address() {
   }
 }
 
+// Pairs the activations with the native frames of the evaluator, from the innermost outwards.
 void Merger::place_by_count(bool is_running, bool is_whole) {
   const auto list_evaluators = [&](bool also_by_shape) {
     evaluators_.clear();
@@ -135,7 +144,8 @@ void Merger::place_by_count(bool is_running, bool is_whole) {
     list_evaluators(cold_evaluator_ == Address{0});
   }
   for (const std::size_t index : evaluators_) evaluates_[index] = true;
-  // One too many is about to push its frame, or has popped it. More lie under the first frame of a greenlet.
+  // In a running thread, one spare evaluator is the innermost: it has not pushed its Python frame yet, or has popped
+  // it. Any other spare ones are the outermost, as under the first frame of a greenlet.
   if (is_running && is_whole && evaluators_.size() == activations_.size() + 1) evaluators_.pop_back();
   for (auto activation = activations_.rbegin(); activation != activations_.rend() && !evaluators_.empty();
        ++activation) {
@@ -186,11 +196,14 @@ void Merger::add_native_frame(std::size_t index) {
 }
 
 std::span<const MergedFrame> Merger::merge(const native::Threads::Thread* thread,
-                                           std::span<const python::Thread*> states) {
+                                           std::span<const python::Thread*> states, bool is_exiting) {
+  merged_.clear();
+  if (is_exiting) merged_.push_back({nullptr, python::kShutdownMarker});
   list_python_frames(states);
   if (thread == nullptr || thread->state != State::Fresh) {
-    python_.push_back({nullptr, marker_of(thread != nullptr ? thread->state : State::Restless)});
-    return python_;
+    merged_.insert(merged_.end(), python_.begin(), python_.end());
+    merged_.push_back({nullptr, marker_of(thread != nullptr ? thread->state : State::Restless)});
+    return merged_;
   }
   if (!has_searched_) find_interpreter();
   const native::NativeStack& stack = thread->stack;
@@ -202,12 +215,12 @@ std::span<const MergedFrame> Merger::merge(const native::Threads::Thread* thread
     place_by_count(thread->status.running, stack.stop == Stop::Outermost);
   }
 
-  merged_.clear();
+  const std::size_t root_markers = merged_.size();
   next_activation_ = 0;
   add_python_frames(0);
   if (const char* marker = marker_of(stack.stop)) {
     merged_.push_back({nullptr, marker});
-  } else if (!merged_.empty()) {
+  } else if (merged_.size() > root_markers) {
     merged_.push_back({nullptr, "<Python frames above are out of place>"});
   }
   for (std::size_t index = 0; index < native_.size(); ++index) {

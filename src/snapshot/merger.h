@@ -9,7 +9,7 @@
 
 namespace pystack {
 
-// One of the three.
+// A Python frame, a marker or, if both of those are null, a native frame.
 struct MergedFrame {
   const python::ChainedFrame* python = nullptr;
   const char* marker = nullptr;
@@ -18,20 +18,23 @@ struct MergedFrame {
 
 // Interleaves the Python frames of a thread with its native ones.
 //
-// Each activation of the interpreter's evaluator runs some of the Python frames. From 3.12 those begin with an entry
-// frame, which lies in the activation's own part of the C stack. Before that, the activations are counted.
+// Each call of the evaluator, `_PyEval_EvalFrameDefault`, is an activation, and runs one or more of the Python frames.
+// From 3.12 those begin with an entry frame, which lies in that call's own part of the C stack and so shows where they
+// belong. Before 3.12, activations are paired with the evaluator's native frames by counting.
 class Merger {
  public:
   explicit Merger(native::CodeMap& code) : code_(code) {}
 
-  // Outermost first, and valid until the next call. `states` are the thread's in each interpreter, in any order. If
-  // `thread` is null or not fresh, a marker stands for the native frames.
-  std::span<const MergedFrame> merge(const native::Threads::Thread* thread, std::span<const python::Thread*> states);
+  // Outermost first, and valid until the next call. `states` are the thread's states in each interpreter, in any order.
+  // If `thread` is null or its native stack is not fresh, a marker stands for the native frames. `is_exiting` says that
+  // this is the `Runtime::exiting_thread`.
+  std::span<const MergedFrame> merge(const native::Threads::Thread* thread, std::span<const python::Thread*> states,
+                                     bool is_exiting = false);
 
  private:
   struct Activation {
-    Address entry;      // Null if it has none.
-    std::size_t begin;  // In `python_`.
+    Address entry;      // The address of its entry frame. Null before 3.12.
+    std::size_t begin;  // The index of its first frame in `python_`.
     std::size_t place;  // How many native frames come before it.
   };
 
@@ -48,13 +51,13 @@ class Merger {
 
   native::CodeMap& code_;
   bool has_searched_ = false;
-  Address interpreter_ = 0;  // Where its module begins.
+  Address interpreter_ = 0;  // The start of the executable or library that holds the evaluator.
   Address evaluator_ = 0;
-  std::optional<Address> cold_evaluator_;  // The part that the compiler has set aside. Looked up on demand.
+  std::optional<Address> cold_evaluator_;  // `_PyEval_EvalFrameDefault.cold`. Looked up on demand.
 
   std::vector<native::NativeFrame> native_;  // Outermost first.
-  std::vector<bool> evaluates_;
-  std::vector<std::size_t> evaluators_;
+  std::vector<bool> evaluates_;              // For each of `native_`: whether it is known to be the evaluator.
+  std::vector<std::size_t> evaluators_;      // Indices in `native_`.
   std::vector<MergedFrame> python_;
   std::vector<Activation> activations_;
   std::size_t next_activation_ = 0;

@@ -25,26 +25,27 @@ Read<void> NativeProcess::read_python() {
   return outcome;
 }
 
-// Threads are paused one at a time. Together, each would stand still until the last had got a CPU on which to stop.
+// Threads are paused one at a time. If they were paused together, each would stand still until the last one had got a
+// CPU on which to stop.
 Read<bool> NativeProcess::read_round(const std::function<void(const Member&)>& in_pause) {
   const std::vector<Pid>& planned = threads_.plan(1);
   const Pid tid = planned.empty() ? 0 : planned[0];
   const bool pauses_python = tid != 0 && !members_of(tid).empty();
   Read<void> outcome;
-  const auto rehearse = [&] {
-    if (pauses_python) process_.rehearse();
+  const auto prefetch = [&] {
+    if (pauses_python) process_.prefetch();
     threads_.rehearse();
     return threads_.confirm();
   };
   const auto copy = [&](std::span<const Pid> stopped) {
-    // Memory can be read at once, and registers only when the thread has left its CPU.
+    // Python goes first: memory can be read at once, but registers only when the thread has left its CPU.
     if (pauses_python) outcome = process_.sample(stopped);
     threads_.copy(stopped);
     if (!in_pause || !pauses_python || !outcome || stopped.empty()) return;
     list_members();
     for (const Member& member : members_of(stopped[0])) in_pause(member);
   };
-  if (tid != 0) process_.target().while_paused(std::ref(rehearse), std::ref(copy));
+  if (tid != 0) process_.target().while_paused(std::ref(prefetch), std::ref(copy));
   if (!pauses_python) outcome = process_.sample();
   list_members();
   TRY(outcome);
@@ -58,7 +59,8 @@ std::span<const MergedFrame> NativeProcess::merge(const native::Threads::Thread*
                                                   std::span<const Member> members) {
   states_.clear();
   for (const Member& member : members) states_.push_back(member.state);
-  return merger_.merge(thread, states_);
+  const std::optional<python::ExitingThread>& exiting = process_.runtime().exiting_thread();
+  return merger_.merge(thread, states_, exiting && thread != nullptr && thread->status.tid == exiting->tid);
 }
 
 }  // namespace pystack

@@ -25,14 +25,15 @@ class NativeProcess {
 
   [[nodiscard]] native::Threads& threads() { return threads_; }
 
-  // As of the last read, by rising id.
+  // As of the last read, sorted by `tid`.
   [[nodiscard]] std::span<const Member> members() const { return members_; }
   [[nodiscard]] std::span<const Member> members_of(Pid tid) const;
 
-  // The Python stacks alone. Both fail as `PythonProcess::sample` does.
+  // Reads only the Python stacks. This and `read_round` fail as `PythonProcess::sample` does.
   Read<void> read_python();
 
-  // Gives true if no thread needs another round. `in_pause` is called for each state of a thread that was paused.
+  // Pauses at most one thread, and reads its native stack and all Python stacks. Returns true if no thread needs
+  // another round. `in_pause` is called during the pause, for each thread state of the paused thread.
   Read<bool> read_round(const std::function<void(const Member&)>& in_pause = {});
 
   // As `Merger::merge`, for a thread of the last round.

@@ -51,8 +51,8 @@ Read<bool> PythonProcess::sample_paused(const Target::PausedAction& before_resum
 
 IntegerMap<std::string> PythonProcess::thread_names(python::Interpreter& interpreter) const {
   IntegerMap<std::string> names = interpreter.names().read();
-  // A program that never imports `threading` has no record of its first thread, which that module would call so.
-  // And in a process that was forked from another thread, the record is that of the parent's thread.
+  // We call the first thread "MainThread", as `threading` would, in two cases where that module does not: the program
+  // never imported it, or the process was forked from another thread, whose `Thread` object the child has inherited.
   const Pid first = target_->main_thread();
   for (const python::Interpreter::Member& member : interpreter.members()) {
     if (member.thread->tid() != first) continue;

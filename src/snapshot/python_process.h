@@ -28,12 +28,12 @@ class PythonProcess {
     return runtime_.sample(std::chrono::steady_clock::now(), paused);
   }
 
-  // Only a thread that runs Python can change a Python stack, so only those are paused. Gives false if one of them
-  // could not be, and was read as it ran. `before_resuming` is called after a sample that succeeded.
+  // Only a thread that runs Python can change a Python stack, so only those are paused. Returns false if one of
+  // them could not be paused, and was read as it ran. `before_resuming` is called after a sample that succeeded.
   Read<bool> sample_paused(const Target::PausedAction& before_resuming = {});
 
-  // Copies what a sample would, and leaves the stacks as they were. One that follows at once is then quicker.
-  void rehearse() { runtime_.running_threads(std::chrono::steady_clock::now()); }
+  // Copies what a sample would, and leaves the stacks as they were. A sample that follows at once is quicker.
+  void prefetch() { runtime_.running_threads(std::chrono::steady_clock::now()); }
 
   // As `Runtime::forget_stacks`.
   void forget_stacks() { runtime_.forget_stacks(); }

@@ -14,7 +14,8 @@ const char* error_of(python::Quality quality) {
   return "";
 }
 
-// Each frame has its own copy, so a deep stack of long names would cost us far more than it costs the target.
+// Each dumped frame owns a copy of its names, so a deep stack with long names would cost us far more memory than it
+// costs the target. Past a total size, long names are cut.
 std::string DumpedStacks::copy_of(const std::string& name) {
   constexpr std::size_t kShortName = 256;
   constexpr std::size_t kMaxSizeOfLongNames = 128 << 20;
@@ -43,7 +44,7 @@ Frames DumpedStacks::convert(std::span<const python::LiveFrame> frames, const py
     }
   }
   if (!request_.locals || left_out_locals() || check == Check::Later) return dumped;
-  // What a frame has let go of meanwhile may have become any other object.
+  // A frame that has moved on may have released its locals, and other objects may have taken their addresses.
   variables.objects().memory().forget();
   for (std::size_t index = 0; index < frames.size(); ++index) {
     if (!variables.is_unmoved(frames[index])) dumped[index].locals.reset();
@@ -68,16 +69,17 @@ std::shared_ptr<const Frames> DumpedStacks::of(const python::Thread& thread, con
   const python::FrameChain& chain = thread.chain();
   std::shared_ptr<const Frames> plain = of(python::live_frames(chain.frames()), variables, check);
   const std::size_t inherited = python::count_inherited(chain.frames());
-  if (chain.marker() == nullptr && thread.collecting_frame() == 0 && inherited == 0) return plain;
+  if (chain.marker() == nullptr && thread.stack() == thread.unmarked_stack() && inherited == 0) return plain;
 
   auto marked = std::make_shared<Frames>();
-  const auto add_marker = [&](const char* text) { marked->push_back({FrameKind::Marker, text, {}, {}}); };
-  if (chain.marker() != nullptr) add_marker(chain.marker());
   auto next = plain->begin();
-  for (const python::ChainedFrame& frame : chain.frames()) {
-    if (frame.shown) marked->emplace_back(*next++).is_inherited = &frame < chain.frames().data() + inherited;
-    if (frame.address != 0 && frame.address == thread.collecting_frame()) add_marker(python::kCollectorMarker);
-  }
+  thread.visit_stack(
+      [&](const python::ChainedFrame& frame) {
+        if (frame.shown) marked->emplace_back(*next++).is_inherited = &frame < chain.frames().data() + inherited;
+      },
+      [&](const char* marker) {
+        marked->push_back({FrameKind::Marker, marker, {}, {}});
+      });
   return marked;
 }
 

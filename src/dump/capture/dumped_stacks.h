@@ -8,21 +8,22 @@
 
 namespace pystack {
 
-// A short pause has time to read what a stack of this many frames holds.
+// The deepest stack whose locals and locks are read during a pause, which must stay short.
 constexpr std::size_t kMaxFramesInPause = 200;
 
-// As `Activity::error`.
+// The text of `Activity::error` for a stack of that quality. Empty for a whole one.
 const char* error_of(python::Quality quality);
 
 // Turns frames of the target into those of a dump.
 class DumpedStacks {
  public:
-  // Frames whose locals one dump shows. Each may cost some hundred reads.
+  // The most frames whose locals one dump shows. Each may cost some hundred reads.
   static constexpr std::size_t kMaxFramesWithLocals = 100'000;
 
   explicit DumpedStacks(const DumpRequest& request) : request_(request) {}
 
-  // A frame that has moved on since the sample gets no locals, unless they are to be confirmed by a `SecondLook`.
+  // When to check that a frame has not moved on since the sample. With `Now`, a frame that has moved gets no locals.
+  // With `Later`, the caller leaves that to a `SecondLook`.
   enum class Check : std::uint8_t { Now, Later };
   std::shared_ptr<const Frames> of(const python::Thread& thread, const python::Variables& variables,
                                    Check check = Check::Now);
@@ -36,9 +37,10 @@ class DumpedStacks {
 
   std::string copy_of(const std::string& name);
 
+  // Threads and tasks whose frames have the same code and instructions share one converted stack.
   using Key = std::vector<std::pair<const python::Code*, std::uint32_t>>;
   struct Shared {
-    std::vector<python::LiveFrame> first;  // Keeps the codes of the key from being freed.
+    std::vector<python::LiveFrame> first;  // Keeps alive the `Code` objects to which the key points.
     std::shared_ptr<const Frames> frames;
   };
 

@@ -19,9 +19,17 @@ void fill_3_8(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
   layout.interpreter.modules = {56};
   layout.runtime.gil = {1152};
   layout.runtime.current_thread = {1368};
+  layout.runtime.finalizing = {16};
   layout.collector.offset = {344};
-  layout.collector.size = {240};
   layout.collector.in_runtime = {true};
+  layout.collector.size = {240};
+  layout.collector.collecting = {200};
+  layout.collector.callbacks = {216};
+  layout.collector.young_collections = {128};
+  layout.collector.middle_collections = {152};
+  layout.collector.old_collections = {176};
+  layout.collector.finalized_byte = {-8};
+  layout.collector.finalized_bit = {1};
   layout.gil.size = {208};
   layout.gil.last_holder = {8};
   layout.gil.locked = {16};
@@ -123,8 +131,16 @@ void fill_3_9(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
   layout.interpreter.modules = {856};
   layout.runtime.gil = {352};
   layout.runtime.current_thread = {568};
+  layout.runtime.finalizing = {16};
   layout.collector.offset = {616};
   layout.collector.size = {240};
+  layout.collector.collecting = {200};
+  layout.collector.callbacks = {216};
+  layout.collector.young_collections = {128};
+  layout.collector.middle_collections = {152};
+  layout.collector.old_collections = {176};
+  layout.collector.finalized_byte = {-8};
+  layout.collector.finalized_bit = {1};
   layout.gil.size = {208};
   layout.gil.last_holder = {8};
   layout.gil.locked = {16};
@@ -226,8 +242,16 @@ void fill_3_10(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
   layout.interpreter.modules = {856};
   layout.runtime.gil = {352};
   layout.runtime.current_thread = {568};
+  layout.runtime.finalizing = {16};
   layout.collector.offset = {616};
   layout.collector.size = {240};
+  layout.collector.collecting = {200};
+  layout.collector.callbacks = {216};
+  layout.collector.young_collections = {128};
+  layout.collector.middle_collections = {152};
+  layout.collector.old_collections = {176};
+  layout.collector.finalized_byte = {-8};
+  layout.collector.finalized_bit = {1};
   layout.gil.size = {208};
   layout.gil.last_holder = {8};
   layout.gil.locked = {16};
@@ -329,8 +353,16 @@ void fill_3_11(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
   layout.interpreter.modules = {888};
   layout.runtime.gil = {360};
   layout.runtime.current_thread = {576};
+  layout.runtime.finalizing = {24};
   layout.collector.offset = {648};
   layout.collector.size = {240};
+  layout.collector.collecting = {200};
+  layout.collector.callbacks = {216};
+  layout.collector.young_collections = {128};
+  layout.collector.middle_collections = {152};
+  layout.collector.old_collections = {176};
+  layout.collector.finalized_byte = {-8};
+  layout.collector.finalized_bit = {1};
   layout.gil.size = {208};
   layout.gil.last_holder = {8};
   layout.gil.locked = {16};
@@ -445,8 +477,17 @@ void fill_3_12(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
   layout.interpreter.next_thread_id = {64};
   layout.interpreter.modules = {944};
   layout.interpreter.gil = {384};
+  layout.runtime.finalizing = {24};
+  layout.interpreter.finalizing = {44};
   layout.collector.offset = {112};
   layout.collector.size = {240};
+  layout.collector.collecting = {200};
+  layout.collector.callbacks = {216};
+  layout.collector.young_collections = {128};
+  layout.collector.middle_collections = {152};
+  layout.collector.old_collections = {176};
+  layout.collector.finalized_byte = {-8};
+  layout.collector.finalized_bit = {1};
   layout.gil.size = {208};
   layout.gil.last_holder = {8};
   layout.gil.locked = {16};
@@ -560,6 +601,14 @@ void fill_3_13(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
   layout.interpreter.next_thread_id = {table.at(72, -8)};
   layout.interpreter.modules = {table.at(88)};
   layout.interpreter.gil = {table.at(112)};
+  layout.runtime.finalizing = {table.at(32)};
+  layout.interpreter.finalizing = {table.at(72, -24)};
+  layout.collector.offset = {table.at(80)};
+  layout.collector.collecting = {table.at(576)};
+  layout.collector.callbacks = {table.at(576, 16)};
+  layout.collector.young_collections = {table.at(576, -72)};
+  layout.collector.middle_collections = {table.at(576, -48)};
+  layout.collector.old_collections = {table.at(576, -24)};
   layout.thread.previous = {table.at(160)};
   layout.thread.next = {table.at(168)};
   layout.thread.interpreter = {table.at(176)};
@@ -636,6 +685,8 @@ void fill_3_13(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
   layout.future.state_before_end = {8};
   layout.lock.owner = {8};
   if (layout.version.free_threaded) {
+    layout.collector.finalized_byte = {11};
+    layout.collector.finalized_bit = {2};
     layout.gil.enabled = {0};
     layout.gil.size = {216};
     layout.gil.last_holder = {16};
@@ -665,8 +716,9 @@ void fill_3_13(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
     layout.type.dict_offset = {304};
     layout.object.managed_dict_before = {8};
   } else {
-    layout.collector.offset = {table.at(80)};
     layout.collector.size = {table.at(568)};
+    layout.collector.finalized_byte = {-8};
+    layout.collector.finalized_bit = {1};
     layout.gil.size = {208};
     layout.gil.last_holder = {8};
     layout.gil.locked = {16};
@@ -710,6 +762,14 @@ void fill_3_14(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
   layout.interpreter.modules = {table.at(96)};
   layout.interpreter.gil = {table.at(120)};
   layout.interpreter.code_generation = {table.at(160)};
+  layout.runtime.finalizing = {table.at(32)};
+  layout.interpreter.finalizing = {table.at(72, -24)};
+  layout.collector.offset = {table.at(88)};
+  layout.collector.collecting = {table.at(656)};
+  layout.collector.callbacks = {table.at(656, 16)};
+  layout.collector.young_collections = {table.at(656, -72)};
+  layout.collector.middle_collections = {table.at(656, -48)};
+  layout.collector.old_collections = {table.at(656, -24)};
   layout.thread.previous = {table.at(184)};
   layout.thread.next = {table.at(192)};
   layout.thread.interpreter = {table.at(200)};
@@ -789,6 +849,8 @@ void fill_3_14(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
   layout.lock.owner = {8};
   if (layout.version.free_threaded) {
     layout.interpreter.bytecode_generation = {table.at(168)};
+    layout.collector.finalized_byte = {11};
+    layout.collector.finalized_bit = {2};
     layout.gil.enabled = {0};
     layout.gil.size = {216};
     layout.gil.last_holder = {16};
@@ -820,8 +882,9 @@ void fill_3_14(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
     layout.type.dict_offset = {304};
     layout.object.managed_dict_before = {8};
   } else {
-    layout.collector.offset = {table.at(88)};
     layout.collector.size = {table.at(648)};
+    layout.collector.finalized_byte = {-8};
+    layout.collector.finalized_bit = {1};
     layout.gil.size = {208};
     layout.gil.last_holder = {8};
     layout.gil.locked = {16};
@@ -865,8 +928,11 @@ void fill_3_15(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
   layout.interpreter.modules = {table.at(96)};
   layout.interpreter.gil = {table.at(120)};
   layout.interpreter.code_generation = {table.at(160)};
-  layout.interpreter.collecting = {table.at(88) + table.at(760)};
-  layout.interpreter.collecting_frame = {table.at(88) + table.at(768)};
+  layout.runtime.finalizing = {table.at(32)};
+  layout.interpreter.finalizing = {table.at(72, -24)};
+  layout.collector.offset = {table.at(88)};
+  layout.collector.collecting = {table.at(760)};
+  layout.collector.frame = {table.at(768)};
   layout.thread.previous = {table.at(184)};
   layout.thread.next = {table.at(192)};
   layout.thread.interpreter = {table.at(200)};
@@ -977,7 +1043,6 @@ void fill_3_15(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
     layout.type.dict_offset = {304};
     layout.object.managed_dict_before = {8};
   } else {
-    layout.collector.offset = {table.at(88)};
     layout.collector.size = {table.at(752)};
     layout.gil.size = {208};
     layout.gil.last_holder = {8};

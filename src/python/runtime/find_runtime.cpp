@@ -14,7 +14,18 @@
 namespace pystack::python {
 namespace {
 
-// Names only set the order of the search.
+// Whether the file is named as CPython names its own executable: "python3.13t", "python3.11-dbg", "pythonw.exe".
+bool is_python_executable(const MappedFile& file) {
+  std::string_view name = base_name(file.path);
+  const auto strip = [&](std::string_view suffix) {
+    if (name.ends_with(suffix)) name.remove_suffix(suffix.size());
+  };
+  for (const std::string_view suffix : {" (deleted)", ".exe", "-dbg"}) strip(suffix);
+  name = name.substr(0, name.find_last_not_of("0123456789._dtw") + 1);
+  return file.is_executable && (name == "python" || name == "Python" || name == "platform-python");
+}
+
+// The order of the search: the executable, then libraries that are named after Python, then all others.
 int rank(const MappedFile& file) {
   if (file.is_executable) return 0;
   const std::string_view name = base_name(file.path);
@@ -27,6 +38,7 @@ class Search {
 
   Result<FoundRuntime> run(std::vector<MappedFile> files) {
     std::stable_sort(files.begin(), files.end(), [](const auto& a, const auto& b) { return rank(a) < rank(b); });
+    is_standalone_ = !files.empty() && is_python_executable(files.front());
     // Exported symbols are in memory, whatever has become of the files. Sections and local symbols are not.
     for (const auto look : {&Search::by_export, &Search::by_file, &Search::by_scan}) {
       for (const MappedFile& file : files) {
@@ -70,7 +82,7 @@ class Search {
       check(start + offset, file);
       if (found_ || ++hits == kMaxScanHits) break;
     }
-    if (refusal_ && refusal_->kind == ErrorKind::NotRunning) refusal_.reset();  // Those bytes may have been anything.
+    if (refusal_ && refusal_->kind == ErrorKind::NotRunning) refusal_.reset();  // The match may have been chance.
   }
 
   void check(Address address, const MappedFile& file) {
@@ -79,7 +91,7 @@ class Search {
     const Result<Layout> layout = read_layout(memory_, address);
     if (!layout) return refuse(layout.error());
     if (is_live(memory_, {address, *layout})) {
-      found_ = {address, *layout};
+      found_ = {address, *layout, is_standalone_};
       return;
     }
     refuse({ErrorKind::NotRunning,
@@ -87,7 +99,7 @@ class Search {
                         layout->version.text())});
   }
 
-  // A Python that is named says more than one that is merely not running.
+  // An unsupported Python, which the message names, tells the user more than a runtime that is not running.
   void refuse(const Error& error) {
     if (refusal_ && refusal_->kind == ErrorKind::Unsupported) return;
     refusal_ = {error.kind, fmt::format("process {} runs {}", target_.pid(), error.message)};
@@ -95,6 +107,7 @@ class Search {
 
   Target& target_;
   PageCache memory_;
+  bool is_standalone_ = false;
   std::optional<FoundRuntime> found_;
   std::optional<Error> refusal_;
 };
@@ -134,7 +147,7 @@ Result<FoundRuntime> find_runtime(Target& target) {
   } else if (const Read<void> readable = check_readable(target, *files); !readable) {
     return tl::make_unexpected(target.error_for(readable.error()));
   } else if (target.was_replaced()) {
-    // What was read may be of two programs, and says nothing of either.
+    // The process called exec during the search, which may have read parts of both programs.
     return fail(ErrorKind::NotPython,
                 fmt::format("process {} became another program while it was read. Try again.", target.pid()));
   } else if (const auto lacks = target.warnings(); !lacks.empty() && found.error().kind != ErrorKind::Unsupported) {

@@ -6,8 +6,8 @@ namespace pystack::python {
 namespace {
 
 constexpr std::uint64_t kCopiesToGiveUp = 64;
-constexpr std::uint64_t kTicksToShare = 32;  // To start all watches in one would make us miss the next.
-constexpr std::uint64_t kLongestPatience = 1 << 15;
+constexpr std::uint64_t kStaggerTicks = 32;  // Starting the watches of all threads in one tick would overrun it.
+constexpr std::uint64_t kMaxThreshold = 1 << 15;
 constexpr std::uint64_t kNever = std::uint64_t{1} << 62;
 
 }  // namespace
@@ -21,14 +21,14 @@ void IdleTracker::drop_watch() {
 void IdleTracker::note_stack(Target& target, Pid tid, bool is_as_before) {
   if (!watch_) {
     copies_ = is_as_before ? copies_ + 1 : 0;
-    if (copies_ < patience_ + static_cast<std::uint64_t>(tid) % kTicksToShare) return;
+    if (copies_ < watch_threshold_ + static_cast<std::uint64_t>(tid) % kStaggerTicks) return;
     watch_ = target.watch_sleep(tid);
     copies_ = 0;
-    patience_ = std::min(patience_ * kFirstPatience, kLongestPatience);
+    watch_threshold_ = std::min(watch_threshold_ * kFirstThreshold, kMaxThreshold);
   } else if (!is_as_before && walked_stamp_ && has_slept()) {
-    // The thread state is run by another thread than the one that it names.
+    // The stack changed while the watched thread slept, so another OS thread is using this thread state.
     drop_watch();
-    patience_ = kNever;
+    watch_threshold_ = kNever;
   } else if (++copies_ > kCopiesToGiveUp) {
     drop_watch();
   } else {

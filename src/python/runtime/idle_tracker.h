@@ -8,10 +8,10 @@
 
 namespace pystack::python {
 
-// Spares the copies of a thread that the system shows to have had no CPU.
+// Shows that a thread has had no CPU since its last copy, so that it need not be copied again.
 //
-// A watch costs the thread a little at each of its turns. So it has one only once copy after copy has shown the same
-// stack, and only for as long as that spares any.
+// The `SleepWatch` behind this costs the thread a little at each context switch. So a thread gets one only after many
+// copies in a row have shown the same stack, and loses it when it no longer saves any copies.
 class IdleTracker {
  public:
   void before_copy() {
@@ -22,22 +22,22 @@ class IdleTracker {
   // Whether the thread has had no CPU since before the last copy.
   [[nodiscard]] bool has_slept() const { return stamp_ && watch_->stamp() == stamp_; }
 
-  void note_spared() { copies_ = 0; }
+  void note_skipped() { copies_ = 0; }
 
-  // After a sample has given the thread's whole stack, and in place of that if it has not.
+  // One of these follows each copy: the first if the copy gave the thread's whole stack, and otherwise the second.
   void note_stack(Target& target, Pid tid, bool is_as_before);
   void note_no_stack();
 
  private:
-  static constexpr std::uint64_t kFirstPatience = 8;
+  static constexpr std::uint64_t kFirstThreshold = 8;
 
   void drop_watch();
 
   std::unique_ptr<SleepWatch> watch_;
-  std::optional<std::uint64_t> stamp_;
-  std::optional<std::uint64_t> walked_stamp_;  // Of the last whole stack, if the thread has slept ever since.
-  std::uint64_t copies_ = 0;                   // In a row: with a watch, all; without, those that showed nothing new.
-  std::uint64_t patience_ = kFirstPatience;
+  std::optional<std::uint64_t> stamp_;         // The watch's stamp just before the last copy.
+  std::optional<std::uint64_t> walked_stamp_;  // The stamp of the last whole stack, if the thread has slept since.
+  std::uint64_t copies_ = 0;                   // In a row. Without a watch, only those that showed the same stack.
+  std::uint64_t watch_threshold_ = kFirstThreshold;  // The `copies_` at which a watch starts. It rises each time.
 };
 
 }  // namespace pystack::python

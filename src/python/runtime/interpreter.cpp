@@ -12,16 +12,16 @@ namespace {
 
 using Checking = CodeCache::Checking;
 
-// Copies of one thread, or walks of the list of threads, that one sample may take.
+// The most copies of one thread, and the most walks of the list of threads, that one sample may take.
 constexpr int kMaxCopies = 12;
-constexpr int kMaxCopiesOfHeapFrames = 6;  // Each has many more ranges.
+constexpr int kMaxCopiesOfHeapFrames = 6;  // To 3.10 each frame is a range of its own, so a copy costs more.
 constexpr int kMaxListWalks = 3;
 
-// Up to so many threads are copied for less than it costs to watch them.
+// Up to so many threads, copying all of them costs less than a `SleepWatch` for each.
 constexpr std::size_t kFewThreads = 16;
 
-// About the jitter of our timer, and the period of a rate of 10 kHz.
-constexpr Duration kLeniency = std::chrono::microseconds(100);
+// For how long a check of the code objects stands: about the jitter of our timer, and one tick at 10 kHz.
+constexpr Duration kCodeCheckPeriod = std::chrono::microseconds(100);
 
 // Whether two stacks differ at most in the line of their innermost frame.
 bool same_calls(const StackTable& stacks, StackId a, StackId b) {
@@ -45,43 +45,54 @@ Interpreter::Interpreter(Address runtime, Address address, const Objects& object
 
 Interpreter::~Interpreter() = default;
 
-// Whether the last copy of a stale thread may stand for this sample.
-bool Interpreter::spare(Member& member) {
-  if (!member.spared && has_slept(member)) {
-    member.spared = true;
-    member.thread->idle_tracker().note_spared();
-  }
-  return member.spared && member.copied_in != 0;
+Thread* Interpreter::find_thread(Address state) const {
+  const auto known = member_at_.find(state);
+  return known == member_at_.end() ? nullptr : members_[known->second].thread.get();
 }
 
-void Interpreter::stage(Batch& batch, Member& member) const {
+// The child of a fork that another thread made has none.
+Thread* Interpreter::first_thread() const {
+  return !members_.empty() && members_.back().thread->state().id == 1 ? members_.back().thread.get() : nullptr;
+}
+
+// Whether a stale thread has had no CPU since its last copy, so that the copy can stand for this sample.
+bool Interpreter::skip_if_asleep(Member& member) {
+  if (!member.is_skipped && has_slept(member)) {
+    member.is_skipped = true;
+    member.thread->idle_tracker().note_skipped();
+  }
+  return member.is_skipped && member.copy_epoch != 0;
+}
+
+void Interpreter::add_to_batch(Batch& batch, Member& member) const {
   member.thread->idle_tracker().before_copy();
   batch.add(member.thread->memory());
-  member.copied_in = era_;
-  member.staged = true;
-  member.copied_leniently = codes_.checking() == Checking::Lenient;
+  member.copy_epoch = epoch_;
+  member.is_in_batch = true;
+  member.has_unchecked_code = codes_.checking() == Checking::Lenient;
 }
 
-// Last in each batch, so that it vouches for what was copied before it.
-void Interpreter::stage_header(Batch& batch) {
+// The GIL is copied last in each batch, so that it shows whether a thread ran while the others were being copied.
+void Interpreter::add_header_to_batch(Batch& batch) {
   codes_.stage(batch);
   batch.add(memory_);
 }
 
-void Interpreter::stage(Batch& batch, Instant now) {
-  const bool lenient = now < lenient_until_ && !objects_.layout().interpreter.code_generation;
-  codes_.set_checking(lenient ? Checking::Lenient : Checking::Strict);
-  if (!lenient) lenient_until_ = now + kLeniency;
-  // One thread in turn is not taken on its idle tracker's word, since C code may hand a thread state to another thread.
-  if (++audited_ >= members_.size()) audited_ = 0;
-  if (!members_.empty() && is_stale(members_[audited_])) members_[audited_].copied_in = 0;
+void Interpreter::add_to_batch(Batch& batch, Instant now) {
+  const bool skips_checks = now < skip_code_checks_until_ && !objects_.layout().interpreter.code_generation;
+  codes_.set_checking(skips_checks ? Checking::Lenient : Checking::Strict);
+  if (!skips_checks) skip_code_checks_until_ = now + kCodeCheckPeriod;
+  // C code may hand a thread state to another OS thread, which its `IdleTracker` does not watch. So each sample copies
+  // one stale thread, in turn, whatever its tracker says.
+  if (++next_forced_copy_ >= members_.size()) next_forced_copy_ = 0;
+  if (!members_.empty() && is_stale(members_[next_forced_copy_])) members_[next_forced_copy_].copy_epoch = 0;
   for (Member& member : members_) {
-    member.staged = member.spared = false;
-    // The GIL that is copied next vouches for it as for a new copy.
-    if (is_stale(member) && spare(member)) member.copied_in = era_;
-    if (is_stale(member)) stage(batch, member);
+    member.is_in_batch = member.is_skipped = false;
+    // The copy of a thread that has slept is as good as a new one, and the GIL will show if the thread runs now.
+    if (is_stale(member) && skip_if_asleep(member)) member.copy_epoch = epoch_;
+    if (is_stale(member)) add_to_batch(batch, member);
   }
-  stage_header(batch);
+  add_header_to_batch(batch);
 }
 
 Read<Interpreter::Header> Interpreter::read_header() {
@@ -91,8 +102,9 @@ Read<Interpreter::Header> Interpreter::read_header() {
   TRY_SET(header.next, get(memory_, address_, layout.interpreter.next));
   TRY_SET(header.threads, get(memory_, address_, layout.interpreter.threads));
   TRY_SET(header.next_thread_id, get(memory_, address_, layout.interpreter.next_thread_id));
-  TRY_SET(header.collecting_frame, get(memory_, address_, layout.interpreter.collecting_frame));
-  if (get(memory_, address_, layout.interpreter.collecting).value_or(0) == 0) header.collecting_frame = 0;
+  TRY_SET(const std::int32_t finalizing, get(memory_, address_, layout.interpreter.finalizing));
+  header.is_finalizing = finalizing != 0;
+  TRY_SET(header.gc, read_gc_state(memory_, collector(), layout));
   TRY_SET(header.code_generation, get(memory_, address_, layout.interpreter.code_generation));
   TRY_SET(const std::uint32_t freed_copies, get(memory_, address_, layout.interpreter.bytecode_generation));
   header.code_generation += freed_copies;
@@ -108,9 +120,9 @@ Read<void> Interpreter::read_gil(Header& header) {
                       : get(objects_.memory(), address_, layout.interpreter.gil).value_or(0);
   if (gil_ == 0) return {};  // The interpreter is being set up.
 
-  // A free-threaded build may turn its GIL on for the time of an import, or for good.
-  constexpr std::int32_t kForGood = std::numeric_limits<std::int32_t>::max();
-  TRY_SET(const std::int32_t enabled, layout.gil.enabled ? get(memory_, gil_, layout.gil.enabled) : kForGood);
+  // A free-threaded build enables its GIL while it imports an extension. `enabled` is INT_MAX once that is permanent.
+  constexpr std::int32_t kPermanent = std::numeric_limits<std::int32_t>::max();
+  TRY_SET(const std::int32_t enabled, layout.gil.enabled ? get(memory_, gil_, layout.gil.enabled) : kPermanent);
   TRY_SET(const std::int32_t locked, get(memory_, gil_, layout.gil.locked));
   TRY_SET(const Address current, get(memory_, runtime_, layout.runtime.current_thread));
   TRY_SET(header.last_holder, get(memory_, gil_, layout.gil.last_holder));
@@ -118,28 +130,29 @@ Read<void> Interpreter::read_gil(Header& header) {
   header.gil_enabled = enabled != 0;
   if (header.gil_enabled && locked > 0) header.holder = in_runtime ? current : header.last_holder;
 
-  // The runtime's GIL does not count a thread's moves between interpreters.
+  // To 3.11, `PyThreadState_Swap` moves a thread to another interpreter's thread state without a switch of the GIL.
   const auto is_alone = [&] {
     return header.next == 0 && get(memory_, runtime_, layout.runtime.interpreters) == address_;
   };
-  header.counts_all_switches = enabled == kForGood && (!in_runtime || is_alone());
+  header.counts_all_switches = enabled == kPermanent && (!in_runtime || is_alone());
   return {};
 }
 
-Read<void> Interpreter::absorb_header() {
+Read<void> Interpreter::update_header() {
   TRY_SET(const Header header, read_header());
   const bool is_another = header.id != header_.id || header.next_thread_id < header_.next_thread_id ||
                           header.code_generation < header_.code_generation;
-  if (is_another && era_ > 1) return fail(Fault::Malformed);
+  if (is_another && epoch_ > 1) return fail(Fault::Malformed);
 
-  // The holder is stored before the count, so a copy may show the new holder with the old count.
-  const std::uint64_t rotation_hooks = header.last_holder != header_.last_holder ? 1 : 0;
-  if (header.switches - header_.switches > rotation_hooks || !header_.counts_all_switches ||
+  // One switch is explained by the change of `last_holder`. With more, a third thread may have run. `take_gil` stores
+  // `last_holder` before `switch_number`, so a copy may also show the new holder with the old number.
+  const std::uint64_t explained_switches = header.last_holder != header_.last_holder ? 1 : 0;
+  if (header.switches - header_.switches > explained_switches || !header_.counts_all_switches ||
       !header.counts_all_switches)
-    ++era_;
+    ++epoch_;
   for (const Address thread : {header_.last_holder, header.last_holder, header_.holder, header.holder})
     mark_stale(thread);
-  if (header.threads != header_.threads || header.next_thread_id != header_.next_thread_id) list_is_doubtful_ = true;
+  if (header.threads != header_.threads || header.next_thread_id != header_.next_thread_id) must_walk_list_ = true;
   header_ = header;
   const bool counts_freed_code = static_cast<bool>(objects_.layout().interpreter.code_generation);
   codes_.note_generation(counts_freed_code ? std::optional(header.code_generation) : std::nullopt);
@@ -147,28 +160,29 @@ Read<void> Interpreter::absorb_header() {
 }
 
 void Interpreter::mark_stale(Address thread) {
-  if (const auto known = member_at_.find(thread); known != member_at_.end()) members_[known->second].copied_in = 0;
+  if (const auto known = member_at_.find(thread); known != member_at_.end()) members_[known->second].copy_epoch = 0;
 }
 
-// A second batch, if the first did not foresee all threads that have run.
+// Reads a second batch, if the GIL in the first shows that threads have run which were not in it.
 Read<void> Interpreter::copy_stale_threads(Batch& batch) {
   bool any = false;
   for (Member& member : members_) {
-    if (member.staged || (!list_is_doubtful_ && (!is_stale(member) || spare(member)))) continue;
-    stage(batch, member);
+    if (member.is_in_batch || (!must_walk_list_ && (!is_stale(member) || skip_if_asleep(member)))) continue;
+    add_to_batch(batch, member);
     any = true;
   }
   if (!any) return {};
-  stage_header(batch);
+  add_header_to_batch(batch);
   TRY(batch.read());
-  return absorb_header();
+  return update_header();
 }
 
-// A thread that ends has just held the GIL, so it is staged, and its state no longer is what it was.
-bool Interpreter::staged_states_fit_list() {
+// False if the list of threads has changed. A thread that ends has just held the GIL, so it is among the copied ones,
+// and the links in its state have changed.
+bool Interpreter::copied_states_fit_list() {
   bool fit = true;
   for (Member& member : members_) {
-    if (!member.staged) continue;
+    if (!member.is_in_batch) continue;
     const ThreadState before = member.thread->state();
     const ThreadState& now = member.thread->state();
     fit = member.thread->read_state() && now.id == before.id && now.next == before.next &&
@@ -180,6 +194,7 @@ bool Interpreter::staged_states_fit_list() {
   return fit;
 }
 
+// Rebuilds `members_` from `threads.head` and each `PyThreadState.next`. False if the list breaks off.
 bool Interpreter::walk_list() {
   std::vector<Member> members;
   IntegerMap<std::size_t> member_at;
@@ -196,7 +211,7 @@ bool Interpreter::walk_list() {
     previous = std::exchange(address, state.next);
     members.push_back(std::move(member));
   }
-  // Beyond a break, the threads that we knew are still there, as far as their own states say.
+  // If the list broke off, we keep the known threads whose states still point to this interpreter.
   const bool whole = address == 0;
   for (Member& member : members_) {
     if (whole || !member.thread || member.thread->state().interpreter != address_) continue;
@@ -212,13 +227,13 @@ bool Interpreter::walk_list() {
 Read<bool> Interpreter::copy_again(Batch& batch, Member& member) {
   Thread& thread = *member.thread;
   const std::uint64_t id = thread.state().id;
-  stage(batch, member);
-  stage_header(batch);
+  add_to_batch(batch, member);
+  add_header_to_batch(batch);
   TRY(batch.read());
-  TRY(absorb_header());
+  TRY(update_header());
   if (thread.read_state() && thread.state().id == id && thread.state().interpreter == address_) return true;
   thread.mark_ended();
-  list_is_doubtful_ = true;
+  must_walk_list_ = true;
   return false;
 }
 
@@ -235,66 +250,81 @@ Read<void> Interpreter::walk_stack(Batch& batch, Member& member, bool paused) {
   }
   codes_.set_checking(checking);
   if (!alive) return {};
-  // Only a stack that is whole and checked may stand for as long as its thread is parked.
+  // Later samples may reuse this stack while the thread does not run, but only if it is complete and checked.
   const bool complete = thread.quality() == Quality::Whole || thread.quality() == Quality::Broken;
-  if (!complete || member.copied_leniently) member.copied_in = 0;
-  thread.finish(header_.collecting_frame);
+  if (!complete || member.has_unchecked_code) member.copy_epoch = 0;
+  thread.finish();
   return {};
 }
 
-// Where the interpreter does not count freed code, to check every code on a stack costs more than to copy the stack.
-// So for a moment after a check, a stack with the very same calls stands unchecked: if its code was replaced, it is
-// the stack of a moment ago. Any other stack is read again, and checked.
+// Before 3.14 nothing counts freed code objects, and checking each one on a stack costs more than copying the stack.
+// So for `kCodeCheckPeriod` after a check, a stack with the same calls as before is accepted unchecked: if a code
+// object was replaced meanwhile, the result is the stack of a moment ago. Any other stack is read again, with the
+// check.
 Read<void> Interpreter::read_stack(Batch& batch, Member& member, bool paused) {
-  const StackId before = member.thread->stack();
+  const StackId before = member.thread->unmarked_stack();
   TRY(walk_stack(batch, member, paused));
-  if (same_calls(stacks_, before, member.thread->stack())) return {};
-  lenient_until_ = {};
-  if (!member.copied_leniently) return {};
+  if (same_calls(stacks_, before, member.thread->unmarked_stack())) return {};
+  skip_code_checks_until_ = {};
+  if (!member.has_unchecked_code) return {};
   codes_.set_checking(Checking::Strict);
   TRY_SET(const bool alive, copy_again(batch, member));
   return alive ? walk_stack(batch, member, paused) : Read<void>();
 }
 
-// A state without frames may be one that is about to be given to another thread.
+// A thread state without frames is not watched, since it may be about to be handed to a new OS thread.
 void Interpreter::update_idle_tracker(Thread& thread, StackId before) const {
   const Pid tid = thread.tid().value_or(0);
   if (members_.size() > kFewThreads && tid != 0 && thread.quality() == Quality::Whole &&
-      thread.stack() != kEmptyStack) {
-    thread.idle_tracker().note_stack(objects_.memory().target(), tid, thread.stack() == before);
+      thread.unmarked_stack() != kEmptyStack) {
+    thread.idle_tracker().note_stack(objects_.memory().target(), tid, thread.unmarked_stack() == before);
   } else {
     thread.idle_tracker().note_no_stack();
   }
 }
 
+void Interpreter::mark_collector(const GcState& state, std::uint64_t gil_switches) {
+  const CollectorTracker::Place place = collector_tracker_.locate(state, gil_switches);
+  if (collecting_thread_ == 0 && place.thread == 0) return;
+  if (Thread* before = find_thread(collecting_thread_); before != nullptr && collecting_thread_ != place.thread)
+    before->set_collector_depth(std::nullopt);
+  if (Thread* thread = find_thread(place.thread)) thread->set_collector_depth(place.depth);
+  collecting_thread_ = place.thread;
+}
+
 Read<void> Interpreter::sample(Batch& batch, std::span<const Pid> paused) {
-  TRY(absorb_header());
+  TRY(update_header());
   TRY(copy_stale_threads(batch));
-  if (!staged_states_fit_list()) list_is_doubtful_ = true;
-  for (int walks = 0; list_is_doubtful_ && walks < kMaxListWalks; ++walks) {
+  if (!copied_states_fit_list()) must_walk_list_ = true;
+  for (int walks = 0; must_walk_list_ && walks < kMaxListWalks; ++walks) {
     if (walks > 0) {
-      for (Member& member : members_) member.staged = false;
+      for (Member& member : members_) member.is_in_batch = false;
     }
     TRY(copy_stale_threads(batch));
-    staged_states_fit_list();
-    list_is_doubtful_ = lacks_threads_ = !walk_list();
+    copied_states_fit_list();
+    must_walk_list_ = lacks_threads_ = !walk_list();
   }
 
+  // Further copies only complete the stacks of this instant. To take the collector's state from them would give a stack
+  // that is hard to read more chances to count as collecting.
+  const GcState gc = header_.gc;
+  const std::uint64_t switches = header_.switches;
   for (Member& member : members_) {
-    if (!member.staged) continue;
+    if (!member.is_in_batch) continue;
     const bool is_paused = std::find(paused.begin(), paused.end(), member.thread->tid()) != paused.end();
-    const StackId before = member.thread->stack();
+    const StackId before = member.thread->unmarked_stack();
     TRY(read_stack(batch, member, is_paused));
     update_idle_tracker(*member.thread, before);
   }
+  mark_collector(gc, switches);
   return {};
 }
 
-Read<void> Interpreter::glance() {
-  TRY(absorb_header());
-  if (!staged_states_fit_list()) list_is_doubtful_ = true;
+Read<void> Interpreter::refresh_running_threads() {
+  TRY(update_header());
+  if (!copied_states_fit_list()) must_walk_list_ = true;
   for (Member& member : members_) {
-    if (member.staged) member.copied_in = 0;
+    if (member.is_in_batch) member.copy_epoch = 0;
   }
   return {};
 }

@@ -6,7 +6,7 @@
 namespace pystack::python {
 namespace {
 
-// An interpreter is listed for longer than this before it runs its first frame.
+// A new interpreter is in `interpreters.head` for longer than this before it runs its first frame.
 constexpr Duration kListingPeriod = std::chrono::microseconds(100);
 
 }  // namespace
@@ -18,17 +18,19 @@ Runtime::Runtime(Target& target, const FoundRuntime& found, StackTable& stacks)
       pages_(target),
       objects_(layout_, pages_),
       memory_(pages_),
-      batch_(pages_) {}
+      batch_(pages_),
+      is_standalone_(found.is_standalone),
+      shutdown_tracker_(objects_, found.is_standalone) {}
 
-// Copies all that the known interpreters need in one batch, then follows the target's list and has `step` work on
-// each interpreter in it. In a steady process, that list is the one that we have.
+// Copies what the known interpreters need in one batch, then follows `interpreters.head` and calls `step` for each
+// interpreter in that list. In a steady process the list is unchanged, so nothing more is read.
 template <class Step>
 Read<void> Runtime::each_interpreter(Instant now, Step step) {
   if (now >= next_listing_) {
     batch_.add(memory_);
     next_listing_ = now + kListingPeriod;
   }
-  for (const auto& interpreter : interpreters_) interpreter->stage(batch_, now);
+  for (const auto& interpreter : interpreters_) interpreter->add_to_batch(batch_, now);
   TRY(batch_.read());
 
   TRY_SET(Address address, get(memory_, address_, layout_.runtime.interpreters));
@@ -48,7 +50,8 @@ Read<void> Runtime::each_interpreter(Instant now, Step step) {
     if (outcome) {
       address = (*place++)->next();
     } else {
-      // It has ended. If a new one has not taken its address, its link is gone too, and we go on with those we know.
+      // The interpreter has ended. We try its address once more, since a new one may be there. If that fails too, its
+      // `next` is lost, and we go on with the interpreters that we know.
       place = interpreters_.erase(place);
       if (std::exchange(last_failed, address) == address)
         address = place == interpreters_.end() ? 0 : (*place)->address();
@@ -58,14 +61,37 @@ Read<void> Runtime::each_interpreter(Instant now, Step step) {
   return {};
 }
 
+void Runtime::mark_shutdown() {
+  const Address finalizing = get(memory_, address_, layout_.runtime.finalizing).value_or(0);
+  Thread* thread = nullptr;
+  if (!interpreters_.empty() && interpreters_.back()->id() == 0) {
+    const Interpreter& main = *interpreters_.back();
+    thread = shutdown_tracker_.find_thread(main, finalizing);
+    if (Thread* before = shutdown_state_ != 0 ? main.find_thread(shutdown_state_) : nullptr)
+      before->set_shutting_down(before == thread);
+    if (const Thread* known = thread != nullptr ? thread : main.first_thread())
+      main_thread_ = {known->tid().value_or(0), known->state().ident};
+  }
+  if (thread != nullptr) thread->set_shutting_down(true);
+  shutdown_state_ = thread != nullptr ? thread->address() : 0;
+
+  // `_finalizing` stays set until the process exits.
+  exiting_thread_.reset();
+  if (!is_standalone_ || finalizing == 0 || thread != nullptr) return;
+  exiting_thread_ = {main_thread_.tid != 0 ? main_thread_.tid : pages_.target().main_thread(), main_thread_.ident,
+                     stacks_.push(kEmptyStack, stacks_.intern_label(FrameKind::Marker, kShutdownMarker))};
+}
+
 Read<void> Runtime::sample(Instant now, std::span<const Pid> paused) {
-  return each_interpreter(now, [&](Interpreter& interpreter) { return interpreter.sample(batch_, paused); });
+  TRY(each_interpreter(now, [&](Interpreter& interpreter) { return interpreter.sample(batch_, paused); }));
+  mark_shutdown();
+  return {};
 }
 
 Read<std::vector<Pid>> Runtime::running_threads(Instant now) {
   std::vector<Pid> ids;
   TRY(each_interpreter(now, [&](Interpreter& interpreter) -> Read<void> {
-    TRY(interpreter.glance());
+    TRY(interpreter.refresh_running_threads());
     for (const Interpreter::Member& member : interpreter.members()) {
       const Pid tid = member.thread->tid().value_or(0);
       if (tid != 0 && interpreter.runs_python(*member.thread)) ids.push_back(tid);

@@ -1,17 +1,26 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "profile/stack_table.h"
 #include "python/runtime/find_runtime.h"
 #include "python/runtime/interpreter.h"
+#include "python/runtime/shutdown_tracker.h"
 #include "target/mirror.h"
 
 namespace pystack::python {
 
-// The CPython in one process: its interpreters, and through them the stacks of all its threads.
+// The thread that has shut Python down and deleted its own `PyThreadState`, while the process has yet to exit.
+struct ExitingThread {
+  Pid tid = 0;
+  std::uint64_t ident = 0;      // As in its `ThreadState`. 0 if that was never seen.
+  StackId stack = kEmptyStack;  // `<shutdown>` alone.
+};
+
+// The `_PyRuntimeState` of one process: its interpreters, and through them the stacks of all its threads.
 class Runtime {
  public:
   static constexpr std::size_t kMaxInterpreters = 1 << 14;
@@ -26,6 +35,9 @@ class Runtime {
   // Newest first. Empty once Python has shut down.
   [[nodiscard]] const std::vector<std::unique_ptr<Interpreter>>& interpreters() const { return interpreters_; }
 
+  // Only for `python` itself. What a program that embeds Python does after `Py_FinalizeEx` is its own work.
+  [[nodiscard]] const std::optional<ExitingThread>& exiting_thread() const { return exiting_thread_; }
+
   // Brings every stack up to date. `paused` holds the ids of threads that are stopped. Fails with ProcessGone
   // or Denied, or with Unmapped if the runtime is no longer there, as after an exec.
   Read<void> sample(Instant now, std::span<const Pid> paused = {});
@@ -39,6 +51,7 @@ class Runtime {
  private:
   template <class Step>
   Read<void> each_interpreter(Instant now, Step step);
+  void mark_shutdown();
 
   Address address_;
   Layout layout_;
@@ -49,6 +62,12 @@ class Runtime {
   Batch batch_;
   Instant next_listing_;
   std::vector<std::unique_ptr<Interpreter>> interpreters_;
+
+  bool is_standalone_;
+  ShutdownTracker shutdown_tracker_;
+  Address shutdown_state_ = 0;  // The thread state whose stack has the marker `<shutdown>`.
+  ExitingThread main_thread_;   // Kept for the time after its thread state is gone.
+  std::optional<ExitingThread> exiting_thread_;
 };
 
 }  // namespace pystack::python

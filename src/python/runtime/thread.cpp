@@ -1,6 +1,7 @@
 #include "python/runtime/thread.h"
 
-#include <algorithm>
+#include <span>
+#include <utility>
 
 #include "python/stack/data_stack_walk.h"
 #include "python/stack/heap_walk.h"
@@ -8,12 +9,16 @@
 namespace pystack::python {
 namespace {
 
+// `_Py_THREAD_ATTACHED` and `_Py_THREAD_SUSPENDED`, two values of `PyThreadState.state`.
 constexpr std::int32_t kAttached = 1;
+constexpr std::int32_t kSuspended = 2;
 
-// A stale frame pointer differs from copy to copy. One that insists is right, and the walk has misjudged a frame.
-constexpr int kDisputesToDoubt = 4;
-constexpr int kDisputesToYield = 8;
-constexpr int kDisputesToYieldIfAttached = 20;
+// `current_frame` is copied at another instant than the frames, so it may differ from the top that the walk finds. If
+// that is the cause, it also differs from copy to copy. If it stays the same, the walk has misjudged a frame, and after
+// so many copies we follow `current_frame` instead.
+constexpr int kMismatchesToDoubtWalk = 4;
+constexpr int kMismatchesToDropWalk = 8;
+constexpr int kMismatchesToDropWalkIfAttached = 20;
 
 std::unique_ptr<RunningWalk> make_walk(const FrameReader& reader, FrameChain& chain) {
   if (reader.layout().has_data_stack()) return std::make_unique<DataStackWalk>(reader, chain);
@@ -49,9 +54,11 @@ bool Thread::read_state() {
                           reader_.layout().as_long(member(layout.ident)),
                           static_cast<Pid>(reader_.layout().as_long(member(layout.native_id))),
                           member(layout.state) == kAttached,
+                          member(layout.state) == kSuspended,
                           member(layout.context_version)};
   if (!readable) return false;
-  // A child of fork has its parent's id until it first runs, and so passes for a thread that stayed behind.
+  // After a fork, the child's thread state holds the parent's ids until `PyOS_AfterFork_Child` has run, and looks like
+  // that of a thread which stayed behind in the parent. So a thread without a `tid_` is looked up again.
   if (state.ident != state_.ident || state.native_id != state_.native_id || (!tid_ && state.ident != 0)) {
     Target& target = memory_.pages().target();
     tid_ = target.thread_id(state.native_id, state.ident);
@@ -65,19 +72,19 @@ bool Thread::read_state() {
 
 bool Thread::advance(bool still, bool holds_gil) {
   const bool attached = state_.attached || holds_gil;
-  const bool yields = disputes_ >= (attached ? kDisputesToYieldIfAttached : kDisputesToYield);
-  if (yields && (state_.frame != disputed_frame_ || chain_.has_changed())) disputes_ = 0;
-  // A thread that is paused in the middle of a yield has no whole chain from its frame pointer.
+  const bool drops_walk = mismatches_ >= (attached ? kMismatchesToDropWalkIfAttached : kMismatchesToDropWalk);
+  if (drops_walk && (state_.frame != mismatched_frame_ || chain_.has_changed())) mismatches_ = 0;
+  // A thread that is paused in the middle of a yield has no whole chain from `current_frame`, and needs the walk.
   const bool is_followed = still && attached && chain_.follow_if_whole(state_.frame);
   const bool trusted = still && (!attached || is_followed);
-  if (trusted) disputes_ = 0;
-  const bool done = trusted || (yields && disputes_ > 0) ? advance_still(is_followed) : advance_running(attached);
+  if (trusted) mismatches_ = 0;
+  const bool done = trusted || (drops_walk && mismatches_ > 0) ? advance_still(is_followed) : advance_running(attached);
   if (!done) order_next_copy();
   return done;
 }
 
-// Each cache line that we copy stalls the thread at its next write there, so what is copied later shows it mostly in
-// such stalls. Hence the frames that we need go first, and the thread state, which every call writes, last.
+// Each cache line that we copy stalls the thread at its next write to that line, which distorts the ranges that are
+// copied later. So the frames that we need most go first, and `current_frame`, which every call writes, goes last.
 void Thread::order_next_copy() { memory_.set_order(walk_->most_wanted(), state_.frame_slot); }
 
 bool Thread::advance_still(bool is_followed) {
@@ -85,7 +92,7 @@ bool Thread::advance_still(bool is_followed) {
   const bool whole = is_followed || chain_.follow(state_.frame).has_value();
   quality_ = whole ? Quality::Whole : Quality::Broken;
   walk_->reset();
-  // What was read through is from after the copy, when the thread may have woken. The next copy will hold it all.
+  // Bytes that the Mirror lacked were read after the copy, when the thread may have woken. The next copy has them.
   return whole ? !memory_.missed() : was_broken;
 }
 
@@ -93,18 +100,19 @@ bool Thread::advance_running(bool attached) {
   const bool is_first_walk = chain_.size() == 0;
   const bool whole = walk_->advance(state_.frame, state_.chunk);
   if (is_first_walk && chain_.size() > 0 && memory_.missed()) {
-    // It read page after page and code after code, for far longer than a copy takes. It only serves to plan the next.
+    // This walk read many pages and code objects one by one, while the thread ran on. Its only use is that the Mirror
+    // now knows what to copy.
     walk_->reset();
     quality_ = Quality::Lost;
     return false;
   }
   const bool agreed = whole && chain_.top_address() == state_.frame;
-  if (agreed || state_.frame != disputed_frame_ || walk_->moved()) disputes_ = 0;
-  if (!agreed) ++disputes_;
-  // A thread that has lost its CPU insists on anything.
-  if (attached && disputes_ >= kDisputesToDoubt && walk_->is_between_frames(state_.frame)) disputes_ = 1;
-  disputed_frame_ = state_.frame;
-  if (agreed || (whole && attached && disputes_ < kDisputesToDoubt)) {
+  if (agreed || state_.frame != mismatched_frame_ || walk_->moved()) mismatches_ = 0;
+  if (!agreed) ++mismatches_;
+  // A thread that was preempted halfway through a call or a return shows the same mismatch in every copy.
+  if (attached && mismatches_ >= kMismatchesToDoubtWalk && walk_->is_between_frames(state_.frame)) mismatches_ = 1;
+  mismatched_frame_ = state_.frame;
+  if (agreed || (whole && attached && mismatches_ < kMismatchesToDoubtWalk)) {
     quality_ = Quality::Whole;
     return true;
   }
@@ -113,29 +121,65 @@ bool Thread::advance_running(bool attached) {
   return false;
 }
 
-void Thread::finish(Address collecting_frame) {
+void Thread::finish() {
   walk_->reset();
   order_next_copy();
-  stack_ = quality_ == Quality::Lost ? kEmptyStack : chain_.stack();
-  collecting_frame_ = 0;
-  if (collecting_frame == 0 || quality_ == Quality::Lost) return;
-
-  const std::vector<ChainedFrame>& frames = chain_.frames();
-  auto frame = std::find_if(frames.begin(), frames.end(),
-                            [&](const ChainedFrame& next) { return next.address == collecting_frame; });
-  if (frame == frames.end()) return;
-  collecting_frame_ = collecting_frame;
-  stack_ = stacks_.push(frame->stack, stacks_.intern_label(FrameKind::Marker, kCollectorMarker));
-  while (++frame != frames.end()) {
-    if (frame->shown) stack_ = stacks_.push(stack_, stacks_.innermost(frame->stack));
-  }
+  unmarked_stack_ = quality_ == Quality::Lost ? kEmptyStack : chain_.stack();
+  collector_depth_.reset();
+  apply_markers();
 }
 
 void Thread::mark_ended() {
   walk_->reset();
   chain_.truncate(0);
   quality_ = Quality::Whole;
+  unmarked_stack_ = kEmptyStack;
+  collector_depth_.reset();
+  apply_markers();
+}
+
+void Thread::set_collector_depth(std::optional<std::size_t> depth) {
+  if (std::exchange(collector_depth_, depth) != depth) apply_markers();
+}
+
+void Thread::set_shutting_down(bool is_shutting_down) {
+  if (std::exchange(is_shutting_down_, is_shutting_down) != is_shutting_down) apply_markers();
+}
+
+StackId Thread::push_marker(StackId stack, const char* marker) const {
+  return stacks_.push(stack, stacks_.intern_label(FrameKind::Marker, marker));
+}
+
+void Thread::apply_markers() {
+  stack_ = unmarked_stack_;
+  if (quality_ == Quality::Lost || (!is_shutting_down_ && !is_collecting())) return;
   stack_ = kEmptyStack;
+  bool is_above_marker = false;  // Under the first marker, each frame has its interned stack already.
+  visit_stack(
+      [&](const ChainedFrame& frame) {
+        if (frame.shown) stack_ = is_above_marker ? stacks_.push(stack_, stacks_.innermost(frame.stack)) : frame.stack;
+      },
+      [&](const char* marker) {
+        stack_ = push_marker(stack_, marker);
+        is_above_marker = true;
+      });
+}
+
+StackId Thread::mark_collector_in(StackId stack) const {
+  if (!collector_depth_) return stack;
+  const std::span<const ChainedFrame> callees = std::span(chain_.frames()).subspan(*collector_depth_);
+  StackId marked = stack;
+  for (const ChainedFrame& frame : callees) {
+    if (!frame.shown) continue;
+    if (marked == kEmptyStack) return stack;
+    marked = stacks_.caller(marked);
+  }
+  if (marked == kEmptyStack) return stack;  // The task itself runs within a finalizer.
+  marked = push_marker(marked, kCollectorMarker);
+  for (const ChainedFrame& frame : callees) {
+    if (frame.shown) marked = stacks_.push(marked, stacks_.innermost(frame.stack));
+  }
+  return marked;
 }
 
 }  // namespace pystack::python

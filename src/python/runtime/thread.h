@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -11,31 +12,34 @@
 
 namespace pystack::python {
 
-// The members of a `PyThreadState` that we use.
+// The members of a `PyThreadState` that we use. `Layout::thread` has CPython's names for them.
 struct ThreadState {
   Address previous = 0;
   Address next = 0;
   Address interpreter = 0;
-  Address frame_slot = 0;  // Where `frame` is kept.
+  Address frame_slot = 0;  // The address of `current_frame`, which in 3.11 and 3.12 is on the C stack.
   Address frame = 0;
   Address chunk = 0;
-  std::uint64_t id = 0;     // Unique in its interpreter.
+  std::uint64_t id = 0;     // Unique in its interpreter, whose first thread state has 1.
   std::uint64_t ident = 0;  // As `threading.get_ident()`.
-  Pid native_id = 0;        // As the target sees it; 0 where the state has none.
-  bool attached = false;    // It runs Python, or C code that has not let go of the interpreter. Not all states say.
-  std::uint64_t context_version = 0;  // Rises when it enters or leaves a `contextvars.Context`, or switches greenlets.
+  Pid native_id = 0;        // As the target sees it. 0 before 3.11.
+  bool attached = false;    // From 3.13: the thread runs Python, or C code that has not released the interpreter.
+  bool suspended = false;   // In free-threaded builds: another thread has stopped the world.
+  std::uint64_t context_version = 0;  // Rises when the thread enters or leaves a `Context`, or switches greenlets.
 };
 
+// How much of a stack was read.
 enum class Quality : std::uint8_t {
   Whole,
-  Unfinished,  // It existed, but may have had more frames on top, which ended before they could be read.
-  Broken,      // Its outer frames could not be read.
+  Unfinished,  // The stack did exist, but may have had more frames on top, which ended before they could be read.
+  Broken,      // The outer frames could not be read.
   Lost,        // Nothing could be read.
 };
 
-constexpr const char* kCollectorMarker = "<GC>";
+inline constexpr const char* kCollectorMarker = "<GC>";
+inline constexpr const char* kShutdownMarker = "<shutdown>";
 
-// One thread state of the target, and its stack as last read.
+// One `PyThreadState` of the target, and its stack as last read.
 class Thread {
  public:
   Thread(Address address, const Objects& objects, CodeCache& codes, StackTable& stacks);
@@ -49,30 +53,59 @@ class Thread {
   [[nodiscard]] const ThreadState& state() const { return state_; }
   [[nodiscard]] const FrameChain& chain() const { return chain_; }
   [[nodiscard]] Quality quality() const { return quality_; }
+
+  // The interned stack, with the markers `<shutdown>` and `<GC>` where they apply, and without those two.
   [[nodiscard]] StackId stack() const { return stack_; }
+  [[nodiscard]] StackId unmarked_stack() const { return unmarked_stack_; }
 
   // As `Target::thread_id`.
   [[nodiscard]] std::optional<Pid> tid() const { return tid_; }
 
-  // The frame of `chain()` from which the collector was called, or null.
-  [[nodiscard]] Address collecting_frame() const { return collecting_frame_; }
+  // Whether this sample finds the thread inside a garbage collection, its finalizers and callbacks included.
+  [[nodiscard]] bool is_collecting() const { return collector_depth_.has_value(); }
 
-  // Takes `state()` from the present copy. False if it cannot be read.
+  // Whether the main program has ended, and this is the thread that shuts Python down.
+  [[nodiscard]] bool is_shutting_down() const { return is_shutting_down_; }
+
+  // Calls `on_frame(const ChainedFrame&)` for each link of `chain()`, shown or not, and `on_marker(const char*)` for
+  // each marker at its place among them, outermost first. It is not for a stack that is `Lost`.
+  template <class OnFrame, class OnMarker>
+  void visit_stack(OnFrame on_frame, OnMarker on_marker) const {
+    if (is_shutting_down_) on_marker(kShutdownMarker);
+    if (chain_.marker() != nullptr) on_marker(chain_.marker());
+    for (std::size_t depth = 0; depth <= chain_.size(); ++depth) {
+      if (depth == collector_depth_) on_marker(kCollectorMarker);
+      if (depth < chain_.size()) on_frame(chain_.frames()[depth]);
+    }
+  }
+
+  // Inserts `<GC>`, if the thread is collecting, into a stack that ends with the same frames as this thread's: that of
+  // the task or greenlet which it runs.
+  [[nodiscard]] StackId mark_collector_in(StackId stack) const;
+
+  // Takes `state()` from the present copy of the thread's memory. False if it cannot be read.
   bool read_state();
 
-  // One sample is `begin`, then `advance` on each new copy until that gives true, then `finish`. `still` says that
-  // the thread's Python code cannot have run while the copy was made.
+  // Reading a stack is `begin`, then `advance` on each new copy until that returns true, then `finish`. `still` says
+  // that the thread's Python code cannot have run while the copy was made.
   void begin() { quality_ = Quality::Lost; }
   bool advance(bool still, bool holds_gil);
-  void finish(Address collecting_frame);
+  void finish();
 
-  // In place of `finish`. A thread that has ended has no stack, and that is no loss.
+  // In place of `finish`. A thread that has ended has an empty stack, which does not count as lost.
   void mark_ended();
+
+  // These two also apply to a stack that was not read again. `depth` is the number of links of `chain()` that are under
+  // the collector. Reading the stack again takes the collector's marker away, and keeps that of the shutdown.
+  void set_collector_depth(std::optional<std::size_t> depth);
+  void set_shutting_down(bool is_shutting_down);
 
  private:
   bool advance_still(bool is_followed);
   bool advance_running(bool attached);
   void order_next_copy();
+  void apply_markers();
+  [[nodiscard]] StackId push_marker(StackId stack, const char* marker) const;
 
   Address address_;
   StackTable& stacks_;
@@ -83,13 +116,15 @@ class Thread {
   ThreadState state_;
   std::optional<Pid> tid_;
 
-  // Copies in a row in which the thread state named one and the same frame, and the walk ended at another.
-  Address disputed_frame_ = 0;
-  int disputes_ = 0;
+  // The number of copies in a row in which `current_frame` was `mismatched_frame_`, but the walk ended elsewhere.
+  int mismatches_ = 0;
+  Address mismatched_frame_ = 0;
 
   Quality quality_ = Quality::Lost;
+  StackId unmarked_stack_ = kEmptyStack;
   StackId stack_ = kEmptyStack;
-  Address collecting_frame_ = 0;
+  std::optional<std::size_t> collector_depth_;
+  bool is_shutting_down_ = false;
   IdleTracker idle_tracker_;
 };
 

@@ -12,7 +12,8 @@ class ThreadNames {
  public:
   ThreadNames(const Objects& objects, Address interpreter) : objects_(objects), interpreter_(interpreter) {}
 
-  // By `threading.get_ident()`. A thread whose name cannot be read is left out.
+  // The `_name` of each `Thread` in `threading._active`, by `threading.get_ident()`.
+  // A thread whose name cannot be read is left out.
   IntegerMap<std::string> read();
 
  private:

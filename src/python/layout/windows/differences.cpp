@@ -52,6 +52,7 @@ void fit_3_12(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
 }
 
 void fit_3_13(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
+  layout.interpreter.finalizing = {table.at(72, -20)};
   layout.gil.size = {56};
   layout.gil.switches = {20};
   if (layout.version.free_threaded) {
