@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Writes src/python/layout/macos/differences.cpp: what layout_probe.c gives otherwise on macOS.
+"""Writes src/python/layout/macos/differences.cpp: the values of layout_probe.c that differ on macOS.
 
 With --check it changes nothing, and fails if that file is out of date or does not fit a minor's first release too.
 """
@@ -45,7 +45,7 @@ def probe(minor: str, patch: str, cpu: str, *flags: str) -> dict[str, str]:
         folder = Path(name)
         include = headers_in(macos.python_home(minor if minor in macos.MINORS else macos.MINORS[-1], cpu))
         if patch or minor not in macos.MINORS:
-            # Of all the headers, only this one differs between systems.
+            # pyconfig.h is the only header that differs between systems, so Linux's headers serve with macOS's copy.
             configuration = include / "pyconfig.h"
             include = shutil.copytree(headers_in(interpreters.python(minor + patch).parents[1]), folder / "include")
             shutil.copy(configuration, include)

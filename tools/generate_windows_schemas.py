@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Writes src/python/layout/windows/differences.cpp: what the probes of generate_schemas.py give otherwise on Windows.
+"""Writes src/python/layout/windows/differences.cpp: the values of generate_schemas.py that differ on Windows.
 
 With --check it changes nothing, and fails if that file is out of date.
 """
@@ -37,7 +37,7 @@ bool fit_to_system(unsigned minor_number, Layout& layout, DebugOffsets& table) {
 
 
 def members_from(*command: str | Path) -> dict[str, str]:
-    pipe = subprocess.PIPE  # CPython does not start if a stream of its is a file of Unix.
+    pipe = subprocess.PIPE  # Under Wine, CPython does not start if a standard stream is a Unix file.
     ended = subprocess.run([wine.LOADER, *command], input="", stdout=pipe, stderr=pipe, text=True)
     if ended.returncode != 0:
         raise SystemExit(f"error: {command[0]} failed:\n{ended.stderr}")

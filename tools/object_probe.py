@@ -49,11 +49,15 @@ async def probe_tasks() -> None:
     for member, held in (("awaited", future), ("coroutine", coroutine), ("name", name)):
         print(f"task.{member}", offset_of(id(held), task) - FUTURE)
 
-    # The reader takes it that each of these keeps what it wraps in its first member.
+    # Objects::first_member relies on each of these wrappers keeping the wrapped object in its first member.
     generator = produce()
     wrappers = [(generator, generator.asend(None)), (generator, generator.aclose()), (future, future.__await__())]
     wrappers += [(coroutine, coroutine.__await__()), (id, types.CellType(id)), (id, functools.partial(id))]
     assert {offset_of(id(inner), wrapper) for inner, wrapper in [*wrappers, (task, weakref.ref(task))]} == {HEADER}
+
+    # CollectorCalls relies on that for a bound method too, and on `wr_callback` being a weak reference's second member.
+    assert offset_of(id(produce), types.MethodType(produce, task)) == HEADER
+    assert offset_of(id(hash), weakref.ref(task, hash)) == HEADER + 8
 
     pending = contents(future, ctypes.c_uint32)
     future.set_result(None)

@@ -6,7 +6,7 @@
 namespace pystack {
 namespace {
 
-// The functions of CPython that only pass a call on, by the beginnings of their names less any underscores.
+// The functions of CPython that only pass a call on, as prefixes of their names without leading underscores.
 // clang-format off
 constexpr auto kPlumbing = std::to_array<std::string_view>({
     // Starting and running code.
@@ -28,7 +28,7 @@ bool is_plumbing(const Function& function, Role role, bool is_inlined) {
   // The inline functions of the headers, such as Py_DECREF.
   if (is_inlined && function.file.find("Include/") != std::string::npos) return true;
   std::string_view name = function.name;
-  // Without symbols, what leads to more Python frames is taken for plumbing, and what does not for work.
+  // A function without a symbol counts as plumbing if it leads to more Python frames, and otherwise as real work.
   if (name.starts_with(function.module + '+')) return role == Role::CallsPython;
   name.remove_prefix(std::min(name.find_first_not_of('_'), name.size()));
   return std::any_of(kPlumbing.begin(), kPlumbing.end(),

@@ -10,11 +10,11 @@ namespace pystack {
 // What a native frame is to Python, as far as its place in the stack tells.
 enum class Role : std::uint8_t {
   Other,           // Code of any other library or JIT.
-  Evaluator,       // It runs the Python frames that follow.
-  CallsPython,     // The interpreter's, and Python frames follow.
-  Interpreter,     // The interpreter's, above the last Python frame.
-  Stub,            // The interpreter has made it to show perf a Python function's name.
-  CompiledPython,  // The interpreter's JIT has made it.
+  Evaluator,       // `_PyEval_EvalFrameDefault`, which runs the Python frames that follow.
+  CallsPython,     // A function of CPython with Python frames above it.
+  Interpreter,     // A function of CPython above the innermost Python frame.
+  Stub,            // A trampoline of `-X perf`, which only shows perf a Python function's name.
+  CompiledPython,  // Code from CPython's own JIT.
 };
 
 struct NativePlace {
@@ -23,8 +23,8 @@ struct NativePlace {
 };
 
 struct NativeOptions {
-  bool shows_plumbing = false;
-  bool may_pause = true;  // If not, only threads that are blocked have native frames.
+  bool shows_plumbing = false;  // Keep the evaluator, and the functions of CPython that only pass a call on.
+  bool may_pause = true;        // If not, only threads that are blocked have native frames.
   native::FetchDebugFile fetch_debug_file;
 };
 

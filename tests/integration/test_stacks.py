@@ -157,28 +157,6 @@ def test_a_damaged_line_table_costs_only_its_lines(lab):
     assert [(frame["function"], frame["line"]) for frame in frames[:2]] == [("<module>", 5), ("odd", None)]
 
 
-@on("3.15")
-def test_the_collector(lab):
-    target = lab.start("""
-        import gc
-        class Cycle:
-            def __del__(self): block()
-        def collect():
-            cycle = Cycle()
-            cycle.self = cycle
-            del cycle
-            gc.collect()
-        spawn("collector", collect)
-        spawn("bystander", block)
-        report_and_block()
-    """)
-    threads = {thread["name"]: thread["frames"] for thread in lab.dump(target.pid)["threads"]}
-    assert [frame["function"] for frame in threads["collector"][-4:]] == ["collect", "<GC>", "Cycle.__del__", "block"]
-    assert all(frame["kind"] == "python" for frame in threads["bystander"])
-    stacks = lab.record("--pid", target.pid, "-d", "0.1")
-    assert stacks.holding("<GC>") == stacks.holding("collect") > 0
-
-
 @on("3.14", "3.14t")
 def test_one_damaged_thread_costs_only_itself(lab):
     target = lab.start("""

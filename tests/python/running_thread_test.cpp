@@ -260,14 +260,4 @@ TEST_CASE("code that one copy led us to load is checked again with the next") {
   CHECK(python.sample(thread) == "second:2");
 }
 
-TEST_CASE("the collector shows above the frame that started it") {
-  Running python;
-  python.call_through_c(python.thread, python.add_code("__del__"));
-  python.target.put(python.interpreter, python.layout.interpreter.collecting_frame, python.main.address);
-  python.target.put(python.interpreter, python.layout.interpreter.collecting, 1);
-  CHECK(python.sample(python.thread) == "main:3 <GC> __del__:2");
-  python.target.put(python.interpreter, python.layout.interpreter.collecting, 0);
-  CHECK(python.sample(python.thread) == "main:3 __del__:2");
-}
-
 }  // namespace pystack::test

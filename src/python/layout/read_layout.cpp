@@ -11,7 +11,7 @@
 namespace pystack::python {
 namespace {
 
-constexpr std::uint64_t kCookie = 0x7970677562656478;  // "xdebugpy"
+constexpr std::uint64_t kCookie = 0x7970677562656478;  // `_Py_Debug_Cookie`: "xdebugpy"
 constexpr std::uint64_t kMaxOffset = 1 << 20;
 
 tl::unexpected<Error> refuse_pre_release(const Version& version) {
@@ -22,7 +22,7 @@ tl::unexpected<Error> refuse_unknown(const std::string& name) {
   return tl::make_unexpected(unsupported(name + ", whose layout is unknown", "look for a newer pystack-sample"));
 }
 
-// The version that the newest interpreter gives for itself, if this layout leads there.
+// `sys.hexversion` of the newest interpreter. It fails, or gives nonsense, if `layout` is another version's.
 Read<std::uint64_t> read_hexversion(PageCache& memory, Address runtime, const Layout& layout) {
   const Objects objects(layout, memory);
   TRY_SET(const Address interpreter, get(memory, runtime, layout.runtime.interpreters));
@@ -31,8 +31,9 @@ Read<std::uint64_t> read_hexversion(PageCache& memory, Address runtime, const La
   return objects.natural(number);
 }
 
-// To 3.11 the runtime has its current thread after the GIL, whose locks are as large as the C library makes them: on
-// aarch64, glibc's are larger than musl's. A pointer to the main interpreter follows the thread, and shows where it is.
+// To 3.11, `gilstate.tstate_current` follows `ceval.gil` in `_PyRuntimeState`, so its offset depends on the size of the
+// C library's mutexes: on aarch64, glibc's are larger than musl's. We find it by the member `autoInterpreterState`,
+// which comes shortly after it and has the same value as `interpreters.main`.
 void find_current_thread(PageCache& memory, Address runtime, Layout& layout) {
   constexpr std::uint32_t kMaxGrowth = 128;
   if (!layout.runtime.current_thread) return;
@@ -47,7 +48,8 @@ void find_current_thread(PageCache& memory, Address runtime, Layout& layout) {
   }
 }
 
-// Without a table, each known layout is tried. The right one leads to a `sys` module that names its own version.
+// Before 3.13 there is no `_Py_DebugOffsets`, so each known layout is tried. The right one leads to a `sys.hexversion`
+// of its own minor version.
 Result<Layout> find_layout_by_trial(PageCache& memory, Address runtime) {
   for (const Schema& schema : schemas()) {
     if (schema.table_size != 0) continue;
@@ -66,7 +68,7 @@ Result<Layout> find_layout_by_trial(PageCache& memory, Address runtime) {
               "while it runs Python code.");
 }
 
-// Frames are read out of one view of their header, without a check for each member.
+// `FrameReader` takes all these members out of one view of `header_size` bytes, without a bounds check for each.
 bool frame_header_is_whole(const Layout& layout) {
   const auto& frame = layout.frame;
   return frame.header_size <= kPage &&
@@ -115,8 +117,8 @@ Result<Layout> read_layout(PageCache& memory, Address runtime) {
 }
 
 bool could_open_runtime(const std::byte* bytes) {
-  // Before the table came, it opened with four flags, which tell that the stages of starting are over. Later
-  // versions put one more in front.
+  // Before 3.13, `_PyRuntimeState` begins with `preinitializing`, `preinitialized`, `core_initialized` and
+  // `initialized`. From 3.11, `_initialized` comes before those.
   using Flags = std::array<std::int32_t, 4>;
   return load<std::uint64_t>(bytes) == kCookie || load<Flags>(bytes) == Flags{0, 1, 1, 1} ||
          load<Flags>(bytes) == Flags{1, 0, 1, 1};

@@ -8,12 +8,12 @@
 
 namespace pystack::python {
 
-// The table of offsets with which `_PyRuntime` opens.
+// A copy of `_Py_DebugOffsets`, the table of offsets with which `_PyRuntime` begins from 3.13.
 class DebugOffsets {
  public:
   explicit DebugOffsets(std::span<const std::byte> bytes) : bytes_(bytes) {}
 
-  // The entry at that byte of the table, plus `delta`.
+  // The entry that lies `position` bytes into the table, plus `delta`.
   std::uint32_t at(std::size_t position, int delta = 0);
 
   // Whether every entry that was asked for could be an offset.
@@ -27,15 +27,15 @@ class DebugOffsets {
 // How to make the Layout of one minor version.
 struct Schema {
   unsigned minor_number;
-  std::size_t table_size;  // 0 if that version has no table.
+  std::size_t table_size;  // `sizeof(_Py_DebugOffsets)`, or 0 before 3.13.
   void (*fill)(Layout& layout, DebugOffsets& table);
 };
 
 // In rising order of version.
 std::span<const Schema> schemas();
 
-// Schemas are those of Linux on x86-64. This changes what differs on the system of this build, and gives false if
-// that is not known for the minor. The system's folder defines it.
+// Schemas describe Linux on x86-64. This changes what differs on the system that we are built for, and returns false if
+// those differences are not known for the minor version. Each system's `differences.cpp` defines it.
 bool fit_to_system(unsigned minor_number, Layout& layout, DebugOffsets& table);
 
 }  // namespace pystack::python

@@ -20,7 +20,10 @@ const ChainedFrame* root_of(const Thread& thread) {
 }
 
 // `python` runs a script, `-c` and standard input as a module's code, and `-m`, a folder or a zip file through `runpy`.
-bool is_main_program(const Function& root) { return root.name == "<module>" || root.name == "_run_module_as_main"; }
+// The start-up runs the code of frozen modules, such as `getpath`, directly from C too.
+bool is_main_program(const Function& root) {
+  return root.name == "<module>" ? !root.file.starts_with("<frozen ") : root.name == "_run_module_as_main";
+}
 
 Address item_at(const Objects& objects, Address sequence, std::size_t index) {
   const Read<std::vector<Address>> items = objects.sequence(sequence, index + 1);
