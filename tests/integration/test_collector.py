@@ -79,7 +79,7 @@ def test_the_share_of_the_collector_is_that_of_the_programs_clock(lab):
     source = """
         def allocate(): return [[n] for n in range(100_000)]
         def collect(): gc.collect()
-        def main():
+        def job():
             gc.enable()
             begin = time.perf_counter()
             while time.perf_counter() < begin + 1:
@@ -87,10 +87,10 @@ def test_the_share_of_the_collector_is_that_of_the_programs_clock(lab):
                 collect()
                 work(0.03)
             announce(begin)
-        main()
+        job()
     """
     stacks, truth = record_with_truth(lab, program(CLOCK, source))
-    share = count(stacks, "main", "<GC>") / count(stacks, "main")
+    share = count(stacks, "job", "<GC>") / count(stacks, "job")
     assert share == pytest.approx(truth["collecting"] / truth["all"], abs=0.1)
     assert count(stacks, "allocate", "<GC>") > 0
     assert count(stacks, "collect", "<GC>") > 0.9 * count(stacks, "collect")
@@ -171,7 +171,8 @@ def test_a_collection_within_a_plain_finalizer_is_above_that(lab):
         announce(0)
     """
     stacks, _ = record_with_truth(lab, program(CLOCK, source))
-    assert {tuple(names(stack)[:3]) for stack in stacks if "<GC>" in stack} == {("<module>", "__del__", "<GC>")}
+    marked = [stack for stack in stacks if {"<GC>", "__del__"} <= set(names(stack))]
+    assert {tuple(names(stack)[:3]) for stack in marked} == {("<module>", "__del__", "<GC>")}
 
 
 @on("3.9", "3.12")

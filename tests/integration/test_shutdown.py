@@ -15,8 +15,8 @@ BARE = """\
 import atexit, sys, time
 def handler(): time.sleep(0.2)
 atexit.register(handler)
-def main(): time.sleep(0.1)
-main()
+def job(): time.sleep(0.1)
+job()
 """
 
 # After `Py_FinalizeEx`, the C library's `exit` calls `usleep(300000)`.
@@ -95,7 +95,7 @@ def test_however_the_program_is_run_and_ends(lab, how):
     arguments = {"-m": ["-m", "bare"], "-c": ["-c", BARE], "stdin": []}.get(how, ["bare.py"])
     stacks = lab.record("--", lab.python, *arguments, stdin=BARE, exits=int(how == "exception"))
     assert roots_of(stacks, "handler") == {"<shutdown>"}
-    assert roots_of(stacks, "main") == {"_run_module_as_main" if how == "-m" else "<module>"}
+    assert roots_of(stacks, "job") == {"_run_module_as_main" if how == "-m" else "<module>"}
 
 
 @on(*ENDS)

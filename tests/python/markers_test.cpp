@@ -104,6 +104,7 @@ TEST_CASE("the shutdown is the root of one thread's stack") {
   TwoThreads python(true);
   SECTION("the interpreter's flag means the first thread") {
     python.target.put(python.interpreter, python.layout.interpreter.finalizing, 1);
+    CHECK(python.sample(python.first) == "<module>:2");  // That stack may be from before the flag.
     python.set_collecting(true, python.main.address);
     CHECK(python.sample(python.first) == "<shutdown> <module>:2 <GC>");
     CHECK(python.sample(python.second) == "worker:2");

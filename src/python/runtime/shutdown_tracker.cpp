@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/source_path.h"
@@ -99,7 +100,13 @@ Thread* ShutdownTracker::find_thread(const Interpreter& main, Address finalizing
     return main.find_thread(finalizing);
   }
   Thread* first = main.first_thread();
-  return first != nullptr && (main.is_finalizing() || has_main_program_ended(main, *first)) ? first : nullptr;
+  const bool was_finalizing = std::exchange(was_finalizing_, main.is_finalizing());
+  if (first == nullptr) return nullptr;
+  if (!main.is_finalizing()) return has_main_program_ended(main, *first) ? first : nullptr;
+  // The flag is copied after the stack, so the first sample that has the flag may still show the main program. If a
+  // later one does too, C code has called `Py_Exit` from within that program.
+  const ChainedFrame* root = root_of(*first);
+  return was_finalizing || root == nullptr || !is_main_program(root->code->function) ? first : nullptr;
 }
 
 }  // namespace pystack::python

@@ -38,6 +38,7 @@ class ShutdownTracker {
   bool may_infer_;  // False for good once a stack outside the main program is known to prove nothing.
   bool has_seen_main_program_ = false;
   bool has_seen_stdin_program_ = false;
+  bool was_finalizing_ = false;  // `Interpreter::is_finalizing` at the last sample.
   bool has_ended_ = false;
   bool has_threading_shut_down_ = false;
 
