@@ -1,1 +1,1 @@
-pystack_layer(python USES pystack_image pystack_profile pystack_target spdlog::spdlog)
+pystack_layer(python USES pystack_image pystack_libraries pystack_profile pystack_target spdlog::spdlog)

@@ -16,8 +16,6 @@
 
 namespace pystack {
 
-using python::WaitKind;
-
 struct DumpedFrame {
   struct Local {
     std::string name, value;

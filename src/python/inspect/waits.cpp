@@ -1,77 +1,13 @@
 #include "python/inspect/waits.h"
 
 #include <algorithm>
-#include <array>
 
 #include "base/source_path.h"
 
 namespace pystack::python {
-
-// A function of a library in which a thread or a task waits.
-struct WaitRule {
-  std::string_view file, function;
-  std::string_view type;  // Of `self`, which is then the object waited for.
-  WaitKind kind;
-  std::string_view what;
-  std::string_view number = {};  // The variable that has the owner, the descriptor or the child, as `kind` has one.
-};
-
 namespace {
 
 using Kind = WaitKind;
-
-constexpr std::array kRules{
-    WaitRule{"threading.py", "wait", "Condition", Kind::Condition, "a condition"},
-    WaitRule{"threading.py", "wait", "Event", Kind::Event, "an event"},
-    WaitRule{"threading.py", "wait", "Barrier", Kind::Barrier, "a barrier"},
-    WaitRule{"threading.py", "acquire", "Semaphore", Kind::Semaphore, "a semaphore"},
-    WaitRule{"threading.py", "acquire", "_RLock", Kind::Lock, "a lock", "self._owner"},
-    WaitRule{"threading.py", "join", "Thread", Kind::Join, "the end of a thread", "self._ident"},
-    WaitRule{"threading.py", "_wait_for_tstate_lock", "Thread", Kind::Join, "the end of a thread", "self._ident"},
-    WaitRule{"threading.py", "_shutdown", "", Kind::Join, "the threads that are no daemons, before it exits"},
-    WaitRule{"queue.py", "get", "Queue", Kind::Queue, "an item from a queue"},
-    WaitRule{"queue.py", "put", "Queue", Kind::Queue, "room in a queue"},
-    WaitRule{"queue.py", "join", "Queue", Kind::Queue, "a queue to be worked off"},
-    WaitRule{"futures/_base.py", "result", "Future", Kind::Future, "a future"},
-    WaitRule{"futures/_base.py", "exception", "Future", Kind::Future, "a future"},
-    WaitRule{"futures/_base.py", "wait", "", Kind::Future, "futures"},
-    WaitRule{"futures/_base.py", "as_completed", "", Kind::Future, "futures"},
-    WaitRule{"subprocess.py", "wait", "Popen", Kind::Child, "", "self.pid"},
-    WaitRule{"subprocess.py", "communicate", "Popen", Kind::Child, "", "self.pid"},
-    WaitRule{"multiprocessing/popen_fork.py", "wait", "Popen", Kind::Child, "", "self.pid"},
-    WaitRule{"<frozen importlib._bootstrap>", "acquire", "_ModuleLock", Kind::Lock, "an import lock", "self.owner"},
-    WaitRule{"asyncio/locks.py", "acquire", "Lock", Kind::Lock, "a lock"},
-    WaitRule{"asyncio/locks.py", "acquire", "Semaphore", Kind::Semaphore, "a semaphore"},
-    WaitRule{"asyncio/locks.py", "wait", "Event", Kind::Event, "an event"},
-    WaitRule{"asyncio/locks.py", "wait", "Condition", Kind::Condition, "a condition"},
-    WaitRule{"asyncio/locks.py", "wait", "Barrier", Kind::Barrier, "a barrier"},
-    WaitRule{"asyncio/queues.py", "get", "Queue", Kind::Queue, "an item from a queue"},
-    WaitRule{"asyncio/queues.py", "put", "Queue", Kind::Queue, "room in a queue"},
-    WaitRule{"asyncio/queues.py", "join", "Queue", Kind::Queue, "a queue to be worked off"},
-    WaitRule{"asyncio/tasks.py", "sleep", "", Kind::Sleep, ""},
-    WaitRule{"asyncio/streams.py", "_wait_for_data", "", Kind::Io, "read", "self._transport._sock_fd"},
-    WaitRule{"asyncio/streams.py", "drain", "", Kind::Io, "write", "self._transport._sock_fd"},
-    WaitRule{"asyncio/selector_events.py", "sock_recv", "", Kind::Io, "recv", "sock"},
-    WaitRule{"asyncio/selector_events.py", "sock_recv_into", "", Kind::Io, "recv", "sock"},
-    WaitRule{"asyncio/selector_events.py", "sock_sendall", "", Kind::Io, "send", "sock"},
-    WaitRule{"asyncio/selector_events.py", "sock_connect", "", Kind::Io, "connect", "sock"},
-    WaitRule{"asyncio/selector_events.py", "sock_accept", "", Kind::Io, "accept", "sock"},
-    WaitRule{"asyncio/base_subprocess.py", "_wait", "", Kind::Child, "", "self._pid"},
-    WaitRule{"anyio/_backends/_asyncio.py", "acquire", "Lock", Kind::Lock, "a lock"},
-    WaitRule{"anyio/_backends/_asyncio.py", "acquire", "Semaphore", Kind::Semaphore, "a semaphore"},
-    WaitRule{"anyio/_backends/_asyncio.py", "acquire_on_behalf_of", "CapacityLimiter", Kind::Semaphore, "a limiter"},
-    WaitRule{"anyio/_backends/_asyncio.py", "run_sync_in_worker_thread", "", Kind::Future, "a job", "worker._ident"},
-    WaitRule{"gevent/hub.py", "sleep", "", Kind::Sleep, ""},
-    WaitRule{"gevent/thread.py", "acquire", "LockType", Kind::Lock, "a lock"},
-    WaitRule{"gevent/lock.py", "acquire", "RLock", Kind::Lock, "a lock"},
-    WaitRule{"gevent/_socketcommon.py", "recv", "", Kind::Io, "recv", "self._sock"},
-    WaitRule{"gevent/_socketcommon.py", "recv_into", "", Kind::Io, "recv", "self._sock"},
-    WaitRule{"gevent/_socketcommon.py", "send", "", Kind::Io, "send", "self._sock"},
-};
-
-// Further files whose frames may lie between a rule's function and the wait itself.
-constexpr std::array<std::string_view, 3> kPlumbing{"selectors.py", "asyncio/futures.py",
-                                                    "multiprocessing/connection.py"};
 
 constexpr std::size_t kMaxManagers = 4096;
 
@@ -86,25 +22,23 @@ const Waits::Known& Waits::known(const LiveFrame& frame) {
   Known& entry = known_[frame.code->address];
   if (entry.code == frame.code) return entry;
   const Function& function = frame.code->function;
-  entry = {frame.code, false, {}};
-  for (const std::string_view file : kPlumbing) entry.is_plumbing |= is_file(function.file, file);
-  for (const WaitRule& rule : kRules) {
-    entry.is_plumbing |= is_file(function.file, rule.file);
-    if (is_function(function, rule.file, rule.function)) entry.rules.push_back(&rule);
+  entry = {frame.code, implements_waits(function.file), {}};
+  for (const WaitingFunction& rule : waiting_functions()) {
+    if (is_function(function, rule.file, rule.name)) entry.rules.push_back(&rule);
   }
   return entry;
 }
 
-const WaitRule* Waits::rule_for(const LiveFrame& frame) {
-  const std::vector<const WaitRule*>& rules = known(frame).rules;
+const WaitingFunction* Waits::rule_for(const LiveFrame& frame) {
+  const std::vector<const WaitingFunction*>& rules = known(frame).rules;
   const Address self = rules.empty() ? 0 : variables_.find(frame, "self");
-  const auto rule = std::find_if(rules.begin(), rules.end(), [&](const WaitRule* next) {
+  const auto rule = std::find_if(rules.begin(), rules.end(), [&](const WaitingFunction* next) {
     return next->type.empty() || objects_.is_instance(self, next->type);
   });
   return rule == rules.end() ? nullptr : *rule;
 }
 
-Wait Waits::apply(const WaitRule& rule, const LiveFrame& frame) const {
+Wait Waits::apply(const WaitingFunction& rule, const LiveFrame& frame) const {
   Wait wait{rule.kind, rule.what, rule.type.empty() ? 0 : variables_.find(frame, "self")};
   if (rule.kind == Kind::Join && rule.type.empty()) wait.object = kExitOfProcess;
   if (const Address timeout = rule.kind == Kind::Lock ? variables_.find(frame, "timeout") : 0) {
@@ -184,8 +118,8 @@ std::optional<bool> Waits::is_live_deadline(Address manager) const {
 std::optional<Wait> Waits::wait_of(std::span<const LiveFrame> frames, const KernelWait& kernel) {
   if (frames.empty()) return std::nullopt;
   std::optional<Wait> wait = wait_in_c(frames.back(), kernel);
-  for (auto frame = frames.rbegin(); frame != frames.rend() && known(*frame).is_plumbing; ++frame) {
-    const WaitRule* rule = rule_for(*frame);
+  for (auto frame = frames.rbegin(); frame != frames.rend() && known(*frame).implements_waits; ++frame) {
+    const WaitingFunction* rule = rule_for(*frame);
     const bool is_on_lock = wait && wait->kind == Kind::Lock;
     // But a lock is the cause, unless it is a rule's own means to wait.
     if (rule == nullptr && is_on_lock) break;
@@ -211,7 +145,7 @@ Holdings Waits::holdings_of(std::span<const LiveFrame> frames) {
       holdings.objects.push_back(kExitOfProcess);
     }
     // A condition gives up its lock while it waits, though the `with` goes on.
-    if (const WaitRule* rule = rule_for(frame); rule != nullptr && rule->kind == Kind::Condition) {
+    if (const WaitingFunction* rule = rule_for(frame); rule != nullptr && rule->kind == Kind::Condition) {
       released.push_back(lock_in(variables_.find(frame, "self")));
     }
   }

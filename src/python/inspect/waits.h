@@ -5,27 +5,11 @@
 #include <string_view>
 #include <vector>
 
+#include "libraries/waiting_functions.h"
 #include "python/inspect/await_chain.h"
 #include "target/kernel_wait.h"
 
 namespace pystack::python {
-
-enum class WaitKind : std::uint8_t {
-  Gil,
-  Lock,
-  Semaphore,
-  Event,
-  Condition,
-  Barrier,
-  Queue,
-  Future,
-  Join,
-  Task,
-  Sleep,
-  Child,
-  Io,
-  Other,
-};
 
 // In place of an object: the main thread waits for this at exit, and each thread that is no daemon holds it.
 constexpr Address kExitOfProcess = 1;
@@ -45,8 +29,6 @@ struct Holdings {
   bool has_deadline = false;     // It is in a time-out of asyncio, anyio or gevent that has not fired.
 };
 
-struct WaitRule;
-
 // Tells from a stack, outermost frame first, what it waits for and what it holds.
 class Waits {
  public:
@@ -62,13 +44,13 @@ class Waits {
   // The rules for one code.
   struct Known {
     CodeCache::Pointer code;
-    bool is_plumbing = false;
-    std::vector<const WaitRule*> rules;
+    bool implements_waits = false;
+    std::vector<const WaitingFunction*> rules;
   };
 
   const Known& known(const LiveFrame& frame);
-  const WaitRule* rule_for(const LiveFrame& frame);
-  [[nodiscard]] Wait apply(const WaitRule& rule, const LiveFrame& frame) const;
+  const WaitingFunction* rule_for(const LiveFrame& frame);
+  [[nodiscard]] Wait apply(const WaitingFunction& rule, const LiveFrame& frame) const;
   [[nodiscard]] std::optional<Wait> wait_on_builtin(Address object) const;
   [[nodiscard]] std::optional<Wait> wait_in_c(const LiveFrame& innermost, const KernelWait& kernel) const;
   [[nodiscard]] std::optional<bool> is_live_deadline(Address manager) const;
