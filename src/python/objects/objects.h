@@ -76,8 +76,11 @@ class Objects {
   [[nodiscard]] bool has_type(Address object, std::string_view name) const;
   [[nodiscard]] bool is_of(Address object, Family family) const;
 
-  // The object's type, or the nearest of its first bases, that has exactly this `tp_name`. Else null.
-  [[nodiscard]] Address base_named(Address object, std::string_view name) const;
+  // The first type along `tp_base`, from this type or from the object's, that has exactly this `tp_name`. Else null.
+  [[nodiscard]] Address base_of_type(Address type, std::string_view name) const;
+  [[nodiscard]] Address base_named(Address object, std::string_view name) const {
+    return base_of_type(type_of(object), name);
+  }
   [[nodiscard]] bool is_instance(Address object, std::string_view name) const { return base_named(object, name) != 0; }
 
   // Whether the C string is this one.

@@ -38,8 +38,7 @@ bool Objects::is_of(Address object, Family family) const {
   return object != 0 && (get(memory_, type_of(object), layout_.type.flags).value_or(0) & family) != 0;
 }
 
-Address Objects::base_named(Address object, std::string_view name) const {
-  Address type = type_of(object);
+Address Objects::base_of_type(Address type, std::string_view name) const {
   for (int count = 0; type != 0 && count < kMaxBases; ++count, type = member(type, layout_.type.base)) {
     if (is_text(member(type, layout_.type.name), name)) return type;
   }

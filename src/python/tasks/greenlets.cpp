@@ -1,138 +1,224 @@
 #include "python/tasks/greenlets.h"
 
 #include <algorithm>
-
-#include "base/cycle_guard.h"
+#include <utility>
 
 namespace pystack::python {
 namespace {
 
-constexpr int kMaxAttempts = 3;
-constexpr std::string_view kType = "greenlet.greenlet";
+using State = Greenlet::State;
 
-// Before each object of the collector stand the links to the next and to the previous one, with flags in the low bits.
-constexpr Address kLinksSize = 2 * kWord;
-constexpr Address kLinkFlags = 3;
+constexpr int kMaxAttempts = 4;
 
-// greenlet's header gives an object three members: its weak references, its dict, and a pointer to its state. The
-// state's layout is private, and differs with the versions of greenlet and of CPython. So it is searched by type.
-constexpr Address kStateMember = 2 * kWord;
-constexpr std::size_t kWordsBeforeFrame = 18;  // At most. No state is shorter than this.
-constexpr std::size_t kWordsBeforeParent = 30;
+// So many greenlets share a system call. A larger group would save little, and would give a greenlet more time to move
+// between the read of its stack and the check of that read.
+constexpr std::size_t kGroupSize = 64;
+
+// A greenlet whose thread has ended is freed without a switch. So every so many updates do not rely on the stamp.
+constexpr std::uint64_t kAuditPeriod = 64;
+
+std::span<Greenlet> group_at(std::span<Greenlet> all, std::size_t first) {
+  return all.subspan(first, std::min(kGroupSize, all.size() - first));
+}
+
+// `_top_frame`, if the greenlet has frames.
+std::span<const SeenWord> top_frame_of(const Greenlet& greenlet) {
+  if (greenlet.state != State::Suspended && greenlet.state != State::Broken) return {};
+  return std::span(greenlet.words).subspan(greenlet.top_frame_word, 1);
+}
 
 }  // namespace
 
-bool Greenlets::search_list(Address head, IntegerMap<bool>& is_greenlet) {
-  CycleGuard guard;
-  std::size_t count = 0;
-  for (Address links = head; (links = objects_.word(links) & ~kLinkFlags) != head;) {
-    if (links == 0 || ++count > kMaxObjects || guard.has_looped(links)) return false;
-    const Address object = links + kLinksSize;
-    const auto [entry, is_new] = is_greenlet.try_emplace(objects_.type_of(object));
-    if (is_new) entry.value() = objects_.is_instance(object, kType);
-    if (entry->second) found_.push_back(object);
+Greenlets::Greenlets(Interpreter& interpreter)
+    : interpreter_(interpreter),
+      memory_(interpreter.objects().memory().target()),
+      objects_(interpreter.objects().layout(), memory_),
+      variables_(objects_, interpreter.codes()),
+      gc_lists_(objects_),
+      reader_(variables_) {}
+
+// A number that stays the same for as long as no thread switches greenlets, begins or ends: each switch increments
+// `PyThreadState.context_ver`. Without a switch, no greenlet becomes suspended and no suspended one moves.
+std::optional<std::uint64_t> Greenlets::switch_stamp() const {
+  if (!objects_.layout().thread.context_version || interpreter_.lacks_threads()) return std::nullopt;
+  std::uint64_t stamp = 0;
+  for (const Interpreter::Member& member : interpreter_.members()) {
+    const ThreadState& state = member.thread->state();
+    stamp = MixingHash()(MixingHash()(stamp + state.id) + state.context_version);
   }
+  return stamp;
+}
+
+void Greenlets::add_if_greenlet(Address object) {
+  if (!reader_.is_greenlet(object) || !addresses_.try_emplace(object).second) return;
+  greenlets_.emplace_back().address = object;
+  updated_at_.reset();
+}
+
+bool Greenlets::search(std::size_t count) {
+  if (!gc_lists_.is_walking()) {
+    const std::optional<std::uint64_t> stamp = switch_stamp();
+    if (stamp && std::exchange(searched_at_, stamp) == stamp) return true;
+    memory_.forget();
+    is_imported_ = is_imported_ || objects_.module(interpreter_.address(), "greenlet._greenlet") != 0;
+    if (!is_imported_) return true;
+    if (objects_.layout().collector.size == 0) {
+      warning_ = "suspended greenlets are not listed: a free-threaded build has no list that leads to them";
+      return true;
+    }
+    drop_freed();
+    reader_.forget_types();
+    gc_lists_.begin_walk(interpreter_.collector());
+  }
+  gc_lists_.continue_walk(count, [this](Address object) { add_if_greenlet(object); });
+  if (gc_lists_.is_walking()) return false;
+
+  warning_ = nullptr;
+  if (gc_lists_.is_incomplete()) {
+    warning_ = "greenlets may be missing: the collector's list kept changing, or is too long";
+    searched_at_.reset();
+  }
+  // Greenlets that lie side by side mostly have their `pimpl` and their frame objects on common pages too.
+  const auto by_address = [](const Greenlet& a, const Greenlet& b) { return a.address < b.address; };
+  if (!std::is_sorted(greenlets_.begin(), greenlets_.end(), by_address))
+    std::sort(greenlets_.begin(), greenlets_.end(), by_address);
   return true;
 }
 
-void Greenlets::search() {
-  objects_.memory().forget();
-  found_.clear();
-  warning_ = nullptr;
-  if (objects_.module(interpreter_.address(), "greenlet._greenlet") == 0) return;
-  const std::uint32_t size = objects_.layout().collector.size;
-  if (size == 0) warning_ = "suspended greenlets are not listed: a free-threaded build has no list that leads to them";
+// The address of a freed greenlet is watched until the next search, because a new greenlet often takes it, with the
+// same neighbours in the collector's list. `visit_newest` would take that part of the list for old.
+void Greenlets::drop_freed() {
+  const std::size_t dropped = std::erase_if(greenlets_, [&](const Greenlet& greenlet) {
+    return greenlet.state == State::Freed && addresses_.erase(greenlet.address) != 0;
+  });
+  if (dropped > 0) gc_lists_.forget_newest();
+}
 
-  // Patch releases have changed the generations. The head of each is a pair of links to which its neighbours link back.
-  IntegerMap<bool> is_greenlet;
-  for (Address head = interpreter_.collector(); head < interpreter_.collector() + size; head += kWord) {
-    const auto link = [&](Address at) { return objects_.word(at) & ~kLinkFlags; };
-    if (link(link(head) + kWord) != head && link(link(head + kWord)) != head) continue;
-    int attempts = 0;
-    while (attempts < kMaxAttempts && !search_list(head, is_greenlet)) {
-      ++attempts;
-      objects_.memory().forget();
+void Greenlets::index_threads() {
+  threads_.clear();
+  for (const Interpreter::Member& member : interpreter_.members())
+    threads_.try_emplace(member.thread->state().ident, member.thread.get());
+}
+
+const Thread* Greenlets::thread_of(const Greenlet& greenlet) const {
+  const std::uint64_t ident = reader_.thread_ident(greenlet);
+  const auto thread = ident == 0 ? threads_.end() : threads_.find(ident);
+  return thread == threads_.end() ? nullptr : thread->second;
+}
+
+// Fills `pending_`. Equal words do not rule out that a code object was freed and another took its address.
+void Greenlets::find_changed(std::span<Greenlet> group) {
+  batch_.clear();
+  for (const Greenlet& greenlet : group) batch_.add(greenlet.words);
+  batch_.read(memory_.target());
+  const auto has_same_code = [&](const LiveFrame& frame) { return variables_.codes().is_current(*frame.code); };
+  pending_.clear();
+  std::size_t position = 0;
+  for (Greenlet& greenlet : group) {
+    if (greenlet.state == State::Unread || greenlet.state == State::Broken ||
+        !batch_.is_unchanged(position, greenlet.words) ||
+        !std::all_of(greenlet.frames.begin(), greenlet.frames.end(), has_same_code)) {
+      pending_.push_back(&greenlet);
     }
-    if (attempts == kMaxAttempts)
-      warning_ = "greenlets may be missing: the collector's list kept changing, or is too long";
+    position += greenlet.words.size();
   }
-  std::sort(found_.begin(), found_.end());
-  found_.erase(std::unique(found_.begin(), found_.end()), found_.end());
 }
 
-// Only a suspended greenlet has a frame object in its state.
-Address Greenlets::top_frame_of(Address greenlet, ReadSet& read_set) const {
-  const Layout& layout = objects_.layout();
-  const Address state = objects_.word(greenlet + layout.object_header_size() + kStateMember);
-  for (Address slot = state; state != 0 && slot < state + kWordsBeforeFrame * kWord; slot += kWord) {
-    if (!objects_.has_type(objects_.word(slot), "frame")) continue;
-    const Address object = read_set.word(objects_, slot);
-    return layout.frame_object.frame ? objects_.member(object, layout.frame_object.frame) : object;
+// Reads the greenlets of `pending_`, and then their words once more. A greenlet whose words differ gets another try.
+//
+// A greenlet that switches often could be suspended whenever `_top_frame` is read, and run whenever its frames are.
+// So the check copies each greenlet's words in direct succession, with `_top_frame` both before and after the frames.
+void Greenlets::read_pending(const AfterRead& after_read) {
+  for (int attempt = 1; attempt <= kMaxAttempts && !pending_.empty(); ++attempt) {
+    memory_.forget();
+    batch_.clear();
+    for (Greenlet* greenlet : pending_) {
+      reader_.read(*greenlet);
+      if (after_read) after_read(*greenlet);
+      for (const auto words : {std::span<const SeenWord>(greenlet->words), top_frame_of(*greenlet)}) {
+        batch_.add_barrier();
+        batch_.add(words);
+      }
+    }
+    batch_.read(memory_.target());
+    std::size_t position = 0;
+    std::erase_if(pending_, [&](const Greenlet* greenlet) {
+      const std::size_t top_position = position + greenlet->words.size();
+      const bool is_confirmed =
+          batch_.is_unchanged(position, greenlet->words) && batch_.is_unchanged(top_position, top_frame_of(*greenlet));
+      position = top_position + top_frame_of(*greenlet).size();
+      if (is_confirmed) reader_.learn_from(*greenlet);
+      // Other objects may come and go at the address of a freed greenlet.
+      if (greenlet->state == State::Freed) return true;
+      // The frames also look broken in the middle of a switch, until `expose_frames` has linked them.
+      return is_confirmed && (greenlet->state != State::Broken || attempt == kMaxAttempts);
+    });
   }
-  return 0;
+  for (Greenlet* greenlet : pending_) {
+    greenlet->state = State::Unread;
+    updated_at_.reset();
+  }
 }
 
-// greenlet links the frames of a suspended greenlet past the entries from C, whose part of the stack it has put away.
-bool Greenlets::read_frames(Address top, Task& task, ReadSet& read_set) const {
-  const auto& layout = objects_.layout().frame;
-  CycleGuard guard;
-  Address address = top;
-  for (; address != 0 && task.frames.size() < FrameChain::kMaxDepth && !guard.has_looped(address);
-       address = read_set.word(objects_, address + layout.previous.offset)) {
-    read_set.word(objects_,
-                  address + (layout.instruction ? layout.instruction.offset : layout.last_instruction.offset));
-    Read<LiveFrame> frame = read_suspended_frame(variables_, address);
-    if (!frame) break;
-    if (frame->unit >= frame->code->first_traceable) task.frames.push_back(std::move(*frame));
+void Greenlets::update() {
+  if (!is_imported_) return;
+  index_threads();
+  const std::optional<std::uint64_t> stamp = switch_stamp();
+  if (++updates_ % kAuditPeriod != 0 && stamp && stamp == updated_at_) return;
+  gc_lists_.visit_newest([this](Address object) { add_if_greenlet(object); });
+  updated_at_ = stamp;
+  for (std::size_t first = 0; first < greenlets_.size(); first += kGroupSize) {
+    find_changed(group_at(greenlets_, first));
+    read_pending({});
   }
-  std::reverse(task.frames.begin(), task.frames.end());
-  return address == 0;
 }
 
-// gevent's hub knows its thread, and is the parent of the other greenlets.
-const Thread* Greenlets::thread_of(Address greenlet) const {
-  Read<std::uint64_t> ident = objects_.natural(objects_.follow(greenlet, "thread_ident"));
-  const Address state = objects_.word(greenlet + objects_.layout().object_header_size() + kStateMember);
-  for (Address slot = state; !ident && slot < state + kWordsBeforeParent * kWord; slot += kWord) {
-    const Address other = objects_.word(slot);
-    if (objects_.is_instance(other, "Hub")) ident = objects_.natural(objects_.follow(other, "thread_ident"));
+Task Greenlets::describe(const Greenlet& greenlet, Waits& waits) const {
+  Task task;
+  task.address = greenlet.address;
+  task.is_greenlet = true;
+  const std::string type = objects_.name_of_type(objects_.type_of(greenlet.address));
+  task.name = objects_.string(objects_.follow(greenlet.address, "name")).value_or(type.substr(type.rfind('.') + 1));
+  if (greenlet.state == State::Unread) {
+    task.error = "it kept changing while it was read";
+    return task;
   }
-  for (const Interpreter::Member& member : interpreter_.members()) {
-    if (ident == member.thread->state().ident) return member.thread.get();
-  }
-  return nullptr;
+  if (greenlet.state == State::Broken) task.error = "the outer frames could not be read";
+  task.frames = greenlet.frames;
+  task.wait = waits.wait_of(task.frames, {}).value_or(Wait{WaitKind::Other, "a switch to it"});
+  task.holdings = waits.holdings_of(task.frames);
+  return task;
 }
 
-void Greenlets::add_to(TaskList& list) const {
+void Greenlets::add_to(TaskList& list) {
   if (warning_ != nullptr) list.warnings.push_back(warning_);
-  ReadSet read_set;
-  AwaitChains chains(variables_, read_set);
+  index_threads();
+  ReadSet unused;
+  AwaitChains chains(variables_, unused);
   Waits waits(variables_, chains);
-  for (const Address greenlet : found_) {
-    if (!objects_.is_instance(greenlet, kType) || looks_freed(objects_.memory(), objects_.layout(), greenlet)) continue;
-    for (int attempt = 1; attempt <= kMaxAttempts; ++attempt) {
-      read_set.clear();
-      const Address top = top_frame_of(greenlet, read_set);
-      if (top == 0) break;
-      Task task;
-      task.address = greenlet;
-      task.is_greenlet = true;
-      const std::string type = objects_.name_of_type(objects_.type_of(greenlet));
-      task.name = objects_.string(objects_.follow(greenlet, "name")).value_or(type.substr(type.rfind('.') + 1));
-      task.thread = thread_of(greenlet);
-      if (!read_frames(top, task, read_set)) task.error = "the outer frames could not be read";
-      task.wait = waits.wait_of(task.frames, {}).value_or(Wait{WaitKind::Other, "a switch to it"});
-      task.holdings = waits.holdings_of(task.frames);
-
-      objects_.memory().forget();
-      const bool is_unchanged = read_set.agree(objects_, 0, read_set.size());
-      if (!is_unchanged && attempt < kMaxAttempts) continue;
-      if (!is_unchanged)
-        task = {greenlet, task.name, true, false, task.thread, {}, {}, {}, {}, "it kept changing while it was read"};
-      list.tasks.push_back(std::move(task));
-      break;
+  std::vector<Task> tasks(kGroupSize);
+  const std::size_t first_task = list.tasks.size();
+  std::vector<const Greenlet*> listed;
+  for (std::size_t first = 0; first < greenlets_.size(); first += kGroupSize) {
+    const std::span<Greenlet> group = group_at(greenlets_, first);
+    const auto task_of = [&](const Greenlet& greenlet) -> Task& {
+      return tasks[static_cast<std::size_t>(&greenlet - group.data())];
+    };
+    pending_.clear();
+    for (Greenlet& greenlet : group) pending_.push_back(&greenlet);
+    // The variables are read before the check, so that it covers them too.
+    read_pending([&](const Greenlet& greenlet) {
+      if (!top_frame_of(greenlet).empty()) task_of(greenlet) = describe(greenlet, waits);
+    });
+    for (const Greenlet& greenlet : group) {
+      if (greenlet.state == State::Freed || greenlet.state == State::NoFrames) continue;
+      list.tasks.push_back(greenlet.state == State::Unread ? describe(greenlet, waits) : std::move(task_of(greenlet)));
+      listed.push_back(&greenlet);
     }
   }
+  // A greenlet's thread is known only once its hub has been read, which may be in a later group.
+  for (std::size_t index = 0; index < listed.size(); ++index)
+    list.tasks[first_task + index].thread = thread_of(*listed[index]);
 }
 
 }  // namespace pystack::python

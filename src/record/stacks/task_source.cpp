@@ -55,7 +55,7 @@ void TaskSource::add_listed(python::Interpreter& interpreter, const std::vector<
     const python::Task& task = tasks[index];
     if (stacks[index] == kEmptyStack) {
       ++profile_.recording.lost_tasks;
-    } else if (!has_child[index] || !task.wait || task.wait->kind != python::WaitKind::Task) {
+    } else if (!has_child[index] || !task.wait || task.wait->kind != WaitKind::Task) {
       add_sample(interpreter, task.thread, stacks[index], task.is_running, samples);
     }
   }
@@ -92,7 +92,8 @@ void TaskSource::add_unlisted(python::Interpreter& interpreter, const std::vecto
 void TaskSource::read_lists() {
   for (const auto& interpreter : process_.runtime().interpreters()) {
     python::TaskList list = interpreter->tasks().read(python::TaskReader::Detail::Stacks);
-    interpreter->greenlets().add_to(list);
+    if (!std::exchange(has_searched_, true)) interpreter->greenlets().search();
+    interpreter->greenlets().update();
     profile_.recording.lost_tasks += list.warnings.size() + list.missed;
     lists_.emplace_back(interpreter.get(), std::move(list));
   }
