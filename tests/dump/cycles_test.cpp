@@ -58,7 +58,8 @@ TEST_CASE("a forest has each task once, after its awaiter") {
   const Graph graph = random_graph(GENERATE(range(0U, 300U)));
   std::vector<python::Task> tasks(graph.size());
   for (std::size_t index = 0; index < graph.size(); ++index) {
-    for (const std::uint32_t awaiter : graph[index]) tasks[index].awaiters.push_back({awaiter, python::Bond::Firm});
+    for (const std::uint32_t awaiter : graph[index])
+      tasks[index].awaiters.push_back({awaiter, python::Dependency::Blocking});
   }
   const python::AwaitForest forest(tasks);
   std::set<std::uint32_t> placed;

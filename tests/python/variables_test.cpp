@@ -27,7 +27,7 @@ TEST_CASE("a table of handlers gives its whole entries, wherever it is cut") {
     const Scope::Handler next{begin, begin + some(), some(), some(), random() % 2 == 0};
     const std::size_t first = table.size();
     for (const std::uint32_t number :
-         {begin, next.end - begin, next.target, 2 * next.depth + (next.keeps_position ? 1 : 0)}) {
+         {begin, next.end - begin, next.target, 2 * next.depth + (next.saves_lasti ? 1 : 0)}) {
       append_number(table, number);
     }
     table[first] |= std::byte{0x80};
@@ -40,7 +40,7 @@ TEST_CASE("a table of handlers gives its whole entries, wherever it is cut") {
           static_cast<std::size_t>(std::upper_bound(ends.begin(), ends.end(), table.size()) - ends.begin()));
   for (std::size_t index = 0; index < read.size(); ++index) {
     const auto members = [](const Scope::Handler& of) {
-      return std::tuple(of.begin, of.end, of.target, of.depth, of.keeps_position);
+      return std::tuple(of.begin, of.end, of.target, of.depth, of.saves_lasti);
     };
     REQUIRE(members(read[index]) == members(written[index]));
   }

@@ -8,7 +8,7 @@
 namespace pystack {
 namespace {
 
-using python::Bond;
+using python::Dependency;
 
 // Whether only its holders can end such a wait. Anybody may release a semaphore, or may have one without a `with`.
 bool depends_on_holder(WaitKind kind) {
@@ -80,7 +80,7 @@ void WaitGraph::find_time_outs() {
     const bool is_doomed =
         found != nullptr &&
         (found->has_deadline || std::any_of(found->awaiters.begin(), found->awaiters.end(), [](const auto& awaiter) {
-           return awaiter.cancels && awaiter.bond == Bond::Timed;
+           return awaiter.cancels && awaiter.dependency == Dependency::Timed;
          }));
     if (is_doomed) doomed.push_back(actor);
     timed_[actor] = is_doomed || (activity(actor).wait && activity(actor).wait->is_timed);
@@ -104,8 +104,8 @@ void WaitGraph::find_time_outs() {
 void WaitGraph::find_awaited_tasks() {
   for (std::size_t index = 0; index < dump_->tasks.size(); ++index) {
     for (const python::Awaiter& awaiter : dump_->tasks[index].awaiters) {
-      has_timed_ |= awaiter.bond == Bond::Timed;
-      if (awaiter.bond == Bond::Linked) continue;
+      has_timed_ |= awaiter.dependency == Dependency::Timed;
+      if (awaiter.dependency == Dependency::Deferred) continue;
       std::uint32_t& entry = holders_of_[actor_of_task(awaiter.task)];
       if (entry == 0) {
         entry = static_cast<std::uint32_t>(holders_.size());
@@ -125,8 +125,8 @@ std::vector<std::vector<Actor>> WaitGraph::edges(bool with_timed) const {
   }
   for (std::size_t index = 0; index < dump_->tasks.size(); ++index) {
     const DumpedTask& child = dump_->tasks[index];
-    for (const auto [awaiter, bond, cancels] : child.awaiters) {
-      const bool binds = bond == Bond::Firm || (with_timed && bond == Bond::Timed);
+    for (const auto [awaiter, dependency, cancels] : child.awaiters) {
+      const bool binds = dependency == Dependency::Blocking || (with_timed && dependency == Dependency::Timed);
       if (binds && lasts(actor_of_task(awaiter))) successors[actor_of_task(awaiter)].push_back(actor_of_task(index));
     }
     // No task gets on while the thread of its loop is stuck.

@@ -19,6 +19,7 @@ Read<Function> read_function(const Objects& objects, Address code) {
   return function;
 }
 
+// `co_code_adaptive` at the end of the code object or, before 3.11, the bytes object `co_code`.
 Read<std::vector<std::byte>> read_bytecode(const Objects& objects, Address code) {
   const auto& layout = objects.layout().code;
   TRY_SET(const Address object, get(objects.memory(), code, layout.bytecode_object));
@@ -32,9 +33,10 @@ Read<std::vector<std::byte>> read_bytecode(const Objects& objects, Address code)
 void find_sites(const Layout& layout, std::span<const std::byte> bytecode, Code& code) {
   const std::size_t units = bytecode.size() / 2;
   code.sites.resize(units + 1);
-  if (layout.frame.rests_on_caches) code.sites.back().action = Action::Inert;  // It has not started.
+  if (layout.frame.rests_on_caches) code.sites.back().action = Action::Inert;  // A frame that has not started.
   std::size_t resumers = 0;
-  // An opcode that stands in for another hides its length. From there on, any unit may be an instruction or a cache.
+  // An instrumented opcode or `ENTER_EXECUTOR` hides the opcode that it replaces, and so the number of inline cache
+  // entries after it. From there on, any unit may be an instruction or a cache entry.
   bool in_step = true;
   for (std::size_t unit = 0; unit < units;) {
     const auto opcode = load<std::uint8_t>(&bytecode[2 * unit]);
@@ -53,6 +55,7 @@ Read<std::uint32_t> read_size(const Objects& objects, Address code, Field<std::i
   return static_cast<std::uint32_t>(words) * std::uint32_t{kWord};
 }
 
+// From `co_stacksize`, and `co_framesize` or `co_nlocalsplus`.
 Read<void> read_sizes(const Objects& objects, Code& code) {
   const Layout& layout = objects.layout();
   TRY_SET(code.stack_size, read_size(objects, code.address, layout.code.stack_words));
@@ -101,7 +104,7 @@ Read<Code> read_code(const Objects& objects, Address address) {
   code.address = address;
   TRY(fingerprint_members(objects, code));
 
-  // Pages that were cached before the code object was read may hold what was there before its strings.
+  // Pages that were cached before the code object was read may be older than its strings.
   memory.forget();
   if (!layout.code.version) TRY(fingerprint_contents(objects, code));
   TRY_SET(code.function, read_function(objects, address));
@@ -113,11 +116,12 @@ Read<Code> read_code(const Objects& objects, Address address) {
   find_sites(layout, bytecode, code);
   TRY_SET(const Address line_table, get(memory, address, layout.code.line_table));
   TRY_SET(const std::vector<std::byte> line_bytes, objects.bytes(line_table));
-  // CPython runs code whatever its line table holds. Such code has no lines, and costs no more than that.
+  // CPython runs code whatever its `co_linetable` holds. So a malformed table only leaves the code without line
+  // numbers.
   code.lines = LineTable::decode(layout.line_format, line_bytes, code.function.first_line, code.unit_count())
                    .value_or(LineTable());
 
-  // If it is still there, it owned all of that while we read it.
+  // If the code object is still alive, it kept its strings and tables alive while we read them.
   memory.forget();
   if (!code.fingerprint.matches(memory) || looks_freed(memory, layout, address)) return fail(Fault::Malformed);
   return code;

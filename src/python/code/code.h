@@ -15,20 +15,21 @@
 
 namespace pystack::python {
 
-// What we know of one unit of bytecode.
+// What is known about one `_Py_CODEUNIT` of a code object, and about the calls made from there.
 struct Site {
   static constexpr FrameId kUnnamed = std::numeric_limits<FrameId>::max();
 
   FrameId frame = kUnnamed;  // Interned when a frame is first seen here.
   Action action = Action::Other;
-  std::uint8_t heap_calls = 0;      // Frames outside the data stack that were seen on top of one that stood here.
+  std::uint8_t heap_calls = 0;      // How often a generator or a heap frame was seen called from here.
   std::uint8_t streak = 0;          // Grows with each call from here to `last_callee`.
-  std::uint16_t last_callee = 0;    // Some bits of a code's address.
+  std::uint16_t last_callee = 0;    // 16 bits of the address of the callee's `PyCodeObject`.
   std::int8_t callback_credit = 0;  // Rises when C code called from here is seen running Python, and falls otherwise.
 };
 
-// The bytes that tell one code object from any that takes its address later: its version where it has one, and
-// otherwise its fixed members and what its name, file name, line table and separate bytecode hold.
+// The bytes that tell a `PyCodeObject` from any other that later takes its address: `co_version` where the layout has
+// it. Otherwise, its fields from `co_firstlineno` to the line table, and the contents of its name, `co_filename`, line
+// table and `co_code`.
 class Fingerprint {
  public:
   Read<void> add(PageCache& memory, Address address, std::size_t size);
@@ -54,17 +55,17 @@ class Fingerprint {
   std::vector<std::byte> bytes_;
 };
 
-// Our copy of a code object.
+// Our copy of a `PyCodeObject`.
 struct Code {
   static constexpr std::size_t kMaxUnits = 16 << 20;
 
   Address address = 0;
   Fingerprint fingerprint;
   Function function;
-  std::uint32_t frame_size = 0;       // In bytes, in a data stack.
-  std::uint32_t stack_size = 0;       // Of the value stack, in bytes.
-  std::uint32_t first_traceable = 0;  // A frame before this unit is still being set up.
-  bool resumes_in_one_place = false;  // Only one instruction can link a generator in.
+  std::uint32_t frame_size = 0;       // Of its `_PyInterpreterFrame`, in bytes.
+  std::uint32_t stack_size = 0;       // `co_stacksize`, in bytes.
+  std::uint32_t first_traceable = 0;  // `_co_firsttraceable`: a frame before this unit is still being set up.
+  bool resumes_in_one_place = false;  // Only one of its instructions can resume a generator.
   bool is_coroutine = false;          // Or an asynchronous generator.
   LineTable lines;
   std::vector<Site> sites;  // One for each unit, and one more for a frame that has not begun.
@@ -76,8 +77,9 @@ struct Code {
   }
 };
 
-// The allocator leaves a freed object as it was, but for a null or a pointer in place of its reference count.
-// Immortal objects keep flags in the top 16 bits of that word, so it is the next 16 that give a pointer away.
+// pymalloc leaves a freed object as it was, except that the link of its free list, a null or a pointer, overwrites
+// `ob_refcnt`. Immortal objects keep flags in the top 16 bits of that word, so a pointer is recognized by the 16 bits
+// below them.
 template <class Memory>
 bool looks_freed(Memory& memory, const Layout& layout, Address object) {
   const std::uint64_t references = get(memory, object, layout.object.references).value_or(0);

@@ -19,7 +19,7 @@ void CodeCache::stage(Batch& batch) {
 
 void CodeCache::note_generation(std::optional<std::uint64_t> generation) {
   ++batches_;
-  // To load code takes long, and no check vouches for it: by the next copy it may have been replaced.
+  // Reading a new code object takes long enough for code to be replaced meanwhile, so it ends the epoch too.
   const bool has_loaded = std::exchange(has_loaded_, false);
   if (checking_ != Checking::Strict && !generation && !has_loaded) return;
   epoch_ended_lately_ = !generation || generation != generation_;
@@ -29,7 +29,8 @@ void CodeCache::note_generation(std::optional<std::uint64_t> generation) {
 
 bool CodeCache::check(CachedCode& code) {
   const bool is_copied = fingerprints_staged_ && (checking_ == Checking::Strict || generation_);
-  // A freed code still has its fingerprint, and the generation will not move again when another takes its place.
+  // A freed code object still matches its fingerprint, and the generation will not rise again when a new one takes its
+  // address. So it has to be recognized as freed now.
   const auto is_there = [&](auto& memory) {
     return code.fingerprint.matches(memory) && !(generation_ && looks_freed(memory, objects_.layout(), code.address));
   };
@@ -63,7 +64,8 @@ Read<CodeCache::Pointer> CodeCache::find(Address address) {
   return cached;
 }
 
-// With its neighbours, since other threads are likely to run the same code.
+// Reads one entry of `co_tlbc`, the thread-local bytecode of a free-threaded build. Its neighbours are read too, since
+// other threads are likely to run the same code.
 Read<void> CodeCache::read_bytecode_copy(CachedCode& code, std::size_t index) {
   constexpr std::size_t kNeighbours = 64;
   PageCache& memory = objects_.memory();

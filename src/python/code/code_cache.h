@@ -18,18 +18,20 @@ struct CachedCode : Code {
   explicit CachedCode(Code code) : Code(std::move(code)) {}
 
   std::uint64_t checked_epoch = 0;
-  std::uint64_t seen_after_batch = 0;  // When it was read or checked later than the copy, where code gets replaced.
-  bool took_an_address = false;        // From another that we knew.
+  std::uint64_t seen_after_batch = 0;  // The batch after which it was read or checked, in a program that replaces code.
+  bool took_an_address = false;        // It replaced another cached code object at the same address.
   std::optional<FunctionId> function_id;
-  Address function_object = 0;  // One that has this code, where frames do not say which they run.
-  Address looped_over_by = 0;   // The code in which a loop or an await was last seen to resume it.
+  Address function_object = 0;  // A `PyFunctionObject` with this code. Only for heap frames, which name no function.
+  Address looped_over_by = 0;   // The code whose loop or await was last seen to resume this one.
   std::uint8_t looks_for_function = 0;
-  std::vector<Address> bytecode_copies;  // By a frame's `bytecode_index`. Null where not read yet.
-  std::shared_ptr<const Scope> scope;    // Read by `Variables` when it is first needed.
+  // The entries of `co_tlbc`, by a frame's `tlbc_index`. Null where not read yet.
+  std::vector<Address> bytecode_copies;
+  std::shared_ptr<const Scope> scope;  // Read by `Variables` when it is first needed.
 };
 
-// The code objects of one interpreter. CPython reuses a freed one's address at once, so a cached code is checked
-// against the target once in every epoch, and an epoch ends whenever a code object may have been freed.
+// The code objects of one interpreter. CPython reuses the address of a freed `PyCodeObject` at once. So time is divided
+// into epochs, each of which ends when a code object may have been freed, and a cached code object is compared with the
+// target once in each epoch in which it is used.
 class CodeCache {
  public:
   using Pointer = std::shared_ptr<CachedCode>;
@@ -37,20 +39,21 @@ class CodeCache {
   CodeCache(const Objects& objects, StackTable& stacks)
       : objects_(objects), stacks_(stacks), fingerprints_(objects.memory()) {}
 
-  // How batches are followed up where the interpreter does not count freed code.
+  // When code is checked in versions without `PyInterpreterState._code_object_generation`, the count of freed code
+  // objects.
   enum class Checking : std::uint8_t {
-    Strict,   // Each ends an epoch, and fetches the fingerprints.
-    Retry,    // A further copy in one sample. What that sample has checked stands, and the rest is read as needed.
-    Lenient,  // The same across samples. See `Interpreter::read_stack`.
+    Strict,   // Each batch ends an epoch, and copies the fingerprints.
+    Retry,    // For a further copy in one sample: the checks of that sample stay valid.
+    Lenient,  // Checks also stay valid from one sample to the next. See `Interpreter::read_stack`.
   };
-  // Once the program has been seen to replace code, it is always strict.
+  // Once the program has been seen to reuse the address of a code object, checking is always strict.
   void set_checking(Checking checking) { checking_ = reuses_addresses_ ? Checking::Strict : checking; }
   [[nodiscard]] Checking checking() const { return checking_; }
 
-  // Has the batch fetch what checks will need, if there are likely to be any.
+  // Adds the fingerprints to the batch, if they are likely to be checked.
   void stage(Batch& batch);
 
-  // After each batch: the interpreter's count of freed code objects, if it keeps one.
+  // To be called after each batch, with `_code_object_generation` if the interpreter has it.
   void note_generation(std::optional<std::uint64_t> generation);
 
   [[nodiscard]] std::uint64_t epoch() const { return epoch_; }
@@ -58,16 +61,17 @@ class CodeCache {
   // Whether that code object is still the one at its address.
   bool is_current(CachedCode& code) { return code.checked_epoch == epoch_ || check(code); }
 
-  // Whether it may have taken another's address only after the present copy was made, so that a frame in the copy
-  // is the other's.
+  // Whether this code object may have taken its address only after the present copy was made. A frame in the copy would
+  // then belong to the code object that was there before.
   [[nodiscard]] bool may_be_newer_than_copy(const CachedCode& code) const { return code.seen_after_batch == batches_; }
 
   Read<Pointer> find(Address address);
 
-  // The unit of `code` to which a frame's instruction pointer points.
+  // The index of the code unit to which a frame's `instr_ptr` or `prev_instr` points.
   Read<std::uint32_t> unit_at(CachedCode& code, Address instruction, std::int32_t bytecode_index);
 
-  // The same for a frame on the heap, which counts steps. One that has not begun gets the unit after the last.
+  // The same for `PyFrameObject.f_lasti`, which counts bytes before 3.10. A frame that has not started gets the index
+  // after the last unit.
   [[nodiscard]] Read<std::uint32_t> unit_of_step(const Code& code, std::int32_t step) const;
 
   FrameId frame_at(CachedCode& code, std::uint32_t unit);

@@ -6,7 +6,8 @@
 namespace pystack::python {
 namespace {
 
-// An entry's first byte is 1KKKKLLL: its kind, and the number of units less one. Kinds below 10 are the short form.
+// From 3.11 on, the first byte of an entry is 1KKKKLLL: its `_PyCodeLocationInfoKind`, and its number of code units
+// less one. Kinds below 10 are the short form.
 constexpr unsigned kOneLine = 10;
 constexpr unsigned kNoColumns = 13;
 constexpr unsigned kLong = 14;
@@ -62,6 +63,7 @@ void LineTable::extend_to(std::uint64_t end_unit, const Position& position) {
   runs_.push_back({end, position});
 }
 
+// `co_lnotab` of 3.9 and before.
 void LineTable::decode_steps(ByteCursor& bytes, std::int64_t line) {
   for (std::uint64_t offset = 0; !bytes.at_end(); line += static_cast<std::int8_t>(bytes.next())) {
     offset += bytes.next();
@@ -70,6 +72,7 @@ void LineTable::decode_steps(ByteCursor& bytes, std::int64_t line) {
   extend_to(units_, whole_line(line));
 }
 
+// `co_linetable` of 3.10.
 void LineTable::decode_ranges(ByteCursor& bytes, std::int64_t line) {
   constexpr std::int8_t kNoLine = -128;
   for (std::uint64_t offset = 0; !bytes.at_end();) {
@@ -80,6 +83,7 @@ void LineTable::decode_ranges(ByteCursor& bytes, std::int64_t line) {
   }
 }
 
+// `co_linetable` of 3.11 and later. False if an entry does not begin where the one before it ends.
 bool LineTable::decode_positions(ByteCursor& bytes, std::int64_t line) {
   for (std::uint64_t unit = 0; !bytes.at_end();) {
     const std::uint8_t head = bytes.next();

@@ -21,10 +21,10 @@ struct Position {
   bool operator==(const Position&) const = default;
 };
 
-// Where in the source each two-byte unit of a code object's bytecode comes from.
+// The source position of each `_Py_CODEUNIT`, decoded from `co_linetable` or, before 3.10, from `co_lnotab`.
 class LineTable {
  public:
-  // The positions of the first `units`. Fails with Malformed.
+  // Decodes the positions of the first `units` code units. Fails with Malformed.
   static Read<LineTable> decode(LineFormat format, std::span<const std::byte> bytes, std::int32_t first_line,
                                 std::uint32_t units);
 

@@ -53,6 +53,7 @@ Address AwaitChains::frame_of(Address object) {
   return layout.frame_object ? objects_.member(object, layout.frame_object) : object + layout.frame;
 }
 
+// From `gi_frame_state` or, before 3.11, from `gi_frame` and that frame's state and `f_lasti`.
 AwaitChains::Phase AwaitChains::phase_of(Address generator, Address frame) {
   const auto& layout = layout_.generator;
   if (layout.frame_object) {
@@ -70,8 +71,9 @@ AwaitChains::Phase AwaitChains::phase_of(Address generator, Address frame) {
   return layout.delegating && state >= *layout.delegating ? Phase::Delegating : Phase::Suspended;
 }
 
-// Where the state does not tell an await from a yield. A frame on the heap stands before the instruction that
-// delegates, and one in a generator stands after it.
+// Whether the frame is suspended in an `await` or a `yield from`, in versions without `FRAME_SUSPENDED_YIELD_FROM`.
+// Before 3.11, `f_lasti` is then just before the `YIELD_FROM`. Later, `prev_instr` is at the yield just after the
+// `SEND`.
 bool AwaitChains::stands_in_await(const LiveFrame& frame, Kind kind) const {
   if (layout_.generator.delegating) return false;
   const std::size_t unit = layout_.generator.frame_object ? frame.unit + 1 : frame.unit - std::size_t{1};
@@ -79,6 +81,7 @@ bool AwaitChains::stands_in_await(const LiveFrame& frame, Kind kind) const {
   return action == Action::Resumes || (action == Action::Unknown && kind == Kind::Coroutine);
 }
 
+// As `_PyGen_yf`: the awaited object is at or near the top of the suspended frame's value stack.
 Address AwaitChains::delegate_of(const LiveFrame& frame) {
   const auto& layout = layout_.frame;
   const auto words = [&](Field<std::int32_t> field) {

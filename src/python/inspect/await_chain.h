@@ -7,7 +7,8 @@
 
 namespace pystack::python {
 
-// Follows coroutines and generators from each to what it awaits. It remembers types.
+// Follows a chain of `PyCoroObject`, `PyGenObject` and `PyAsyncGenObject`, from each to the object that it awaits, as
+// `cr_await` does. It caches what it learns about types, by their addresses.
 class AwaitChains {
  public:
   static constexpr std::size_t kMaxDepth = 1 << 16;
@@ -24,7 +25,7 @@ class AwaitChains {
   // Appends the frames, outermost first.
   End follow(Address awaitable, std::vector<LiveFrame>& frames);
 
-  // The frame of a coroutine or a generator, whatever it does. Null for other objects.
+  // The `gi_iframe` or `gi_frame` of a coroutine or a generator, in whatever state. Null for other objects.
   [[nodiscard]] Address frame_of(Address object);
 
  private:
@@ -44,7 +45,7 @@ class AwaitChains {
   IntegerMap<Kind> kinds_;  // By type.
 };
 
-// The frame at `address`, which belongs to no thread at present.
+// The frame at `address`, which is on no thread's stack: it belongs to a suspended generator or greenlet.
 Read<LiveFrame> read_suspended_frame(const Variables& variables, Address address);
 
 }  // namespace pystack::python

@@ -10,8 +10,8 @@
 
 namespace pystack::python {
 
-// The words on which a walk through a running target relied. If a later read finds them the same, what the walk
-// found existed all at once, at an instant between the two.
+// The words that a walk through a running target has read, with their values. If a later read finds all of them
+// unchanged, we take it that what the walk found existed all at once, at an instant between the two reads.
 class ReadSet {
  public:
   // Reads a word, and remembers it.
@@ -19,27 +19,29 @@ class ReadSet {
     return words_.emplace_back(address, objects.word(address)).second;
   }
 
-  // The same for a member of an object. Null if the object is.
+  // The same for a field of an object. Null if the object is null.
   Address member(const Objects& objects, Address object, Field<Address> field) {
     return object == 0 ? 0 : word(objects, object + field.offset);
   }
 
-  // The same for `Objects::follow`. The path must be a literal.
+  // The same for `Objects::follow`. `path` is not copied, so it must be a literal.
   Address follow(const Objects& objects, Address instance, std::string_view path);
 
-  // Adds once more those that were added between two values of `size()`, for a walk that reuses what they told.
+  // Adds the reads from `begin` to `end`, two earlier values of `size()`, once more. This is for a walk that reuses
+  // their result.
   void repeat(std::size_t begin, std::size_t end);
 
   [[nodiscard]] std::size_t size() const { return words_.size(); }
   void clear();
 
-  // Of those that were added between two values of `size()`. The cache of pages must have been emptied since.
+  // Whether the reads from `begin` to `end`, two earlier values of `size()`, give the same values in `objects`. Its
+  // cache must not hold the pages from which they were first read.
   [[nodiscard]] bool agree(const Objects& objects, std::size_t begin, std::size_t end) const;
 
  private:
-  // An attribute may move, so it is looked up anew.
+  // An attribute's slot moves when its dict is resized, so it is looked up by name again.
   struct Attribute {
-    std::size_t place;  // In `words_`, of the instance's type.
+    std::size_t place;  // The index in `words_` of the instance's `ob_type`.
     Address instance;
     std::string_view path;
     Address value;

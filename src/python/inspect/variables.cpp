@@ -12,7 +12,7 @@ constexpr std::size_t kMaxVariables = 1 << 16;
 constexpr std::size_t kMaxOperands = 256;
 constexpr int kMaxNesting = 256;  // The compiler allows a few dozen blocks.
 
-// Groups of six bits, the highest first.
+// A varint of `co_exceptiontable`: groups of six bits, the highest first.
 std::uint32_t take_number(ByteCursor& bytes) {
   std::uint32_t number = 0;
   for (std::uint8_t next = 0x40; next & 0x40;) {
@@ -28,12 +28,15 @@ const Scope::Handler* handler_at(const Scope& scope, std::uint32_t unit) {
   return after != scope.handlers.begin() && unit < after[-1].end ? &after[-1] : nullptr;
 }
 
-// How many variables a frame has room for, if its value stack begins at this offset. Damaged code may name more.
+// How many variables fit in `localsplus` before a value stack that begins at this offset in the frame. A damaged code
+// object may name more.
 std::size_t slots_before(const Layout& layout, Address offset) {
   return offset < layout.frame.variables ? 0
                                          : std::min<Address>((offset - layout.frame.variables) / kWord, kMaxVariables);
 }
 
+// From `co_localsplusnames` and `co_localspluskinds` or, before 3.11, from `co_varnames`, `co_cellvars` and
+// `co_freevars`.
 Scope read_scope(const Objects& objects, Address code, std::size_t at_most) {
   const auto& layout = objects.layout().code;
   const auto bytes = [&](Field<Address> field) {
@@ -82,7 +85,7 @@ std::vector<Scope::Handler> decode_handlers(std::span<const std::byte> table) {
     next.target = take_number(bytes);
     const std::uint32_t last = take_number(bytes);
     next.depth = last >> 1;
-    next.keeps_position = (last & 1) != 0;
+    next.saves_lasti = (last & 1) != 0;
     if (bytes.overran() || next.end < next.begin || (!handlers.empty() && next.begin < handlers.back().end)) break;
     handlers.push_back(next);
   }
@@ -97,6 +100,7 @@ const Scope& Variables::scope(CachedCode& code) const {
   return *code.scope;
 }
 
+// From 3.14 on, a slot is a `_PyStackRef`, which has tags in its low bits and may be an integer in place of a pointer.
 Address Variables::reference_at(Address slot) const {
   const Address reference = objects_.word(slot);
   const bool is_immediate = layout_.reference_tags != 0 && (~reference & layout_.reference_tags) == 0;
@@ -122,7 +126,7 @@ std::vector<Objects::Attribute> Variables::all(const LiveFrame& frame) const {
 Address Variables::find(const LiveFrame& frame, std::string_view path) const {
   const std::string_view name = path.substr(0, path.find('.'));
   const std::vector<Scope::Variable>& variables = scope(*frame.code).variables;
-  // An argument that a closure uses may have two slots, of which the first is empty.
+  // Before 3.11, an argument that is also a cell variable has two slots, of which the first is empty.
   for (std::size_t index = 0; index < variables.size(); ++index) {
     const Address value = variables[index].name == name ? value_of(frame, index) : 0;
     if (value != 0) return objects_.follow(value, path.substr(std::min(path.size(), name.size() + 1)));
@@ -175,6 +179,7 @@ void Variables::add_managers(const LiveFrame& frame, std::vector<Address>& manag
     if (std::exchange(last_depth, depth) == depth) return;
     if (const Address manager = manager_under(frame, depth)) managers.push_back(manager);
   };
+  // Before 3.11, each `with` has a `PyTryBlock` in `f_blockstack`.
   const auto& blocks = layout_.blocks;
   const std::int32_t count = std::min(get(objects_.memory(), frame.address, blocks.count).value_or(0), kMaxNesting);
   for (Address block = frame.address + blocks.first,
@@ -185,13 +190,14 @@ void Variables::add_managers(const LiveFrame& frame, std::vector<Address>& manag
   }
   if (blocks.count) return;
 
-  // The code of each handler is covered by the next one out. Between the two comes one that cleans up after the first,
-  // and whose greater depth counts slots that are not yet in use.
+  // From 3.11 on, the enclosing `with` statements are found in `co_exceptiontable`: the code of each handler is itself
+  // covered by the next handler out. Between the two comes a handler that cleans up after the first. That one is
+  // skipped, because its depth counts slots that are not in use yet.
   const Scope& names = scope(*frame.code);
   const Scope::Handler* handler = handler_at(names, frame.unit);
   std::uint32_t in_use = handler == nullptr ? 0 : handler->depth;
   for (int nesting = 0; handler != nullptr && nesting < kMaxNesting; ++nesting) {
-    if (handler->keeps_position && handler->depth <= in_use) add(handler->depth);
+    if (handler->saves_lasti && handler->depth <= in_use) add(handler->depth);
     in_use = std::min(in_use, handler->depth);
     handler = handler_at(names, handler->target);
   }
@@ -202,7 +208,7 @@ Address Variables::manager_being_entered(const LiveFrame& frame) const {
   const std::uint32_t body = frame.unit + layout_.with.entry_units;
   const Scope::Handler* inner = handler_at(names, body);
   const Scope::Handler* outer = handler_at(names, frame.unit);
-  if (inner == nullptr || inner->begin != body || !inner->keeps_position || inner->depth == 0) return 0;
+  if (inner == nullptr || inner->begin != body || !inner->saves_lasti || inner->depth == 0) return 0;
   if ((outer != nullptr && outer->depth >= inner->depth) || inner->depth > frame.code->stack_size / kWord) return 0;
   // Until `__enter__` returns, the slot may still have the manager in place of its `__exit__`.
   const Address manager = manager_under(frame, inner->depth);

@@ -10,19 +10,19 @@
 
 namespace pystack::python {
 
-// A frame that has begun and not ended: one of a thread, or a suspended one.
+// A frame that has started and not ended, whether it is on a thread's stack or suspended.
 struct LiveFrame {
   Address address = 0;
   CodeCache::Pointer code;
   std::uint32_t unit = 0;
-  Address instruction = 0;  // The word from which `unit` comes.
+  Address instruction = 0;  // The frame's `instr_ptr`, `prev_instr` or `f_lasti`.
 };
 
 // The frames of a chain that tracebacks show.
 std::vector<LiveFrame> live_frames(std::span<const ChainedFrame> chain);
 
-// How many outer frames of a chain came from the parent of a child of `multiprocessing` or of Celery's `billiard`, and
-// will never go on.
+// How many outer frames a child of `multiprocessing`, or of Celery's `billiard`, has inherited from its parent at the
+// fork. Those frames never run again.
 std::size_t count_inherited(std::span<const ChainedFrame> chain);
 
 // What a code object says of its variables and its `with` statements.
@@ -34,17 +34,17 @@ struct Scope {
 
   struct Handler {
     std::uint32_t begin = 0, end = 0, target = 0, depth = 0;
-    bool keeps_position = false;  // As that of every `with` does.
+    bool saves_lasti = false;  // The entry's `lasti` bit, which is set for every `with`.
   };
 
-  std::vector<Variable> variables;  // By slot. The free ones come last.
+  std::vector<Variable> variables;  // By index in `localsplus`. The free variables come last.
   std::vector<Handler> handlers;    // In rising order of `begin`.
 };
 
-// The entries of a `co_exceptiontable`, as far as they are whole.
+// The entries of a `co_exceptiontable`, up to the first malformed one.
 std::vector<Scope::Handler> decode_handlers(std::span<const std::byte> table);
 
-// Reads what frames and closures hold. What cannot be read is null, or is left out.
+// Reads a frame's `localsplus`: its variables, cells and value stack. What cannot be read is null, or is left out.
 class Variables {
  public:
   Variables(const Objects& objects, CodeCache& codes) : objects_(objects), layout_(objects.layout()), codes_(codes) {}
@@ -60,21 +60,22 @@ class Variables {
   // A variable, or an attribute of one: "self._lock".
   [[nodiscard]] Address find(const LiveFrame& frame, std::string_view path) const;
 
-  // Where a function of this code has the variable's cell in its closure.
+  // The index of a free variable in the `func_closure` of a function with this code. `cells` is that tuple's length.
   [[nodiscard]] std::optional<std::size_t> place_in_closure(CachedCode& code, std::size_t cells,
                                                             std::string_view name) const;
 
-  // The start of its value stack.
+  // The address of the frame's value stack.
   [[nodiscard]] Address first_operand(const LiveFrame& frame) const;
 
-  // The objects on its value stack, each bound method as its `self`. The top of the stack is not known while a frame
-  // runs, so some of these are remains, and may have been freed.
+  // The objects on the frame's value stack, with each bound method replaced by its `self`. The stack pointer is not
+  // saved while a frame runs, so some of these were already popped, and may have been freed.
   [[nodiscard]] std::vector<Address> possible_operands(const LiveFrame& frame) const;
 
-  // Appends the context managers of the `with` statements whose body it is in. It may append a few other live objects.
+  // Appends the context managers of the `with` statements that the frame is inside. It may also append a few other live
+  // objects.
   void add_managers(const LiveFrame& frame, std::vector<Address>& managers) const;
 
-  // The context manager whose `__enter__` it is calling. Null where the code does not tell.
+  // The context manager whose `__enter__` the frame is calling. Null if that cannot be told from `co_exceptiontable`.
   [[nodiscard]] Address manager_being_entered(const LiveFrame& frame) const;
 
   // Whether the target's memory shows the frame at the same instruction of the same code.

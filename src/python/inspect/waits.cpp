@@ -11,15 +11,15 @@ using Kind = WaitKind;
 
 constexpr std::size_t kMaxManagers = 4096;
 
-// Before 3.11 a name has no class in front.
+// `Function::name` is `co_qualname` from 3.11 on and `co_name` before, so only its last part is compared.
 bool is_function(const Function& function, std::string_view file, std::string_view name) {
   return std::string_view(function.name).substr(function.name.rfind('.') + 1) == name && is_file(function.file, file);
 }
 
 }  // namespace
 
-const Waits::Known& Waits::known(const LiveFrame& frame) {
-  Known& entry = known_[frame.code->address];
+const Waits::CodeInfo& Waits::info_of(const LiveFrame& frame) {
+  CodeInfo& entry = code_infos_[frame.code->address];
   if (entry.code == frame.code) return entry;
   const Function& function = frame.code->function;
   entry = {frame.code, implements_waits(function.file), {}};
@@ -30,7 +30,7 @@ const Waits::Known& Waits::known(const LiveFrame& frame) {
 }
 
 const WaitingFunction* Waits::rule_for(const LiveFrame& frame) {
-  const std::vector<const WaitingFunction*>& rules = known(frame).rules;
+  const std::vector<const WaitingFunction*>& rules = info_of(frame).rules;
   const Address self = rules.empty() ? 0 : variables_.find(frame, "self");
   const auto rule = std::find_if(rules.begin(), rules.end(), [&](const WaitingFunction* next) {
     return next->type.empty() || objects_.is_instance(self, next->type);
@@ -79,8 +79,9 @@ std::optional<Wait> Waits::wait_in_c(const LiveFrame& innermost, const KernelWai
   }
   if (kernel.kind != KernelWait::Kind::Futex) return std::nullopt;
 
-  // A lock's first member either points to the semaphore on which its waiters sleep, or is a byte on which they park.
-  // One that parks sleeps on a semaphore of its own, just after the address of that byte.
+  // The first field of a lock object is either a `PyThread_type_lock`, which points to the semaphore on which waiters
+  // sleep, or a `PyMutex`. A thread that waits for a `PyMutex` sleeps on the semaphore in its `wait_entry` of the
+  // parking lot, where the address of the mutex comes just before it.
   for (const Address operand : variables_.possible_operands(innermost)) {
     if (objects_.first_member(operand) != kernel.address) continue;
     if (const std::optional<Wait> wait = wait_on_builtin(operand)) return wait;
@@ -91,7 +92,7 @@ std::optional<Wait> Waits::wait_in_c(const LiveFrame& innermost, const KernelWai
 }
 
 Address Waits::lock_in(Address manager) const {
-  // anyio makes an adapter of what is created outside a loop.
+  // A condition stands for its lock. anyio wraps in an adapter each lock that is created outside an event loop.
   for (const auto& [type, member] : {std::pair("Condition", "_lock"), std::pair("LockAdapter", "_internal_lock"),
                                      std::pair("SemaphoreAdapter", "_internal_semaphore"),
                                      std::pair("CapacityLimiterAdapter", "_internal_limiter")}) {
@@ -101,7 +102,7 @@ Address Waits::lock_in(Address manager) const {
   return manager;
 }
 
-// Nothing if it is no time-out at all.
+// Whether the context manager is a time-out that can still expire. Nothing if it is no time-out at all.
 std::optional<bool> Waits::is_live_deadline(Address manager) const {
   const auto is_set = [&](std::string_view name) {
     const Address value = objects_.follow(manager, name);
@@ -113,15 +114,15 @@ std::optional<bool> Waits::is_live_deadline(Address manager) const {
          (is_set("_when") && objects_.string(objects_.follow(manager, "_state._value_")) == "active");
 }
 
-// Libraries build one kind of wait out of another, such as a queue out of a condition out of a lock. The outermost says
-// most.
+// Libraries build one kind of wait out of another, such as a queue out of a condition out of a lock. The outermost is
+// reported, since that is the one that the program called.
 std::optional<Wait> Waits::wait_of(std::span<const LiveFrame> frames, const KernelWait& kernel) {
   if (frames.empty()) return std::nullopt;
   std::optional<Wait> wait = wait_in_c(frames.back(), kernel);
-  for (auto frame = frames.rbegin(); frame != frames.rend() && known(*frame).implements_waits; ++frame) {
+  for (auto frame = frames.rbegin(); frame != frames.rend() && info_of(*frame).implements_waits; ++frame) {
     const WaitingFunction* rule = rule_for(*frame);
     const bool is_on_lock = wait && wait->kind == Kind::Lock;
-    // But a lock is the cause, unless it is a rule's own means to wait.
+    // A wait for a lock in a frame that is no waiting function is contention for that lock, and is reported as such.
     if (rule == nullptr && is_on_lock) break;
     if (rule == nullptr || (wait && rule->kind == Kind::Future && wait->kind == Kind::Semaphore)) continue;
     const Wait outer = apply(*rule, *frame);
@@ -144,7 +145,7 @@ Holdings Waits::holdings_of(std::span<const LiveFrame> frames) {
         objects_.natural(variables_.find(frame, "self._daemonic")) == 0U) {
       holdings.objects.push_back(kExitOfProcess);
     }
-    // A condition gives up its lock while it waits, though the `with` goes on.
+    // `Condition.wait` releases the lock, though the caller is still inside its `with`.
     if (const WaitingFunction* rule = rule_for(frame); rule != nullptr && rule->kind == Kind::Condition) {
       released.push_back(lock_in(variables_.find(frame, "self")));
     }
@@ -152,7 +153,7 @@ Holdings Waits::holdings_of(std::span<const LiveFrame> frames) {
   for (std::size_t index = 0; index < std::min(managers.size(), kMaxManagers); ++index) {
     const Address manager = managers[index];
     if (objects_.is_instance(manager, "_GeneratorContextManagerBase")) {
-      // What `contextmanager` wraps stands at its yield, in `with` statements of its own.
+      // The generator of a `@contextmanager` is suspended at its yield, perhaps inside `with` statements of its own.
       const Read<LiveFrame> frame = read_suspended_frame(variables_, chains_.frame_of(objects_.follow(manager, "gen")));
       if (frame) variables_.add_managers(*frame, managers);
     } else if (const std::optional<bool> is_live = is_live_deadline(manager)) {

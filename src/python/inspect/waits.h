@@ -11,22 +11,24 @@
 
 namespace pystack::python {
 
-// In place of an object: the main thread waits for this at exit, and each thread that is no daemon holds it.
+// Stands in for the address of an object: the main thread waits for it in `threading._shutdown`, and each thread that
+// is no daemon holds it.
 constexpr Address kExitOfProcess = 1;
 
 struct Wait {
   WaitKind kind = WaitKind::Other;
-  std::string_view what;  // Goes on from "waits for ".
+  std::string_view what;  // Completes "waits for ".
   Address object = 0;
-  std::uint64_t owner = 0;  // The `ident` of the thread, or the id of the greenlet, that the object names.
+  std::uint64_t owner = 0;  // The `ident` of the thread, or the id of the greenlet, that owns the object.
   std::optional<int> descriptor = {};
-  Pid child = 0;          // As the target knows it.
-  bool is_timed = false;  // Of a greenlet. The kernel tells that of a thread.
+  Pid child = 0;          // In the target's pid namespace.
+  bool is_timed = false;  // Only for a greenlet. A thread's time-out is in its `KernelWait`.
 };
 
 struct Holdings {
-  std::vector<Address> objects;  // Locks and semaphores that it is in a `with` on, and futures that it works for.
-  bool has_deadline = false;     // It is in a time-out of asyncio, anyio or gevent that has not fired.
+  // The locks and semaphores of its `with` statements, and the futures whose jobs it runs.
+  std::vector<Address> objects;
+  bool has_deadline = false;  // It is inside a time-out of asyncio, anyio or gevent that has not expired.
 };
 
 // Tells from a stack, outermost frame first, what it waits for and what it holds.
@@ -35,20 +37,20 @@ class Waits {
   Waits(const Variables& variables, AwaitChains& chains)
       : variables_(variables), objects_(variables.objects()), chains_(chains) {}
 
-  // Nothing if no lock, and no function of a library that we know, explains it. `kernel` is Unknown but for threads.
+  // Nothing if neither a lock nor one of the `waiting_functions` explains the wait. `kernel` is known only for threads.
   std::optional<Wait> wait_of(std::span<const LiveFrame> frames, const KernelWait& kernel);
 
   Holdings holdings_of(std::span<const LiveFrame> frames);
 
  private:
-  // The rules for one code.
-  struct Known {
+  // What `waiting_functions` says about one code object.
+  struct CodeInfo {
     CodeCache::Pointer code;
     bool implements_waits = false;
     std::vector<const WaitingFunction*> rules;
   };
 
-  const Known& known(const LiveFrame& frame);
+  const CodeInfo& info_of(const LiveFrame& frame);
   const WaitingFunction* rule_for(const LiveFrame& frame);
   [[nodiscard]] Wait apply(const WaitingFunction& rule, const LiveFrame& frame) const;
   [[nodiscard]] std::optional<Wait> wait_on_builtin(Address object) const;
@@ -59,7 +61,7 @@ class Waits {
   const Variables& variables_;
   const Objects& objects_;
   AwaitChains& chains_;
-  IntegerMap<Known> known_;  // By the code's address.
+  IntegerMap<CodeInfo> code_infos_;  // By the code's address.
 };
 
 }  // namespace pystack::python

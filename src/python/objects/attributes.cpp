@@ -11,6 +11,7 @@ constexpr std::size_t kMemberSize = 40;
 constexpr Field<Address> kMemberName{0};
 constexpr Field<std::int32_t> kMemberType{8};
 constexpr Field<Address> kMemberOffset{16};
+// `T_OBJECT` and `T_OBJECT_EX`.
 constexpr std::int32_t kObjectOrNone = 6;
 constexpr std::int32_t kObjectOrError = 16;
 
@@ -46,6 +47,8 @@ Read<Address> Objects::global(Address module, std::string_view name) const {
   return item(dict, name);
 }
 
+// With `Py_TPFLAGS_INLINE_VALUES` the values follow the object. With only `Py_TPFLAGS_MANAGED_DICT`, a word before the
+// object points to them. In 3.12 that word is a `PyDictOrValues`, which is odd if it holds values.
 Read<Address> Objects::values_of(Address instance, Address type, std::uint64_t flags) const {
   if (flags & layout_.type.inline_values_flag) {
     TRY_SET(const std::int64_t size, get(memory_, type, layout_.type.basic_size));
@@ -103,7 +106,7 @@ std::vector<Objects::Attribute> Objects::attributes(Address instance, std::size_
   constexpr std::size_t kMaxNameLength = 200;
   std::vector<Attribute> found;
   for (const Item& slot : slots(instance)) {
-    // The types that are written in C have such members as `__doc__` and `__globals__`.
+    // Leaves out the members of built-in types such as `__doc__` and `__globals__`.
     if (found.size() < at_most && !c_string(slot.key).ends_with("__"))
       found.push_back({c_string(slot.key), slot.value});
   }

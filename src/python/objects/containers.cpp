@@ -1,4 +1,4 @@
-// Dicts, sequences and sets.
+// `PyDictObject`, `PyListObject`, `PyTupleObject` and `PySetObject`.
 #include <algorithm>
 
 #include "python/objects/objects.h"
@@ -6,10 +6,10 @@
 namespace pystack::python {
 namespace {
 
-// A look at the first items of a table goes through at most this many entries, since some are empty or deleted.
-constexpr std::size_t kEntriesGlanced = 4096;
+// A read with `at_most` scans at most this many entries of a table, of which some may be empty or deleted.
+constexpr std::size_t kMaxEntriesScanned = 4096;
 
-constexpr std::uint8_t kAnyKeys = 0;  // Only a table of this kind stores each key's hash.
+constexpr std::uint8_t kAnyKeys = 0;  // `DICT_KEYS_GENERAL`, the only `dk_kind` whose entries have `me_hash`.
 
 std::uint64_t index_width(std::uint64_t slots) { return slots <= 0xFF ? 1 : slots <= 0xFFFF ? 2 : 4; }
 
@@ -21,9 +21,11 @@ Read<std::vector<Objects::Item>> Objects::items_of(Address keys, Address values,
   TRY_SET(std::int64_t count, get(memory_, keys, layout_.keys.entry_count));
   TRY_SET(const std::uint64_t slots, get(memory_, keys, layout_.keys.size));
   if (count < 0 || log2_index_bytes >= 64) return fail(Fault::Malformed);
-  if (at_most) count = std::min(count, std::int64_t{kEntriesGlanced});
+  if (at_most) count = std::min(count, std::int64_t{kMaxEntriesScanned});
   if (count > kMaxDictEntries) return fail(Fault::TooLarge);
 
+  // `dk_indices` is followed by `dk_nentries` of `PyDictKeyEntry` or `PyDictUnicodeEntry`. Both end in `me_key` and
+  // `me_value`.
   const std::size_t entry_size = (kind == kAnyKeys ? 3 : 2) * kWord;
   const std::uint64_t index_bytes = layout_.keys.size ? slots * index_width(slots) : Address{1} << log2_index_bytes;
   const Address first_entry = keys + layout_.keys.indices + index_bytes;
@@ -79,8 +81,9 @@ Read<std::vector<Address>> Objects::set_items(Address set, AtMost at_most) const
   constexpr Address kHashOfDeleted = ~Address{0};
   if (!is_instance(set, "set") && !is_instance(set, "frozenset")) return fail(Fault::Malformed);
   TRY_SET(const std::uint64_t mask, get(memory_, set, layout_.set.mask));
-  const std::uint64_t last = at_most ? std::min(mask, std::uint64_t{kEntriesGlanced}) : mask;
+  const std::uint64_t last = at_most ? std::min(mask, std::uint64_t{kMaxEntriesScanned}) : mask;
   if (last >= kMaxItems) return fail(Fault::TooLarge);
+  // Each `setentry` is a key and its hash.
   const Address table = member(set, layout_.set.table);
   std::vector<Address> found;
   for (std::uint64_t index = 0; index <= last && found.size() != at_most; ++index) {

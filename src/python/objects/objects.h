@@ -50,7 +50,8 @@ class Objects {
     Address address;
   };
 
-  // Where a string or a bytes object keeps its items. A null item follows them.
+  // Where a `PyUnicodeObject` or a `PyBytesObject` keeps its characters, each of `width` bytes. A null character
+  // follows them.
   struct Data {
     Address address;
     std::size_t length;
@@ -62,14 +63,14 @@ class Objects {
   [[nodiscard]] const Layout& layout() const { return layout_; }
   [[nodiscard]] PageCache& memory() const { return memory_; }
 
-  // Null if it cannot be read, as is every address that these give.
+  // These, like all functions here that return a plain `Address`, give null for what cannot be read.
   [[nodiscard]] Address word(Address address) const { return get_word(memory_, address).value_or(0); }
   [[nodiscard]] Address member(Address object, Field<Address> field) const {
     return object == 0 ? 0 : get(memory_, object, field).value_or(0);
   }
   [[nodiscard]] Address type_of(Address object) const { return member(object, layout_.object.type); }
 
-  // What a cell, a weak reference or a wrapper of an awaitable holds.
+  // The first field after the `PyObject` header, such as a cell's `ob_ref` or a weak reference's `wr_object`.
   [[nodiscard]] Address first_member(Address object) const { return member(object, {layout_.object_header_size()}); }
 
   // Whether the object's type has exactly this `tp_name`.
@@ -83,7 +84,7 @@ class Objects {
   }
   [[nodiscard]] bool is_instance(Address object, std::string_view name) const { return base_named(object, name) != 0; }
 
-  // Whether the C string is this one.
+  // Whether the C string at `characters` equals `text`.
   [[nodiscard]] bool is_text(Address characters, std::string_view text) const;
 
   // Empty if it cannot be read.
@@ -99,13 +100,14 @@ class Objects {
   // An `int` from 0 to 2**64 - 1.
   [[nodiscard]] Read<std::uint64_t> natural(Address object) const;
 
-  // Without `at_most`, these fail with TooLarge past their limit. With it, they give some first items.
+  // Without `at_most`, these fail with TooLarge past their limit. With it, they give up to that many of the first
+  // items.
   using AtMost = std::optional<std::size_t>;
   [[nodiscard]] Read<std::vector<Item>> items(Address dict, AtMost at_most = {}) const;
   [[nodiscard]] Read<std::vector<Address>> sequence(Address list_or_tuple, AtMost at_most = {}) const;
   [[nodiscard]] Read<std::vector<Address>> set_items(Address set, AtMost at_most = {}) const;
 
-  // Some first ones, those in `__slots__` included.
+  // Up to `at_most` of the instance's attributes, including those in `__slots__`.
   [[nodiscard]] std::vector<Attribute> attributes(Address instance, std::size_t at_most) const;
 
   // These give null where there is no such key, attribute or global.
@@ -114,7 +116,7 @@ class Objects {
   [[nodiscard]] Address class_attribute(Address instance, std::string_view name) const;
   [[nodiscard]] Read<Address> global(Address module, std::string_view name) const;
 
-  // The same for a path of attributes, such as "_transport._sock_fd". An empty one leads to the object itself.
+  // `attribute` along a path such as "_transport._sock_fd". An empty path gives the object itself.
   [[nodiscard]] Address follow(Address instance, std::string_view path) const;
 
   // The `__file__` of each module in that interpreter's `sys.modules`.
@@ -128,16 +130,17 @@ class Objects {
 
   [[nodiscard]] std::string c_string(Address characters) const;
 
-  // The items of a table of keys. A split dict or an instance keeps the values apart, in `values`.
+  // The items of a `PyDictKeysObject`. For a split dict or an instance, `values` is the `PyDictValues` that holds the
+  // values; otherwise it is null.
   [[nodiscard]] Read<std::vector<Item>> items_of(Address keys, Address values, AtMost at_most) const;
 
-  // Null if the instance has a dict instead.
+  // The instance's `PyDictValues`, inline or managed. Null if it has a real dict instead.
   [[nodiscard]] Read<Address> values_of(Address instance, Address type, std::uint64_t flags) const;
 
-  // What an instance has in its dict, or in place of one.
+  // The items of the instance's `__dict__`, whether or not a dict object has been made for them.
   [[nodiscard]] Read<std::vector<Item>> own_items(Address instance, AtMost at_most) const;
 
-  // What its types describe as members. The keys are C strings.
+  // The objects that `tp_members` of its type and its bases describe, such as `__slots__`. The keys are C strings.
   [[nodiscard]] std::vector<Item> slots(Address instance) const;
 
   [[nodiscard]] Address find(const std::vector<Item>& items, std::string_view key) const;

@@ -61,8 +61,8 @@ class Writer {
     }
   }
 
-  // The names by which those values are judged. A loop over headers or settings, or a record of one, has its name in
-  // one place and its value in another.
+  // For each value, the name that decides whether it is masked as a secret. That is usually its own name. But a loop
+  // over headers or settings has the secret's name in one variable, such as `key`, and the secret in another.
   std::vector<std::string> judged_names(std::span<const Objects::Attribute> all) {
     const bool is_at_secret = std::any_of(all.begin(), all.end(), [&](const Objects::Attribute& next) {
       const bool is_key = next.name == "k" || next.name.ends_with("key") || next.name.ends_with("name");
@@ -85,7 +85,7 @@ class Writer {
   }
 
  private:
-  // None, a flag or a small count.
+  // Whether it is `None`, a `bool` or a small `int`, none of which can be a secret.
   [[nodiscard]] bool is_trivial(Address object) const {
     constexpr std::uint64_t kSmallestSecret = 1000;
     return objects_.has_type(object, "NoneType") ||
@@ -116,12 +116,12 @@ class Writer {
     }
   }
 
-  // Empty if it is not one.
+  // The text of an object that is no container, such as a number or a string. Empty for any other object.
   Read<std::string> scalar(Address object, const std::string& type) {
     const auto real = [&](std::uint32_t index) {
       return get(objects_.memory(), object, Field<double>{layout_.object_header_size() + 8 * index}).value_or(NAN);
     };
-    // An instance of a subclass has its class's name around it.
+    // An instance of a subclass is shown as `Subclass(value)`.
     const auto as = [&](std::string_view base, const std::string& text) {
       return type == base ? text : fmt::format("{}({})", type, text);
     };
@@ -172,7 +172,7 @@ class Writer {
                        fmt::join(groups.rbegin() + 1, groups.rend(), ""));
   }
 
-  // More is read than is shown, so that a cut does not hide the end of a secret from `masked`.
+  // `text` is longer than what is shown, so that `masked` can recognize a secret that the cut would split.
   std::string literal(std::string text, std::size_t length, bool is_bytes) {
     if (secrets_ == Secrets::Masked) text = masked(text);
     if (length <= kMaxCharacters) return quoted(text, is_bytes);
@@ -192,7 +192,7 @@ class Writer {
     return static_cast<std::size_t>(get(objects_.memory(), object, layout_.sequence.size).value_or(0));
   }
 
-  // Each byte as one character.
+  // The start of a `PyBytesObject` or a `PyByteArrayObject`, with each byte as one character.
   Read<std::string> first_bytes(Address object) {
     const Address data = objects_.is_of(object, Objects::Bytes) ? object + layout_.bytes.data
                                                                 : objects_.member(object, layout_.bytes.array_data);

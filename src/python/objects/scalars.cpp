@@ -1,4 +1,4 @@
-// Types, strings, bytes and integers.
+// `PyTypeObject`, `PyUnicodeObject`, `PyBytesObject` and `PyLongObject`.
 #include <algorithm>
 #include <cstring>
 
@@ -49,6 +49,7 @@ Read<Objects::Data> Objects::string_data(Address object) const {
   if (!is_of(object, String)) return fail(Fault::Malformed);
   TRY_SET(const std::int64_t length, get(memory_, object, layout_.string.length));
   TRY_SET(const std::uint32_t state, get(memory_, object, layout_.string.state));
+  // The bit fields `kind`, `compact` and `ascii` of `PyASCIIObject.state`.
   const std::uint32_t bits = state >> layout_.string.kind_shift;
   const std::size_t width = bits & 7;
   const bool compact = bits & 8;
@@ -90,6 +91,8 @@ Read<std::vector<std::byte>> Objects::bytes(Address object) const {
   return memory_.copy(data.address, data.length);
 }
 
+// From 3.12 on, `lv_tag` has the number of digits above three bits, of which the low two are 2 for a negative number.
+// Before, `ob_size` is that number with the sign.
 Read<Objects::Digits> Objects::digits(Address integer) const {
   if (!is_of(integer, Integer)) return fail(Fault::Malformed);
   TRY_SET(const std::uint64_t tag, get(memory_, integer, layout_.integer.tag));

@@ -116,7 +116,7 @@ bool Thread::advance_running(bool attached) {
     quality_ = Quality::Whole;
     return true;
   }
-  quality_ = walk_->has_pinned() && chain_.stack() != kEmptyStack ? Quality::Unfinished : Quality::Lost;
+  quality_ = walk_->has_committed() && chain_.stack() != kEmptyStack ? Quality::Unfinished : Quality::Lost;
   if (whole) walk_->reset();
   return false;
 }

@@ -17,7 +17,8 @@ Read<void> DataStack::read(const Layout& layout, Mirror& memory, Address newest_
     TRY_SET(const std::uint64_t top, get(memory, chunk, layout.chunk.top));
     if (size < kPage) return fail(Fault::Malformed);
     const Address data = chunk + layout.chunk.data;
-    // The root chunk leaves its first word unused, so that no frame's return ever frees it.
+    // `push_chunk` skips the first word of the root chunk, so that no return ever frees that chunk. `_PyStackChunk.top`
+    // is valid only in a chunk that is not the newest.
     chunks_.push_back({previous == 0 ? data + kWord : data,
                        chunks_.empty() ? chunk + size - layout.frame.header_size : data + kWord * top});
     chunk = previous;

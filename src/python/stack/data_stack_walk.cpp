@@ -9,8 +9,9 @@ namespace {
 constexpr int kCreditForRunning = 2;
 constexpr int kMaxCredit = 32;
 
-// It has returned, has not started, or is what a generator left behind when it moved to the heap.
-bool is_in_transit(const ChainedFrame& frame) {
+// Whether the frame has returned, has not started, or is what `RETURN_GENERATOR` left behind when it copied the frame
+// into a generator.
+bool is_entering_or_leaving(const ChainedFrame& frame) {
   const Action action = frame.site().action;
   return action == Action::Returns || (!frame.shown && action != Action::Shim);
 }
@@ -24,24 +25,25 @@ bool DataStackWalk::advance(Address current_frame, Address newest_chunk) {
   root_ = data_stack_.root();
 
   wants_generators_ = false;
-  const bool climbed = climb(current_frame);
+  const bool reached_top = push_data_stack_frames(current_frame);
   while (reader_.layout().frame.stack_top && drop_unwound(current_frame)) {
   }
   const bool pushed_generators = push_running_generators(current_frame);
-  if (chain_.top_address() == current_frame || (climbed && pushed_generators)) return true;
+  if (chain_.top_address() == current_frame || (reached_top && pushed_generators)) return true;
   drop_trailing_entries();
-  wants_generators_ = climbed && chain_.size() > 0;
+  wants_generators_ = reached_top && chain_.size() > 0;
   return false;
 }
 
 Address DataStackWalk::most_wanted() const {
-  if (has_pinned() && wants_generators_ && outer_generator_ != 0) return outer_generator_;
+  if (has_committed() && wants_generators_ && outer_generator_ != 0) return outer_generator_;
   const ChainedFrame* top = chain_.last_in_data_stack();
   return top != nullptr ? top->address : 0;
 }
 
-// A generator loses its caller before the thread state lets go of it. And a new `cframe` is published before its
-// frame pointer is set, which holds whatever lay on the C stack until then.
+// A yield clears the generator's `previous` before it updates `current_frame`. And in 3.11 and 3.12, a new `_PyCFrame`
+// is stored in `PyThreadState.cframe` before its `current_frame` is set, which until then holds whatever lay on the C
+// stack.
 bool DataStackWalk::is_between_frames(Address current_frame) const {
   if (data_stack_.contains(current_frame)) return false;
   const Read<ChainedFrame> frame = reader_.read(current_frame);
@@ -49,20 +51,21 @@ bool DataStackWalk::is_between_frames(Address current_frame) const {
   return static_cast<bool>(reader_.layout().thread.cframe);
 }
 
-// Adds the live frames of the data stack. False if it stopped short of their end.
-bool DataStackWalk::climb(Address current_frame) {
+// Adds the live frames of the data stack, in the order in which they lie there. False if it stopped before the last.
+bool DataStackWalk::push_data_stack_frames(Address current_frame) {
   const ChainedFrame* below = chain_.last_in_data_stack();
   for (Address place = data_stack_.place_after(below ? below->end() : 0); place != 0;) {
     if (reader_.is_vacant(place, below)) break;
-    // What is no frame is above the top: the remains of one, or one that its caller was about to run.
-    if (below != nullptr && below->address == current_frame && reader_.peek(place) == remains_) break;
+    // Words that are no valid frame lie above the top: they are left from a popped frame, or belong to one that is
+    // being pushed.
+    if (below != nullptr && below->address == current_frame && reader_.peek(place) == leftover_) break;
     const Read<ChainedFrame> frame = reader_.read(place);
     if (!frame) {
-      remains_ = reader_.peek(place).value_or(FrameWords{});
+      leftover_ = reader_.peek(place).value_or(FrameWords{});
       return frame.error() == Fault::Malformed && place != current_frame;
     }
-    if (!is_in_transit(*frame) || !is_finalizing(*frame)) {
-      if (is_in_transit(*frame) && (place != current_frame || reader_.is_set_aside(*frame))) break;
+    if (!is_entering_or_leaving(*frame) || !is_finalizing(*frame)) {
+      if (is_entering_or_leaving(*frame) && (place != current_frame || reader_.has_saved_stack_top(*frame))) break;
       if (link(place) != Link::Made || chain_.size() > FrameChain::kMaxDepth) return false;
       below = &chain_.frames().back();
     }
@@ -71,8 +74,8 @@ bool DataStackWalk::climb(Address current_frame) {
   return true;
 }
 
-// A frame that has returned keeps its place while its variables are freed. A `__del__` that this calls lies above
-// it, and has the same caller.
+// Whether a `__del__` runs above this frame. A frame that has returned stays in the data stack while its variables are
+// freed. A finalizer that this triggers lies above it, but is linked to the returned frame's caller.
 bool DataStackWalk::is_finalizing(const ChainedFrame& returned) const {
   const Address place = data_stack_.place_after(returned.end());
   if (place == 0 || reader_.is_vacant(place, nullptr)) return false;
@@ -82,16 +85,17 @@ bool DataStackWalk::is_finalizing(const ChainedFrame& returned) const {
   return previous != 0 && !data_stack_.contains(previous);
 }
 
-// Where popped frames look alive, those that an exception unwound out into C are not even at a return. Their mark
-// is that none of them runs. But neither does any for a moment in each call and return, so the frames stay if the
-// instruction under them is known to call back into Python, and the thread state does not say otherwise.
+// Drops the innermost frames that were entered from C, if an exception has unwound them. Before 3.14 such frames look
+// alive, and are not even at a return instruction. The only sign is that each has a saved `stacktop`. But that is also
+// true for a moment in each call and return. So the frames stay if the instruction under them is known to call back
+// into Python, and `current_frame` does not point further down.
 bool DataStackWalk::drop_unwound(Address current_frame) {
   const std::vector<ChainedFrame>& frames = chain_.frames();
   bool runs = false;
   std::size_t count = frames.size();
   for (; count > 0 && frames[count - 1].code; --count) {
     const ChainedFrame& frame = frames[count - 1];
-    runs = runs || !reader_.is_set_aside(frame) || frame.site().action == Action::Resumes;
+    runs = runs || !reader_.has_saved_stack_top(frame) || frame.site().action == Action::Resumes;
   }
   const ChainedFrame* caller = chain_.last_with_code(count);
   if (caller == nullptr || count == frames.size()) return false;
@@ -122,8 +126,9 @@ bool DataStackWalk::push_known_generators() {
   return top != nullptr && (top->site().heap_calls == 0 || awaits_idle_generator(*top));
 }
 
-// A generator and its caller are never copied at the same instant, so a brief one may not be caught together with
-// the caller at its loop. But a function with only one instruction that resumes generators can be nowhere else.
+// A generator and its caller are never copied at the same instant, so a brief generator may never be caught together
+// with the caller at its loop. But if the caller has only one instruction that resumes generators, it must be at that
+// instruction whenever the generator runs.
 bool DataStackWalk::push_generators_over_moved_top() {
   const auto still_resumes = [&](const ChainedFrame& frame) {
     return !frame.code ||
@@ -134,8 +139,9 @@ bool DataStackWalk::push_generators_over_moved_top() {
          push_known_generators();
 }
 
-// Generators that delegate to each other lie close together and are copied together. If the copy holds the one that
-// `top` is about to resume, or has just heard from, and that is not running, then `top` is the top.
+// Generators that delegate to each other lie close together, and are copied together. If the copy holds the generator
+// that `top` is about to resume or has just resumed, and that generator does not run, then `top` is the innermost
+// frame.
 bool DataStackWalk::awaits_idle_generator(const ChainedFrame& top) const {
   return top.owner == Owner::Generator && std::any_of(generators_.begin(), generators_.end(), [&](Address frame) {
            return reader_.peek(frame) && reader_.has_operand(top, frame - reader_.layout().generator.frame, -3, 1);
@@ -160,8 +166,9 @@ bool DataStackWalk::find_way_down(Address address) {
   }
   if (found) return true;
 
-  // An entry lies on the C stack, which is copied later and soon overwritten. Under a frame of the data stack, a
-  // place where we have seen one before stands for one, unless another frame may be in between.
+  // An entry frame lies on the C stack, which is copied later and is soon overwritten. So if the next frame of the data
+  // stack points to an address where an entry frame was seen before, we assume an entry frame there, unless a generator
+  // could lie in between.
   const ChainedFrame* top = chain_.last_with_code(chain_.size());
   const ChainedFrame* below = chain_.last_in_data_stack();
   if (top == nullptr || top->site().heap_calls > 0 || passed_.empty() || passed_[0].owner != Owner::Thread ||

@@ -8,7 +8,7 @@
 
 namespace pystack::python {
 
-// The last few distinct addresses of a kind.
+// The last `kCount` distinct addresses that were given to `remember`.
 template <std::size_t kCount>
 class Recent {
  public:
@@ -26,7 +26,8 @@ class Recent {
   std::size_t added_ = 0;
 };
 
-// For frames that lie end to end in a data stack, with generators on the heap between and above them.
+// The walk for 3.11 and later. Ordinary frames lie end to end in the data stack. The frames of generators lie in their
+// `PyGenObject`, and are linked in between and above them.
 class DataStackWalk final : public RunningWalk {
  public:
   using RunningWalk::RunningWalk;
@@ -38,7 +39,7 @@ class DataStackWalk final : public RunningWalk {
  private:
   enum class Link : std::uint8_t { Made, Refused, Broken };
 
-  bool climb(Address current_frame);
+  bool push_data_stack_frames(Address current_frame);
   [[nodiscard]] bool is_finalizing(const ChainedFrame& returned) const;
   bool drop_unwound(Address current_frame);
   bool push_running_generators(Address current_frame);
@@ -51,11 +52,12 @@ class DataStackWalk final : public RunningWalk {
 
   DataStack data_stack_;
   Address root_ = 0;
-  FrameWords remains_;             // The last that were no frame. To find that out again would cost several reads.
-  bool wants_generators_ = false;  // What is pinned lacks only those.
-  Address outer_generator_ = 0;    // The last one that a frame of the data stack ran.
+  // The last words above the top that were no frame. To find that out again would cost several reads.
+  FrameWords leftover_;
+  bool wants_generators_ = false;  // The committed frames lack only the generators on top.
+  Address outer_generator_ = 0;    // The last generator frame that a frame of the data stack resumed.
   Recent<8> generators_;           // Frames of generators that ran lately.
-  Recent<32> entries_;             // Where entries from C have lain.
+  Recent<32> entries_;             // Addresses on the C stack where entry frames were seen.
 };
 
 }  // namespace pystack::python

@@ -7,7 +7,8 @@
 namespace pystack::python {
 namespace {
 
-// A walk that misses the chain here goes on to the root, which is slower and as right.
+// How far `count_through` searches. A walk that joins the chain deeper down goes on to the root, which is slower but
+// gives the same result.
 constexpr std::size_t kInnermostFew = 32;
 
 }  // namespace
@@ -67,7 +68,8 @@ Read<std::size_t> FrameChain::descend(Address address, std::vector<ChainedFrame>
     passed.push_back(std::move(frame));
     if (lacks_entry) passed.emplace_back();
   }
-  // Where there are entries from C, every chain begins with one. A generator without a caller has yielded.
+  // From 3.11 on, the root of every chain was entered from C. A root that was not is a frame without its caller, such
+  // as that of a generator that has yielded.
   if (!passed.empty() && passed.back().code && passed.back().owner != Owner::Heap) return fail(Fault::Malformed);
   return 0;
 }

@@ -7,13 +7,14 @@ namespace {
 
 using FrameLayout = decltype(Layout::frame);
 
-// Values of a frame's `owner`. Every higher one marks an entry from C.
+// `enum _frameowner`. The values above `FRAME_OWNED_BY_FRAME_OBJECT` mark entry frames.
 constexpr std::uint8_t kOwnedByThread = 0;
 constexpr std::uint8_t kOwnedByGenerator = 1;
 constexpr std::uint8_t kOwnedByFrameObject = 2;
 constexpr std::uint8_t kLastOwner = 4;
 
-// Calls `use` with a function from a frame's header to its words, so that a loop need not ask the layout again.
+// Calls `use` with a function that decodes a frame's header into `FrameWords`. The choice among the layouts is thus
+// made once, outside the caller's loop.
 template <class Use>
 auto with_words_of(const FrameLayout& layout, Use use) {
   const auto reader = [&]<class Instruction, class Stack>(Field<Instruction> instruction, Field<Stack> stack) {
@@ -32,8 +33,9 @@ inline FrameWords words_of(const FrameLayout& layout, const std::byte* header) {
   return with_words_of(layout, [&](auto read) { return read(header); });
 }
 
-// The first of these frames that `window`, a copy from `start` on, does not show as it was in this epoch. Most of a
-// tick's own time is spent here, on a deep stack.
+// The first of these frames that lies outside `window`, differs from what `window` holds, or has a code object that is
+// unchecked in this epoch. `window` is the copy from the address `start` on. On a deep stack, a tick spends most of its
+// own time here.
 template <class WordsOf>
 const ChainedFrame* skip_unchanged(std::span<const ChainedFrame> frames, Address start,
                                    std::span<const std::byte> window, std::size_t header_size, std::uint64_t epoch,
@@ -83,7 +85,7 @@ std::optional<FrameWords> FrameReader::peek(Address address) const {
   return header == nullptr ? std::nullopt : std::optional(words_of(layout_.frame, header));
 }
 
-// It asks the mirror once for each range, not each frame.
+// Frames that lie in one range of the mirror are compared in one loop, without a lookup for each.
 std::size_t FrameReader::count_unchanged(std::span<const ChainedFrame> frames) const {
   const std::size_t header_size = layout_.frame.header_size;
   const std::uint64_t epoch = codes_.epoch();
@@ -119,12 +121,13 @@ bool FrameReader::is_vacant(Address address, const ChainedFrame* below) const {
   const std::byte* header = memory_.view(address, layout_.frame.header_size);
   if (header == nullptr) return false;
   const FrameWords words = words_of(layout_.frame, header);
-  // Above the live frames lie the remains of frames of other sizes, so the words may be anything. A live frame
-  // that does not follow `below` directly follows an entry from C or a generator, and neither lies just under it.
+  // Above the live frames lie the leftovers of popped frames of other sizes, so the fields may hold anything. From 3.14
+  // on, popping a frame clears its `f_executable`.
   if (layout_.untagged(words.executable) == 0 || load(header, layout_.frame.owner) != kOwnedByThread) return true;
   if (below == nullptr || !layout_.frame.stack_top || load(header, layout_.frame.is_entry) != 0) return false;
-  // Here a popped frame looks alive, but its caller tells: that is set aside for a direct call, and only for that.
-  return words.previous == below->address && !is_set_aside(*below);
+  // Before 3.14 a popped frame still looks alive. But a caller has a saved `stacktop` for as long as an inlined call
+  // lasts, so a frame whose direct caller has none is gone.
+  return words.previous == below->address && !has_saved_stack_top(*below);
 }
 
 bool FrameReader::holds(Address first_slot, Address end, Address object) const {

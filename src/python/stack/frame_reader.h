@@ -11,21 +11,22 @@
 
 namespace pystack::python {
 
-// The words of a frame that change when it moves on, calls, returns or is replaced.
+// The fields of a frame that change when it advances, calls, returns or is replaced. A frame is a `_PyInterpreterFrame`
+// from 3.11 on, and a `PyFrameObject` before.
 struct FrameWords {
-  Address executable = 0;
-  Address previous = 0;
-  Address instruction = 0;
-  std::int64_t stack = 0;  // `Layout::frame`'s `stack_pointer`, `stack_top` or `state`.
+  Address executable = 0;   // `f_executable` or `f_code`.
+  Address previous = 0;     // `previous` or `f_back`.
+  Address instruction = 0;  // `instr_ptr`, `prev_instr` or `f_lasti`.
+  std::int64_t stack = 0;   // `stackpointer`, `stacktop`, `f_state` or `f_executing`.
 
   bool operator==(const FrameWords&) const = default;
 };
 
 enum class Owner : std::uint8_t {
-  Thread,     // It lies in the thread's data stack.
-  Generator,  // It lies in a generator or a coroutine.
-  Heap,       // It is an object of its own.
-  C,          // It marks where C code entered the interpreter, and has no code.
+  Thread,     // `FRAME_OWNED_BY_THREAD`: the frame lies in a `_PyStackChunk`.
+  Generator,  // `FRAME_OWNED_BY_GENERATOR`: the frame is the `gi_iframe` of a generator or a coroutine.
+  Heap,       // A `PyFrameObject` of 3.10 or before.
+  C,          // An entry frame: it marks a call of `_PyEval_EvalFrameDefault`, and has no code.
 };
 
 // One link of a thread's chain of frames.
@@ -33,19 +34,19 @@ struct ChainedFrame {
   Address address = 0;
   FrameWords words;
   CodeCache::Pointer code;
-  mutable std::uint64_t checked_epoch = 0;  // As the code's own, which would cost a cache miss to look at.
+  mutable std::uint64_t checked_epoch = 0;  // A copy of `code->checked_epoch`, to save a cache miss.
   std::uint32_t unit = 0;
   Owner owner = Owner::C;
-  bool shown = false;           // The interpreter's own tracebacks hold it: it is no shim, and is not being set up.
-  bool called_from_c = false;   // Only where that is not told by an entry under it.
-  StackId stack = kEmptyStack;  // Up to and with this frame.
+  bool shown = false;           // Tracebacks show it: it is no shim, and not `_PyFrame_IsIncomplete`.
+  bool called_from_c = false;   // `is_entry` of 3.11, which has no entry frames.
+  StackId stack = kEmptyStack;  // The stack from the root through this frame.
 
   // Only for a frame with code.
   [[nodiscard]] Site& site() const { return code->sites[unit]; }
   [[nodiscard]] Address end() const { return address + code->frame_size; }
 };
 
-// Reads single frames of one thread out of that thread's mirror.
+// Reads single frames of one thread out of its `Mirror`. "The copy" is what the last batch read into that mirror.
 class FrameReader {
  public:
   FrameReader(const Layout& layout, Mirror& memory, CodeCache& codes)
@@ -57,22 +58,24 @@ class FrameReader {
 
   [[nodiscard]] Read<ChainedFrame> read(Address address) const;
 
-  // How many of these frames, from the first on, the copy shows as they were. An entry from C is not read again: it
+  // How many of these frames, from the first on, are unchanged in the copy. An entry frame is not compared, because it
   // lasts as long as the frame that it called.
   [[nodiscard]] std::size_t count_unchanged(std::span<const ChainedFrame> frames) const;
 
-  // Whether the copy shows the same function under the same caller, wherever that stands now.
+  // Whether the copy has the same code object and the same caller at the frame's address, at whatever instruction.
   [[nodiscard]] bool is_same_call(const ChainedFrame& frame) const;
 
-  // Whether the place in the data stack is known to hold no live frame on top of `below`, which may be null.
+  // Whether this address in the data stack is known to hold no live frame. `below` is the data stack's frame before it,
+  // or null.
   [[nodiscard]] bool is_vacant(Address address, const ChainedFrame* below) const;
 
-  // Whether the frame is known not to be the one that its interpreter loop runs.
-  [[nodiscard]] bool is_set_aside(const ChainedFrame& frame) const {
+  // Whether `stacktop` shows that the frame is not the one that its interpreter loop executes. The loop sets `stacktop`
+  // to -1, and saves the real value when the frame makes an inlined call or returns.
+  [[nodiscard]] bool has_saved_stack_top(const ChainedFrame& frame) const {
     return layout_.frame.stack_top && frame.words.stack >= 0;
   }
 
-  // Of a frame on the heap: whether it has begun and has neither returned nor yielded.
+  // Whether a `PyFrameObject` has started and has neither returned nor yielded, by `f_state` or `f_executing`.
   [[nodiscard]] bool is_executing(const FrameWords& words) const { return words.stack == layout_.frame.executing; }
 
   // The words of the frame at `address`, if the copy holds it.
@@ -81,15 +84,17 @@ class FrameReader {
   // Whether `object` lies within these slots of the frame's value stack, counted from the first free one.
   [[nodiscard]] bool has_operand(const ChainedFrame& frame, Address object, int first_slot, int last_slot) const;
 
-  // Whether the frame's value stack refers to `object`, or last did.
+  // Whether any slot of the frame's value stack holds `object`. Popped slots count too, since they are not cleared.
   [[nodiscard]] bool refers_to(const ChainedFrame& frame, Address object) const;
 
-  // A function in the frame's value stack that has this code, or null. It reads the target for each slot.
+  // The `PyFunctionObject` on the frame's value stack whose `func_code` is `code`, or null. It costs a read of the
+  // target for each slot.
   [[nodiscard]] Address find_function(const ChainedFrame& frame, Address code) const;
 
+  // `f_funcobj`, or `f_func` in 3.11.
   [[nodiscard]] Address function_of(const ChainedFrame& frame) const;
 
-  // Null for an ordinary frame.
+  // The `PyGenObject` that owns the frame. Null for an ordinary frame.
   [[nodiscard]] Address generator_of(const ChainedFrame& frame) const;
 
  private:

@@ -7,8 +7,9 @@
 
 namespace pystack::python {
 
-// For frames that are objects of their own. Each code object keeps its last frame for its next call, so the frames
-// that ran lately are where the next ones will be, and each says whether it is executing.
+// The walk for 3.10 and before, where each frame is a `PyFrameObject` on the heap. A code object keeps its last frame
+// in `co_zombieframe` for its next call, so new frames mostly appear at the addresses of recent ones. Each frame says
+// in `f_state` or `f_executing` whether it runs.
 class HeapWalk final : public RunningWalk {
  public:
   using RunningWalk::RunningWalk;
@@ -17,8 +18,8 @@ class HeapWalk final : public RunningWalk {
   [[nodiscard]] Address most_wanted() const override;
 
  private:
-  // A frame as we last saw it.
-  struct Known {
+  // A recent frame, as it was last seen.
+  struct RecentFrame {
     Address frame = 0;
     Address caller = 0;
     CodeCache::Pointer code;
@@ -32,9 +33,10 @@ class HeapWalk final : public RunningWalk {
   bool extend();
   bool continue_from_moved_top();
 
-  std::vector<Known> known_;
+  std::vector<RecentFrame> recent_;
   std::size_t remembered_ = 0;
-  std::optional<Known> wanted_;  // The callee whose function or generator the pinned top held.
+  // The callee whose function or generator the committed top frame had on its value stack.
+  std::optional<RecentFrame> wanted_;
 };
 
 }  // namespace pystack::python

@@ -7,14 +7,14 @@
 
 namespace pystack::python {
 
-// Tasks as trees: each under the awaiter with the strongest bond. One task of each cycle becomes a root.
+// Tasks as trees: each under the awaiter that depends on it most strongly. One task of each cycle becomes a root.
 struct AwaitForest {
   static constexpr std::uint32_t kRoot = std::numeric_limits<std::uint32_t>::max();
 
   std::vector<std::uint32_t> parents;
   std::vector<std::uint32_t> order;  // Each parent comes before its children.
 
-  // Of anything that has `awaiters`, as `Task` does.
+  // `tasks` is a sequence of anything that has `awaiters`, as `Task` does.
   template <class Tasks>
   explicit AwaitForest(const Tasks& tasks) : parents(tasks.size(), kRoot) {
     constexpr std::uint32_t kUnseen = kRoot;

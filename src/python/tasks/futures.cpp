@@ -5,9 +5,9 @@
 namespace pystack::python {
 namespace {
 
-constexpr int kMaxNesting = 100;               // Of futures that stand for other futures.
+constexpr int kMaxNesting = 100;               // Of futures that complete other futures.
 constexpr std::size_t kMaxSuccessors = 1024;   // Of one callback.
-constexpr std::uint64_t kMaxLinks = 32 << 20;  // In a round: any number of futures may claim one long list.
+constexpr std::uint64_t kMaxLinks = 32 << 20;  // In a round. Any number of futures may point to one long list.
 constexpr std::size_t kMostReadsOfTask = 96;
 constexpr std::size_t kMostReadsShared = 24;  // Enough for the way through one `gather` or `wait`.
 
@@ -15,14 +15,14 @@ std::string_view bare_name(const Code& code) {
   return std::string_view(code.function.name).substr(code.function.name.rfind('.') + 1);
 }
 
-// Adds what follows on `next`, with the weaker of the two bonds.
+// Adds `beyond`, a successor of `next`, with the weaker of the two dependencies.
 void add_through(const Futures::Successor& next, const Futures::Successor& beyond,
                  std::vector<Futures::Successor>& found) {
   const bool is_known =
       std::any_of(found.begin(), found.end(), [&](const auto& other) { return other.address == beyond.address; });
   if (!is_known && found.size() < kMaxSuccessors)
-    found.push_back(
-        {beyond.address, std::min(next.bond, beyond.bond), next.cancels && beyond.cancels, beyond.is_woken});
+    found.push_back({beyond.address, std::min(next.dependency, beyond.dependency), next.cancels && beyond.cancels,
+                     beyond.is_woken});
 }
 
 }  // namespace
@@ -62,7 +62,7 @@ std::optional<Futures::Future> Futures::read(Address object) {
   const Class type = class_of(object);
   if (!type.is_future) return std::nullopt;
   if (type.size == 0) {
-    // A pending future has only its class's `_state`.
+    // A pending future has no `_state` of its own: it inherits that of its class.
     const Address state = follow(object, "_state");
     return Future{type.is_task, state == 0 || objects_.string(state) == "PENDING", 0};
   }
@@ -95,6 +95,7 @@ std::vector<Address> Futures::awaiters_in(Address set) {
   return objects_.set_items(set).value_or(std::vector<Address>());
 }
 
+// `fut_callback0` and `fut_callbacks`, or `_callbacks` of a future written in Python.
 std::vector<Address> Futures::callbacks_of(Address object, const Future& future) {
   std::vector<Address> callbacks;
   const Address members = object + layout_.object_header_size();
@@ -106,7 +107,7 @@ std::vector<Address> Futures::callbacks_of(Address object, const Future& future)
   if (!objects_.is_of(list, Objects::List)) return callbacks;
   const std::uint64_t count = tracked_read(list, {layout_.sequence.size.offset});
   if (!take_links(count)) return callbacks;
-  // Each item is a pair of a callback and its context.
+  // Each item of `fut_callbacks` is a tuple of a callback and its context.
   for (const Address pair : objects_.sequence(list, count).value_or(std::vector<Address>())) {
     callbacks.push_back(tracked_read(pair, {layout_.sequence.tuple_items}));
   }
@@ -131,17 +132,18 @@ std::vector<Futures::Successor> Futures::of_closure(Address function, CachedCode
   const auto variable = [&](std::string_view name) { return closed_over(function, code, name); };
   const std::string_view name = bare_name(code);
   if (name == "_done_callback" || name == "_inner_done_callback")
-    return {{variable("outer"), Bond::Firm, name == "_done_callback"}};  // gather, shield
+    return {{variable("outer"), Dependency::Blocking, name == "_done_callback"}};  // gather, shield
   if (name == "task_done")
-    return {{follow(variable("self"), "cancel_scope._host_task"), Bond::Linked, true},
-            {follow(variable("self"), "_on_completed_fut"), Bond::Firm, true}};  // anyio's groups
+    return {{follow(variable("self"), "cancel_scope._host_task"), Dependency::Deferred, true},
+            {follow(variable("self"), "_on_completed_fut"), Dependency::Blocking, true}};  // anyio's groups
   if (name != "_on_completion") return {};
   const Address waiter = variable("waiter");
-  if (waiter == 0) return {{variable("done"), Bond::Either}};  // as_completed
+  if (waiter == 0) return {{variable("done"), Dependency::AnyOf}};  // as_completed
   const bool is_one_of_several =
       objects_.string(variable("return_when")) == "FIRST_COMPLETED" && objects_.natural(variable("counter")) != 1U;
-  if (is_one_of_several) return {{waiter, Bond::Either}};
-  return {{waiter, objects_.has_type(variable("timeout_handle"), "NoneType") ? Bond::Firm : Bond::Timed}};
+  if (is_one_of_several) return {{waiter, Dependency::AnyOf}};
+  return {
+      {waiter, objects_.has_type(variable("timeout_handle"), "NoneType") ? Dependency::Blocking : Dependency::Timed}};
 }
 
 std::vector<Futures::Successor> Futures::direct_successors(Address callback) {
@@ -149,28 +151,31 @@ std::vector<Futures::Successor> Futures::direct_successors(Address callback) {
   tracked_read(callback, layout_.object.type);
   const Callable kind = callable_of(callback);
   if (const CodeCache::Pointer code = asyncio_code_of(callback)) return of_closure(callback, *code);
-  // A task is woken by a method of its own or, before 3.10, by a wrapper of one.
-  if (kind == Callable::Wakeup) return {{tracked_read(callback, first_member), Bond::Linked, false, true}};
+  // A task is woken by its built-in method `task_wakeup` or, before 3.10, by a `TaskWakeupMethWrapper`.
+  if (kind == Callable::Wakeup) return {{tracked_read(callback, first_member), Dependency::Deferred, false, true}};
   if (kind == Callable::Builtin) {
     const Address self = tracked_read(callback, layout_.method.builtin_self);
     const Address name = objects_.word(tracked_read(callback, first_member));
-    if (class_of(self).is_task && objects_.is_text(name, "task_wakeup")) return {{self, Bond::Linked, false, true}};
+    if (class_of(self).is_task && objects_.is_text(name, "task_wakeup"))
+      return {{self, Dependency::Deferred, false, true}};
   }
   if (kind == Callable::Method) {
     const CodeCache::Pointer code = asyncio_code_of(tracked_read(callback, layout_.method.function));
     const auto member = [&](std::string_view name) {
       return follow(tracked_read(callback, layout_.method.self), name);
     };
-    if (code && bare_name(*code) == "_handle_completion") return {{member("_done"), Bond::Either}};  // as_completed
+    if (code && bare_name(*code) == "_handle_completion")
+      return {{member("_done"), Dependency::AnyOf}};  // as_completed
     if (code && bare_name(*code) == "_on_task_done") {
-      return {{member("_parent_task"), Bond::Linked, true},
-              {member("_on_completed_fut"), Bond::Firm, true}};  // TaskGroup
+      return {{member("_parent_task"), Dependency::Deferred, true},
+              {member("_on_completed_fut"), Dependency::Blocking, true}};  // TaskGroup
     }
   }
   if (kind == Callable::Partial) {
     const CodeCache::Pointer code = asyncio_code_of(tracked_read(callback, first_member));
     if (code && bare_name(*code) == "_release_waiter")
-      return {{tracked_read(follow(callback, "args"), {layout_.sequence.tuple_items}), Bond::Timed, true}};  // wait_for
+      return {{tracked_read(follow(callback, "args"), {layout_.sequence.tuple_items}), Dependency::Timed,
+               true}};  // wait_for
   }
   return {};
 }

@@ -8,57 +8,60 @@
 namespace pystack::python {
 
 // How a task depends on one that it awaits, weakest first.
-enum class Bond : std::uint8_t {
-  Linked,  // It will await it, but does something else now.
-  Either,  // It waits for that one or for another.
-  Timed,   // It waits for that one, or for a time-out.
-  Firm,
+enum class Dependency : std::uint8_t {
+  Deferred,  // It will await that task, as a `TaskGroup` does, but is not blocked on it now.
+  AnyOf,     // It waits for the first of several tasks.
+  Timed,     // It waits for that task or for a time-out.
+  Blocking,  // It cannot go on until that task is done.
 };
 
-// Reads asyncio's futures, which tasks are too, whether written in C or in Python. It remembers types.
+// Reads asyncio's futures and tasks: `FutureObj` and `TaskObj` of `_asynciomodule.c`, or the classes written in Python.
+// It caches what it learns about types, by their addresses.
 //
-// A busy loop frees its callbacks and makes their likes at the same addresses. So a pointer that has not changed says
-// little of what it points to, and each word that is read on the way to a successor is a witness.
+// A busy event loop frees its callbacks and creates similar ones at the same addresses. So an unchanged pointer does
+// not show that its object is unchanged, and every word that is read on the way to a successor goes into the `ReadSet`.
 class Futures {
  public:
   struct Future {
     bool is_task = false;
     bool is_pending = false;
-    Address end = 0;  // Of the members that C gives every future. Null for one written in Python.
+    Address end = 0;  // The address after its `FutureObj`. Null for a future written in Python.
   };
 
-  // What goes on when a future is done.
+  // An object that one of a future's done callbacks completes or wakes.
   struct Successor {
-    Address address;  // Of another future, of a queue or, if the bond is Linked, of a task.
-    Bond bond;
-    bool cancels = false;   // To cancel it is to cancel the future before it.
-    bool is_woken = false;  // It is a task that waits there.
+    Address address;  // Another future, a queue or, if the dependency is Deferred, a task.
+    Dependency dependency;
+    bool cancels = false;   // Cancelling the successor cancels the future.
+    bool is_woken = false;  // It is a task, and the callback is its `task_wakeup`.
   };
 
   Futures(const Variables& variables, ReadSet& read_set)
       : variables_(variables), objects_(variables.objects()), layout_(objects_.layout()), read_set_(read_set) {}
 
-  // Nothing for any other object.
+  // Nothing if the object is not a future.
   std::optional<Future> read(Address object);
 
   [[nodiscard]] Address loop_of(Address object, const Future& future) const;
 
-  // What `gather`, `wait`, `shield` and their like have hung on it, and on those in turn.
+  // Decodes the done callbacks that `gather`, `wait`, `shield` and the like have added to the future, and then those of
+  // the futures to which these lead.
   std::vector<Successor> successors_of(Address object, const Future& future);
 
-  // The tasks in a set of awaiters that the interpreter keeps.
+  // The tasks in a `fut_awaited_by` that is a set.
   std::vector<Address> awaiters_in(Address set);
 
-  // Until the next round, `successors_of` remembers what it has found for each callback, and both count their links.
+  // Forgets the callbacks that `successors_of` has decoded, and resets the count for the limit on links.
   void begin_round();
 
-  // Each task gets only so many witnesses from here, since any number of them may claim one long list of callbacks.
+  // Only a limited number of the reads for each task go into the `ReadSet`, because any number of tasks may point to
+  // one long list of callbacks.
   void begin_task() { first_read_ = read_set_.size(); }
 
   // Whether this round has left out links because of their number.
   [[nodiscard]] bool is_cut() const { return is_cut_; }
 
-  // The `concurrent.futures.Future` that it stands for, as after `run_in_executor`. Else null.
+  // The `concurrent.futures.Future` that the future wraps, as after `run_in_executor`. Else null.
   Address source_of(Address object, const Future& future);
 
  private:
@@ -70,7 +73,7 @@ class Futures {
 
   enum class Callable : std::uint8_t { Other, Function, Wakeup, Builtin, Method, Partial };
 
-  // What a callback leads to, and the first of the witnesses to that.
+  // The successors of a callback, and the range of the `ReadSet` with the first reads that led to them.
   struct Decoded {
     std::vector<Successor> successors;
     std::size_t first_read = 0, end_read = 0;
@@ -96,7 +99,7 @@ class Futures {
   IntegerMap<Class> classes_;
   IntegerMap<Callable> callables_;  // By type.
   IntegerMap<Decoded> decoded_;     // By callback: thousands of tasks may share one.
-  std::size_t first_read_ = 0;      // Of the present task.
+  std::size_t first_read_ = 0;      // Where the present task's reads begin in the `ReadSet`.
   std::uint64_t links_ = 0;
   bool is_cut_ = false;
 };

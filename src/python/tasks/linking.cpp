@@ -11,13 +11,13 @@ constexpr std::size_t kNone = ~std::size_t{0};
 void keep_strongest(std::vector<Awaiter>& awaiters) {
   if (awaiters.size() < 2) return;
   std::sort(awaiters.begin(), awaiters.end(), [](const Awaiter& a, const Awaiter& b) {
-    return std::tuple(a.task, b.bond, b.cancels) < std::tuple(b.task, a.bond, a.cancels);
+    return std::tuple(a.task, b.dependency, b.cancels) < std::tuple(b.task, a.dependency, a.cancels);
   });
   awaiters.erase(std::unique(awaiters.begin(), awaiters.end(),
                              [](const Awaiter& a, const Awaiter& b) { return a.task == b.task; }),
                  awaiters.end());
   std::stable_sort(awaiters.begin(), awaiters.end(),
-                   [](const Awaiter& a, const Awaiter& b) { return a.bond > b.bond; });
+                   [](const Awaiter& a, const Awaiter& b) { return a.dependency > b.dependency; });
 }
 
 class Linker {
@@ -40,10 +40,10 @@ class Linker {
       const auto woken = next.is_woken ? index_of_.find(next.address) : index_of_.end();
       if (woken != index_of_.end()) woken_by_[woken->second] = &child;
     }
-    follow(child, {child.task.address, Bond::Firm, true});
+    follow(child, {child.task.address, Dependency::Blocking, true});
     for (const Futures::Successor& next : child.successors) {
       if (edges_ > kMaxEdges) return false;
-      // Its own callbacks may tell of an awaiter that did not stand still for long enough.
+      // A `task_wakeup` callback proves that there is an awaiter, even if that awaiter changed before it could be read.
       child.task.lacks_awaiter |= next.is_woken;
       if (!next.is_woken) follow(child, next);
     }
@@ -54,7 +54,7 @@ class Linker {
 
  private:
   void follow(TaskEntry& child, const Futures::Successor& next) {
-    const auto task = next.bond == Bond::Linked ? index_of_.find(next.address) : index_of_.end();
+    const auto task = next.dependency == Dependency::Deferred ? index_of_.find(next.address) : index_of_.end();
     if (task != index_of_.end()) return add_awaiter(child, task->second, next);
     const auto first = first_waiter_.find(next.address);
     if (first == first_waiter_.end()) return;
@@ -64,20 +64,22 @@ class Linker {
 
   void add_awaiter(TaskEntry& child, std::size_t index, const Futures::Successor& link) {
     TaskEntry& parent = entries_[index];
-    // The task that it awaited may have ended, and left its address to this one.
+    // The task in the parent's `task_fut_waiter` may have ended, and the child may have taken its address. So the child
+    // must also have the parent's `task_wakeup` among its callbacks.
     if (link.address == child.task.address && parent.is_in_c && woken_by_[index] != &child) return;
     if (!coexist_(child, parent)) {
       child.task.lacks_awaiter = true;
       return;
     }
     ++edges_;
-    // Once its time is over, `wait_for` waits in the same way for the task to end.
+    // After its time-out, `wait_for` cancels the task and waits for it to end, with the same callback but with no time
+    // limit.
     const std::vector<LiveFrame>& frames = parent.task.frames;
-    const bool is_over =
-        link.bond == Bond::Timed && !frames.empty() && frames.back().code->function.name == "_cancel_and_wait";
-    const Bond bond = is_over ? Bond::Firm : link.bond;
-    child.task.awaiters.push_back({static_cast<std::uint32_t>(index), bond, link.cancels});
-    if (bond != Bond::Linked && parent.task.wait) parent.task.wait = {WaitKind::Task, "", parent.awaited};
+    const bool is_over = link.dependency == Dependency::Timed && !frames.empty() &&
+                         frames.back().code->function.name == "_cancel_and_wait";
+    const Dependency dependency = is_over ? Dependency::Blocking : link.dependency;
+    child.task.awaiters.push_back({static_cast<std::uint32_t>(index), dependency, link.cancels});
+    if (dependency != Dependency::Deferred && parent.task.wait) parent.task.wait = {WaitKind::Task, "", parent.awaited};
   }
 
   std::vector<TaskEntry>& entries_;
@@ -86,7 +88,7 @@ class Linker {
   // Each list of the tasks that wait for one object is threaded through `next_waiter_`.
   IntegerMap<std::size_t> first_waiter_;
   std::vector<std::size_t> next_waiter_;
-  std::vector<const TaskEntry*> woken_by_;  // For each task, the last whose callbacks were found to wake it.
+  std::vector<const TaskEntry*> woken_by_;  // For each task, the last task whose callbacks were found to wake it.
   std::size_t edges_ = 0;
 };
 

@@ -11,8 +11,8 @@ constexpr int kMaxAttempts = 4;
 
 }  // namespace
 
-// The table has a section of its own, but the module's state points to it too. That needs no file, and is the same
-// whether the module is an extension or is built in.
+// The table has a section of its own in the binary, but the module's `asyncio_state` points to it too. Searching that
+// state for the pointer needs no file, and works whether `_asyncio` is an extension or is built in.
 std::optional<AsyncioDebug> TaskRegistry::find_offsets() const {
   constexpr std::size_t kMaxStateWords = 64;
   const Layout& layout = objects_.layout();
@@ -55,23 +55,23 @@ bool TaskRegistry::add_set(Address set, bool is_weak, std::vector<Address>& task
   const Field<Address> table = objects_.layout().set.table;
   const Address before = objects_.member(set, table);
   Read<std::vector<Address>> items = objects_.set_items(set);
-  // A set that grows frees its table.
+  // A set that grows frees its table, so `PySetObject.table` is read once more, past the cache.
   Address after = 0;
   const Read<void> checked =
       objects_.memory().target().read_into(set + table.offset, std::as_writable_bytes(std::span(&after, 1)));
   if (!items || items->size() > kMaxTasks || !checked || after != before) return false;
-  // It gets its new table first, and then the entries one by one. Meanwhile `fill`, which lies before `used`, equals
-  // that.
+  // `set_table_resize` installs the new table first, and then inserts the entries one by one. Meanwhile the table has
+  // fewer entries than `used`, and `fill`, the field before `used`, equals `used`.
   const Address used = set + objects_.layout().set.used.offset;
   const bool is_being_filled =
       items->size() < objects_.word(used) && objects_.word(used - kWord) == objects_.word(used);
-  // In the order of their addresses, most of them lie on the page of the one before.
+  // Sorted by address, most items lie on the same page as the one before.
   std::sort(items->begin(), items->end());
   for (const Address item : *items) tasks.push_back(is_weak ? objects_.first_member(item) : item);
   return !is_being_filled;
 }
 
-// A circle of nodes, each of which opens with the next.
+// A circular list of `llist_node`, whose first field is `next`. Each node is the `task_node` of a `TaskObj`.
 bool TaskRegistry::add_list(Address head, std::size_t enough, std::vector<Address>& tasks) const {
   CycleGuard guard;
   Address node = objects_.word(head);
@@ -86,7 +86,8 @@ bool TaskRegistry::add_list(Address head, std::size_t enough, std::vector<Addres
 TaskRegistry::Listing TaskRegistry::list(std::size_t enough) {
   find_modules();
   Listing listing;
-  // One that changes while it is read is read again. What was found of it stays, since a task may have moved.
+  // A list or set that changes while it is read is read again. The tasks found so far are kept, since a task may have
+  // moved to another list.
   const auto persist = [&](const auto& add) {
     for (int attempt = 0; attempt < kMaxAttempts; ++attempt) {
       if (add()) return;

@@ -7,29 +7,31 @@
 
 namespace pystack::python {
 
-// The table of offsets that `_asyncio` keeps for debuggers, in the versions that have one.
+// `_Py_AsyncioModuleDebugOffsets`, which `_asyncio` keeps for debuggers from 3.14 on.
 struct AsyncioDebug {
   Address task_size, name, awaited_by, is_task, awaited_by_is_set, coroutine, node;
   Address interpreter_size, interpreter_tasks;
   Address thread_size, running_loop, running_task, thread_tasks;
 };
 
-// Where one interpreter keeps its asyncio tasks: in the sets of `asyncio.tasks` and, with `AsyncioDebug`, in lists.
+// Finds the asyncio tasks of one interpreter. They are in the sets `_all_tasks` or `_scheduled_tasks`, and
+// `_eager_tasks`, of `asyncio.tasks`. From 3.14 on, each `TaskObj` is instead in the list `asyncio_tasks_head` of a
+// thread state or of the interpreter.
 class TaskRegistry {
  public:
   static constexpr std::size_t kMaxTasks = 4 << 20;
 
   struct Listing {
-    std::vector<Address> tasks;  // Some may be done, or by now be no tasks at all.
+    std::vector<Address> tasks;  // Some may be done, or may have been freed since.
     bool is_whole = true;
   };
 
   TaskRegistry(const Interpreter& interpreter, const Objects& objects) : interpreter_(interpreter), objects_(objects) {}
 
-  // Its lists are followed only until there are more than `enough`.
+  // The linked lists are followed only until more than `enough` tasks are found.
   Listing list(std::size_t enough = kMaxTasks);
 
-  // After `list`.
+  // Valid after `list`.
   [[nodiscard]] const std::optional<AsyncioDebug>& offsets() const { return offsets_; }
 
  private:

@@ -12,8 +12,8 @@ namespace pystack::python {
 
 struct Awaiter {
   std::uint32_t task;  // An index in the same list of tasks.
-  Bond bond;
-  bool cancels = false;  // To cancel the awaiter is to cancel the task. With a timed bond, so does the time-out.
+  Dependency dependency;
+  bool cancels = false;  // Cancelling the awaiter cancels the task. If the dependency is Timed, so does the time-out.
 };
 
 // An asyncio task that is not done, or a suspended greenlet.
@@ -22,13 +22,13 @@ struct Task {
   std::string name;
   bool is_greenlet = false;
   bool is_running = false;
-  const Thread* thread = nullptr;  // That runs its loop, if one is known to.
+  const Thread* thread = nullptr;  // The thread that runs its event loop, if that is known.
   std::vector<LiveFrame> frames;   // Outermost first.
   std::optional<Wait> wait;        // Nothing while it runs, or if it could not be read.
   Holdings holdings;
-  std::vector<Awaiter> awaiters;  // The strongest bond first.
-  const char* error = nullptr;    // Why `frames` may not be all.
-  bool lacks_awaiter = false;     // It has one, which could not be read together with it.
+  std::vector<Awaiter> awaiters;  // The strongest dependency first.
+  const char* error = nullptr;    // Why `frames` may be incomplete.
+  bool lacks_awaiter = false;     // It has an awaiter, but the two could not be read in a consistent state.
 };
 
 struct TaskList {

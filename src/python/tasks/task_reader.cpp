@@ -7,9 +7,10 @@
 
 namespace pystack::python {
 
-// What rarely changes, and costs many reads to learn: what types and codes are, and which thread runs which loop.
-struct TaskReader::Knowledge {
-  explicit Knowledge(const Variables& variables)
+// What rarely changes and costs many reads to learn: the kinds of types and code objects, and which thread runs which
+// event loop.
+struct TaskReader::Caches {
+  explicit Caches(const Variables& variables)
       : chains(variables, read_set), futures(variables, read_set), waits(variables, chains) {}
 
   ReadSet read_set;
@@ -21,7 +22,7 @@ struct TaskReader::Knowledge {
 
 namespace {
 
-constexpr std::uint64_t kReadsRemembered = 128;
+constexpr std::uint64_t kReadsPerCache = 128;
 constexpr int kMaxRounds = 6;
 constexpr std::size_t kMaxTasksInPlan = 400;
 constexpr std::size_t kSmallPage = 256;
@@ -36,18 +37,14 @@ struct Place {
 
 struct IdleThread {
   Pid tid;
-  std::optional<std::uint64_t> stamp;  // Nothing once it may have run.
+  std::optional<std::uint64_t> stamp;  // `Target::sleep_stamp`. Nothing once the thread may have run.
 };
 
 class Walk {
  public:
   Walk(const Interpreter& interpreter, const Variables& variables, const std::optional<AsyncioDebug>& offsets,
-       TaskReader::Detail detail, TaskReader::Knowledge& knowledge)
-      : interpreter_(interpreter),
-        objects_(variables.objects()),
-        offsets_(offsets),
-        detail_(detail),
-        knowledge_(knowledge) {
+       TaskReader::Detail detail, TaskReader::Caches& caches)
+      : interpreter_(interpreter), objects_(variables.objects()), offsets_(offsets), detail_(detail), caches_(caches) {
     read_set_.clear();
   }
 
@@ -89,7 +86,8 @@ class Walk {
     }
   }
 
-  // Only the thread of its loop moves a task. To ask whether that has run costs as much as to check a few tasks.
+  // Only the thread of a task's event loop changes the task, so the tasks of a thread that has not run need no second
+  // read. Asking the kernel costs as much as checking a few tasks, so it is done only if there are many.
   void note_sleep(const Thread& thread) {
     if (entries_.size() <= kMaxTasksInPlan) return;
     PageCache& memory = objects_.memory();
@@ -118,8 +116,8 @@ class Walk {
     for (auto idle = idle_threads_.begin(); idle != idle_threads_.end(); ++idle) {
       if (idle->second.stamp != memory.target().sleep_stamp(idle->second.tid)) idle.value().stamp.reset();
     }
-    // Words that are read one by one could each be met a turn of the loop later, and agree on a tear. The next
-    // round starts from the same copy.
+    // If the words were read again one by one, each could be caught a whole turn of the event loop later, and they
+    // would confirm a torn state. So they are copied at once, and the next round starts from that copy.
     const bool is_copied_at_once = second_copy == nullptr && pending.size() <= kMaxTasksInPlan;
     if (is_copied_at_once) memory.load(used, memory.page_size());
     const Objects& later = second_copy != nullptr ? *second_copy : objects_;
@@ -164,13 +162,14 @@ class Walk {
     return objects_.string(name).value_or("Task");
   }
 
-  // A loop keeps the `ident` of its thread while it runs: as an attribute or, in uvloop, as a member of its structure.
+  // A running event loop keeps the `ident` of its thread in `_thread_id`. In uvloop that is a field of a C structure,
+  // whose offset is not known, so every word of the structure is a candidate.
   const Thread* thread_of(Address loop) {
     constexpr std::int64_t kMaxSize = 4096;
     const auto [entry, is_new] = threads_.try_emplace(loop, nullptr);
     if (!is_new) return entry->second;
     std::vector<std::uint64_t> idents;
-    if (const auto known = knowledge_.idents.find(loop); known != knowledge_.idents.end()) {
+    if (const auto known = caches_.idents.find(loop); known != caches_.idents.end()) {
       idents.push_back(known->second);
     } else if (const Address base = objects_.base_named(loop, "uvloop.loop.Loop")) {
       const std::int64_t size =
@@ -184,19 +183,20 @@ class Walk {
       const std::uint64_t ident = member.thread->state().ident;
       if (ident == 0 || !member.thread->tid() || std::count(idents.begin(), idents.end(), ident) == 0) continue;
       entry.value() = member.thread.get();
-      knowledge_.idents[loop] = ident;
+      caches_.idents[loop] = ident;
       note_sleep(*member.thread);
     }
     return entry->second;
   }
 
-  // The awaiters that the interpreter itself has noted.
+  // The awaiters in `task_awaited_by`, which is one task or a set of tasks.
   void add_noted_awaiters(Entry& entry) {
     const Address awaiters = read_set_.word(objects_, entry.task.address + offsets_->awaited_by);
     if (awaiters == 0) return;
     const bool is_set = (objects_.word(entry.task.address + offsets_->awaited_by_is_set) & 0xFF) != 0;
-    if (!is_set) return entry.successors.push_back({awaiters, Bond::Linked});
-    for (const Address awaiter : futures_.awaiters_in(awaiters)) entry.successors.push_back({awaiter, Bond::Linked});
+    if (!is_set) return entry.successors.push_back({awaiters, Dependency::Deferred});
+    for (const Address awaiter : futures_.awaiters_in(awaiters))
+      entry.successors.push_back({awaiter, Dependency::Deferred});
   }
 
   void read(Entry& entry, int round) {
@@ -226,7 +226,7 @@ class Walk {
     const std::size_t before_stack = read_set_.size();
     entry.awaited = member(layout.awaited, nullptr, "_fut_waiter");
     read_stack(entry, member(layout.coroutine, &AsyncioDebug::coroutine, "_coro"));
-    // A running task has the frames of its thread, which need no witness here.
+    // A running task takes its frames from its thread's stack, so the reads of its coroutines need no second read.
     entry.end_read = entry.task.is_running ? before_stack : read_set_.size();
   }
 
@@ -280,7 +280,7 @@ class Walk {
     }
   }
 
-  // An eager task runs on top of the one that made it, whose own frames end there.
+  // An eager task runs on top of the task that created it, so the creator's frames end where the eager task's begin.
   void give_running_tasks_their_frames() {
     std::vector<std::pair<Place, Task*>> running;
     for (Entry& entry : entries_) {
@@ -298,7 +298,8 @@ class Walk {
     }
   }
 
-  // Tasks of one round existed together. Otherwise, the one that was read first must have stood still since.
+  // Tasks that were confirmed in the same round existed together. Otherwise, the task that was read first must be
+  // unchanged since.
   [[nodiscard]] bool coexist(const Entry& a, const Entry& b) const {
     const Entry& earlier = a.round < b.round ? a : b;
     return a.round == b.round || earlier.task.is_running || is_unchanged(earlier);
@@ -308,11 +309,11 @@ class Walk {
   const Objects& objects_;
   const std::optional<AsyncioDebug>& offsets_;
   TaskReader::Detail detail_;
-  TaskReader::Knowledge& knowledge_;
-  ReadSet& read_set_ = knowledge_.read_set;
-  AwaitChains& chains_ = knowledge_.chains;
-  Futures& futures_ = knowledge_.futures;
-  Waits& waits_ = knowledge_.waits;
+  TaskReader::Caches& caches_;
+  ReadSet& read_set_ = caches_.read_set;
+  AwaitChains& chains_ = caches_.chains;
+  Futures& futures_ = caches_.futures;
+  Waits& waits_ = caches_.waits;
   std::vector<Entry> entries_;
   std::vector<LiveFrame> frames_;
   IntegerMap<Place> places_;             // By the frame's address.
@@ -350,23 +351,25 @@ void TaskReader::update_plan(std::vector<Address> pages) {
 }
 
 TaskList TaskReader::read(Detail detail) {
-  // The read that learns all anew needs pages that the next ones do not, so the plan starts with the one after it.
-  const bool learns = detail == Detail::StacksAndHoldings || reads_++ % kReadsRemembered == 0;
-  if (learns) knowledge_ = std::make_unique<Knowledge>(variables_);
+  // A read with empty caches needs pages that later reads do not, so its pages do not go into `plan_`.
+  const bool empties_caches = detail == Detail::StacksAndHoldings || reads_++ % kReadsPerCache == 0;
+  if (empties_caches) caches_ = std::make_unique<Caches>(variables_);
   first_copy_.load(plan_, has_few_ ? kSmallPage : kPage);
-  // A loop repeats itself. In the same order, the two copies could be one turn apart throughout, and agree on a tear.
+  // An event loop repeats itself. If both copies took the pages in the same order, they could be exactly one turn of
+  // the loop apart throughout, and confirm a torn state.
   std::reverse(plan_.begin(), plan_.end());
   second_copy_.load(plan_, kSmallPage);
   const TaskRegistry::Listing listing = registry_.list();
   TaskList list;
   std::vector<Address> pages;
   if (!listing.tasks.empty()) {
-    list = Walk(interpreter_, variables_, registry_.offsets(), detail, *knowledge_)
+    list = Walk(interpreter_, variables_, registry_.offsets(), detail, *caches_)
                .run(listing, plan_.empty() ? nullptr : &second_objects_, pages);
   }
-  // Many tasks lie close together, and their pages are not all in the cache at one time.
+  // Only a few tasks get a plan: the pages of many tasks do not fit in the cache at once.
   const bool had_few = std::exchange(has_few_, listing.tasks.size() <= kMaxTasksInPlan);
-  update_plan(had_few && has_few_ && !(learns && detail == Detail::Stacks) ? std::move(pages) : std::vector<Address>());
+  update_plan(had_few && has_few_ && !(empties_caches && detail == Detail::Stacks) ? std::move(pages)
+                                                                                   : std::vector<Address>());
   if (!listing.is_whole)
     list.warnings.push_back("tasks may be missing: their list kept changing, is damaged or is too long");
   return list;

@@ -1,0 +1,103 @@
+#include "python/stack/call_check.h"
+
+#include <utility>
+
+namespace pystack::python {
+namespace {
+
+CallCheck confirmed_if(bool is_shown) { return is_shown ? CallCheck::Confirmed : CallCheck::Unconfirmed; }
+
+// An inlined call pops the function off the caller's value stack, and nothing overwrites that slot until the callee
+// returns.
+CallCheck check_direct_call(const FrameReader& frames, const Call& call) {
+  switch (call.caller.site().action) {
+    case Action::Fetches:
+    case Action::Shim: return CallCheck::Confirmed;
+    case Action::Calls:
+    case Action::Unknown:
+      return confirmed_if(call.callee.site().action == Action::Shim ||
+                          frames.has_operand(call.caller, frames.function_of(call.callee), 0, 1));
+    default: return CallCheck::Contradicted;
+  }
+}
+
+// `FOR_ITER` and `SEND` keep their generator at the top of the value stack, or just under an index or a null.
+CallCheck check_direct_resumption(const FrameReader& frames, const Call& call) {
+  const Action action = call.caller.site().action;
+  if (action != Action::Resumes && action != Action::Unknown) return CallCheck::Contradicted;
+  return confirmed_if((call.caller.owner == Owner::Thread && call.caller.code->resumes_in_one_place) ||
+                      frames.has_operand(call.caller, frames.generator_of(call.callee), -2, -1));
+}
+
+// A generator is copied at another instant than its caller, and a `for` loop keeps it on the value stack all through
+// the loop's body. So if the caller is known to loop over this generator's code, it must be at the loop instruction.
+// Otherwise it must hold the generator, or must not have moved since the last copies.
+CallCheck check_resumption_through_c(const FrameReader& frames, const Call& call, Address generator) {
+  CachedCode& code = *call.callee.code;
+  if (loops_over(frames, call.caller, code, generator)) return CallCheck::Confirmed;
+  if (code.looped_over_by == call.caller.code->address || call.caller.site().action == Action::Fetches)
+    return CallCheck::Contradicted;
+  return confirmed_if(call.caller_is_still || frames.refers_to(call.caller, generator));
+}
+
+// C code can call any function, so the caller's instruction rules out only a few cases.
+CallCheck check_call_through_c(const FrameReader& frames, const Call& call) {
+  const Action action = call.caller.site().action;
+  if (action == Action::Returns || action == Action::Inert) return CallCheck::Contradicted;
+  if (const Address generator = frames.generator_of(call.callee))
+    return check_resumption_through_c(frames, call, generator);
+  // A frame in the data stack was copied within nanoseconds of its caller. A `PyFrameObject` was copied at another
+  // instant, so its caller must hold its function.
+  const bool shown = call.callee.owner == Owner::Thread || holds_function(frames, call.caller, *call.callee.code, true);
+  return shown ? CallCheck::Confirmed : CallCheck::Contradicted;
+}
+
+CallCheck check_operands(const FrameReader& frames, const Call& call) {
+  if (call.callee.owner == Owner::Heap && !frames.is_executing(call.callee.words)) return CallCheck::Contradicted;
+  if (call.through_c || call.callee.owner == Owner::Heap) return check_call_through_c(frames, call);
+  return call.callee.owner == Owner::Thread ? check_direct_call(frames, call) : check_direct_resumption(frames, call);
+}
+
+// A tear between a caller's instruction pointer and its value stack leaves no trace in the copy. The only sign is a new
+// callee at an instruction that has long called another. Each such doubt uses up `kLongStreak` calls of the streak, so
+// an instruction that really has several callees is doubted in at most 1 call of 32.
+bool breaks_streak(const Call& call) {
+  constexpr std::uint8_t kLongStreak = 32;
+  constexpr std::uint8_t kMaxStreak = 4 * kLongStreak;
+  Site& site = call.caller.site();
+  const auto callee = static_cast<std::uint16_t>(call.callee.code->address >> 4);
+  if (callee == site.last_callee) {
+    if (site.streak < kMaxStreak) ++site.streak;
+    return false;
+  }
+  const bool doubted = site.streak >= kLongStreak;
+  site.streak = doubted ? static_cast<std::uint8_t>(site.streak - kLongStreak) : 0;
+  if (!doubted) site.last_callee = callee;
+  return doubted;
+}
+
+}  // namespace
+
+bool holds_function(const FrameReader& frames, const ChainedFrame& caller, CachedCode& code, bool may_read) {
+  constexpr std::uint8_t kEagerSearches =
+      16;  // Of every 256 misses, so many search for a function that is not known yet.
+  if (caller.site().action != Action::Calls) return false;
+  if (frames.refers_to(caller, code.function_object)) return true;
+  const bool looks = may_read && code.looks_for_function++ < (code.function_object == 0 ? kEagerSearches : 1);
+  const Address function = looks ? frames.find_function(caller, code.address) : 0;
+  if (function != 0) code.function_object = function;
+  return function != 0;
+}
+
+bool loops_over(const FrameReader& frames, const ChainedFrame& caller, CachedCode& code, Address generator) {
+  const bool loops = caller.site().action == Action::Resumes && frames.refers_to(caller, generator);
+  if (loops) code.looped_over_by = caller.code->address;
+  return loops;
+}
+
+CallCheck check_call(const FrameReader& frames, const Call& call) {
+  const CallCheck check = check_operands(frames, call);
+  return check == CallCheck::Confirmed && breaks_streak(call) ? CallCheck::Contradicted : check;
+}
+
+}  // namespace pystack::python
