@@ -66,7 +66,12 @@ bool gets_the_file(std::string_view command) {
 }
 
 RotationHook::RotationHook(RotationHookOptions options)
-    : options_(std::move(options)), time_limit_(options_.time_limit.value_or(kUsualTimeLimit)) {
+    : RotationHook(std::move(options), {[] { return std::chrono::steady_clock::now(); }, platform::run_shell_line}) {}
+
+RotationHook::RotationHook(RotationHookOptions options, System system)
+    : options_(std::move(options)),
+      system_(std::move(system)),
+      time_limit_(options_.time_limit.value_or(kUsualTimeLimit)) {
   if (!options_.command.empty() && !names_the_file(options_.command)) options_.command += " \"$1\"";
   server_ = platform::run_in_background([this] { serve(); });
 }
@@ -74,7 +79,7 @@ RotationHook::RotationHook(RotationHookOptions options)
 RotationHook::~RotationHook() {
   {
     const std::scoped_lock lock(mutex_);
-    closing_time_ = std::chrono::steady_clock::now() + time_limit_;
+    closing_time_ = system_.now() + time_limit_;
   }
   changed_.notify_one();
   server_.wait();
@@ -118,13 +123,13 @@ void RotationHook::keep(Period period) {
 
 Result<void> RotationHook::run_command(const std::string& path, std::vector<std::string> variables) {
   Duration limit = time_limit_;
-  if (const std::scoped_lock lock(mutex_); closing_time_) limit = *closing_time_ - std::chrono::steady_clock::now();
+  if (const std::scoped_lock lock(mutex_); closing_time_) limit = *closing_time_ - system_.now();
   if (limit <= 0s) return fail(ErrorKind::CommandNotRunnable, "had no time left");
   // So that no name looks like an option, and the command may change its folder.
   std::error_code ignored;
   const std::string whole_path = std::filesystem::absolute(path, ignored).string();
   variables.push_back("PYSTACK_FILE=" + whole_path);
-  return platform::run_shell_line(options_.command, whole_path, variables, limit);
+  return system_.run_shell_line(options_.command, whole_path, variables, limit);
 }
 
 void RotationHook::serve() {

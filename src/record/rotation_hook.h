@@ -2,6 +2,7 @@
 
 #include <condition_variable>
 #include <deque>
+#include <functional>
 #include <future>
 #include <map>
 #include <mutex>
@@ -9,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "platform/platform.h"
 #include "profile/profile.h"
 #include "target/host.h"
 
@@ -28,7 +30,14 @@ bool gets_the_file(std::string_view command);
 // apart, so that later successes do not push out the only copy.
 class RotationHook {
  public:
+  // The clock and the shell, which tests replace. Both are called on the hook's own thread.
+  struct System {
+    std::function<Instant()> now;
+    std::function<decltype(platform::run_shell_line)> run_shell_line;
+  };
+
   explicit RotationHook(RotationHookOptions options);
+  RotationHook(RotationHookOptions options, System system);
   RotationHook(const RotationHook&) = delete;
   RotationHook& operator=(const RotationHook&) = delete;
 
@@ -52,6 +61,7 @@ class RotationHook {
   void keep(Period period);
 
   RotationHookOptions options_;
+  System system_;
   Duration time_limit_;
 
   std::mutex mutex_;
