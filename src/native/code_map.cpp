@@ -61,7 +61,7 @@ void CodeMap::begin_round() {
   dropped_.clear();
   memory_.forget();
   if (entries_.size() > kMaxSites) entries_.clear();
-  if (throttle_.allows(kRefreshPeriod)) refresh();
+  if (budget_.is_due(std::chrono::steady_clock::now(), kRefreshPeriod)) refresh();
 }
 
 template <class Predicate>
@@ -157,8 +157,8 @@ void CodeMap::read_mappings() {
 }
 
 bool CodeMap::refresh() {
-  if (!throttle_.allows()) return false;
-  throttle_.run([&] { read_mappings(); });
+  if (!budget_.is_due(std::chrono::steady_clock::now())) return false;
+  budget_.run(std::chrono::steady_clock(), [&] { read_mappings(); });
   return true;
 }
 

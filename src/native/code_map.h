@@ -5,7 +5,6 @@
 
 #include "native/jit_sources.h"
 #include "native/module.h"
-#include "native/throttle.h"
 #include "native/unwinder.h"
 
 namespace pystack::native {
@@ -86,7 +85,7 @@ class CodeMap final : public Sites {
   Catalog& catalog_;
   PageCache memory_;
   std::unique_ptr<JitSources> jit_;
-  Throttle throttle_;
+  Budget budget_ = kRescanBudget;
   std::uint64_t version_ = 0;
 
   std::vector<std::shared_ptr<Module>> modules_;

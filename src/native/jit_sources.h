@@ -6,8 +6,13 @@
 
 #include "native/jit_index.h"
 #include "native/module.h"
+#include "target/budget.h"
 
 namespace pystack::native {
+
+// For rereading the memory map or a JIT's records. A target that keeps generating code can make that necessary at
+// every tick, so it is limited to 5% of our time.
+inline constexpr Budget kRescanBudget{20, Duration(0), std::chrono::milliseconds(250), std::chrono::milliseconds(50)};
 
 // What is known of one address. Each may be null.
 struct Announcement {

@@ -7,7 +7,6 @@
 #include "native/elf/jit_files.h"
 #include "native/elf/jit_registries.h"
 #include "native/jit_sources.h"
-#include "native/throttle.h"
 
 namespace pystack::native {
 namespace {
@@ -56,7 +55,7 @@ class ElfJitSources final : public JitSources {
   PerfMap perf_map_;
   std::map<std::string, JitDump> dumps_;  // By their paths.
   bool has_closed_files_ = false;         // For want of descriptors. They are opened for each read.
-  Throttle throttle_;
+  Budget budget_ = kRescanBudget;
 };
 
 ElfJitSources::Roots ElfJitSources::roots_of(const ElfModule& module) {
@@ -135,8 +134,9 @@ void ElfJitSources::update(Need need) {
   check_.clear();
   for (const Fingerprint& descriptor : descriptors_) check_.add(descriptor);
   const Duration gap = need == Need::None ? kRoutinePeriod : need == Need::Known ? kSearchPeriod : 0ms;
-  if (need == Need::Stale || !check_.verify(memory_.target()) || throttle_.allows(gap)) {
-    throttle_.run([&] {
+  if (need == Need::Stale || !check_.verify(memory_.target()) ||
+      budget_.is_due(std::chrono::steady_clock::now(), gap)) {
+    budget_.run(std::chrono::steady_clock(), [&] {
       open_files();
       read_registries();
     });

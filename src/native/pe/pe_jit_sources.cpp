@@ -3,7 +3,6 @@
 #include "image/pe/registered_tables.h"
 #include "native/jit_sources.h"
 #include "native/pe/pe_module.h"
-#include "native/throttle.h"
 
 namespace pystack::native {
 namespace {
@@ -24,8 +23,10 @@ class PeJitSources final : public JitSources {
   }
 
   void update(Need need) override {
-    if (need == Need::None || !list_ || !throttle_.allows(need == Need::Known ? kKnownPeriod : Duration())) return;
-    throttle_.run([&] { read_list(need == Need::Stale); });
+    if (need == Need::None || !list_ ||
+        !budget_.is_due(std::chrono::steady_clock::now(), need == Need::Known ? kKnownPeriod : Duration()))
+      return;
+    budget_.run(std::chrono::steady_clock(), [&] { read_list(need == Need::Stale); });
   }
 
   void read_files() override {}
@@ -82,7 +83,7 @@ class PeJitSources final : public JitSources {
   std::vector<pe::RegisteredTable> listed_;
   std::map<pe::RegisteredTable, Known> known_;
   JitIndex index_;
-  Throttle throttle_;
+  Budget budget_ = kRescanBudget;
 };
 
 }  // namespace
