@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "arch/interrupted_call.h"
 #include "corefile/arguments.h"
-#include "target/interrupted_call.h"
 
 namespace pystack::corefile {
 namespace {
@@ -99,7 +99,7 @@ std::optional<Pid> CoreTarget::thread_id(Pid own_id, Address handle) {
 bool CoreTarget::is_running(Pid tid) {
   const CoreThread* its = thread(tid);
   if (its == nullptr) return false;
-  const Read<std::optional<SystemCall>> call = interrupted_linux_call(its->registers, *this);
+  const Read<std::optional<SystemCall>> call = interrupted_linux_call(its->registers, memory_reader());
   // Code that cannot be read is in a file that is missing, or is where a wild jump has led.
   return call ? !*call : notes_.signal != 0 && its == &notes_.threads.front();
 }
@@ -107,8 +107,8 @@ bool CoreTarget::is_running(Pid tid) {
 KernelWait CoreTarget::kernel_wait(Pid tid) {
   const CoreThread* its = thread(tid);
   if (its == nullptr) return {};
-  const std::optional<SystemCall> call = interrupted_linux_call(its->registers, *this).value_or(std::nullopt);
-  if (call) return wait_in_linux_call(*call, *this);
+  const std::optional<SystemCall> call = interrupted_linux_call(its->registers, memory_reader()).value_or(std::nullopt);
+  if (call) return wait_in_linux_call(*call, memory_reader());
   return {is_running(tid) ? KernelWait::Kind::None : KernelWait::Kind::Unknown};
 }
 

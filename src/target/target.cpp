@@ -14,6 +14,10 @@ Read<void> Target::read_into(Address address, std::span<std::byte> into) {
   return {};
 }
 
+MemoryReader Target::memory_reader() {
+  return [this](Address address, std::span<std::byte> into) { return read_into(address, into).has_value(); };
+}
+
 std::string Target::describe_descriptor(int descriptor) { return fmt::format("descriptor {}", descriptor); }
 
 std::string Target::describe_child(Pid own_id, Secrets /*secrets*/) {

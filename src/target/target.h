@@ -11,10 +11,10 @@
 #include <utility>
 #include <vector>
 
+#include "arch/linux_calls.h"
 #include "base/address.h"
 #include "base/result.h"
 #include "base/secrets.h"
-#include "target/kernel_wait.h"
 #include "target/sleep_watch.h"
 
 namespace pystack {
@@ -161,6 +161,9 @@ class Target {
   [[nodiscard]] virtual std::string explain_denial() const = 0;
 
   Read<void> read_into(Address address, std::span<std::byte> into);
+
+  // `read_into`, for the decoders in src/arch, which do not know `Target`.
+  MemoryReader memory_reader();
 
   // ProcessGone or Denied, as an error for the user.
   [[nodiscard]] virtual Error error_for(Fault fault) const;

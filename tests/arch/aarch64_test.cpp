@@ -2,9 +2,9 @@
 
 #include <random>
 
+#include "arch/interrupted_call.h"
 #include "catch.h"
 #include "fixtures/fake_target.h"
-#include "target/interrupted_call.h"
 
 namespace pystack::aarch64 {
 namespace {
@@ -96,7 +96,7 @@ TEST_CASE("aarch64: the code at a dumped thread tells its call") {
     LinuxRegisters words{static_cast<std::uint64_t>(first), 0x1000, 100};
     words[8] = kWrite;
     words[kProgramCounter] = pc;
-    return interrupted_linux_call(words, target);
+    return interrupted_linux_call(words, target.memory_reader());
   };
   const SystemCall restarted = call_at(call, 5).value().value();
   CHECK((restarted.number == kWrite && restarted.arguments[0] == 5 && restarted.arguments[2] == 100));

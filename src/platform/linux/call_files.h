@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/address.h"
+#include "platform/linux/syscall_file.h"
 #include "platform/posix/descriptor.h"
 
 namespace pystack::platform {
@@ -17,8 +18,12 @@ class CallFiles {
  public:
   explicit CallFiles(Pid pid) : pid_(pid) {}
 
-  // Both are as `poll_task_file`. The text is valid until the next call.
-  std::string_view syscall(Pid tid, Descriptor& kept) { return read(tid, "syscall", kept, lacks_syscall_); }
+  // `kept` holds the file open between calls, as in `poll_task_file`.
+  SyscallFile syscall(Pid tid, Descriptor& kept) {
+    return parse_syscall_file(read(tid, "syscall", kept, lacks_syscall_));
+  }
+
+  // The text is valid until the next call of either method, and is empty if the file cannot be read.
   std::string_view io(Pid tid, Descriptor& kept) { return read(tid, "io", kept, lacks_io_); }
 
   // As `Target::warnings`. Empty until a file was wanted and could not be had.

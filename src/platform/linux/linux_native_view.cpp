@@ -22,8 +22,6 @@ using std::chrono::steady_clock;
 constexpr std::size_t kAlwaysAsked = 16;  // Up to so many threads, all are.
 constexpr auto kLately = std::chrono::seconds(1);
 
-Address to_address(std::string_view word) { return word.starts_with("0x") ? to_number(word.substr(2), 16) : 0; }
-
 class LinuxNativeView final : public NativeView {
  public:
   LinuxNativeView(Pid pid, const ProcessMemory& memory, CallFiles& calls, PauseGuard& guard)
@@ -161,13 +159,12 @@ class LinuxNativeView final : public NativeView {
     if (!is_new || thread.status.running) thread.active_until = now_ + kLately;
   }
 
-  // The file holds "running", or the number of the call or -1, the call's arguments, and the two registers.
   void read_call(Thread& thread) {
     ThreadStatus& status = thread.status;
     status = {status.tid, status.progress};
-    std::string_view text = calls_.syscall(status.tid, thread.call);
-    status.minds_pause = guard_.weigh(status.tid, text);
-    if (text.empty()) {
+    const SyscallFile file = calls_.syscall(status.tid, thread.call);
+    status.minds_pause = guard_.weigh(status.tid, file);
+    if (file.state == SyscallFile::State::Unknown) {
       const std::string stat = read_proc_file(task_path(pid_, status.tid, "stat")).value_or("");
       const std::string_view state = fields_after_name(stat).substr(0, 1);
       thread.alive = !state.empty() && state != "Z" && state != "X";
@@ -176,9 +173,10 @@ class LinuxNativeView final : public NativeView {
       status.is_unchecked = true;
       return;
     }
-    status.running = take_word(text) == "running";
+    status.running = file.state == SyscallFile::State::Running;
     if (status.running) return;
-    while (!text.empty()) status.sp = std::exchange(status.pc, to_address(take_word(text)));
+    status.sp = file.sp;
+    status.pc = file.pc;
     // One that is ending has no stack, and one that works for the kernel, as io_uring's do, has none of its own.
     thread.alive = status.pc != 0 && status.sp != 0;
   }

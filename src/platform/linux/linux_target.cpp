@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "arch/interrupted_call.h"
 #include "platform/linux/call_files.h"
 #include "platform/linux/cpu_use.h"
 #include "platform/linux/denial.h"
@@ -16,7 +17,6 @@
 #include "platform/linux/target_files.h"
 #include "platform/linux/threads.h"
 #include "platform/linux/wait_subjects.h"
-#include "target/interrupted_call.h"
 
 namespace pystack::platform {
 namespace {
@@ -80,26 +80,17 @@ class LinuxTarget final : public Target {
   std::unique_ptr<SleepWatch> watch_sleep(Pid tid) override { return watch_switches(pid_, tid); }
 
   KernelWait kernel_wait(Pid tid) override {
-    Descriptor file;
-    std::string_view rest = calls_.syscall(tid, file);
-    const std::string_view number = take_word(rest);
+    Descriptor descriptor;
+    const SyscallFile file = calls_.syscall(tid, descriptor);
+    if (file.state == SyscallFile::State::Running) return {KernelWait::Kind::None};
+    const bool is_blocked = file.state == SyscallFile::State::Blocked;
     KernelWait wait;
-    if (number == "running") {
-      wait.kind = KernelWait::Kind::None;
-      return wait;
-    }
-    if (!number.empty()) {
-      SystemCall call{number.starts_with('-') ? -1 : static_cast<std::int64_t>(to_number(number)), {}};
-      for (std::uint64_t& argument : call.arguments) {
-        const std::string_view word = take_word(rest);
-        argument = to_number(word.substr(word.find('x') + 1), 16);
-      }
-      // Outside a call, the stack pointer and the program counter stand in place of the arguments.
-      if (call.number >= 0 || !may_hide_linux_call(call.arguments[1], *this)) wait = wait_in_linux_call(call, *this);
+    if (is_blocked && (file.call.number >= 0 || !may_hide_linux_call(file.pc, memory_reader()))) {
+      wait = wait_in_linux_call(file.call, memory_reader());
     }
     if (wait.kind == KernelWait::Kind::Futex || wait.kind == KernelWait::Kind::Sleep) return wait;
     const char state = threads_.state(tid);
-    if (state == 'R' && number.empty()) wait.kind = KernelWait::Kind::None;
+    if (state == 'R' && !is_blocked) wait.kind = KernelWait::Kind::None;
     wait.uninterruptible = state == 'D';
     return wait;
   }

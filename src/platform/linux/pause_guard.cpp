@@ -1,23 +1,11 @@
 #include "platform/linux/pause_guard.h"
 
-#include <sys/syscall.h>
-
-#include <algorithm>
-#include <array>
 #include <utility>
 
 #include "platform/linux/procfs.h"
 
 namespace pystack::platform {
 namespace {
-
-// The kernel resumes these after a pause. Others, such as `epoll_wait`, fail with EINTR or return short: see signal(7).
-constexpr std::array kResumedCalls{
-#ifdef SYS_poll  // Newer CPUs have only the successors of these.
-    SYS_pause,    SYS_poll,      SYS_select,
-#endif
-    SYS_futex,    SYS_nanosleep, SYS_clock_nanosleep, SYS_restart_syscall, SYS_ppoll,
-    SYS_pselect6, SYS_wait4,     SYS_waitid,          SYS_flock,           SYS_rt_sigsuspend};
 
 constexpr std::uint64_t kNeverSplit = 2048;        // A terminal takes this much in one piece, and a pipe twice as much.
 constexpr std::uint64_t kPipeCapacity = 64 << 10;  // A longer write has to wait, however quick its reader.
@@ -27,17 +15,10 @@ constexpr std::size_t kMaxThreads = 1 << 16;
 
 }  // namespace
 
-// The file holds "running", or the number of the call or -1, and then its arguments.
-bool PauseGuard::sleeps_in_long_write(Pid tid, std::string_view call) const {
-  const std::uint64_t number = to_number(take_word(call));
-  take_word(call);
-  take_word(call);
-  const std::string_view size = take_word(call);
-  const bool is_long = number == SYS_write || number == SYS_sendto
-                           ? to_number(size.substr(size.find('x') + 1), 16) > kNeverSplit
-                           : number == SYS_writev || number == SYS_sendmsg;
+bool PauseGuard::sleeps_in_long_write(Pid tid, const SystemCall& call) const {
+  if (!may_write_more_than(call, kNeverSplit)) return false;
   // One that waits for a disk is in state D, which no signal ends.
-  return is_long && !fields_after_name(read_proc_file(task_path(pid_, tid, "stat")).value_or("")).starts_with('D');
+  return !fields_after_name(read_proc_file(task_path(pid_, tid, "stat")).value_or("")).starts_with('D');
 }
 
 void PauseGuard::note_writer(Pid tid) {
@@ -45,11 +26,11 @@ void PauseGuard::note_writer(Pid tid) {
   writers_[static_cast<std::uint64_t>(tid)] = true;
 }
 
-bool PauseGuard::weigh(Pid tid, std::string_view call) {
-  if (call.empty() || writers_.contains(static_cast<std::uint64_t>(tid))) return true;
-  if (call.starts_with("running") || call.starts_with('-')) return false;
-  if (sleeps_in_long_write(tid, call)) note_writer(tid);
-  return std::count(kResumedCalls.begin(), kResumedCalls.end(), static_cast<int>(to_number(call))) == 0;
+bool PauseGuard::weigh(Pid tid, const SyscallFile& file) {
+  if (file.state == SyscallFile::State::Unknown || writers_.contains(static_cast<std::uint64_t>(tid))) return true;
+  if (file.call.number < 0) return false;
+  if (sleeps_in_long_write(tid, file.call)) note_writer(tid);
+  return !is_restarted_after_stop(file.call);
 }
 
 // Whether its writes since we last asked, or else since it started, were long and not for a disk.

@@ -19,8 +19,8 @@ class PauseGuard {
  public:
   PauseGuard(Pid pid, CallFiles& files) : pid_(pid), files_(files) {}
 
-  // `call` is what the thread's `syscall` file holds, or empty if that is not known. True if a pause could harm it.
-  bool weigh(Pid tid, std::string_view call);
+  // Whether a pause could harm a thread whose `syscall` file has this content.
+  bool weigh(Pid tid, const SyscallFile& file);
 
   // The same as of this instant, for the moment before a pause.
   bool minds_pause(Pid tid);
@@ -40,7 +40,7 @@ class PauseGuard {
   };
 
   static bool has_written_much(std::string_view io, Watched& watched);
-  [[nodiscard]] bool sleeps_in_long_write(Pid tid, std::string_view call) const;
+  [[nodiscard]] bool sleeps_in_long_write(Pid tid, const SystemCall& call) const;
   void note_writer(Pid tid);
 
   Pid pid_;

@@ -26,11 +26,10 @@ ProcessMemory::ProcessMemory(Pid pid)
 // /proc/PID/auxv is closed whenever `mem` is, so we read the vector on the stack. It follows the pointers to the
 // arguments and the environment, and the bytes follow it.
 std::optional<ProcessMemory::RandomBytes> ProcessMemory::find_random_bytes() {
-  constexpr std::size_t kStartOfStackField = 25;
   constexpr Address kMaxSearched = 8 << 20;  // More than an exec takes for those pointers.
-  const std::vector<Pid> fields = to_ids(fields_after_name(read_proc_file(proc_path(thread_, "stat")).value_or("")));
-  if (fields.size() <= kStartOfStackField || fields[kStartOfStackField] == 0) return std::nullopt;
-  const Address start = static_cast<Address>(fields[kStartOfStackField]) / kWord * kWord + kWord;  // Past `argc`.
+  const Address stack = stat_field(thread_, StatField::StartOfStack).value_or(0);
+  if (stack == 0) return std::nullopt;
+  const Address start = stack / kWord * kWord + kWord;  // Past `argc`.
   std::array<Address, kPage / kWord> page{};
   Address key = 0;
   for (Address address = start; address - start < kMaxSearched;) {

@@ -24,14 +24,6 @@ tl::unexpected<Fault> fault_from_errno() {
   return fail(errno == EACCES || errno == EPERM ? Fault::Denied : Fault::ProcessGone);
 }
 
-// A number in the `stat` file, by its place in proc(5).
-std::uint64_t stat_field(Pid pid, int place) {
-  const std::string stat = read_proc_file(proc_path(pid, "stat")).value_or("");
-  std::string_view fields = fields_after_name(stat);
-  for (int field = 3; field < place; ++field) take_word(fields);
-  return to_number(fields);
-}
-
 }  // namespace
 
 std::string proc_path(Pid pid, std::string_view name) { return fmt::format("/proc/{}/{}", pid, name); }
@@ -111,14 +103,22 @@ std::string_view fields_after_name(std::string_view stat) {
   return name_end == std::string_view::npos ? std::string_view() : stat.substr(name_end + 2);
 }
 
+std::optional<std::uint64_t> stat_field(Pid pid, StatField wanted) {
+  const std::string stat = read_proc_file(proc_path(pid, "stat")).value_or("");
+  std::string_view fields = fields_after_name(stat);
+  for (int field = 3; field < static_cast<int>(wanted); ++field) take_word(fields);
+  return fields.empty() ? std::nullopt : std::optional(to_number(fields));
+}
+
 bool is_forked(Pid pid) {
   constexpr std::uint64_t kForkedWithoutExec = 0x40;  // PF_FORKNOEXEC.
-  return (stat_field(pid, 9) & kForkedWithoutExec) != 0;
+  return (stat_field(pid, StatField::Flags).value_or(0) & kForkedWithoutExec) != 0;
 }
 
 std::chrono::system_clock::time_point start_time_of(Pid pid) {
   using namespace std::chrono;
-  const milliseconds since_boot(stat_field(pid, 22) * 1000 / static_cast<std::uint64_t>(sysconf(_SC_CLK_TCK)));
+  const std::uint64_t ticks = stat_field(pid, StatField::StartTime).value_or(0);
+  const milliseconds since_boot(ticks * 1000 / static_cast<std::uint64_t>(sysconf(_SC_CLK_TCK)));
   timespec uptime{};
   clock_gettime(CLOCK_BOOTTIME, &uptime);
   return system_clock::now() - seconds(uptime.tv_sec) - nanoseconds(uptime.tv_nsec) + since_boot;
@@ -137,10 +137,8 @@ std::vector<Pid> ids_in(const std::string& folder) {
 std::vector<Pid> thread_ids(Pid pid) { return ids_in(proc_path(pid, "task")); }
 
 std::optional<Pid> parent_of(Pid pid) {
-  const std::string stat = read_proc_file(proc_path(pid, "stat")).value_or("");
-  std::string_view fields = fields_after_name(stat);
-  take_word(fields);
-  return fields.empty() ? std::nullopt : std::optional(static_cast<Pid>(to_number(take_word(fields))));
+  const std::optional<std::uint64_t> parent = stat_field(pid, StatField::Parent);
+  return parent ? std::optional(static_cast<Pid>(*parent)) : std::nullopt;
 }
 
 std::optional<std::vector<Pid>> listed_children(Pid pid) {

@@ -48,6 +48,12 @@ std::string_view status_value(std::string_view status, std::string_view key);
 // The fields of a `stat` file from the third on, the first of which is the state.
 std::string_view fields_after_name(std::string_view stat);
 
+// The fields of /proc/PID/stat that we read, numbered as in proc_pid_stat(5).
+enum class StatField : std::uint8_t { Parent = 4, Flags = 9, StartTime = 22, StartOfStack = 28 };
+
+// Returns nullopt if the file cannot be read.
+std::optional<std::uint64_t> stat_field(Pid pid, StatField wanted);
+
 // Whether the process has made no exec since its fork.
 bool is_forked(Pid pid);
 

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "libraries/waiting_functions.h"
+#include "arch/kernel_wait.h"
 #include "python/inspect/await_chain.h"
-#include "target/kernel_wait.h"
 
 namespace pystack::python {
 

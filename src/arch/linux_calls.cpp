@@ -1,11 +1,12 @@
-#include "target/kernel_wait.h"
+#include "arch/linux_calls.h"
 
 #include <algorithm>
 #include <limits>
 #include <span>
+#include <string_view>
+#include <vector>
 
 #include "arch/cpu.h"
-#include "target/target.h"
 
 namespace pystack {
 namespace {
@@ -15,11 +16,20 @@ using Kind = KernelWait::Kind;
 // Where a call's arguments say what it waits for.
 enum class Subject : std::uint8_t { Nothing, Descriptor, PollList, SelectSets, Futex, Child, ChildByType };
 
+// What a ptrace stop does to the call. To the kernel, such a stop is much like a signal.
+enum class OnStop : std::uint8_t {
+  MayFail,  // With EINTR, or by returning early. This is also what we assume where we have not checked.
+  Restarts,
+  CutsWrite,        // It returns the count written so far. Its third argument is the length.
+  CutsVectorWrite,  // The same, but the length is in an array of `iovec`.
+};
+
 struct KnownCall {
   std::int64_t number;
   std::string_view name;
   Kind kind;
   Subject subject = Subject::Nothing;
+  OnStop on_stop = OnStop::MayFail;
 };
 
 constexpr std::int64_t kAbsent = std::numeric_limits<std::int64_t>::min();
@@ -35,49 +45,58 @@ constexpr std::int64_t kClockSleep = by_cpu(230, 115);
 
 constexpr std::array kCalls{
     KnownCall{by_cpu(0, 63), "read", Kind::Io, Subject::Descriptor},
-    KnownCall{by_cpu(1, 64), "write", Kind::Io, Subject::Descriptor},
+    KnownCall{by_cpu(1, 64), "write", Kind::Io, Subject::Descriptor, OnStop::CutsWrite},
     KnownCall{by_cpu(2, kAbsent), "open", Kind::Io},
     KnownCall{by_cpu(4, kAbsent), "stat", Kind::Io},
-    KnownCall{kPoll, "poll", Kind::Io, Subject::PollList},
+    KnownCall{kPoll, "poll", Kind::Io, Subject::PollList, OnStop::Restarts},
     KnownCall{by_cpu(16, 29), "ioctl", Kind::Io, Subject::Descriptor},
     KnownCall{by_cpu(17, 67), "pread", Kind::Io, Subject::Descriptor},
     KnownCall{by_cpu(18, 68), "pwrite", Kind::Io, Subject::Descriptor},
     KnownCall{by_cpu(19, 65), "readv", Kind::Io, Subject::Descriptor},
-    KnownCall{by_cpu(20, 66), "writev", Kind::Io, Subject::Descriptor},
-    KnownCall{by_cpu(23, kAbsent), "select", Kind::Io, Subject::SelectSets},
-    KnownCall{by_cpu(34, kAbsent), "pause", Kind::Sleep},
-    KnownCall{by_cpu(35, 101), "nanosleep", Kind::Sleep},
+    KnownCall{by_cpu(20, 66), "writev", Kind::Io, Subject::Descriptor, OnStop::CutsVectorWrite},
+    KnownCall{by_cpu(23, kAbsent), "select", Kind::Io, Subject::SelectSets, OnStop::Restarts},
+    KnownCall{by_cpu(34, kAbsent), "pause", Kind::Sleep, Subject::Nothing, OnStop::Restarts},
+    KnownCall{by_cpu(35, 101), "nanosleep", Kind::Sleep, Subject::Nothing, OnStop::Restarts},
     KnownCall{by_cpu(40, 71), "sendfile", Kind::Io, Subject::Descriptor},
     KnownCall{by_cpu(42, 203), "connect", Kind::Io, Subject::Descriptor},
     KnownCall{by_cpu(43, 202), "accept", Kind::Io, Subject::Descriptor},
-    KnownCall{by_cpu(44, 206), "send", Kind::Io, Subject::Descriptor},
+    KnownCall{by_cpu(44, 206), "send", Kind::Io, Subject::Descriptor, OnStop::CutsWrite},
     KnownCall{by_cpu(45, 207), "recv", Kind::Io, Subject::Descriptor},
-    KnownCall{by_cpu(46, 211), "sendmsg", Kind::Io, Subject::Descriptor},
+    KnownCall{by_cpu(46, 211), "sendmsg", Kind::Io, Subject::Descriptor, OnStop::CutsVectorWrite},
     KnownCall{by_cpu(47, 212), "recvmsg", Kind::Io, Subject::Descriptor},
     KnownCall{by_cpu(56, 220), "clone", Kind::Child},
     KnownCall{by_cpu(58, kAbsent), "vfork", Kind::Child},
-    KnownCall{by_cpu(61, 260), "wait4", Kind::Child, Subject::Child},
+    KnownCall{by_cpu(61, 260), "wait4", Kind::Child, Subject::Child, OnStop::Restarts},
     KnownCall{by_cpu(72, 25), "fcntl", Kind::Io, Subject::Descriptor},
-    KnownCall{by_cpu(73, 32), "flock", Kind::Io, Subject::Descriptor},
+    KnownCall{by_cpu(73, 32), "flock", Kind::Io, Subject::Descriptor, OnStop::Restarts},
     KnownCall{by_cpu(74, 82), "fsync", Kind::Io, Subject::Descriptor},
     KnownCall{by_cpu(75, 83), "fdatasync", Kind::Io, Subject::Descriptor},
     KnownCall{by_cpu(128, 137), "sigtimedwait", Kind::Other},
-    KnownCall{by_cpu(130, 133), "sigsuspend", Kind::Other},
-    KnownCall{kFutex, "futex", Kind::Futex, Subject::Futex},
+    KnownCall{by_cpu(130, 133), "sigsuspend", Kind::Other, Subject::Nothing, OnStop::Restarts},
+    KnownCall{kFutex, "futex", Kind::Futex, Subject::Futex, OnStop::Restarts},
     KnownCall{by_cpu(217, 61), "getdents", Kind::Io, Subject::Descriptor},
-    KnownCall{kClockSleep, "clock_nanosleep", Kind::Sleep},
+    KnownCall{kClockSleep, "clock_nanosleep", Kind::Sleep, Subject::Nothing, OnStop::Restarts},
     KnownCall{by_cpu(232, kAbsent), "epoll_wait", Kind::Io, Subject::Descriptor},
-    KnownCall{by_cpu(247, 95), "waitid", Kind::Child, Subject::ChildByType},
+    KnownCall{by_cpu(247, 95), "waitid", Kind::Child, Subject::ChildByType, OnStop::Restarts},
     KnownCall{by_cpu(257, 56), "open", Kind::Io},
     KnownCall{by_cpu(262, 79), "stat", Kind::Io},
-    KnownCall{by_cpu(270, 72), "select", Kind::Io, Subject::SelectSets},
-    KnownCall{by_cpu(271, 73), "poll", Kind::Io, Subject::PollList},
+    KnownCall{by_cpu(270, 72), "select", Kind::Io, Subject::SelectSets, OnStop::Restarts},
+    KnownCall{by_cpu(271, 73), "poll", Kind::Io, Subject::PollList, OnStop::Restarts},
     KnownCall{by_cpu(281, 22), "epoll_wait", Kind::Io, Subject::Descriptor},
     KnownCall{by_cpu(288, 242), "accept", Kind::Io, Subject::Descriptor},
     KnownCall{by_cpu(426, 426), "io_uring_enter", Kind::Io, Subject::Descriptor},
     KnownCall{by_cpu(435, 435), "clone", Kind::Child},
     KnownCall{by_cpu(441, 441), "epoll_wait", Kind::Io, Subject::Descriptor},
 };
+
+constexpr KnownCall kUnknownCall{kAbsent, {}, Kind::Other};
+
+const KnownCall& known_call(std::int64_t number) {
+  for (const KnownCall& known : kCalls) {
+    if (known.number == number && number >= 0) return known;
+  }
+  return kUnknownCall;
+}
 
 constexpr std::uint64_t kMaxDescriptors = 1 << 16;
 
@@ -90,25 +109,25 @@ std::int64_t restarted_call(const SystemCall& call) {
   return kPoll != kAbsent ? kPoll : kClockSleep;
 }
 
-std::vector<int> polled(Target& target, Address list, std::uint64_t count) {
+std::vector<int> polled(const MemoryReader& read, Address list, std::uint64_t count) {
   struct Entry {
     std::int32_t descriptor, events;
   };
   std::vector<Entry> entries(std::min(count, kMaxDescriptors));
   std::vector<int> descriptors;
-  if (!target.read_into(list, std::as_writable_bytes(std::span(entries)))) return descriptors;
+  if (!read(list, std::as_writable_bytes(std::span(entries)))) return descriptors;
   for (const Entry& entry : entries) {
     if (entry.descriptor >= 0) descriptors.push_back(entry.descriptor);
   }
   return descriptors;
 }
 
-std::vector<int> selected(Target& target, const SystemCall& call) {
+std::vector<int> selected(const MemoryReader& read, const SystemCall& call) {
   const std::uint64_t count = std::min(call.arguments[0], kMaxDescriptors);
   std::vector<std::byte> bits((count + 7) / 8);
   std::vector<int> descriptors;
   for (const Address set : {call.arguments[1], call.arguments[2]}) {
-    if (set == 0 || !target.read_into(set, bits)) continue;
+    if (set == 0 || !read(set, bits)) continue;
     for (std::uint64_t bit = 0; bit < count; ++bit) {
       if (std::to_integer<int>(bits[bit / 8] >> bit % 8) & 1) descriptors.push_back(static_cast<int>(bit));
     }
@@ -118,32 +137,28 @@ std::vector<int> selected(Target& target, const SystemCall& call) {
 
 }  // namespace
 
-KernelWait wait_in_linux_call(const SystemCall& call, Target& target) {
-  const std::int64_t number = call.number == kRestart ? restarted_call(call) : call.number;
-  const auto known =  // NOLINT(readability-qualified-auto): no pointer with MSVC.
-      std::find_if(kCalls.begin(), kCalls.end(), [&](const auto& next) { return next.number == number; });
+KernelWait wait_in_linux_call(const SystemCall& call, const MemoryReader& read) {
+  const KnownCall& known = known_call(call.number == kRestart ? restarted_call(call) : call.number);
   KernelWait wait;
-  wait.kind = Kind::Other;
-  if (known == kCalls.end()) return wait;
-  wait.kind = known->kind;
-  wait.call = known->name;
+  wait.kind = known.kind;
+  wait.call = known.name;
 
   constexpr std::uint64_t kByPid = 1;
   const auto& arguments = call.arguments;
   const auto integer = [&](std::size_t index) { return static_cast<std::int32_t>(arguments[index]); };
-  switch (known->subject) {
+  switch (known.subject) {
     case Subject::Descriptor:
       if (integer(0) >= 0) wait.descriptors = {integer(0)};
       break;
     case Subject::PollList:
       // To poll nothing is how `pause` waits where it has no call of its own.
       if (arguments[0] == 0) wait.kind = Kind::Sleep;
-      wait.descriptors = polled(target, arguments[0], arguments[1]);
+      wait.descriptors = polled(read, arguments[0], arguments[1]);
       break;
     case Subject::SelectSets:
       // To select nothing is how older CPythons sleep.
       if (integer(0) == 0) wait.kind = Kind::Sleep;
-      wait.descriptors = selected(target, call);
+      wait.descriptors = selected(read, call);
       break;
     case Subject::Futex:
       wait.address = arguments[0];
@@ -154,6 +169,15 @@ KernelWait wait_in_linux_call(const SystemCall& call, Target& target) {
     case Subject::Nothing: break;
   }
   return wait;
+}
+
+bool is_restarted_after_stop(const SystemCall& call) {
+  return call.number == kRestart || known_call(call.number).on_stop == OnStop::Restarts;
+}
+
+bool may_write_more_than(const SystemCall& call, std::uint64_t size) {
+  const OnStop on_stop = known_call(call.number).on_stop;
+  return on_stop == OnStop::CutsVectorWrite || (on_stop == OnStop::CutsWrite && call.arguments[2] > size);
 }
 
 }  // namespace pystack

@@ -1,8 +1,6 @@
-#include "target/interrupted_call.h"
+#include "arch/interrupted_call.h"
 
 #include <algorithm>
-
-#include "target/target.h"
 
 namespace pystack {
 namespace {
@@ -19,10 +17,10 @@ struct Neighbours {
   bool is_after_call, is_at_call;
 };
 
-Read<Neighbours> aarch64_calls_around(Address pc, Target& target) {
+Read<Neighbours> aarch64_calls_around(Address pc, const MemoryReader& read) {
   constexpr std::uint32_t kSystemCall = 0xD4000001;  // svc #0
   std::array<std::uint32_t, 2> code{};
-  if (!target.read_into(pc - sizeof kSystemCall, std::as_writable_bytes(std::span(code)))) return fail(Fault::Unmapped);
+  if (!read(pc - sizeof kSystemCall, std::as_writable_bytes(std::span(code)))) return fail(Fault::Unmapped);
   return Neighbours{code[0] == kSystemCall, code[1] == kSystemCall};
 }
 
@@ -30,7 +28,8 @@ Read<Neighbours> aarch64_calls_around(Address pc, Target& target) {
 
 // The call's result says that it was woken. With any other the call was over, like the one by which `abort` sends its
 // signal.
-Read<std::optional<SystemCall>> interrupted_linux_call(const x86_64::LinuxRegisters& words, Target& /*target*/) {
+Read<std::optional<SystemCall>> interrupted_linux_call(const x86_64::LinuxRegisters& words,
+                                                       const MemoryReader& /*read*/) {
   enum : std::uint8_t { R10 = 7, R9 = 8, R8 = 9, Rax = 10, Rdx = 12, Rsi = 13, Rdi = 14, OrigRax = 15 };
   constexpr std::int64_t kWrite = 1;
   constexpr std::int64_t kSend = 44;
@@ -46,11 +45,11 @@ Read<std::optional<SystemCall>> interrupted_linux_call(const x86_64::LinuxRegist
 
 // The kernel has forgotten the call by then. If it means to restart it, the thread stands at the instruction again,
 // with all its arguments. If not, it stands after it, and the result has taken the place of the first.
-Read<std::optional<SystemCall>> interrupted_linux_call(const aarch64::LinuxRegisters& words, Target& target) {
+Read<std::optional<SystemCall>> interrupted_linux_call(const aarch64::LinuxRegisters& words, const MemoryReader& read) {
   constexpr std::size_t kNumber = 8;
   constexpr std::int64_t kWrite = 64;
   constexpr std::int64_t kSend = 206;
-  TRY_SET(const Neighbours code, aarch64_calls_around(words[aarch64::kProgramCounter], target));
+  TRY_SET(const Neighbours code, aarch64_calls_around(words[aarch64::kProgramCounter], read));
   SystemCall call{static_cast<std::int64_t>(words[kNumber]), {}};
   std::copy_n(words.begin(), call.arguments.size(), call.arguments.begin());
   if (code.is_at_call) return call;
@@ -60,9 +59,9 @@ Read<std::optional<SystemCall>> interrupted_linux_call(const aarch64::LinuxRegis
   return code.is_after_call && is_woken ? std::optional(call) : std::nullopt;
 }
 
-bool may_hide_linux_call(Address pc, Target& target) {
+bool may_hide_linux_call(Address pc, const MemoryReader& read) {
   if (cpu::kName != aarch64::kName) return false;
-  const Read<Neighbours> code = aarch64_calls_around(pc, target);
+  const Read<Neighbours> code = aarch64_calls_around(pc, read);
   return code && (code->is_at_call || code->is_after_call);
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <string_view>
 #include <vector>
@@ -8,8 +7,6 @@
 #include "base/address.h"
 
 namespace pystack {
-
-class Target;
 
 // What the operating system says that a thread waits for.
 struct KernelWait {
@@ -33,14 +30,5 @@ struct KernelWait {
 
   bool operator==(const KernelWait&) const = default;
 };
-
-struct SystemCall {
-  std::int64_t number = -1;  // Negative if the thread is in none.
-  std::array<std::uint64_t, 6> arguments{};
-};
-
-// What a thread that is blocked in this call of Linux waits for. Calls have the numbers of this build's CPU. Sets of
-// descriptors are read from `target`.
-KernelWait wait_in_linux_call(const SystemCall& call, Target& target);
 
 }  // namespace pystack
