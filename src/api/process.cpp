@@ -84,7 +84,8 @@ std::vector<Task> Process::tasks(Pause pause) {
 }
 
 std::vector<RunningTask> Process::running_tasks(Pause pause) {
-  // Any task may be an awaiter, but a greenlet that is listed neither runs nor awaits.
+  // Any asyncio task may be an awaiter, so all are read. The search for greenlets is skipped: it finds only suspended
+  // ones, which await nothing.
   const pystack::Dump dump = dump_of(*state_->process, pause, {.greenlets = false});
   std::vector<RunningTask> running;
   for (std::size_t index = 0; index < dump.tasks.size(); ++index) {

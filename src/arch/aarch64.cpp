@@ -21,14 +21,14 @@ struct Instruction {
   [[nodiscard]] unsigned result() const { return bits(0, 5); }
   [[nodiscard]] unsigned base() const { return bits(5, 5); }
 
-  // nop, bti, and those that sign and check a return address.
+  // nop, bti, and the instructions that sign and authenticate a return address, such as paciasp.
   [[nodiscard]] bool is_hint() const { return is(0xFFFFF01F, 0xD503201F); }
   [[nodiscard]] bool is_direct_call() const { return is(0xFC000000, 0x94000000); }
   // blr, blraa and the like.
   [[nodiscard]] bool is_indirect_call() const { return is(0xFEFFF000, 0xD63F0000); }
   // ret, retaa and retab.
   [[nodiscard]] bool is_return() const { return word == 0xD65F03C0 || is(0xFFFFFBFF, 0xD65F0BFF); }
-  // br x16 and br x17: those two registers are kept for the way from one function to another.
+  // br x16 and br x17. The ABI reserves those two registers for PLT entries and linker veneers.
   [[nodiscard]] bool is_jump_of_stub() const { return is(0xFFFFFFDF, 0xD61F0200); }
   [[nodiscard]] bool is_adrp() const { return is(0x9F000000, 0x90000000); }
   [[nodiscard]] bool is_load_of_word() const { return is(0xFFC00000, 0xF9400000); }
@@ -45,7 +45,7 @@ struct Instruction {
     return bits(30, 1) != 0 ? -amount : amount;
   }
 
-  // Elsewhere, a result of number 31 is thrown away.
+  // Register 31 is sp only in these instructions. In the others it is the zero register.
   [[nodiscard]] bool writes_stack_pointer() const {
     const bool is_arithmetic = is(0x3F000000, 0x11000000) || is(0x3FE00000, 0x0B200000);
     const bool is_logic = is(0x1F800000, 0x12000000) && bits(29, 2) != 3;
@@ -53,7 +53,7 @@ struct Instruction {
   }
 };
 
-// Index 0 is at the address.
+// Index 0 is the instruction at the address that `code` surrounds.
 Instruction instruction_at(const Surroundings& code, int index) {
   const auto place = static_cast<std::size_t>(kInstructionsBefore + index) * kInstructionSize;
   return {load<std::uint32_t>(std::as_bytes(std::span(code)).data() + place)};
@@ -65,8 +65,8 @@ struct Transfer {
   bool is_general = false;  // Not of vector registers.
   bool is_of_words = false;
   bool is_pair = false;
-  std::optional<std::int64_t> offset;  // From the base, unless a register gives it.
-  std::int64_t change = 0;             // Of the base.
+  std::optional<std::int64_t> offset;  // From the base register. Nullopt if it is not a constant.
+  std::int64_t change = 0;             // What pre- or post-indexing adds to the base register.
 };
 
 Transfer transfer_of(Instruction next) {
@@ -96,7 +96,7 @@ class PrologueReader {
  public:
   [[nodiscard]] const Prologue& prologue() const { return prologue_; }
 
-  // False if the frame cannot be told after it.
+  // Applies one instruction. Returns false if the frame's layout is unknown after it.
   bool follow(Instruction next) {
     if (next.is_hint()) return true;
     if (next.is_direct_call() || next.is_indirect_call()) return overwrite(kReturnAddress);
@@ -125,7 +125,7 @@ class PrologueReader {
     return number != kReturnAddress || prologue_.saved[number] != 0;
   }
 
-  // `depth` is 0 for a place that is not in the frame.
+  // Notes a load or a store of a register. `depth` is 0 for memory outside the frame.
   bool move(unsigned number, bool is_load, std::int64_t depth) {
     std::int64_t& saved = prologue_.saved[number];
     if (!is_load) {
@@ -190,7 +190,7 @@ Address pointer_of_stub(const Surroundings& code, Address address) {
          fetch.bits(10, 12) * kWord;
 }
 
-// The PLT has no unwind table here, so its entries count as ways out too.
+// On aarch64 the PLT has no unwind table, so the jump in a PLT entry is treated like a return.
 std::optional<Prologue> frame_at_exit(const Surroundings& code) {
   constexpr std::uint32_t kPushOfLazyBinding = 0xA9BF7BF0;  // stp x16, x30, [sp, #-16]!
   Prologue frame;

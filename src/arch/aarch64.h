@@ -22,24 +22,25 @@ constexpr std::uint64_t kCalleeSaved = 0x7FF << 19;
 constexpr unsigned kReturnAddress = 30;
 constexpr bool kHasLinkRegister = true;
 
-// macOS has one, and Linux has none.
+// macOS has a red zone below the stack pointer. Linux has none, but copying the extra bytes does no harm.
 constexpr std::size_t kRedZone = 128;
 
-// It may lie anywhere in its frame: GCC puts it at the bottom.
+// The frame record may lie anywhere in its frame: GCC puts it at the bottom.
 constexpr std::size_t kFrameRecord = 2 * kWord;
 
 using Registers = RegisterSet<kStackPointer, kProgramCounter>;
 
 inline Registers registers_at(Address pc, Address sp) { return Registers::at(pc, sp); }
 
-// The registers in the order of their numbers, and then the flags.
+// Linux's `user_pt_regs`: x0 to x30, sp, pc and pstate.
 using LinuxRegisters = std::array<std::uint64_t, 34>;
 
 Registers from_linux(const LinuxRegisters& words);
 
 constexpr Address kLinuxRewind = 4;
 
-// Pointer authentication takes the bits that the system leaves unused: from the 39th, 42nd, 47th, 48th or 52nd on.
+// Pointer authentication puts its code in the unused high bits of an address. They begin at bit 39, 42, 47, 48 or 52,
+// depending on the system, so we clear every bit above the highest code address.
 inline Address without_signature(Address address, Address last_code) {
   return address & ~Address{0} >> std::countl_zero(last_code | 1);
 }

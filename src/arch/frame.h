@@ -8,7 +8,8 @@
 
 namespace pystack {
 
-// Registers go by their DWARF numbers. The program counter is the last.
+// A thread's registers, indexed by their DWARF numbers, with a bit in `known` for each that we have. The program
+// counter is the last.
 template <unsigned StackPointer, unsigned ProgramCounter>
 struct RegisterSet {
   std::array<std::uint64_t, ProgramCounter + 1> values{};
@@ -32,13 +33,13 @@ struct RegisterSet {
   }
 };
 
-// What a function has done to the stack. Distances are down from the caller's stack pointer.
+// What a function's prologue has done to the stack. Distances are in bytes below the caller's stack pointer.
 struct Prologue {
   std::int64_t size = 0;
-  std::int64_t frame_pointer = 0;        // Where it was set to point. 0 if it was not.
-  std::array<std::int64_t, 32> saved{};  // By register, the return address too. 0 if it was not.
+  std::int64_t frame_pointer = 0;        // Where the frame pointer was set to point. 0 if it was not set.
+  std::array<std::int64_t, 32> saved{};  // Where each register and the return address were saved. 0 if not.
   bool is_complete = false;              // Every instruction was understood.
-  bool may_grow = false;                 // What was not seems to take more of the stack.
+  bool may_grow = false;                 // An instruction that we did not follow seems to allocate more stack.
 };
 
 }  // namespace pystack

@@ -7,10 +7,10 @@ namespace {
 
 constexpr std::int64_t kEintr = -4;
 
-// In place of an argument that the result has overwritten. It is no descriptor.
+// Replaces an argument that the call's result has overwritten. It is not a valid descriptor.
 constexpr std::uint64_t kLost = ~std::uint64_t{0};
 
-// A write that waits for room has often written a part, and gives that count instead of an error.
+// An interrupted write that had already written something returns that count instead of EINTR.
 bool is_partial(std::uint64_t result, std::uint64_t size) { return result > 0 && result < size; }
 
 struct Neighbours {
@@ -26,14 +26,14 @@ Read<Neighbours> aarch64_calls_around(Address pc, const MemoryReader& read) {
 
 }  // namespace
 
-// The call's result says that it was woken. With any other the call was over, like the one by which `abort` sends its
-// signal.
+// The result in rax shows whether the call was interrupted. With any other result the call had completed, like the
+// tgkill by which `abort` sends its signal.
 Read<std::optional<SystemCall>> interrupted_linux_call(const x86_64::LinuxRegisters& words,
                                                        const MemoryReader& /*read*/) {
   enum : std::uint8_t { R10 = 7, R9 = 8, R8 = 9, Rax = 10, Rdx = 12, Rsi = 13, Rdi = 14, OrigRax = 15 };
   constexpr std::int64_t kWrite = 1;
   constexpr std::int64_t kSend = 44;
-  // The other four are the kernel's requests to restart.
+  // EINTR, ERESTARTSYS, ERESTARTNOINTR, ERESTARTNOHAND and ERESTART_RESTARTBLOCK.
   constexpr std::array<std::int64_t, 5> kInterrupted{kEintr, -512, -513, -514, -516};
   const SystemCall call{static_cast<std::int64_t>(words[OrigRax]),
                         {words[Rdi], words[Rsi], words[Rdx], words[R10], words[R8], words[R9]}};
@@ -43,8 +43,9 @@ Read<std::optional<SystemCall>> interrupted_linux_call(const x86_64::LinuxRegist
   return call.number >= 0 && is_woken ? std::optional(call) : std::nullopt;
 }
 
-// The kernel has forgotten the call by then. If it means to restart it, the thread stands at the instruction again,
-// with all its arguments. If not, it stands after it, and the result has taken the place of the first.
+// aarch64 does not save whether the thread was in a call. If the kernel will restart the call, pc is back at the `svc`
+// and all arguments are intact. Otherwise pc is after the `svc`, and the result has overwritten the first argument in
+// x0.
 Read<std::optional<SystemCall>> interrupted_linux_call(const aarch64::LinuxRegisters& words, const MemoryReader& read) {
   constexpr std::size_t kNumber = 8;
   constexpr std::int64_t kWrite = 64;

@@ -11,9 +11,9 @@ namespace pystack {
 // What the operating system says that a thread waits for.
 struct KernelWait {
   enum class Kind : std::uint8_t {
-    Unknown,  // It does not say.
+    Unknown,  // The system does not say.
     None,     // The thread is on a CPU, or waits for one.
-    Futex,    // A change at `address`. Every lock and condition ends up here.
+    Futex,    // For the futex at `address`. Every lock and condition variable blocks this way.
     Sleep,
     Child,
     Io,
@@ -21,11 +21,11 @@ struct KernelWait {
   };
 
   Kind kind = Kind::Unknown;
-  std::string_view call = {};  // The name of the system call. Empty if it is in none that we know.
+  std::string_view call = {};  // The name of the system call. Empty if the thread is in none that we know.
   Address address = 0;
-  bool timed = false;  // Of a futex: the wait ends by itself.
+  bool timed = false;  // For a futex: the wait has a timeout.
   bool uninterruptible = false;
-  Pid child = 0;  // As the target knows it. 0 for any child.
+  Pid child = 0;  // In the target's pid namespace. 0 for any child.
   std::vector<int> descriptors = {};
 
   bool operator==(const KernelWait&) const = default;

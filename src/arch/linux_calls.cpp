@@ -13,7 +13,7 @@ namespace {
 
 using Kind = KernelWait::Kind;
 
-// Where a call's arguments say what it waits for.
+// Which of a call's arguments say what it waits for.
 enum class Subject : std::uint8_t { Nothing, Descriptor, PollList, SelectSets, Futex, Child, ChildByType };
 
 // What a ptrace stop does to the call. To the kernel, such a stop is much like a signal.
@@ -100,7 +100,8 @@ const KnownCall& known_call(std::int64_t number) {
 
 constexpr std::uint64_t kMaxDescriptors = 1 << 16;
 
-// A wait with a time-out that a stop has interrupted goes on under one number for all, but keeps its arguments.
+// After a stop, a timed wait continues as restart_syscall, with its original arguments still in the registers. This
+// guesses the original call from them: a clock id, a futex operation, or else poll.
 std::int64_t restarted_call(const SystemCall& call) {
   constexpr std::uint64_t kLastClock = 15;
   constexpr std::array<std::uint64_t, 5> kFutexWaits{0x9, 0x80, 0x89, 0x109, 0x189};
@@ -151,12 +152,12 @@ KernelWait wait_in_linux_call(const SystemCall& call, const MemoryReader& read) 
       if (integer(0) >= 0) wait.descriptors = {integer(0)};
       break;
     case Subject::PollList:
-      // To poll nothing is how `pause` waits where it has no call of its own.
+      // On aarch64, the C library implements `pause` as a ppoll of no descriptors.
       if (arguments[0] == 0) wait.kind = Kind::Sleep;
       wait.descriptors = polled(read, arguments[0], arguments[1]);
       break;
     case Subject::SelectSets:
-      // To select nothing is how older CPythons sleep.
+      // Before 3.11, `time.sleep` is a select of no descriptors.
       if (integer(0) == 0) wait.kind = Kind::Sleep;
       wait.descriptors = selected(read, call);
       break;

@@ -5,7 +5,7 @@
 namespace pystack::x86_64 {
 namespace {
 
-// What the instruction that ends at `code[end]` refers to by its last four bytes.
+// The address that the instruction ending at `code[end]` refers to by a 32-bit displacement in its last four bytes.
 Address relative_address(const Surroundings& code, Address address, std::size_t end) {
   const auto distance = load<std::int32_t>(std::as_bytes(std::span(code)).data() + end - 4);
   return address + end - kBytesBefore + static_cast<Address>(distance);
@@ -28,7 +28,7 @@ Prologue frame_at_entry() {
 
 class PrologueReader {
  public:
-  // Follows the code up to its end, its first branch, or an instruction that it does not know.
+  // Interprets instructions up to the end of `code`, a branch, or an unknown instruction.
   static Prologue read(std::span<const std::byte> code) {
     PrologueReader reader(code);
     Prologue result = reader.prologue_;
@@ -38,7 +38,7 @@ class PrologueReader {
       if (understood) result = reader.prologue_;
     }
     result.is_complete = understood;
-    // The last two bytes of `sub rsp, N`.
+    // Searches the rest for the opcode and ModRM byte of `sub rsp, N`.
     for (std::uint8_t before = 0, byte = 0; !reader.code_.at_end(); before = byte) {
       byte = reader.code_.next();
       if ((before == 0x81 || before == 0x83) && byte == 0xEC) result.may_grow = true;

@@ -10,7 +10,7 @@ namespace pystack {
 // An address in the target. It is never dereferenced here.
 using Address = std::uint64_t;
 
-// A process or thread id. Unless a declaration says otherwise, it is the id as our caller sees it.
+// A process or thread id, as seen from our own pid namespace unless a declaration says otherwise.
 using Pid = std::int64_t;
 
 constexpr std::size_t kWord = sizeof(Address);
@@ -18,7 +18,8 @@ constexpr std::size_t kWord = sizeof(Address);
 // The smallest page of any supported system: memory is readable or not in aligned blocks of this size.
 constexpr std::size_t kPage = 4096;
 
-// Where a structure of the target keeps a member of type T. Converts to false if it has no such member.
+// The offset of a member of type T in one of the target's structures. Converts to false if this version of the
+// structure has no such member.
 template <class T>
 struct Field {
   static constexpr std::uint32_t kAbsent = std::numeric_limits<std::uint32_t>::max();
@@ -35,7 +36,7 @@ T load(const std::byte* bytes) {
   return value;
 }
 
-// A member out of our copy of a structure, which must reach to `field.end()`. An absent member reads as zero.
+// Reads a member from our copy of a structure, which must extend to `field.end()`. An absent member reads as zero.
 template <class T>
 T load(const std::byte* structure, Field<T> field) {
   return field ? load<T>(structure + field.offset) : T{};

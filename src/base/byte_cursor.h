@@ -7,7 +7,7 @@
 
 namespace pystack {
 
-// Reads untrusted bytes in order. Past the end it gives zeros and remembers that it overran.
+// Reads untrusted bytes in order. A read past the end returns zero and sets `overran`.
 class ByteCursor {
  public:
   explicit ByteCursor(std::span<const std::byte> bytes) : bytes_(bytes) {}
@@ -20,7 +20,7 @@ class ByteCursor {
     return position < bytes_.size() ? std::to_integer<std::uint8_t>(bytes_[position]) : 0;
   }
 
-  // At most to the end.
+  // Stops at the end, and never sets `overran`.
   void skip(std::uint64_t count) {
     position_ += at_end() ? 0 : std::min<std::uint64_t>(count, bytes_.size() - position_);
   }

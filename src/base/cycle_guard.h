@@ -7,7 +7,8 @@
 
 namespace pystack {
 
-// Notices, in constant space, that a walk along a linked list of the target goes round in a circle.
+// Detects a cycle in one of the target's linked lists, in constant space (Brent's algorithm). Call `has_looped` with
+// each node in turn.
 class CycleGuard {
  public:
   bool has_looped(Address node) {

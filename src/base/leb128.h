@@ -5,7 +5,7 @@
 
 namespace pystack {
 
-// A number in LEB128, out of the bytes that `next` gives. Nothing if it takes more than ten.
+// Decodes an unsigned LEB128 number from the bytes that `next` returns. Returns nullopt if it is longer than ten bytes.
 template <class NextByte>
 std::optional<std::uint64_t> read_leb128(NextByte next) {
   std::uint64_t value = 0;

@@ -5,7 +5,7 @@ namespace {
 
 // Each list has a space on both sides of each name.
 
-// Without those, such as `profile` and `secrets`, that are more often the name of a user's own file.
+// Modules such as `profile` and `secrets` are left out, because a file of that name is more often the user's own.
 constexpr std::string_view kStandardModules =
     " __future__ _aix_support _android_support _apple_support _ast_unparse _bootlocale _bootsubprocess"
     " _collections_abc _colorize _compat_pickle _compression _ios_support _markupbase _opcode_metadata _osx_support"

@@ -5,13 +5,13 @@
 // The top-level names of libraries, for paths that do not say where a file is installed.
 namespace pystack {
 
-// A single file of the standard library of some CPython from 3.9 on, without its ".py".
+// Whether `name`.py is a module of the standard library in any CPython from 3.9 on.
 bool is_standard_module(std::string_view name);
 
-// A folder of the standard library.
+// Whether `name` is a package of the standard library.
 bool is_standard_package(std::string_view name);
 
-// A folder that a widely used distribution installs.
+// Whether `name` is the top-level package of a widely used distribution.
 bool is_well_known_package(std::string_view name);
 
 }  // namespace pystack

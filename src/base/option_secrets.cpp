@@ -9,10 +9,10 @@
 
 namespace pystack {
 
-// A letter that stands for a secret only with programs whose name begins so.
+// A one-letter option that takes a secret, but only for programs whose name begins with `program`.
 struct OptionSecrets::ShortOption {
   std::string_view program, option;
-  bool is_attached;  // With a blank after it, it asks on the terminal.
+  bool is_attached;  // The value must be attached, as in `-pSECRET`: a bare `-p` prompts for it.
 };
 
 namespace {
@@ -47,7 +47,8 @@ std::string_view OptionSecrets::in_next(std::string_view word) {
     if (program.starts_with(next.program) && (program.find_first_of("._") == kNone || program.ends_with(".exe")))
       short_option_ = &next;
   }
-  // `--password=X`, or `PASSWORD=X` as after `env`. A script or a connection string goes on after a blank.
+  // Matches `--password=X`, or `PASSWORD=X` as after `env`. A script or a connection string continues after the value,
+  // so masking the rest of the word would hide too much: `masked` deals with those.
   const std::string_view name = word.substr(0, word.find('='));
   const bool goes_on =
       word.find(' ') != kNone && !word.starts_with('-') && (option == "-c" || word.find('=', word.find(' ')) != kNone);

@@ -5,10 +5,10 @@
 
 namespace pystack {
 
-// Follows the words of a command, and tells which of them are the values of options that take a secret.
+// Finds the values of options that take a secret, such as `--password X`. It is given a command's words one by one.
 class OptionSecrets {
  public:
-  // The secret with which the next word ends. Empty if it has none.
+  // Takes the next word, and returns the suffix of it that is a secret, or an empty view.
   std::string_view in_next(std::string_view word);
 
   struct ShortOption;
@@ -17,7 +17,7 @@ class OptionSecrets {
   [[nodiscard]] bool takes_secret(std::string_view option) const;
 
   std::string last_option_;
-  const ShortOption* short_option_ = nullptr;  // Of the last program that was named.
+  const ShortOption* short_option_ = nullptr;  // The short option of the last program that the command named.
 };
 
 }  // namespace pystack

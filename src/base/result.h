@@ -7,10 +7,10 @@
 
 namespace pystack {
 
-// Why a read of the target gave nothing. These are routine on the sample path, so they carry no text.
+// Why a read of the target failed. Such failures are routine while sampling, so they carry no message.
 enum class Fault : std::uint8_t {
   Unmapped,     // No memory at that address.
-  Malformed,    // The bytes are not what belongs there: they changed under us, or are corrupt.
+  Malformed,    // The bytes are invalid: they changed while we read them, or are corrupt.
   TooLarge,     // A length, depth or count is past its limit.
   ProcessGone,  // The process has ended.
   Denied,       // We may not read the process.
@@ -53,14 +53,14 @@ inline tl::unexpected<Error> fail(ErrorKind kind, std::string message) {
 
 // NOLINTBEGIN(bugprone-macro-parentheses): a declaration cannot stand in parentheses.
 
-// Returns the failure of a `Read` or a `Result` to the caller.
+// If `expression`, a `Read` or a `Result`, holds an error, returns that error from the enclosing function.
 #define TRY(expression) PYSTACK_TRY(PYSTACK_JOIN(tried_, __COUNTER__), expression)
 #define PYSTACK_TRY(name, expression)                                                        \
   do {                                                                                       \
     if (const auto name = (expression); !(name)) return tl::make_unexpected((name).error()); \
   } while (false)
 
-// The same, and otherwise hands the value to `target`, which may be a declaration.
+// Like `TRY`, but on success moves the value into `target`, which may be a declaration.
 #define TRY_SET(target, expression)                                                                        \
   auto PYSTACK_JOIN(tried_, __LINE__) = (expression);                                                      \
   if (!PYSTACK_JOIN(tried_, __LINE__)) return tl::make_unexpected(PYSTACK_JOIN(tried_, __LINE__).error()); \

@@ -29,14 +29,15 @@ bool holds_any(std::string_view text, const std::array<std::string_view, Count>&
   return std::any_of(parts.begin(), parts.end(), [&](auto part) { return text.find(part) != kNone; });
 }
 
-// Where the quote at `at` is closed, or else where the text ends.
+// The index of the quote that closes the one at `at`, or the size of the text if there is none.
 std::size_t closing_quote(std::string_view text, std::size_t at) {
   std::size_t end = at + 1;
   while (end < text.size() && text[end] != text[at]) end += text[end] == '\\' ? 2 : 1;
   return std::min(end, text.size());
 }
 
-// Words as a shell takes them. A quote that is never closed, as an apostrophe is not, counts as a letter.
+// Splits the text into words roughly as a shell would. A quote that is never closed, such as an apostrophe, is an
+// ordinary character.
 void find_option_values(std::string_view text, Parts& found) {
   OptionSecrets options;
   std::array<bool, 2> may_be_closed{true, true};
@@ -57,7 +58,8 @@ void find_option_values(std::string_view text, Parts& found) {
   }
 }
 
-// `address` follows a scheme. The user may hold an `@`, and the password anything. On the web, a user alone is a token.
+// `address` is what follows "://". The user name may contain `@`, and the password any character. In an HTTP URL, a
+// user name without a password is taken to be a token.
 std::string_view secret_of_url(std::string_view address, bool is_web) {
   const std::size_t colon = address.find_first_of(":/?");
   const std::size_t user_end = address.substr(0, colon).rfind('@');
@@ -70,7 +72,8 @@ std::string_view secret_of_url(std::string_view address, bool is_web) {
   return address.substr(colon + 1, address.rfind('@', address.find('?', first)) - colon - 1);
 }
 
-// "user:password@host", which JSON and the digests of images resemble.
+// Finds the password in "user:password@host" without a scheme. JSON, "mailto:" addresses and image digests such as
+// "app:1@sha256:…" have the same shape, and are left alone.
 std::string_view secret_of_bare_address(std::string_view word) {
   const std::size_t colon = word.find(':');
   const std::size_t host = word.rfind('@');
@@ -106,14 +109,15 @@ void find_sql_passwords(std::string_view text, Parts& found) {
   }
 }
 
-// Without a blank or a quote after its colon, `auth_service:app` is rather a module or a host.
+// A stricter `names_secret`, for `name:value` without a blank or a quote: `auth_service:app` is more likely a module or
+// a host than a setting.
 bool names_secret_before_colon(std::string_view name) {
   constexpr std::size_t kLongestShortWord = 4;
   const std::string_view last = name.substr(name.find_last_of("-_") + 1);
   return last.size() > kLongestShortWord ? names_secret(last) : name.ends_with("ey");
 }
 
-// The value after the `=` or `:` at `at`, if what stands before that names a secret.
+// The value after the `=` or `:` at `at`, if the name before it is a secret's. Otherwise empty.
 std::string_view value_after(std::string_view text, std::size_t at) {
   const std::size_t name_end = at == 0 ? 0 : text.find_last_not_of("\"'\\] ", at - 1) + 1;
   std::size_t name = name_end;
@@ -136,7 +140,8 @@ void find_named_values(std::string_view text, Parts& found) {
   }
 }
 
-// Keys that their issuers mark: PEM, HTTP's bearer tokens, JWT, AWS, GitHub, GitLab, Slack, Stripe, Google and others.
+// Finds keys by the marks that their issuers put on them: PEM, HTTP bearer tokens, JWT, AWS, GitHub, GitLab, Slack,
+// Stripe, Google and others.
 void find_marked_keys(std::string_view text, Parts& found) {
   constexpr std::string_view kPem = "PRIVATE KEY-----";
   constexpr std::size_t kShortestKey = 20;
@@ -193,7 +198,7 @@ bool names_secret(std::string_view name) {
       "fernetkey",   "licensekey", "masterkey",    "signingkey", "privatekey",    "sessionkey",
       "credential",  "cookie",     "sessionid",    "masterauth", "authorization", "authkey"};
   constexpr std::array<std::string_view, 6> kWords{" pw ", " pwd ", " pass ", " auth ", " jwt ", " creds "};
-  // The tokens of a parser or a language model.
+  // Names such as `tokenizer` and `max_tokens` are about a parser or a language model, not about access tokens.
   constexpr std::array<std::string_view, 5> kOtherTokens{"tokeniz", " max ", " min ", " num ", " count "};
   std::string letters;
   std::string words = " ";
@@ -206,7 +211,7 @@ bool names_secret(std::string_view name) {
     last = next;
   }
   words += ' ';
-  // A variable `sort_key` is none, but `STRIPE_KEY` and `--client-key` are.
+  // "key" counts only in options and upper-case settings: `STRIPE_KEY` and `--client-key`, but not `sort_key`.
   const bool is_setting = name.starts_with("--") || std::none_of(name.begin(), name.end(), is_lower);
   if (is_setting && words.ends_with(" key ") && letters != "key") return true;
   return holds_any(letters, kParts) || holds_any(words, kWords) ||

@@ -12,20 +12,20 @@ enum class Secrets : std::uint8_t { Masked, Shown };
 
 constexpr std::string_view kMask = "<masked>";
 
-// Whether a name such as `spark.s3.secret-key` may hold this.
+// Whether this character can be part of a setting's name, such as `spark.s3.secret-key`.
 bool is_in_setting_name(char next);
 
-// Whether what stands under this name is likely a secret.
+// Whether a variable, option or setting with this name is likely to hold a secret.
 bool names_secret(std::string_view name);
 
-// The text with `kMask` for the password of a URL, for the value after a secret's name or option, and for the
-// well-known forms of keys. It keeps its line ends.
+// Returns the text with `kMask` in place of passwords in URLs, values that follow a secret's name or option, and API
+// keys of well-known forms. Line breaks are preserved.
 std::string masked(std::string_view text);
 
-// The same for a string in source code, where "%s" and "{password}" only stand for a value.
+// Like `masked`, for a string literal in source code. Placeholders such as "%s" and "{password}" are left alone.
 std::string masked_template(std::string_view text);
 
-// `kMask` in place of each line of the text.
+// Replaces each non-empty line of the text with `kMask`.
 std::string wholly_masked(std::string_view text);
 
 // The arguments of a command on one line, cut to `kMaxCommandLine` bytes.

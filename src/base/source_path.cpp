@@ -26,7 +26,8 @@ std::string_view after_packages(std::string_view file) {
   return site.empty() || (!dist.empty() && dist.size() < site.size()) ? dist : site;
 }
 
-// What follows a folder that begins so and goes on as in `python3.12`, `python3.13t` or `python311.zip`.
+// The rest of the path after a folder whose name is `start` plus a version, as in `python3.12`, `python3.13t` or
+// `python311.zip`. Empty if there is no such folder.
 std::string_view after_version(std::string_view file, std::string_view start) {
   const std::size_t found = file.rfind(start);
   if (found == kNowhere) return {};
@@ -43,7 +44,8 @@ std::string_view after_standard_library(std::string_view file) {
     if (const std::string_view rest = after_version(file, start); !rest.empty()) return rest;
   }
   if (const std::size_t found = file.rfind("\\Lib\\"); found != kNowhere) return file.substr(found + 5);
-  // Up to 3.10 it is spelled as many a project's own folder is.
+  // Up to 3.10, Windows paths spell the folder `lib`, which many projects have too. So that folder counts only directly
+  // under `Python3N`, or before a name from the standard library.
   const std::string_view rest = after_version(file, "\\Python3");
   if (rest.starts_with("lib\\")) return rest.substr(4);
   const std::size_t found = file.rfind("\\lib\\");

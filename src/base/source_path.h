@@ -7,8 +7,8 @@
 // system can be read on any other, so both `/` and `\` separate components.
 namespace pystack {
 
-// Whether it begins at a package or a module, as py-spy shortens paths: "json/encoder.py". Of such a path, only that
-// first name can tell whether it is a library's.
+// Whether the path begins at a package or a module, as py-spy shortens paths: "json/encoder.py". For such a path, only
+// the first component can tell whether the file is a library's.
 bool is_short_path(std::string_view file);
 
 bool is_in_package(std::string_view file);
@@ -19,13 +19,14 @@ inline bool is_in_library(std::string_view file) { return is_in_package(file) ||
 // Whether the path ends in these whole components, such as "asyncio/locks.py".
 bool is_file(std::string_view file, std::string_view ending);
 
-// Whether one of its folders has this name.
+// Whether one of the folders in the path has this name.
 bool is_in_folder(std::string_view file, std::string_view folder);
 
 // The last component.
 std::string_view base_name(std::string_view file);
 
-// Of a library's file, what follows the folder from which it is imported: "asyncio/tasks.py". Of any other, all.
+// For a library's file, the path relative to its entry of `sys.path`: "asyncio/tasks.py". For any other file, the whole
+// path.
 std::string_view import_path(std::string_view file);
 
 std::string with_slashes(std::string_view file);

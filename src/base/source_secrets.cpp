@@ -10,7 +10,7 @@
 namespace pystack {
 namespace {
 
-// A shorter number is rather a count or a flag.
+// A number with fewer digits is more likely a count or a flag than a PIN.
 constexpr std::size_t kShortestSecretNumber = 4;
 
 bool is_digit(char next) { return next >= '0' && next <= '9'; }
@@ -40,16 +40,17 @@ class Masker {
   }
 
  private:
-  // How sure it is that a literal is a secret. The arguments of the call that gives one may be a query or a URL.
+  // How likely a literal is to be a secret. `Value` is assigned to a secret's name. `Argument` is passed to a call
+  // whose result is, and may be just a query or a URL.
   enum class Secrecy : std::uint8_t { None, Argument, Value };
 
   // What is being read inside one pair of brackets: an argument, an item or, outside all brackets, a statement.
   struct Item {
     char bracket = 0;
-    Secrecy of_all = Secrecy::None;            // Between the brackets.
+    Secrecy of_all = Secrecy::None;            // Applies to every item between these brackets.
     bool has_key = false;                      // The brackets' first item names what is looked up: `headers["token"]`.
     bool is_in_value = false;                  // The rest of this item is a secret's value.
-    bool gives_value = false;                  // The next item is one: `getenv("PASSWORD", "default")`.
+    bool gives_value = false;                  // The next item is a secret: `getenv("PASSWORD", "default")`.
     bool opens_block = false;                  // It is a statement that a colon ends.
     std::vector<std::string_view> names = {};  // Its words and strings since the last operator.
     OptionSecrets options = {};
@@ -57,7 +58,7 @@ class Masker {
 
   [[nodiscard]] Secrecy secrecy() const { return items_.back().is_in_value ? Secrecy::Value : items_.back().of_all; }
 
-  // As in `"…" == password`.
+  // Whether the string just scanned is the left side of a comparison such as `"…" == password`.
   [[nodiscard]] bool is_compared_with_secret() const {
     constexpr std::size_t kLookAhead = 80;
     std::string_view rest = source_.substr(at_, kLookAhead);
@@ -78,7 +79,7 @@ class Masker {
     return line;
   }
 
-  // It may be code that was put aside, or a directive of C.
+  // Text after `#` may be commented-out code or a C preprocessor directive, so it can hold secrets too.
   void comment() {
     const std::string_view line = take_line();
     const std::size_t quote = std::min(line.find('"'), line.size());
@@ -118,7 +119,7 @@ class Masker {
     item.gives_value = names_secret(text);
   }
 
-  // At an operator: what follows is a secret's value if what went before names one.
+  // Called at an operator: the rest of the item is a secret if a name before the operator is a secret's.
   void begin_value() {
     Item& item = items_.back();
     item.is_in_value = item.is_in_value || std::any_of(item.names.begin(), item.names.end(), names_secret);
@@ -145,7 +146,7 @@ class Masker {
     }
   }
 
-  // A call such as `set_password("…")` takes a secret. A definition does not, nor does an exception.
+  // The arguments of a call such as `set_password("…")` are secrets. Those after `def`, `class` and `raise` are not.
   void open(char bracket) {
     const std::vector<std::string_view>& names = items_.back().names;
     const bool follows_word = at_ >= 2 && is_in_word(source_[at_ - 2]) && !names.empty();
@@ -158,7 +159,7 @@ class Masker {
         {bracket, is_call && (callee == "login" || names_secret(callee)) ? Secrecy::Value : passed_on, looks_up});
   }
 
-  // A key goes on to name what is assigned: `os.environ["PASSWORD"] = "…"`.
+  // A subscript's key becomes a name of the enclosing item, for `os.environ["PASSWORD"] = "…"`.
   void close() {
     if (items_.size() == 1) return;
     const Item inner = std::move(items_.back());
@@ -193,7 +194,7 @@ class Masker {
 
   std::string_view source_;
   std::size_t at_ = 0;
-  std::size_t copied_ = 0;  // How much of the source `result_` stands for.
+  std::size_t copied_ = 0;  // The number of source bytes that `result_` covers so far.
   std::string result_;
   std::vector<Item> items_{Item{}};
 };

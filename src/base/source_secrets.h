@@ -5,9 +5,9 @@
 
 namespace pystack {
 
-// Source code with `kMask` in each literal that is given to a secret's name, or compared with one. Its other strings
-// and its comments are `masked` as any text is. Every line keeps its number. The syntax is Python's, which serves for
-// the strings and brackets of C and its kin too.
+// Returns the source with `kMask` in each literal that is assigned or passed to a secret's name, or compared with one.
+// Other strings and comments go through `masked_template`. Line numbers are preserved. The scanner follows Python's
+// syntax, which is close enough for the strings and brackets of C-like languages.
 std::string masked_source(std::string_view source);
 
 }  // namespace pystack

@@ -4,10 +4,10 @@
 #include <string>
 #include <string_view>
 
-// Lines of a file of source, however it was saved.
+// Splits source files into lines, whatever their line endings.
 namespace pystack {
 
-// At most `limit` bytes, from where the file stands.
+// Reads at most `limit` bytes from the file's current position.
 std::string read_up_to(std::FILE* file, std::size_t limit);
 
 inline std::string_view without_byte_order_mark(std::string_view text) {
@@ -18,7 +18,7 @@ inline std::string_view without_byte_order_mark(std::string_view text) {
 // Removes the first line from `text`, with its end: "\n", "\r\n" or "\r".
 std::string_view take_source_line(std::string_view& text);
 
-// Its first `length` code points, and "…" if it has more.
+// The first `length` code points of the text, followed by "…" if there were more.
 std::string cut_to(std::string_view text, std::size_t length);
 
 }  // namespace pystack

@@ -10,15 +10,15 @@ constexpr bool is_surrogate(char32_t code_point) { return code_point >= 0xD800 &
 
 void append_code_point(std::string& text, char32_t code_point);
 
-// Removes the first code point from `text`, which must not be empty. A byte that is not UTF-8 gives the surrogate
-// that Python's file names use for it.
+// Removes the first code point from `text`, which must not be empty. An invalid byte becomes a lone surrogate, as with
+// Python's "surrogateescape" error handler.
 char32_t take_code_point(std::string_view& text);
 
 // Valid UTF-8 on one line, safe for a terminal and for XML: control characters, surrogates and the ASCII characters
 // in `also` become escapes such as `\x1b` and `\udcff`.
 std::string printable(std::string_view text, std::string_view also = {});
 
-// A count with its thousands set apart: "12,345".
+// Formats a count with thousands separators: "12,345".
 std::string with_commas(unsigned long long count);
 
 }  // namespace pystack

@@ -4,7 +4,7 @@
 
 namespace pystack::cli {
 
-// With a launched command, in place of the statuses 2 to 5, which commands use too.
+// When we launch a command, this replaces our statuses 2 to 5, which could be mistaken for the command's own.
 constexpr int kWeFailed = 125;
 
 // Prints the error on stderr, and gives the exit status for it.

@@ -65,7 +65,7 @@ struct NativeFlags {
     NativeOptions options{all, may_pause, {}};
     if (debuginfod) {
       TRY_SET(auto fetch, platform::debug_file_server());
-      // The client reads and writes files that the caller's environment names.
+      // libdebuginfod reads and writes files that the caller's environment names, so it must not have our capabilities.
       options.fetch_debug_file = [fetch = std::move(fetch)](const std::string& build_id) {
         const platform::WithoutFileCapabilities as_caller;
         return fetch(build_id);
@@ -116,7 +116,8 @@ bool is_label(const std::string& text) {
          text.find_first_of("0123456789.") != 0 && text.size() <= kLongestLabel;
 }
 
-// Gives a function that completes the options after parsing, or gives the exit status for what is wrong with them.
+// Adds the options that `record` and `top` share. Returns a function to call after parsing, which completes `options`,
+// and returns an exit status if they are invalid.
 std::function<std::optional<int>(const Arguments&)> add_session_options(CLI::App& command, SessionOptions& options,
                                                                         const std::string& about_output) {
   command.add_option("-p,--pid", options.pid, "The process to attach to")->type_name("PID")->check(process_id());
@@ -334,7 +335,7 @@ Arguments take_program(Arguments& arguments) {
   return program;
 }
 
-// The word that names the command. It is put in where `record` is meant.
+// Returns the subcommand's name. If none was given, inserts the default, `record`, into the arguments.
 std::string name_command(Arguments& arguments) {
   const auto first = std::find_if(arguments.begin(), arguments.end(), [](const std::string& argument) {
     return argument != "-v" && argument != "-vv" && argument != "--verbose";
@@ -345,7 +346,7 @@ std::string name_command(Arguments& arguments) {
 }
 
 void start_logging(int verbosity) {
-  // Through std::cerr, which does not block during a recording.
+  // Log through std::cerr, which `QueuedStderr` keeps from blocking during a recording.
   const auto sink = std::make_shared<spdlog::sinks::ostream_sink_mt>(std::cerr);
   spdlog::set_default_logger(std::make_shared<spdlog::logger>("pystack-sample", sink));
   spdlog::set_pattern("%H:%M:%S.%f %v");

@@ -16,7 +16,8 @@ struct FormatHints {
   std::string_view for_stdout;
 };
 
-// Among several outputs, `--format` is for those whose names do not tell. `formats` lists them for the refusal.
+// Chooses an output's format. With several outputs, `--format` applies only to those whose extension does not name one.
+// `formats` is the list to show in the error message.
 Result<std::string_view> choose_format(const std::string& path, bool is_alone, const FormatHints& hints,
                                        const std::string& formats);
 

@@ -12,13 +12,14 @@ namespace pystack::cli {
 // Where a profile goes, from `--output` and `--format`.
 class Outputs {
  public:
-  // Refuses, before anything is sampled, what could not be written.
+  // Checks that every output can be written, so that we fail before sampling instead of after it.
   static Result<Outputs> prepare(const std::vector<std::string>& paths, const std::string& format_name);
 
-  // The same formats under other names. What is wrong with one of those shows when it is written.
+  // The same formats with other paths. These paths are not checked until they are written.
   [[nodiscard]] Outputs renamed(const std::vector<std::string>& paths) const;
 
-  // Those that a later write can replace, since a stream takes only one profile. If there is none, a new file.
+  // The outputs that a later write can replace, which excludes streams. If there are none, one new file with a
+  // generated name.
   [[nodiscard]] Outputs rewritable() const;
 
   // Whether the recording must tell threads apart and keep a timeline.
@@ -26,11 +27,11 @@ class Outputs {
 
   [[nodiscard]] bool want_sources() const;
 
-  // Those that were given, or the one that was made up.
+  // The paths that the user gave, or the generated one.
   [[nodiscard]] std::vector<std::string> paths() const;
 
-  // Writes all that it can and says so on stderr. What fails goes to the folder for temporary files instead, so that
-  // the recording is not lost. Gives the first failure.
+  // Writes every output, and names each file on stderr. If a file cannot be written, the profile goes to the temporary
+  // folder instead, so that the recording is not lost. Returns the first failure.
   Result<void> write(const Profile& profile);
 
   // The files that `write` made, wherever they went.

@@ -11,12 +11,12 @@
 
 namespace pystack::cli {
 
-// Carries text to a thread that writes it, so that a full pipe or a stopped terminal holds up only that thread. When
-// too much has gathered, the oldest texts make way, and a line in their place says how many.
+// Passes text to a writer thread, so that a full pipe or a stopped terminal blocks only that thread. If too much
+// accumulates, the oldest texts are dropped, and a line in their place says how many.
 class TextQueue {
  public:
-  // Waits until the text is written, which keeps its order with other output, but only briefly, and not at all while
-  // the reader is behind. False once the queue is closed.
+  // Queues the text, and waits briefly for it to be written, so that it keeps its order with other output. Does not
+  // wait while the reader is behind. Returns false once the queue is closed.
   bool push(std::string text);
 
   // Calls `write` for each text, until the queue is closed and empty. If `write` gives false, the queue closes.
@@ -35,7 +35,7 @@ class TextQueue {
   bool is_closed_ = false;
 };
 
-// Leads `std::cerr` through a TextQueue, until `finish`.
+// Redirects `std::cerr` through a TextQueue, until `finish`.
 class QueuedStderr final : std::streambuf {
  public:
   QueuedStderr();

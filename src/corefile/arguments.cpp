@@ -7,8 +7,8 @@ constexpr std::size_t kMaxArgumentSize = 128 << 10;  // As in the kernel.
 constexpr std::size_t kSizeInNotes = 79;
 constexpr std::size_t kMaxWordsSearched = 1 << 14;
 
-// Below the random bytes lie the auxiliary vector, the environment's pointers, a null, the arguments' pointers, and
-// their count. Gives the address of the arguments' pointers, or null.
+// On the initial stack, below the AT_RANDOM bytes, lie the auxiliary vector, envp, a null, argv and argc. This searches
+// downwards, and returns the address of argv, or 0.
 Address find_argument_list(const DumpedMemory& memory, const Notes& notes) {
   Address address = notes.random_bytes - notes.random_bytes % kWord;
   std::uint64_t pointers = 0;
@@ -29,7 +29,7 @@ Address find_argument_list(const DumpedMemory& memory, const Notes& notes) {
 
 }  // namespace
 
-// An argument is whole or absent, since the start of a URL does not show that it holds a password.
+// Never returns part of an argument: in a truncated URL, the password could not be recognized and masked.
 std::vector<std::string> read_arguments(const DumpedMemory& memory, const Notes& notes) {
   std::vector<std::string> arguments;
   for (Address slot = find_argument_list(memory, notes); slot != 0 && arguments.size() <= kMaxCommandLine;

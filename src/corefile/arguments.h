@@ -8,7 +8,7 @@
 
 namespace pystack::corefile {
 
-// The start of the command line: from the process's first stack, or else the little that the notes have of it.
+// The start of the command line, from argv on the initial stack, or else from the truncated copy in NT_PRPSINFO.
 std::vector<std::string> read_arguments(const DumpedMemory& memory, const Notes& notes);
 
 }  // namespace pystack::corefile

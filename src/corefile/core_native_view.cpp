@@ -12,7 +12,8 @@ CoreNativeView::CoreNativeView(Target& target, const DumpedMemory& memory, const
   for (const auto& [tid, thread] : threads_) statuses_.push_back({tid, 1, target.is_running(tid)});
 }
 
-// GDB leaves the code of files out of a core, without a trace. So a program's own headers say where its code is.
+// gdb omits file-backed code from a core, without even a PT_LOAD for it. So we locate each program's code by its own
+// ELF headers.
 Read<std::vector<Mapping>> CoreNativeView::mappings() const {
   PageCache memory(target_);
   std::map<Address, Mapping> found;
@@ -26,7 +27,7 @@ Read<std::vector<Mapping>> CoreNativeView::mappings() const {
       const std::vector<FileMapping>& mapped = modules_.mappings();
       const auto at =
           std::partition_point(mapped.begin(), mapped.end(), [&](const auto& next) { return next.end <= start; });
-      // A program may also be mapped as mere data, and then its headers say nothing of this memory.
+      // A program's file may also be mapped as plain data, in which case its headers do not describe this memory.
       if (code.p_type != PT_LOAD || (code.p_flags & PF_X) == 0 || at == mapped.end() || at->start > start ||
           at->path != program.path || at->offset + (start - at->start) != code.p_offset) {
         continue;

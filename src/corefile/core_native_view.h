@@ -7,7 +7,7 @@
 
 namespace pystack::corefile {
 
-// It refers to all its arguments.
+// All the constructor's arguments must outlive the view.
 class CoreNativeView final : public NativeView {
  public:
   CoreNativeView(Target& target, const DumpedMemory& memory, const Modules& modules, const Notes& notes);

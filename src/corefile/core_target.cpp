@@ -27,8 +27,8 @@ std::string signal_name(int number) {
   }
 }
 
-// In glibc and in musl, a `pthread_t` is the address of the library's record of the thread. On x86-64 the thread
-// pointer is at its start, and on aarch64 at its end.
+// In glibc and musl, a `pthread_t` points to the library's `struct pthread`. The thread pointer register points to the
+// start of that structure on x86-64, and to its end on aarch64.
 constexpr Address kMaxUnderThreadPointer = cpu::kElfMachine == EM_AARCH64 ? kPage : 0;
 
 }  // namespace
@@ -54,8 +54,8 @@ const CoreThread* CoreTarget::thread(Pid tid) const {
 
 std::vector<std::string> CoreTarget::arguments() const { return read_arguments(memory_, notes_); }
 
-// A file stands in only for what the writer left out as unchanged. What it dumped and truncation took is lost, even
-// if read-only: it was dumped because it differs from the file.
+// Mapped files supply only the memory that the core's writer omitted as unchanged. Memory that was dumped but lost to
+// truncation stays unreadable even if it is read-only, since it was dumped because it differs from the file.
 bool CoreTarget::fill(Address address, std::span<std::byte> into) {
   while (!into.empty()) {
     const DumpedMemory::Stretch stretch = memory_.stretch_at(address);
@@ -78,16 +78,17 @@ Read<void> CoreTarget::read(std::span<ReadRequest> requests) {
 }
 
 File CoreTarget::open_path(const std::string& path) const {
-  // A core does not record the folder at which a relative path starts.
+  // A core does not record the working folder, so relative paths cannot be resolved.
   if (!path.starts_with('/') || path.find('\0') != std::string::npos) return nullptr;
   FileAccess::Opened opened = files_.open_regular(sysroot_, path);
   if (!opened) return nullptr;
   InputFile file(std::move(*opened));
-  // The files of /proc pass for regular and empty, and to read one may block.
+  // Files in /proc look regular and empty, and reading one may block.
   return file.size() == 0 ? nullptr : std::move(file).release();
 }
 
-// The handle goes first. An id may be from before a fork, or from another pid namespace than the core's.
+// The `pthread_t` takes precedence: `own_id` may date from before a fork, or be in another pid namespace than the
+// core's.
 std::optional<Pid> CoreTarget::thread_id(Pid own_id, Address handle) {
   const auto above = by_thread_pointer_.lower_bound(handle);
   if (above != by_thread_pointer_.end() && above->first - handle <= kMaxUnderThreadPointer) return above->second;
@@ -100,7 +101,8 @@ bool CoreTarget::is_running(Pid tid) {
   const CoreThread* its = thread(tid);
   if (its == nullptr) return false;
   const Read<std::optional<SystemCall>> call = interrupted_linux_call(its->registers, memory_reader());
-  // Code that cannot be read is in a file that is missing, or is where a wild jump has led.
+  // If the code at pc is unreadable, its file is missing or the thread made a wild jump. Then only the thread that took
+  // the fatal signal counts as running.
   return call ? !*call : notes_.signal != 0 && its == &notes_.threads.front();
 }
 

@@ -39,7 +39,7 @@ class CoreTarget final : public Target {
   bool fill(Address address, std::span<std::byte> into);
 
   DumpedMemory memory_;
-  Notes notes_;  // But for the mappings, which `modules_` has.
+  Notes notes_;  // Without its mappings, which have moved to `modules_`.
   std::vector<std::string> warnings_;
   std::string sysroot_;
   FileAccess files_;

@@ -21,10 +21,10 @@ struct Segment {
 // The memory that is in the core itself.
 class DumpedMemory {
  public:
-  // Bytes that follow an address and have one fate.
+  // A run of bytes from some address on that are either all in the core or all left out of it.
   struct Stretch {
     std::uint64_t size = 0;
-    std::optional<std::uint64_t> offset;  // In the core, if they were dumped. A truncated one ends before it.
+    std::optional<std::uint64_t> offset;  // Their offset in the core, if dumped. A truncated core may end before it.
     bool writable = false;
   };
 

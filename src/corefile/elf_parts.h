@@ -23,14 +23,14 @@ struct Note {
 // refuse a file that is cut short.
 class ElfParts {
  public:
-  // Both arguments must outlive it.
+  // The file or the bytes must outlive this object.
   explicit ElfParts(const InputFile& file);
   explicit ElfParts(std::span<std::byte> bytes);
 
   // Empty unless all of them are there.
   [[nodiscard]] std::vector<Elf64_Phdr> program_headers(std::uint64_t offset, std::size_t count) const;
 
-  // Visits the whole notes in those bytes. False if anything else is there.
+  // Visits each complete note in that range. Returns false if the range holds anything else.
   bool each_note(std::uint64_t offset, std::size_t size, const std::function<void(const Note&)>& visit) const;
 
  private:

@@ -29,8 +29,9 @@ tl::unexpected<Error> foreign(std::string_view process) {
                   process, cpu::kName));
 }
 
-// A count that does not fit the file's header is in the first section's, at the end of the file. Where that is cut
-// off, the table reaches to the nearest content: the notes from the kernel, and the first memory from gdb.
+// If `e_phnum` is PN_XNUM, the real count is in the first section header, at the end of the file. If that is cut off,
+// we assume that the program headers extend to the first content: the notes in a kernel's core, or the first memory
+// segment in gdb's.
 Result<std::uint64_t> count_segments(const InputFile& file, const Elf64_Ehdr& header) {
   Elf64_Shdr section{};
   const bool has_section = header.e_shoff != 0 && file.read(header.e_shoff, bytes_of(section));

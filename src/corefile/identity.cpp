@@ -26,7 +26,7 @@ std::optional<Identity> Identity::from(Page& page) {
   std::size_t constant = kPage;
   for (Elf64_Phdr& part : identity.parts_) {
     if (part.p_type == PT_LOAD) {
-      // patchelf keeps a build id while it moves the content, and a file of debug information has the id alone.
+      // The build id is not enough: patchelf keeps it while moving content, and a separate debug file has the same id.
       identity.evidence_.insert(identity.evidence_.end(), bytes_of(part).begin(), bytes_of(part).end());
       if (part.p_offset == 0 && (part.p_flags & PF_W)) constant = header.e_phoff + header.e_phnum * sizeof part;
     } else if (part.p_type == PT_NOTE) {
@@ -36,7 +36,8 @@ std::optional<Identity> Identity::from(Page& page) {
       });
     }
   }
-  // conda's programs have no build id. The page holds the sizes of all parts, and the start of the symbols' hashes.
+  // conda's programs have no build id. Their first page has the sizes of all segments and the start of the symbol hash
+  // table.
   if (identity.build_id_.empty()) identity.evidence_.assign(page.data(), page.data() + std::min(constant, kPage));
   return identity;
 }

@@ -10,7 +10,7 @@
 
 namespace pystack::corefile {
 
-// What the first page of a program or a library says about it. A core keeps that page for this purpose.
+// Identifies a program or a library by its first page, which cores include for this purpose.
 class Identity {
  public:
   // Nothing if no 64-bit ELF file starts there.
@@ -19,10 +19,10 @@ class Identity {
 
   [[nodiscard]] const std::vector<Elf64_Phdr>& parts() const { return parts_; }
 
-  // Whether both put the same bytes into memory.
+  // Whether the two files would load the same bytes into memory.
   [[nodiscard]] bool matches(const Identity& other) const;
 
-  // For the user, such as "build id 5d1e…". It differs between two that do not match.
+  // A description for the user, such as "build id 5d1e…", detailed enough to differ from that of a mismatching `other`.
   [[nodiscard]] std::string text_beside(const Identity& other) const;
 
  private:
@@ -31,7 +31,7 @@ class Identity {
 
   std::vector<Elf64_Phdr> parts_;
   std::string build_id_;
-  std::vector<std::byte> evidence_;  // What else must be equal.
+  std::vector<std::byte> evidence_;  // The PT_LOAD headers, or the first page if there is no build id.
 };
 
 }  // namespace pystack::corefile

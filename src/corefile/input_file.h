@@ -7,7 +7,7 @@
 
 namespace pystack::corefile {
 
-// A file that is read at offsets. It is never mapped: one that shrinks under a mapping would kill us.
+// A file that is read at offsets. It is never mapped: if a mapped file shrinks, we get SIGBUS.
 class InputFile {
  public:
   explicit InputFile(File file);
@@ -18,10 +18,10 @@ class InputFile {
   // False unless the file has all those bytes.
   [[nodiscard]] bool read(std::uint64_t offset, std::span<std::byte> into) const;
 
-  // The same, with zeros for what lies past the end, as in a mapping.
+  // Like `read`, but fills what lies past the end with zeros, as a mapping would.
   [[nodiscard]] bool read_padded(std::uint64_t offset, std::span<std::byte> into) const;
 
-  // The file, at its start.
+  // Gives up the file, rewound to its start.
   File release() &&;
 
  private:

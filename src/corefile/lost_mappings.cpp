@@ -34,7 +34,7 @@ std::vector<Program> find_programs(const DumpedMemory& memory) {
   return programs;
 }
 
-// The dynamic linker leaves the address of its `r_debug` in the executable, and nowhere else.
+// The address of the dynamic linker's `r_debug`, or 0. Only the executable has it, in its DT_DEBUG entry.
 Address linker_record(const DumpedMemory& memory, const Program& program) {
   Elf64_Dyn entry{};
   for (std::size_t index = 0; index < kMaxDynamicEntries; ++index) {
@@ -44,7 +44,7 @@ Address linker_record(const DumpedMemory& memory, const Program& program) {
   return 0;
 }
 
-// By the address of each library's dynamic segment.
+// The paths in the `link_map` list, keyed by the address of each library's dynamic segment.
 IntegerMap<std::string> library_paths(const DumpedMemory& memory, Address record) {
   struct LinkMap {
     Address bias, path, dynamic, next;
@@ -73,7 +73,7 @@ void recover_mappings(const DumpedMemory& memory, Notes& notes) {
   for (const Program& program : programs) {
     const auto path = paths.find(program.dynamic);
     if (path == paths.end()) {
-      // It may be a mere copy of a file, which is not laid out as its headers say.
+      // The dynamic linker did not load this image, so it may not be laid out as its headers say.
       notes.mappings.push_back({program.start, program.start + kPage, 0, {}});
       continue;
     }

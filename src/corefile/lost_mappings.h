@@ -5,9 +5,9 @@
 
 namespace pystack::corefile {
 
-// Fills in the mappings of programs and libraries from their headers in memory, with the paths that the dynamic linker
-// kept. It is for a core without a table of files: the kernel omits one of more than 4 MiB, and gdb writes it last,
-// where truncation takes it first.
+// Reconstructs the mappings of programs and libraries from their ELF headers in memory, with paths from the dynamic
+// linker's `link_map` list. This is for a core without an NT_FILE note: the kernel omits one larger than 4 MiB, and gdb
+// writes it last, so truncation loses it first.
 void recover_mappings(const DumpedMemory& memory, Notes& notes);
 
 }  // namespace pystack::corefile

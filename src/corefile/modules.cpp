@@ -14,8 +14,8 @@ namespace {
 constexpr std::size_t kMaxOpenFiles = 64;
 constexpr std::size_t kMaxWarnings = 8;
 
-// How many bytes from that offset on the loader maps without write access. The rest of a file says nothing about
-// memory, even where that was made read-only after the relocations.
+// How many bytes from that file offset on the loader maps read-only. Writable segments may differ in memory, even those
+// that RELRO later made read-only.
 std::uint64_t constant_bytes(const std::vector<Elf64_Phdr>& parts, std::uint64_t offset) {
   for (const Elf64_Phdr& part : parts) {
     if (part.p_type != PT_LOAD || (part.p_flags & PF_W)) continue;

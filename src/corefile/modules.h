@@ -11,8 +11,8 @@
 
 namespace pystack::corefile {
 
-// The files that the process had mapped, as the source of what the core leaves out. A file is opened when it is first
-// needed, and used only if it is the one whose first page is in the core.
+// The files that the process had mapped, which supply the memory that the core omits. A file is opened when first
+// needed, and used only if it matches the first page saved in the core.
 class Modules {
  public:
   // `memory` must outlive it.
@@ -25,13 +25,14 @@ class Modules {
   // The executable and the libraries.
   [[nodiscard]] std::vector<MappedFile> programs() const;
 
-  // Fills the start of `into` with what a file has for that address. Gives the count, which is 0 if none has.
+  // Fills the start of `into` from the file mapped at that address. Returns the number of bytes, or 0 if there is no
+  // usable file.
   std::size_t read(Address address, std::span<std::byte> into);
 
   // The file that is mapped at that address, or null.
   File open(Address address);
 
-  // Whether the file that the user named as the executable is that.
+  // Checks that the file given with --executable is the program that the process ran.
   [[nodiscard]] Result<void> check_executable() const;
 
   // About the files that were needed, and could not be used.

@@ -1,4 +1,4 @@
-// In place of the rest of this folder, on a system without elfutils.
+// Built instead of the rest of this folder on systems without elfutils.
 #include "corefile/core_file.h"
 
 namespace pystack {

@@ -5,8 +5,8 @@ namespace {
 
 using Bytes = std::span<const std::byte>;
 
-// Linux's `elf_prstatus`. The kernel puts the fatal signal into `pr_info` and `pr_cursig`. gdb fills only the second,
-// with whatever stopped a process that lives on.
+// NT_PRSTATUS holds Linux's `elf_prstatus`. The kernel puts the fatal signal into both `pr_info` and `pr_cursig`. gdb
+// fills only `pr_cursig`, with the signal that merely stopped a live process, so we read `pr_info`.
 bool add_thread(Notes& notes, Bytes status) {
   constexpr Field<std::int32_t> kSignal{0};
   constexpr Field<std::int32_t> kId{32};
@@ -19,7 +19,7 @@ bool add_thread(Notes& notes, Bytes status) {
   return true;
 }
 
-// On aarch64 it has a note of its own, after the thread's status.
+// On aarch64 the thread pointer is in an NT_ARM_TLS note, which follows the thread's NT_PRSTATUS.
 bool add_thread_pointer(Notes& notes, Bytes registers) {
   if (registers.size() < kWord || notes.threads.empty() || notes.threads.size() == kMaxThreads) return false;
   notes.threads.back().thread_pointer = load<Address>(registers.data());
@@ -52,7 +52,7 @@ void add_auxiliary_vector(Notes& notes, Bytes pairs) {
   }
 }
 
-// A count and the unit of offsets; then each mapping's start, end and offset; then their paths.
+// NT_FILE holds a count and the unit of offsets, then each mapping's start, end and offset, and then all the paths.
 bool add_mappings(Notes& notes, Bytes table) {
   constexpr std::string_view kDeleted = " (deleted)";
   struct Entry {

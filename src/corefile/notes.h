@@ -38,9 +38,9 @@ struct Notes {
   int signal = 0;          // The fatal one, which the first thread took.
   std::vector<CoreThread> threads;
   std::vector<FileMapping> mappings;
-  Address in_executable = 0;  // An address in its mappings.
-  Address random_bytes = 0;   // On the first stack, between the pointers to the arguments and their text.
-  Address started_as = 0;     // The path that was given to exec, above that text.
+  Address in_executable = 0;  // AT_ENTRY, an address inside the executable.
+  Address random_bytes = 0;   // AT_RANDOM: on the initial stack, between argv and the arguments' text.
+  Address started_as = 0;     // AT_EXECFN: the path given to exec, stored above the arguments' text.
   bool incomplete = false;    // A note is cut off, makes no sense, or is past a limit.
 
   void add(const Note& note);

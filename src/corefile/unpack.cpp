@@ -31,13 +31,14 @@ tl::unexpected<Error> cannot_write(const std::string& reason) {
               fmt::format("cannot be unpacked: {}. Set TMPDIR to a folder with room for the core.", reason));
 }
 
-// What is left of a decoder's input and of its output's room.
+// The input that a decoder has not consumed yet, and the output space that it has not filled yet.
 struct Flow {
   std::span<const std::byte> input;
   std::span<std::byte> room;
 };
 
-// A decoder's `step` moves some bytes, and tells whether a stream has just ended. Another may follow it.
+// Each decoder's `step` advances the `Flow`, and returns whether a compressed stream has just ended. Another may
+// follow.
 class Gzip {
  public:
   Gzip() { inflateInit2(&stream_, MAX_WBITS + 16); }  // 16 asks for gzip's framing.
@@ -141,7 +142,7 @@ Result<Unpacked> unpack_with(const InputFile& packed, const FileAccess& files, s
   std::vector<std::byte> next;
   TRY(blocks.next(block));
   if (block.empty() && blocks.ends_early()) return damaged("it is truncated before its first bytes");
-  TRY(check_header(block));  // Before we fill a disk with something else.
+  TRY(check_header(block));  // Do not fill the disk with something that is not a core.
   FileAccess::Opened copy = files.create_temporary();
   if (!copy) return cannot_write(copy.error());
   for (std::uint64_t offset = 0; !block.empty(); offset += kBlock, block.swap(next)) {

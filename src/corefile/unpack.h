@@ -12,8 +12,8 @@ struct Unpacked {
   bool ends_early = false;  // The compressed stream breaks off.
 };
 
-// A sparse temporary copy of a core that gzip or zstd compressed; any other file as it is. An error's message
-// continues a sentence that starts with the file's name.
+// Decompresses a gzip or zstd core into a sparse temporary file, and returns an uncompressed file unchanged. An error's
+// message continues a sentence that starts with the file's name.
 Result<Unpacked> unpack(InputFile packed, const FileAccess& files, std::uint64_t max_size = kMaxUnpackedSize);
 
 }  // namespace pystack::corefile

@@ -5,7 +5,7 @@
 
 #include "image/image.h"
 
-// What the folder of each format provides. The build names the format of the system that it is for.
+// What the subfolder of each executable format provides. The build selects the format of its target system.
 namespace pystack::PYSTACK_IMAGE_FORMAT {
 
 // As `pystack::open_image`.

@@ -33,7 +33,8 @@ std::string cut_name(std::string_view name) {
 
 std::string readable_name(std::string_view symbol) {
   symbol = symbol.substr(0, kMaxSymbolSize);
-  if (!symbol.starts_with('?')) symbol = symbol.substr(0, symbol.find('@', 1));  // MSVC's names are full of them.
+  // Drops "@VERSION". In MSVC's names, `@` is syntax.
+  if (!symbol.starts_with('?')) symbol = symbol.substr(0, symbol.find('@', 1));
   for (std::size_t dot = symbol.find('.', 1); dot != std::string_view::npos; dot = symbol.find('.', dot + 1)) {
     if (is_compiler_suffix(symbol.substr(dot))) symbol = symbol.substr(0, dot);
   }

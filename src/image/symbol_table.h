@@ -14,7 +14,7 @@ namespace pystack {
 constexpr std::size_t kMaxNameSize = 1024;
 constexpr std::size_t kMaxSymbolSize = 4 * kMaxNameSize;
 
-// A C string, up to a little past that limit.
+// A view of a C string, which may be null, limited to `kMaxSymbolSize` bytes.
 std::string_view bounded_name(const char* text);
 
 // The name that the programmer wrote: demangled, without parameters, ABI tags, symbol versions, or the suffixes that
@@ -33,8 +33,8 @@ class SymbolTable {
 
   void add(Address start, std::size_t size, std::string_view name, bool exported);
 
-  // The function that holds the address; never merely the nearest. One without a size counts if it begins at
-  // `function_start`.
+  // The function whose range holds the address, never merely the nearest one. A symbol without a size matches only if
+  // it begins at `function_start`.
   [[nodiscard]] std::optional<Symbol> find(Address address, Address function_start = 0);
 
  private:
@@ -43,7 +43,7 @@ class SymbolTable {
     std::size_t size;
     std::uint32_t name;  // In `names_`.
     std::uint16_t name_size;
-    std::uint16_t rank;  // Among aliases, the highest is the best known.
+    std::uint16_t rank;  // The highest alias wins: exported, then few underscores, then short.
   };
 
   std::vector<Entry> entries_;

@@ -13,19 +13,20 @@ struct Operation {
   std::uint8_t code = 0;
   std::uint64_t first = 0;
   std::uint64_t second = 0;
-  std::uint64_t position = 0;  // In bytes, which is how branches count.
+  std::uint64_t position = 0;  // Its byte offset in the expression, which branches refer to.
 };
 
 using Expression = std::vector<Operation>;
 
-// How to get the caller's registers at one address. The CFA is the caller's stack pointer. A register without a rule
-// keeps its value if calls preserve it. The return address is the rule of `cpu::kProgramCounter`, on every CPU.
+// How to recover the caller's registers at one address: a row of DWARF's call frame table. The CFA (canonical frame
+// address) is the caller's stack pointer. A callee-saved register without a rule keeps its value. On every CPU, the
+// return address is the rule for `cpu::kProgramCounter`.
 struct UnwindRow {
   struct Rule {
     unsigned number = 0;
     bool is_in_memory = true;  // The register is stored at the result, rather than equal to it.
-    std::int64_t offset = 0;   // The result is the CFA plus this,
-    Expression expression{};   // unless there is this.
+    std::int64_t offset = 0;   // The result is the CFA plus this offset, if there is no expression.
+    Expression expression{};   // If not empty, this gives the result.
 
     // The caller's register is equal to the callee's `source`.
     static Rule copy(unsigned number, std::uint64_t source) {
@@ -37,13 +38,13 @@ struct UnwindRow {
   Address function_start = 0;
   unsigned cfa_register = cpu::kStackPointer;
   std::int64_t cfa_offset = 0;
-  Expression cfa_expression;  // In place of those two.
+  Expression cfa_expression;  // If not empty, it replaces `cfa_register` and `cfa_offset`.
   std::vector<Rule> rules;
   bool is_signal_frame = false;  // Its caller was interrupted, and made no call.
   bool is_outermost = false;
 };
 
-// The rows of some functions.
+// The unwind rows of a set of functions.
 class UnwindTable {
  public:
   virtual ~UnwindTable() = default;
@@ -51,7 +52,7 @@ class UnwindTable {
   [[nodiscard]] virtual bool covers(Address address) const = 0;
   [[nodiscard]] virtual std::optional<UnwindRow> row_at(Address address) const = 0;
 
-  // For the instruction at which a thread was stopped, in a format whose rows leave out the epilogues.
+  // The row for the innermost frame, which may be in an epilogue. Formats whose tables omit epilogues override this.
   [[nodiscard]] virtual std::optional<UnwindRow> row_of_stop(Address address) const { return row_at(address); }
 };
 

@@ -9,7 +9,7 @@
 
 namespace pystack::native {
 
-// Gets the debug file with this build id from elsewhere, or gives null.
+// Downloads the debug file with this build id, or returns null.
 using FetchDebugFile = std::function<File(const std::string& build_id)>;
 
 struct NamedFrame {
@@ -17,8 +17,8 @@ struct NamedFrame {
   int line = kNoLine;
 };
 
-// The files of one program or library, by link-time addresses. They are opened while the target lives, and read only
-// when something is asked of them.
+// The files of one program or library, queried by link-time addresses. They are opened while the target is alive, and
+// read only when a name is first needed.
 class Binary {
  public:
   Binary() = default;
@@ -26,7 +26,7 @@ class Binary {
   Binary& operator=(const Binary&) = delete;
   virtual ~Binary() = default;
 
-  // The function at that address, then those inlined there. `function_start` may be null.
+  // The function at `address`, followed by those inlined there, outermost first. `function_start` is 0 if unknown.
   virtual std::vector<NamedFrame> frames_at(Address address, Address function_start, const FetchDebugFile& fetch) = 0;
 };
 

@@ -11,28 +11,29 @@ namespace pystack::native {
 
 using LocationId = std::uint32_t;
 
-// The places in machine code that samples have met, in any process. They are named afterwards, when the processes
-// may be gone.
+// Interns the machine code locations that samples have hit, in any process. They are symbolized later, when the
+// processes may be gone.
 class Catalog {
  public:
   explicit Catalog(FetchDebugFile fetch = {}) : fetch_(std::move(fetch)) {}
 
-  // Where processes share the binary that `identity` stands for. Null until the first of them sets it.
+  // The slot through which processes share the binary with this `identity`. It is null until the first of them fills
+  // it.
   std::unique_ptr<Binary>& binary(const std::string& identity) { return binaries_[identity]; }
 
-  // Addresses are the binary's own.
+  // Both addresses are link-time addresses of the binary.
   LocationId add(Binary& binary, Address address, Address function_start);
 
   LocationId add_jit(const std::string& name);
 
-  // JIT code that nobody has announced yet. `function_start` may be null.
+  // JIT code for which no name has been published yet. `function_start` is 0 if unknown.
   LocationId add_unnamed_jit(Address function_start);
   void name_jit(LocationId id, const std::string& name) { locations_[id].jit_name = name; }
 
   // Empty for other code, and for JIT code without a name.
   [[nodiscard]] const std::string& jit_name(LocationId id) const { return locations_[id].jit_name; }
 
-  // The function at that place, then those inlined there.
+  // The function at that location, followed by those inlined there, outermost first.
   std::vector<NamedFrame> frames_at(LocationId id);
 
  private:

@@ -5,10 +5,11 @@
 namespace pystack::native {
 namespace {
 
-// For what no miss and no fingerprint shows, such as a copy of a library under another name.
+// A periodic refresh catches changes that neither a failed lookup nor a fingerprint shows, such as an identical copy of
+// a library loaded under another name.
 constexpr Duration kRefreshPeriod = std::chrono::milliseconds(500);
 
-// A file's first page lies this near its code in the list of mappings, whoever linked it.
+// With every linker, the mapping of a file's first page comes at most this many entries before the mapping of its code.
 constexpr std::size_t kMaxMappingsApart = 8;
 
 UnwindRow row_of(const Prologue& prologue) {
@@ -47,7 +48,7 @@ bool has_frame_record(const Prologue& prologue) {
 CodeMap::CodeMap(Target& target, NativeView& view, Catalog& catalog)
     : view_(view), catalog_(catalog), memory_(target), jit_(JitSources::of(memory_, view.own_pid())) {}
 
-// A JIT may write its files only when it ends.
+// A JIT may write its perf map only when it exits, so try once more to name its code.
 CodeMap::~CodeMap() {
   if (unnamed_.empty()) return;
   const bool is_alive = !memory_.target().was_replaced();
@@ -97,7 +98,7 @@ const CodeMap::Region* CodeMap::region_of(Address address) const {
   return region != regions_.end() && region->start <= address ? &*region : nullptr;
 }
 
-// The module that the code in that mapping belongs to, or null. It is added to `kept`.
+// The module to which the code in `mappings[index]` belongs, or null. The module is added to `kept`.
 Module* CodeMap::module_for(std::span<const Mapping> mappings, std::size_t index,
                             std::vector<std::shared_ptr<Module>>& kept) {
   const Mapping& code = mappings[index];
@@ -116,7 +117,8 @@ Module* CodeMap::module_for(std::span<const Mapping> mappings, std::size_t index
   return nullptr;
 }
 
-// A new module has its path from the list of mappings and all else from memory, where another may have come to lie.
+// A new module gets its path from the list of mappings and everything else from memory, where another library may have
+// been loaded in between. So list the mappings again, and drop the new modules whose file has changed.
 void CodeMap::drop_replaced(std::vector<std::shared_ptr<Module>>& modules, std::vector<Region>& regions) const {
   const auto is_new = [](const std::shared_ptr<Module>& module) { return module.use_count() == 1; };
   if (std::none_of(modules.begin(), modules.end(), is_new)) return;
@@ -162,7 +164,8 @@ bool CodeMap::refresh() {
   return true;
 }
 
-// It gives the size of a frame that no rule tells, and may give a rule to code that has none.
+// Decodes the function's prologue. That gives `frame_size` where the row depends on the frame pointer, and may give a
+// row to code that has no unwind table.
 void CodeMap::study_prologue(Entry& entry, Address address) {
   if (entry.function_start == 0 || (entry.row && entry.row->cfa_register != cpu::kFramePointer)) return;
   const std::size_t size = std::min<std::size_t>(address - entry.function_start, cpu::kMaxPrologue);
@@ -199,7 +202,7 @@ std::unique_ptr<CodeMap::Entry> CodeMap::make_entry(const Region& region, Addres
     entry->function_start = entry->row ? entry->row->function_start : name ? name->start : 0;
   }
   if (const auto context = cpu::signal_context(around)) entry->row = row_of_signal(address, *context);
-  // The code that a handler returns to has been called by nothing, and is named for itself.
+  // Nothing has called a signal trampoline, so it is named by its own address and not by the instruction before it.
   if (entry->row && entry->row->is_signal_frame && address < region.end) entry->address = address;
   if (const auto rest = is_return || entry->row ? std::nullopt : cpu::frame_at_exit(around)) entry->row = row_of(*rest);
   study_prologue(*entry, address);
@@ -218,7 +221,8 @@ const Site* CodeMap::find(Address address, bool is_return) {
   return (entries_[key] = std::move(entry)).get();
 }
 
-// A new library often gets the very addresses of one that was unloaded, and then no look-up misses.
+// A new library is often loaded at exactly the addresses of an unloaded one. No lookup fails then, so only the
+// fingerprints show the change.
 bool CodeMap::verify_modules(std::span<const NativeFrame> frames) {
   check_.clear();
   checked_modules_.clear();
@@ -240,7 +244,7 @@ bool CodeMap::verify_modules(std::span<const NativeFrame> frames) {
   return false;
 }
 
-// Each entry has called three fingerprints: of its code, its name and its table.
+// `check_` holds three fingerprints for each entry: of its code, of its name, and of its unwind table.
 void CodeMap::drop_refuted_jit_code() {
   for (std::size_t index = 0; index < checked_entries_.size(); ++index) {
     const Entry& entry = *checked_entries_[index];
@@ -248,7 +252,7 @@ void CodeMap::drop_refuted_jit_code() {
     if (!check_.holds(3 * index + 1)) jit_->distrust(*entry.announcement.name);
     if (!check_.holds(3 * index + 2)) jit_->distrust(*entry.announcement.table);
   }
-  refresh();  // A library may lie there now.
+  refresh();  // A library may be mapped where the JIT code was.
 }
 
 bool CodeMap::verify_jit_code(std::span<const NativeFrame> frames) {

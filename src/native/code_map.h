@@ -17,22 +17,22 @@ class CodeMap final : public Sites {
   CodeMap(Target& target, NativeView& view, Catalog& catalog);
   ~CodeMap() override;
 
-  // Ends the life of the sites that have been dropped. Now and then it refreshes the map unasked.
+  // Frees the `AddressInfo` entries that were dropped in the last round, and periodically refreshes the map.
   void begin_round();
 
   const Site* find(Address address, bool is_return) override;
   [[nodiscard]] Address last_address() const override;
 
-  // Reads the mappings again, keeping what has not changed. False if it has done so too often lately.
+  // Rereads the mappings, and keeps what has not changed. Returns false, and does nothing, if that is over its budget.
   bool refresh();
 
-  // Changes whenever code comes or goes. A stack that was copied before may then be misread.
+  // Changes whenever code is mapped or unmapped. A stack that was copied under an older version may be unwound wrongly.
   [[nodiscard]] std::uint64_t version() const { return version_; }
 
-  // Whether the code of these frames is still what we took it for. Drops what is not.
+  // Checks that the code of these frames has not been replaced since we cached it. Drops the stale entries if it has.
   bool verify(std::span<const NativeFrame> frames);
 
-  // Only for a site of this map.
+  // Interns the address in the catalog. `info` must have come from this map's `find`.
   LocationId locate(const Site& site);
 
   [[nodiscard]] const Catalog& catalog() const { return catalog_; }
@@ -49,13 +49,13 @@ class CodeMap final : public Sites {
 
   struct Entry : Site {
     std::uint64_t key = 0;
-    Address address = 0;  // Within its instruction.
+    Address address = 0;  // For a return address, one byte earlier, so that it lies in the call.
     Module* owner = nullptr;
     std::optional<LocationId> location;
 
-    // Of JIT code.
+    // The rest is used only for JIT code.
     Announcement announcement;
-    std::uint64_t jit_version = 0;  // When that was last compared. 0 before the first time.
+    std::uint64_t jit_version = 0;  // `JitSources::version` when `jit_info` was last checked, or 0.
     Fingerprint code;
   };
 
@@ -93,7 +93,7 @@ class CodeMap final : public Sites {
   IntegerMap<std::unique_ptr<Entry>> entries_;
   std::vector<std::shared_ptr<const void>> dropped_;
 
-  IntegerMap<Unnamed> unnamed_;  // JIT code in samples, by its address. A file may yet name it.
+  IntegerMap<Unnamed> unnamed_;  // Sampled JIT code without a name, by address. A perf map may name it later.
   std::uint64_t named_version_ = 0;
 
   FingerprintCheck check_;

@@ -89,7 +89,7 @@ class Machine {
     return push(value_of(registers_, number).map([&](std::uint64_t value) { return value + offset; }));
   }
 
-  // Moves the top value down under so many others.
+  // Moves the top value below the next `depth` values.
   Value sink(std::size_t depth) {
     const std::uint64_t value = peek(depth);
     if (!has_failed_) std::rotate(&values_[size_ - 1 - depth], &values_[size_ - 1], values_.data() + size_);

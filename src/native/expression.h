@@ -5,11 +5,12 @@
 
 namespace pystack::native {
 
-// Why a rule gave no value.
+// Why an unwind rule could not be evaluated: the rule is missing or invalid, it needs a register that we lack, or it
+// needs stack memory that we did not copy.
 struct Lack {
   enum class Kind : std::uint8_t { Rule, Register, Stack };
   Kind kind = Kind::Rule;
-  Address address = 0;  // Of the stack.
+  Address address = 0;  // For `Stack`: the address that was needed.
 };
 
 using Value = tl::expected<std::uint64_t, Lack>;

@@ -8,7 +8,8 @@
 
 namespace pystack::native {
 
-// Bytes of the target that stay as they are for as long as what we have learned there holds.
+// A copy of some of the target's bytes, such as a library's headers. While they still match, whatever we cached about
+// that code is valid.
 struct Fingerprint {
   Address address = 0;
   std::vector<std::byte> bytes;
@@ -23,13 +24,13 @@ class FingerprintCheck {
  public:
   void clear() { fingerprints_.clear(); }
 
-  // Gives the number by which to ask `holds`.
+  // Returns the index to pass to `holds`. The fingerprint must stay alive until then.
   std::size_t add(const Fingerprint& fingerprint) {
     fingerprints_.push_back(&fingerprint);
     return fingerprints_.size() - 1;
   }
 
-  // Whether all hold.
+  // Rereads all the fingerprints' bytes, and returns whether all still match.
   bool verify(Target& target) {
     std::size_t size = 0;
     for (const Fingerprint* fingerprint : fingerprints_) size += fingerprint->bytes.size();
@@ -47,6 +48,7 @@ class FingerprintCheck {
     return true;
   }
 
+  // Whether this fingerprint matched in the last `verify`.
   [[nodiscard]] bool holds(std::size_t number) const {
     const std::vector<std::byte>& bytes = fingerprints_[number]->bytes;
     const ReadRequest& request = requests_[number];

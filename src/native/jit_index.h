@@ -10,13 +10,13 @@
 
 namespace pystack::native {
 
-// What a JIT has announced of one function.
+// What a JIT has published about one function.
 struct JitFunction {
   Address start = 0;
   Address end = 0;
   std::string name;                          // May be empty.
   std::shared_ptr<const UnwindTable> table;  // May be null.
-  Fingerprint fingerprint;                   // Of an announcement in memory, which may be freed and made anew.
+  Fingerprint fingerprint;                   // Of its record in the target's memory, which may be freed and reused.
 };
 
 using JitPointer = std::shared_ptr<const JitFunction>;
@@ -26,7 +26,7 @@ class JitIndex {
  public:
   static constexpr std::size_t kMaxFunctions = 1 << 20;
 
-  // Those that it overlaps have been freed.
+  // Removes any functions that the new one overlaps, since their code must have been freed.
   void add(JitPointer function) {
     if (function->start >= function->end) return;
     remove(function->start, function->end);

@@ -14,7 +14,7 @@ namespace pystack::native {
 // every tick, so it is limited to 5% of our time.
 inline constexpr Budget kRescanBudget{20, Duration(0), std::chrono::milliseconds(250), std::chrono::milliseconds(50)};
 
-// What is known of one address. Each may be null.
+// The records that give one address its name and its unwind table. They may differ, and either may be null.
 struct Announcement {
   JitPointer name;
   JitPointer table;
@@ -22,17 +22,17 @@ struct Announcement {
   bool operator==(const Announcement&) const = default;
 };
 
-// All the ways in which the JITs of one process announce their code. None is looked at before a stack holds such code.
+// All the places where one process's JITs publish their code. None is read until a stack contains JIT code.
 class JitSources {
  public:
   enum class Need : std::uint8_t {
-    None,    // The code on the stack is announced.
-    Known,   // Some is not, and was not before.
-    Urgent,  // Some is not, and is new to us.
-    Stale,   // Some has been replaced.
+    None,    // All JIT code on the stack has a name and a table.
+    Known,   // Some lacks them, and we have searched for that code before.
+    Urgent,  // Some lacks them, and we see that code for the first time.
+    Stale,   // Some JIT code on the stack has been replaced.
   };
 
-  // Those that the system has. The folder of its format defines this.
+  // Creates the sources for this system. The subfolder for its executable format defines this.
   static std::unique_ptr<JitSources> of(PageCache& memory, Pid own_pid);
 
   JitSources() = default;
@@ -40,16 +40,16 @@ class JitSources {
   JitSources& operator=(const JitSources&) = delete;
   virtual ~JitSources() = default;
 
-  // After each refresh of the map.
+  // Called after each refresh of the `CodeMap`.
   virtual void set_mappings(std::span<const Mapping> mappings, std::vector<std::shared_ptr<Module>> modules) = 0;
 
-  // Reads what is new. Sources that cannot tell cheaply whether there is any are read as often as `need` justifies.
+  // Reads new records. Sources that have no cheap test for changes are reread more often the more urgent `need` is.
   virtual void update(Need need) = 0;
 
-  // Reads the rest of the files that are open. It needs no process.
+  // Reads the rest of the open files. This works after the process has ended.
   virtual void read_files() = 0;
 
-  // For an announcement whose fingerprint has failed.
+  // Discards what was cached about a function whose fingerprint no longer matches.
   virtual void distrust(const JitFunction& function) = 0;
 
   // Changes whenever `find` may give another answer.

@@ -16,7 +16,8 @@ namespace pystack::native {
 // A program or a library as one process has loaded it. Addresses are the process's.
 class Module {
  public:
-  // `first` maps the start of its file. Null if that is no image. The folder of the system's format defines this.
+  // `first` is the mapping of the file's start. Returns null if that is not an executable image. The subfolder for the
+  // system's executable format defines this.
   static std::shared_ptr<Module> load(PageCache& memory, const Mapping& first, Catalog& catalog);
 
   Module(const Module&) = delete;
@@ -25,16 +26,17 @@ class Module {
 
   [[nodiscard]] const Mapping& first_mapping() const { return first_; }
 
-  // Its headers, with its build id if it has one.
+  // The module's headers, including its build id if it has one.
   [[nodiscard]] const Fingerprint& fingerprint() const { return fingerprint_; }
 
-  // Whether that mapping of its file lies where the loader has put its code. A program may map parts of it again.
+  // Whether `mapping` is where the loader put this module's code. A program may map parts of the same file elsewhere
+  // too.
   [[nodiscard]] virtual bool has_code_at(const Mapping& mapping) const = 0;
 
-  // A symbol that it defines for the dynamic linker, or null.
+  // The address of a symbol that the module exports to the dynamic linker, or 0.
   [[nodiscard]] virtual Address find_exported(std::string_view name) const = 0;
 
-  // The same for several, by its file's own symbols too where the format has such.
+  // Like `find_exported` for several names, but also searches the file's own symbol table if the format has one.
   [[nodiscard]] virtual std::vector<Address> find_symbols(std::span<const std::string_view> names) const {
     std::vector<Address> addresses;
     for (const std::string_view name : names) addresses.push_back(find_exported(name));
@@ -46,7 +48,7 @@ class Module {
   // As `UnwindTable::row_of_stop`.
   virtual std::optional<UnwindRow> row_of_stop(Address address) { return row_at(address); }
 
-  // By its symbols, which this loads. Null if none holds the address.
+  // The start of the function that holds the address, or 0. This loads the symbol table.
   virtual Address function_start(Address address) = 0;
 
   virtual LocationId locate(Address address, Address function_start) = 0;

@@ -11,12 +11,13 @@ class Module;
 // What unwinding needs to know of one address in code.
 struct Site {
   const Module* module = nullptr;  // Null for JIT code.
-  Address function_start = 0;      // Null if it is not known.
+  Address function_start = 0;      // 0 if unknown.
   std::optional<UnwindRow> row;
   std::optional<Address> call;  // As `cpu::call_before`.
-  Address jump = 0;             // Where it leads, if it is a stub.
+  Address jump = 0;             // If the code is a stub, such as a PLT entry: its destination.
 
-  // Where there is no row, or it needs the frame pointer: how much of the stack the prologue takes. 0 if unknown.
+  // The stack space that the prologue allocates, or 0 if unknown. Set only if there is no row, or the row needs the
+  // frame pointer.
   std::int64_t frame_size = 0;
 };
 
@@ -27,10 +28,10 @@ class Sites {
   Sites& operator=(const Sites&) = delete;
   virtual ~Sites() = default;
 
-  // A return address belongs to the instruction before it. Null if there is no code.
+  // Returns null if there is no code at the address. With `is_return`, the result describes the call before it.
   virtual const Site* find(Address address, bool is_return) = 0;
 
-  // No code lies above it.
+  // The highest address that may hold code.
   [[nodiscard]] virtual Address last_address() const { return ~Address{0}; }
 };
 

@@ -8,18 +8,19 @@
 
 namespace pystack::native {
 
-// Our copy of a thread's stack, and of a second one that it has left for a while, as for a signal's handler.
+// Our copy of a thread's stack. It has two parts, since the thread may be on a second stack, such as a `sigaltstack`.
 class StackCopy {
  public:
   struct Part {
     Address begin = 0;
     Address end = 0;
     bool ends_at_hole = false;
-    std::vector<std::byte> bytes;  // From `origin` on.
+    std::vector<std::byte> bytes;  // `bytes[0]` is the byte at `origin`.
     Address origin = 0;
   };
 
-  // Copies as much of the range as is in one piece with `anchor`, or with the first memory after it.
+  // Copies [begin, end) into part `index`. If some pages are unreadable, keeps the readable run that contains `anchor`,
+  // or the first run after it.
   void read(Target& target, std::size_t index, Address begin, Address anchor, Address end) {
     Part& part = parts_[index];
     part.begin = part.origin = begin;
@@ -29,7 +30,7 @@ class StackCopy {
     if (target.read_into(begin, {part.bytes.data(), end - begin})) return;
 
     for (Address next = begin, stop = 0; next < end; next = stop) {
-      stop = next + std::min<Address>(end - next, kPage - next % kPage);  // The last page has none after it.
+      stop = next + std::min<Address>(end - next, kPage - next % kPage);  // Avoids overflow in the last page.
       if (target.read_into(next, {&part.bytes[next - begin], stop - next})) continue;
       part.ends_at_hole = next > anchor && (next > part.begin || next - anchor > kMaxOvershoot);
       if (part.ends_at_hole) {
@@ -54,7 +55,7 @@ class StackCopy {
   }
 
  private:
-  // A stack that has overflowed has its pointer under its memory.
+  // After a stack overflow, the stack pointer lies below the stack's memory. This is how far below it may be.
   static constexpr std::size_t kMaxOvershoot = 16 * kPage;
 
   std::array<Part, 2> parts_;

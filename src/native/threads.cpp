@@ -126,7 +126,8 @@ void Threads::copy(std::span<const Pid> stopped) {
   }
 }
 
-// Changes what is copied, if that could lead further.
+// If the unwind needed memory outside the copy, extends what will be copied next time. Returns whether a retry may
+// help.
 bool Threads::widen(Thread& thread, const StackCopy& copy) {
   const Address wanted = thread.stack.wanted;
   if (wanted == 0 || thread.stack.stop == Stop::Outermost) return false;
@@ -176,7 +177,7 @@ Threads::State Threads::unwind_blocked(Thread& thread) {
   const std::optional<ThreadStatus> after = view_.status_of(status.tid);
   if (!after) return State::Ended;
   if (after->progress == status.progress) return conclude(thread, blocked_copy_);
-  thread.needs_pause_ = may_pause_ && thread.tries_ > 1;  // It wakes too often to be read asleep.
+  thread.needs_pause_ = may_pause_ && thread.tries_ > 1;  // It wakes too often to be copied while it sleeps.
   return State::Due;
 }
 
@@ -187,7 +188,7 @@ Threads::State Threads::unwind_paused(Thread& thread) {
     if (!status) return State::Ended;
     if (!is_blocked && (!may_pause_ || thread.status.is_unchecked)) return State::Unpaused;
     if (!is_blocked && thread.status.minds_pause) return State::Spared;
-    // It may have gone to sleep at the last moment, or have been found to mind.
+    // The thread was not paused. It may have blocked at the last moment, or the pause may have turned out to be unsafe.
     if (!is_blocked) return status->minds_pause || status->pc != 0 || thread.tries_ == 1 ? State::Due : State::Unpaused;
     thread.status.minds_pause = true;
     return unwind_blocked(thread);

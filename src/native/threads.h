@@ -9,19 +9,20 @@ namespace pystack::native {
 
 // The native stacks of all the threads of one process.
 //
-// A thread that has not run keeps its stack. One that is blocked is unwound from the two registers that the kernel
-// tells, if they suffice. Only the others are paused, for their registers and a copy of their stacks.
+// A thread that has not run keeps its last stack. A blocked thread is unwound from the pc and sp that the kernel
+// reports, if those suffice. Only the other threads are paused, to get their registers and a copy of their stacks.
 //
-// One sample is `begin`, then rounds of `plan`, `copy` during the pause, and `unwind`, until that gives true. What else
-// is read of a thread between `plan` and `unwind` is of the same instant as a stack that this round made fresh.
+// To take a sample, call `begin`, and then repeat rounds of `plan`, `copy` (during the pause) and `unwind` until
+// `unwind` returns true. If a round leaves a thread `Fresh`, anything else read from that thread between `plan` and
+// `unwind`, such as its Python frames, is consistent with its native stack.
 class Threads {
  public:
   static constexpr std::size_t kMaxStackSize = 16 << 20;
   static constexpr int kMaxTries = 8;
 
   enum class State : std::uint8_t {
-    Kept,      // It has not run since it was last fresh.
-    Due,       // It has.
+    Kept,      // It has not run since it was last unwound.
+    Due,       // It has run, and must be unwound again.
     Fresh,     // This round has unwound it, and `stack` is valid until the next.
     Unpaused,  // It needed a pause, and could not be given one.
     Spared,    // It runs, and a pause could harm it.
@@ -38,7 +39,7 @@ class Threads {
    private:
     friend class Threads;
 
-    std::uint64_t unwound_at_ = 0;  // As `status.progress`. 0 if the stack is not worth keeping.
+    std::uint64_t unwound_at_ = 0;  // `status.progress` at the last unwind. 0 if that stack must not be reused.
     int tries_ = 0;
     bool is_planned_ = false;
     bool needs_pause_ = false;
@@ -46,12 +47,12 @@ class Threads {
     const StackCopy* copy_ = nullptr;  // Only if it was paused in this round.
     cpu::Registers registers_;
 
-    // How much to copy.
+    // What to copy: up to the stack's top if that is known, else `window_` bytes, and the area around `other_stack_`.
     Address top_ = 0;
     std::size_t window_ = 0;
     Address other_stack_ = 0;
 
-    // A pause for a blocked thread's registers serves for as long as its innermost frames are the same.
+    // The registers from one pause of a blocked thread are reused as long as its innermost frames hash to `shape_`.
     std::uint64_t shape_ = 0;
     std::optional<cpu::Registers> blocked_registers_;
   };
@@ -66,21 +67,22 @@ class Threads {
   [[nodiscard]] std::span<Thread> all() { return threads_; }
   [[nodiscard]] Thread* find(Pid tid);
 
-  // The thread that was paused last. It is judged as it is at the time of a pause, whatever `begin` saw of it: else
-  // work that ends before the pause would be lost, and none gained that starts by then.
+  // Whether this thread was the last to be paused. Such a thread's state is checked again just before the pause,
+  // whatever `begin` saw. Otherwise samples would be biased: work that ends before the pause would be lost, and work
+  // that starts by then would not be counted.
   [[nodiscard]] bool is_watched(const Thread& thread) const { return thread.status.tid == watched_; }
 
-  // As `NativeView::survey`.
+  // Starts a sample. `with_runnable` is passed to `NativeView::poll_threads`.
   void begin(bool with_runnable);
 
   // The threads to pause. If more than `most` need it, the others wait for later rounds.
   const std::vector<Pid>& plan(std::size_t most);
-  void rehearse();  // Just before the pause, to have the copy find most of its bytes in our CPU's cache.
-  const std::vector<Pid>& confirm();  // After that. Those of `plan` that still need the pause.
+  void rehearse();  // Copies the stacks just before the pause, so that `copy` finds them in our CPU's cache.
+  const std::vector<Pid>& confirm();  // Call next. Returns the threads of `plan` that still need the pause.
   void copy(std::span<const Pid> stopped);
   bool unwind();
 
-  // Has the next round take the thread again. False if it has had all its tries.
+  // Schedules the thread for the next round again. Returns false if it has used up its tries.
   static bool retake(Thread& thread);
 
  private:
@@ -100,7 +102,7 @@ class Threads {
   StackCopy blocked_copy_;
   Pid watched_ = 0;
   bool is_first_round_ = true;
-  std::uint64_t copied_under_ = 0;  // The map's version.
+  std::uint64_t copied_under_ = 0;  // `CodeMap::version` at the start of this round.
 };
 
 }  // namespace pystack::native

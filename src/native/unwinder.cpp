@@ -1,9 +1,11 @@
-// Where a frame has no rule that works, its caller is guessed: by its prologue, by the frame pointer, or by a scan
-// for a return address. A stack is full of dead return addresses, so a guess counts only if it follows a call that
-// could have led here, and the rules lead on from it, through calls only, to the thread's first frame.
+// If a frame has no usable unwind rule, its caller is guessed: from the prologue, from the frame pointer, or by
+// scanning the stack for a return address. A stack is full of stale return addresses, so a guess counts only if it
+// follows a call that could have led to this frame, and unwinding from it passes only through calls and reaches the
+// thread's first frame.
 //
-// Where a call pushes its return address, the caller's frame begins just above that. With a link register, a function
-// keeps it anywhere in its frame or nowhere, so the caller's frame has to be found as well.
+// On x86-64 a call pushes its return address, so the caller's frame begins just above that. On a CPU with a link
+// register, a function saves the address anywhere in its frame or not at all, so the caller's stack pointer has to be
+// searched for too.
 #include "native/unwinder.h"
 
 #include <algorithm>
@@ -19,13 +21,14 @@ constexpr int kMaxTrialSteps = 1 << 20;  // For all the guesses of one stack.
 constexpr int kMaxStackSwitches = 8;
 constexpr int kMaxNestedGuesses = 2;
 
-// So many sound steps make a guess likely, even if they end in code without rules.
+// After this many valid steps a guess is accepted, even if the steps end in code without unwind rules.
 constexpr int kConvincingSteps = 4;
 
 // How far under its return address a function may have saved the frame pointer, in words.
 constexpr std::size_t kMaxPushes = 16;
 
-// With a link register: how far above the last thing known of a frame its caller's is sought, and in what steps.
+// With a link register: how far above the last known address of a frame we search for the caller's stack pointer, in
+// steps of `kStackAlignment`.
 constexpr std::size_t kMaxUnseenFrame = 8 << 10;
 constexpr std::size_t kStackAlignment = 16;
 
@@ -74,7 +77,7 @@ class Unwinder {
   static bool has_row(const State& state) { return state.site != nullptr && state.site->row; }
   static bool is_outermost(const State& state) { return has_row(state) && state.site->row->is_outermost; }
 
-  // The kernel returns from a handler to code that nothing has called.
+  // A return address must follow a call, except for the signal trampoline, which nothing has called.
   static bool is_plausible(const State& state) {
     return state.site != nullptr &&
            (!state.is_return || state.site->call || (has_row(state) && state.site->row->is_signal_frame));
@@ -109,7 +112,7 @@ class Unwinder {
     caller.site = sites_.find(caller.registers.pc(), caller.is_return);
   }
 
-  // As `step`, with the frame pointer that the prologue suggests if we lack it.
+  // Like `step`, but if we lack the frame pointer, derives it from the frame size that the prologue gave.
   Step step_by_size(State state) {
     if (has_row(state) && state.site->frame_size != 0 && !state.registers.has(kFramePointer)) {
       const std::int64_t distance = state.site->frame_size - state.site->row->cfa_offset;
@@ -145,7 +148,7 @@ class Unwinder {
     const Site* goal = sites_.find(*caller.call, false);
     if (goal == nullptr || callee == nullptr) return false;
     if (goal->jump == 0) return goal->module == callee->module && goal->function_start == callee->function_start;
-    // A library's entry may jump on to the variant for this CPU.
+    // An exported function may jump on to a variant for this CPU, so any function of that library is accepted.
     goal = sites_.find(goal->jump, false);
     return goal != nullptr && goal->module == callee->module;
   }
@@ -154,8 +157,9 @@ class Unwinder {
     if (address >= copy_.part(0).end && address - copy_.part(0).end < kMaxScanSize) stack_.wanted = address;
   }
 
-  // Whether the stack goes on soundly from here. A frame that ends at `record_end` must be one that keeps a frame
-  // pointer: if not, the record there is the work of the function whose caller we are guessing.
+  // Validates a guess: whether unwinding from `state` leads plausibly to the thread's first frame. A frame that ends at
+  // `record_end` must be one that keeps a frame pointer. If it does not, the frame record there belongs to the function
+  // whose caller we are guessing, and the guess is wrong.
   // NOLINTNEXTLINE(misc-no-recursion): the depth is bounded.
   bool leads_out(State state, int guesses, Address record_end, bool may_lack_registers = false) {
     for (int steps = 0; trial_steps_++ < kMaxTrialSteps && is_plausible(state); ++steps) {
@@ -175,7 +179,8 @@ class Unwinder {
     return false;
   }
 
-  // Its frame pointer is still the callee's.
+  // A candidate caller with this return address and stack pointer, and the callee's frame pointer. Nullopt if
+  // implausible.
   std::optional<State> caller_with(const State& callee, Address return_address, Address sp) {
     State caller{callee.registers, nullptr, true};
     caller.registers.known &= 1U << kFramePointer;
@@ -202,7 +207,8 @@ class Unwinder {
     return rule != nullptr && !rule->is_in_memory;
   }
 
-  // The stack pointer that the function has if the frame pointer is at its own record. Null if it makes none.
+  // The function's stack pointer, assuming that the frame pointer points to its own frame record. 0 if it has no
+  // record.
   static Address stack_pointer_by_record(const State& state) {
     const UnwindRow::Rule* link = rule_of(state, kFramePointer);
     const UnwindRow::Rule* back = rule_of(state, cpu::kProgramCounter);
@@ -213,8 +219,8 @@ class Unwinder {
     return state.registers.values[kFramePointer] - static_cast<Address>(link->offset + state.site->row->cfa_offset);
   }
 
-  // As `leads_out`, for a caller whose stack pointer may lie higher than it says: that is then corrected. `only_linked`
-  // trusts its frame pointer alone.
+  // Like `reaches_root`, for a caller whose real stack pointer may be higher than the one in `caller`, which is then
+  // corrected. With `only_linked`, only the value that follows from the frame pointer is tried.
   // NOLINTNEXTLINE(misc-no-recursion): the depth is bounded.
   bool place_frame(State& caller, int guesses, bool only_linked = false) {
     const Address lowest = (caller.registers.sp() + kStackAlignment - 1) / kStackAlignment * kStackAlignment;
@@ -244,7 +250,8 @@ class Unwinder {
     return is_sound ? caller : std::nullopt;
   }
 
-  // Until a function has made a call, the register leads to its caller. Afterwards it leads into the function itself.
+  // Until a function makes a call, the link register points into its caller. Afterwards it points into the function
+  // itself.
   // NOLINTNEXTLINE(misc-no-recursion): the depth is bounded.
   std::optional<State> follow_link_register(const State& state, int guesses) {
     if (state.is_return || !state.registers.has(cpu::kReturnAddress)) return std::nullopt;
@@ -253,13 +260,14 @@ class Unwinder {
     const Site& site = *caller->site;
     const bool may_be_itself =
         state.site != nullptr && site.module == state.site->module && site.function_start == state.site->function_start;
-    // If it has put the address into a record already, that tells more.
+    // If the function has already saved that address in its frame record, following the record is more reliable.
     const std::optional<State> linked = caller_at(state, state.registers.values[kFramePointer] + kWord);
     if (may_be_itself || (linked && linked->site == &site)) return std::nullopt;
     return place_frame(*caller, guesses) ? caller : std::nullopt;
   }
 
-  // Whether the return address at `slot` seems to be the second word of a record that the frame pointer is not at.
+  // Whether the return address at `slot` seems to belong to a stale frame record, one that is not in the frame
+  // pointer's chain.
   [[nodiscard]] bool ends_other_record(const State& state, Address slot) const {
     const Address link = copy_.word(slot - kWord).value_or(0);
     return link > slot && copy_.word(link) && link != state.registers.values[kFramePointer];
@@ -275,8 +283,8 @@ class Unwinder {
     return true;
   }
 
-  // The only trace of this function's caller is in a register that we lack. The caller is shown as unknown code, rather
-  // than left out, and the stack goes on from the record that it has made.
+  // This function's return address is only in the link register, which we lack. The caller is shown as unknown code
+  // instead of being omitted, and unwinding continues from the caller's frame record.
   static tl::expected<Guess, Stop> pass_unknown_caller(const State& state) {
     const UnwindRow& row = *state.site->row;
     if (row.cfa_register != cpu::kStackPointer || !row.cfa_expression.empty()) {
@@ -286,7 +294,8 @@ class Unwinder {
     return Guess{{cpu::registers_at(0, sp), nullptr, true}, false};
   }
 
-  // The callee may have left the frame pointer alone, or it or a further callee may have pushed it.
+  // Finds the caller's frame pointer. Either the callee left the register unchanged, or it or a deeper callee pushed
+  // it.
   // NOLINTNEXTLINE(misc-no-recursion): the depth is bounded.
   bool find_frame_pointer(State& caller, int guesses, Address record_end) {
     if (leads_out(caller, guesses, record_end)) return true;
@@ -301,7 +310,8 @@ class Unwinder {
     return leads_out(caller, guesses, record_end);
   }
 
-  // Hand-written code that goes on to align its stack keeps the old stack pointer in some register.
+  // Finds the return address by the frame size from the prologue. Hand-written code that then realigns its stack keeps
+  // the old stack pointer in a callee-saved register, so each of those is tried as the base too.
   // NOLINTNEXTLINE(misc-no-recursion): the depth is bounded.
   std::optional<State> follow_prologue(const State& state, int guesses) {
     if (state.site == nullptr || state.site->row || state.site->frame_size <= 0) return std::nullopt;
@@ -318,8 +328,8 @@ class Unwinder {
     return std::nullopt;
   }
 
-  // A function that keeps no frame pointer leaves its caller's in place, and to follow that would skip frames. So
-  // the stack under the record is scanned too.
+  // A function without a frame pointer leaves its caller's in the register, and following that would skip frames. So
+  // the stack below the frame record is scanned too.
   // NOLINTNEXTLINE(misc-no-recursion): the depth is bounded.
   std::optional<Guess> guess(const State& state, int guesses) {
     const std::optional<State> nearest =

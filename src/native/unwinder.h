@@ -30,12 +30,12 @@ struct NativeFrame {
 struct NativeStack {
   std::vector<NativeFrame> frames;  // Innermost first.
   Stop stop = Stop::NoRule;
-  Address wanted = 0;        // Memory that is not in the copy and might have led further, or null.
-  bool met_unknown = false;  // A rule led to no code, so the map may be out of date.
+  Address wanted = 0;        // A stack address outside the copy that might have led further, or 0.
+  bool met_unknown = false;  // A rule led to an address without code, so the `CodeMap` may be out of date.
 };
 
-// Follows the callers of the thread with these registers. It makes no call to the system. `can_get_registers` has it
-// stop, rather than guess, where more registers would help.
+// Unwinds the copied stack, starting from these registers. With `can_get_registers`, it stops with
+// `Stop::NeedsRegister` instead of guessing where the full register set would help.
 void unwind(Sites& sites, const cpu::Registers& registers, const StackCopy& copy, bool can_get_registers,
             NativeStack& stack);
 

@@ -14,8 +14,8 @@
 // What each operating system provides, in a folder of its own.
 namespace pystack::platform {
 
-// To be called first. It readies the standard streams, and keeps the files that we open off the numbers of closed ones.
-// On Windows it does not return in a process that this program has started as its keeper.
+// Call this first. It prepares the standard streams, and makes sure that no file we open gets the descriptor of a
+// closed one. On Windows it does not return in the watchdog process (see windows/watchdog.h).
 void prepare_descriptors();
 
 // Tunes the allocator for a program that builds one large result and ends. To be called before any thread starts.
@@ -25,29 +25,29 @@ std::unique_ptr<ProcessTree> process_tree();
 
 FileAccess file_access();
 
-// Runs a job that may never return, as when it reads a file system that hangs. Gives false if it is still running after
-// `limit`, on a thread of its own: so it must own all that it uses.
+// Runs a job that may never return, such as a read of a hung file system. Returns false if the job is still running
+// after `limit`. It then continues on a detached thread, so it must own everything that it uses.
 bool run_within(Duration limit, std::function<void()> job);
 
-// Runs a job beside the sampling, on a thread that takes no signal.
+// Runs a job on a new thread that has all signals blocked.
 std::future<void> run_in_background(std::function<void()> job);
 
 // The clock of a recording. From its creation on, the signals that would end this process end only the recording.
 class Supervisor : public Clock {
  public:
-  // Starts the command with our stdin, stdout and stderr. Under sudo it runs as the
-  // user who called sudo. Each signal that would end us reaches it once.
+  // Starts the command with our stdin, stdout and stderr. Under sudo it runs as the user who called sudo. Each signal
+  // that would end us reaches the command exactly once.
   virtual Result<Pid> launch(const std::vector<std::string>& command) = 0;
 
-  // Runs a job that may block, such as a write to a pipe. Signals still reach the command meanwhile. Once we have
-  // had one and the job has taken some seconds, the user is told that the next one ends this process.
+  // Runs a job that may block, such as a write to a pipe, and keeps forwarding signals to the command. If we have
+  // received a signal and the job takes more than two seconds, the user is told that the next signal ends this process.
   virtual void run_interruptibly(const std::function<void()>& job) = 0;
 
-  // Runs the program's last job, which waits until our output has been read. Nothing is at stake any more, so one
-  // signal, now or earlier, is enough: if the job is then not done soon, this process ends with `status`.
+  // Runs the program's last job, which waits until our output has been read. The profile is safe by then, so one
+  // signal, now or earlier, is enough: if the job does not finish soon after it, this process exits with `status`.
   virtual void wait_for_readers(const std::function<void()>& job, int /*status*/) { run_interruptibly(job); }
 
-  // Whether the user has asked, since the last call, for what was sampled so far: by SIGUSR1.
+  // Whether SIGUSR1 has arrived since the last call. It asks for the samples so far to be written.
   virtual bool take_request_to_write() = 0;
 
   // The launched command's exit status, or 128 + its signal.
@@ -56,7 +56,7 @@ class Supervisor : public Clock {
 
 std::unique_ptr<Supervisor> supervisor();
 
-// A file to be written at the end of a recording. What is there stays as it is until the new content is whole.
+// A file to be written at the end of a recording. An existing file stays intact until the new content is complete.
 class OutputFile {
  public:
   OutputFile() = default;
@@ -70,21 +70,21 @@ class OutputFile {
 // Whether the path is "-", or another name for our stdout.
 bool names_stdout(const std::string& path);
 
-// Whether a second write there would replace the first, as it does not in a stream or a device.
+// Whether a second write to this path would replace the first. False for streams and devices.
 bool can_be_rewritten(const std::string& path);
 
-// Fails now if the file could not be written later. Under sudo, the user who called it owns the file.
-// Once stdout is taken for this, whatever else would go there, as from a launched command, goes to stderr.
+// Checks now that the file can be written later. Under sudo, the file will belong to the user who called sudo. If the
+// path names stdout, everything else that would go there, such as a launched command's output, goes to stderr from now
+// on.
 Result<std::unique_ptr<OutputFile>> prepare_output(const std::string& path);
 
-// Runs a line of the shell's, with `argument` as its `$1` and each "NAME=value" of `variables` in its environment. It
-// has no input, prints to our stderr, and is out of the reach of Ctrl-C. Under sudo it runs as the user who called
-// sudo. After `limit` it is killed, with all that it started. A failure says only what happened: "ended with status 7".
+// Runs a shell command with `argument` as its `$1` and each "NAME=value" of `variables` in its environment. It has no
+// input, prints to our stderr, and does not receive Ctrl-C. Under sudo it runs as the user who called sudo. After
+// `limit` it is killed, with its descendants. An error's message has no subject: "ended with status 7".
 Result<void> run_shell_line(const std::string& line, const std::string& argument,
                             const std::vector<std::string>& variables, Duration limit);
 
-// A function that gets the debug file with a build id from the servers that the user's environment names, or gives
-// null.
+// Returns a function that downloads the debug file for a build id from the servers in DEBUGINFOD_URLS, or gives null.
 Result<std::function<File(const std::string&)>> debug_file_server();
 
 // Whether stderr is a terminal on which we are in the foreground.

@@ -7,15 +7,15 @@
 // Privileges that come from how the program's file is installed, and that its caller does not have.
 namespace pystack::platform {
 
-// To be called before anything else. Fails if we run setuid or setgid. Of Linux's file capabilities, it gives up for
-// good all but those that serve to read a process.
+// Call this before anything else. Fails if we run setuid or setgid. On Linux it permanently drops all file capabilities
+// except those needed to read a process.
 Result<void> limit_privileges();
 
-// Sets which file capabilities are in effect for this thread, as a mask, and gives what that was. It does nothing if we
-// have none: the capabilities that the caller has handed down, as root does, are the caller's to use.
+// Sets this thread's effective capabilities, as a bit mask, and returns the previous mask. Does nothing unless we have
+// file capabilities: those inherited from the caller, such as root's, are the caller's to use.
 std::uint64_t exchange_file_capabilities(std::uint64_t effective);
 
-// While it lives, this thread and those that it starts have only the caller's rights.
+// Disables our file capabilities for its lifetime, in this thread and in threads started meanwhile.
 class WithoutFileCapabilities {
  public:
   WithoutFileCapabilities() = default;

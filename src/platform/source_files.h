@@ -18,16 +18,17 @@ struct SourceFiles {
   struct Found {
     File file;
     std::string real_path;  // With symbolic links resolved.
-    Time written = {};      // When the path last came to lead to other content, as far as the file system tells.
+    Time written = {};      // When the content at this path last changed, as far as the file system tells.
   };
 
-  // Equal for two that find the same files.
+  // Two places with the same identity find the same files.
   std::string identity;
 
   // Only ever opens a regular file. It may block, as on a file system that hangs.
   std::function<std::optional<Found>(const std::string& path)> open;
 
-  // The process, and then those of which it is a fork, and whose code it may have inherited.
+  // When the process started, followed by the ancestors from which it was forked without an exec, since it may run code
+  // that they loaded.
   struct Start {
     Pid pid;
     Time time;
@@ -35,11 +36,11 @@ struct SourceFiles {
   std::vector<Start> starts = {};
 };
 
-// The files as the process sees them, also after it has ended, but only those that its user may read, and reach
-// through the folders above them. Nothing if it is gone, or is closed to us.
+// The files as the process sees them, limited to those that its user may reach and read. The result stays usable after
+// the process ends. Returns nullopt if the process is gone already, or we may not inspect it.
 std::optional<SourceFiles> source_files_of(Pid pid);
 
-// The files under a folder, which stands for "/", in symbolic links too. With `account`, only those that it may read.
+// The files under a folder that acts as "/", for symbolic links too. With `account`, only those that user may read.
 Result<SourceFiles> source_files_under(const std::string& folder, const std::optional<Account>& account = {});
 
 }  // namespace pystack::platform

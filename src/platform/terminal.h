@@ -8,11 +8,11 @@
 
 namespace pystack::platform {
 
-// The user's terminal as a full screen, from the first `draw` on. It is put back as it was however we end, short of
-// SIGKILL, and for as long as Ctrl-Z stops us.
+// The user's terminal in full-screen mode, from the first `draw` on. It is restored however we exit, except by SIGKILL,
+// and while Ctrl-Z has us stopped.
 //
-// Until `leave`, what we or a command that we launch would print there is held back, and a stdin that was the terminal
-// is empty.
+// Until `leave`, whatever we or a launched command would print to the terminal is held back, and a stdin that was the
+// terminal reads as empty.
 class Terminal {
  public:
   struct Size {
@@ -33,7 +33,7 @@ class Terminal {
   Terminal& operator=(const Terminal&) = delete;
   virtual ~Terminal() = default;
 
-  // To be called many times a second. It does not wait, except that Ctrl-Z stops us in here.
+  // Call this many times a second. It does not block, but it is where Ctrl-Z stops the process.
   virtual Input poll() = 0;
 
   [[nodiscard]] virtual Size size() const = 0;
@@ -41,11 +41,12 @@ class Terminal {
   // Replaces all that is shown. A line may set colours, and is cut at the edge.
   virtual void draw(const std::vector<std::string>& lines) = 0;
 
-  // Puts the terminal back and prints what was held. What a command prints later follows, for as long as this lives.
+  // Restores the terminal and prints the held output. A command's later output is relayed as long as this object lives.
   virtual void leave() = 0;
 };
 
-// Null unless stdout is a terminal that can be drawn on, and we are in its foreground. To be called after `supervisor`.
+// Returns null unless stdout is a terminal that can be drawn on and we are in its foreground. Call it after
+// `supervisor`.
 Result<std::unique_ptr<Terminal>> take_terminal();
 
 }  // namespace pystack::platform

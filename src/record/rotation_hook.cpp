@@ -33,7 +33,7 @@ std::vector<std::string> variables_for(const Recording& recording) {
           fmt::format("PYSTACK_UNTIL={}", std::max(until, from + 1s).count()), "PYSTACK_LABELS=" + labels};
 }
 
-// False if it stays, or if it was gone already: the command may have moved it.
+// Returns false if the file could not be removed, or was gone already because the command moved it.
 bool remove_file(const std::string& path) {
   const platform::WithoutFileCapabilities as_caller;
   std::error_code error;
@@ -42,7 +42,7 @@ bool remove_file(const std::string& path) {
   return removed;
 }
 
-// A `$1` in single quotes is not the shell's, but perhaps awk's.
+// Whether the command refers to the file. A `$1` in single quotes does not count: it may be meant for awk.
 bool names_the_file(std::string_view command) {
   constexpr std::array kNames{"$1", "${1}", "$@", "$*"};
   char quote = 0;
@@ -60,7 +60,7 @@ bool names_the_file(std::string_view command) {
 
 }  // namespace
 
-// In a pipeline or a list, an added argument would go to the last command, and after `#` to none.
+// In a pipeline or a list, an appended argument would go to the last command, and after `#` it would be ignored.
 bool gets_the_file(std::string_view command) {
   return names_the_file(command) || command.find_first_of("|&;#\n") == std::string_view::npos;
 }
@@ -106,7 +106,7 @@ void RotationHook::add(std::vector<std::string> paths, const Recording& recordin
 void RotationHook::keep(Period period) {
   if (!options_.most_kept || (period.paths.empty() && period.failed.empty())) return;
   const std::size_t most = *options_.most_kept;
-  // Gives the paths that no longer have room.
+  // Adds the period to `kept`. If that exceeds the limit, takes the oldest period out and returns its paths.
   const auto push = [&](Kept& kept, std::vector<std::string> paths) {
     const std::scoped_lock lock(mutex_);
     kept.emplace(period.number, std::move(paths));
@@ -125,7 +125,7 @@ Result<void> RotationHook::run_command(const std::string& path, std::vector<std:
   Duration limit = time_limit_;
   if (const std::scoped_lock lock(mutex_); closing_time_) limit = *closing_time_ - system_.now();
   if (limit <= 0s) return fail(ErrorKind::CommandNotRunnable, "had no time left");
-  // So that no name looks like an option, and the command may change its folder.
+  // An absolute path cannot be mistaken for an option, and stays valid if the command changes its folder.
   std::error_code ignored;
   const std::string whole_path = std::filesystem::absolute(path, ignored).string();
   variables.push_back("PYSTACK_FILE=" + whole_path);

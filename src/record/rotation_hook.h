@@ -19,15 +19,16 @@ namespace pystack {
 struct RotationHookOptions {
   std::string command;  // Empty if there is none.
   std::optional<Duration> time_limit;
-  std::optional<std::size_t> most_kept;  // Periods. Nothing for all.
+  std::optional<std::size_t> most_kept;  // --keep: a number of periods. Nullopt keeps all.
 };
 
-// Whether the shell command would get the file.
+// Whether the command would receive the file: either it names it, as with "$1", or the path can safely be appended.
 bool gets_the_file(std::string_view command);
 
-// Gives the files of each finished period to the user's command, one at a time and on a thread of its own. Only
-// `most_kept` removes files, and never one that still waits for its command. Periods whose command failed are counted
-// apart, so that later successes do not push out the only copy.
+// Implements --on-rotate and --keep. It runs the user's command on each file of each finished period, one at a time, on
+// a thread of its own. Files are removed only because of `most_kept`, and never while they wait for the command.
+// Periods whose command failed are counted separately, so that later successes do not push out the only copy of their
+// data.
 class RotationHook {
  public:
   // The clock and the shell, which tests replace. Both are called on the hook's own thread.
@@ -41,10 +42,10 @@ class RotationHook {
   RotationHook(const RotationHook&) = delete;
   RotationHook& operator=(const RotationHook&) = delete;
 
-  // Waits for the files that are left, but for no longer than one command may take.
+  // Waits for the remaining files, but in all for no longer than the time limit of one command.
   ~RotationHook();
 
-  // It does not wait.
+  // Queues the files of one period, without waiting for the command.
   void add(std::vector<std::string> paths, const Recording& recording);
 
  private:

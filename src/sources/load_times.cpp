@@ -8,11 +8,11 @@
 namespace pystack {
 namespace {
 
-// The kernel keeps the time of a fork, and not of an exec. So a process's first moments may be those of a script that
-// writes files and then becomes Python, as a container's entry point does.
+// The kernel records when a process was forked, not when it called exec. In its first moments it may have been a script
+// that wrote files and then ran Python, as a container's entry point does.
 constexpr std::chrono::seconds kTimeToFirstLoad{1};
 
-// The first that we meet. Later ones are the forks of these.
+// Only the first processes are tracked. Later ones are usually forks of these.
 constexpr std::size_t kMaxProcesses = 1024;
 
 std::optional<std::set<std::string>> imported_files(Pid pid) {
@@ -43,8 +43,9 @@ std::optional<bool> LoadTimes::has_imported(Pid pid, const std::string& path) {
   return entry->second ? std::optional(entry->second->contains(path)) : std::nullopt;
 }
 
-// A server's master may be far older than a deployment, after which it forks new workers. Those have the new text
-// if they have imported it, and the master has not. Code that was loaded in another way leaves no such record.
+// A server's master process may be much older than a deployment, and fork new workers after it. Those workers have the
+// new text if they imported the file and the master did not. Code that was loaded other than by an import leaves no
+// such evidence, so it counts as changed.
 bool LoadTimes::may_predate(const std::string& path, platform::SourceFiles::Time written) {
   const auto is_before = [&](auto start) { return start + kTimeToFirstLoad < written; };
   if (last_start_ && is_before(*last_start_)) return true;

@@ -19,16 +19,17 @@ namespace {
 
 using Place = SourceFinder::Place;
 
-// Each holds a descriptor.
+// Limited, because each place holds a descriptor open.
 constexpr std::size_t kMaxPlaces = 16;
 constexpr std::size_t kMaxPathLength = 4096;
 constexpr std::size_t kMaxFilesNamed = 3;
 constexpr std::chrono::seconds kTimeForReport{10};
 constexpr std::chrono::seconds kTimeForDump{2};
 
-// The path, and in a checkout its ends too. A library's keeps its package, lest a namesake of the user's stand in.
+// The path itself, and in a checkout its suffixes too. A library's path keeps its package, so that a file of the user's
+// with the same name is not shown in its place.
 std::vector<std::string> paths_to_try(const Place& place, const std::string& path) {
-  // A core does not record the folder at which a relative path starts.
+  // A core does not record the working folder, so relative paths cannot be resolved.
   if (place.kind == Place::Kind::Core && !path.starts_with('/')) return {};
   std::vector<std::string> paths{path};
   if (place.kind != Place::Kind::Checkout) return paths;
@@ -43,7 +44,8 @@ std::vector<std::string> paths_to_try(const Place& place, const std::string& pat
   return paths;
 }
 
-// It owns all that it uses, since it may be left running.
+// One search for source text. It owns everything that it uses, since after a timeout it keeps running on its own
+// thread.
 struct Search {
   std::vector<Place> places;
   std::vector<SampledFile> wanted;
@@ -52,7 +54,8 @@ struct Search {
   Sources found{};
   bool was_cut = false;
 
-  // The first text at that path in one place that may be what was loaded. `has_changed` is set by any that is not.
+  // The first candidate in `place` that may be the text which the process loaded. Sets `has_changed` if a candidate is
+  // not.
   static std::optional<std::string> content_in(Place& place, const SampledFile& file, bool& has_changed) {
     for (const std::string& path : paths_to_try(place, file.path)) {
       const std::optional<platform::SourceFiles::Found> opened = place.files.open(path);
@@ -65,8 +68,8 @@ struct Search {
     return std::nullopt;
   }
 
-  // Nothing if there is no such source file, and empty if it has changed. A profile does not keep apart the files of
-  // its processes, so those must all have the same text at that path.
+  // Returns nullopt if there is no such source file, and an empty excerpt if it has changed. A profile does not
+  // distinguish the files of different processes, so all of them must have the same text at that path.
   std::optional<Excerpt> find_excerpt(const SampledFile& file) {
     if (file.path.size() > kMaxPathLength) return std::nullopt;
     std::optional<std::string> content;

@@ -16,17 +16,19 @@ namespace pystack {
 // Finds the source text that the HTML report and a dump show. All of that text comes through here.
 class SourceFinder {
  public:
-  // From now on it looks where this process would, also when the process has ended. It reads no file.
+  // Adds the file system as this process sees it to the places to search, even after the process has ended. Reads no
+  // source yet.
   void watch(Pid pid);
 
   // The same for the process of a core file.
   void watch(const CoreOptions& core, const std::optional<Account>& account);
 
-  // From now on it looks under this folder, and never above it, for ever shorter ends of each path.
+  // Adds a checkout to the places to search. Ever shorter suffixes of each path are tried under it, and never outside
+  // it.
   Result<void> search(const std::string& folder);
 
-  // Adds to `sources` the files that it lacks, and warns of what is left out. Both have a time limit, and the second
-  // gives false if that was reached.
+  // Adds the missing files to the `sources` of the profile or dump, and warns about those left out. Both have a time
+  // limit. The overload for a dump returns false if it ran out of time.
   void fill(Profile& profile, Secrets secrets) const;
   bool fill(Dump& dump, Secrets secrets) const;
 

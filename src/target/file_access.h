@@ -12,11 +12,11 @@ namespace pystack {
 struct FileAccess {
   using Opened = tl::expected<File, std::string>;
 
-  // Opens a regular file for reading, and never anything else: to open a FIFO blocks, and to open a device may act.
-  // Unless `root` is empty, it stands for "/", in symbolic links too.
+  // Opens a regular file for reading, and nothing else: opening a FIFO blocks, and opening a device may have side
+  // effects. A non-empty `root` acts as "/", for symbolic links too.
   std::function<Opened(const std::string& root, const std::string& path)> open_regular;
 
-  // An empty file without a name, to write and read.
+  // Creates an empty, unlinked file for writing and reading.
   std::function<Opened()> create_temporary;
 };
 

@@ -4,7 +4,7 @@
 
 namespace pystack {
 
-// A sentence for a user who has not found the process. The system's folder defines it.
+// A sentence that tells the user how to list Python processes. Each system's subfolder defines it.
 std::string how_to_list_pythons();
 
 }  // namespace pystack

@@ -30,7 +30,8 @@ class Clock {
     return std::chrono::duration<std::clock_t, std::ratio<1, CLOCKS_PER_SEC>>(std::clock());
   }
 
-  // False, perhaps early, once the recording is to end: on a signal, or because the launched command has ended.
+  // Returns false, possibly before `instant`, once the recording must end: after a signal, or when the launched command
+  // has exited.
   virtual bool sleep_until(Instant instant) = 0;
 };
 
@@ -45,13 +46,15 @@ class ProcessTree {
   [[nodiscard]] virtual Result<std::unique_ptr<Target>> open(Pid pid) const = 0;
   [[nodiscard]] virtual std::vector<Pid> children(Pid pid) const = 0;
 
-  // The process that the user means by this one: another if this only stands in for it, as a venv's python.exe does.
+  // The process that the user means by `pid`. For a launcher, such as a venv's python.exe on Windows, that is the
+  // interpreter which it started.
   [[nodiscard]] virtual Pid meant_by(Pid pid) const { return pid; }
 
-  // The others whose command line this extended regular expression matches, in rising order.
+  // The processes, other than ours, whose command line matches this extended regular expression, in ascending order.
   [[nodiscard]] virtual Result<std::vector<Pid>> matching(const std::string& pattern) const = 0;
 
-  // A cheap number that changes when the process loads a program or a library. 0 once it has ended, and only then.
+  // A number that is cheap to get, and changes when the process loads a program or a library. It is 0 if and only if
+  // the process has ended.
   [[nodiscard]] virtual std::uint64_t image_stamp(Pid pid) const = 0;
 
   struct Birth {
@@ -59,11 +62,11 @@ class ProcessTree {
     Pid parent;
   };
 
-  // The processes that were started since the last call, oldest first; some may come twice. Nothing if that cannot
-  // be told cheaply, as at the first call.
+  // The processes started since the last call, oldest first; some may be reported twice. Returns nullopt if there is no
+  // cheap way to tell, as on the first call.
   virtual std::optional<std::vector<Birth>> births() = 0;
 
-  // Why the answers so far may have lacked processes, with the remedy, in sentences for the user.
+  // Warnings for the user about why processes may have been missed, each with its remedy.
   [[nodiscard]] virtual std::vector<std::string> warnings() const { return {}; }
 };
 

@@ -5,13 +5,15 @@
 namespace pystack {
 namespace {
 
-// Copying a gap of this size costs less than one more range. It is under a page, so it hides no unmapped memory.
+// Ranges this close are merged, since copying the gap costs less than one more iovec. The gap is smaller than a page,
+// so it cannot contain unmapped memory.
 constexpr std::size_t kMaxGap = 2048;
 
-// A range that was missed once is often never wanted again, such as the frame of a short-lived coroutine.
+// A new range is dropped after this many refreshes without use. Many are never needed again, such as the frame of a
+// short-lived coroutine.
 constexpr std::uint64_t kKeptAfterMiss = 4;
 
-// Every so many refreshes, ranges shrink to what was looked at.
+// After this many refreshes, each range shrinks to the part that was viewed.
 constexpr std::uint64_t kTrimPeriod = 1024;
 
 }  // namespace
@@ -74,7 +76,8 @@ void Mirror::update_plan() {
     last.used_end = std::max(last.used_end, next.used_end);
     last.keep_until = std::max(last.keep_until, next.keep_until);
   }
-  // The first walk of a stack misses every frame. With thousands of threads, that room must not stay taken.
+  // The first walk of a stack misses on every frame. With thousands of threads, keeping that capacity would waste
+  // memory.
   constexpr std::size_t kFewMisses = 16;
   misses_.clear();
   if (misses_.capacity() > kFewMisses) misses_.shrink_to_fit();

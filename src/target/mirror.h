@@ -12,8 +12,9 @@
 
 namespace pystack {
 
-// Our copy of the ranges that one reader keeps looking at, refreshed by a `Batch`. It learns them: a look outside
-// the copy reads through and joins the plan, and what nobody looks at drops out.
+// A local copy of the address ranges that one reader keeps using, refreshed by a `Batch`. The set of ranges, called the
+// plan, adapts: a `view` outside it reads the target directly and adds its range, and ranges that go unused are
+// dropped.
 class Mirror {
  public:
   explicit Mirror(PageCache& pages) : pages_(&pages) {}
@@ -24,23 +25,24 @@ class Mirror {
     return use(ranges_[hint_], address, size);
   }
 
-  // The copy from `address` to the end of its range; empty if it has no such range. It counts as looked at only as
-  // far as a `view` goes.
+  // The copied bytes from `address` to the end of its range, or empty if no range holds `address`. This does not mark
+  // them as used; only `view` does.
   [[nodiscard]] std::span<const std::byte> rest_from(Address address) const;
 
-  // As `view`, if the bytes are in the copy. It neither reads nor keeps them in the plan.
+  // Like `view`, but returns null unless the bytes are in the copy. It neither reads the target nor marks them as used.
   [[nodiscard]] const std::byte* peek(Address address, std::size_t size) const;
 
-  // Has the range that holds `first` copied before the others, and the one that holds `last` after them.
+  // Makes each refresh copy the range that holds `first` before all others, and the range that holds `last` after them.
   void set_order(Address first, Address last) {
     first_ = first;
     last_ = last;
   }
 
-  // For what is not worth a place in the plan.
+  // For one-off reads, which should not join the plan.
   [[nodiscard]] PageCache& pages() const { return *pages_; }
 
-  // Whether a view since the last refresh had to read through, and so shows a later instant than the copy.
+  // Whether a `view` since the last refresh had to read the target directly, and so shows a later instant than the
+  // copy.
   [[nodiscard]] bool missed() const { return !misses_.empty(); }
 
  private:
@@ -50,9 +52,9 @@ class Mirror {
     Address begin = 0;
     Address end = 0;
     std::size_t offset = 0;  // In `bytes_`.
-    Address used_begin = 0;  // What was looked at since the last trim.
+    Address used_begin = 0;  // The part that was viewed since the last trim.
     Address used_end = 0;
-    std::uint64_t keep_until = 0;  // A number of refreshes.
+    std::uint64_t keep_until = 0;  // The value of `refreshes_` after which it is dropped.
 
     [[nodiscard]] bool holds(Address address, std::size_t size) const {
       return address >= begin && address < end && size <= end - address;
@@ -73,7 +75,7 @@ class Mirror {
   void update_plan();
 
   PageCache* pages_;
-  std::vector<Range> ranges_;  // Sorted and apart.
+  std::vector<Range> ranges_;  // Sorted, and not overlapping.
   std::vector<Range> misses_;
   std::vector<std::byte> bytes_;
   Address first_ = 0;
@@ -89,7 +91,7 @@ class Batch {
 
   void add(Mirror& mirror) { mirrors_.push_back(&mirror); }
 
-  // Leaves the batch empty, and the page cache too. Fails only with ProcessGone or Denied.
+  // Reads all mirrors, and then leaves the batch and the page cache empty. Fails only with ProcessGone or Denied.
   Read<void> read();
 
  private:

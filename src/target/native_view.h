@@ -15,7 +15,7 @@ struct Mapping {
   Address start = 0;
   Address end = 0;
   std::uint64_t offset = 0;
-  std::uint64_t file = 0;  // Tells one file from another, as an inode does. 0 for anonymous memory.
+  std::uint64_t file = 0;  // Identifies the file, like an inode number. 0 for anonymous memory.
   std::string path;        // For `Target::open_path`.
   bool holds_code = false;
   bool is_program = false;
@@ -25,14 +25,14 @@ struct Mapping {
 
 struct ThreadStatus {
   Pid tid = 0;
-  std::uint64_t progress = 0;  // It changes when the thread runs.
+  std::uint64_t progress = 0;  // A counter that changes whenever the thread has run.
   bool running = false;
 
-  // Where a thread that is blocked will go on. Null if only a pause can tell.
+  // The program counter and stack pointer of a blocked thread. Both are 0 if only a pause can get them.
   Address pc = 0;
   Address sp = 0;
-  bool minds_pause = false;   // A pause could end its wait early, or cut a write short.
-  bool is_unchecked = false;  // It counts as minding only because the system does not say what it does.
+  bool minds_pause = false;   // A pause could end the thread's wait early, or cut a write short.
+  bool is_unchecked = false;  // `pause_is_unsafe` is set only because the system does not say what the thread does.
 };
 
 // What unwinding needs of a `Target` besides its memory and its files.
@@ -43,14 +43,15 @@ class NativeView {
   NativeView& operator=(const NativeView&) = delete;
   virtual ~NativeView() = default;
 
-  // In rising order: those that hold code, and those of the start of a file.
+  // The mappings that hold code or the start of a file, in ascending order.
   [[nodiscard]] virtual Read<std::vector<Mapping>> mappings() const = 0;
 
-  // Every thread, by rising id, valid until the next call. One that has long been idle may be seen to wake a few
-  // milliseconds late. One that has woken but has not had a CPU yet shows as running only `with_runnable`.
+  // The status of every thread, by ascending id, valid until the next call. When a long-idle thread wakes, that may
+  // show a few milliseconds late. A thread that has woken but has not had a CPU yet shows as running only if
+  // `with_runnable` is set.
   virtual std::span<const ThreadStatus> survey(bool with_runnable) = 0;
 
-  // One thread of the last survey, as it is this instant. Nothing if it has ended.
+  // The current status of a thread that the last `poll_threads` listed. Returns nullopt if it has ended.
   virtual std::optional<ThreadStatus> status_of(Pid tid) = 0;
 
   // Only within the action of `Target::while_paused`, for a thread that did stop.
@@ -59,7 +60,7 @@ class NativeView {
   // The name that the system has for the thread. May be empty.
   [[nodiscard]] virtual std::string name_of(Pid tid) const = 0;
 
-  // The id by which the process knows itself.
+  // The process's id in its own pid namespace.
   [[nodiscard]] virtual Pid own_pid() const = 0;
 };
 

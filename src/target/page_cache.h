@@ -12,10 +12,11 @@
 
 namespace pystack {
 
-// Reads the target a page at a time and keeps the pages until `forget`, for walks that nobody could plan.
+// Reads the target a page at a time, and keeps the pages until `forget`. It serves walks whose addresses are not known
+// in advance; `Mirror` serves those that repeat.
 class PageCache {
  public:
-  // A walk that touches more bytes starts over with an empty cache.
+  // When the cache holds this many bytes, it is emptied.
   static constexpr std::size_t kCapacity = 2 << 20;
 
   explicit PageCache(Target& target) : target_(target) {}
@@ -29,26 +30,26 @@ class PageCache {
     return &bytes_[recent.offset + skipped];
   }
 
-  // Bytes of any length.
+  // Like `view`, but returns a copy, and has no limit on the size.
   Read<std::vector<std::byte>> copy(Address address, std::size_t size);
 
   void forget();
 
-  // Starts anew with these pages, which one call reads at almost one instant. From then on, a page is as many bytes as
-  // `page_size`, a power of two up to `kPage`: small ones cost less where the objects of a walk lie far apart.
+  // Empties the cache and loads these pages with one vectored read, so at almost one instant. It also sets the page
+  // size, a power of two up to `kPage`: small pages cost less when a walk's objects lie far apart.
   void load(std::span<const Address> pages, std::size_t page_size);
 
-  // How many views so far have been of other pages than the loaded ones.
+  // Counts the views of pages that `load` did not read, and which therefore show a later instant.
   [[nodiscard]] std::uint64_t late_views() const { return late_views_; }
 
-  // Those that it has now.
+  // The start addresses of the cached pages.
   [[nodiscard]] std::vector<Address> pages() const;
 
   [[nodiscard]] std::size_t page_size() const { return page_size_; }
   [[nodiscard]] Target& target() const { return target_; }
 
  private:
-  // A shortcut to a page that was looked at lately. It starts as none, since no page starts at an odd address.
+  // An entry of a small direct-mapped cache in front of `offsets_`. The initial `start` is odd, so it matches no page.
   struct Recent {
     Address start = 1;
     std::size_t offset = 0;
@@ -64,12 +65,12 @@ class PageCache {
   std::vector<std::byte> bytes_;
   std::vector<std::byte> straddling_;
   std::size_t page_size_ = kPage;
-  std::size_t used_ = 0;  // Of `bytes_`.
+  std::size_t used_ = 0;  // How many of `bytes_` are in use. The first `loaded_` of them came from `load`.
   std::size_t loaded_ = 0;
   std::uint64_t late_views_ = 0;
 };
 
-// One member of the structure at `address`, out of a PageCache or a Mirror. An absent member reads as zero.
+// Reads one member of the structure at `address` through a PageCache or a Mirror. An absent member reads as zero.
 template <class Memory, class T>
 inline Read<T> get(Memory& memory, Address address, Field<T> field) {
   if (!field) return T{};

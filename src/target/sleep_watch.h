@@ -5,7 +5,7 @@
 
 namespace pystack {
 
-// Follows one thread's turns on a CPU.
+// Tells cheaply whether one thread has had a CPU.
 class SleepWatch {
  public:
   SleepWatch() = default;
@@ -13,8 +13,8 @@ class SleepWatch {
   SleepWatch& operator=(const SleepWatch&) = delete;
   virtual ~SleepWatch() = default;
 
-  // A number that stays the same for as long as the thread has no CPU. Nothing while it may have one. It takes no
-  // system call, and so may be asked of every thread at every tick.
+  // A number that stays the same as long as the thread gets no CPU, or nullopt while it may be on one. This makes no
+  // system call, so it can be called for every thread at every tick.
   virtual std::optional<std::uint64_t> stamp() = 0;
 };
 

@@ -27,11 +27,11 @@ struct ReadRequest {
   bool filled = false;
 };
 
-// A file mapped into the target from its first byte: what may be an executable or a library.
+// A file that the target has mapped from its first byte, and that may therefore be an executable or a library.
 struct MappedFile {
   Address start = 0;
   Address end = 0;
-  std::string path;  // As the target named it. Only a hint: the file there may be another by now.
+  std::string path;  // As the target named it. Only a hint: the path may lead to another file by now.
   bool is_executable = false;
 };
 
@@ -47,7 +47,7 @@ struct FatalSignal {
   Pid tid = 0;       // The thread that took it.
 };
 
-// What keeps a thread from running, whatever it waits for.
+// Why a thread is stopped: by a signal such as SIGSTOP, by a debugger, or by the cgroup freezer.
 enum class Halt : std::uint8_t { None, Signal, Tracer, Freezer };
 
 // Where a thread stands with the CPUs. "Since" is since it was last asked about.
@@ -65,7 +65,7 @@ struct CpuTimes {
   std::optional<std::chrono::nanoseconds> process;  // With that of the threads that have ended.
 };
 
-// The ids of a user and of that user's first group.
+// A user's id and primary group id.
 struct Account {
   std::uint32_t user = 0;
   std::uint32_t group = 0;
@@ -82,20 +82,19 @@ class Target {
   [[nodiscard]] virtual Pid pid() const = 0;
   [[nodiscard]] std::string command_line(Secrets secrets) const { return command_text(arguments(), secrets); }
 
-  // Copies the ranges in their order, with as few system calls as can be, and sets each one's `filled`. A range
-  // that is not wholly mapped costs no other. Fails only with ProcessGone or Denied.
+  // Copies the ranges in order, with as few system calls as possible, and sets each request's `filled`. A range that is
+  // not wholly mapped does not affect the others. Fails only with ProcessGone or Denied.
   virtual Read<void> read(std::span<ReadRequest> requests) = 0;
 
   [[nodiscard]] virtual Read<std::vector<MappedFile>> mapped_files() const = 0;
 
-  // The very file that is mapped there, or null.
+  // Opens the file that is actually mapped, even if its path now leads elsewhere. Returns null if that is not possible.
   [[nodiscard]] virtual File open(const MappedFile& file) const = 0;
 
-  // The regular file to which a path of the target leads, as the target would find it, or null. It may block, as on a
-  // file system that hangs.
+  // Opens a regular file by a path as the target would resolve it, or returns null. May block on a hung file system.
   [[nodiscard]] virtual File open_path(const std::string& /*path*/) const { return nullptr; }
 
-  // False for a file that is another user's, or older than the process.
+  // Whether the process may have written this file: false if it is another user's, or older than the process.
   [[nodiscard]] virtual bool may_have_written(std::FILE* /*file*/) const { return true; }
 
   // Whether we have descriptors to spare for keeping open a file that `open` or `open_path` has just given.
@@ -104,9 +103,9 @@ class Target {
   // Whether the address space that we opened is gone: the process has ended, or has become another program.
   [[nodiscard]] virtual bool was_replaced() const = 0;
 
-  // Our caller's id for the thread that the target, perhaps in a container, knows by this id, if not 0, or by this
-  // handle of its thread library. 0 if that cannot be told. Nothing if the thread is not this process's at all, but
-  // stayed behind in the parent at a fork.
+  // Translates a thread's id from the target's pid namespace (`own_id`, or 0 if unknown) or its `pthread_t` (`handle`)
+  // to the id in our namespace. Returns 0 if that fails, and nullopt if the thread does not exist in this process
+  // because it stayed behind in the parent at a fork.
   virtual std::optional<Pid> thread_id(Pid own_id, Address handle) = 0;
 
   // The id of the process's first thread.
@@ -121,40 +120,43 @@ class Target {
   // Brings `times`, which is empty or from the last call, up to date. False if the system does not say.
   virtual bool read_cpu_times(CpuTimes& /*times*/) { return false; }
 
-  // True for a main thread that had ended by the last `read` while others go on, as after `pthread_exit`. Its thread
-  // state stays in the interpreter's list, frames and all. It is cheap enough to ask of every thread at every tick.
+  // Whether `tid` is a main thread that had ended by the last `read` while other threads continue, as after
+  // `pthread_exit`. Its PyThreadState and frames stay in the interpreter's list. Cheap enough to call for every thread
+  // at every tick.
   virtual bool has_ended(Pid /*tid*/) { return false; }
 
-  // A number that stays the same for as long as the thread does not run. Nothing while it runs; 0 if that is not kept.
+  // A number that stays the same as long as the thread does not run. Returns nullopt while it runs, and 0 if the system
+  // keeps no such counter.
   virtual std::optional<std::uint64_t> sleep_stamp(Pid /*tid*/) { return 0; }
 
-  // The same for whoever asks often. Null if the system does not offer it, or not to us.
+  // A cheaper `run_counter`, for callers that ask at every tick. Null if the system lacks it or denies it to us.
   virtual std::unique_ptr<SleepWatch> watch_sleep(Pid /*tid*/) { return nullptr; }
 
   virtual KernelWait kernel_wait(Pid /*tid*/) { return {}; }
   virtual Halt halt_of(Pid /*tid*/) { return Halt::None; }
 
-  // As whom the process ran. Only a core file tells.
+  // The user that the process ran as. Only core files provide this.
   [[nodiscard]] virtual std::optional<Account> account() const { return std::nullopt; }
 
-  // For the user, such as "TCP socket to 10.0.0.7:5432" and "process 4250 (make all)". Both take the target's numbers.
+  // Descriptions for the user, such as "TCP socket to 10.0.0.7:5432" and "process 4250 (make all)". The descriptor and
+  // the pid are numbered as the target sees them.
   virtual std::string describe_descriptor(int descriptor);
   virtual std::string describe_child(Pid own_id, Secrets secrets);
 
   // Only a core file has one.
   [[nodiscard]] virtual std::optional<FatalSignal> fatal_signal() const { return std::nullopt; }
 
-  // What could not be read so far, with the remedy, in sentences for the user.
+  // Warnings for the user about what could not be read so far, each with its remedy.
   [[nodiscard]] virtual std::vector<std::string> warnings() const { return {}; }
 
-  // Pauses the threads that `choose` gives, calls `action` with those that did stop in time, and lets them go. They
-  // also go on if this process dies meanwhile. A thread that a pause could harm is left out, as is one for which
-  // that cannot be checked. Both may be called on another thread.
+  // Pauses the threads that `choose` returns, calls `action` with those that stopped in time, and resumes them. They
+  // also resume if our process dies meanwhile. A thread is skipped if a pause could harm it, or if that cannot be
+  // checked. `choose` and `action` may be called on another thread.
   using ChooseThreads = std::function<std::vector<Pid>()>;
   using PausedAction = std::function<void(std::span<const Pid>)>;
   virtual void while_paused(const ChooseThreads& choose, const PausedAction& action) = 0;
 
-  // What unwinding needs. Null if it has none. It lives as long as the target.
+  // Null if this target cannot be unwound. The view lives as long as the target.
   virtual NativeView* native_view() { return nullptr; }
 
   // What to tell the user after `Fault::Denied`.
@@ -169,7 +171,7 @@ class Target {
   [[nodiscard]] virtual Error error_for(Fault fault) const;
 
  private:
-  // Of the command line. Where the system keeps that as one string, it is the only argument.
+  // The arguments of the command line. Where the system keeps it as one string, that is the only argument.
   [[nodiscard]] virtual std::vector<std::string> arguments() const = 0;
 };
 

@@ -22,7 +22,7 @@ namespace {
 
 constexpr int kGateFailed = 1;
 
-// In points, for the verdict of a comparison that is no gate.
+// The limit, in percentage points, that the verdict uses when there is no --fail-over.
 constexpr double kUsualLimit = 3;
 
 struct DiffFormat {
@@ -149,7 +149,7 @@ Result<Comparison> compare(const DiffOptions& options) {
   TRY(check_distinct(options.after));
   RunReader reader(options);
   Comparer comparer(options.measure);
-  // The later runs come first, so that functions go by their present names.
+  // The "after" runs are added first, so that a renamed function is shown under its current name.
   for (const std::string& path : options.after) {
     TRY_SET(const Profile run, reader.read(path));
     comparer.add_after(run);

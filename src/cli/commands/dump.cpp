@@ -24,7 +24,7 @@ using namespace std::chrono_literals;
 constexpr std::chrono::seconds kTimeForProcess = 30s;
 constexpr std::chrono::seconds kTimeWithDownloads = 1h;
 
-// What the jobs for one process own, since they may be left running.
+// The state of the job that reads one process. The job shares ownership of it, since it keeps running after a timeout.
 struct Reading {
   StackTable stacks;
   std::unique_ptr<PythonProcess> process;
@@ -102,7 +102,7 @@ class Dumps {
     TRY_SET(std::unique_ptr<Target> target, open_core(options_.core, platform::file_access()));
     TRY_SET(const python::FoundRuntime found, python::find_runtime(*target));
     reading->process = std::make_unique<PythonProcess>(std::move(target), found, reading->stacks);
-    request_.pause = true;  // Its threads stand still, and are read as paused ones are.
+    request_.pause = true;  // A core's threads do not move, so they are read like paused ones.
     TRY_SET(Dump dump, take_dump(*reading->process, request_));
     if (!options_.json) {
       SourceFinder finder;
@@ -113,7 +113,7 @@ class Dumps {
     return {};
   }
 
-  // For a process that the user did not name, it is no failure to have ended or not to be Python.
+  // Dumps a process that the user did not name by pid. It is no error if that has ended or is not Python.
   bool add_if_python(Pid pid) {
     const Result<void> added = add(pid);
     const bool is_python =

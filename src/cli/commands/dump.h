@@ -12,7 +12,7 @@ namespace pystack::cli {
 struct DumpOptions {
   std::vector<Pid> pids;
   std::vector<std::string> patterns;
-  CoreOptions core;  // In place of those two.
+  CoreOptions core;  // Used instead of `pids` and `patterns`.
   std::optional<NativeOptions> native;
   bool subprocesses = false;
   bool blocking = false;

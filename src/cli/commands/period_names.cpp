@@ -11,7 +11,7 @@
 namespace pystack::cli {
 namespace {
 
-// The extension of a format may have two parts.
+// A format's extension may have two parts, as in ".pb.gz".
 std::size_t size_of_extension(const std::string& path) {
   const Format* format = format_for_path(path);
   if (format != nullptr && path.ends_with(extension_of(*format))) return extension_of(*format).size();

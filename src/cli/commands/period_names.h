@@ -12,7 +12,7 @@ class PeriodNames {
  public:
   explicit PeriodNames(std::vector<std::string> outputs) : outputs_(std::move(outputs)) {}
 
-  // One for each output. None of them exists.
+  // Returns a path for each output, choosing a number for which none of the files exists yet.
   std::vector<std::string> next(std::chrono::system_clock::time_point start);
 
  private:

@@ -9,8 +9,8 @@
 
 namespace pystack::cli {
 
-// Reads a file for `report` or `diff`, and prints the warnings about it. `filter` is not applied, only checked against
-// it.
+// Reads a file for `report` or `diff`, and prints any warnings about it. `filter` is not applied, only checked for
+// whether it can work on this file.
 Result<Profile> read_input(const std::string& path, const Filter& filter, Secrets secrets);
 
 }  // namespace pystack::cli

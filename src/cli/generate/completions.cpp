@@ -48,7 +48,7 @@ _pystack_sample() {{
 complete -F _pystack_sample pystack-sample
 )sh";
 
-// The function has the name of its file, so that it takes the place of the file once zsh has loaded that.
+// The function is named like its file, so that it replaces the autoloaded stub once zsh has loaded the file.
 constexpr std::string_view kZsh = R"sh(#compdef pystack-sample
 # Completions of pystack-sample for zsh, from `pystack-sample generate zsh`.
 _pystack-sample() {{
@@ -152,7 +152,7 @@ std::string zsh_word(std::string_view text) { return '"' + escaped(text, "\"\\$`
 
 std::string fish_word(std::string_view text) { return '\'' + escaped(text, "'\\") + '\''; }
 
-// Its own, and those of the program, which every command takes.
+// The command's own options, plus the global ones that every command takes.
 std::vector<OptionOutline> options_of(const CommandOutline& command, const Outline& outline) {
   std::vector<OptionOutline> options = command.options;
   for (const OptionOutline& option : outline.program.options) {

@@ -10,7 +10,8 @@
 namespace pystack::cli {
 namespace {
 
-// CLI11 gives a set as "MODE:{wall,cpu,gil}". Formats are checked later, and their help lists each as "svg (.svg)".
+// An option's allowed values. CLI11 shows a set in the type name, as "MODE:{wall,cpu,gil}". Formats are not a CLI11
+// set, so they are taken from the help text, which lists each as "svg (.svg)".
 Arguments choices_of(const CLI::Option& option) {
   const std::string type = option.get_type_name();
   if (const std::size_t open = type.find('{'); open != std::string::npos) {

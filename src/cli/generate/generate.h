@@ -4,7 +4,7 @@
 
 namespace pystack::cli {
 
-// The command that prints the man page or a shell's completions, for all that `app` holds when it runs.
+// Adds the subcommand that prints the man page or shell completions. It describes all that `app` holds when it runs.
 Command add_generate(CLI::App& app);
 
 }  // namespace pystack::cli

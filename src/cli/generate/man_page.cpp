@@ -35,7 +35,7 @@ With a command to start, in place of 2 to 5: we failed, and the command did not.
 The command could not be run, or was not found.
 )";
 
-// One line of text. What stands between backquotes is bold.
+// Escapes one line of text for roff. Text between backquotes becomes bold.
 std::string roff(std::string_view text) {
   std::string line = text.starts_with('.') ? "\\&" : "";
   bool bold = false;

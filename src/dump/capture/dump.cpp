@@ -24,7 +24,8 @@ using python::Thread;
 using Check = DumpedStacks::Check;
 using Detail = python::TaskReader::Detail;
 
-// What the few milliseconds after a sample, or of a pause, have time for. The rest is read later, and checked.
+// Limits on what is read during a pause, or in the few milliseconds after a sample. The rest is read later, and then
+// checked against changes.
 constexpr std::size_t kMaxTasksInPause = 200;
 constexpr std::uint64_t kMaxLooksInPause = 512 << 10;
 constexpr std::size_t kMaxKernelReadsInPause = 64;
@@ -40,7 +41,7 @@ class Dumper {
       : process_(process), target_(process.target()), request_(request), stacks_(request) {}
 
   Read<Dump> run() && {
-    // This first sample learns what to copy, so that the second is one read.
+    // The first sample teaches each `Mirror` which ranges to copy, so that the second needs only one read.
     for (const auto& interpreter : interpreters()) interpreter->distrust_list();
     TRY(process_.sample());
     has_few_tasks_ = request_.tasks && rehearse_tasks();
@@ -58,21 +59,21 @@ class Dumper {
   }
 
  private:
-  // What is known of a thread beside its stack.
+  // What we have learned about a thread, apart from its stack.
   struct Seen {
-    std::optional<StackId> first_stack;  // If it was read whole.
+    std::optional<StackId> first_stack;  // Its stack at the first sample, if that was complete.
     KernelWait kernel;
     std::uint64_t gil_switches = 0;  // At the first sample.
     std::optional<std::uint64_t> sleep_stamp = {};
-    bool has_moved = false;  // Between the two samples.
+    bool has_moved = false;  // Its stack changed between the two samples.
     bool is_inspected = false;
     bool needs_second_look = false;
     bool is_restless = false;  // It ran at some time while the samples were taken.
-    bool has_woken = false;    // After the second sample, so that the kernel may have told of a later wait.
+    bool has_woken = false;    // It woke after the second sample, so `kernel` may describe a later wait.
     std::shared_ptr<const Frames> frames = {};
     std::optional<python::Wait> wait = {};
     python::Holdings holdings = {};
-    std::uint32_t index = 0;  // In the dump.
+    std::uint32_t index = 0;  // Its index in `Dump::threads`.
   };
 
   [[nodiscard]] const std::vector<std::unique_ptr<Interpreter>>& interpreters() const {
@@ -97,7 +98,7 @@ class Dumper {
     return {};
   }
 
-  // A dump is one look, so it is worth some more tries to get every stack whole.
+  // A dump has only one sample to show, so it is worth a few retries to get every stack complete.
   Read<void> read_running() {
     bool is_whole = false;
     for (int samples = 0; !is_whole && samples < kMaxSamples; ++samples) {
@@ -112,7 +113,7 @@ class Dumper {
     return {};
   }
 
-  // A stop counts only if it holds for every thread.
+  // The process counts as stopped only if every thread is stopped for the same reason.
   void find_halt() {
     std::optional<Halt> common;
     process_.for_each_thread([&](const Interpreter& /*interpreter*/, const Thread& thread) {
@@ -124,7 +125,7 @@ class Dumper {
     dump_.halt = common.value_or(Halt::None);
   }
 
-  // Before any pause, which would change the answers.
+  // Asks the kernel what each thread waits for. This must precede any pause, which would change the answers.
   void ask_kernel_first() {
     if (request_.waits) find_halt();
     process_.for_each_thread([&](const Interpreter& interpreter, const Thread& thread) {
@@ -134,7 +135,8 @@ class Dumper {
     });
   }
 
-  // A thread that wants the GIL wakes every 5 ms to ask for it, and on a busy machine then queues for a CPU.
+  // A thread that waits for the GIL wakes every 5 ms to request it, and on a busy machine then queues for a CPU, so it
+  // may look as if it runs. Poll such threads briefly, to see whether they go back to waiting for the GIL.
   void find_waiters_for_gil() {
     std::vector<std::pair<const Interpreter*, const Thread*>> awake;
     process_.for_each_thread([&](const Interpreter& interpreter, const Thread& thread) {
@@ -152,7 +154,8 @@ class Dumper {
     }
   }
 
-  // Whether they are few and small enough to be read right after the sample. If so, this loads their code.
+  // Returns whether the tasks are few and small enough to be read right after the sample. Its trial read also caches
+  // their code objects.
   bool rehearse_tasks() {
     if (interpreters().size() != 1 || interpreters()[0]->tasks().has_more_than(kMaxTasksInPause)) return false;
     python::TaskReader& tasks = interpreters()[0]->tasks();
@@ -161,7 +164,7 @@ class Dumper {
     return tasks.looks() - looks <= kMaxLooksInPause;
   }
 
-  // Whether it ran when the kernel was asked, or waited for a GIL that has changed hands since.
+  // Whether the thread was running when we asked the kernel, or was waiting for a GIL that has changed hands since.
   static bool could_run(const Interpreter& interpreter, const Thread& thread, const Seen& seen) {
     const bool is_gil_kept = interpreter.is_gil_held_against(thread) && interpreter.gil_switches() == seen.gil_switches;
     return seen.kernel.kind == KernelWait::Kind::None || (waits_for_gil(seen.kernel, interpreter) && !is_gil_kept);
@@ -199,12 +202,14 @@ class Dumper {
     seen.holdings = inspector.waits.holdings_of(frames);
   }
 
-  // A frame that has moved on since the sample proves nothing by what it holds now.
+  // Checks that the frames have not moved since the sample. If one has, its present variables say nothing about the
+  // sampled stack, so the locks held from that frame on are dropped.
   void check_inspection(Interpreter& interpreter, const Thread& thread, Seen& seen) {
     if (!request_.waits || thread.quality() == Quality::Lost) return;
     Inspector& inspector = inspector_of(interpreter);
     const std::vector<python::LiveFrame> frames = python::live_frames(thread.chain().frames());
-    // A loop may bring a frame back to the same instruction, so a restless thread must sleep throughout this check.
+    // A loop may bring a frame back to the same instruction, so a thread that was active must sleep throughout this
+    // check.
     const Pid tid = thread.tid().value_or(0);
     const bool must_sleep = seen.is_restless && !waits_for_gil(seen.kernel, interpreter);
     const std::optional<std::uint64_t> stamp = must_sleep ? target_.sleep_stamp(tid) : std::nullopt;
@@ -234,7 +239,7 @@ class Dumper {
 
   std::optional<DumpedWait> wait_of(const Interpreter& interpreter, const Thread& thread, const Seen& seen) {
     if (!request_.waits || seen.kernel.kind == KernelWait::Kind::None) return std::nullopt;
-    // It counts as polling, so that an event loop which wakes often is not taken for a blocked one.
+    // A wait that ended while we read. It is marked as polling, so that a busy event loop is not reported as blocked.
     DumpedWait brief{.kind = WaitKind::Other, .what = "only for a moment", .is_polling = true};
     if (seen.has_woken) return brief;
     if (waits_for_gil(seen.kernel, interpreter)) {
@@ -246,7 +251,8 @@ class Dumper {
     if (wait.kind != WaitKind::Lock && wait.kind != WaitKind::Semaphore && wait.kind != WaitKind::Join &&
         wait.kind != WaitKind::Future)
       return wait;
-    // To be matched with a holder, it must have lasted from before all stacks were read until after.
+    // A wait is matched with a holder only if it lasted from before the stacks were read until after. Otherwise we
+    // could report a deadlock that never existed.
     const bool has_lasted = ask_kernel(thread) == seen.kernel && seen.sleep_stamp &&
                             target_.sleep_stamp(thread.tid().value_or(0)) == seen.sleep_stamp &&
                             (seen.sleep_stamp != 0U || !seen.has_moved);
@@ -341,7 +347,7 @@ class Dumper {
   Target& target_;
   const DumpRequest& request_;
   DumpedStacks stacks_;
-  IntegerMap<Seen> seen_;  // By the address of the thread's state.
+  IntegerMap<Seen> seen_;  // Keyed by the address of the PyThreadState.
   SecondLook second_look_;
   bool has_few_tasks_ = false;
   std::vector<std::pair<Interpreter*, python::TaskList>> task_lists_;

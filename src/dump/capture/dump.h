@@ -30,7 +30,7 @@ struct DumpedFrame {
   std::optional<std::vector<Local>> locals = {};
   std::string module = {};  // As in `Function`.
   int first_line = kNoLine;
-  bool is_inherited = false;  // It is from before a worker process began its own work, and will never go on.
+  bool is_inherited = false;  // Inherited from the parent at a fork; the worker never returns to it.
 
   bool operator==(const DumpedFrame&) const = default;
 };
@@ -39,17 +39,17 @@ using Frames = std::vector<DumpedFrame>;  // Outermost first.
 
 struct DumpedWait {
   WaitKind kind = WaitKind::Other;
-  std::string what;  // Goes on from "waits ": "for a lock", "in recv on TCP socket to 10.0.0.7:5432".
+  std::string what;  // Continues the word "waits ": "for a lock", "in recv on TCP socket to 10.0.0.7:5432".
   Address object = 0;
   std::uint64_t owner = 0;  // As in `python::Wait`.
   bool is_timed = false;
-  bool is_polling = false;  // As an idle event loop is.
+  bool is_polling = false;  // In select, poll or epoll_wait, like an idle event loop.
   bool is_uninterruptible = false;
 };
 
 // What threads and tasks have in common.
 struct Activity {
-  std::shared_ptr<const Frames> frames;  // Never null. Equal stacks are often one.
+  std::shared_ptr<const Frames> frames;  // Never null. Equal stacks often share one object.
   std::string error;                     // Empty if it was read whole.
   bool running = false;
   std::optional<DumpedWait> wait = {};
@@ -69,7 +69,7 @@ struct DumpedTask : Activity {
   Address id = 0;
   std::string name;
   bool is_greenlet = false;
-  bool has_deadline = false;  // It is to be cancelled at some time.
+  bool has_deadline = false;  // A timeout will cancel it.
   std::int64_t interpreter = 0;
   std::optional<std::uint32_t> thread;  // An index in `Dump::threads`.
   std::vector<python::Awaiter> awaiters;
@@ -86,14 +86,14 @@ struct Dump {
   std::vector<DumpedTask> tasks = {};
   std::optional<FatalSignal> signal = {};
   Sources sources = {};
-  Halt halt = Halt::None;                // Of all its threads.
-  std::vector<Pid> unread_pythons = {};  // Among its descendants. There may be more.
+  Halt halt = Halt::None;                // Set only if every thread is stopped for this reason.
+  std::vector<Pid> unread_pythons = {};  // Python descendants that were not dumped. There may be more.
 };
 
 struct DumpRequest {
   bool pause = false;
   bool tasks = true;
-  bool greenlets = true;  // Among the tasks. To find them takes time in proportion to the heap.
+  bool greenlets = true;  // List greenlets as tasks. Finding them takes time in proportion to the heap.
   bool waits = true;
   bool locals = false;
   Secrets secrets = Secrets::Masked;

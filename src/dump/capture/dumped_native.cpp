@@ -54,8 +54,8 @@ class NativeDumper {
 
  private:
   struct Taken {
-    std::size_t thread;  // In the dump.
-    Frames frames;       // With an empty native frame for each of the places.
+    std::size_t thread;  // An index in `Dump::threads`.
+    Frames frames;       // With a placeholder native frame for each of `places`.
     std::vector<NativePlace> places;
   };
 
@@ -132,7 +132,7 @@ class NativeDumper {
     return entry->second;
   }
 
-  // Last, since it may take a second, in which the threads would move.
+  // Symbolizes the native frames. This comes last because it may take a second, during which the threads would move.
   void name_places() {
     std::vector<bool> has_native_frames(dump_.threads.size());
     for (Taken& taken : taken_) {
@@ -162,7 +162,7 @@ class NativeDumper {
   NativeProcess native_;
   DumpedStacks stacks_;
   std::map<std::pair<Pid, std::int64_t>, std::size_t> index_of_;  // By the ids of the thread and the interpreter.
-  IntegerMap<std::shared_ptr<const Frames>> read_in_pause_;       // By the address of the thread's state.
+  IntegerMap<std::shared_ptr<const Frames>> read_in_pause_;       // By the address of the PyThreadState.
   std::vector<Taken> taken_;
   IntegerMap<Frames> named_;
 };

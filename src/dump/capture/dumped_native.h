@@ -4,8 +4,8 @@
 
 namespace pystack {
 
-// Takes each thread's stack again, with its native frames, and adds the threads that Python does not know. A thread
-// that has moved on since the dump loses what its old stack said of its wait.
+// Samples each thread's stack again, with its native frames, and adds the threads that have no PyThreadState. If a
+// thread has moved since the dump, its wait is replaced by what the kernel says now.
 Read<void> add_native_frames(PythonProcess& process, const DumpRequest& request, Dump& dump);
 
 }  // namespace pystack

@@ -59,7 +59,8 @@ bool waits_for_gil(const KernelWait& kernel, const python::Interpreter& interpre
 DumpedWait describe_wait(const std::optional<python::Wait>& wait, const KernelWait& kernel, Target& target,
                          Secrets secrets) {
   DumpedWait dumped = wait ? from_stack(*wait, target, secrets) : from_kernel(kernel, target, secrets);
-  // A thread that wants the GIL wakes now and then only to ask for it.
+  // The GIL's futex wait has a timeout, but only so that the thread can request the GIL again. It does not end the
+  // wait.
   dumped.is_timed = kernel.timed && dumped.kind != WaitKind::Gil && dumped.kind != WaitKind::Other;
   dumped.is_polling =
       dumped.kind == WaitKind::Io && (kernel.call == "epoll_wait" || kernel.call == "poll" || kernel.call == "select");
@@ -69,7 +70,7 @@ DumpedWait describe_wait(const std::optional<python::Wait>& wait, const KernelWa
 
 void note_halt(std::optional<DumpedWait>& wait, const KernelWait& kernel, Halt halt) {
   if (!wait || halt == Halt::None) return;
-  wait->is_uninterruptible = false;  // That is how the older freezer shows.
+  wait->is_uninterruptible = false;  // The cgroup v1 freezer shows as state D.
   if (wait->kind != WaitKind::Other || !kernel.call.empty()) return;
   wait->what = halt == Halt::Signal ? "for SIGCONT" : halt == Halt::Tracer ? "for its debugger" : "to be thawed";
 }

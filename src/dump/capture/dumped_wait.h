@@ -6,14 +6,15 @@
 
 namespace pystack {
 
-// Whether the thread sleeps on a part of that interpreter's GIL.
+// Whether the thread is blocked on a futex inside that interpreter's `_gil_runtime_state`.
 bool waits_for_gil(const KernelWait& kernel, const python::Interpreter& interpreter);
 
-// Joins what the stack says of a wait, if anything, to what the kernel says of it, if it is a thread's.
+// Combines what the Python stack says about a wait, if anything, with what the kernel says. For a task, `kernel` is
+// empty.
 DumpedWait describe_wait(const std::optional<python::Wait>& wait, const KernelWait& kernel, Target& target,
                          Secrets secrets);
 
-// A thread that was stopped outside a system call waits for nothing but the end of the stop.
+// Adjusts the wait of a thread in a stopped process. Outside a system call, the thread waits only for the stop to end.
 void note_halt(std::optional<DumpedWait>& wait, const KernelWait& kernel, Halt halt);
 
 }  // namespace pystack

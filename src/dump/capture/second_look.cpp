@@ -10,7 +10,7 @@ namespace {
 
 using python::LiveFrame;
 
-// The outer frames of the thread that are still the calls that they were.
+// The thread's outer frames that still have the same address and code object as in `before`.
 std::vector<LiveFrame> lasting_frames(const python::Thread& thread, std::span<const LiveFrame> before) {
   if (thread.quality() == python::Quality::Lost) return {};
   std::vector<LiveFrame> now = python::live_frames(thread.chain().frames());
@@ -19,8 +19,8 @@ std::vector<LiveFrame> lasting_frames(const python::Thread& thread, std::span<co
   return now;
 }
 
-// `later` has the locals of the lasting frames. What a variable has let go of may have become any other object, and
-// would not read the same twice.
+// `later` has the locals of the lasting frames, read a second time. An object that a variable has released may have
+// been reused for anything, so a value that differs is shown as "<changing>".
 void confirm_locals(DumpedThread& thread, std::span<const DumpedFrame> later) {
   Frames frames = *thread.frames;
   for (DumpedFrame& frame : frames) {

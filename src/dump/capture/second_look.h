@@ -4,14 +4,14 @@
 
 namespace pystack {
 
-// The frames of a running thread seldom stay at one instruction while they are read. So their locals and the locks
-// that they hold count only if a later sample shows them too.
+// A running thread's frames seldom stay at one instruction while we read them. So their locals, and the locks that they
+// hold, count only if a later sample confirms them.
 class SecondLook {
  public:
-  // Notes a thread that ran, as the last sample has it, with its index in the dump.
+  // Remembers the frames of a running thread from the last sample. `index` is its place in `Dump::threads`.
   void add(const python::Thread& thread, std::uint32_t index);
 
-  // Takes that sample, and removes from the dump what it does not confirm.
+  // Takes the later sample, and removes from the dump whatever that does not confirm.
   Read<void> take(PythonProcess& process, const DumpRequest& request, Dump& dump) &&;
 
  private:
@@ -21,7 +21,7 @@ class SecondLook {
     std::vector<python::LiveFrame> frames;
   };
 
-  IntegerMap<FirstLook> threads_;  // By the address of the thread's state.
+  IntegerMap<FirstLook> threads_;  // Keyed by the address of the PyThreadState.
 };
 
 }  // namespace pystack

@@ -21,7 +21,7 @@ using Group = std::vector<Actor>;
 constexpr std::size_t kMaxMembersNamed = 4;
 constexpr int kMaxHoldersFollowed = 3;
 
-// Tells apart what threads or tasks do, but not to which objects.
+// A key that is equal for threads or tasks that do the same thing at the same place, even with different objects.
 std::string activity_key(const WaitGraph& graph, Actor actor) {
   const Activity& activity = graph.activity(actor);
   const DumpedFrame* frame = telling_frame(*activity.frames);
@@ -50,7 +50,7 @@ class Finder {
   }
 
  private:
-  // Those that a statement tells of need no other.
+  // Makes a statement about these actors, and marks them as reported so that no later finding repeats them.
   Statement tell(Form form, const Group& actors, std::string opening = {}) {
     Statement statement{form, std::move(opening)};
     for (const Actor actor : actors) {
@@ -60,7 +60,7 @@ class Finder {
     return statement;
   }
 
-  // By what they do and where, the largest group first.
+  // Groups the actors by `activity_key`, the largest group first.
   std::vector<Group> grouped(const Group& actors) {
     std::map<std::pair<const Frames*, int>, std::size_t> by_stack;
     std::map<std::string, std::size_t> by_key;
@@ -134,7 +134,7 @@ class Finder {
                        [](const DumpedFrame& frame) { return runs_loop_callback(frame.function, frame.file); });
   }
 
-  // Neither for the GIL, nor one that was over before the dump had been made.
+  // Whether the thread is in a wait other than for the GIL, and that wait did not end while we made the dump.
   static bool is_in_lasting_wait(const DumpedThread& thread) {
     const std::optional<DumpedWait>& wait = thread.wait;
     return wait && wait->kind != WaitKind::Gil && !(wait->kind == WaitKind::Other && wait->is_polling);
@@ -144,7 +144,7 @@ class Finder {
     struct Loop {
       std::size_t tasks = 0;
       std::optional<Actor> running;
-      bool is_left = false;  // gevent's loop is a greenlet too, which is suspended while another runs.
+      bool is_left = false;  // gevent's Hub is listed, so it is suspended and another greenlet runs.
     };
     std::map<Actor, Loop> loops;
     for (Actor actor = graph_.actor_of_task(0); actor < graph_.size(); ++actor) {
@@ -160,7 +160,7 @@ class Finder {
       const bool is_blocked = is_in_lasting_wait(thread);
       if (!loop.running && !loop.is_left && !is_in_callback(*thread.frames) &&
           (!is_blocked || thread.wait->is_polling)) {
-        told_[actor] = true;  // An idle loop says nothing that its tasks do not.
+        told_[actor] = true;  // An idle loop's thread adds nothing to what its tasks show.
         continue;
       }
       const Actor culprit = loop.running.value_or(actor);
@@ -187,7 +187,7 @@ class Finder {
                          stranded.size()});
   }
 
-  // What the holders do, and those for whom they wait in turn.
+  // Adds lines on what the holders are doing, and follows the chain of those that they wait for in turn.
   void explain_holders(Actor waiter, Finding& finding) {
     const Address object = graph_.activity(waiter).wait ? graph_.activity(waiter).wait->object : 0;
     for (int count = 0; count < kMaxHoldersFollowed; ++count) {
@@ -228,7 +228,7 @@ class Finder {
 
     for (Group& group : groups) {
       if (told_[group[0]] && group.size() == 1) continue;
-      // It is known by its commonest place.
+      // Put a member from the group's most common place first, since that gives the finding its key.
       std::iter_swap(group.begin(), std::find(group.begin(), group.end(), grouped(group)[0][0]));
       Finding finding{Kind::Contention, {tell(Form::Doing, group)}, activity_key(graph_, group[0]), group.size()};
       explain_holders(group[0], finding);
@@ -243,7 +243,7 @@ class Finder {
     }
   }
 
-  // One that waits for work, with no code but the standard library's, is an idle worker of a pool.
+  // A thread that waits for work, with only the standard library on its stack, is an idle worker of a pool.
   static bool is_idle_worker(const Activity& activity, const DumpedFrame& frame) {
     const std::optional<DumpedWait>& wait = activity.wait;
     return is_in_standard_library(frame.file) && wait && (wait->kind == WaitKind::Queue || wait->is_polling);
@@ -259,7 +259,7 @@ class Finder {
       const DumpedFrame* frame = telling_frame(*graph_.activity(group[0]).frames);
       const bool has_first_thread = group[0] == 0;
       if (frame == nullptr || (is_idle_worker(graph_.activity(group[0]), *frame) && !has_first_thread)) continue;
-      // The program's own code goes before any number of its libraries' helpers.
+      // The program's own code ranks above any number of its libraries' helper threads.
       const std::size_t bonus = is_in_library(frame->file) ? 0 : graph_.size();
       findings_.push_back(
           {Kind::Activity, {tell(Form::Doing, group)}, activity_key(graph_, group[0]), group.size() + bonus});

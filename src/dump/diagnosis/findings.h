@@ -7,7 +7,8 @@
 
 namespace pystack {
 
-// One line about some threads or tasks. It gets its words only once the like ones of all processes have joined it.
+// One line of the verdict, about some threads or tasks. It is turned into text only after equal statements from all
+// processes have been merged into it.
 struct Statement {
   enum class Form : std::uint8_t {
     Text,         // `opening` alone.
@@ -20,7 +21,7 @@ struct Statement {
   Form form;
   std::string opening;
   std::vector<Member> members = {};
-  std::string place = {};  // If it is not that of the members' telling frames.
+  std::string place = {};  // If not empty, it replaces the place of the members' `most_relevant_frame`.
 
   [[nodiscard]] std::string text() const;
 };
@@ -41,8 +42,8 @@ struct Finding {
   };
 
   Kind kind;
-  std::vector<Statement> lines;  // The first stands alone.
-  std::string key;               // Equal for findings that can be told as one, line by line.
+  std::vector<Statement> lines;  // The first is the headline, and makes sense without the rest.
+  std::string key;               // Findings with equal keys are merged, line by line.
   std::size_t weight = 1;        // How many threads and tasks it is about.
 };
 

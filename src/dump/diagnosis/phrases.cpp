@@ -20,7 +20,7 @@ using Group = std::vector<Member>;
 constexpr std::size_t kMaxLineLength = 160;
 constexpr std::size_t kMaxVariantsNamed = 3;
 
-// What several waits of one WaitKind are for, if they differ in the rest.
+// For each WaitKind, the phrase for a group whose waits have only that kind in common.
 constexpr std::array<std::string_view, 14> kKindsOfWait{" for the GIL",
                                                         " for locks",
                                                         " for semaphores",
@@ -36,13 +36,14 @@ constexpr std::array<std::string_view, 14> kKindsOfWait{" for the GIL",
                                                         " for I/O",
                                                         ""};
 
-// Members of which the same words are true.
+// The members of a group that share one phrase.
 struct Variant {
   std::string text;
   Group members = {};
 };
 
-// The commonest first. To word a member costs far more than to find its key, which is equal only for equal words.
+// Splits a group by phrase, the most common first. `text_of` is expensive, so it is called once for each distinct key:
+// members with equal keys must have equal texts.
 template <class KeyOf, class TextOf>
 std::vector<Variant> variants_of(std::span<const Member> group, KeyOf key_of, TextOf text_of) {
   std::map<decltype(key_of(group[0])), std::size_t> by_key;
@@ -62,7 +63,7 @@ std::vector<Variant> variants_of(std::span<const Member> group, KeyOf key_of, Te
   return variants;
 }
 
-// A task is running even while the call that it has made blocks. Then its thread tells what it waits for.
+// A task counts as running even while it is in a blocking call. Its thread's wait then says what it waits for.
 Member waiter_of(Member member) {
   const std::optional<Actor> thread = member.graph->thread_of(member.actor);
   return member.activity().running && thread ? Member{member.graph, *thread} : member;
@@ -124,7 +125,7 @@ std::string predicate_of(Member member, bool plural) {
   return fmt::format("{} in a state that is not known", plural ? "are" : "is");
 }
 
-// All of a wait but its holders.
+// Everything about a member's wait except its holders, for comparisons.
 auto terms_of(Member member) {
   const std::optional<DumpedWait>& wait = wait_of(member);
   return std::tuple(wait ? std::string_view(wait->what) : std::string_view(), wait && wait->is_uninterruptible,
@@ -193,7 +194,7 @@ std::string predicate_of(std::span<const Member> group) {
     return !holders_of(next).actors.empty() && !holds_it_itself(next) && terms_of(next) == terms_of(group[0]);
   });
   if (!differ_only_in_holders) return variants.size() == 1 ? variants[0].text : itemized(group, variants);
-  // Equal words, such as "held by MainThread", may stand for another holder in each place.
+  // Equal phrases, such as "held by MainThread", may refer to a different holder in each process.
   const bool is_shared = variants.size() == 1 && holders_of(group).size() == holders_of(group[0]).actors.size();
   return is_shared ? variants[0].text : with_various_holders(group, variants.size() == 1);
 }

@@ -18,7 +18,7 @@ using Kind = Finding::Kind;
 constexpr std::size_t kMaxActivities = 4;
 constexpr std::size_t kMaxProcessesNamed = 3;
 
-// A finding, with all that are like it.
+// A finding, merged with all others that have the same kind and key.
 struct Merged {
   Finding finding;
   std::vector<Pid> pids;
@@ -69,7 +69,7 @@ std::vector<std::pair<Pid, Finding>> oddities(std::span<const WaitGraph> process
                            fmt::format("Unlike in {} other processes, ", usual->second),
                            {{&graph, actor}},
                            place};
-      // A parent that only supervises is always odd.
+      // A parent that only supervises always differs from its workers, so it ranks last.
       const std::size_t weight = &graph == processes.data() ? 0 : 1;
       found.emplace_back(graph.dump().pid, Finding{Kind::Oddity, {line}, place, weight});
       break;
@@ -98,7 +98,7 @@ std::vector<Merged> merged_findings(std::span<const WaitGraph> processes) {
       if (finding.kind != Kind::Activity || !members.empty()) add(graph.dump().pid, finding);
     }
   }
-  // One thread may hold what several groups wait for.
+  // Remove duplicate members: one thread may hold the locks that several merged groups wait for.
   for (Merged& next : merged) {
     for (Statement& line : next.finding.lines) {
       std::sort(line.members.begin(), line.members.end());
@@ -162,7 +162,7 @@ std::vector<VerdictLine> verdict_on(std::span<const WaitGraph> processes) {
   for (auto next = findings.begin(); next != findings.end(); ++next) {
     const Finding& finding = next->finding;
     const bool is_last = next + 1 == findings.end();
-    // The last lines are for what is cut, and for what was not read.
+    // Reserve a line to say what was cut, and another for the subprocesses that were not read.
     const std::size_t room = kMaxVerdictLines - lines.size() - (is_last ? 0 : 1) - (unread ? 1 : 0);
     if (room == 0 || (finding.kind == Kind::Activity && ++activities > kMaxActivities && !is_last)) {
       lines.push_back(line_on_cut({next, findings.end()}));

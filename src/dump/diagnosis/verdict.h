@@ -13,7 +13,8 @@ struct VerdictLine {
   bool is_alarm = false;
 };
 
-// Why these processes hang, or else what they do, the likeliest cause first. It has at most `kMaxVerdictLines`.
+// Why these processes hang, or else what they are doing, the likeliest cause first, in at most `kMaxVerdictLines`
+// lines.
 constexpr std::size_t kMaxVerdictLines = 9;
 std::vector<VerdictLine> verdict_on(std::span<const WaitGraph> processes);
 

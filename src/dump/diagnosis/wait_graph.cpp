@@ -10,7 +10,8 @@ namespace {
 
 using python::Dependency;
 
-// Whether only its holders can end such a wait. Anybody may release a semaphore, or may have one without a `with`.
+// Whether only the holders can end a wait of this kind. That is not so for a semaphore: anybody may release one, and a
+// holder need not be inside a `with`.
 bool depends_on_holder(WaitKind kind) {
   return kind == WaitKind::Gil || kind == WaitKind::Lock || kind == WaitKind::Join || kind == WaitKind::Future;
 }
@@ -62,13 +63,14 @@ Holders WaitGraph::holders_for(Actor waiter, const IntegerMap<Actor>& by_ident, 
   const DumpedWait& wait = *activity(waiter).wait;
   if (wait.owner == 0) {
     if (wait.object == python::kExitOfProcess) std::erase(in_with, waiter);
-    // Two cannot have one lock, so one of them has released it by hand.
+    // A lock has only one holder. If several are inside a `with` on it, some released it explicitly, and we cannot tell
+    // which.
     if (wait.kind == WaitKind::Lock && in_with.size() > 1) in_with.clear();
     return {std::move(in_with), wait.kind == WaitKind::Gil, false};
   }
   const auto owner = by_ident.find(wait.owner);
   if (owner == by_ident.end()) return {{}, true, wait.kind == WaitKind::Lock};
-  // An RLock knows only the thread on which a task took it.
+  // An RLock records only the owning thread. If a task on that thread is inside a `with` on it, the task is the holder.
   const bool is_of_task = in_with.size() == 1 && thread_of(in_with[0]) == owner->second;
   return {{is_of_task ? in_with[0] : owner->second}, true, false};
 }
@@ -116,7 +118,7 @@ void WaitGraph::find_awaited_tasks() {
   }
 }
 
-// From each to those without whom it cannot go on.
+// The graph's edges, from each actor to those without which it cannot continue.
 std::vector<std::vector<Actor>> WaitGraph::edges(bool with_timed) const {
   std::vector<std::vector<Actor>> successors(size());
   const auto lasts = [&](Actor actor) { return activity(actor).wait && (with_timed || !timed_[actor]); };
@@ -129,7 +131,7 @@ std::vector<std::vector<Actor>> WaitGraph::edges(bool with_timed) const {
       const bool binds = dependency == Dependency::Blocking || (with_timed && dependency == Dependency::Timed);
       if (binds && lasts(actor_of_task(awaiter))) successors[actor_of_task(awaiter)].push_back(actor_of_task(index));
     }
-    // No task gets on while the thread of its loop is stuck.
+    // No task can make progress while the thread that runs its loop is blocked.
     if (child.thread && !successors[*child.thread].empty()) successors[actor_of_task(index)].push_back(*child.thread);
   }
   return successors;

@@ -13,11 +13,11 @@ namespace pystack {
 // A thread or a task of one dump: the index of a thread, or the number of threads plus the index of a task.
 using Actor = std::uint32_t;
 
-// Those on whom a wait depends.
+// The threads or tasks that a wait depends on.
 struct Holders {
   std::vector<Actor> actors;
-  bool is_recorded = false;  // The object names its owner. Otherwise a frame is in a `with` on it, or works for it.
-  bool has_ended = false;    // The owner that it names is no thread of the process.
+  bool is_recorded = false;  // The object records its owner. Otherwise that is inferred from frames, as in a `with`.
+  bool has_ended = false;    // The recorded owner is not a live thread of the process.
 };
 
 struct Cycle {
@@ -45,11 +45,11 @@ class WaitGraph {
   // The thread itself, or the one that runs the task's loop.
   [[nodiscard]] std::optional<Actor> thread_of(Actor actor) const { return task(actor) ? task(actor)->thread : actor; }
 
-  // Empty if they are not known. Only semaphores, awaits and the exit have several.
+  // The list is empty if the holders are unknown. Only semaphores, awaits and the joins at exit can have several.
   [[nodiscard]] const Holders& holders(Actor waiter) const { return holders_[holders_of_[waiter]]; }
 
   [[nodiscard]] const std::vector<Cycle>& cycles() const { return cycles_; }
-  // Whether a time-out will end its wait: its own, or one that cancels a task that awaits it.
+  // Whether a timeout will end the actor's wait: its own, or one that cancels a task which awaits it.
   [[nodiscard]] bool is_timed(Actor actor) const { return timed_[actor]; }
 
   // Whether another thread has the same name.

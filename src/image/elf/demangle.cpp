@@ -10,7 +10,7 @@
 namespace pystack::elf {
 namespace {
 
-// A short symbol can stand for a name of any length, and to throw is the only way to stop a demangler.
+// A short symbol can expand to a name of any length, and throwing from this callback is the only way to stop libiberty.
 void append_piece(const char* piece, std::size_t size, void* name) {
   if (static_cast<std::string*>(name)->append(piece, size).size() > kMaxSymbolSize) throw std::length_error("name");
 }
@@ -27,9 +27,10 @@ std::optional<std::string> demangle_with(decltype(rust_demangle_callback) demang
 
 bool follows_tag(std::string_view text, std::size_t at) { return text[at - 1] == 'F' || text[at - 1] == 'D'; }
 
-// In a Rust symbol, `FG` or `DG` is followed by a count of lifetimes in base 62. The demangler loops over them, in
-// places without any output by which to stop it. In a name or a hash those letters are harmless, and only a parser
-// could tell which is which. So before a large count, `G` is swapped for a letter that means nothing there.
+// In a Rust v0 symbol, `FG` or `DG` is followed by a count of lifetimes in base 62. libiberty loops over that count, in
+// places without calling `append_piece`, so a huge count would hang it. The same letters are harmless inside a name or
+// a hash, and only a full parser could tell the two apart. So before a large count, we replace `G` with a letter that
+// means nothing there, and restore it in the result.
 std::optional<std::string> demangle_rust_v0(std::string symbol) {
   std::string unused = "HJVWZ";
   for (std::size_t at = 1; at < symbol.size(); ++at) {
@@ -52,7 +53,7 @@ std::optional<std::string> demangle_rust_v0(std::string symbol) {
 std::optional<std::string> demangle(const std::string& symbol) {
   if (symbol.starts_with("_R")) return demangle_rust_v0(symbol);
   if (!symbol.starts_with('_')) return std::nullopt;
-  // Rust's older symbols are valid C++ ones too, so it is asked first.
+  // Rust's legacy symbols are valid C++ symbols too, so the Rust demangler goes first.
   std::optional<std::string> name = demangle_with(rust_demangle_callback, symbol);
   return name ? name : demangle_with(cplus_demangle_v3_callback, symbol);
 }

@@ -45,7 +45,7 @@ class Lookup {
   Lookup(PageCache& memory, const Tables& tables, std::string_view name)
       : memory_(memory), tables_(tables), name_(name) {}
 
-  // Both give the symbol's link-time address, or null.
+  // Both return the symbol's link-time address, or 0.
   Read<Address> by_gnu_hash() {
     TRY_SET(const std::uint32_t bucket_count, word(tables_.gnu_hash, 0));
     TRY_SET(const std::uint32_t first_hashed, word(tables_.gnu_hash, 1));
@@ -74,7 +74,8 @@ class Lookup {
     return 0;
   }
 
-  // Only the hash tables tell. GNU's ends with the chain of its highest bucket.
+  // Only the hash tables give the number of symbols. DT_HASH states it. With DT_GNU_HASH, the last symbol ends the
+  // chain that starts at the highest index.
   Read<std::uint32_t> count_symbols() {
     if (tables_.sysv_hash != 0) return word(tables_.sysv_hash, 1);
     TRY_SET(const std::uint32_t bucket_count, word(tables_.gnu_hash, 0));

@@ -13,8 +13,8 @@ Read<T> read_struct(PageCache& memory, Address address) {
   return get(memory, address, Field<T>{0});
 }
 
-// Looks a symbol up as the dynamic linker does, in the target's memory. `dynamic` is where the image's dynamic
-// segment is, and `bias` how far the image lies from its link-time addresses. Null if it does not define the symbol.
+// Looks a symbol up in the target's memory, as the dynamic linker does. `dynamic` is the address of the image's
+// PT_DYNAMIC segment, and `bias` its load bias. Returns 0 if the image does not define the symbol.
 Read<Address> find_dynamic_symbol(PageCache& memory, Address dynamic, Address bias, std::string_view name);
 
 // Adds the functions that the image exports, by their link-time addresses. This needs no file.

@@ -34,15 +34,16 @@ std::size_t unpacked_size(Elf_Scn* section, const GElf_Shdr& header, std::string
   if (header.sh_size > ElfFile::kMaxSectionSize) return header.sh_size;
   GElf_Chdr packed{};
   if ((header.sh_flags & SHF_COMPRESSED) != 0) return gelf_getchdr(section, &packed) ? packed.ch_size : header.sh_size;
-  // GNU's older way of packing has no flag.
+  // GNU's older `.zdebug` sections are compressed without SHF_COMPRESSED.
   const ssize_t size = name.starts_with(".z") ? dwelf_scn_gnu_compressed_size(section) : -1;
   return size < 0 ? header.sh_size : static_cast<std::size_t>(size);
 }
 
-// libelf allocates for each section at once. A count too large for the header is in the first section's.
+// libelf allocates memory for every section up front. So refuse files with extended section numbering, where `e_shnum`
+// is 0 and the real count is in the first section header.
 bool has_few_sections(std::FILE* file) {
   Elf64_Ehdr header{};
-  // The flush drops what an earlier call has buffered.
+  // fflush discards data that an earlier read has buffered.
   const bool is_read = std::fflush(file) == 0 && std::fseek(file, 0, SEEK_SET) == 0 &&
                        std::fread(&header, sizeof header, 1, file) == 1 && std::fseek(file, 0, SEEK_SET) == 0;
   return is_read && header.e_ident[EI_CLASS] == ELFCLASS64 && (header.e_shnum != 0 || header.e_shoff == 0);
@@ -59,7 +60,7 @@ std::string to_hex(std::span<const std::byte> bytes) {
 ElfFile::ElfFile(std::FILE* file, Use use) {
   if (file == nullptr || !has_few_sections(file)) return;
   elf_version(EV_CURRENT);
-  // Not mapped: a file that shrinks under a mapping would kill us.
+  // Read instead of mapped: if a mapped file shrinks, we get SIGBUS.
   elf_.reset(elf_begin(fileno(file), ELF_C_READ, nullptr));
   refuse_if_too_large(use);
 }
@@ -74,7 +75,7 @@ ElfFile::ElfFile(std::vector<std::byte> image) : image_(std::move(image)) {
 // libdw loads and unpacks whole sections, whatever size they claim.
 void ElfFile::refuse_if_too_large(Use use) {
   std::size_t total = 0;
-  // Without sections, the build id is sought in these.
+  // In a file without sections, libdw loads the PT_NOTE segments to find the build id, so their size counts too.
   GElf_Phdr part;
   for (int index = 0; index < PN_XNUM && elf_nextscn(get(), nullptr) == nullptr && gelf_getphdr(get(), index, &part);
        ++index) {
@@ -154,7 +155,8 @@ void ElfFile::for_each_symbol(const std::function<void(const Symbol&)>& visit) c
       if (symbol.st_shndx < SHN_LORESERVE) gelf_getshdr(elf_getscn(get(), symbol.st_shndx), &home);
       const int type = GELF_ST_TYPE(symbol.st_info);
       const std::string_view symbol_name = bounded_name(elf_strptr(get(), header.sh_link, symbol.st_name));
-      // Assemblers leave the type out unless they are told. On aarch64, `$x` and `$d` only mark code and data.
+      // Hand-written assembly often has symbols without a type. On aarch64, `$x` and `$d` are mapping symbols, not
+      // functions.
       const bool is_label = type == STT_NOTYPE && (home.sh_flags & SHF_EXECINSTR) != 0 && !symbol_name.starts_with('$');
       const bool is_code = type == STT_FUNC || type == STT_GNU_IFUNC || is_label;
       visit({symbol_name, symbol.st_value + (relocatable ? home.sh_addr : 0), symbol.st_size, is_code,

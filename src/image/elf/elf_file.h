@@ -20,10 +20,10 @@ struct EndElf {
 
 std::string to_hex(std::span<const std::byte> bytes);
 
-// An ELF file, or an image of one. What is not ELF, or is past a limit, reads as a file without sections.
+// An ELF file on disk or in memory. A file that is not ELF, or exceeds a limit, behaves as if it had no sections.
 class ElfFile {
  public:
-  static constexpr std::size_t kMaxSectionSize = 1 << 30;  // Once it is unpacked.
+  static constexpr std::size_t kMaxSectionSize = 1 << 30;  // After decompression.
 
   struct Section {
     Address address = 0;
@@ -38,7 +38,7 @@ class ElfFile {
     bool is_exported;
   };
 
-  // With `Symbols`, only the tables of symbols and of strings may be read, and the others' sizes do not matter.
+  // With `Symbols`, the caller reads only symbol and string tables, so the size limits ignore other sections.
   enum class Use : std::uint8_t { Anything, Symbols };
 
   // The file, which may be null, must outlive this.
@@ -47,7 +47,7 @@ class ElfFile {
 
   [[nodiscard]] Elf* get() const { return elf_.get(); }
 
-  // Whether it is an object that a linker has not seen, in which each section has an address of its own.
+  // Whether it is an unlinked object (ET_REL), whose symbol values are relative to their sections.
   [[nodiscard]] bool is_relocatable() const;
 
   // Whether it has that section, with contents.
@@ -62,7 +62,7 @@ class ElfFile {
   // The symbols that it defines, in all its tables.
   void for_each_symbol(const std::function<void(const Symbol&)>& visit) const;
 
-  // Adds those of code, with the ones that are packed in its MiniDebugInfo.
+  // Adds the function symbols, including those compressed in `.gnu_debugdata` (MiniDebugInfo).
   void add_functions(SymbolTable& table) const;
 
  private:

@@ -48,7 +48,7 @@ class ElfImage final : public Image {
     GElf_Shdr header;
     for (Elf_Scn* next = nullptr; (next = elf_nextscn(elf.get(), next)) && gelf_getshdr(next, &header);) {
       if (is_named(elf.get(), names, header.sh_name, section_name)) return header.sh_addr + bias_;
-      // A library that holds a runtime exports it. Only an executable has no need to.
+      // libpython always exports `_PyRuntime`. Only an executable may not, so only its symbol table is worth searching.
       if (header.sh_type == SHT_SYMTAB && file_.is_executable) {
         if (const Address value = find_in_symbol_table(elf.get(), next, header.sh_link, symbol)) return value + bias_;
       }

@@ -14,12 +14,13 @@ namespace {
 constexpr std::uint64_t kMaxRegisters = 256;
 constexpr int kMaxRememberedStates = 256;
 
-// A signed one has the same length.
+// Reads a ULEB128. It also skips an SLEB128 correctly.
 std::uint64_t next_number(ByteCursor& cursor) {
   return read_leb128([&] { return cursor.next(); }).value_or(~std::uint64_t{0});
 }
 
-// `r` is a register that gets a rule, `n` another number, `b` a block, `a` an address, and a digit so many bytes.
+// An instruction's operands, one letter each: `r` is a register that gets a rule, `n` another LEB128 number, `b` a
+// block, `a` an address, and a digit that many bytes.
 std::string_view operands_of(std::uint8_t instruction) {
   if (instruction >= DW_CFA_advance_loc) return (instruction & 0xC0) == DW_CFA_offset ? "n" : "";
   switch (instruction) {

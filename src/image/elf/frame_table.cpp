@@ -18,7 +18,7 @@ using Bytes = std::span<const std::byte>;
 constexpr std::size_t kMaxEntrySize = 1 << 20;
 constexpr std::size_t kMaxOperations = 256;
 
-// An entry begins with its length and, in an FDE, the way to its CIE.
+// An entry begins with its length, followed by the CIE id in a CIE, or the CIE pointer in an FDE.
 constexpr std::size_t kLengthSize = 4;
 constexpr std::size_t kEntryHeader = 8;
 
@@ -31,7 +31,8 @@ struct ImageHeaders {
   std::array<char, 16> names;
 };
 
-// libdw takes only a whole ELF image. This one holds a CIE and an FDE, and the FDE keeps its address.
+// libdw accepts only a whole ELF image. This builds one whose `.eh_frame` holds just one CIE and one FDE. The FDE keeps
+// its original address, so that its pc-relative pointers stay valid.
 std::vector<std::byte> image_of(Bytes common, Bytes entry, Address entry_address) {
   ImageHeaders headers{{}, {}, {"\0.eh_frame"}};
   std::copy(kIdent.begin(), kIdent.end(), headers.file.e_ident);
@@ -50,7 +51,7 @@ std::vector<std::byte> image_of(Bytes common, Bytes entry, Address entry_address
   std::memcpy(image.data(), &headers, sizeof headers);
   std::byte* table = &image[sizeof headers];
   std::copy(entry.begin(), entry.end(), std::copy(common.begin(), common.end(), table));
-  // These two words are also all that tells `.debug_frame` from `.eh_frame`.
+  // Rewrite the CIE id and the CIE pointer. That also converts entries of `.debug_frame` to the form of `.eh_frame`.
   const auto way_back = static_cast<std::uint32_t>(common.size() + kLengthSize);
   std::memset(table + kLengthSize, 0, sizeof way_back);
   std::memcpy(table + common.size() + kLengthSize, &way_back, sizeof way_back);
@@ -204,7 +205,7 @@ FrameTable::FrameTable(Bytes bytes, Address address, Address text, bool is_eh_fr
     const Address here = (encoding & 0x70) == DW_EH_PE_pcrel ? address + offset + kEntryHeader : 0;
     const Address start = base + here + read_encoded(entry.fde.start, encoding);
     const Address end = start + read_encoded(entry.fde.start + size, encoding);
-    // A linker leaves the entries of the functions that it dropped, with a null address.
+    // A linker may keep the FDEs of functions that it discarded, with a start address of 0.
     if (start != 0 && start < end) functions_.push_back({start, end, offset, entry.fde.CIE_pointer, base});
   }
   std::sort(functions_.begin(), functions_.end(),

@@ -10,7 +10,7 @@
 // Call frame information: `.eh_frame` and `.debug_frame`. We find the entry of a function, and libdw decodes it.
 namespace pystack::elf {
 
-// The row of an address, by the `.eh_frame_hdr` at `header` in the target. It reads only the entries that it needs.
+// Finds an address's row through the `.eh_frame_hdr` at `header` in the target. Reads only the entries that it needs.
 std::optional<UnwindRow> find_loaded_row(PageCache& memory, Address header, Address address);
 
 // A whole table in our own memory.
@@ -21,9 +21,9 @@ class FrameTable final : public UnwindTable {
   struct Function {
     Address start;
     Address end;
-    std::size_t entry;  // Offsets in the table.
+    std::size_t entry;  // The offset of its FDE in the table. `common` is that of its CIE.
     std::size_t common;
-    Address base;  // What libdw's addresses for it are short of.
+    Address base;  // The DW_EH_PE_textrel base, which libdw does not add to the FDE's addresses.
   };
 
   FrameTable() = default;

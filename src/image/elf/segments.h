@@ -10,10 +10,10 @@ namespace pystack::elf {
 
 // The program headers of an image in the target's memory.
 struct Segments {
-  Address bias = 0;  // How far it lies from its link-time addresses.
+  Address bias = 0;  // The load bias: run-time address minus link-time address.
   std::vector<Elf64_Phdr> headers;
 
-  // The last one of that type that has these flags. All zero if there is none.
+  // The last header of that type that has these flags. All zero if there is none.
   [[nodiscard]] Elf64_Phdr last(std::uint32_t type, std::uint32_t flags = 0) const {
     Elf64_Phdr found{};
     for (const Elf64_Phdr& header : headers) {
@@ -22,7 +22,7 @@ struct Segments {
     return found;
   }
 
-  // Where it is in the target, or null.
+  // The address in the target of the segment of that type, or 0.
   [[nodiscard]] Address address_of(std::uint32_t type) const {
     const Elf64_Phdr header = last(type);
     return header.p_type == type ? header.p_vaddr + bias : 0;

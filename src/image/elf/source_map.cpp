@@ -10,7 +10,7 @@ namespace pystack::elf {
 namespace {
 
 constexpr int kMaxNesting = 128;
-constexpr std::size_t kMaxRanges = 1 << 22;  // Any number of entries may share one list.
+constexpr std::size_t kMaxRanges = 1 << 22;  // A total, since any number of DIEs may share one range list.
 
 bool may_end_in_string(std::string_view section) {
   if (section.ends_with(".dwo")) section.remove_suffix(4);
@@ -18,8 +18,8 @@ bool may_end_in_string(std::string_view section) {
   return std::any_of(kinds.begin(), kinds.end(), [&](std::string_view kind) { return section.ends_with(kind); });
 }
 
-// libdw lets a string run past the end of its section, so our copy of each is made to end in a zero. A sound one does
-// already, unless its last unit holds no function.
+// libdw may read a string past the end of its section, so we overwrite the last byte of each such section with a NUL. A
+// valid section ends in one already, unless its last unit holds no function.
 Dwarf* open_dwarf(const ElfFile& file) {
   Dwarf* dwarf = dwarf_begin_elf(file.get(), DWARF_C_READ, nullptr);
   std::size_t names = 0;
@@ -54,7 +54,7 @@ SourceFrame frame_of(Dwarf_Die& function) {
   return {name_of(function), {}, 0, static_cast<int>(number_of(function, DW_AT_decl_line))};
 }
 
-// Goes on to the block or the inlined call in `scope` that holds the address.
+// Moves `scope` to its child block or inlined call that holds the address. Returns false if there is none.
 bool enter(Dwarf_Die& scope, Address address) {
   Dwarf_Die child;
   for (int ended = dwarf_child(&scope, &child); ended == 0; ended = dwarf_siblingof(&child, &child)) {
@@ -69,7 +69,7 @@ bool enter(Dwarf_Die& scope, Address address) {
 
 }  // namespace
 
-// `.debug_aranges` would save this walk, but Clang leaves it out.
+// Collects the ranges of every compilation unit. `.debug_aranges` has the same data, but Clang does not emit it.
 SourceMap::SourceMap(const ElfFile& file, const ElfFile& supplement) {
   if (!file.has(".debug_info")) return;
   dwarf_.reset(open_dwarf(file));

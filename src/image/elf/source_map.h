@@ -14,7 +14,7 @@ namespace pystack::elf {
 // One call in the source.
 struct SourceFrame {
   std::string function;  // Empty if it is not known.
-  std::string file;      // The same.
+  std::string file;      // Empty if it is not known.
   int line = 0;
   int first_line = 0;
 };

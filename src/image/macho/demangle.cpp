@@ -8,8 +8,8 @@
 namespace pystack::macho {
 namespace {
 
-// A reference to an earlier part repeats it, so a short symbol can stand for a name of any length. This demangler
-// cannot be stopped, but with so few it writes at most some thousand times the symbol's size.
+// Substitutions and pack expansions repeat earlier parts, so a short symbol can expand to a name of any length.
+// `__cxa_demangle` cannot be interrupted, but with this few it writes at most some thousand times the symbol's size.
 constexpr int kMaxRepeats = 24;
 
 int count_repeats(std::string_view symbol) {
@@ -22,7 +22,7 @@ int count_repeats(std::string_view symbol) {
   return count;
 }
 
-// Without the parameters, what follows them, and the result type that a template has in front.
+// Strips the parameter list, the qualifiers after it, and the return type that precedes a template function.
 std::string_view bare_name(std::string_view name) {
   int depth = 0;
   for (std::size_t at = name.rfind(')') + 1; at-- > 0;) {

@@ -9,15 +9,15 @@
 namespace pystack::macho {
 namespace {
 
-constexpr std::uint64_t kMaxSearched = 1 << 20;  // Bytes of a function, for its prologue.
-constexpr std::size_t kMaxFollowed = 4096;       // Instructions, for one that tells.
+constexpr std::uint64_t kMaxSearched = 1 << 20;  // How many bytes are searched for a prologue.
+constexpr std::size_t kMaxFollowed = 4096;       // How many instructions are followed to find the state.
 
 template <class T>
 T value_at(PageCache& memory, Address address) {
   return get(memory, address, Field<T>{0}).value_or(T{});
 }
 
-// Null if no address of the function passes.
+// The first address in the function for which `passes` is true, or 0.
 template <class Test>
 Address search(Range function, std::size_t stride, Test passes) {
   for (std::uint64_t offset = 0; offset < std::min(function.size, kMaxSearched); offset += stride) {
@@ -26,7 +26,7 @@ Address search(Range function, std::size_t stride, Test passes) {
   return 0;
 }
 
-// Instructions differ in length, so only those at the address itself can be told.
+// x86 instructions vary in length, so we can decode reliably only at the address itself.
 class X86Code {
  public:
   X86Code(PageCache& memory, Range function) : memory_(memory), function_(function) {}
@@ -38,7 +38,7 @@ class X86Code {
   [[nodiscard]] Record record_at(Address address) const {
     if (is_prologue(address) || leaves_at(address) || is_system_call()) return Record::Absent;
     if (is_prologue(address - 1)) return Record::Pushed;
-    // A later prologue lets some ways through the function go without a frame.
+    // If the prologue is not at the start (shrink-wrapping), some paths through the function have no frame.
     return is_prologue(function_.start) ? Record::Linked : Record::Unknown;
   }
 
@@ -106,7 +106,8 @@ struct ArmInstruction {
   }
 };
 
-// All ways on from an address agree on the state, so the first instruction on any of them that depends on it tells.
+// Every path from an address must agree on the state of the frame record, so the first instruction on any path that
+// depends on that state reveals it.
 class ArmCode {
  public:
   ArmCode(PageCache& memory, Range function) : memory_(memory), function_(function) {}
@@ -127,7 +128,7 @@ class ArmCode {
 
   [[nodiscard]] ArmInstruction at(Address address) const { return {value_at<std::uint32_t>(memory_, address)}; }
 
-  // It follows jumps out of the function too: to another's prologue, or to an epilogue that several share.
+  // This follows jumps out of the function too: to another function's prologue, or to a shared epilogue.
   [[nodiscard]] std::optional<Record> look_ahead(Address first) const {
     IntegerMap<bool> seen;
     for (std::vector<Address> pending{first}; !pending.empty() && seen.size() < kMaxFollowed;) {
@@ -144,7 +145,7 @@ class ArmCode {
     return std::nullopt;
   }
 
-  // For code that leads only to jumps by a register: those of a `switch`, or one that ends an epilogue.
+  // For code that leads only to indirect jumps, which may be a `switch` or a tail call: decide by what came before.
   [[nodiscard]] Record look_back(Address address, Address prologue) const {
     for (std::size_t count = 0; count < kMaxFollowed; ++count) {
       if (address == function_.start) return Record::Absent;

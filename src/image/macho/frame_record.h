@@ -2,14 +2,14 @@
 
 #include "image/macho/headers.h"
 
-// Code for macOS keeps a chain of frame records, each the caller's frame pointer and the return address. The chain
-// lacks the innermost function while that has not linked its record yet, has unlinked it, or needs none. To follow the
-// frame pointer then would skip a caller.
+// Code for macOS keeps a chain of frame records, each holding the caller's frame pointer and the return address. The
+// innermost function is missing from the chain during its prologue and epilogue, or if it is a leaf without a record.
+// Following the frame pointer then would skip a caller.
 namespace pystack::macho {
 
 enum class Record : std::uint8_t {
-  Linked,   // The frame pointer points to it.
-  Pushed,   // Only the stack pointer does. This is for one instruction, and on x86-64 only.
+  Linked,   // The frame pointer points to the function's record.
+  Pushed,   // Only the stack pointer does: after `push rbp` on x86-64.
   Absent,   // The return address is where the call put it.
   Unknown,  // The code does not say.
 };

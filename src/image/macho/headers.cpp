@@ -46,7 +46,7 @@ struct SectionHeader {
 
 std::string text_of(const Name& name) { return {name.begin(), std::find(name.begin(), name.end(), '\0')}; }
 
-// Until all commands are read, addresses are the linker's, and tables have their places in the file.
+// Collects the load commands. Until `place_at`, addresses are link-time addresses and tables are file offsets.
 class Commands {
  public:
   void add(Bytes command) {

@@ -6,8 +6,8 @@
 
 #include "target/page_cache.h"
 
-// Mach-O is read from the target's memory alone. The system's libraries have no files but dyld's shared cache, and of
-// a universal file the memory holds just the slice that was loaded.
+// Mach-O is read from the target's memory alone. System libraries exist only inside dyld's shared cache, and for a
+// universal binary, memory holds just the slice that was loaded.
 namespace pystack::macho {
 
 enum class Cpu : std::uint8_t { X86, Arm };
@@ -25,7 +25,7 @@ struct Section {
   std::string segment;
   std::string name;
   Range range;
-  bool holds_stubs = false;  // Jumps to other libraries.
+  bool holds_stubs = false;  // S_SYMBOL_STUBS: jumps to other libraries.
 };
 
 // What the header and the load commands of a loaded image say.
@@ -33,7 +33,7 @@ struct Headers {
   Cpu cpu = Cpu::Arm;
   Address start = 0;
   Address slide = 0;     // What the loader has added to each address.
-  std::size_t size = 0;  // Of the header and the commands.
+  std::size_t size = 0;  // The size of the header and the load commands.
   Range text;
   Range data;
   std::vector<Section> sections;

@@ -22,7 +22,7 @@ class MachoImage final : public Image {
     for (const Section& next : headers_.sections) {
       if (next.segment == "__DATA" && next.name == section) return next.range.start;
     }
-    // A library that holds a runtime exports it. Only an executable has no need to.
+    // libpython always exports `_PyRuntime`. Only an executable may not, so only its symbol table is worth searching.
     return is_executable_ ? Symbols(memory_, headers_).find(symbol) : 0;
   }
 

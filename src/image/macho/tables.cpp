@@ -12,7 +12,7 @@ namespace {
 constexpr std::size_t kMaxSymbols = 1 << 22;
 constexpr std::size_t kMaxFunctions = 1 << 22;
 
-// Reads a table in order. Past its end, or where there is no memory, it gives zeros, which end every list in there.
+// Reads a table in order. Past its end or in unreadable memory it returns zeros, which terminate every list in a table.
 class TableCursor {
  public:
   TableCursor(PageCache& memory, Range table, std::uint64_t position = 0)
@@ -41,7 +41,7 @@ class TableCursor {
   std::uint64_t position_;
 };
 
-// Goes from a node of the trie to the child whose edge `rest` begins with, and takes that edge off it.
+// Moves from a trie node to the child whose edge label is a prefix of `rest`, and removes that prefix from `rest`.
 bool descend(TableCursor& cursor, std::string_view& rest) {
   cursor.skip(cursor.number());
   for (int children = cursor.byte(); children > 0; --children) {
@@ -65,14 +65,14 @@ struct SymbolEntry {
 }  // namespace
 
 Address find_exported(PageCache& memory, const Headers& headers, std::string_view name) {
-  // Others are local to a thread, absolute, another library's, or chosen by a function.
+  // The only export flag that we accept. The others mark thread-local, absolute, re-exported and resolver symbols.
   constexpr std::uint64_t kWeak = 4;
   const std::string symbol = "_" + std::string(name);
   TableCursor cursor(memory, headers.exports);
   for (std::string_view rest = symbol; !rest.empty();) {
     if (!descend(cursor, rest)) return 0;
   }
-  // Old linkers put a name with which others begin behind an empty edge.
+  // Old linkers store a name that is a prefix of other names under an edge with an empty label.
   if (std::string_view nothing; TableCursor(cursor).number() == 0 && !descend(cursor, nothing)) return 0;
   const bool is_symbol = cursor.number() != 0;
   return is_symbol && (cursor.number() & ~kWeak) == 0 ? headers.start + cursor.number() : 0;
@@ -93,7 +93,7 @@ std::vector<Address> read_function_starts(PageCache& memory, const Headers& head
 Symbols::Symbols(PageCache& memory, const Headers& headers) : memory_(memory), names_(headers.names) {
   constexpr std::uint8_t kExternal = 0x01;
   constexpr std::uint8_t kPrivate = 0x10;
-  constexpr std::uint8_t kInSection = 0x0E;  // The bits above those mark a debugger's entries.
+  constexpr std::uint8_t kInSection = 0x0E;  // N_SECT. Higher bits (N_STAB) mark debugger entries.
   const std::size_t count = std::min<std::size_t>(headers.symbols.size / sizeof(SymbolEntry), kMaxSymbols);
   for (std::size_t index = 0; index < count; ++index) {
     const auto entry = get(memory, headers.symbols.start + index * sizeof(SymbolEntry), Field<SymbolEntry>{0});

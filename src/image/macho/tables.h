@@ -9,10 +9,11 @@
 // The tables of the `__LINKEDIT` segment. Names are C's, without the underscore that Mach-O puts before each.
 namespace pystack::macho {
 
-// Null unless the image itself defines that symbol for the dynamic linker.
+// Searches the export trie. Returns 0 unless the image itself defines the symbol.
 Address find_exported(PageCache& memory, const Headers& headers, std::string_view name);
 
-// In rising order. Most linkers list them, for stripped images too. For the others, the symbols stand in.
+// The start of each function, in ascending order. Most linkers emit LC_FUNCTION_STARTS, which survives stripping.
+// Without it, the symbols are used.
 std::vector<Address> read_function_starts(PageCache& memory, const Headers& headers);
 
 // The symbols that an image defines. Names are read only when asked for, since the libraries of the shared cache have
@@ -21,13 +22,14 @@ class Symbols {
  public:
   Symbols(PageCache& memory, const Headers& headers);
 
-  // Empty if no symbol has just that address. Among aliases, an exported one.
+  // The name of the symbol at exactly this address, or empty. Among aliases, an exported one is preferred.
   [[nodiscard]] std::string name_at(Address address) const;
 
-  // In rising order. Empty if the local ones there were stripped, since each of the rest would seem to reach too far.
+  // The symbols' addresses in the range, in ascending order. Empty if the local symbols were stripped, since the
+  // remaining functions would then seem to extend over the missing ones.
   [[nodiscard]] std::vector<Address> all_within(Range range) const;
 
-  // Null if there is none. It may read every name.
+  // Returns 0 if there is no such symbol. This is slow: it may read every name.
   [[nodiscard]] Address find(std::string_view name) const;
 
  private:

@@ -2,8 +2,8 @@
 
 namespace pystack::pe {
 
-// The names come innermost first, each ended by `@`, and a further `@` ends them. Templates and names that refer back
-// to earlier ones are left as they are.
+// In an MSVC symbol the scopes come innermost first, each ended by `@`, and another `@` ends the list. Symbols with
+// templates or back-references are left mangled.
 std::optional<std::string> demangle(const std::string& symbol) {
   const bool is_constructor = symbol.starts_with("??0");
   const bool is_destructor = symbol.starts_with("??1");

@@ -1,5 +1,5 @@
-// A function's unwind codes list what its prologue did, last step first. Its epilogues have no codes, but a form so
-// strict that the instructions themselves tell what is left to do.
+// A function's unwind codes list what its prologue did, last step first. Epilogues have no codes, but the ABI restricts
+// their form so much that their instructions can be decoded instead.
 #include "image/pe/function_table.h"
 
 #include <algorithm>
@@ -16,7 +16,7 @@ using x86_64::kStackPointer;
 constexpr int kMaxChained = 32;
 constexpr std::int64_t kSlot = 8;
 
-// From the numbers that instructions and unwind codes use.
+// Maps the register numbers of instructions and unwind codes to DWARF's.
 constexpr std::array<unsigned, 16> kDwarfNumber{0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15};
 
 // Calls preserve these too on Windows.
@@ -48,7 +48,7 @@ std::int64_t next_number(ByteCursor& cursor, int bytes) {
   return number;
 }
 
-// A frame, taken apart from its inner end. Places count up from the stack pointer as the prologue left it.
+// A frame's layout, built by undoing the prologue. Offsets count up from the stack pointer at the end of the prologue.
 class Frame {
  public:
   void pop(unsigned number) {
@@ -56,7 +56,8 @@ class Frame {
     size_ += kSlot;
   }
 
-  // Takes the codes of the steps within the first `progress` bytes. False if they are malformed.
+  // Applies the unwind codes of the instructions in the first `progress` bytes. Returns false if the codes are
+  // malformed.
   bool undo(const InfoHeader& header, std::span<const std::byte> codes, std::uint64_t progress) {
     const std::int64_t start = size_;
     ByteCursor cursor(codes);
@@ -108,7 +109,8 @@ class Frame {
   }
 
  private:
-  // The offset of a move counts from where the frame register was set, or else from the frame's inner end.
+  // A saved register. If it was saved by `mov` instead of `push`, the offset counts from the stack pointer at the time
+  // the frame register was set, or without a frame register, from the bottom of that part of the frame.
   struct Save {
     unsigned number;
     std::int64_t offset;
@@ -123,7 +125,7 @@ class Frame {
     std::int64_t distance;
   };
 
-  // In bytes. Nothing if the code is unknown.
+  // The operand of an unwind code, in bytes. Returns nullopt if the code is unknown.
   static std::optional<std::int64_t> operand_of(Code code, unsigned detail, ByteCursor& cursor) {
     switch (code) {
       case Code::AllocateSmall: return kSlot * (detail + 1);
@@ -168,7 +170,8 @@ const FunctionEntry* FunctionTable::find(Address address) const {
   return after != entries_.begin() && offset < std::prev(after)->end ? &*std::prev(after) : nullptr;
 }
 
-// A part of a function chains to the part whose whole prologue has run before it. The first is the function's start.
+// With UNW_FLAG_CHAININFO, an entry links to the entry whose whole prologue ran before it. The end of the chain is the
+// function's start.
 std::optional<UnwindRow> FunctionTable::row_at(Address address) const {
   const FunctionEntry* found = find(address);
   if (found == nullptr) return std::nullopt;
@@ -191,7 +194,7 @@ std::optional<UnwindRow> FunctionTable::row_at(Address address) const {
   return std::nullopt;
 }
 
-// A return, or a tail call. A direct jump is one if it leads where no frame has been built yet.
+// Whether the instruction is a return or a tail call. A direct jump is a tail call if its destination has no frame yet.
 bool FunctionTable::leaves_function(Address instruction, bool follows_pop) const {
   const std::uint8_t first = byte_at(memory_, instruction);
   const bool has_prefix = first == 0xF2 || first == 0xF3 || (first & 0xF0) == 0x40;
@@ -199,7 +202,7 @@ bool FunctionTable::leaves_function(Address instruction, bool follows_pop) const
   const std::uint8_t opcode = byte_at(memory_, at);
   if (opcode == 0xC3 || opcode == 0xC2) return true;
   if (opcode == 0xFF) {
-    // Compilers tell a tail call through a register from a `switch` by a REX.W that does nothing.
+    // Compilers mark an indirect tail call with a redundant REX.W prefix, which distinguishes it from a `switch`.
     const std::uint8_t operand = byte_at(memory_, at + 1);
     return (operand & 0x38) == 0x20 && (follows_pop || operand == 0x25 || (first & 0xF8) == 0x48);
   }
@@ -210,7 +213,8 @@ bool FunctionTable::leaves_function(Address instruction, bool follows_pop) const
   return !goal || (goal->cfa_register == kStackPointer && goal->cfa_offset == kSlot);
 }
 
-// Up to the instruction that frees the frame, the prologue's row holds. After it come only pops and the way out.
+// The normal row is valid up to the instruction that frees the frame. After that, an epilogue has only pops and a
+// return or tail call, which we decode.
 std::optional<UnwindRow> FunctionTable::row_of_stop(Address address) const {
   std::optional<UnwindRow> row = row_at(address);
   if (!row) return row;

@@ -40,7 +40,7 @@ class FunctionTable final : public UnwindTable {
   std::vector<FunctionEntry> entries_;
 };
 
-// Of a function that has no entry, which may neither call nor move the stack pointer.
+// The row for a function without a table entry. The ABI lets such a function neither call nor move the stack pointer.
 UnwindRow row_of_leaf();
 
 }  // namespace pystack::pe

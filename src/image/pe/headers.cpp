@@ -35,7 +35,7 @@ class Exports {
     return text;
   }
 
-  // 0 if it is forwarded, which is shown by an offset within the directory.
+  // Returns 0 for a forwarded export, whose offset points into the export directory.
   [[nodiscard]] std::uint32_t offset(std::uint32_t index) const {
     const auto ordinal = entry<std::uint16_t>(table_.ordinals, index);
     const auto found = ordinal < table_.address_count ? entry<std::uint32_t>(table_.addresses, ordinal) : 0;

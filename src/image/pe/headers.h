@@ -34,9 +34,9 @@ struct Headers {
   bool is_64_bit = false;
   std::uint32_t image_size = 0;
 
-  // These only if it is 64-bit.
+  // The remaining members are set only for a 64-bit image.
   Range exports, functions, debug;
-  Range identity;  // The headers from the time of the link up to the entry point, which no loader changes.
+  Range identity;  // The header bytes from TimeDateStamp past AddressOfEntryPoint, which no loader changes.
   std::vector<Section> sections;
 
   // Empty if there is none.

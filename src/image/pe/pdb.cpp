@@ -61,7 +61,7 @@ class Streams {
 
  private:
   struct Place {
-    std::size_t list;  // Of its blocks, in the directory.
+    std::size_t list;  // The offset in `directory_` of the stream's list of blocks.
     std::size_t size;
   };
 
@@ -111,7 +111,7 @@ void visit_records(Bytes records, const std::vector<Section>& sections, const Vi
   }
 }
 
-// Whether a tool has moved the code since the link, so that the symbols' offsets are no longer the image's.
+// Whether the PDB has an OMAP stream: a tool has moved the code since linking, so the symbols' offsets are wrong.
 bool was_rearranged(Bytes index) {
   std::size_t extras = 64;
   for (const std::size_t size : {24U, 28U, 32U, 36U, 40U, 52U}) extras += at<std::uint32_t>(index, size);

@@ -19,8 +19,8 @@ struct PdbLink {
 
 std::optional<PdbLink> read_pdb_link(PageCache& memory, const Headers& headers);
 
-// Visits each function by its offset in the image, and none if the file is of another link. The size of a public
-// symbol is 0, and its name is mangled.
+// Visits each function with its offset in the image. Visits nothing if the PDB is from another build. Public symbols
+// have a size of 0 and a mangled name.
 using VisitFunction = std::function<void(std::string_view name, std::uint32_t offset, std::uint32_t size)>;
 void for_each_function(std::FILE* pdb, const PdbLink& link, const std::vector<Section>& sections,
                        const VisitFunction& visit);

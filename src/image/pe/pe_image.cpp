@@ -21,7 +21,7 @@ class PeImage final : public Image {
     return {headers_.base + data.offset, data.size};
   }
 
-  // Its other symbols are in a file of their own.
+  // Symbols that are not exported are in a separate PDB file, so only the section is looked for.
   [[nodiscard]] Address find_in_file(std::string_view section, std::string_view /*symbol*/) const override {
     const Range found = headers_.section(section);
     return found.size == 0 ? 0 : headers_.base + found.offset;

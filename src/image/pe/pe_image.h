@@ -5,7 +5,7 @@
 
 #include "image/image.h"
 
-// As image/host_format.h has them for Windows. Every system builds them.
+// The functions of image/host_format.h for Windows. They are declared here too, so that other systems can test them.
 namespace pystack::pe {
 
 Result<std::unique_ptr<Image>> open_image(PageCache& memory, const MappedFile& file);

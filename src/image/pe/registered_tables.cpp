@@ -17,8 +17,9 @@ std::vector<Address> addresses_in(PageCache& memory, Address function, std::size
 
 }  // namespace
 
-// The list's head is not exported, and we cannot call the function that returns it. Wine has no such function, and
-// nodes of its own, so there it is among the addresses that are used to add one.
+// The list's head is not exported, and we cannot call `RtlGetFunctionTableListHead` in the target, so we decode that
+// function. Wine lacks it and has its own node layout. There, the head is among the addresses that
+// `RtlAddFunctionTable` loads.
 RegisteredTables::RegisteredTables(PageCache& memory, const Headers& ntdll) : memory_(memory) {
   if (find_export(memory, ntdll, "wine_get_version") == 0) {
     node_ = {{0x30}, {0x10}, {0x54}};  // DYNAMIC_FUNCTION_TABLE
@@ -29,7 +30,7 @@ RegisteredTables::RegisteredTables(PageCache& memory, const Headers& ntdll) : me
   }
 }
 
-// It is a ring with links both ways, which nothing else is by chance.
+// The list is circular and doubly linked, so checking the back links rejects a wrong candidate for the head.
 std::optional<std::vector<RegisteredTable>> RegisteredTables::read_list(Address head) const {
   std::vector<RegisteredTable> tables;
   Address previous = head;

@@ -24,7 +24,8 @@ class RegisteredTables {
 
   RegisteredTables(PageCache& memory, const Headers& ntdll);
 
-  // Nothing if the list changed while it was read. Tables that only a callback in the target could give are left out.
+  // Returns nullopt if the list changed while it was read. Tables from `RtlInstallFunctionTableCallback` are left out,
+  // since only code in the target can produce their entries.
   [[nodiscard]] std::optional<std::vector<RegisteredTable>> read() const;
 
  private:
@@ -37,7 +38,7 @@ class RegisteredTables {
 
   PageCache& memory_;
   Node node_;
-  std::vector<Address> heads_;  // Where it may begin.
+  std::vector<Address> heads_;  // Candidates for the address of the list's head.
 };
 
 }  // namespace pystack::pe

@@ -25,7 +25,7 @@ File with_build_id(File file, const std::string& id) {
   return !id.empty() && ElfFile(file.get()).build_id() == id ? std::move(file) : nullptr;
 }
 
-// Our own machine may have what the target's container lacks.
+// Looks under our own /usr/lib/debug, which may have what the target's container lacks, and then asks `fetch`.
 File find_elsewhere(const std::string& id, const FetchDebugFile& fetch) {
   File file = with_build_id(File(std::fopen(path_by_build_id(id).c_str(), "rbe")), id);
   return file || !fetch || id.empty() ? std::move(file) : with_build_id(fetch(id), id);
@@ -77,7 +77,7 @@ ElfBinary::ElfBinary(const Target& target, const std::string& path, File file, s
   find_supplement(target, folder);
   const auto has_room = [&](const File& kept) { return !kept || target.may_keep_open(kept.get()); };
   if (has_room(file_) && has_room(debug_file_) && has_room(supplement_)) return;
-  // To read it all now delays a tick, and loses no name.
+  // We have no descriptors to spare, so read the files now and close them. That delays one tick, but loses no names.
   has_sources_ || debug_file_ ? load_sources({}) : close_files();
 }
 
@@ -85,13 +85,13 @@ ElfBinary::~ElfBinary() = default;
 
 bool ElfBinary::begins_with(std::FILE* file, std::span<const std::byte> start) {
   std::vector<std::byte> bytes(start.size());
-  // The flush drops what an earlier call has buffered.
+  // fflush discards data that an earlier read has buffered.
   return file != nullptr && std::fflush(file) == 0 && std::fseek(file, 0, SEEK_SET) == 0 &&
          std::fread(bytes.data(), 1, bytes.size(), file) == bytes.size() &&
          std::equal(bytes.begin(), bytes.end(), start.begin());
 }
 
-// Where GDB looks.
+// Searches where GDB does: by build id, and then by `.gnu_debuglink`.
 void ElfBinary::find_debug_file(const Target& target, const std::string& folder) {
   if (!build_id_.empty()) debug_file_ = with_build_id(target.open_path(path_by_build_id(build_id_)), build_id_);
   const ElfFile elf(file_.get());
@@ -158,7 +158,7 @@ void ElfBinary::load_sources(const FetchDebugFile& fetch) {
   if (!supplement_) supplement_ = find_elsewhere(supplement_of(file).second, fetch);
   // NOLINTNEXTLINE(modernize-make-unique): before Clang 16 that cannot build an aggregate.
   sources_.reset(new Sources{std::move(file), ElfFile(supplement_.get())});
-  // libdw has loaded all its sections by now. libelf must not use a descriptor that will be another file's.
+  // libdw has loaded all its sections by now. Tell libelf not to use the descriptors, which we are about to close.
   for (const ElfFile* read : {&sources_->file, &sources_->supplement}) elf_cntl(read->get(), ELF_C_FDDONE);
   close_files();
 }

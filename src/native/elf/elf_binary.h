@@ -14,8 +14,8 @@ namespace pystack::native {
 // An ELF file, with its separate debug files.
 class ElfBinary final : public Binary {
  public:
-  // `file` may be null. `start` is what it began with when it was mapped: once it no longer does, it is not used.
-  // `needs_eh_frame` says that its `.eh_frame` cannot be found in memory.
+  // `file` may be null. `start` holds the first bytes of the mapped image: if the file no longer begins with them, it
+  // is not used. `needs_eh_frame` means that `.eh_frame` cannot be located in the target's memory.
   ElfBinary(const Target& target, const std::string& path, File file, std::vector<std::byte> start,
             bool needs_eh_frame);
   ElfBinary(const ElfBinary&) = delete;
@@ -24,11 +24,11 @@ class ElfBinary final : public Binary {
 
   static bool begins_with(std::FILE* file, std::span<const std::byte> start);
 
-  // If not, the caller may put what the target's memory has into `symbols()`.
+  // If the file has no symbols, the caller may add those in the target's memory to `symbols()`.
   [[nodiscard]] bool has_symbols() const { return has_symbols_; }
   SymbolTable& symbols();
 
-  // From the file's `.eh_frame` if that is needed, else from a `.debug_frame`.
+  // Looks in the file's `.eh_frame` if `needs_eh_frame` was set, and then in `.debug_frame`.
   std::optional<UnwindRow> row_at(Address address);
 
   std::vector<NamedFrame> frames_at(Address address, Address function_start, const FetchDebugFile& fetch) override;

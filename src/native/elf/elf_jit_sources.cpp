@@ -18,10 +18,10 @@ constexpr std::size_t kMaxDumps = 16;
 // libgcc_s has about 2 kB of variables.
 constexpr std::size_t kMaxSearchedData = 16 << 10;
 
-constexpr Duration kSearchPeriod = 50ms;  // While some code stays unannounced.
+constexpr Duration kSearchPeriod = 50ms;  // While sampled code still lacks a name or a table.
 constexpr Duration kRoutinePeriod = 250ms;
 
-// GDB's interface, libgcc's list and perf's files.
+// Reads the GDB JIT interface, libgcc's registered frames, perf maps and jitdump files.
 class ElfJitSources final : public JitSources {
  public:
   ElfJitSources(PageCache& memory, Pid own_pid) : memory_(memory), own_pid_(own_pid), gdb_(memory), frames_(memory) {}
@@ -54,7 +54,7 @@ class ElfJitSources final : public JitSources {
   FrameRegistry frames_;
   PerfMap perf_map_;
   std::map<std::string, JitDump> dumps_;  // By their paths.
-  bool has_closed_files_ = false;         // For want of descriptors. They are opened for each read.
+  bool has_closed_files_ = false;         // Descriptors were short, so the files are reopened for each read.
   Budget budget_ = kRescanBudget;
 };
 
@@ -66,7 +66,7 @@ ElfJitSources::Roots ElfJitSources::roots_of(const ElfModule& module) {
   if (found[1] == 0) return roots;
   std::copy_if(found.begin() + 2, found.end(), std::back_inserter(roots.frames),
                [](Address root) { return root != 0; });
-  // In a stripped library, any variable may be a root.
+  // Without symbols for libgcc's list heads, treat every word of the library's data as a candidate.
   const auto [data, size] = module.writable_data();
   if (!roots.frames.empty() || size > kMaxSearchedData) return roots;
   for (Address word = data / kWord * kWord; word + kWord <= data + size; word += kWord) roots.frames.push_back(word);
@@ -75,7 +75,7 @@ ElfJitSources::Roots ElfJitSources::roots_of(const ElfModule& module) {
 
 void ElfJitSources::set_mappings(std::span<const Mapping> mappings, std::vector<std::shared_ptr<Module>> modules) {
   modules_ = std::move(modules);
-  // A JIT maps its dump, so that perf learns the path.
+  // A JIT maps its jitdump file so that perf learns the path. We find it the same way.
   for (const Mapping& mapping : mappings) {
     const std::string_view name = std::string_view(mapping.path).substr(mapping.path.rfind('/') + 1);
     if (name.starts_with("jit-") && name.ends_with(".dump") && dumps_.size() < kMaxDumps) dumps_[mapping.path];
@@ -149,7 +149,7 @@ void ElfJitSources::distrust(const JitFunction& function) {
   frames_.distrust(function);
 }
 
-// A registry forgets code that is freed, and a file does not. So the registries come first.
+// The registries in memory drop code when it is freed, and the files do not. So the registries take precedence.
 Announcement ElfJitSources::find(Address address) const {
   Announcement found;
   const auto ask = [&](const JitIndex& functions) {

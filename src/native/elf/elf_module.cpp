@@ -17,7 +17,8 @@ std::shared_ptr<Module> Module::load(PageCache& memory, const Mapping& first, Ca
   return module->fingerprint().bytes.empty() ? nullptr : module;
 }
 
-// Linkers put the build id into the first page. Without one, the sizes and the symbols there tell files apart.
+// The fingerprint is the first page, where linkers put the build id. Without a build id, the segment sizes and symbols
+// in that page still tell files apart.
 ElfModule::ElfModule(PageCache& memory, Mapping first, elf::Segments segments, Catalog& catalog)
     : Module(std::move(first)), memory_(memory), catalog_(catalog), segments_(std::move(segments)) {
   const auto segment = std::find_if(segments_.headers.begin(), segments_.headers.end(),
@@ -43,7 +44,8 @@ std::string ElfModule::path() const {
   return first_.path.substr(0, first_.path.size() - (first_.path.ends_with(kDeleted) ? kDeleted.size() : 0));
 }
 
-// Only root can open a library by its mapping. Both that and its path may lead to another file by now.
+// Only root can open a library through /proc/PID/map_files. Either that or the path may lead to another file by now, so
+// both are checked against the fingerprint.
 File ElfModule::open_file() const {
   if (first_.file == 0) return nullptr;
   const Target& target = memory_.target();
@@ -84,7 +86,7 @@ ElfBinary& ElfModule::binary() {
     auto made = make(open_file());
     if (const Address dynamic = segments_.address_of(PT_DYNAMIC); dynamic != 0 && !made->has_symbols()) {
       elf::add_dynamic_functions(memory_, dynamic, segments_.bias, made->symbols());
-      // If it was unloaded meanwhile, those may be the names of its successor.
+      // If the library was unloaded meanwhile, those symbols may belong to whatever replaced it.
       FingerprintCheck check;
       check.add(fingerprint_);
       if (!check.verify(memory_.target())) made = make(nullptr);
@@ -117,7 +119,7 @@ std::optional<UnwindRow> ElfModule::row_of_entry(Address address) const {
 
 Address ElfModule::function_start(Address address) {
   const std::optional<SymbolTable::Symbol> symbol = binary().symbols().find(address - segments_.bias);
-  // The cold part of a function is jumped to with a frame that is built already.
+  // A function's `.cold` part is entered by a jump with the frame already built, so it has no prologue to decode.
   return symbol && symbol->name.find(".cold") == std::string_view::npos ? symbol->start + segments_.bias : 0;
 }
 

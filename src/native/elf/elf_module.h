@@ -19,7 +19,7 @@ class ElfModule final : public Module {
   Address function_start(Address address) override;
   LocationId locate(Address address, Address function_start) override;
 
-  // Its variables: the address and the size.
+  // The address and size of its last writable segment.
   [[nodiscard]] std::pair<Address, std::size_t> writable_data() const;
 
   // As `find_exported` for each name, and failing that, a symbol of its file.

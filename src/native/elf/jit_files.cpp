@@ -12,7 +12,7 @@ constexpr std::size_t kHeadSize = 256;
 constexpr std::size_t kBlockSize = 1 << 20;
 
 std::size_t size_of(std::FILE* file) {
-  // The flush drops what is buffered, which may be of a file that has since been written anew.
+  // fflush discards buffered data, which is stale if the file has been rewritten.
   const bool found = std::fflush(file) == 0 && std::fseek(file, 0, SEEK_END) == 0;
   return found ? static_cast<std::size_t>(std::max(std::ftell(file), 0L)) : 0;
 }
@@ -35,12 +35,12 @@ std::optional<std::uint64_t> take_hex(std::string_view& line) {
   return number;
 }
 
-// Some JITs write symbols, and some write any text.
+// Some JITs write mangled symbols, and others free text.
 std::string jit_name(std::string_view text) {
   return text.starts_with("_Z") || text.starts_with("_R") ? readable_name(text) : cut_name(text);
 }
 
-// Zero past the end.
+// Returns zero if the number lies past the end.
 template <class T>
 T number_at(std::string_view bytes, std::size_t offset) {
   return offset + sizeof(T) <= bytes.size() ? load<T>(std::as_bytes(std::span(bytes)).data() + offset) : 0;
@@ -93,7 +93,7 @@ std::size_t PerfMap::take(std::string_view bytes, bool /*is_first*/) {
 
 std::size_t JitDump::take(std::string_view bytes, bool is_first) {
   constexpr std::uint32_t kMagic = 0x4A695444;
-  constexpr std::size_t kRecordHeader = 16;  // Its kind, its size and a time.
+  constexpr std::size_t kRecordHeader = 16;  // id, total_size and timestamp.
   enum Kind : std::uint32_t { kLoad = 0, kMove = 1, kUnwinding = 4 };
 
   if (bytes.size() < kRecordHeader) return 0;
@@ -109,7 +109,8 @@ std::size_t JitDump::take(std::string_view bytes, bool is_first) {
     case kLoad: load_code(body); break;
     case kMove: move_code(body); break;
     case kUnwinding:
-      // Three sizes, of which the second is of an `.eh_frame_hdr` at the end of the data.
+      // JIT_CODE_UNWINDING_INFO has three sizes and then the data. The second size is that of the `.eh_frame_hdr` at
+      // the end of the data, which we drop.
       next_table_ = body.substr(std::min<std::size_t>(body.size(), 24),
                                 number_at<std::uint64_t>(body, 0) - number_at<std::uint64_t>(body, 8));
       break;
@@ -118,7 +119,7 @@ std::size_t JitDump::take(std::string_view bytes, bool is_first) {
   return size;
 }
 
-// A process, a thread, an address twice, a size, a serial number, a name, and the code.
+// JIT_CODE_LOAD holds pid, tid, vma, code_addr, code_size, code_index, the name, and the code.
 void JitDump::load_code(std::string_view body) {
   const auto start = number_at<Address>(body, 16);
   const auto size = number_at<std::uint64_t>(body, 24);
@@ -133,7 +134,7 @@ void JitDump::load_code(std::string_view body) {
   functions_.add(std::make_shared<JitFunction>(std::move(function)));
 }
 
-// A process, a thread, an address, the old and the new address, and a size.
+// JIT_CODE_MOVE holds pid, tid, vma, old_code_addr, new_code_addr and code_size.
 void JitDump::move_code(std::string_view body) {
   const JitPointer old = functions_.find(number_at<Address>(body, 16));
   if (!old) return;

@@ -6,10 +6,10 @@
 #include "native/jit_index.h"
 #include "target/target.h"
 
-// The two files in which a JIT announces its code to Linux's perf.
+// The two kinds of file in which a JIT describes its code for Linux's perf.
 namespace pystack::native {
 
-// One such file, read as it grows.
+// Reads one such file incrementally, as it grows.
 class JitFile {
  public:
   static constexpr std::size_t kMaxRecordSize = 64 << 20;
@@ -20,19 +20,19 @@ class JitFile {
   JitFile& operator=(const JitFile&) = delete;
   virtual ~JitFile() = default;
 
-  // Goes on in `file`, from its start if it is not the one that we have been reading. Null changes nothing.
+  // Continues reading in `file`, or starts over if its content is not what we have been reading. Null is ignored.
   void reopen(File file);
 
   // What was read stays, and `reopen` goes on from there.
   void close() { file_.reset(); }
 
-  // True if there was more.
+  // Reads what has been appended. Returns whether there was anything.
   bool read_more();
 
   [[nodiscard]] const JitIndex& functions() const { return functions_; }
 
  protected:
-  // Takes one record from the front of `bytes`, and gives its size: 0 if it is not whole yet.
+  // Parses one record at the front of `bytes`. Returns its size, or 0 if it is still incomplete.
   virtual std::size_t take(std::string_view bytes, bool is_first) = 0;
 
   JitIndex functions_;
@@ -42,7 +42,7 @@ class JitFile {
 
   File file_;
   std::size_t size_read_ = 0;
-  std::string head_;  // Its first bytes.
+  std::string head_;  // The file's first bytes, by which we notice that it was rewritten.
   std::string unfinished_;
   bool has_begun_ = false;
 };

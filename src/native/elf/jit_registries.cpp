@@ -14,7 +14,7 @@ using elf::read_struct;
 
 constexpr std::size_t kMaxFingerprintSize = 1024;
 
-// Of libgcc's unwind-dw2-fde.h.
+// `struct object` in libgcc's unwind-dw2-fde.h.
 struct FrameObject {
   Address first_code, text, data, table;
   std::uint64_t flags;
@@ -24,7 +24,7 @@ struct FrameObject {
   static constexpr std::uint64_t kFromArray = 2;  // It is an array of tables, which no JIT is known to use.
 };
 
-// Of libgcc's unwind-dw2-btree.h.
+// `struct btree_node` in libgcc's unwind-dw2-btree.h.
 struct TreeNode {
   std::uint64_t lock;
   std::uint32_t count, type;
@@ -34,7 +34,7 @@ struct TreeNode {
   static constexpr std::uint32_t kLeaf = 1;
 };
 
-// Of GDB's manual, under "JIT Interface".
+// `jit_descriptor` and `jit_code_entry`, from "JIT Interface" in GDB's manual.
 struct Descriptor {
   std::uint32_t version, action;
   Address relevant, first;
@@ -89,7 +89,7 @@ void JitRegistry::distrust(const JitFunction& function) {
     const std::vector<JitPointer>& functions = item->second.functions;
     if (std::any_of(functions.begin(), functions.end(),
                     [&](const JitPointer& next) { return next.get() == &function; })) {
-      item.value().fingerprint = {0, {std::byte{0}}};  // Nothing can be read there.
+      item.value().fingerprint = {0, {std::byte{0}}};  // Address 0 is unreadable, so this never matches.
     }
   }
 }
@@ -116,7 +116,7 @@ JitRegistry::Item GdbRegistry::load(Place place) {
     const std::span<const std::byte> part = rest.first(std::min({size, rest.size(), kMaxFingerprintSize}));
     return Fingerprint{place.address + offset, {part.begin(), part.end()}};
   };
-  // The section headers say where the code is.
+  // The section headers are the fingerprint, since they hold the address of the code.
   const auto header = pystack::load<Elf64_Ehdr>(bytes.data());
   Item item{{}, fingerprint_at(header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr)), bytes.size()};
 
@@ -125,7 +125,7 @@ JitRegistry::Item GdbRegistry::load(Place place) {
   const elf::ElfFile image(std::move(copy));
   const elf::ElfFile::Section frames = image.section(".eh_frame");
   std::span<const std::byte> table_bytes = frames.bytes;
-  // LLVM relocates only the copy that it has loaded.
+  // LLVM applies relocations only to the loaded `.eh_frame`, not to the one in the registered image.
   std::vector<std::byte> loaded;
   if (image.has(".rela.eh_frame") && frames.address != 0) {
     table_bytes = loaded = memory_.copy(frames.address, frames.bytes.size()).value_or(loaded);
@@ -142,7 +142,7 @@ JitRegistry::Item GdbRegistry::load(Place place) {
   return item;
 }
 
-// Null if that is no object of libgcc's.
+// The address of the `.eh_frame` of a libgcc `struct object`, or 0 if `object` does not point to one.
 Address FrameRegistry::table_of(Address object) {
   const Read<FrameObject> fields = read_struct<FrameObject>(memory_, object);
   if (!fields || fields->flags >> 32 != 0 || (fields->flags & FrameObject::kFromArray) != 0) return 0;

@@ -6,24 +6,24 @@
 #include "base/integer_map.h"
 #include "native/jit_index.h"
 
-// The two lists in a process's own memory in which a JIT announces its code.
+// The two lists in a process's own memory in which a JIT registers its code.
 namespace pystack::native {
 
-// What has been read of the items of one such list.
+// Our cached copy of the items in one such list.
 class JitRegistry {
  public:
   static constexpr std::size_t kMaxItems = 1 << 16;
-  static constexpr std::size_t kMaxSize = 512 << 20;  // Of all that is read and kept for them.
+  static constexpr std::size_t kMaxSize = 512 << 20;  // Bytes read and kept, for all items together.
 
   explicit JitRegistry(PageCache& memory) : memory_(memory) {}
   JitRegistry(const JitRegistry&) = delete;
   JitRegistry& operator=(const JitRegistry&) = delete;
   virtual ~JitRegistry() = default;
 
-  // Reads the lists that these variables lead to. An item that has not changed keeps its functions. True if any has.
+  // Reads the lists whose heads are at `roots`. Unchanged items are not parsed again. Returns whether anything changed.
   bool read(std::span<const Address> roots);
 
-  // Has the next `read` load the item of this function anew.
+  // Makes the next `read` reload the item that holds this function.
   void distrust(const JitFunction& function);
 
   [[nodiscard]] const JitIndex& functions() const { return functions_; }
@@ -37,12 +37,12 @@ class JitRegistry {
   struct Item {
     std::vector<JitPointer> functions;
     Fingerprint fingerprint;
-    std::size_t size = 0;  // As `kMaxSize` counts.
+    std::size_t size = 0;  // What it counts towards `kMaxSize`.
 
     void add(JitFunction function);
   };
 
-  // Oldest first, where that is known.
+  // Appends the location of each item in the list at `root`, oldest first if the order is known.
   virtual void list(Address root, std::vector<Place>& places) = 0;
   virtual Item load(Place place) = 0;
 
@@ -66,8 +66,9 @@ class GdbRegistry final : public JitRegistry {
   Item load(Place place) override;
 };
 
-// What `__register_frame` has given to libgcc: an item is an `.eh_frame`. Up to GCC 12 the roots are the heads of two
-// lists, and from 13 of a B-tree. A word that is neither costs a read or two, and gives nothing.
+// The frames passed to libgcc's `__register_frame`: an item is an `.eh_frame`. Up to GCC 12 the roots are the heads of
+// two lists, and from GCC 13 the root of a B-tree. A candidate root that is neither costs a read or two, and yields no
+// items.
 class FrameRegistry final : public JitRegistry {
  public:
   using JitRegistry::JitRegistry;

@@ -21,12 +21,12 @@ constexpr auto kThreadEntries = std::to_array<std::pair<std::string_view, std::s
     {"/usr/lib/system/libsystem_pthread.dylib", "start_wqthread"},
 });
 
-// It has no file to read later, so it is told each name while the target lives.
+// There is no file to read later, so the module adds each symbol here while the target is alive.
 class MachoBinary final : public Binary {
  public:
   explicit MachoBinary(std::string name) : name_(std::move(name)) {}
 
-  // By the function's start. Empty if it has none.
+  // Symbol names by function start. A name is empty if the function has no symbol.
   IntegerMap<std::string> symbols;
 
   std::vector<NamedFrame> frames_at(Address address, Address function_start, const FetchDebugFile& /*fetch*/) override {
@@ -51,7 +51,7 @@ std::optional<UnwindRow> row_for(macho::Record record, Address function_start) {
     row.cfa_offset = 2 * kSize;
     row.rules = {{cpu::kProgramCounter, true, -kSize}, {cpu::kFramePointer, true, -2 * kSize}};
   } else if constexpr (cpu::kHasLinkRegister) {
-    // The function may have taken some stack. Its caller's frame then seems that much larger, and nothing else.
+    // The function may have allocated stack that this row ignores. That only makes its caller's frame seem larger.
     row.rules = {UnwindRow::Rule::copy(cpu::kProgramCounter, cpu::kReturnAddress)};
   } else {
     row.cfa_offset = kSize;
@@ -104,7 +104,7 @@ class MachoModule final : public Module {
     const Address own_start = function_start != 0 ? function_start - headers_.slide : 0;
     if (own_start != 0 && !binary().symbols.contains(own_start)) {
       std::string symbol = symbols().name_at(function_start);
-      // If it was unloaded meanwhile, that may be a name of its successor.
+      // If the library was unloaded meanwhile, that symbol may belong to whatever replaced it.
       FingerprintCheck check;
       check.add(fingerprint_);
       if (check.verify(memory_.target())) binary().symbols[own_start] = std::move(symbol);
@@ -120,7 +120,8 @@ class MachoModule final : public Module {
     return row;
   }
 
-  // Up to the next one, or to the end of its section. Empty if the address is in none.
+  // The function that holds the address. It extends to the next function or the end of its section. Empty if there is
+  // none.
   macho::Range function_at(Address address) {
     if (!starts_) starts_ = macho::read_function_starts(memory_, headers_);
     const macho::Section* section = headers_.section_at(address);

@@ -1,4 +1,4 @@
-// No announcement of JIT code is read on macOS. Such code has no names, and is unwound by its frame pointer or a scan.
+// We read no JIT information on macOS. JIT code has no names there, and is unwound by frame pointers or a stack scan.
 #include "native/jit_sources.h"
 
 namespace pystack::native {

@@ -7,7 +7,7 @@
 namespace pystack::native {
 namespace {
 
-// The tables name no function, so code that has one counts as unannounced too.
+// Function tables hold no names, so sampled JIT code always counts as `Need::Known`. This limits the rereads.
 constexpr Duration kKnownPeriod = std::chrono::milliseconds(100);
 
 // The function tables that JITs register with Windows, for its exceptions.
@@ -60,7 +60,8 @@ class PeJitSources final : public JitSources {
     return known;
   }
 
-  // A table that is registered anew at its old place looks the same in the list. So all are read when code has changed.
+  // A table that is registered again at its old address looks unchanged in the list. So `anew` rereads all tables after
+  // JIT code has been replaced.
   void read_list(bool anew) {
     memory_.forget();
     const std::optional<std::vector<pe::RegisteredTable>> list = list_->read();

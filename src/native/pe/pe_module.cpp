@@ -49,7 +49,8 @@ class PeBinary final : public Binary {
   SymbolTable procedures_, publics_;
 };
 
-// An export has no size. But the stubs of the system calls, which need no entry in the table, have all the same.
+// Exports have no size. But ntdll's system call stubs, which have no entry in the function table, all have the same
+// size.
 std::size_t size_of_export(std::string_view name, bool is_ntdll) { return is_ntdll && name.starts_with("Nt") ? 24 : 0; }
 
 }  // namespace
@@ -92,7 +93,7 @@ std::optional<UnwindRow> PeModule::row_of_stop(Address address) {
   return table().covers(address) ? marked(table().row_of_stop(address)) : pe::row_of_leaf();
 }
 
-// Only leaves and hand-written code lack an entry, and nothing says where they begin.
+// Only leaf functions and hand-written code lack a function table entry, and nothing says where those begin.
 Address PeModule::function_start(Address /*address*/) { return 0; }
 
 Binary& PeModule::binary() {
@@ -105,7 +106,7 @@ Binary& PeModule::binary() {
     pe::for_each_export(memory_, headers_, [&](std::string_view name, std::uint32_t offset) {
       made->exports.add(offset, size_of_export(name, is_ntdll()), name, !name.starts_with("Zw"));
     });
-    // If it was unloaded meanwhile, those may be the names of its successor.
+    // If the library was unloaded meanwhile, those exports may belong to whatever replaced it.
     FingerprintCheck check;
     check.add(fingerprint_);
     if (!check.verify(memory_.target()))

@@ -17,7 +17,7 @@ namespace {
 
 constexpr std::size_t kMaxAclEntries = 512;
 
-// The last of the four ids in such a line is the one for files.
+// The "Uid" and "Gid" lines list the real, effective, saved and file system ids. File access goes by the last.
 std::uint32_t id_for_files(std::string_view status, std::string_view key) {
   const std::vector<Pid> ids = to_ids(status_value(status, key));
   return ids.empty() ? UINT32_MAX : static_cast<std::uint32_t>(ids.back());
@@ -34,7 +34,7 @@ Reader reader_in(std::string_view status) {
   return reader;
 }
 
-// The check of acl(5). Where there is a list, the mode's bits for the group are its mask.
+// The access check algorithm of acl(5). If the file has an ACL, the group bits of its mode are the ACL's mask.
 bool has_right(const Reader& reader, mode_t right, const struct stat& status, const std::string& path) {
   if (reader.is_privileged || status.st_uid == reader.user) return reader.may(right, status);
   struct {

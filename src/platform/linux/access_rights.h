@@ -4,13 +4,13 @@
 
 #include "platform/posix/files.h"
 
-// What another user may do with a file, which the kernel tells only to that user.
+// Works out what another user may do with a file. The kernel's access(2) answers only for the calling user.
 namespace pystack::platform {
 
-// The user of a process, from its `status` file.
+// The user, groups and privilege of a process, from the text of its /proc/PID/status.
 Reader reader_in(std::string_view status);
 
-// As `Reader::may`, but an access control list counts too. `path` leads to the file that has this status.
+// Like `Reader::may`, but honours the file's access control list too. `status` is the result of stat on `path`.
 bool has_right(const Reader& reader, mode_t right, const struct stat& status, const std::string& path);
 
 }  // namespace pystack::platform

@@ -10,7 +10,7 @@ std::string_view CallFiles::read(Pid tid, std::string_view name, Descriptor& kep
   const std::string_view text = poll_task_file(pid_, tid, name, kept, text_);
   if (!text.empty() || errno == EMFILE || errno == ENFILE) return text;
   bool& cause = errno == EACCES || errno == EPERM ? are_closed_ : is_lacking;
-  // The files of a thread that is ending belong to root, and then vanish.
+  // The files of an exiting thread pass to root and then vanish, which deserves no warning.
   cause = cause || has_memory(pid_, tid);
   return text;
 }

@@ -11,9 +11,10 @@
 
 namespace pystack::platform {
 
-// Reads the two files of /proc that tell of a thread's system calls, and remembers why one could not be read.
+// Reads /proc/PID/task/TID/syscall and /proc/PID/task/TID/io, and remembers why either could not be read.
 //
-// CAP_SYS_PTRACE does not open them, since their mode admits only the owner. Some sandboxes and kernels lack them.
+// CAP_SYS_PTRACE is not enough to open them, since their mode admits only the owner. Some sandboxes and kernels lack
+// them.
 class CallFiles {
  public:
   explicit CallFiles(Pid pid) : pid_(pid) {}
@@ -26,7 +27,7 @@ class CallFiles {
   // The text is valid until the next call of either method, and is empty if the file cannot be read.
   std::string_view io(Pid tid, Descriptor& kept) { return read(tid, "io", kept, lacks_io_); }
 
-  // As `Target::warnings`. Empty until a file was wanted and could not be had.
+  // As `Target::warnings`. Empty until a read has failed.
   [[nodiscard]] std::vector<std::string> warnings() const;
 
  private:

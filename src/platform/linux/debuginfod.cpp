@@ -1,4 +1,4 @@
-// The client library is loaded only when it is asked for: it brings some thirty others, and is not always there.
+// libdebuginfod is loaded only on request: it depends on some thirty other libraries, and is not always installed.
 #include <dlfcn.h>
 
 #include <cstdlib>

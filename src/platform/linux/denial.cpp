@@ -17,13 +17,13 @@ constexpr std::string_view kGetCapability =
     "  In Kubernetes: add SYS_PTRACE to securityContext.capabilities.add and run as root, or use\n"
     "    `kubectl debug POD --target CONTAINER --profile general --image IMAGE`.";
 
-// The real, effective and saved one.
+// Whether the real, effective and saved ids all equal `ours`.
 bool are_all(std::vector<Pid> ids, Pid ours) {
   ids.resize(3, -1);
   return std::all_of(ids.begin(), ids.end(), [&](Pid id) { return id == ours; });
 }
 
-// The kernel lists the option only if it is on. Of several mounts at one place, the last covers the others.
+// The kernel lists hidepid only if it is on. If /proc is mounted several times, the last mount hides the others.
 bool has_hidepid() {
   const std::string mounts = read_proc_file("/proc/self/mounts").value_or("");
   bool is_on = false;
@@ -78,7 +78,7 @@ AccessFacts access_facts(Pid pid) {
   facts.same_ids = are_all(its_uids, getuid()) && are_all(to_ids(status_value(its, "Gid")), getgid());
   facts.we_may_trace = may_trace(capabilities);
   facts.it_has_more = (to_number(status_value(its, "CapPrm"), 16) & ~capabilities) != 0;
-  // The kernel gives the files of a process that is not dumpable to root.
+  // The /proc files of a process that is not dumpable belong to root.
   struct stat file {};
   facts.it_is_dumpable = stat(proc_path(pid, "mem").c_str(), &file) != 0 || file.st_uid == facts.its_uid;
   facts.yama_scope = static_cast<int>(to_number(read_proc_file("/proc/sys/kernel/yama/ptrace_scope").value_or("")));

@@ -6,7 +6,7 @@
 
 namespace pystack::platform {
 
-// What the kernel goes by when it decides whether we may read a process.
+// The inputs of the kernel's ptrace access check, which decides whether we may read a process. See ptrace(2).
 struct AccessFacts {
   long long our_uid = 0;
   long long its_uid = 0;
@@ -16,7 +16,7 @@ struct AccessFacts {
   bool it_is_dumpable = true;
   int yama_scope = 0;
   bool is_hidden = false;    // /proc does not show it to us, so nothing is known of it.
-  bool has_hidepid = false;  // /proc is mounted with that option.
+  bool has_hidepid = false;  // /proc is mounted with hidepid.
 };
 
 AccessFacts access_facts(Pid pid);

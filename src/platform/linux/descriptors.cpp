@@ -9,7 +9,7 @@
 namespace pystack::platform {
 namespace {
 
-// The limit is the whole process's, and so are these.
+// These are global because RLIMIT_NOFILE applies to the whole process.
 std::atomic<std::uint64_t> failures;
 std::atomic<int> last_error;
 
@@ -21,7 +21,7 @@ rlim_t limit_on_open_files() {
 
 }  // namespace
 
-// The kernel gives out the lowest free number, so all below this one are in use.
+// The kernel allocates the lowest free descriptor, so this one's number is the count of those in use below it.
 bool may_keep(int descriptor, Reopening reopening) {
   return static_cast<rlim_t>(descriptor) < limit_on_open_files() / (reopening == Reopening::Cheap ? 4 : 2);
 }

@@ -3,13 +3,13 @@
 #include <cstdint>
 #include <string>
 
-// Living within the limit on open files.
+// Keeps us within the limit on open files.
 //
-// Whatever keeps a file open asks `may_keep` first, and can do without. So the upper half of the limit stays free for
-// files that are opened for a moment, and for the output.
+// Code that wants to keep a file open asks `may_keep` first, and must work without it. The upper half of the limit thus
+// stays free for short-lived descriptors and for the output.
 namespace pystack::platform {
 
-// What it costs to close a file now.
+// How much it would cost to close a file now and reopen it later.
 enum class Reopening : std::uint8_t { Cheap, Costly };
 
 // Whether there is room to keep this descriptor, which was just opened.
@@ -18,8 +18,8 @@ bool may_keep(int descriptor, Reopening reopening);
 // To be called with the errno of each open that fails.
 void note_failed_open(int error);
 
-// Tells whether an open has failed for want of a descriptor, on any thread, since this was made. What was read in that
-// time may seem to be missing although it is there.
+// Tells whether any thread has run out of descriptors (EMFILE or ENFILE) since this object was created. If so, files
+// and processes may have seemed to be missing although they exist.
 class DescriptorShortage {
  public:
   DescriptorShortage();

@@ -8,9 +8,10 @@
 
 namespace pystack::platform {
 
-// One heap for all threads, grown once and in huge pages. Otherwise, page faults take a third of a dump of many tasks.
+// Makes glibc's malloc use one arena, grown once and backed by huge pages. Otherwise, page faults take a third of the
+// time of a dump with many tasks.
 void expect_burst_of_allocations() {
-  constexpr int kRoom = 256 << 20;  // Of addresses: only what is touched takes memory.
+  constexpr int kRoom = 256 << 20;  // Address space: only touched pages take memory.
   constexpr int kLargestFromHeap = 32 << 20;
   mallopt(M_ARENA_MAX, 1);
   mallopt(M_MMAP_THRESHOLD, kLargestFromHeap);

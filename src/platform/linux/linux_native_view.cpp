@@ -1,6 +1,6 @@
-// A thread's `schedstat` says whether it has run, and its `syscall` where it is blocked, without disturbing it. To read
-// them costs microseconds, so among many threads only those that ran lately are asked. The process's CPU clock is the
-// sum over all of them, and so says whether any other has run.
+// Without disturbing a thread, its `schedstat` file tells whether it has run, and its `syscall` file where it is
+// blocked. Each read costs microseconds, so in a process with many threads we poll only those that ran recently. The
+// process's CPU clock is the sum over all its threads, so one read of it tells whether any of the others has run.
 #include "platform/linux/linux_native_view.h"
 
 #include <sys/stat.h>
@@ -19,7 +19,7 @@ namespace {
 
 using std::chrono::steady_clock;
 
-constexpr std::size_t kAlwaysAsked = 16;  // Up to so many threads, all are.
+constexpr std::size_t kAlwaysAsked = 16;  // With at most this many threads, all are polled every time.
 constexpr auto kLately = std::chrono::seconds(1);
 
 class LinuxNativeView final : public NativeView {
@@ -37,7 +37,7 @@ class LinuxNativeView final : public NativeView {
       return std::filesystem::read_symlink(proc_path(memory_.thread(), name), ignored).native();
     };
     std::vector<Mapping> mappings = parse_mappings(maps, link("exe"));
-    // Under chroot the paths are ours, and begin with the process's root.
+    // If the process is in a chroot, `maps` shows paths from our root. Make them relative to the process's.
     const std::string root = link("root") + '/';
     for (Mapping& mapping : mappings) {
       if (mapping.path.starts_with(root)) mapping.path.erase(0, root.size() - 1);
@@ -49,7 +49,7 @@ class LinuxNativeView final : public NativeView {
     now_ = steady_clock::now();
     struct stat folder {};
     folder_ ? fstat(folder_.get(), &folder) : stat(folder_path_.c_str(), &folder);
-    // The folder has a link for each thread.
+    // The link count of /proc/PID/task changes with the number of threads.
     if (std::exchange(links_, folder.st_nlink) != folder.st_nlink) list_is_stale_ = true;
     const bool asks_all = list_is_stale_ || threads_.size() <= kAlwaysAsked || !idle_ones_rested();
     if (list_is_stale_) list_threads();
@@ -93,8 +93,8 @@ class LinuxNativeView final : public NativeView {
     ThreadStatus status;
     Descriptor statistics;
     Descriptor call;
-    std::uint64_t time = 0;  // Nanoseconds on a CPU. It grows at the scheduler's ticks, and when the thread leaves one.
-    std::uint64_t turns = 0;  // How often it has got one.
+    std::uint64_t time = 0;   // Nanoseconds on a CPU, updated at scheduler ticks and context switches.
+    std::uint64_t turns = 0;  // How many times the thread has been put on a CPU.
     steady_clock::time_point active_until;
     bool alive = true;
   };
@@ -111,7 +111,8 @@ class LinuxNativeView final : public NativeView {
     return sum;
   }
 
-  // The clock is read after the active threads, so that their progress can only make it seem that another ran.
+  // Whether the process's CPU clock equals the sum of the threads' known times. The clock is read after the active
+  // threads, so if one of them runs in between, the only effect is that we poll the idle threads needlessly.
   bool idle_ones_rested() {
     for (int tries = 0; tries < 2; ++tries) {
       std::uint64_t sum = time_of_ended_;
@@ -123,7 +124,7 @@ class LinuxNativeView final : public NativeView {
 
   void list_threads() {
     std::vector<Pid> tids = thread_ids(pid_);
-    list_is_stale_ = tids.empty();  // It could not be read.
+    list_is_stale_ = tids.empty();  // /proc/PID/task could not be read.
     std::sort(tids.begin(), tids.end());
     std::vector<Thread> threads(tids.size());
     auto known = threads_.begin();
@@ -137,7 +138,7 @@ class LinuxNativeView final : public NativeView {
     threads_ = std::move(threads);
   }
 
-  // Its time and its turns. Both are 0 if the kernel does not keep them.
+  // The thread's `time` and `turns`, from `schedstat`. Both are 0 if the kernel does not keep them.
   std::pair<std::uint64_t, std::uint64_t> read_statistics(Thread& thread) {
     std::string_view text = poll_task_file(pid_, thread.status.tid, "schedstat", thread.statistics, text_);
     const std::uint64_t time = to_number(take_word(text));
@@ -177,7 +178,7 @@ class LinuxNativeView final : public NativeView {
     if (status.running) return;
     status.sp = file.sp;
     status.pc = file.pc;
-    // One that is ending has no stack, and one that works for the kernel, as io_uring's do, has none of its own.
+    // Exiting threads and kernel workers, such as io_uring's, have no user stack to unwind.
     thread.alive = status.pc != 0 && status.sp != 0;
   }
 

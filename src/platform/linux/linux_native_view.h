@@ -8,7 +8,7 @@
 
 namespace pystack::platform {
 
-// The view refers to `memory` and `guard`.
+// `memory`, `calls` and `guard` must outlive the view.
 std::unique_ptr<NativeView> open_native_view(Pid pid, const ProcessMemory& memory, CallFiles& calls, PauseGuard& guard);
 
 }  // namespace pystack::platform

@@ -56,7 +56,8 @@ class LinuxTarget final : public Target {
 
   [[nodiscard]] bool may_keep_open(std::FILE* file) const override { return may_keep(fileno(file), Reopening::Costly); }
 
-  // A child of vfork leaves its first address space to its parent, where it lives on.
+  // When a child of vfork calls exec, its old address space lives on in the parent, so /proc/PID/mem keeps working.
+  // Only the PF_FORKNOEXEC flag shows that exec.
   [[nodiscard]] bool was_replaced() const override {
     return memory_.was_replaced() || (was_forked_ && memory_.uses_file() && !is_forked(pid_));
   }
@@ -66,13 +67,14 @@ class LinuxTarget final : public Target {
   CpuState cpu_state(Pid tid) override { return cpu_use_.state_of(tid); }
   bool read_cpu_times(CpuTimes& times) override { return cpu_use_.read_times(times); }
 
-  // `process_vm_readv` fails for a thread that has ended, so each read has checked this. The file does not fail.
+  // process_vm_readv fails for a thread that has ended, and `memory_` then switches to another thread. Reads of
+  // /proc/PID/mem do not fail, so in that case we check the thread's state.
   bool has_ended(Pid tid) override {
     return tid == pid_ && (memory_.thread() != pid_ || (memory_.uses_file() && threads_.state(pid_) == 'Z'));
   }
 
   std::optional<std::uint64_t> sleep_stamp(Pid tid) override {
-    // The third number counts the times that it got a CPU. A kernel that does not keep it gives 0.
+    // The third field of `schedstat` counts how often the thread got a CPU. A kernel without those statistics gives 0.
     const std::vector<Pid> counts = to_ids(read_proc_file(task_path(pid_, tid, "schedstat")).value_or(""));
     return is_running(tid) ? std::nullopt : std::optional(counts.size() < 3 ? 0 : counts[2]);
   }
@@ -134,7 +136,7 @@ class LinuxTarget final : public Target {
  private:
   Pid pid_;
   DescriptorShortage shortage_;
-  mutable ProcessMemory memory_;  // Even a read that only checks may have to choose another thread to read through.
+  mutable ProcessMemory memory_;  // Mutable, since even `was_replaced` may switch to reading through another thread.
   Threads threads_;
   CpuUse cpu_use_{pid_};
   WaitSubjects subjects_{pid_};
@@ -149,7 +151,7 @@ class LinuxTarget final : public Target {
 Result<std::unique_ptr<Target>> open_process(Pid pid) {
   const DescriptorShortage shortage;
   Read<std::string> status = read_proc_file(proc_path(pid, "status"));
-  // It may be absent for a moment, while one of its threads makes an exec.
+  // The file may be missing for a moment while a thread other than the first calls exec.
   if (!status) status = read_proc_file(proc_path(pid, "status"));
   if (!status && !process_exists(pid)) return tl::make_unexpected(no_such_process(pid));
   if (!status && shortage.has_occurred()) return tl::make_unexpected(out_of_descriptors(pid));

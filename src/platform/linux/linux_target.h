@@ -7,7 +7,7 @@
 
 namespace pystack::platform {
 
-// The id of a thread stands for its process.
+// `pid` may also be the id of any thread of the process.
 Result<std::unique_ptr<Target>> open_process(Pid pid);
 
 }  // namespace pystack::platform

@@ -1,7 +1,7 @@
-// Threads are paused with PTRACE_SEIZE and PTRACE_INTERRUPT, never with a signal. The kernel ends such a stop when
-// the tracing thread ends, for whatever reason. Pauses have a tracing thread of their own, because its end is also
-// the only way to let go of a thread that never stopped, such as one in uninterruptible sleep. Between pauses nothing
-// is traced, since a tracee would wait for us at each of its signals.
+// Threads are paused with PTRACE_SEIZE and PTRACE_INTERRUPT, never with a signal. The kernel ends such a stop when the
+// tracing thread exits, for whatever reason. We trace from a dedicated thread, because that thread's exit is also the
+// only way to detach from a tracee that never stopped, such as one in uninterruptible sleep. Between pauses nothing is
+// traced, since a tracee would wait for us at each of its signals.
 #include "platform/linux/pause.h"
 
 #include <elf.h>
@@ -29,12 +29,13 @@ using std::chrono::steady_clock;
 constexpr auto kPatience = 100ms;  // For a thread to stop.
 constexpr auto kPatienceOnceOneHas = 10ms;
 
-// A thread on another CPU stops within microseconds, sooner than we could sleep. One that needs ours gets it when we
-// do. To yield in place of either would, on a busy machine, leave it stopped for somebody's whole time slice.
+// How long we spin before we sleep. A thread on another CPU stops within microseconds, which is less than a sleep
+// takes. A thread that needs our CPU gets it once we sleep. On a busy machine, sched_yield would instead leave the
+// tracee stopped for another program's whole time slice.
 constexpr auto kSpin = 30us;
 
-// What has happened to a tracee. The event is left in place: if we took a stop for a signal and then died, the
-// signal would be lost.
+// A tracee's pending event, if any. WNOWAIT leaves it pending: if we consumed a signal-delivery stop and then died, the
+// target's signal would be lost.
 std::optional<siginfo_t> peek_event(Pid tid) {
   siginfo_t event{};
   const int options = WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL;
@@ -59,7 +60,8 @@ bool interrupt(Pid tid) {
   return true;
 }
 
-// An exec waits for the threads that it killed to be reaped, and PTRACE_SEIZE waits for an exec.
+// Breaks a deadlock: an exec waits for the tracer to reap the threads that it killed, while PTRACE_SEIZE waits for the
+// exec to finish.
 void reap_dead_threads(Pid pid) {
   for (const Pid tid : thread_ids(pid)) {
     const std::optional<siginfo_t> event = peek_event(tid);
@@ -69,13 +71,13 @@ void reap_dead_threads(Pid pid) {
 
 }  // namespace
 
-// False if a thread is still traced.
+// Stops the threads, runs the action, and detaches. Returns false if a thread is still traced.
 bool Pauser::trace(std::span<const Pid> tids) {
   interrupted_.clear();
   stopped_.clear();
   signals_.clear();
   for (const Pid tid : tids) {
-    // A thread may enter a call at any time, so nothing else comes between the look and the interrupt.
+    // A thread may enter a system call at any time, so nothing may come between the guard's check and the interrupt.
     if (!is_thread_of(pid_, tid) || guard_.minds_pause(tid) || !interrupt(tid)) continue;
     interrupted_.push_back(tid);
   }
@@ -87,7 +89,8 @@ bool Pauser::trace(std::span<const Pid> tids) {
   for (const Pid tid : interrupted_) {
     const std::optional<siginfo_t> event = await_event(tid, start, any_stopped() ? kPatienceOnceOneHas : kPatience);
     if (!is_stop(event)) continue;
-    // It may have stopped for a signal of its own before our interrupt came. Then that is handed back.
+    // The thread may have stopped for one of its own signals before our interrupt. PTRACE_DETACH then delivers that
+    // signal.
     const bool for_signal = event->si_status >> 8 == 0;
     stopped_.push_back(tid);
     signals_.push_back(for_signal ? event->si_status : 0);
@@ -120,7 +123,8 @@ void Pauser::serve() {
   }
 }
 
-// We are about to leave ours. The scheduler cannot know that, and might rather give the tracer the target's.
+// Pins the tracing thread to the caller's CPU, which the caller is about to leave idle. The scheduler cannot know that,
+// and might put the tracer on the target's CPU.
 void Pauser::share_cpu() {
   const int cpu = sched_getcpu();
   if (std::exchange(tracer_cpu_, cpu) == cpu || cpu < 0 || cpu >= CPU_SETSIZE) return;
@@ -131,7 +135,7 @@ void Pauser::share_cpu() {
 }
 
 void Pauser::while_paused(const Target::ChooseThreads& choose, const Target::PausedAction& action) {
-  const SignalsHeld held;  // The tracer inherits this, and keeps it.
+  const SignalsHeld held;  // The tracing thread inherits this signal mask for good.
   std::unique_lock lock(mutex_);
   choose_ = &choose;
   action_ = &action;

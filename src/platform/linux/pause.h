@@ -19,7 +19,7 @@ class Pauser {
   Pauser& operator=(const Pauser&) = delete;
   ~Pauser();
 
-  // Has the tracing thread wait for the next pause, which makes pauses cheaper. Our process must not fork afterwards.
+  // Keeps the tracing thread alive between pauses, which makes them cheaper. Our process must not fork afterwards.
   void keep_tracer() { keeps_tracer_ = true; }
 
   [[nodiscard]] PauseGuard& guard() { return guard_; }

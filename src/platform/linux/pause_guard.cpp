@@ -7,7 +7,7 @@
 namespace pystack::platform {
 namespace {
 
-constexpr std::uint64_t kNeverSplit = 2048;        // A terminal takes this much in one piece, and a pipe twice as much.
+constexpr std::uint64_t kNeverSplit = 2048;  // A terminal takes this many bytes in one piece, a pipe twice as many.
 constexpr std::uint64_t kPipeCapacity = 64 << 10;  // A longer write has to wait, however quick its reader.
 
 constexpr std::size_t kMaxOpenThreads = 4;
@@ -17,12 +17,12 @@ constexpr std::size_t kMaxThreads = 1 << 16;
 
 bool PauseGuard::sleeps_in_long_write(Pid tid, const SystemCall& call) const {
   if (!may_write_more_than(call, kNeverSplit)) return false;
-  // One that waits for a disk is in state D, which no signal ends.
+  // A write that waits for a disk is in state D, which a stop does not interrupt.
   return !fields_after_name(read_proc_file(task_path(pid_, tid, "stat")).value_or("")).starts_with('D');
 }
 
 void PauseGuard::note_writer(Pid tid) {
-  if (writers_.size() == kMaxThreads) writers_.clear();  // Most of those have ended.
+  if (writers_.size() == kMaxThreads) writers_.clear();  // Most of these threads must have ended by now.
   writers_[static_cast<std::uint64_t>(tid)] = true;
 }
 
@@ -33,11 +33,11 @@ bool PauseGuard::weigh(Pid tid, const SyscallFile& file) {
   return !is_restarted_after_stop(file.call);
 }
 
-// Whether its writes since we last asked, or else since it started, were long and not for a disk.
+// Whether the thread's writes since the last check, or since it started, were long on average and mostly not to a disk.
 bool PauseGuard::has_written_much(std::string_view io, Watched& watched) {
   const Writes now{to_number(status_value(io, "syscw")), to_number(status_value(io, "wchar")),
                    to_number(status_value(io, "write_bytes"))};
-  // A call is counted at its end, and what it stores as it goes.
+  // `syscw` rises when a call returns, but `write_bytes` during the call. So wait for a completed call to compare them.
   if (now.calls <= watched.writes.calls) return false;
   const Writes before = std::exchange(watched.writes, now);
   const std::uint64_t bytes = now.bytes - before.bytes;

@@ -11,10 +11,10 @@ namespace pystack::platform {
 
 // Tells which threads of one process a pause could harm.
 //
-// To a system call, a pause is like a signal. Most calls go on afterwards, but some fail with EINTR, and a long write
-// to a pipe, a terminal or a socket returns short. Few programs expect the latter: `python -u` drops the rest. The
-// kernel does not say which call a running thread is in, so a thread that is known to make such writes is never paused.
-// Nor is one that cannot be checked.
+// A ptrace stop interrupts a system call like a signal does. Most calls restart afterwards, but some fail with EINTR,
+// and a long write to a pipe, a terminal or a socket returns a short count. Few programs expect that: `python -u` drops
+// the rest of the data. The kernel does not say which call a running thread is in, so a thread that has been seen to
+// make such writes is never paused. Neither is a thread that cannot be checked.
 class PauseGuard {
  public:
   PauseGuard(Pid pid, CallFiles& files) : pid_(pid), files_(files) {}
@@ -22,11 +22,11 @@ class PauseGuard {
   // Whether a pause could harm a thread whose `syscall` file has this content.
   bool weigh(Pid tid, const SyscallFile& file);
 
-  // The same as of this instant, for the moment before a pause.
+  // Reads the thread's `io` and `syscall` files now, and decides from both. Call it immediately before a pause.
   bool minds_pause(Pid tid);
 
  private:
-  // From a thread's `io` file.
+  // The counters `syscw`, `wchar` and `write_bytes` of a thread's `io` file.
   struct Writes {
     std::uint64_t calls;
     std::uint64_t bytes;

@@ -18,15 +18,15 @@ namespace {
 
 constexpr int kPerfmon = 38;  // CAP_PERFMON, which headers before Linux 5.8 lack.
 
-// For a process's memory, its files under /proc, and its perf events.
+// The capabilities needed to read a process's memory, its files under /proc, and its perf events.
 constexpr std::uint64_t kForReading = 1ULL << CAP_SYS_PTRACE | 1ULL << CAP_DAC_READ_SEARCH | 1ULL << kPerfmon;
 constexpr std::uint64_t kAll = ~std::uint64_t{0};
 
 // The kernel sets AT_SECURE when an exec has given the process more than its caller had.
 bool has_file_capabilities() { return getauxval(AT_SECURE) != 0 && getuid() != 0; }
 
-// Narrows this thread's permitted set to `permitted`. Its effective set becomes `effective`, or stays as it is, as far
-// as that is permitted. Gives the effective set as it was, or nothing, with errno set.
+// Limits this thread's permitted set to `permitted`, and sets its effective set to `effective` (or keeps it) within
+// that limit. Returns the previous effective set, or nullopt with errno set.
 std::optional<std::uint64_t> change_capabilities(std::uint64_t permitted, std::optional<std::uint64_t> effective) {
   __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
   std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> halves{};

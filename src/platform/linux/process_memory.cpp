@@ -18,15 +18,15 @@ ProcessMemory::ProcessMemory(Pid pid)
   file_ = Descriptor();
   random_ = find_random_bytes();
   if (random_) return;
-  // It is in the midst of an exec, or a sandbox does not say where its stack is.
+  // The process is in the middle of an exec, or a sandbox hides the address of its stack.
   file_ = open_for_reading(proc_path(thread_, "mem"));
   if (file_ && !may_keep(file_.get(), Reopening::Costly)) file_ = Descriptor();
 }
 
-// /proc/PID/auxv is closed whenever `mem` is, so we read the vector on the stack. It follows the pointers to the
-// arguments and the environment, and the bytes follow it.
+// /proc/PID/auxv is denied whenever `mem` is, so we look for the auxiliary vector on the initial stack. It follows the
+// argv and envp pointers, and the random bytes follow it.
 std::optional<ProcessMemory::RandomBytes> ProcessMemory::find_random_bytes() {
-  constexpr Address kMaxSearched = 8 << 20;  // More than an exec takes for those pointers.
+  constexpr Address kMaxSearched = 8 << 20;  // More than exec allows for argv and envp.
   const Address stack = stat_field(thread_, StatField::StartOfStack).value_or(0);
   if (stack == 0) return std::nullopt;
   const Address start = stack / kWord * kWord + kWord;  // Past `argc`.
@@ -82,7 +82,8 @@ Read<void> ProcessMemory::read(std::span<ReadRequest> requests) {
       if (thread_ == ended) return fail(Fault::ProcessGone);
       continue;
     }
-    // A sandbox may refuse the call with any error. The file has the same rules of access otherwise.
+    // A sandbox may refuse process_vm_readv with any errno. Fall back to /proc/PID/mem, which has the same ptrace
+    // check.
     if (copied < 0 && errno != EFAULT && errno != ENOMEM && errno != EINVAL) {
       has_system_call_ = false;
       continue;
@@ -103,11 +104,11 @@ Read<void> ProcessMemory::read(std::span<ReadRequest> requests) {
 
 bool ProcessMemory::was_replaced() {
   RandomBytes now;
-  // A live address space has nothing at address 0 and says so with an error. A dead one gives the end of the file.
+  // Reading address 0 fails with an error in a live address space, and returns end-of-file in one that is gone.
   if (file_) return pread(file_.get(), now.bytes.data(), 1, 0) == 0;
   const Read<void> outcome = read_one(random_ ? random_->address : 0, now.bytes);
   if (!outcome && outcome.error() != Fault::Unmapped) return outcome.error() == Fault::ProcessGone;
-  // If there were no such bytes at first, an exec was under way.
+  // If the random bytes exist now but did not when we attached, an exec was under way then.
   return random_ ? !outcome || now.bytes != random_->bytes : find_random_bytes().has_value();
 }
 

@@ -23,11 +23,11 @@ class ProcessMemory {
 
   [[nodiscard]] bool uses_file() const { return !has_system_call_; }
 
-  // As `live_thread`.
+  // The thread through which we read: the first, unless that has ended. See `live_thread`.
   [[nodiscard]] Pid thread() const { return thread_; }
 
  private:
-  // The bytes that the kernel draws at each exec and puts on the new stack: AT_RANDOM in getauxval(3).
+  // The random bytes that the kernel puts on the new stack at each exec: AT_RANDOM in getauxval(3).
   struct RandomBytes {
     Address address = 0;
     std::array<std::byte, 16> bytes{};
@@ -43,8 +43,8 @@ class ProcessMemory {
   std::vector<iovec> local_;
   std::vector<iovec> remote_;
 
-  // Either tells of an exec. The file is /proc/PID/mem, which stays with the address space that it was opened on. The
-  // bytes stand in where it is closed to us, or we have no room to keep it.
+  // Two ways to detect an exec. `file_` is /proc/PID/mem, which stays tied to the address space that it was opened on.
+  // If we may not open it, or have no descriptor to spare, we check whether the AT_RANDOM bytes have changed.
   Descriptor file_;
   std::optional<RandomBytes> random_;
 };

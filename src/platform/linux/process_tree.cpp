@@ -18,7 +18,7 @@ using std::chrono::steady_clock;
 // One listing of /proc serves a whole search for descendants.
 constexpr auto kListingLifetime = std::chrono::milliseconds(100);
 
-// Of a process that is there, and that we cannot look at.
+// The signature of a process that exists but whose `statm` we cannot read.
 constexpr std::uint64_t kUnknownStamp = 1;
 
 class LinuxProcessTree final : public ProcessTree {
@@ -64,12 +64,12 @@ class LinuxProcessTree final : public ProcessTree {
     return warnings;
   }
 
-  // Ids are given out in rising order, and the kernel tells the newest. Each is looked at in two calls, since a
-  // process shows in /proc a moment after it has got its id.
+  // Linux allocates pids in ascending order, and /proc/loadavg shows the newest. Each new pid is checked in two
+  // consecutive calls, since a process appears in /proc a moment after it gets its pid.
   std::optional<std::vector<Birth>> births() override {
     constexpr Pid kMaxNewIds = 4096;
     {
-      // A search that follows must find all that were born until now.
+      // Expire the cached listing, so that the next `children` sees every process started so far.
       const std::scoped_lock lock(mutex_);
       listing_expires_ = {};
     }
@@ -88,7 +88,7 @@ class LinuxProcessTree final : public ProcessTree {
   }
 
  private:
-  // The pages of its address space, and those of its program's code.
+  // Combines two fields of `statm`: the size of the address space, and the size of the program's code.
   static std::optional<std::uint64_t> stamp_of(Pid tid) {
     const Read<std::string> sizes = read_proc_file(proc_path(tid, "statm"));
     if (!sizes) return std::nullopt;
@@ -101,7 +101,7 @@ class LinuxProcessTree final : public ProcessTree {
   DescriptorShortage shortage_;
   mutable std::atomic<bool> has_listed_all_ = false;
 
-  mutable std::mutex mutex_;  // For the two below.
+  mutable std::mutex mutex_;  // Guards `listing_` and `listing_expires_`.
   mutable std::vector<Birth> listing_;
   mutable steady_clock::time_point listing_expires_;
 };

@@ -98,7 +98,7 @@ std::string_view status_value(std::string_view status, std::string_view key) {
 }
 
 std::string_view fields_after_name(std::string_view stat) {
-  // The name is in parentheses, and may hold anything, parentheses too.
+  // The command name is in parentheses, and may itself contain parentheses and spaces.
   const std::size_t name_end = stat.rfind(") ");
   return name_end == std::string_view::npos ? std::string_view() : stat.substr(name_end + 2);
 }

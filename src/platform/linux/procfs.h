@@ -23,15 +23,15 @@ std::string task_path(Pid pid, Pid tid, std::string_view name);
 
 Descriptor open_for_reading(const std::string& path);
 
-// Fails with Denied, or else with ProcessGone. That is also the answer if /proc hides the process, or if we have no
-// descriptor left: `process_exists` and `DescriptorShortage` tell those apart.
+// Fails with Denied or ProcessGone. ProcessGone is also the result if /proc hides the process or we are out of
+// descriptors: `process_exists` and `DescriptorShortage` tell those cases apart.
 Read<std::string> read_proc_file(const std::string& path);
 
-// The start of a thread's file that is read again and again. `kept` holds it open in between, if there is room.
-// Empty, with errno set, if it cannot be read.
+// Reads the start of /proc/PID/task/TID/NAME into `buffer`. `kept` holds the file open for the next call, if we have
+// descriptors to spare. Returns an empty view, with errno set, on failure.
 std::string_view poll_task_file(Pid pid, Pid tid, std::string_view name, Descriptor& kept, std::span<char> buffer);
 
-// Whether a process or a thread has this id, if only a zombie. It needs neither /proc nor any permission.
+// Whether a process or thread with this id exists, even as a zombie. This needs neither /proc nor any permission.
 bool process_exists(Pid pid);
 
 // Removes the first line from `text`, with its end.
@@ -57,7 +57,7 @@ std::optional<std::uint64_t> stat_field(Pid pid, StatField wanted);
 // Whether the process has made no exec since its fork.
 bool is_forked(Pid pid);
 
-// When the process began, by the clock of files' times. It is up to a hundredth of a second early.
+// When the process started, on the wall clock that file times use. The result is up to 10 ms early.
 std::chrono::system_clock::time_point start_time_of(Pid pid);
 
 // The entries of a folder that are numbers.
@@ -66,15 +66,15 @@ std::vector<Pid> ids_in(const std::string& folder);
 std::vector<Pid> thread_ids(Pid pid);
 std::optional<Pid> parent_of(Pid pid);
 
-// From the `children` files of its threads. Nothing if the process is hidden, or the kernel was built without
-// CONFIG_PROC_CHILDREN.
+// The children that /proc/PID/task/*/children lists. Returns nullopt if the process is hidden, or the kernel was built
+// without CONFIG_PROC_CHILDREN.
 std::optional<std::vector<Pid>> listed_children(Pid pid);
 
-// Every process that /proc shows, with its parent. It takes a read for each.
+// Every process that /proc shows, with its parent. This reads one file for each process.
 std::vector<ProcessTree::Birth> all_processes();
 std::vector<Pid> children_among(std::span<const ProcessTree::Birth> processes, Pid parent);
 
-// By the quicker of those two ways that works.
+// Uses `listed_children`, or the slower `all_processes` if that fails.
 std::vector<Pid> child_ids(Pid pid);
 
 std::vector<std::string> arguments_of(Pid tid);

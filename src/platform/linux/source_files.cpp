@@ -58,9 +58,10 @@ struct statx times_of(int descriptor) {
   return times;
 }
 
-// When an entry of a folder came to be what it is. Only the kernel sets `ctime`, so that shows what `cp -p` hides from
-// `mtime`. But a folder's also moves with its entries, and a file's with each hard link that conda or uv makes to it
-// elsewhere. Those two have been put in place only if the folder that holds them was modified too.
+// When a directory entry last got new content. `ctime` is the best evidence, since `cp -p` can preserve `mtime` but not
+// `ctime`. However, a folder's `ctime` also changes with its entries, and a file's with each hard link that conda or uv
+// makes to it elsewhere. For those two, `ctime` counts only if the parent folder was modified at that time or later, as
+// it is by a rename into it.
 Time time_written(int folder, int entry) {
   const struct statx times = times_of(entry);
   const Time changed = time_of(times.stx_ctime);
@@ -72,8 +73,8 @@ Time time_written(int folder, int entry) {
   return may_be_placed ? changed : std::max(modified <= changed ? modified : Time(), time_of(times.stx_btime));
 }
 
-// Follows a path one name at a time, as the kernel would for that reader. Each folder is held from its check until the
-// next step, so that nobody can put another in its place.
+// Resolves a path one component at a time, with the permission checks that the kernel would apply to `reader`. Each
+// folder is held open from its check on, so nobody can swap in another.
 class PathWalk {
  public:
   PathWalk(const Descriptor& root, const Reader& reader) : root_(root), reader_(reader) {}
@@ -102,11 +103,11 @@ class PathWalk {
     if (name == "/") held_.clear();
     if (name == ".." && !held_.empty()) held_.pop_back();
     if (name.empty() || name == "/" || name == "." || name == "..") return true;
-    // Such a descriptor only names a file, which is not opened.
+    // O_PATH refers to the file without opening it, so a FIFO or a device is not touched.
     Descriptor next(openat(here(), name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
     struct stat status {};
     if (!next || fstat(next.get(), &status) != 0) return false;
-    // A deployment may only rename a folder, or turn a link such as `current` to another release.
+    // Every component counts, since a deployment may just rename a folder, or point a link such as `current` elsewhere.
     written_ = std::max(written_, time_written(here(), next.get()));
     if (S_ISLNK(status.st_mode)) return follow(next);
     held_.push_back(std::move(next));
@@ -124,8 +125,8 @@ class PathWalk {
 
   const Descriptor& root_;
   const Reader& reader_;
-  std::vector<fs::path> steps_;   // The next one last.
-  std::vector<Descriptor> held_;  // From below the root to where we are.
+  std::vector<fs::path> steps_;   // The components still to resolve, in reverse order.
+  std::vector<Descriptor> held_;  // The resolved components, without the root.
   int links_ = 0;
   Time written_;
 };
@@ -134,7 +135,7 @@ std::optional<SourceFiles::Found> open_source(const Descriptor& root, const std:
   return path.find('\0') == std::string::npos ? PathWalk(root, reader).open(path) : std::nullopt;
 }
 
-// A fork whose parent runs another program has been adopted, as a daemon is.
+// Follows the chain of forks upwards. If the parent runs another program, the fork has been reparented, as a daemon is.
 std::vector<SourceFiles::Start> starts_of(Pid pid) {
   const auto program_of = [](Pid next) { return link_target(proc_path(live_thread(next), "exe")); };
   std::vector<SourceFiles::Start> starts{{pid, start_time_of(pid)}};

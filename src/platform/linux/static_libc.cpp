@@ -1,5 +1,5 @@
-// Even in a static program, glibc loads the host's modules to look up an account, and libdw loads the debuginfod
-// client. They bring a second glibc, perhaps of another version. A static build links these in place of such calls.
+// Even in a static program, glibc loads the host's NSS modules to look up an account, and libdw loads libdebuginfod.
+// Either would bring in a second glibc, perhaps of another version. The static build links these replacements instead.
 #include <grp.h>
 #include <pwd.h>
 

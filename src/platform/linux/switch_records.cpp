@@ -1,5 +1,6 @@
-// For a perf event with `context_switch`, the kernel adds a record to a ring that we map whenever the thread gets or
-// leaves a CPU. The event counts nothing and interrupts nobody, and it ends with the mapping. See perf_event_open(2).
+// For a perf event with `context_switch` set, the kernel appends a record to our mapped ring buffer whenever the thread
+// gets or leaves a CPU. The event counts nothing, raises no interrupts, and ends when we unmap the buffer. See
+// perf_event_open(2).
 #include "platform/linux/switch_records.h"
 
 #include <linux/perf_event.h>
@@ -18,12 +19,13 @@
 namespace pystack::platform {
 namespace {
 
-// Rings count as the user's locked memory, which the target may need for io_uring. This is half the usual limit.
+// Ring buffers count against the user's RLIMIT_MEMLOCK, which the target may need for io_uring. We use at most half of
+// the usual limit.
 constexpr std::size_t kMaxLockedBytes = 4 << 20;
 
 class SwitchRecords final : public SleepWatch {
  public:
-  // A page of bookkeeping, and one of records.
+  // One `perf_event_mmap_page`, and one page of records.
   static std::size_t size() { return 2 * static_cast<std::size_t>(getpagesize()); }
 
   static bool has_room() { return (count + 1) * size() <= kMaxLockedBytes; }
@@ -36,7 +38,8 @@ class SwitchRecords final : public SleepWatch {
     --count;
   }
 
-  // If the last record is overwritten while we read it, the head has moved on, and this stamp never comes again.
+  // The counter is `data_head`. If the kernel overwrites the last record while we read it, `data_head` has advanced, so
+  // the value that we return never matches a later one.
   std::optional<std::uint64_t> stamp() override {
     if (const std::uint64_t head = __atomic_load_n(&ring_->data_head, __ATOMIC_ACQUIRE); head != head_) {
       head_ = head;
@@ -59,7 +62,7 @@ class SwitchRecords final : public SleepWatch {
 }  // namespace
 
 std::unique_ptr<SleepWatch> watch_switches(Pid pid, Pid tid) {
-  // A filter of system calls may answer this one by killing us, as systemd's do.
+  // A seccomp filter may answer perf_event_open by killing us, as systemd's filters do.
   if (!SwitchRecords::has_room() || prctl(PR_GET_SECCOMP) > 0 || !is_thread_of(pid, tid)) return nullptr;
   perf_event_attr event{};
   event.size = sizeof event;
@@ -75,7 +78,7 @@ std::unique_ptr<SleepWatch> watch_switches(Pid pid, Pid tid) {
   // In a ring that is read-only, new records overwrite the old.
   void* ring = mmap(nullptr, SwitchRecords::size(), PROT_READ, MAP_SHARED, file.get(), 0);
   if (ring == MAP_FAILED) return nullptr;
-  // Until its first record, a thread has no CPU if it has had none since the event was opened.
+  // Before the first record, the thread is known to be off the CPU only if the event's running time is still zero.
   std::array<std::uint64_t, 2> count_and_time{};
   const bool sleeps = read(file.get(), count_and_time.data(), sizeof count_and_time) > 0 && count_and_time[1] == 0;
   return std::make_unique<SwitchRecords>(ring, sleeps);

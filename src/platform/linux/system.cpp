@@ -39,7 +39,7 @@ Duration exchange_timer_slack(Duration slack) {
   return before;
 }
 
-// Linux heeds it from 6.12.
+// Linux honours `sched_runtime` for SCHED_OTHER from 6.12 on.
 Duration exchange_time_slice(Duration slice) {
   // `sched_attr`, whose header clashes with the C library's.
   struct {

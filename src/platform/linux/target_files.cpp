@@ -21,10 +21,10 @@
 namespace pystack::platform {
 namespace {
 
-// Such a descriptor only names a file, which is not opened.
+// O_PATH refers to a file without opening it, so a FIFO or a device is not touched.
 constexpr int kOnlyName = O_PATH | O_CLOEXEC;
 
-// Linux gives up on a `..` under a root if anything on the machine is renamed or mounted meanwhile.
+// With RESOLVE_IN_ROOT, openat2 fails with EAGAIN on a `..` if anything on the machine is renamed or mounted meanwhile.
 constexpr int kMaxTries = 64;
 
 tl::unexpected<std::string> last_error() {
@@ -52,12 +52,13 @@ Descriptor find(const std::string& root, const std::string& path) {
     found = Descriptor(static_cast<int>(syscall(SYS_openat2, folder.get(), path.c_str(), &how, sizeof how)));
     if (found || errno != EAGAIN) break;
   }
-  // Linux before 5.6 lacks the call, and some seccomp filters refuse it. Only our own root has no way out.
+  // Linux before 5.6 lacks openat2, and some seccomp filters refuse it. Plain openat is a safe fallback only if the
+  // root is our own, which no path can escape.
   if (found || (errno != ENOSYS && errno != EPERM) || !is_our_root(folder)) return found;
   return Descriptor(openat(folder.get(), ("./" + path).c_str(), kOnlyName));
 }
 
-// The kernel's own files count as regular, but to read one may block, or take its content away from others.
+// Files of procfs, sysfs, tracefs and debugfs count as regular, but a read may block or consume data meant for others.
 bool is_of_kernel(const Descriptor& name) {
   constexpr std::array<long, 4> kKinds{PROC_SUPER_MAGIC, SYSFS_MAGIC, TRACEFS_MAGIC, DEBUGFS_MAGIC};
   struct statfs system {};
@@ -78,7 +79,7 @@ FileAccess::Opened open_under(const std::string& root, const std::string& path) 
   return file;
 }
 
-// The links of /proc give both folders as we see them, so under chroot the one begins with the other.
+// The thread's working folder, relative to its root. /proc shows both links as paths from our own root.
 std::filesystem::path working_folder(Pid tid) {
   std::error_code ignored;
   const auto link = [&](const char* name) { return std::filesystem::read_symlink(proc_path(tid, name), ignored); };

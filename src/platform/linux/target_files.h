@@ -10,8 +10,7 @@ namespace pystack::platform {
 // The file behind a path or a link of /proc, if it is a regular one. A FIFO or a device is never opened.
 File open_regular(const std::string& path);
 
-// The same for a path as that thread's process would resolve it: from its own working folder, and never out of its
-// root.
+// Like `open_regular`, but resolves the path as that thread would: from its working folder, and confined to its root.
 File open_in_root_of(Pid tid, const std::string& path);
 
 // As `Target::may_have_written`.

@@ -12,18 +12,18 @@
 namespace pystack::platform {
 namespace {
 
-// To keep a `stat` file open halves the cost of reading it.
+// Keeping a `stat` file open halves the cost of reading it.
 constexpr std::size_t kMaxOpenFiles = 4;
 
-// A `pthread_t` is the address of the thread library's record of the thread, which holds its id: at these offsets
-// in glibc and in musl 1.2.
+// A `pthread_t` points to the C library's `struct pthread`. These are the offsets of its `tid` in glibc and in musl
+// 1.2.
 #ifdef __aarch64__
 constexpr std::array<Address, 2> kIdOffsets{208, 32};
 #else
 constexpr std::array<Address, 2> kIdOffsets{720, 48};
 #endif
 
-// As by `docker pause`. The kernel shows such a thread as asleep, so only its cgroup tells.
+// Whether the process's cgroup is frozen, as by `docker pause`. Its threads merely appear to sleep in /proc.
 bool is_frozen(Pid pid) {
   const std::string groups = read_proc_file(proc_path(pid, "cgroup")).value_or("");
   for (std::string_view rest = groups; !rest.empty();) {
@@ -69,7 +69,7 @@ void Threads::map_new_threads() {
   }
 }
 
-// 0 if the process has no such thread.
+// Translates an id from the target's pid namespace to ours. Returns 0 if the process has no such thread.
 Pid Threads::visible_id(Pid own_id) {
   if (own_id <= 0) return 0;
   if (!in_other_namespace_) return exists(own_id) ? own_id : 0;
@@ -93,7 +93,7 @@ Pid Threads::visible_id_of_handle(Address handle) {
 }
 
 std::optional<Pid> Threads::identify(Pid own_id, Address handle) {
-  // An id that was recorded before a fork is the parent's. The thread library has the new one.
+  // An id that CPython recorded before a fork is the parent's. The C library's `struct pthread` has the current one.
   if (const Pid tid = visible_id(own_id)) return tid;
   if (const Pid tid = visible_id_of_handle(handle)) return tid;
   return is_forked(pid_) ? std::nullopt : std::optional<Pid>(0);

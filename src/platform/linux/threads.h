@@ -10,7 +10,7 @@
 
 namespace pystack::platform {
 
-// An id from the target's memory must not lead us to another process.
+// Thread ids come from the target's memory, so check them with this before acting on one.
 bool is_thread_of(Pid pid, Pid tid);
 
 // The kernel's view of one process's threads.
@@ -22,7 +22,7 @@ class Threads {
   // As `Target::thread_id`.
   std::optional<Pid> identify(Pid own_id, Address handle);
 
-  // The kernel's letter, such as R for running. 0 if the thread has ended.
+  // The state letter in the thread's `stat` file, such as R for running. 0 if the thread has ended.
   char state(Pid tid);
 
   Halt halt_of(Pid tid);
@@ -36,7 +36,7 @@ class Threads {
   Pid pid_;
   bool in_other_namespace_;
   ProcessMemory& memory_;
-  IntegerMap<Pid> visible_ids_;  // By the id in the target's namespace.
+  IntegerMap<Pid> visible_ids_;  // Maps ids in the target's pid namespace to ids in ours.
   IntegerMap<Descriptor> stat_files_;
 };
 

@@ -43,7 +43,7 @@ std::string some_of(std::vector<std::string> names, std::size_t total) {
   return fmt::format("{}{}", fmt::join(names, ", "), more);
 }
 
-// A process that has ended, and that its parent has yet to collect, keeps only its name.
+// A zombie has no command line, only a name.
 std::string process_text(Pid pid, Secrets secrets) {
   const std::string command = command_text(arguments_of(live_thread(pid)), secrets);
   if (!command.empty()) return fmt::format("process {} ({})", pid, command);
@@ -79,7 +79,7 @@ std::string WaitSubjects::file(int number) {
   std::error_code ignored;
   std::string name = std::filesystem::read_symlink(link, ignored);
   if (!name.starts_with(kSocket)) return name;
-  // To list TCP's sockets takes the kernel milliseconds, however few there are. So only this one's table is read.
+  // Listing TCP sockets takes the kernel milliseconds, however few there are, so read only the table of this protocol.
   std::array<char, 32> protocol{};
   getxattr(link.c_str(), "system.sockprotoname", protocol.data(), protocol.size() - 1);
   for (const Table& table : kTables) {
@@ -90,7 +90,8 @@ std::string WaitSubjects::file(int number) {
   return socket == sockets_.end() ? name : socket->second;
 }
 
-// What an event loop uses to wake itself says least, and comes last.
+// Describes what an epoll descriptor watches. The pipes, eventfds and socket pairs by which an event loop wakes itself
+// say least, so they come last.
 std::string WaitSubjects::watched_by(int epoll) {
   const std::string info = read_proc_file(proc_path(live_thread(pid_), fmt::format("fdinfo/{}", epoll))).value_or("");
   std::vector<std::string> names;

@@ -10,7 +10,7 @@
 
 namespace pystack::platform {
 
-// Names, for the user, what the threads of one process wait for. It reads each table of sockets once.
+// Describes the descriptors and children that one process's threads wait for. Each table in /proc/net is read once.
 class WaitSubjects {
  public:
   explicit WaitSubjects(Pid pid) : pid_(pid) {}

@@ -1,4 +1,5 @@
-// Every call of Mach and libproc. Each comment names the file of Apple's XNU that says what the call does.
+// All our calls of Mach and libproc. Each comment names the file in Apple's XNU source that defines the call's
+// behaviour.
 #include "platform/macos/logic/kernel.h"
 
 #include <libproc.h>
@@ -12,20 +13,20 @@
 #if __has_include(<mach/mach_vm.h>)
 #include <mach/mach_vm.h>
 #else
-// zig's headers lack it. As osfmk/mach/mach_vm.defs has them.
+// zig's macOS headers lack mach_vm.h. These declarations follow osfmk/mach/mach_vm.defs.
 extern "C" kern_return_t mach_vm_read_overwrite(vm_map_read_t, mach_vm_address_t, mach_vm_size_t, mach_vm_address_t,
                                                 mach_vm_size_t*);
 extern "C" kern_return_t mach_vm_region(vm_map_read_t, mach_vm_address_t*, mach_vm_size_t*, vm_region_flavor_t,
                                         vm_region_info_t, mach_msg_type_number_t*, mach_port_t*);
 #endif
 
-// As bsd/sys/codesign.h has it, which no SDK includes.
+// Declared as in bsd/sys/codesign.h, which no SDK includes.
 extern "C" int csops(pid_t, unsigned int, void*, size_t);
 
 namespace pystack::platform::macos {
 namespace {
 
-// Mach's calls for information share one shape, and count in words of 32 bits.
+// Wraps task_info, thread_info and thread_get_state, which share a signature and count sizes in 32-bit words.
 template <class Info, class Word, class Flavor>
 std::optional<Info> ask(kern_return_t (*call)(mach_port_t, Flavor, Word*, mach_msg_type_number_t*), PortName port,
                         int flavor) {
@@ -91,19 +92,20 @@ class MachKernel final : public Kernel {
     return Region{start, start + size, (info.protection & VM_PROT_EXECUTE) != 0};
   }
 
-  // osfmk/kern/task.c. The token is a send-once right, and `task_suspension_send_once` ends the hold when that dies.
-  // A hold of `thread_suspend` would outlive us. `thread_hold`, in osfmk/kern/thread_act.c, wakes no thread.
+  // osfmk/kern/task.c. The token is a send-once right, and `task_suspension_send_once` resumes the task when that right
+  // is destroyed, as at our death. A `thread_suspend` would outlive us. `thread_hold`, in osfmk/kern/thread_act.c, does
+  // not interrupt a thread's wait.
   PortName suspend(PortName task) override {
     task_suspension_token_t token = MACH_PORT_NULL;
     return task_suspend2(task, &token) == KERN_SUCCESS && MACH_PORT_VALID(token) ? token : 0;
   }
 
-  // The call uses the right up, unless it has died with the task.
+  // task_resume2 consumes the right, unless the task has died. Then we must release it.
   void resume(PortName token) override {
     if (task_resume2(token) == MACH_SEND_INVALID_DEST) release(token);
   }
 
-  // osfmk/kern/task.c. The array is new memory of ours.
+  // osfmk/kern/task.c. The kernel allocates the array in our address space, so we must free it.
   std::vector<PortName> threads_of(PortName task) override {
     thread_act_array_t array = nullptr;
     mach_msg_type_number_t count = 0;
@@ -150,7 +152,7 @@ class MachKernel final : public Kernel {
     return cpu::Registers{values, (std::uint64_t{1} << values.size()) - 1};
   }
 
-  // bsd/kern/proc_info.c. Without a buffer it gives the bytes for all processes and twenty more.
+  // bsd/kern/proc_info.c. Without a buffer, proc_listpids returns the size needed for all processes plus twenty.
   std::vector<Pid> processes(std::optional<Pid> parent) override {
     const auto list = [&](std::span<pid_t> into) {
       const int size = proc_listpids(parent ? PROC_PPID_ONLY : PROC_ALL_PIDS, static_cast<uint32_t>(parent.value_or(0)),
@@ -179,7 +181,7 @@ class MachKernel final : public Kernel {
     return Signature{(flags & 0x04000000) != 0, (flags & 0x00010000) != 0, (flags & 0x00000004) != 0};
   }
 
-  // bsd/kern/kern_sysctl.c. A buffer that is too small would get the end of the bytes, not an error.
+  // bsd/kern/kern_sysctl.c. A buffer that is too small gets the tail of the data instead of an error.
   std::optional<std::string> arguments_of(Pid pid) override {
     std::array<int, 3> name{CTL_KERN, KERN_PROCARGS2, static_cast<int>(pid)};
     std::string bytes(ARG_MAX, '\0');

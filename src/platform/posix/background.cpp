@@ -4,7 +4,7 @@
 namespace pystack::platform {
 
 std::future<void> run_in_background(std::function<void()> job) {
-  // Through a thread that took it, Ctrl-Z would stop us all in the middle of a pause of the target.
+  // If this thread could receive SIGTSTP, Ctrl-Z could stop our process while the target is paused.
   const SignalsHeld held;
   return std::async(std::launch::async, std::move(job));
 }

@@ -11,7 +11,7 @@
 
 namespace pystack::platform {
 
-// The first arguments in `bytes`, each of which ends in a zero byte. Empty ones at the end are padding, and left out.
+// Splits NUL-terminated arguments, and returns the first `at_most`. Empty ones at the end are padding, and are dropped.
 std::vector<std::string> split_arguments(std::string_view bytes, std::size_t at_most = SIZE_MAX);
 
 // As `ProcessTree::matching`, among these processes. `parent_of` gives 0 for one that has none.

@@ -13,7 +13,7 @@ std::atomic<int> sent_fault;
 std::atomic<void (*)()> crash_cleanup;
 std::array<struct sigaction, NSIG> actions_before;
 
-// `abort` sends its signal too, but from this process.
+// `abort` also sends its signal with kill or tgkill, so the sender's pid has to be checked.
 bool is_from_another_process(const siginfo_t& info) {
 #ifdef SI_TKILL
   if (info.si_code == SI_TKILL) return info.si_pid != getpid();

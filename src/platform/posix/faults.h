@@ -4,13 +4,14 @@
 // are, because the kernel runs no handler for a real fault whose signal is blocked.
 namespace pystack::platform {
 
-// From now on, such a signal from another process is only noted. A crash of our own still ends us. Call it once.
+// Installs handlers that merely note such a signal if another process sent it. A real crash still ends us. Call it
+// once.
 void catch_faults();
 
 // The signal that was noted since the last call, or 0.
 int take_sent_fault();
 
-// Has `cleanup` called when we crash. It runs in a signal handler.
+// Registers a function to call when we crash. It runs in a signal handler.
 void on_crash(void (*cleanup)());
 
 }  // namespace pystack::platform

@@ -14,7 +14,7 @@
 namespace pystack::platform {
 
 FileAccess::Opened create_temporary() {
-  // /tmp is often kept in memory.
+  // Prefer /var/tmp: /tmp is often kept in memory, and an unpacked core can be large.
   const char* chosen = std::getenv("TMPDIR");
   const char* usual = access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
   std::string path = fmt::format("{}/pystack-sample.XXXXXX", chosen != nullptr && *chosen != '\0' ? chosen : usual);

@@ -13,7 +13,7 @@ namespace pystack::platform {
 // As `FileAccess::create_temporary`.
 FileAccess::Opened create_temporary();
 
-// A user for whom we open files.
+// The user whose permissions we apply when we open a file on a process's behalf.
 struct Reader {
   uid_t user = 0;
   std::vector<gid_t> groups = {};
@@ -26,7 +26,7 @@ struct Reader {
   [[nodiscard]] bool is_in(gid_t group) const;
 };
 
-// The failure of `source_files_under`.
+// The error that `source_files_under` returns for an unusable folder.
 tl::unexpected<Error> no_source_in(const std::string& folder, int error);
 
 }  // namespace pystack::platform

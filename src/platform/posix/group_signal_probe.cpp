@@ -14,15 +14,17 @@
 namespace pystack::platform {
 namespace {
 
-// Some supervisors, such as `timeout`, signal their child first and the group just after.
+// How long the child waits for the signal. Some supervisors, such as `timeout`, signal us first and the group just
+// after.
 constexpr auto kGrace = std::chrono::milliseconds(30);
 constexpr int kAnswerMilliseconds = 1000;
 
 [[noreturn]] void answer_questions(int socket) {
-  // `pkill` and `pidof` must not find it under our name: a signal to both would look like one to the group.
+  // `pkill` and `pidof` must not find the child under our name: a signal sent to both of us would look like a signal to
+  // the group.
   rename_process("signal-probe");
 
-  // Nor may it keep any pipe of ours open.
+  // The child must not keep any of our pipes open, or their readers would never see the end.
   socket = dup2(socket, STDIN_FILENO);
   if (socket < 0) _exit(1);
   close_descriptors_from(socket + 1);
@@ -44,7 +46,7 @@ GroupSignalProbe::GroupSignalProbe() {
   socket_ = Descriptor(ends[0]);
   fcntl(ends[0], F_SETFD, FD_CLOEXEC);
   const Descriptor theirs(ends[1]);
-  const SignalsHeld held;  // The child keeps them blocked, so that it can be asked about any.
+  const SignalsHeld held;  // The child keeps all signals blocked, so each stays pending until we ask about it.
   pid_ = fork();
   if (pid_ != 0) return;
   close(ends[0]);
@@ -60,7 +62,8 @@ bool GroupSignalProbe::also_got(int signal) const {
   int got = 0;
   const bool has_answered = send(socket_.get(), &signal, sizeof signal, MSG_NOSIGNAL) > 0 &&
                             poll(&answer, 1, kAnswerMilliseconds) > 0 && recv(socket_.get(), &got, sizeof got, 0) > 0;
-  if (!has_answered) shutdown(socket_.get(), SHUT_RDWR);  // A late answer would be taken for the next one.
+  // A late answer would be mistaken for the answer to the next query.
+  if (!has_answered) shutdown(socket_.get(), SHUT_RDWR);
   return has_answered && got == signal;
 }
 

@@ -6,9 +6,9 @@
 
 namespace pystack::platform {
 
-// Tells a signal sent to our whole process group, which a launched command has got as well, from one sent to us
-// alone, which we must pass on. Nothing in a signal says which it was, so an idle child of ours in the group is asked
-// whether it got one too. It ends when we do.
+// Distinguishes a signal sent to our whole process group, which a launched command has received too, from one sent to
+// us alone, which we must forward. `siginfo_t` does not say which it was. So the probe forks an idle child into our
+// group, and asks it over a socket whether it received the signal as well. The child exits when we do.
 class GroupSignalProbe {
  public:
   GroupSignalProbe();
@@ -16,6 +16,7 @@ class GroupSignalProbe {
   GroupSignalProbe& operator=(const GroupSignalProbe&) = delete;
   ~GroupSignalProbe();
 
+  // Whether `signal` reached the child too, and so went to the group. This consumes the child's pending signal.
   [[nodiscard]] bool also_got(int signal) const;
 
  private:

@@ -50,7 +50,7 @@ void HeldOutput::release() {
   printed.wait_for(std::chrono::seconds(1));
 }
 
-// Only up to the present end, since a command may print faster than the terminal shows.
+// Stops at the file's current end, since a command may print faster than the terminal can show.
 void HeldOutput::pass_on() {
   const int store_number = fileno(store_.get());
   std::array<char, 1 << 14> block;

@@ -9,8 +9,8 @@
 
 namespace pystack::platform {
 
-// Leads those of our standard streams that are terminals away from them, for a command that we launch to inherit.
-// Output goes to a file rather than a pipe, so that the command neither waits for us nor suffers when we end.
+// Redirects those of our standard streams that are terminals, so that a command we launch inherits the redirection.
+// Output goes to a file rather than a pipe, so the command neither blocks on us nor gets SIGPIPE when we exit.
 class HeldOutput {
  public:
   explicit HeldOutput(File store);
@@ -18,14 +18,14 @@ class HeldOutput {
   HeldOutput& operator=(const HeldOutput&) = delete;
   ~HeldOutput();
 
-  // Gives us our streams back, prints what was held, and goes on passing on what comes. It waits at most a second for
+  // Restores our streams, prints the held output, and keeps relaying new output on a thread. Waits at most a second for
   // the terminal.
   void release();
 
-  // Gives us our streams back and prints what was held. A signal handler may call it.
+  // Restores our streams and prints the held output, on the calling thread. Safe to call in a signal handler.
   void spill();
 
-  // Rises for as long as the terminal takes what is passed on.
+  // Counts the blocks written to the terminal, so that others can tell a slow terminal from a stuck one.
   static inline std::atomic<std::uint64_t> blocks_passed_on;
 
  private:

@@ -67,7 +67,8 @@ bool write_and_close(Descriptor file, const Content& content) {
   return false;
 }
 
-// The descriptor of ours for which the path is a name. Such a file may be shared, and is only appended to.
+// If the path names one of our descriptors, as /dev/stdout does: its number. Such a file may be shared with other
+// processes, so we write at its current position and never replace it.
 std::optional<int> descriptor_named(std::string_view path) {
   if (path == "-" || path == "/dev/stdout") return STDOUT_FILENO;
   if (path == "/dev/stderr") return STDERR_FILENO;
@@ -92,7 +93,8 @@ class OpenFile final : public OutputFile {
   Descriptor file_;
 };
 
-// A regular file whose folder takes no other. What lies past its old end is written first, since that needs new room.
+// A regular file that must be overwritten in place, because we cannot create a temporary file in its folder. The part
+// past its old end is written first, so that a full disk leaves the old content intact.
 class OverwrittenFile final : public OutputFile {
  public:
   OverwrittenFile(std::string name, Descriptor file) : name_(std::move(name)), file_(std::move(file)) {}
@@ -130,7 +132,7 @@ class OverwrittenFile final : public OutputFile {
   Descriptor file_;
 };
 
-// A regular file, written beside its place and then moved there.
+// A regular file that is written under a temporary name in the same folder, and then renamed.
 class ReplacedFile final : public OutputFile {
  public:
   ReplacedFile(std::string name, std::filesystem::path path, mode_t mode, std::optional<User> owner)
@@ -145,7 +147,7 @@ class ReplacedFile final : public OutputFile {
     std::string draft;
     Descriptor file = create_draft(draft);
     if (!file) return cannot_write(name_, errno);
-    // Some file systems have no owners or modes. The profile matters more.
+    // Failures are ignored: some file systems have no owners or modes, and the profile matters more.
     [[maybe_unused]] const bool owned = owner_ && fchown(file.get(), owner_->uid, owner_->gid) == 0;
     fchmod(file.get(), mode_);
     if (write_and_close(std::move(file), content) && rename(draft.c_str(), path_.c_str()) == 0) return {};
@@ -166,7 +168,7 @@ class ReplacedFile final : public OutputFile {
   std::optional<User> owner_;
 };
 
-// Read once, before there are threads: to read the mask is to change it for a moment.
+// Read once, before there are threads: umask(2) can read the mask only by changing it for a moment.
 mode_t mode_of_new_files() {
   static const mode_t mode = [] {
     const mode_t mask = umask(0);
@@ -190,7 +192,7 @@ Result<std::unique_ptr<OutputFile>> prepare_output(const std::string& path) {
     const std::string name = path == "-" ? "to stdout" : path;
     Descriptor file(fcntl(*number, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
     if (!file || (fcntl(file.get(), F_GETFL) & O_ACCMODE) == O_RDONLY) return cannot_write(name, EBADF);
-    // Ours is then the only copy, so that a reader sees the end when the profile is written.
+    // Redirect stdout, so that `file` is the only copy and the reader sees end-of-file once the profile is written.
     if (*number == STDOUT_FILENO) dup2(STDERR_FILENO, STDOUT_FILENO);
     return std::make_unique<OpenFile>(name, std::move(file));
   }
@@ -200,7 +202,7 @@ Result<std::unique_ptr<OutputFile>> prepare_output(const std::string& path) {
   fstat(existing.get(), &status);
   if (existing && !S_ISREG(status.st_mode)) return std::make_unique<OpenFile>(path, std::move(existing));
 
-  // Folders are left to the kernel: /proc/PID/root leads elsewhere than it reads.
+  // Resolve links only if the file itself is one. A link such as /proc/PID/root leads elsewhere than readlink says.
   std::error_code error;
   const std::filesystem::path place = std::filesystem::is_symlink(path, error)
                                           ? std::filesystem::weakly_canonical(path, error)

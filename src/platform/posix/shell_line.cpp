@@ -27,8 +27,8 @@ constexpr auto kLookPeriod = std::chrono::milliseconds(10);
 
 std::atomic<pid_t> running_group;
 
-// What the commands print goes through `std::cerr`, so that a stderr which nobody reads does not hold them up. The
-// pipe is never closed, since a command may leave a child behind.
+// A pipe for the commands' output, which we relay through `std::cerr` so that an unread stderr does not block them. It
+// is never closed, since a command may leave a child behind.
 std::array<int, 2> output{-1, -1};
 
 void pass_on_output() {
@@ -39,7 +39,7 @@ void pass_on_output() {
   if (count > 0) std::cerr.write(text.data(), count);
 }
 
-// The command may open the pipe anew as /dev/stderr, which only the pipe's owner can.
+// The pipe is given to sudo's caller, because only its owner can reopen it as /dev/stderr.
 bool open_output() {
   if (!open_pipe(output)) return false;
   const std::optional<User> caller = sudo_caller();
@@ -56,7 +56,7 @@ bool prepare_child() {
          sigprocmask(SIG_SETMASK, &none, nullptr) == 0;
 }
 
-// Nothing if it still runs at the deadline.
+// The child's wait status, or nullopt if it is still running at the deadline.
 std::optional<int> status_of(pid_t child, Instant deadline) {
   for (int status = 0; std::chrono::steady_clock::now() < deadline; std::this_thread::sleep_for(kLookPeriod)) {
     const bool has_ended = waitpid(child, &status, WNOHANG) == child;

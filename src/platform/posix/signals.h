@@ -4,7 +4,7 @@
 
 namespace pystack::platform {
 
-// Holds back Ctrl-Z, and every other signal that can be held, from this thread and from those that it starts meanwhile.
+// Blocks all signals, including Ctrl-Z's, in this thread for its lifetime. Threads started meanwhile inherit the mask.
 class SignalsHeld {
  public:
   SignalsHeld() {

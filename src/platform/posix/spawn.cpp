@@ -59,7 +59,7 @@ Result<Pid> spawn(std::vector<std::string> command, const std::function<bool()>&
   const std::vector<char*> arguments = null_terminated(command);
   std::vector<char*> environment = null_terminated(variables);
 
-  // The pipe closes without a word if the exec succeeds.
+  // The child writes errno to this pipe if its exec fails. A successful exec just closes it.
   std::array<int, 2> ends{};
   if (!open_pipe(ends)) return cannot_run(command[0], errno);
   const Descriptor report(ends[0]);

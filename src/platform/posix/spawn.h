@@ -9,11 +9,11 @@
 
 namespace pystack::platform {
 
-// Starts the command, found as a shell would, and returns once it has replaced the child. Under sudo it runs as the
-// user who called sudo. Each "NAME=value" of `variables` is put over our environment.
+// Starts the command, searching PATH as a shell would, and returns once its exec has succeeded. Under sudo it runs as
+// the user who called sudo. Each "NAME=value" of `variables` overrides our environment.
 //
-// `prepare` runs in the child, as that user, and gives false, with errno set, if it fails. We may have other threads,
-// so it must neither allocate nor take a lock.
+// `prepare` runs in the child, as that user, and returns false with errno set if it fails. We may have other threads at
+// the fork, so it must neither allocate nor take a lock.
 Result<Pid> spawn(std::vector<std::string> command, const std::function<bool()>& prepare,
                   std::vector<std::string> variables = {});
 

@@ -48,7 +48,7 @@ Credentials credentials_of(User user) {
   const std::string name = entry->pw_name;
   const std::string home = entry->pw_dir;
 
-  // Of a list that is too long, it gives the start.
+  // If the user has more groups than fit, getgrouplist fills in the first ones.
   const auto most = static_cast<int>(sysconf(_SC_NGROUPS_MAX));
   int count = most;
   std::vector<ListedGroup> groups(static_cast<std::size_t>(most));

@@ -13,10 +13,10 @@ struct User {
   gid_t gid;
 };
 
-// Who called sudo, if that is how we came to be root.
+// The user who called sudo, if we are root because of sudo.
 std::optional<User> sudo_caller();
 
-// What a process of that user has.
+// The ids, groups and environment variables that a process of that user should have.
 struct Credentials {
   User user;
   std::vector<gid_t> groups;
@@ -27,7 +27,7 @@ struct Credentials {
 // a fork is never released in the child.
 Credentials credentials_of(User user);
 
-// Gives this process those ids and groups for good, by system calls alone. False, with errno set, if it cannot.
+// Permanently switches this process to those ids and groups, using only system calls. Returns false with errno set.
 bool become(const Credentials& credentials);
 
 }  // namespace pystack::platform

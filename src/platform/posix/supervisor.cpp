@@ -23,14 +23,15 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A sampler that is behind never sleeps. It then looks for signals this often.
+// A sampler that is behind schedule never sleeps, so it also polls for signals at this interval.
 constexpr Duration kSignalPeriod = 2ms;
-// A signal that is sent to us and then to our group comes twice, and the second may come after the probe has had
-// its own: a group's members are signalled one by one. For this long, the next such signal is that echo.
+// A signal that is sent to us and then to our group reaches us twice. The kernel signals a group's members one by one,
+// so our second copy may arrive after the probe's copy was consumed. For this long, the next signal of that number is
+// taken to be that duplicate, and is not forwarded.
 constexpr Duration kEchoPeriod = 1s;
-// A fault that another thread's handler has noted does not wake this one.
+// The polling interval for `take_sent_fault`: a handler that ran on another thread does not wake this one.
 constexpr Duration kFaultPeriod = 200ms;
-// How long the readers of our output get once a signal has come.
+// After a signal, how long we still wait for our output to be read.
 constexpr Duration kReaderGrace = 1s;
 
 bool is_ignored(int signal) {
@@ -50,10 +51,12 @@ std::vector<int> other_fatal_signals() {
   return signals;
 }
 
-// Only these may cut a write short. Others, such as SIGXCPU and those of timers, repeat without anybody's wish.
+// Only these signals may abort the writing of a profile. Others, such as SIGXCPU and timers' signals, repeat by
+// themselves.
 bool asks_to_end(int signal) { return signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT; }
 
-// Signals stay blocked and are taken by the sleep itself, so that none can race. Only the faults have a handler.
+// Signals stay blocked, and the sleep itself receives them with `take_signal`, so there is no race between checking and
+// sleeping. Only the signals in faults.h have a real handler.
 class PosixSupervisor final : public Supervisor {
  public:
   PosixSupervisor() : children_were_ignored_(is_ignored(SIGCHLD)) {
@@ -65,11 +68,14 @@ class PosixSupervisor final : public Supervisor {
     }
     catch_faults();
     sigset_t blocked = awaited_;
-    for (const int signal : {SIGCHLD, SIGPIPE, SIGXFSZ}) sigaddset(&blocked, signal);  // Writes fail instead.
+    // Writes then fail with EPIPE or EFBIG instead.
+    for (const int signal : {SIGCHLD, SIGPIPE, SIGXFSZ}) sigaddset(&blocked, signal);
     sigprocmask(SIG_BLOCK, &blocked, &mask_before_);
-    // With slack, our timer would fire along with the target's own, and samples would favour what those start.
+    // With timer slack, the kernel would fire our timer together with the target's, and samples would favour the code
+    // that those timers start.
     slack_before_ = exchange_timer_slack(1ns);
-    // On a CPU that we share with the target, we would else wake only once that rests, and miss its work.
+    // With the default time slice, on a CPU that we share with the target, we would wake only when the target sleeps,
+    // and miss its work.
     slice_before_ = exchange_time_slice(100us);
     // Each process that we follow takes a few descriptors.
     getrlimit(RLIMIT_NOFILE, &files_before_);
@@ -77,7 +83,7 @@ class PosixSupervisor final : public Supervisor {
     setrlimit(RLIMIT_NOFILE, &most);
   }
 
-  // The message about an exception may block, and a signal must then end us.
+  // Printing an uncaught exception's message may block, and signals must be able to end us then.
   ~PosixSupervisor() override {
     if (std::uncaught_exceptions() > 0) sigprocmask(SIG_SETMASK, &mask_before_, nullptr);
   }
@@ -123,7 +129,7 @@ class PosixSupervisor final : public Supervisor {
     std::future<void> done = std::async(std::launch::async, job);
     std::uint64_t blocks = 0;
     for (Instant patient_until = now() + kReaderGrace; done.wait_for(20ms) == std::future_status::timeout;) {
-      // What a command printed under `top` exists nowhere else, so a terminal that is only slow gets all of it.
+      // What a command printed under `top` exists nowhere else, so keep waiting as long as the terminal accepts output.
       const bool is_read = std::exchange(blocks, HeldOutput::blocks_passed_on) != HeldOutput::blocks_passed_on;
       if (!was_signalled_ || is_read) patient_until = now() + kReaderGrace;
       if (now() > patient_until) _exit(status);
@@ -140,16 +146,16 @@ class PosixSupervisor final : public Supervisor {
   }
 
  private:
-  // Not above zero if none came.
+  // Returns zero or less if no signal arrived within `limit`.
   int next_signal(Duration limit) {
     const int fault = take_sent_fault();
     return fault != 0 ? fault : take_signal(awaited_, limit);
   }
 
-  // Gives the command what it would have had without us.
+  // Runs in the child, and undoes the settings of the constructor so that the command does not inherit them.
   [[nodiscard]] bool prepare_child() const {
     if (children_were_ignored_) std::signal(SIGCHLD, SIG_IGN);
-    exchange_file_capabilities(0);  // The exec drops them, but must not find its program with them.
+    exchange_file_capabilities(0);  // exec drops them anyway, but must not use them to find the program.
     exchange_timer_slack(slack_before_);
     exchange_time_slice(slice_before_);
     setrlimit(RLIMIT_NOFILE, &files_before_);
@@ -177,14 +183,14 @@ class PosixSupervisor final : public Supervisor {
 
   void pass_on(int signal) {
     if (!send_unless_it_has(signal)) return;
-    // An echo that is waiting already must not grow old while we are busy.
+    // If the duplicate is pending already, take it now: by the time we next poll, `kEchoPeriod` may be over.
     sigset_t same;
     sigemptyset(&same);
     sigaddset(&same, signal);
     if (take_signal(same, 0s) > 0) send_unless_it_has(signal);
   }
 
-  // True if it was a signal to the group.
+  // Forwards the signal unless the command has received it already. Returns whether it was sent to our whole group.
   bool send_unless_it_has(int signal) {
     const bool may_be_echo = now() < std::exchange(echo_until_[signal], Instant());
     const bool to_group = group_probe_->also_got(signal);
@@ -215,7 +221,8 @@ class PosixSupervisor final : public Supervisor {
 std::unique_ptr<Supervisor> supervisor() { return std::make_unique<PosixSupervisor>(); }
 
 void prepare_descriptors() {
-  // Read-only, so that a write there fails as before; and a launched command finds the stream closed.
+  // Fill each closed stream with a read-only /dev/null, so that writes to it still fail. O_CLOEXEC leaves it closed for
+  // a launched command.
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY | O_CLOEXEC);
   }

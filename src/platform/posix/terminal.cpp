@@ -18,13 +18,13 @@
 namespace pystack::platform {
 namespace {
 
-// The alternate screen, with no cursor and no wrapping; and back.
+// `kEnter` switches to the alternate screen, hides the cursor and turns off line wrapping. `kLeave` undoes that.
 constexpr std::string_view kEnter = "\x1b[?1049h\x1b[?25l\x1b[?7l";
 constexpr std::string_view kLeave = "\x1b[m\x1b[?7h\x1b[?25h\x1b[?1049l";
 
 constexpr int kWriteMicroseconds = 500'000;
 
-// The `poll` of macOS does not serve /dev/tty.
+// This uses select, because poll on macOS does not support /dev/tty.
 bool wait_for_room(int device) {
   if (device >= FD_SETSIZE) return false;
   fd_set devices{};
@@ -33,7 +33,7 @@ bool wait_for_room(int device) {
   return select(device + 1, nullptr, &devices, nullptr, &limit) > 0;
 }
 
-// It gives up on a terminal that takes nothing, as behind a connection that hangs.
+// Writes the text, but gives up on a terminal that accepts nothing, as behind a hung connection.
 void send(int device, std::string_view text) {
   while (!text.empty()) {
     const ssize_t written = write(device, text.data(), text.size());
@@ -47,11 +47,12 @@ void send(int device, std::string_view text) {
 
 struct Before {
   int device = -1;
-  pid_t process = 0;  // A child between its fork and its exec has our handlers.
+  pid_t process = 0;  // Our own pid. A child has our crash handlers between its fork and its exec, and must not act.
   termios modes{};
 };
 
-// Null while the terminal is as we found it. A signal handler can have it in no other way.
+// The state to restore, or null while the terminal is as we found it. It is global so that a signal handler can reach
+// it.
 std::atomic<const Before*> to_put_back;
 
 void put_back() {
@@ -96,7 +97,7 @@ class PosixTerminal final : public Terminal {
     if (signal == SIGTSTP) stop();
     input.is_gone = tcgetpgrp(device_.get()) < 0;
     if (!is_in_foreground()) return input;
-    // SIGSTOP gave us no chance to leave, and the shell has set its own modes since.
+    // After SIGSTOP, which gave us no chance to restore the terminal, the shell has set its own modes.
     if (signal == SIGCONT && to_put_back != nullptr) enter();
     input.needs_drawing = to_put_back == nullptr || signal == SIGCONT || size() != drawn_size_;
     if (to_put_back == nullptr) return input;
@@ -169,7 +170,7 @@ class PosixTerminal final : public Terminal {
 Result<std::unique_ptr<Terminal>> take_terminal() {
   const char* kind = std::getenv("TERM");
   if (tcgetpgrp(STDOUT_FILENO) != getpgrp() || (kind != nullptr && std::string_view(kind) == "dumb")) return nullptr;
-  // Opened anew, so that nobody else's reads and writes stop blocking.
+  // Opened separately, because setting O_NONBLOCK on the inherited descriptor would affect the processes that share it.
   Descriptor device(open("/dev/tty", O_RDWR | O_NONBLOCK | O_CLOEXEC));
   if (!device) return nullptr;
   // A container may have no folder to write to.

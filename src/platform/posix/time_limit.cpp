@@ -7,7 +7,7 @@
 namespace pystack::platform {
 
 bool run_within(Duration limit, std::function<void()> job) {
-  // The job may pause the target, and Ctrl-Z would stop us all through this thread.
+  // The job may pause the target. Block the job-control signals, so that Ctrl-Z cannot stop us during that pause.
   sigset_t stops;
   sigset_t before;
   sigemptyset(&stops);

@@ -1,4 +1,4 @@
-// The services that only ELF's core files and debug files need.
+// Windows has no use for the services that only ELF core files and debug files need, so these refuse.
 #include "platform/platform.h"
 
 namespace pystack::platform {

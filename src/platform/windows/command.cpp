@@ -9,7 +9,7 @@
 namespace pystack::platform {
 namespace {
 
-// The entries of a variable such as PATH. Quotes may hold a semicolon, and an empty entry means nothing.
+// Splits a variable such as PATH at semicolons outside quotes, and drops empty entries.
 std::vector<std::wstring> entries_of(const wchar_t* variable) {
   std::vector<std::wstring> entries(1);
   bool is_quoted = false;
@@ -39,7 +39,7 @@ std::wstring file_at(const std::wstring& path) {
   return path_from([&](wchar_t* full, DWORD size) { return GetFullPathNameW(path.c_str(), size, full, nullptr); });
 }
 
-// CreateProcessW would look in our own folder and in the working one first, and only for an .exe.
+// We search ourselves, because CreateProcessW would try our own folder and the working folder first, and only for .exe.
 std::wstring find_program(const std::wstring& name) {
   std::vector<std::wstring> extensions = entries_of(L"PATHEXT");
   if (extensions.empty()) extensions = {L".com", L".exe", L".bat", L".cmd"};
@@ -48,7 +48,7 @@ std::wstring find_program(const std::wstring& name) {
   if (is_its(L".exe") || std::any_of(extensions.begin(), extensions.end(), is_its)) {
     extensions.emplace(extensions.begin());
   } else if (is_path) {
-    // On PATH, a file without such an extension is no command: pyenv has a shell script `python` by its python.bat.
+    // Only an explicit path may lack a known extension. On PATH, pyenv has a shell script `python` beside python.bat.
     extensions.emplace_back();
   }
 
@@ -61,8 +61,8 @@ std::wstring find_program(const std::wstring& name) {
   return {};
 }
 
-// The C runtime takes backslashes for themselves, except before a quote. Within quotes, it takes both `\"` and `""`
-// for a quote.
+// The C runtime treats backslashes literally, except before a quote. Within quotes, it reads both `\"` and `""` as one
+// quote.
 std::string in_quotes(std::string_view argument, char escape) {
   std::string text = "\"";
   std::size_t backslashes = 0;
@@ -79,7 +79,7 @@ std::string for_program(const std::string& argument) {
   return is_plain ? argument : in_quotes(argument, '\\');
 }
 
-// cmd.exe acts on `&`, `|`, `<`, `>` and `^` outside quotes, and a `\"` would end the quotes for it.
+// cmd.exe interprets `&`, `|`, `<`, `>` and `^` outside quotes, and takes `\"` for the closing quote. So use `""`.
 std::string for_batch_file(const std::string& argument) {
   const auto is_plain = [](char letter) {
     return (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z') || (letter >= '0' && letter <= '9') ||
@@ -95,7 +95,7 @@ std::string joined(const std::vector<std::string>& arguments, std::string (*quot
   return line;
 }
 
-// CreateProcessW would start cmd.exe by itself, with a line that was quoted for a program.
+// We start cmd.exe ourselves. CreateProcessW would do so too, but without quoting the arguments for cmd.exe.
 Result<Spawn> spawn_for_batch_file(const std::string& path, std::vector<std::string> command) {
   command[0] = path;
   const std::string line = joined(command, for_batch_file);
@@ -107,7 +107,7 @@ Result<Spawn> spawn_for_batch_file(const std::string& path, std::vector<std::str
                     "the command. Name the program that it starts instead.",
                     printable(path)));
   }
-  return cmd_exe(line, "/v:off");  // Or `!NAME!` might be expanded.
+  return cmd_exe(line, "/v:off");  // Turns off delayed expansion of `!NAME!`.
 }
 
 }  // namespace

@@ -8,8 +8,8 @@
 
 namespace pystack::platform {
 
-// How to start the user's command so that it gets just these arguments. A bare name is looked for in the folders of
-// PATH alone, with each extension of PATHEXT.
+// Builds a command line from which the user's command parses exactly these arguments. A bare name is searched for only
+// in the folders of PATH, with each extension of PATHEXT.
 Result<Spawn> spawn_for(const std::vector<std::string>& command);
 
 }  // namespace pystack::platform

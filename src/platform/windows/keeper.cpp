@@ -12,11 +12,11 @@
 namespace pystack::platform {
 namespace {
 
-// Each is 0, or the ids of a process and its thread.
+// Each slot is 0, or a pid in the high half and a thread id in the low half.
 using Notes = std::array<std::atomic<std::uint64_t>, 4096>;
 static_assert(std::atomic<std::uint64_t>::is_always_lock_free);
 
-// A keeper's whole command line is this and three handles.
+// The watchdog's whole command line is this word and three handles.
 constexpr std::string_view kRole = "pystack-sample-keeper";
 
 constexpr DWORD kStartMilliseconds = 10'000;
@@ -25,7 +25,8 @@ std::atomic<bool> is_offered;
 
 Notes* view_of(HANDLE memory) { return static_cast<Notes*>(MapViewOfFile(memory, FILE_MAP_WRITE, 0, 0, 0)); }
 
-// A process is signalled only when its last thread has ended, so no suspension can follow what is read here.
+// The watchdog's main function. A process handle is signalled only when its last thread has ended, so the sampler
+// cannot suspend another thread after we read the list.
 bool keep(HANDLE sampler, HANDLE memory, HANDLE ready) {
   const Notes* notes = view_of(memory);
   take_debug_privilege();
@@ -55,7 +56,7 @@ Keeper start_keeper() {
   spawn.inherited = {self.get(), memory.get(), ready.get()};
   spawn.command_line = kRole;
   for (HANDLE handle : spawn.inherited) spawn.command_line += fmt::format(" {}", HandleToLong(handle));
-  // What ends all of a console or a job must not end it with us. A job may forbid leaving.
+  // Closing our console or ending our job object must not kill the watchdog too. A job may forbid breaking away.
   spawn.flags = DETACHED_PROCESS | CREATE_BREAKAWAY_FROM_JOB;
   tl::expected<Spawned, DWORD> keeper = spawn.start();
   spawn.flags = DETACHED_PROCESS;

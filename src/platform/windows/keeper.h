@@ -3,18 +3,18 @@
 #include <atomic>
 #include <cstdint>
 
-// Windows does not resume a thread when the process that suspended it dies. The keeper is a second process of this
-// program, which waits for our end and then resumes the threads that we had noted in memory that we share with it.
+// Windows does not resume a thread when the process that suspended it dies. The watchdog is a second process of this
+// program. It waits for us to exit, and then resumes the threads that we have listed in shared memory.
 namespace pystack::platform {
 
-// For the start of a program that can be its own keeper. In a process that was started as one, it does not return.
+// Call this at the start of a program that can serve as its own watchdog. In the watchdog process it does not return.
 void offer_keeper();
 
-// Starts the keeper if there has been none. False if this program offers none, or it has been killed: whoever did
-// that may kill us next.
+// Starts the watchdog on the first call. Returns false if `enable_watchdog` was not called, or if the watchdog has been
+// killed. It is not restarted then, since whoever killed it may kill us next.
 bool has_keeper();
 
-// A note that a thread may be suspended. It must outlive the suspension. Only after `has_keeper`.
+// Lists a thread with the watchdog. It must outlive the suspension, and requires that `has_watchdog` returned true.
 class KeeperNote {
  public:
   KeeperNote(std::uint32_t pid, std::uint32_t tid);
@@ -22,7 +22,7 @@ class KeeperNote {
   KeeperNote& operator=(const KeeperNote&) = delete;
   ~KeeperNote();
 
-  // False if there was no room for it.
+  // False if the shared list was full.
   [[nodiscard]] bool is_kept() const { return slot_ != nullptr; }
 
  private:

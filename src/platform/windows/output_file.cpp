@@ -31,14 +31,14 @@ DWORD write_and_close(Handle file, const Content& content) {
   return stream.flush() || buffer.error() != ERROR_SUCCESS ? buffer.error() : ERROR_WRITE_FAULT;
 }
 
-// Names such as NUL and CON come out as `\\.\NUL`.
+// GetFullPathNameW turns device names such as NUL and CON into `\\.\NUL`.
 bool is_device(const std::string& path) {
   const std::wstring name = wide(path);
   return path_from([&](wchar_t* full, DWORD size) { return GetFullPathNameW(name.c_str(), size, full, nullptr); })
       .starts_with(LR"(\\.\)");
 }
 
-// Stdout, a pipe, a device, or a file whose folder takes no other.
+// Stdout, a pipe, a device, or a file in whose folder we cannot create a temporary file.
 class OpenFile final : public OutputFile {
  public:
   OpenFile(std::string name, Handle file, bool truncate)
@@ -56,7 +56,7 @@ class OpenFile final : public OutputFile {
   bool truncate_;
 };
 
-// A regular file, written beside its place and then moved there.
+// A regular file that is written under a temporary name in the same folder, and then renamed.
 class ReplacedFile final : public OutputFile {
  public:
   ReplacedFile(std::string name, std::filesystem::path path)
@@ -75,7 +75,7 @@ class ReplacedFile final : public OutputFile {
     if (!file) return cannot_write(name_, GetLastError());
     DWORD error = write_and_close(std::move(file), content);
     if (error == ERROR_SUCCESS) {
-      // The first keeps who may read the file that is there.
+      // ReplaceFileW preserves the ACL of an existing file. MoveFileExW serves if there is none.
       if (ReplaceFileW(path_.c_str(), draft_.c_str(), nullptr, REPLACEFILE_IGNORE_MERGE_ERRORS, nullptr, nullptr) ||
           MoveFileExW(draft_.c_str(), path_.c_str(), MOVEFILE_REPLACE_EXISTING)) {
         return {};
@@ -100,7 +100,7 @@ Result<std::unique_ptr<OutputFile>> take_stdout() {
   HANDLE stream = GetStdHandle(STD_OUTPUT_HANDLE);
   Handle file = stream == INVALID_HANDLE_VALUE ? nullptr : duplicate(stream);
   if (!file) return cannot_write("to stdout", ERROR_INVALID_HANDLE);
-  // Ours is then the only copy, so that a reader sees the end when the profile is written.
+  // Redirect stdout, so that `file` is the only copy and the reader sees end-of-file once the profile is written.
   _dup2(2, 1);
   SetStdHandle(STD_OUTPUT_HANDLE, GetStdHandle(STD_ERROR_HANDLE));
   return std::make_unique<OpenFile>("to stdout", std::move(file), false);
@@ -122,7 +122,7 @@ Result<std::unique_ptr<OutputFile>> prepare_output(const std::string& path) {
   }
   if (is_device(path)) return std::make_unique<OpenFile>(path, std::move(existing), false);
 
-  // A symbolic link stays one.
+  // Replace the target of a symbolic link, not the link itself.
   const std::wstring place =
       path_from([&](wchar_t* full, DWORD size) { return GetFinalPathNameByHandleW(existing.get(), full, size, 0); });
   auto file = std::make_unique<ReplacedFile>(path, place.empty() ? given : std::filesystem::path(place));

@@ -10,8 +10,8 @@ namespace pystack::platform {
 namespace {
 
 // Members that winternl.h leaves unnamed.
-constexpr std::size_t kProgramBase = 0x10;    // Of the PEB.
-constexpr std::size_t kCurrentFolder = 0x38;  // Of the process's parameters.
+constexpr std::size_t kProgramBase = 0x10;    // PEB.ImageBaseAddress
+constexpr std::size_t kCurrentFolder = 0x38;  // RTL_USER_PROCESS_PARAMETERS.CurrentDirectory
 
 constexpr std::size_t kMaxRegions = 1 << 20;
 constexpr DWORD kExecutable = PAGE_EXECUTE | PAGE_EXECUTE_READ | PAGE_EXECUTE_READWRITE | PAGE_EXECUTE_WRITECOPY;
@@ -19,7 +19,8 @@ constexpr DWORD kExecutable = PAGE_EXECUTE | PAGE_EXECUTE_READ | PAGE_EXECUTE_RE
 // NOLINTNEXTLINE(performance-no-int-to-ptr): only the system looks at it.
 void* remote(Address address) { return reinterpret_cast<void*>(address); }
 
-// The kernel's paths begin with a device, such as `\Device\HarddiskVolume3`. This gives them its letter, if it has one.
+// Translates the device that begins a kernel path, such as `\Device\HarddiskVolume3`, to its drive letter if it has
+// one.
 class Drives {
  public:
   Drives() {
@@ -65,7 +66,7 @@ Read<Process> Process::open(Pid pid) {
   return Process(pid, std::move(handle));
 }
 
-// The status is set before the memory goes, and the handle is signalled only after.
+// When a process exits, the exit code is set before its memory is freed, and its handle is signalled only afterwards.
 bool Process::has_ended() const {
   DWORD status = STILL_ACTIVE;
   GetExitCodeProcess(handle(), &status);
@@ -107,7 +108,7 @@ std::wstring Process::program() const {
       [&](wchar_t* path, DWORD size) { return QueryFullProcessImageNameW(handle(), 0, path, &size) ? size : 0; });
 }
 
-// The kernel's account, since the loader's list is not there yet in a process that is starting.
+// Uses VirtualQueryEx, because the loader's list of modules does not exist yet in a process that is starting.
 Read<std::vector<Mapping>> Process::mappings() const {
   const Address program_base = word(environment_block_ + kProgramBase);
   std::vector<Mapping> found;

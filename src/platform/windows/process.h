@@ -9,7 +9,7 @@
 
 namespace pystack::platform {
 
-// Another process, with the rights to read it and no more. While this lives, its id is given to no other.
+// A handle to another process, with only the rights needed to read it. While it is open, the pid cannot be reused.
 class Process {
  public:
   // Fails with ProcessGone or Denied.
@@ -41,7 +41,7 @@ class Process {
   Address environment_block_ = 0;  // The PEB.
 };
 
-// Lets an administrator open the processes and threads of other users from now on. False for anyone else.
+// Enables SeDebugPrivilege, which lets an administrator open other users' processes and threads. False for anyone else.
 bool take_debug_privilege();
 
 std::string explain_denial(Pid pid);

@@ -51,7 +51,7 @@ std::uint64_t time_of_birth(Pid pid) {
 // Windows gives each console program such a child.
 bool is_console_host(const Listed& process) { return process.name == "conhost.exe"; }
 
-// An orphan keeps the id of its parent, which a younger process may get.
+// An orphan keeps its parent's pid, which a newer process may reuse. So a child must be younger than its parent.
 std::vector<Listed> children_of(Pid pid) {
   std::vector<Listed> all = list_processes();
   const std::uint64_t birth = time_of_birth(pid);
@@ -61,7 +61,7 @@ std::vector<Listed> children_of(Pid pid) {
   return all;
 }
 
-// Whether it is a venv's program or py.exe, and has no Python of its own.
+// Whether the process is a venv's launcher or py.exe, and has not loaded a Python DLL itself.
 bool is_launcher(Pid pid) {
   const Read<Process> process = Process::open(pid);
   if (!process) return false;
@@ -136,7 +136,7 @@ class WindowsProcessTree final : public ProcessTree {
     return std::uint64_t{size_of_list} + 1;
   }
 
-  // One list of all processes serves here, where `children` needs one for each parent.
+  // This takes one snapshot of all processes, whereas `children` takes one for each parent.
   std::optional<std::vector<Birth>> births() override {
     std::set<std::pair<Pid, Pid>> now;
     std::vector<Birth> born;

@@ -16,8 +16,8 @@ void set_limits(const Handle& job, DWORD flags) {
   SetInformationJobObject(job.get(), JobObjectExtendedLimitInformation, &limits, sizeof limits);
 }
 
-// cmd.exe has no arguments for a line, so the shell's names of the file become a variable. That is always quoted, since
-// cmd.exe looks for `&` after it has put the value in.
+// A line for cmd.exe cannot have positional arguments, so `$1` and its synonyms become an environment variable. That is
+// always quoted, since cmd.exe looks for `&` after it has expanded variables.
 std::string with_argument(std::string_view line) {
   constexpr std::array<std::string_view, 7> kNames{
       "$1", "${1}", "$@", "$*", "$PYSTACK_FILE", "${PYSTACK_FILE}", "%PYSTACK_FILE%"};
@@ -61,7 +61,7 @@ Result<void> run_shell_line(const std::string& line, const std::string& argument
     return fail(ErrorKind::CommandNotRunnable,
                 fmt::format("was killed after {:.3g} s", std::chrono::duration<double>(limit).count()));
   }
-  set_limits(job, 0);  // What it has left running is meant to.
+  set_limits(job, 0);  // Processes that the command left running may stay.
   DWORD status = 0;
   GetExitCodeProcess(shell->process.get(), &status);
   if (status == 0) return {};

@@ -14,7 +14,7 @@ namespace pystack::platform {
 namespace {
 
 Handle open_to_read(const std::wstring& path, DWORD flags = 0) {
-  // Should a link lead to a pipe, its server gets no power to act as us.
+  // If a link leads to a named pipe, SECURITY_ANONYMOUS keeps its server from impersonating us.
   return own(CreateFileW(path.c_str(), GENERIC_READ, FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE, nullptr,
                          OPEN_EXISTING, flags | SECURITY_SQOS_PRESENT | SECURITY_ANONYMOUS, nullptr));
 }
@@ -57,7 +57,8 @@ std::optional<SourceFiles::Found> open_regular(const std::wstring& path) {
   return std::nullopt;
 }
 
-// The target chooses the path. To open a device may act, and to open `\\host\share` would log us on to that host.
+// The target chooses the path. Opening a device may have side effects, and opening `\\host\share` would send our
+// credentials to that host.
 bool is_on_a_drive(const std::wstring& path) {
   const std::wstring full =
       path_from([&](wchar_t* text, DWORD size) { return GetFullPathNameW(path.c_str(), size, text, nullptr); });

@@ -7,7 +7,7 @@
 namespace pystack::platform {
 namespace {
 
-// Names know no case, and the block is sorted by them.
+// Variable names are case-insensitive, and CreateProcessW wants the environment block sorted by name.
 std::wstring environment_with(const std::vector<std::string>& variables) {
   std::map<std::wstring, std::wstring> sorted;
   const auto add = [&](const std::wstring& variable) {

@@ -22,14 +22,14 @@ struct Spawn {
   std::string command_line;
   std::optional<std::array<HANDLE, 3>> streams;  // Its stdin, stdout and stderr. Each may be null.
   std::vector<HANDLE> inherited;                 // These must be inheritable.
-  std::vector<std::string> variables;            // Each "NAME=value", over those of our environment.
+  std::vector<std::string> variables;            // Each "NAME=value" overrides our environment.
   DWORD flags = 0;
 
   // Fails with the system's error.
   [[nodiscard]] tl::expected<Spawned, DWORD> start() const;
 };
 
-// Has the system's cmd.exe run this line, with these further switches.
+// Describes a run of the system's cmd.exe with this line and these extra switches.
 Spawn cmd_exe(std::string_view line, std::string_view switches = "");
 
 }  // namespace pystack::platform

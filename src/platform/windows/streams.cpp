@@ -11,7 +11,7 @@
 namespace pystack::platform {
 namespace {
 
-// It keeps nothing, so that threads can share it, and follows `SetStdHandle`.
+// Unbuffered, so that threads can share it. It looks its handle up for each write, and so follows `SetStdHandle`.
 class StandardBuffer final : public std::streambuf {
  public:
   explicit StandardBuffer(DWORD stream) : stream_(stream) {}
@@ -30,7 +30,7 @@ class StandardBuffer final : public std::streambuf {
   DWORD stream_;
 };
 
-// Has a console act on escape sequences while this lives.
+// Makes a console interpret escape sequences for the lifetime of this object.
 class EscapeMode {
  public:
   explicit EscapeMode(DWORD stream) : console_(duplicate(GetStdHandle(stream))) {
@@ -68,7 +68,7 @@ bool write_all(HANDLE file, std::string_view bytes) {
   return write_with<wchar_t>(wide(bytes), [&](auto... part) { return WriteConsoleW(file, part..., nullptr); });
 }
 
-// The last character stays, since it may not be whole yet.
+// The last UTF-8 sequence stays in the buffer, since it may be incomplete.
 HandleBuffer::int_type HandleBuffer::overflow(int_type letter) {
   if (letter == traits_type::eof()) return sync() == 0 ? 0 : letter;
   std::size_t size = bytes_.size() - 1;

@@ -7,7 +7,8 @@
 
 namespace pystack::platform {
 
-// Writes bytes as they are, and to a console as the UTF-16 that it shows whatever its code page. False if that fails.
+// Writes the bytes unchanged to a file, or as UTF-16 to a console, so that its code page does not matter. Returns false
+// on failure.
 bool write_all(HANDLE file, std::string_view bytes);
 
 // A buffer for `write_all`. Its user must flush it.
@@ -15,7 +16,7 @@ class HandleBuffer final : public std::streambuf {
  public:
   explicit HandleBuffer(HANDLE file) : file_(file), bytes_(1 << 16, '\0') { keep(0); }
 
-  // Of the write that failed.
+  // The error code of the write that failed.
   [[nodiscard]] DWORD error() const { return error_; }
 
  protected:

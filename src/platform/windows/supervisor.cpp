@@ -13,15 +13,16 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A sampler that is behind never sleeps. It then looks for Ctrl-C this often.
+// A sampler that is behind schedule never sleeps, so it also polls for Ctrl-C at this interval.
 constexpr Duration kLookPeriod = 2ms;
 
-// No timer is finer, so a shorter wait is spent awake.
+// The resolution of the finest timer. Shorter waits spin.
 constexpr Duration kTimerStep = 500us;
 
 constexpr DWORD kHighResolution = 2;  // CREATE_WAITABLE_TIMER_HIGH_RESOLUTION
 
-// It is never closed, since the handler has a thread of its own and no argument.
+// The event that Ctrl-C sets. It is global and never closed, since the console handler takes no context argument and
+// runs on a thread of its own.
 HANDLE interruption() {
   static HANDLE event = CreateEventW(nullptr, FALSE, FALSE, nullptr);
   return event;
@@ -30,7 +31,7 @@ HANDLE interruption() {
 // The console sends each event to a launched command as well, so none is passed on.
 BOOL WINAPI on_console_event(DWORD event) {
   SetEvent(interruption());
-  // When the console closes, we have until this returns, or some seconds at most.
+  // When the console closes, Windows ends us as soon as this handler returns. Blocking gains a few seconds to write.
   if (event != CTRL_C_EVENT && event != CTRL_BREAK_EVENT) Sleep(INFINITE);
   return TRUE;
 }
@@ -72,7 +73,7 @@ class WindowsSupervisor final : public Supervisor {
         stopping_ = was_interrupted_ = true;
       }
       if (has_warned || !was_interrupted_ || now() < patient_until) continue;
-      // Our stderr may be what is stuck.
+      // Print on another thread, since stderr may be what is blocked.
       std::thread([] {
         std::fputs("Still at work on the profile. Another Ctrl-C ends us now, and loses what is not written.\n",
                    stderr);

@@ -7,16 +7,16 @@
 
 namespace pystack::platform {
 
-// Holds a thread still for as long as this lives, and only if something will resume it should we be killed. From
-// Windows 11 and Server 2022 on, that is the kernel, which undoes the work of a state-change object when its last
-// handle is closed. Before, it is the keeper.
+// Suspends a thread for the lifetime of this object, but only if something will resume it should we be killed. From
+// Windows 11 and Server 2022 on, the kernel does: it undoes a thread state-change object's suspension when the object's
+// last handle is closed. On older systems, the watchdog does.
 class Suspension {
  public:
-  // What the thread's handle needs. The kernel asks for the right to set information of one who makes a state-change
-  // object. Nothing is set.
+  // The rights that the thread's handle needs. NtCreateThreadStateChange requires THREAD_SET_INFORMATION, although we
+  // set nothing.
   static constexpr DWORD kRights = THREAD_SUSPEND_RESUME | THREAD_SET_INFORMATION;
 
-  // Does what takes long. False if no thread can be suspended.
+  // Does the slow setup, such as starting the watchdog, ahead of a pause. Returns false if no thread can be suspended.
   static bool prepare();
 
   // The handle must outlive this.

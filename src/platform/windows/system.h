@@ -30,7 +30,7 @@ std::string reason_for(DWORD error);
 // The longest path, in UTF-16 units.
 constexpr DWORD kMaxPath = 32768;
 
-// The text that `fill(buffer, size)` writes, given that it returns the length. Empty if it fails.
+// Calls `fill(buffer, size)`, which must return the length that it wrote, and returns that text. Empty on failure.
 template <class Fill>
 std::wstring path_from(Fill fill) {
   std::wstring path(kMaxPath, L'\0');

@@ -45,12 +45,13 @@ WORD attributes_of(std::string_view styles, WORD plain) {
     style = letter == ';' ? 0 : 10 * style + (letter - '0');
   }
   plain = apply(style, plain);
-  // Not every console shows that attribute.
+  // Not every console honours COMMON_LVB_REVERSE_VIDEO, so swap the colours ourselves.
   const bool is_reversed = (plain & COMMON_LVB_REVERSE_VIDEO) != 0;
   return is_reversed ? static_cast<WORD>((plain & kForeground) << 4 | (plain >> 4 & kForeground)) : plain;
 }
 
-// It draws on a screen buffer of its own, and changes no mode of the user's. What others print waits in the first.
+// Draws on a separate console screen buffer, and changes none of the user's console modes. Other output goes to the
+// original buffer, and shows when that is restored.
 class Console final : public Terminal {
  public:
   Console(Handle keyboard, Handle before, Handle screen)

@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::size_t kMaxThreads = 1 << 16;
 
-// Whether the scheduler has it on a CPU or in line for one. Nothing if the system does not say, as Wine does not.
+// Whether the thread is running or ready to run. Returns nullopt if the system does not say, as under Wine.
 std::optional<bool> is_scheduled(HANDLE thread) {
   constexpr ULONG kSystemThreadInformation = 40;
   enum State : ULONG { Ready = 1, Running = 2, Standby = 3, DeferredReady = 7 };
@@ -57,7 +57,8 @@ Handle Threads::open(Pid tid, DWORD rights) {
   return Handle(find(tid) != nullptr ? OpenThread(rights, FALSE, static_cast<DWORD>(tid)) : nullptr);
 }
 
-// Every system call is made by a stub, where it is followed by a return.
+// Every system call goes through a stub in which `syscall` is followed by `ret`, so a blocked thread is between the
+// two.
 bool Threads::is_in_system_call(Pid tid) {
   constexpr std::array<std::uint8_t, 3> kCallAndReturn{0x0F, 0x05, 0xC3};
   const std::optional<cpu::Registers> registers = registers_of(open(tid, THREAD_GET_CONTEXT).get());

@@ -16,8 +16,8 @@ class Threads {
   // Oldest first.
   std::vector<Pid> list();
 
-  // With the right to ask about it, and no more. Null if it has ended, or is not this process's: the ids come from the
-  // target's memory.
+  // A cached handle with query rights only. Null if the thread has ended or belongs to another process, which must be
+  // checked because ids come from the target's memory.
   HANDLE find(Pid tid);
 
   // Another handle, with these rights. Null if `find` gives null, or they are refused.
@@ -36,10 +36,10 @@ class Threads {
 
   const Process& process_;
   std::map<Pid, Handle> open_;
-  std::size_t next_sweep_ = 0;  // With so many open, those that have ended are closed.
+  std::size_t next_sweep_ = 0;  // When `open_` reaches this size, the handles of ended threads are closed.
 };
 
-// Waits until a thread that is being suspended has left its CPU.
+// Calls GetThreadContext, which also waits until a thread that is being suspended has left its CPU.
 std::optional<cpu::Registers> registers_of(HANDLE thread);
 
 }  // namespace pystack::platform

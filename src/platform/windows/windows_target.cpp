@@ -10,7 +10,8 @@
 namespace pystack::platform {
 namespace {
 
-// Only a pause tells where a thread stands, and a pause counts as a run of the thread. So none is known to have rested.
+// On Windows, only a suspension gives a thread's registers, and a suspension itself makes the thread run. So we never
+// know that a thread has been idle, and `progress` changes at every poll.
 class WindowsNativeView final : public NativeView {
  public:
   WindowsNativeView(const Process& process, Threads& threads) : process_(process), threads_(threads) {}
@@ -67,7 +68,7 @@ class WindowsTarget final : public Target {
     return files;
   }
 
-  // The loader maps all that is read of an image.
+  // PE images are read from the target's memory, so no file is needed.
   [[nodiscard]] File open(const MappedFile& /*file*/) const override { return nullptr; }
 
   [[nodiscard]] File open_path(const std::string& path) const override {
@@ -78,7 +79,7 @@ class WindowsTarget final : public Target {
 
   [[nodiscard]] bool was_replaced() const override { return process_.has_ended(); }
 
-  // What `threading` calls a thread's ident is its id here.
+  // On Windows, a thread's `threading.get_ident()` is its thread id.
   std::optional<Pid> thread_id(Pid own_id, Address handle) override {
     return own_id != 0 ? own_id : static_cast<Pid>(handle);
   }

@@ -25,13 +25,13 @@ std::vector<std::string> mapped_paths(Kernel& kernel, Pid pid) {
   return paths;
 }
 
-// As do a framework's `Python`, `libpython3.14.dylib`, and an extension such as `math.cpython-314-darwin.so`.
+// Matches a framework's `Python`, `libpython3.14.dylib`, and extensions such as `math.cpython-314-darwin.so`.
 bool names_python(std::string_view path) {
   const std::string_view name = base_name(path);
   return name.find("python") != std::string_view::npos || name.find("Python") != std::string_view::npos;
 }
 
-// Its installer puts the program in Python.framework or, if free-threaded, in PythonT.framework.
+// python.org's installer puts the program in Python.framework or, if free-threaded, in PythonT.framework.
 bool is_from_python_org(Kernel& kernel, Pid pid) {
   const std::vector<std::string> files = mapped_paths(kernel, pid);
   return std::any_of(files.begin(), files.end(), [](const std::string& path) {
@@ -87,7 +87,7 @@ bool is_closed_and_not_python(Kernel& kernel, Pid pid) {
   if (!facts || signature.allows_debuggers || !(signature.is_apples || signature.is_hardened)) return false;
   if (names_python(facts->name)) return false;
   const std::vector<std::string> files = mapped_paths(kernel, pid);
-  // Where we may not list them, as for sudo itself, only a part of macOS is judged by its name alone.
+  // If we may not list the mapped files, as for sudo itself, the name alone is trusted only for Apple's own programs.
   return files.empty() ? signature.is_apples : std::none_of(files.begin(), files.end(), names_python);
 }
 

@@ -1,5 +1,5 @@
-// macOS can neither keep a look-up under a folder nor name a file without opening it. So we follow the path ourselves,
-// and then check that the file which opens is the one that we saw.
+// macOS has no equivalent of RESOLVE_IN_ROOT or O_PATH. So we resolve the path ourselves with lstat, and then check
+// that the file we opened is the one that we examined.
 #include "platform/macos/logic/files.h"
 
 #include <fcntl.h>
@@ -23,13 +23,14 @@ constexpr std::size_t kMaxForks = 16;
 
 tl::unexpected<std::string> because(int error) { return tl::make_unexpected(std::generic_category().message(error)); }
 
-// Each new hard link sets `ctime` too, and conda and uv make those to files that are in use.
+// A new hard link also updates `ctime`, and conda and uv make hard links to files that are in use.
 SourceFiles::Time time_written(const struct stat& status) {
   return std::chrono::system_clock::from_time_t(status.st_nlink == 1 ? status.st_ctime
                                                                      : std::min(status.st_ctime, status.st_mtime));
 }
 
-// The path without links, what is there, and when that or a link on the way was written.
+// Returns the path with all links resolved. Sets `status` for the file, and `written` to the latest change of the file
+// or of a link on the way.
 tl::expected<fs::path, std::string> resolve(const fs::path& root, const fs::path& path, const Reader& reader,
                                             struct stat& status, SourceFiles::Time& written) {
   std::vector<fs::path> pending;
@@ -59,7 +60,7 @@ tl::expected<fs::path, std::string> resolve(const fs::path& root, const fs::path
   return root / below;
 }
 
-// The kernel tells us no other groups of a process than its user's own.
+// We do not get a process's supplementary groups, so only its user's primary group counts.
 Reader reader_for(std::uint32_t user) {
   const passwd* account = getpwuid(user);
   return {user, account != nullptr ? std::vector{account->pw_gid} : std::vector<gid_t>()};
@@ -69,7 +70,7 @@ std::optional<SourceFiles::Found> if_opened(Opened opened) {
   return opened ? std::optional(std::move(*opened)) : std::nullopt;
 }
 
-// A fork whose parent has another name has been adopted, as a daemon is.
+// Follows the chain of forks upwards. If the parent has another name, the fork has been reparented, as a daemon is.
 std::vector<SourceFiles::Start> starts_of(Kernel& kernel, Pid pid) {
   std::vector<SourceFiles::Start> starts;
   for (std::optional<ProcessFacts> facts = kernel.facts_of(pid); facts && facts->start && starts.size() < kMaxForks;) {
@@ -107,7 +108,7 @@ Opened open_under(const std::string& root, const std::string& path, const Reader
   return SourceFiles::Found{std::move(file), place, written};
 }
 
-// The kernel gives both folders as we see them, so under chroot the one begins with the other.
+// The kernel reports both folders as paths from our root, so under chroot the working folder begins with the root.
 Opened open_as_process(const Folders& folders, const std::string& path, const Reader& reader) {
   const std::string root = folders.root.empty() ? "/" : folders.root;
   return open_under(root, fs::path(folders.working).lexically_relative(root) / path, reader);

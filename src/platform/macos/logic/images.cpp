@@ -16,7 +16,7 @@ constexpr std::uint32_t kMaxCommandsBeforeText = 16;
 
 struct ListHeader {
   std::uint32_t version, count;
-  Address entries;  // Null while they change.
+  Address entries;  // `infoArray`, which is null while dyld changes it.
   Address notifier;
   std::uint64_t flags;
   Address dyld;
@@ -88,7 +88,7 @@ Read<std::vector<LoadedImage>> read_images(Target& target, Address list) {
   for (const ListEntry& entry : *entries) {
     if (std::optional<LoadedImage> image = read_image(memory, entry)) all.push_back(std::move(*image));
   }
-  // A path is freed with its library.
+  // dyld frees a path when it unloads the library, so check that the list has not changed meanwhile.
   if (read_entries(target, list) != entries) return fail(Fault::Malformed);
 
   std::stable_sort(all.begin(), all.end(), [](const auto& a, const auto& b) { return a.file.start < b.file.start; });

@@ -10,21 +10,21 @@
 #include "arch/cpu.h"
 #include "base/result.h"
 
-// This folder holds what the macOS back end decides. It reaches the system only through `Kernel`, so that every POSIX
-// system can build it and test it against a model.
+// This folder holds the logic of the macOS back end. It reaches the system only through `Kernel`, so that any POSIX
+// system can build it and test it against a model of the kernel.
 namespace pystack::platform::macos {
 
-// Our name for a right to a Mach port. 0 is none.
+// A `mach_port_name_t`. 0 is MACH_PORT_NULL.
 using PortName = std::uint32_t;
 
 struct ThreadIdentity {
   Pid id = 0;           // What `pthread_threadid_np` gives. No two threads ever get the same.
-  Address storage = 0;  // Of its thread-specific data.
+  Address storage = 0;  // The address of the thread's thread-specific data.
 };
 
 struct ThreadActivity {
-  bool is_running = false;  // Or waits for a CPU.
-  std::uint64_t time = 0;   // On a CPU, in nanoseconds. It grows in steps of a microsecond.
+  bool is_running = false;  // On a CPU, or waiting for one.
+  std::uint64_t time = 0;   // CPU time in nanoseconds, with a resolution of a microsecond.
   std::string name;
 };
 
@@ -39,11 +39,11 @@ struct MappedRegion {
   std::string path;  // Empty if it maps no file.
 };
 
-// What anyone may ask of any process.
+// What any user may learn about any process.
 struct ProcessFacts {
   Pid parent = 0;
   std::uint32_t user = 0;
-  std::string name;                         // The first 15 bytes of its program's.
+  std::string name;                         // The first 15 bytes of its program's name.
   bool is_forked = false;                   // It has made no exec since its fork.
   std::optional<std::uint64_t> start = {};  // In microseconds since 1970. Only root and its own user learn this.
 };
@@ -59,8 +59,8 @@ struct Folders {
   std::string working;
 };
 
-// Each function is one call of the system, and gives nothing if that fails. A port that is returned is the caller's
-// to release.
+// Each method wraps one system call, and returns nullopt, 0 or an empty list if that fails. The caller must release
+// every port that is returned.
 class Kernel {
  public:
   Kernel() = default;
@@ -68,22 +68,22 @@ class Kernel {
   Kernel& operator=(const Kernel&) = delete;
   virtual ~Kernel() = default;
 
-  // A task is one program's run: the port dies when the process ends, and when it calls exec. Unless we are root,
-  // this waits for the daemon taskgated, perhaps for ever.
+  // Calls `task_for_pid`. The port dies when the process exits or calls exec. Unless we are root, the call waits for
+  // the taskgated daemon, possibly forever.
   virtual PortName task_of(Pid pid) = 0;
   virtual void release(PortName port) = 0;
 
   // All of the range or nothing. Fails with Unmapped or ProcessGone.
   virtual Read<void> read(PortName task, Address address, std::span<std::byte> into) = 0;
 
-  // Where dyld has its `dyld_all_image_infos`. Null before it has said so. Nothing once the task is dead.
+  // The address of `dyld_all_image_infos`: 0 until dyld has registered it, and nullopt once the task is dead.
   virtual std::optional<Address> image_list(PortName task) = 0;
 
   // The region that holds the address, or else the next.
   virtual std::optional<Region> region_from(PortName task, Address address) = 0;
 
-  // Stops all threads, and returns when none is on a CPU. They go on when the token is given back, or is destroyed
-  // with our process. No wait of theirs ends early.
+  // Stops all threads, and returns a token once none is on a CPU. They resume when the token is passed to `resume`, or
+  // is destroyed with our process. Their system calls are not interrupted.
   virtual PortName suspend(PortName task) = 0;
   virtual void resume(PortName token) = 0;
 
@@ -96,18 +96,18 @@ class Kernel {
   // All processes, or the children of one. Some may have ended.
   virtual std::vector<Pid> processes(std::optional<Pid> parent) = 0;
 
-  // Nothing if it has ended, even if nobody has waited for it yet.
+  // Returns nullopt if the process has ended, even if it is still a zombie.
   virtual std::optional<ProcessFacts> facts_of(Pid pid) = 0;
   virtual std::optional<Signature> signature_of(Pid pid) = 0;
 
-  // These four answer only root and the process's user. The first gives the bytes of `KERN_PROCARGS2`.
+  // These four work only for root and for the process's own user. `arguments_of` returns the raw `KERN_PROCARGS2` data.
   virtual std::optional<std::string> arguments_of(Pid pid) = 0;
   virtual std::optional<std::uint64_t> address_space_of(Pid pid) = 0;
   virtual std::optional<Folders> folders_of(Pid pid) = 0;
   virtual std::optional<MappedRegion> mapping_from(Pid pid, Address address) = 0;  // As `region_from`, with no port.
 };
 
-// The real one. Only macOS defines it.
+// The real kernel. It is defined only on macOS.
 Kernel& kernel();
 
 // Owns a right to a port, or none.

@@ -8,8 +8,8 @@
 namespace pystack::platform::macos {
 namespace {
 
-// The count of arguments, the program's path, zeros up to a multiple of 8 bytes, the arguments, and the environment,
-// which must not show. The zeros cannot be told from empty arguments but by their number.
+// KERN_PROCARGS2 holds argc, the program's path, NUL padding to a multiple of 8 bytes, the arguments, and then the
+// environment, which must not be shown. The padding looks like empty arguments, so its length has to be computed.
 std::vector<std::string> parse_arguments(std::string_view bytes) {
   constexpr std::size_t kHiddenPrefix = std::string_view("executable_path=").size();
   if (bytes.size() < sizeof(std::int32_t)) return {};
@@ -46,7 +46,7 @@ class MacProcessTree final : public ProcessTree {
     return facts ? (std::hash<std::string>()(facts->name) ^ kernel_.address_space_of(pid).value_or(0)) | 1 : 0;
   }
 
-  // No call tells the newest process.
+  // macOS has no cheap way to learn the newest pid.
   std::optional<std::vector<Birth>> births() override { return std::nullopt; }
 
  private:

@@ -11,7 +11,7 @@ namespace pystack::platform::macos {
 // `patience` is how long it waits for a task port.
 std::unique_ptr<ProcessTree> process_tree_of(Kernel& kernel, Duration patience);
 
-// Of another user's process, only the name of its program. Empty if it has ended.
+// For another user's process, returns only the program's name. That is empty if the process has ended.
 std::vector<std::string> arguments_of(Kernel& kernel, Pid pid);
 
 }  // namespace pystack::platform::macos

@@ -8,7 +8,8 @@ namespace {
 
 constexpr Duration kLookPeriod = std::chrono::milliseconds(10);
 
-// XNU leaves a signal that all threads block with the first of them, and `sigpending` shows only the caller's.
+// XNU leaves a signal that all threads block pending on the first thread, and `sigpending` shows only the calling
+// thread's signals. So this must run on the first thread.
 int take_pending(const sigset_t& signals) {
   sigset_t pending;
   if (sigpending(&pending) != 0) return -1;

@@ -6,7 +6,7 @@
 
 namespace pystack::platform::macos {
 
-// As `take_signal`, for a system without `sigtimedwait`. A signal may wait some milliseconds.
+// Implements `take_signal` by polling, for a system without `sigtimedwait`. A signal may be noticed 10 ms late.
 int poll_for_signal(const sigset_t& signals, Duration limit);
 
 }  // namespace pystack::platform::macos

@@ -9,14 +9,14 @@
 
 namespace pystack::platform::macos {
 
-// Asks for task ports, with a time limit. `task_for_pid` may never return, and a recording takes its signals only
-// between such calls.
+// Requests task ports with a time limit. `task_for_pid` may never return, and a recording handles signals only between
+// such calls.
 class TaskPorts {
  public:
   TaskPorts(Kernel& kernel, Duration patience) : kernel_(kernel), patience_(patience) {}
 
-  // An empty port if it is refused. Nothing if there is no answer in time; and at once while an earlier request is
-  // still unanswered, so that neither threads nor waits pile up.
+  // Returns an empty port if the request is refused, and nullopt if it times out. While an earlier request is still
+  // pending, it returns nullopt at once, so that blocked threads do not pile up.
   std::optional<Port> request(Pid pid);
 
  private:

@@ -20,7 +20,7 @@ constexpr int kMaxTriesOfList = 8;
 constexpr auto kTimeForDyld = std::chrono::microseconds(250);
 constexpr std::size_t kMaxRegions = 1 << 20;
 
-// Mach can stop a single thread too, but that one would stay stopped if we were killed.
+// Suspends the whole task. `thread_suspend` could stop one thread, but that would stay stopped if we were killed.
 class Suspension {
  public:
   Suspension(Kernel& kernel, PortName task) : kernel_(kernel), token_(task != 0 ? kernel.suspend(task) : 0) {}
@@ -63,7 +63,7 @@ class TaskTarget final : public Target, private NativeView {
     return {};
   }
 
-  // A process that dyld has not started yet has none.
+  // The list is empty for a process that dyld has not started yet.
   [[nodiscard]] Read<std::vector<MappedFile>> mapped_files() const override {
     const Read<std::vector<LoadedImage>> loaded = images();
     std::vector<MappedFile> files;
@@ -107,12 +107,12 @@ class TaskTarget final : public Target, private NativeView {
   void while_paused(const ChooseThreads& choose, const PausedAction& action) override {
     std::vector<Pid> chosen = choose();
     std::erase_if(chosen, [&](Pid tid) { return !threads_.has(tid); });
-    // Nobody would let our own task go on.
+    // Never suspend our own task: no thread would be left to resume it.
     const Suspension suspension(kernel_, chosen.empty() || pid_ == getpid() ? 0 : task_.name());
     action(suspension ? chosen : std::span<const Pid>());
   }
 
-  // Under Rosetta, the registers are those of the translation.
+  // A process under Rosetta cannot be unwound, since its registers are those of the translated code.
   NativeView* native_view() override {
     if (!is_translated_) {
       const Read<std::vector<LoadedImage>> loaded = images();
@@ -129,7 +129,8 @@ class TaskTarget final : public Target, private NativeView {
   }
 
  private:
-  // Passes for a process that has nothing to find.
+  // For a process whose task port we lack. Succeeds if it is known not to be Python, so that it reads as empty instead
+  // of being reported as denied.
   [[nodiscard]] Read<void> check_closed() const {
     if (!kernel_.facts_of(pid_)) return fail(Fault::ProcessGone);
     if (!is_not_python_) return fail(Fault::Denied);
@@ -139,7 +140,7 @@ class TaskTarget final : public Target, private NativeView {
   [[nodiscard]] Read<std::vector<LoadedImage>> images() const {
     if (!task_) return check_closed().map([] { return std::vector<LoadedImage>(); });
     for (int tries = 1;; ++tries) {
-      // It moves when dyld hands over to its copy in the shared cache.
+      // The list's address changes when dyld hands over to its copy in the shared cache.
       const std::optional<Address> list = kernel_.image_list(task_.name());
       if (!list) return fail(Fault::ProcessGone);
       Read<std::vector<LoadedImage>> loaded = read_images(const_cast<TaskTarget&>(*this), *list);
@@ -148,7 +149,8 @@ class TaskTarget final : public Target, private NativeView {
     }
   }
 
-  // The shared cache is a few regions for hundreds of libraries. So regions only add the code outside all images.
+  // dyld's shared cache maps hundreds of libraries in a few regions. So libraries come from the image list, and VM
+  // regions only add the code outside all images, such as a JIT's.
   [[nodiscard]] Read<std::vector<Mapping>> mappings() const override {
     TRY_SET(const std::vector<LoadedImage> loaded, images());
     std::vector<Mapping> mappings;

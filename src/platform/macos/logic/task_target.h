@@ -7,7 +7,7 @@
 
 namespace pystack::platform::macos {
 
-// A process that is closed to us opens too. To read it then fails with Denied.
+// This succeeds even for a process that we may not read. Its reads then fail with Denied.
 Result<std::unique_ptr<Target>> open_task(Kernel& kernel, TaskPorts& ports, Pid pid);
 
 }  // namespace pystack::platform::macos

@@ -5,7 +5,7 @@
 namespace pystack::platform::macos {
 namespace {
 
-// A `pthread_t` is the address of libpthread's record of the thread, which has the thread-specific data here.
+// A `pthread_t` points to libpthread's thread structure, whose thread-specific data is at this offset.
 constexpr Address kStorageOffset = 224;
 
 // On arm64 the kernel may keep the number of the CPU in the low bits of that address.
@@ -13,7 +13,7 @@ constexpr Address kCpuBits = 7;
 
 }  // namespace
 
-// While we hold a right to a port, every further one comes under the same name.
+// Mach gives us the same name for a port as long as we hold a right to it, so names identify known threads.
 void Threads::list() {
   IntegerMap<Pid> known;
   for (const auto& [tid, thread] : threads_) known[thread.port.name()] = tid;
@@ -30,13 +30,15 @@ void Threads::list() {
 }
 
 Threads::Thread* Threads::find(Pid tid) {
-  // Ids rise, so one that is missing among those that we know is of a thread that has ended, or was never ours.
+  // Thread ids only increase. An unknown id below the highest known one belongs to a thread that has ended, or to
+  // another process, so there is no need to list again.
   if (tid > 0 && (threads_.empty() || tid > threads_.rbegin()->first)) list();
   const auto thread = threads_.find(tid);
   return thread == threads_.end() ? nullptr : &thread->second;
 }
 
-// CPython records the id from 3.11 on, and keeps the parent's after a fork. The handle stays right.
+// CPython records `native_thread_id` from 3.11 on, but keeps the parent's value after a fork. The `pthread_t` stays
+// valid.
 std::optional<Pid> Threads::identify(Pid own_id, Address handle) {
   if (has(own_id)) return own_id;
   list();
@@ -45,7 +47,7 @@ std::optional<Pid> Threads::identify(Pid own_id, Address handle) {
     const std::optional<ThreadIdentity> identity = kernel_.identity_of(thread.port.name());
     if (identity && (identity->storage & ~kCpuBits) == handle + kStorageOffset) return tid;
   }
-  // A thread that is older than all of the task's is one of its parent's.
+  // An id below those of all the task's threads belongs to the parent from which it was forked.
   return own_id > 0 && own_id < first() ? std::nullopt : std::optional<Pid>(0);
 }
 
@@ -75,7 +77,7 @@ bool Threads::read_cpu_times(CpuTimes& times) {
   return !times.threads.empty();
 }
 
-// The time of a thread that is on a CPU may lag, so to have been seen running counts as progress too.
+// A running thread's CPU time may lag, so having been seen running also counts as progress.
 bool Threads::update(Thread& thread) {
   const std::optional<ThreadActivity> activity = kernel_.activity_of(thread.port.name());
   if (!activity) return false;

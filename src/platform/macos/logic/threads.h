@@ -8,7 +8,7 @@
 
 namespace pystack::platform::macos {
 
-// The threads of one task, by their ids. It keeps a port to each, so that to ask about one is a single call.
+// The threads of one task, by id. A port to each is cached, so that querying a thread takes a single call.
 class Threads {
  public:
   Threads(Kernel& kernel, PortName task) : kernel_(kernel), task_(task) {}
@@ -16,7 +16,7 @@ class Threads {
   // As `Target::thread_id`.
   std::optional<Pid> identify(Pid own_id, Address handle);
 
-  // The oldest. 0 if there is none.
+  // The id of the oldest thread, or 0 if there is none.
   Pid first();
 
   bool has(Pid tid) { return find(tid) != nullptr; }
