@@ -161,13 +161,13 @@ std::function<std::optional<int>(const Arguments&)> add_session_options(CLI::App
 void add_long_run_options(CLI::App& command, RecordOptions& options) {
   add_time(command, "--delay", options.session.recorder.delay, "Wait this long before the first sample");
   CLI::Option* rotate = add_time(command, "--rotate", options.period, "Write a new file for each period this long");
-  CLI::Option* rotation_hook = command
-                                   .add_option("--on-rotate", options.rotation_hook.command,
-                                               "Run this shell command on each file, which is its $1")
-                                   ->type_name("COMMAND")
-                                   ->needs(rotate);
+  CLI::Option* on_rotate = command
+                               .add_option("--on-rotate", options.rotation_hook.command,
+                                           "Run this shell command on each file, which is its $1")
+                               ->type_name("COMMAND")
+                               ->needs(rotate);
   add_time(command, "--on-rotate-timeout", options.rotation_hook.time_limit, "Kill it after this long (default 30s)")
-      ->needs(rotation_hook);
+      ->needs(on_rotate);
   command
       .add_option("--keep", options.rotation_hook.most_kept,
                   "Leave the files of only the last N periods. 0 removes each once --on-rotate has succeeded")

@@ -13,7 +13,7 @@ class CoreNativeView final : public NativeView {
   CoreNativeView(Target& target, const DumpedMemory& memory, const Modules& modules, const Notes& notes);
 
   [[nodiscard]] Read<std::vector<Mapping>> mappings() const override;
-  std::span<const ThreadStatus> survey(bool /*with_runnable*/) override { return statuses_; }
+  std::span<const ThreadStatus> poll_threads(bool /*with_runnable*/) override { return statuses_; }
   std::optional<ThreadStatus> status_of(Pid tid) override;
   [[nodiscard]] std::optional<cpu::Registers> registers_of(Pid tid) const override;
   [[nodiscard]] std::string name_of(Pid /*tid*/) const override { return {}; }

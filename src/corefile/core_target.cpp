@@ -58,11 +58,11 @@ std::vector<std::string> CoreTarget::arguments() const { return read_arguments(m
 // truncation stays unreadable even if it is read-only, since it was dumped because it differs from the file.
 bool CoreTarget::fill(Address address, std::span<std::byte> into) {
   while (!into.empty()) {
-    const DumpedMemory::Stretch stretch = memory_.stretch_at(address);
-    std::size_t size = std::min<std::uint64_t>(stretch.size, into.size());
-    if (!stretch.offset) {
-      size = stretch.writable ? 0 : modules_.read(address, into.first(size));
-    } else if (!memory_.file().read(*stretch.offset, into.first(size))) {
+    const DumpedMemory::Extent extent = memory_.extent_at(address);
+    std::size_t size = std::min<std::uint64_t>(extent.size, into.size());
+    if (!extent.offset) {
+      size = extent.writable ? 0 : modules_.read(address, into.first(size));
+    } else if (!memory_.file().read(*extent.offset, into.first(size))) {
       return false;
     }
     if (size == 0) return false;

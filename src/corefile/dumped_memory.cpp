@@ -13,7 +13,7 @@ DumpedMemory::DumpedMemory(InputFile file, std::vector<Segment> segments)
   std::sort(segments_.begin(), segments_.end(), [](const Segment& a, const Segment& b) { return a.start < b.start; });
 }
 
-DumpedMemory::Stretch DumpedMemory::stretch_at(Address address) const {
+DumpedMemory::Extent DumpedMemory::extent_at(Address address) const {
   const auto next = std::upper_bound(segments_.begin(), segments_.end(), address,
                                      [](Address wanted, const Segment& segment) { return wanted < segment.start; });
   // The kernel lists every mapping. gdb lists only those that it dumps.
@@ -27,8 +27,8 @@ DumpedMemory::Stretch DumpedMemory::stretch_at(Address address) const {
 }
 
 bool DumpedMemory::read(Address address, std::span<std::byte> into) const {
-  const Stretch stretch = stretch_at(address);
-  return stretch.offset && stretch.size >= into.size() && file_.read(*stretch.offset, into);
+  const Extent extent = extent_at(address);
+  return extent.offset && extent.size >= into.size() && file_.read(*extent.offset, into);
 }
 
 std::optional<Address> DumpedMemory::word(Address address) const {
@@ -37,7 +37,7 @@ std::optional<Address> DumpedMemory::word(Address address) const {
 }
 
 std::string DumpedMemory::text(Address address, std::size_t max_size) const {
-  std::vector<std::byte> bytes(std::min<std::uint64_t>(max_size, stretch_at(address).size));
+  std::vector<std::byte> bytes(std::min<std::uint64_t>(max_size, extent_at(address).size));
   return !bytes.empty() && read(address, bytes) ? std::string(text_in(bytes)) : "";
 }
 

@@ -22,7 +22,7 @@ struct Segment {
 class DumpedMemory {
  public:
   // A run of bytes from some address on that are either all in the core or all left out of it.
-  struct Stretch {
+  struct Extent {
     std::uint64_t size = 0;
     std::optional<std::uint64_t> offset;  // Their offset in the core, if dumped. A truncated core may end before it.
     bool writable = false;
@@ -32,7 +32,7 @@ class DumpedMemory {
 
   [[nodiscard]] const std::vector<Segment>& segments() const { return segments_; }
   [[nodiscard]] const InputFile& file() const { return file_; }
-  [[nodiscard]] Stretch stretch_at(Address address) const;
+  [[nodiscard]] Extent extent_at(Address address) const;
 
   // These read within one segment.
   [[nodiscard]] bool read(Address address, std::span<std::byte> into) const;

@@ -56,12 +56,14 @@ CodeMap::~CodeMap() {
   name_late(is_alive);
 }
 
-CodeMap::Entry& CodeMap::entry_of(const Site& site) { return static_cast<Entry&>(const_cast<Site&>(site)); }
+CodeMap::Entry& CodeMap::entry_of(const AddressInfo& info) {
+  return static_cast<Entry&>(const_cast<AddressInfo&>(info));
+}
 
 void CodeMap::begin_round() {
   dropped_.clear();
   memory_.forget();
-  if (entries_.size() > kMaxSites) entries_.clear();
+  if (entries_.size() > kMaxEntries) entries_.clear();
   if (budget_.is_due(std::chrono::steady_clock::now(), kRefreshPeriod)) refresh();
 }
 
@@ -166,7 +168,7 @@ bool CodeMap::refresh() {
 
 // Decodes the function's prologue. That gives `frame_size` where the row depends on the frame pointer, and may give a
 // row to code that has no unwind table.
-void CodeMap::study_prologue(Entry& entry, Address address) {
+void CodeMap::decode_prologue(Entry& entry, Address address) {
   if (entry.function_start == 0 || (entry.row && entry.row->cfa_register != cpu::kFramePointer)) return;
   const std::size_t size = std::min<std::size_t>(address - entry.function_start, cpu::kMaxPrologue);
   const Read<std::vector<std::byte>> code = memory_.copy(entry.function_start, size);
@@ -197,7 +199,7 @@ std::unique_ptr<CodeMap::Entry> CodeMap::make_entry(const Region& region, Addres
     entry->function_start = entry->row ? entry->row->function_start : region.module->function_start(entry->address);
   } else {
     entry->code = std::move(code);
-    const auto& [name, table] = entry->announcement = jit_->find(entry->address);
+    const auto& [name, table] = entry->jit_info = jit_->find(entry->address);
     if (table) entry->row = is_return ? table->table->row_at(entry->address) : table->table->row_of_stop(address);
     entry->function_start = entry->row ? entry->row->function_start : name ? name->start : 0;
   }
@@ -205,13 +207,15 @@ std::unique_ptr<CodeMap::Entry> CodeMap::make_entry(const Region& region, Addres
   // Nothing has called a signal trampoline, so it is named by its own address and not by the instruction before it.
   if (entry->row && entry->row->is_signal_frame && address < region.end) entry->address = address;
   if (const auto rest = is_return || entry->row ? std::nullopt : cpu::frame_at_exit(around)) entry->row = row_of(*rest);
-  study_prologue(*entry, address);
+  decode_prologue(*entry, address);
   return entry;
 }
 
-Address CodeMap::last_address() const { return regions_.empty() ? Sites::last_address() : regions_.back().end - 1; }
+Address CodeMap::last_address() const {
+  return regions_.empty() ? AddressResolver::last_address() : regions_.back().end - 1;
+}
 
-const Site* CodeMap::find(Address address, bool is_return) {
+const AddressInfo* CodeMap::find(Address address, bool is_return) {
   const std::uint64_t key = address << 1 | (is_return ? 1 : 0);
   if (const auto known = entries_.find(key); known != entries_.end() && key >> 1 == address) return known->second.get();
   const Region* region = region_of(address - (is_return ? 1 : 0));
@@ -228,7 +232,7 @@ bool CodeMap::verify_modules(std::span<const NativeFrame> frames) {
   checked_modules_.clear();
   const Module* last = nullptr;
   for (const NativeFrame& frame : frames) {
-    const Module* module = frame.site != nullptr ? frame.site->module : nullptr;
+    const Module* module = frame.info != nullptr ? frame.info->module : nullptr;
     if (module == nullptr || module == std::exchange(last, module) || module->first_mapping().is_program ||
         std::find(checked_modules_.begin(), checked_modules_.end(), module) != checked_modules_.end()) {
       continue;
@@ -245,12 +249,12 @@ bool CodeMap::verify_modules(std::span<const NativeFrame> frames) {
 }
 
 // `check_` holds three fingerprints for each entry: of its code, of its name, and of its unwind table.
-void CodeMap::drop_refuted_jit_code() {
+void CodeMap::drop_changed_jit_code() {
   for (std::size_t index = 0; index < checked_entries_.size(); ++index) {
     const Entry& entry = *checked_entries_[index];
     if (!check_.holds(3 * index)) drop(entry);
-    if (!check_.holds(3 * index + 1)) jit_->distrust(*entry.announcement.name);
-    if (!check_.holds(3 * index + 2)) jit_->distrust(*entry.announcement.table);
+    if (!check_.holds(3 * index + 1)) jit_->invalidate(*entry.jit_info.name);
+    if (!check_.holds(3 * index + 2)) jit_->invalidate(*entry.jit_info.table);
   }
   refresh();  // A library may be mapped where the JIT code was.
 }
@@ -262,9 +266,9 @@ bool CodeMap::verify_jit_code(std::span<const NativeFrame> frames) {
   checked_entries_.clear();
   Need need = Need::None;
   for (const NativeFrame& frame : frames) {
-    if (frame.site == nullptr || frame.site->module != nullptr) continue;
-    Entry& entry = *checked_entries_.emplace_back(&entry_of(*frame.site));
-    const auto& [name, table] = entry.announcement;
+    if (frame.info == nullptr || frame.info->module != nullptr) continue;
+    Entry& entry = *checked_entries_.emplace_back(&entry_of(*frame.info));
+    const auto& [name, table] = entry.jit_info;
     check_.add(entry.code);
     check_.add(name ? name->fingerprint : kNone);
     check_.add(table ? table->fingerprint : kNone);
@@ -273,11 +277,11 @@ bool CodeMap::verify_jit_code(std::span<const NativeFrame> frames) {
   if (checked_entries_.empty()) return true;
 
   bool is_sound = check_.verify(memory_.target());
-  if (!is_sound) drop_refuted_jit_code();
+  if (!is_sound) drop_changed_jit_code();
   jit_->update(is_sound ? need : Need::Stale);
   for (Entry* entry : checked_entries_) {
     if (std::exchange(entry->jit_version, jit_->version()) == jit_->version()) continue;
-    if (jit_->find(entry->address) == entry->announcement) continue;
+    if (jit_->find(entry->address) == entry->jit_info) continue;
     drop(*entry);
     is_sound = false;
   }
@@ -306,16 +310,16 @@ void CodeMap::name_late(bool check_code) {
   }
 }
 
-LocationId CodeMap::locate(const Site& site) {
-  Entry& entry = entry_of(site);
+LocationId CodeMap::locate(const AddressInfo& info) {
+  Entry& entry = entry_of(info);
   if (entry.location) return *entry.location;
   if (entry.owner != nullptr) {
     entry.location = entry.owner->locate(entry.address, entry.function_start);
-  } else if (entry.announcement.name) {
-    entry.location = catalog_.add_jit(entry.announcement.name->name);
+  } else if (entry.jit_info.name) {
+    entry.location = catalog_.add_jit(entry.jit_info.name->name);
   } else {
     entry.location = catalog_.add_unnamed_jit(entry.function_start);
-    if (unnamed_.size() < kMaxSites) unnamed_[entry.address] = {*entry.location, entry.code};
+    if (unnamed_.size() < kMaxEntries) unnamed_[entry.address] = {*entry.location, entry.code};
   }
   return *entry.location;
 }

@@ -10,9 +10,9 @@
 namespace pystack::native {
 
 // The machine code of one process: which module or JIT each address belongs to, and how to unwind there.
-class CodeMap final : public Sites {
+class CodeMap final : public AddressResolver {
  public:
-  static constexpr std::size_t kMaxSites = 1 << 20;
+  static constexpr std::size_t kMaxEntries = 1 << 20;
 
   CodeMap(Target& target, NativeView& view, Catalog& catalog);
   ~CodeMap() override;
@@ -20,7 +20,7 @@ class CodeMap final : public Sites {
   // Frees the `AddressInfo` entries that were dropped in the last round, and periodically refreshes the map.
   void begin_round();
 
-  const Site* find(Address address, bool is_return) override;
+  const AddressInfo* find(Address address, bool is_return) override;
   [[nodiscard]] Address last_address() const override;
 
   // Rereads the mappings, and keeps what has not changed. Returns false, and does nothing, if that is over its budget.
@@ -33,7 +33,7 @@ class CodeMap final : public Sites {
   bool verify(std::span<const NativeFrame> frames);
 
   // Interns the address in the catalog. `info` must have come from this map's `find`.
-  LocationId locate(const Site& site);
+  LocationId locate(const AddressInfo& info);
 
   [[nodiscard]] const Catalog& catalog() const { return catalog_; }
   [[nodiscard]] const std::vector<std::shared_ptr<Module>>& modules() const { return modules_; }
@@ -47,14 +47,14 @@ class CodeMap final : public Sites {
     bool operator==(const Region&) const = default;
   };
 
-  struct Entry : Site {
+  struct Entry : AddressInfo {
     std::uint64_t key = 0;
     Address address = 0;  // For a return address, one byte earlier, so that it lies in the call.
     Module* owner = nullptr;
     std::optional<LocationId> location;
 
     // The rest is used only for JIT code.
-    Announcement announcement;
+    JitInfo jit_info;
     std::uint64_t jit_version = 0;  // `JitSources::version` when `jit_info` was last checked, or 0.
     Fingerprint code;
   };
@@ -64,21 +64,21 @@ class CodeMap final : public Sites {
     Fingerprint code;
   };
 
-  static Entry& entry_of(const Site& site);
+  static Entry& entry_of(const AddressInfo& info);
 
   [[nodiscard]] const Region* region_of(Address address) const;
   void drop_replaced(std::vector<std::shared_ptr<Module>>& modules, std::vector<Region>& regions) const;
   void read_mappings();
   Module* module_for(std::span<const Mapping> mappings, std::size_t index, std::vector<std::shared_ptr<Module>>& kept);
   std::unique_ptr<Entry> make_entry(const Region& region, Address address, bool is_return);
-  void study_prologue(Entry& entry, Address address);
+  void decode_prologue(Entry& entry, Address address);
   template <class Predicate>
   void drop_entries(Predicate is_dropped);
   void drop(const Entry& entry);
   void drop(const Module& module);
   bool verify_modules(std::span<const NativeFrame> frames);
   bool verify_jit_code(std::span<const NativeFrame> frames);
-  void drop_refuted_jit_code();
+  void drop_changed_jit_code();
   void name_late(bool check_code);
 
   NativeView& view_;

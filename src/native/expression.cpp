@@ -16,7 +16,7 @@ constexpr std::uint8_t kDeref = 0x06, kConst1u = 0x08, kConsts = 0x11, kDup = 0x
 
 constexpr int kMaxSteps = 1024;
 
-const auto kBadRule = tl::make_unexpected(Lack{});
+const auto kBadRule = tl::make_unexpected(RuleError{});
 
 Value combine(std::uint8_t code, std::uint64_t a, std::uint64_t b) {
   const auto signed_a = static_cast<std::int64_t>(a);

@@ -7,21 +7,22 @@ namespace pystack::native {
 
 // Why an unwind rule could not be evaluated: the rule is missing or invalid, it needs a register that we lack, or it
 // needs stack memory that we did not copy.
-struct Lack {
+struct RuleError {
   enum class Kind : std::uint8_t { Rule, Register, Stack };
   Kind kind = Kind::Rule;
   Address address = 0;  // For `Stack`: the address that was needed.
 };
 
-using Value = tl::expected<std::uint64_t, Lack>;
+using Value = tl::expected<std::uint64_t, RuleError>;
 
 inline Value value_of(const cpu::Registers& registers, std::uint64_t number) {
-  return registers.has(number) ? Value(registers.values[number]) : tl::make_unexpected(Lack{Lack::Kind::Register});
+  return registers.has(number) ? Value(registers.values[number])
+                               : tl::make_unexpected(RuleError{RuleError::Kind::Register});
 }
 
 inline Value value_at(const StackCopy& stack, Address address) {
   const std::optional<std::uint64_t> word = stack.word(address);
-  return word ? Value(*word) : tl::make_unexpected(Lack{Lack::Kind::Stack, address});
+  return word ? Value(*word) : tl::make_unexpected(RuleError{RuleError::Kind::Stack, address});
 }
 
 // The value of a DWARF expression of call frame information.

@@ -15,11 +15,11 @@ namespace pystack::native {
 inline constexpr Budget kRescanBudget{20, Duration(0), std::chrono::milliseconds(250), std::chrono::milliseconds(50)};
 
 // The records that give one address its name and its unwind table. They may differ, and either may be null.
-struct Announcement {
+struct JitInfo {
   JitPointer name;
   JitPointer table;
 
-  bool operator==(const Announcement&) const = default;
+  bool operator==(const JitInfo&) const = default;
 };
 
 // All the places where one process's JITs publish their code. None is read until a stack contains JIT code.
@@ -50,12 +50,12 @@ class JitSources {
   virtual void read_files() = 0;
 
   // Discards what was cached about a function whose fingerprint no longer matches.
-  virtual void distrust(const JitFunction& function) = 0;
+  virtual void invalidate(const JitFunction& function) = 0;
 
   // Changes whenever `find` may give another answer.
   [[nodiscard]] std::uint64_t version() const { return version_; }
 
-  [[nodiscard]] virtual Announcement find(Address address) const = 0;
+  [[nodiscard]] virtual JitInfo find(Address address) const = 0;
 
  protected:
   std::uint64_t version_ = 1;

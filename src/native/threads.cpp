@@ -23,7 +23,7 @@ Threads::Thread* Threads::find(Pid tid) {
 }
 
 void Threads::begin(bool with_runnable) {
-  const std::span<const ThreadStatus> statuses = view_.survey(with_runnable);
+  const std::span<const ThreadStatus> statuses = view_.poll_threads(with_runnable);
   if (!std::equal(statuses.begin(), statuses.end(), threads_.begin(), threads_.end(),
                   [](const ThreadStatus& status, const Thread& thread) { return status.tid == thread.status.tid; })) {
     std::vector<Thread> threads(statuses.size());
@@ -35,8 +35,8 @@ void Threads::begin(bool with_runnable) {
   for (std::size_t index = 0; index < statuses.size(); ++index) {
     Thread& thread = threads_[index];
     thread.status = statuses[index];
-    const bool has_rested = thread.unwound_at_ != 0 && thread.unwound_at_ == thread.status.progress;
-    thread.state = has_rested ? State::Kept : State::Due;
+    const bool has_not_run = thread.unwound_at_ != 0 && thread.unwound_at_ == thread.status.progress;
+    thread.state = has_not_run ? State::Kept : State::Due;
     thread.is_wanted = true;
     thread.needs_pause_ = false;
     thread.tries_ = 0;
@@ -46,7 +46,7 @@ void Threads::begin(bool with_runnable) {
 
 bool Threads::retake(Thread& thread) {
   thread.unwound_at_ = 0;
-  thread.state = thread.tries_ < kMaxTries ? State::Due : State::Restless;
+  thread.state = thread.tries_ < kMaxTries ? State::Due : State::Unstable;
   return thread.state == State::Due;
 }
 
@@ -66,8 +66,8 @@ const std::vector<Pid>& Threads::plan(std::size_t most) {
     }
     thread.status = *status;
     thread.only_if_running_ = status->running;
-    thread.needs_pause_ = status->pc == 0 || (thread.needs_pause_ && !status->minds_pause);
-    const bool is_paused = thread.needs_pause_ && may_pause_ && !status->minds_pause;
+    thread.needs_pause_ = status->pc == 0 || (thread.needs_pause_ && !status->pause_is_unsafe);
+    const bool is_paused = thread.needs_pause_ && may_pause_ && !status->pause_is_unsafe;
     if (is_paused && to_pause_.size() == most) continue;
     if (is_paused) to_pause_.push_back(status->tid);
     thread.is_planned_ = true;
@@ -92,7 +92,7 @@ void Threads::copy_stack(const Thread& thread, Address sp, StackCopy& copy) {
   copy_part(1, thread.other_stack_, kFirstWindow);
 }
 
-void Threads::rehearse() {
+void Threads::warm_cache() {
   auto copy = copies_.begin();
   for (const Pid tid : to_pause_) {
     const Thread& thread = *find(tid);
@@ -165,7 +165,7 @@ Threads::State Threads::unwind_blocked(Thread& thread) {
       native::unwind(code_, registers, blocked_copy_, can_get_registers, thread.stack);
     }
   };
-  const bool can_pause = may_pause_ && !status.minds_pause && thread.tries_ < kMaxTries;
+  const bool can_pause = may_pause_ && !status.pause_is_unsafe && thread.tries_ < kMaxTries;
   unwind_from(cpu::registers_at(status.pc, status.sp), can_pause);
   if (can_pause && thread.stack.stop == Stop::NeedsRegister) {
     const std::uint64_t shape = shape_of(thread.stack);
@@ -187,10 +187,11 @@ Threads::State Threads::unwind_paused(Thread& thread) {
     const std::optional<ThreadStatus> status = view_.status_of(thread.status.tid);
     if (!status) return State::Ended;
     if (!is_blocked && (!may_pause_ || thread.status.is_unchecked)) return State::Unpaused;
-    if (!is_blocked && thread.status.minds_pause) return State::Spared;
+    if (!is_blocked && thread.status.pause_is_unsafe) return State::PauseUnsafe;
     // The thread was not paused. It may have blocked at the last moment, or the pause may have turned out to be unsafe.
-    if (!is_blocked) return status->minds_pause || status->pc != 0 || thread.tries_ == 1 ? State::Due : State::Unpaused;
-    thread.status.minds_pause = true;
+    if (!is_blocked)
+      return status->pause_is_unsafe || status->pc != 0 || thread.tries_ == 1 ? State::Due : State::Unpaused;
+    thread.status.pause_is_unsafe = true;
     return unwind_blocked(thread);
   }
   if (thread.status.pc - thread.registers_.pc() <= cpu::kLinuxRewind && thread.registers_.sp() == thread.status.sp) {

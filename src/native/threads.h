@@ -21,12 +21,12 @@ class Threads {
   static constexpr int kMaxTries = 8;
 
   enum class State : std::uint8_t {
-    Kept,      // It has not run since it was last unwound.
-    Due,       // It has run, and must be unwound again.
-    Fresh,     // This round has unwound it, and `stack` is valid until the next.
-    Unpaused,  // It needed a pause, and could not be given one.
-    Spared,    // It runs, and a pause could harm it.
-    Restless,  // It or its code changed at every try.
+    Kept,         // It has not run since it was last unwound.
+    Due,          // It has run, and must be unwound again.
+    Fresh,        // This round has unwound it, and `stack` is valid until the next.
+    Unpaused,     // It needed a pause, and could not be given one.
+    PauseUnsafe,  // It runs, and a pause could harm it.
+    Unstable,     // It or its code changed at every try.
     Ended,
   };
 
@@ -77,7 +77,7 @@ class Threads {
 
   // The threads to pause. If more than `most` need it, the others wait for later rounds.
   const std::vector<Pid>& plan(std::size_t most);
-  void rehearse();  // Copies the stacks just before the pause, so that `copy` finds them in our CPU's cache.
+  void warm_cache();  // Copies the stacks just before the pause, so that `copy` finds them in our CPU's cache.
   const std::vector<Pid>& confirm();  // Call next. Returns the threads of `plan` that still need the pause.
   void copy(std::span<const Pid> stopped);
   bool unwind();

@@ -34,11 +34,11 @@ constexpr std::size_t kStackAlignment = 16;
 
 struct State {
   cpu::Registers registers;
-  const Site* site = nullptr;
+  const AddressInfo* info = nullptr;
   bool is_return = false;
 };
 
-using Step = tl::expected<State, Lack>;
+using Step = tl::expected<State, RuleError>;
 
 struct Guess {
   State caller;
@@ -47,20 +47,23 @@ struct Guess {
 
 class Unwinder {
  public:
-  Unwinder(Sites& sites, const StackCopy& copy, NativeStack& stack)
-      : sites_(sites), copy_(copy), stack_(stack), last_code_(cpu::kHasLinkRegister ? sites.last_address() : 0) {}
+  Unwinder(AddressResolver& resolver, const StackCopy& copy, NativeStack& stack)
+      : resolver_(resolver),
+        copy_(copy),
+        stack_(stack),
+        last_code_(cpu::kHasLinkRegister ? resolver.last_address() : 0) {}
 
   Stop run(const cpu::Registers& registers, bool can_get_registers) {
-    State state{registers, sites_.find(registers.pc(), false)};
-    stack_.met_unknown = state.site == nullptr;
+    State state{registers, resolver_.find(registers.pc(), false)};
+    stack_.met_unknown = state.info == nullptr;
     for (int switches = 0; stack_.frames.size() < kMaxNativeDepth && switches <= kMaxStackSwitches;) {
       const Address sp = state.registers.sp();
-      stack_.frames.push_back({state.site, state.registers.pc(), sp, 0, false});
+      stack_.frames.push_back({state.info, state.registers.pc(), sp, 0, false});
       if (is_outermost(state)) return Stop::Outermost;
       Step caller = step(state);
       // Some thread libraries end a stack with a null return address.
       if (caller && caller->is_return && caller->registers.pc() == 0) return Stop::Outermost;
-      if (!caller || (caller->site == nullptr && caller->is_return)) {
+      if (!caller || (caller->info == nullptr && caller->is_return)) {
         const tl::expected<Guess, Stop> found = recover(state, caller, can_get_registers);
         if (!found) return found.error();
         caller = found->caller;
@@ -74,18 +77,18 @@ class Unwinder {
   }
 
  private:
-  static bool has_row(const State& state) { return state.site != nullptr && state.site->row; }
-  static bool is_outermost(const State& state) { return has_row(state) && state.site->row->is_outermost; }
+  static bool has_row(const State& state) { return state.info != nullptr && state.info->row; }
+  static bool is_outermost(const State& state) { return has_row(state) && state.info->row->is_outermost; }
 
   // A return address must follow a call, except for the signal trampoline, which nothing has called.
   static bool is_plausible(const State& state) {
-    return state.site != nullptr &&
-           (!state.is_return || state.site->call || (has_row(state) && state.site->row->is_signal_frame));
+    return state.info != nullptr &&
+           (!state.is_return || state.info->call || (has_row(state) && state.info->row->is_signal_frame));
   }
 
   Step step(const State& state) {
-    if (!has_row(state)) return tl::make_unexpected(Lack{});
-    const UnwindRow& row = *state.site->row;
+    if (!has_row(state)) return tl::make_unexpected(RuleError{});
+    const UnwindRow& row = *state.info->row;
     const cpu::Registers& registers = state.registers;
     TRY_SET(const Address base, row.cfa_expression.empty() ? value_of(registers, row.cfa_register)
                                                            : evaluate(row.cfa_expression, registers, 0, copy_));
@@ -100,22 +103,22 @@ class Unwinder {
       if (!value && (rule.number == cpu::kProgramCounter || rule.number == cpu::kStackPointer)) TRY(value);
       value ? caller.registers.set(rule.number, *value) : caller.registers.forget(rule.number);
     }
-    if (!caller.registers.has(cpu::kProgramCounter)) return tl::make_unexpected(Lack{});
-    find_site(caller);
+    if (!caller.registers.has(cpu::kProgramCounter)) return tl::make_unexpected(RuleError{});
+    resolve_pc(caller);
     return caller;
   }
 
-  void find_site(State& caller) {
+  void resolve_pc(State& caller) {
     if (caller.is_return) {
       caller.registers.set(cpu::kProgramCounter, cpu::without_signature(caller.registers.pc(), last_code_));
     }
-    caller.site = sites_.find(caller.registers.pc(), caller.is_return);
+    caller.info = resolver_.find(caller.registers.pc(), caller.is_return);
   }
 
   // Like `step`, but if we lack the frame pointer, derives it from the frame size that the prologue gave.
   Step step_by_size(State state) {
-    if (has_row(state) && state.site->frame_size != 0 && !state.registers.has(kFramePointer)) {
-      const std::int64_t distance = state.site->frame_size - state.site->row->cfa_offset;
+    if (has_row(state) && state.info->frame_size != 0 && !state.registers.has(kFramePointer)) {
+      const std::int64_t distance = state.info->frame_size - state.info->row->cfa_offset;
       state.registers.set(kFramePointer, state.registers.sp() + static_cast<Address>(distance));
     }
     return step(state);
@@ -126,12 +129,12 @@ class Unwinder {
     if (failed) {
       stop = Stop::UnknownCode;
       stack_.met_unknown = true;
-    } else if (failed.error().kind == Lack::Kind::Stack) {
+    } else if (failed.error().kind == RuleError::Kind::Stack) {
       stack_.wanted = failed.error().address;
       return tl::make_unexpected(Stop::NeedsStack);
-    } else if (failed.error().kind == Lack::Kind::Register) {
+    } else if (failed.error().kind == RuleError::Kind::Register) {
       const Step sized = step_by_size(state);
-      if (sized && leads_out(*sized, 0, 0, can_get_registers)) return Guess{*sized, false};
+      if (sized && reaches_root(*sized, 0, 0, can_get_registers)) return Guess{*sized, false};
       stop = Stop::NeedsRegister;
     }
     if (can_get_registers && !failed) return tl::make_unexpected(Stop::NeedsRegister);
@@ -142,18 +145,18 @@ class Unwinder {
   }
 
   // Whether the call before the caller's address could have led to the callee.
-  bool may_have_called(const Site& caller, const Site* callee) {
+  bool may_have_called(const AddressInfo& caller, const AddressInfo* callee) {
     if (!caller.call) return caller.row && caller.row->is_signal_frame;
     if (*caller.call == 0) return true;
-    const Site* goal = sites_.find(*caller.call, false);
+    const AddressInfo* goal = resolver_.find(*caller.call, false);
     if (goal == nullptr || callee == nullptr) return false;
     if (goal->jump == 0) return goal->module == callee->module && goal->function_start == callee->function_start;
     // An exported function may jump on to a variant for this CPU, so any function of that library is accepted.
-    goal = sites_.find(goal->jump, false);
+    goal = resolver_.find(goal->jump, false);
     return goal != nullptr && goal->module == callee->module;
   }
 
-  void note_shortage(Address address) {
+  void note_missing_stack(Address address) {
     if (address >= copy_.part(0).end && address - copy_.part(0).end < kMaxScanSize) stack_.wanted = address;
   }
 
@@ -161,17 +164,17 @@ class Unwinder {
   // `record_end` must be one that keeps a frame pointer. If it does not, the frame record there belongs to the function
   // whose caller we are guessing, and the guess is wrong.
   // NOLINTNEXTLINE(misc-no-recursion): the depth is bounded.
-  bool leads_out(State state, int guesses, Address record_end, bool may_lack_registers = false) {
+  bool reaches_root(State state, int guesses, Address record_end, bool may_lack_registers = false) {
     for (int steps = 0; trial_steps_++ < kMaxTrialSteps && is_plausible(state); ++steps) {
       if (is_outermost(state)) return true;
       if (!has_row(state)) return steps >= kConvincingSteps || guesses == 0 || guess(state, guesses - 1);
       const Step caller = step_by_size(state);
       if (!caller) {
-        if (caller.error().kind == Lack::Kind::Stack) note_shortage(caller.error().address);
-        return caller.error().kind == Lack::Kind::Register && (may_lack_registers || steps >= kConvincingSteps);
+        if (caller.error().kind == RuleError::Kind::Stack) note_missing_stack(caller.error().address);
+        return caller.error().kind == RuleError::Kind::Register && (may_lack_registers || steps >= kConvincingSteps);
       }
-      const UnwindRow& row = *state.site->row;
-      if (row.is_signal_frame) return caller->site != nullptr;  // What lies beyond may be on another stack.
+      const UnwindRow& row = *state.info->row;
+      if (row.is_signal_frame) return caller->info != nullptr;  // What lies beyond may be on another stack.
       if (caller->registers.sp() <= state.registers.sp()) return false;
       if (caller->registers.sp() == record_end && row.cfa_register != kFramePointer) return false;
       state = *caller;
@@ -186,7 +189,7 @@ class Unwinder {
     caller.registers.known &= 1U << kFramePointer;
     caller.registers.set(cpu::kProgramCounter, return_address);
     caller.registers.set(cpu::kStackPointer, sp);
-    find_site(caller);
+    resolve_pc(caller);
     return is_plausible(caller) ? std::optional(caller) : std::nullopt;
   }
 
@@ -197,7 +200,7 @@ class Unwinder {
 
   static const UnwindRow::Rule* rule_of(const State& state, unsigned number) {
     if (!has_row(state)) return nullptr;
-    const std::vector<UnwindRow::Rule>& rules = state.site->row->rules;
+    const std::vector<UnwindRow::Rule>& rules = state.info->row->rules;
     const auto rule = std::find_if(rules.begin(), rules.end(), [&](const auto& next) { return next.number == number; });
     return rule == rules.end() ? nullptr : &*rule;
   }
@@ -213,10 +216,10 @@ class Unwinder {
     const UnwindRow::Rule* link = rule_of(state, kFramePointer);
     const UnwindRow::Rule* back = rule_of(state, cpu::kProgramCounter);
     if (link == nullptr || back == nullptr || back->offset - link->offset != static_cast<std::int64_t>(kWord) ||
-        state.site->row->cfa_register != cpu::kStackPointer || !state.registers.has(kFramePointer)) {
+        state.info->row->cfa_register != cpu::kStackPointer || !state.registers.has(kFramePointer)) {
       return 0;
     }
-    return state.registers.values[kFramePointer] - static_cast<Address>(link->offset + state.site->row->cfa_offset);
+    return state.registers.values[kFramePointer] - static_cast<Address>(link->offset + state.info->row->cfa_offset);
   }
 
   // Like `reaches_root`, for a caller whose real stack pointer may be higher than the one in `caller`, which is then
@@ -226,9 +229,9 @@ class Unwinder {
     const Address lowest = (caller.registers.sp() + kStackAlignment - 1) / kStackAlignment * kStackAlignment;
     const auto fits = [&](Address sp) {  // NOLINT(misc-no-recursion)
       caller.registers.set(cpu::kStackPointer, sp);
-      return sp >= lowest && leads_out(caller, guesses, 0);
+      return sp >= lowest && reaches_root(caller, guesses, 0);
     };
-    if (!has_row(caller) || caller.site->row->cfa_register != cpu::kStackPointer || is_outermost(caller)) {
+    if (!has_row(caller) || caller.info->row->cfa_register != cpu::kStackPointer || is_outermost(caller)) {
       return fits(lowest);
     }
     if (fits(stack_pointer_by_record(caller))) return true;
@@ -242,11 +245,11 @@ class Unwinder {
   std::optional<State> follow_frame_pointer(const State& state, int guesses) {
     const Address record = state.registers.values[kFramePointer];
     if (!state.registers.has(kFramePointer) || record < state.registers.sp()) return std::nullopt;
-    note_shortage(record + kWord);
+    note_missing_stack(record + kWord);
     std::optional<State> caller = caller_at(state, record + kWord);
     if (!caller) return std::nullopt;
     caller->registers.set(kFramePointer, copy_.word(record).value_or(0));
-    const bool is_sound = cpu::kHasLinkRegister ? place_frame(*caller, guesses) : leads_out(*caller, guesses, 0);
+    const bool is_sound = cpu::kHasLinkRegister ? place_frame(*caller, guesses) : reaches_root(*caller, guesses, 0);
     return is_sound ? caller : std::nullopt;
   }
 
@@ -257,12 +260,12 @@ class Unwinder {
     if (state.is_return || !state.registers.has(cpu::kReturnAddress)) return std::nullopt;
     std::optional<State> caller = caller_with(state, state.registers.values[cpu::kReturnAddress], state.registers.sp());
     if (!caller) return std::nullopt;
-    const Site& site = *caller->site;
+    const AddressInfo& info = *caller->info;
     const bool may_be_itself =
-        state.site != nullptr && site.module == state.site->module && site.function_start == state.site->function_start;
+        state.info != nullptr && info.module == state.info->module && info.function_start == state.info->function_start;
     // If the function has already saved that address in its frame record, following the record is more reliable.
     const std::optional<State> linked = caller_at(state, state.registers.values[kFramePointer] + kWord);
-    if (may_be_itself || (linked && linked->site == &site)) return std::nullopt;
+    if (may_be_itself || (linked && linked->info == &info)) return std::nullopt;
     return place_frame(*caller, guesses) ? caller : std::nullopt;
   }
 
@@ -286,7 +289,7 @@ class Unwinder {
   // This function's return address is only in the link register, which we lack. The caller is shown as unknown code
   // instead of being omitted, and unwinding continues from the caller's frame record.
   static tl::expected<Guess, Stop> pass_unknown_caller(const State& state) {
-    const UnwindRow& row = *state.site->row;
+    const UnwindRow& row = *state.info->row;
     if (row.cfa_register != cpu::kStackPointer || !row.cfa_expression.empty()) {
       return tl::make_unexpected(Stop::NeedsRegister);
     }
@@ -298,30 +301,30 @@ class Unwinder {
   // it.
   // NOLINTNEXTLINE(misc-no-recursion): the depth is bounded.
   bool find_frame_pointer(State& caller, int guesses, Address record_end) {
-    if (leads_out(caller, guesses, record_end)) return true;
+    if (reaches_root(caller, guesses, record_end)) return true;
     const Address sp = caller.registers.sp();
     for (std::size_t pushes = 1; pushes <= kMaxPushes; ++pushes) {
       const Address pushed = copy_.word(sp - (pushes + 1) * kWord).value_or(0);
       if (pushed < sp || !copy_.word(pushed)) continue;
       caller.registers.set(kFramePointer, pushed);
-      if (leads_out(caller, guesses, record_end)) return true;
+      if (reaches_root(caller, guesses, record_end)) return true;
     }
     caller.registers.forget(kFramePointer);
-    return leads_out(caller, guesses, record_end);
+    return reaches_root(caller, guesses, record_end);
   }
 
   // Finds the return address by the frame size from the prologue. Hand-written code that then realigns its stack keeps
   // the old stack pointer in a callee-saved register, so each of those is tried as the base too.
   // NOLINTNEXTLINE(misc-no-recursion): the depth is bounded.
   std::optional<State> follow_prologue(const State& state, int guesses) {
-    if (state.site == nullptr || state.site->row || state.site->frame_size <= 0) return std::nullopt;
+    if (state.info == nullptr || state.info->row || state.info->frame_size <= 0) return std::nullopt;
     const Address sp = state.registers.sp();
     for (unsigned turn = 0; turn < cpu::kRegisterCount; ++turn) {
       const auto number = static_cast<unsigned>((cpu::kStackPointer + turn) % cpu::kRegisterCount);
       const Address base = state.registers.values[number];
       if (!state.registers.has(number) || base < sp || (turn > 0 && (cpu::kCalleeSaved >> number & 1) == 0)) continue;
-      const Address slot = base + static_cast<Address>(state.site->frame_size) - kWord;
-      note_shortage(slot);
+      const Address slot = base + static_cast<Address>(state.info->frame_size) - kWord;
+      note_missing_stack(slot);
       std::optional<State> caller = caller_at(state, slot);
       if (caller && find_frame_pointer(*caller, guesses, 0)) return caller;
     }
@@ -338,25 +341,25 @@ class Unwinder {
     const Address sp = state.registers.sp();
     const std::optional<State> linked = follow_frame_pointer(state, guesses);
     const Address record_end = linked ? state.registers.values[kFramePointer] + cpu::kFrameRecord : 0;
-    const bool is_unknown = state.site == nullptr && state.is_return;
+    const bool is_unknown = state.info == nullptr && state.is_return;
     const Address end = linked ? std::min(record_end - cpu::kFrameRecord, sp + kMaxScanSize) : sp + kMaxScanSize;
     for (Address slot = sp; slot < end && trial_steps_++ < kMaxTrialSteps; slot += kWord) {
       if (!copy_.word(slot)) {
-        note_shortage(slot);
+        note_missing_stack(slot);
         break;
       }
       std::optional<State> caller = caller_at(state, slot);
-      if (!caller || !(is_unknown || may_have_called(*caller->site, state.site))) continue;
+      if (!caller || !(is_unknown || may_have_called(*caller->info, state.info))) continue;
       const bool is_sound = cpu::kHasLinkRegister ? !(linked && ends_other_record(state, slot)) &&
                                                         place_scanned_frame(*caller, slot, guesses)
                                                   : find_frame_pointer(*caller, guesses, record_end);
       if (is_sound) return Guess{*caller, true};
     }
     if (!linked) return std::nullopt;
-    return Guess{*linked, !may_have_called(*linked->site, state.site)};
+    return Guess{*linked, !may_have_called(*linked->info, state.info)};
   }
 
-  Sites& sites_;
+  AddressResolver& resolver_;
   const StackCopy& copy_;
   NativeStack& stack_;
   Address last_code_;
@@ -365,11 +368,11 @@ class Unwinder {
 
 }  // namespace
 
-void unwind(Sites& sites, const cpu::Registers& registers, const StackCopy& copy, bool can_get_registers,
+void unwind(AddressResolver& resolver, const cpu::Registers& registers, const StackCopy& copy, bool can_get_registers,
             NativeStack& stack) {
   stack.frames.clear();
   stack.wanted = 0;
-  stack.stop = Unwinder(sites, copy, stack).run(registers, can_get_registers);
+  stack.stop = Unwinder(resolver, copy, stack).run(registers, can_get_registers);
 }
 
 }  // namespace pystack::native

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "native/site.h"
+#include "native/address_info.h"
 #include "native/stack_copy.h"
 
 namespace pystack::native {
@@ -20,7 +20,7 @@ enum class Stop : std::uint8_t {
 };
 
 struct NativeFrame {
-  const Site* site;  // Null if the thread has jumped to where there is no code.
+  const AddressInfo* info;  // Null if the thread has jumped to where there is no code.
   Address pc;
   Address sp;
   Address cfa;       // The caller's `sp`. Null if the caller was not found.
@@ -36,7 +36,7 @@ struct NativeStack {
 
 // Unwinds the copied stack, starting from these registers. With `can_get_registers`, it stops with
 // `Stop::NeedsRegister` instead of guessing where the full register set would help.
-void unwind(Sites& sites, const cpu::Registers& registers, const StackCopy& copy, bool can_get_registers,
+void unwind(AddressResolver& resolver, const cpu::Registers& registers, const StackCopy& copy, bool can_get_registers,
             NativeStack& stack);
 
 }  // namespace pystack::native

@@ -44,12 +44,12 @@ void Follower::follow_launched(Pid pid) {
 
 // False if the process has ended.
 bool Follower::probe(Pid pid, Followed& process) {
-  const std::uint64_t stamp = tree_.image_stamp(pid);
+  const std::uint64_t stamp = tree_.image_signature(pid);
   if (stamp == 0 && process.refusal) {
     refusal_ = process.refusal;
     ++ended_unread_;
   }
-  if (stamp == 0 || stamp == process.image_stamp) return stamp != 0;
+  if (stamp == 0 || stamp == process.image_signature) return stamp != 0;
   const Result<void> attached = try_attach(pid, process);
   process.refusal.reset();
   if (attached) return true;
@@ -59,7 +59,7 @@ bool Follower::probe(Pid pid, Followed& process) {
   if (kind == ErrorKind::Denied || kind == ErrorKind::Unsupported || kind == ErrorKind::File)
     process.refusal = attached.error();
   if (kind == ErrorKind::NotRunning) saw_python_ = true;
-  if (kind == ErrorKind::NotPython || kind == ErrorKind::Unsupported) process.image_stamp = stamp;
+  if (kind == ErrorKind::NotPython || kind == ErrorKind::Unsupported) process.image_signature = stamp;
   return true;
 }
 
@@ -95,8 +95,8 @@ void Follower::find_children(Instant now) {
 void Follower::notice_other_pythons() {
   for (auto entry = processes_.begin(); entry != processes_.end();) {
     auto& [pid, process] = *entry;
-    const std::uint64_t stamp = process.target != nullptr ? process.image_stamp : tree_.image_stamp(pid);
-    if (stamp != process.image_stamp && runs_python(tree_, pid)) recording_.children_left_out = true;
+    const std::uint64_t stamp = process.target != nullptr ? process.image_signature : tree_.image_signature(pid);
+    if (stamp != process.image_signature && runs_python(tree_, pid)) recording_.children_left_out = true;
     entry = process.target != nullptr || stamp != 0 ? std::next(entry) : processes_.erase(entry);
   }
 }
@@ -124,7 +124,7 @@ void Follower::let_go(Pid pid) {
   Followed& process = processes_.at(pid);
   note_warnings(process.target->warnings());
   process.target = nullptr;
-  process.image_stamp = 0;
+  process.image_signature = 0;
   --attached_;
   owner_.detach(pid);
 }
@@ -157,7 +157,7 @@ std::optional<Error> Follower::failure() const {
   if (!launched_) {
     return Error{ErrorKind::NotPython, "neither that process nor any descendant ran Python. " + how_to_list_pythons()};
   }
-  if (clock_.now() - start_ < kTooBrief || tree_.image_stamp(root_) != 0) return std::nullopt;
+  if (clock_.now() - start_ < kTooBrief || tree_.image_signature(root_) != 0) return std::nullopt;
   return Error{ErrorKind::NotPython,
                "neither the command nor any process that it started ran Python. Give a command that does, such as "
                "`-- python app.py`."};

@@ -61,7 +61,7 @@ class Follower {
  private:
   struct Followed {
     const Target* target = nullptr;  // Null while we know of no Python in it.
-    std::uint64_t image_stamp = 0;   // When it was last found not to be Python.
+    std::uint64_t image_signature = 0;   // When it was last found not to be Python.
     std::optional<Error> refusal;    // Why it could not be read, if it may be Python.
   };
 

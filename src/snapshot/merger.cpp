@@ -20,7 +20,7 @@ constexpr const char* kScanMarker = "<found by a scan of the stack>";
 constexpr const char* kJitMarker = "<JIT: approximate line>";
 
 const char* marker_of(State state) {
-  if (state == State::Spared) return "<no native frames: a pause could cut its writes short>";
+  if (state == State::PauseUnsafe) return "<no native frames: a pause could cut its writes short>";
   return state == State::Unpaused ? "<no native frames: thread not paused>" : "<no native frames: thread moved>";
 }
 
@@ -52,19 +52,19 @@ void Merger::find_interpreter() {
 }
 
 bool Merger::in_interpreter(const NativeFrame& frame) const {
-  return frame.site != nullptr && frame.site->module != nullptr &&
-         frame.site->module->first_mapping().start == interpreter_;
+  return frame.info != nullptr && frame.info->module != nullptr &&
+         frame.info->module->first_mapping().start == interpreter_;
 }
 
 // The compiler may move rare paths of the evaluator into a `.cold` part. In a stripped file that part has no symbol,
 // so `also_by_shape` accepts any function whose very first unwind rule describes a frame as large as the evaluator's.
 bool Merger::is_evaluator(const NativeFrame& frame, bool also_by_shape) const {
-  if (!in_interpreter(frame) || !frame.site->row) return false;
-  const Address start = frame.site->function_start;
+  if (!in_interpreter(frame) || !frame.info->row) return false;
+  const Address start = frame.info->function_start;
   if (start == evaluator_ || start == cold_evaluator_) return true;
   if (!also_by_shape) return false;
-  const native::Site* first = code_.find(start, false);
-  const native::Site* body = code_.find(evaluator_ + kPage, false);
+  const native::AddressInfo* first = code_.find(start, false);
+  const native::AddressInfo* body = code_.find(evaluator_ + kPage, false);
   return first != nullptr && first->row && body != nullptr && body->row &&
          first->row->cfa_register == body->row->cfa_register && first->row->cfa_offset == body->row->cfa_offset;
 }
@@ -139,7 +139,7 @@ void Merger::place_by_count(bool is_running, bool is_whole) {
     const auto inside =
         std::find_if(native_.begin(), native_.end(), [&](const auto& next) { return in_interpreter(next); });
     if (!cold_evaluator_ && inside != native_.end()) {
-      cold_evaluator_ = inside->site->module->find_symbols({&kColdEvaluator, 1})[0];
+      cold_evaluator_ = inside->info->module->find_symbols({&kColdEvaluator, 1})[0];
     }
     list_evaluators(cold_evaluator_ == Address{0});
   }
@@ -158,7 +158,7 @@ Role Merger::role_of(std::size_t index, native::LocationId location) const {
   const NativeFrame& frame = native_[index];
   if (evaluates_[index] || is_evaluator(frame, false)) return Role::Evaluator;
   if (in_interpreter(frame)) return next_activation_ < activations_.size() ? Role::CallsPython : Role::Interpreter;
-  if (frame.site->module != nullptr) return Role::Other;
+  if (frame.info->module != nullptr) return Role::Other;
 
   const std::string& name = code_.catalog().jit_name(location);
   const bool calls_evaluator = index + 1 < native_.size() && is_evaluator(native_[index + 1], false);
@@ -181,10 +181,10 @@ void Merger::add_python_frames(std::size_t place) {
 
 void Merger::add_native_frame(std::size_t index) {
   const NativeFrame& frame = native_[index];
-  if (frame.site == nullptr) {
+  if (frame.info == nullptr) {
     merged_.push_back({nullptr, "<unknown code>"});
   } else {
-    const native::LocationId location = code_.locate(*frame.site);
+    const native::LocationId location = code_.locate(*frame.info);
     const Role role = role_of(index, location);
     if (role == Role::CompiledPython) merged_.push_back({nullptr, kJitMarker});
     merged_.push_back({nullptr, nullptr, {location, role}});
@@ -202,7 +202,7 @@ std::span<const MergedFrame> Merger::merge(const native::Threads::Thread* thread
   list_python_frames(states);
   if (thread == nullptr || thread->state != State::Fresh) {
     merged_.insert(merged_.end(), python_.begin(), python_.end());
-    merged_.push_back({nullptr, marker_of(thread != nullptr ? thread->state : State::Restless)});
+    merged_.push_back({nullptr, marker_of(thread != nullptr ? thread->state : State::Unstable)});
     return merged_;
   }
   if (!has_searched_) find_interpreter();

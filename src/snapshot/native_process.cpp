@@ -34,7 +34,7 @@ Read<bool> NativeProcess::read_round(const std::function<void(const Member&)>& i
   Read<void> outcome;
   const auto prefetch = [&] {
     if (pauses_python) process_.prefetch();
-    threads_.rehearse();
+    threads_.warm_cache();
     return threads_.confirm();
   };
   const auto copy = [&](std::span<const Pid> stopped) {

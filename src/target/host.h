@@ -55,7 +55,7 @@ class ProcessTree {
 
   // A number that is cheap to get, and changes when the process loads a program or a library. It is 0 if and only if
   // the process has ended.
-  [[nodiscard]] virtual std::uint64_t image_stamp(Pid pid) const = 0;
+  [[nodiscard]] virtual std::uint64_t image_signature(Pid pid) const = 0;
 
   struct Birth {
     Pid pid;

@@ -31,8 +31,8 @@ struct ThreadStatus {
   // The program counter and stack pointer of a blocked thread. Both are 0 if only a pause can get them.
   Address pc = 0;
   Address sp = 0;
-  bool minds_pause = false;   // A pause could end the thread's wait early, or cut a write short.
-  bool is_unchecked = false;  // `pause_is_unsafe` is set only because the system does not say what the thread does.
+  bool pause_is_unsafe = false;  // A pause could end the thread's wait early, or cut a write short.
+  bool is_unchecked = false;     // `pause_is_unsafe` is set only because the system does not say what the thread does.
 };
 
 // What unwinding needs of a `Target` besides its memory and its files.
@@ -49,7 +49,7 @@ class NativeView {
   // The status of every thread, by ascending id, valid until the next call. When a long-idle thread wakes, that may
   // show a few milliseconds late. A thread that has woken but has not had a CPU yet shows as running only if
   // `with_runnable` is set.
-  virtual std::span<const ThreadStatus> survey(bool with_runnable) = 0;
+  virtual std::span<const ThreadStatus> poll_threads(bool with_runnable) = 0;
 
   // The current status of a thread that the last `poll_threads` listed. Returns nullopt if it has ended.
   virtual std::optional<ThreadStatus> status_of(Pid tid) = 0;

@@ -15,7 +15,7 @@ class SleepWatch {
 
   // A number that stays the same as long as the thread gets no CPU, or nullopt while it may be on one. This makes no
   // system call, so it can be called for every thread at every tick.
-  virtual std::optional<std::uint64_t> stamp() = 0;
+  virtual std::optional<std::uint64_t> run_counter() = 0;
 };
 
 }  // namespace pystack

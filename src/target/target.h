@@ -48,7 +48,7 @@ struct FatalSignal {
 };
 
 // Why a thread is stopped: by a signal such as SIGSTOP, by a debugger, or by the cgroup freezer.
-enum class Halt : std::uint8_t { None, Signal, Tracer, Freezer };
+enum class StopReason : std::uint8_t { None, Signal, Tracer, Freezer };
 
 // Where a thread stands with the CPUs. "Since" is since it was last asked about.
 enum class CpuState : std::uint8_t {
@@ -127,13 +127,13 @@ class Target {
 
   // A number that stays the same as long as the thread does not run. Returns nullopt while it runs, and 0 if the system
   // keeps no such counter.
-  virtual std::optional<std::uint64_t> sleep_stamp(Pid /*tid*/) { return 0; }
+  virtual std::optional<std::uint64_t> run_counter(Pid /*tid*/) { return 0; }
 
   // A cheaper `run_counter`, for callers that ask at every tick. Null if the system lacks it or denies it to us.
   virtual std::unique_ptr<SleepWatch> watch_sleep(Pid /*tid*/) { return nullptr; }
 
   virtual KernelWait kernel_wait(Pid /*tid*/) { return {}; }
-  virtual Halt halt_of(Pid /*tid*/) { return Halt::None; }
+  virtual StopReason stop_reason_of(Pid /*tid*/) { return StopReason::None; }
 
   // The user that the process ran as. Only core files provide this.
   [[nodiscard]] virtual std::optional<Account> account() const { return std::nullopt; }

@@ -40,23 +40,23 @@ void use_table(const pe::FunctionTable& table, Address base) {
 }
 
 // A page of code at `kCode`, which the table may describe.
-class Described final : public native::Sites {
+class Described final : public native::AddressResolver {
  public:
   explicit Described(Input table) : table_(elf::FrameTable::of_eh_frame(table, 0)) {}
 
-  const native::Site* find(Address address, bool /*is_return*/) override {
+  const native::AddressInfo* find(Address address, bool /*is_return*/) override {
     if (address - kCode >= kPage) return nullptr;
-    const auto [entry, is_new] = sites_.try_emplace(address);
-    native::Site& site = entry->second;
-    if (is_new) site.row = table_.row_at(address);
-    if (address % 4 != 3) site.call = address % 4 == 2 ? kCode : 0;
-    if (address % 8 == 0) site.frame_size = 32;
-    return &site;
+    const auto [entry, is_new] = addresses_.try_emplace(address);
+    native::AddressInfo& info = entry->second;
+    if (is_new) info.row = table_.row_at(address);
+    if (address % 4 != 3) info.call = address % 4 == 2 ? kCode : 0;
+    if (address % 8 == 0) info.frame_size = 32;
+    return &info;
   }
 
  private:
   elf::FrameTable table_;
-  std::map<Address, native::Site> sites_;
+  std::map<Address, native::AddressInfo> addresses_;
 };
 
 template <class Surroundings>
@@ -206,7 +206,7 @@ void jit_records(Input input) {
   native::FrameRegistry libgcc(memory);
   for (native::JitRegistry* registry : std::initializer_list<native::JitRegistry*>{&gdb, &libgcc}) {
     registry->read({&process.start, 1});
-    if (const native::JitPointer function = registry->functions().find(kCode)) registry->distrust(*function);
+    if (const native::JitPointer function = registry->functions().find(kCode)) registry->invalidate(*function);
     registry->read({&process.start, 1});
     look_up(registry->functions());
   }

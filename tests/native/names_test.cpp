@@ -198,7 +198,7 @@ TEST_CASE("GDB's list is followed, and an image that is made anew at its address
   FingerprintCheck check;
   check.add(old->fingerprint);
   CHECK_FALSE(check.verify(target));
-  registry.distrust(*old);
+  registry.invalidate(*old);
   CHECK(registry.read({&descriptor, 1}));
   CHECK(name_at(registry.functions(), 0x1000) == "jit::new");
 

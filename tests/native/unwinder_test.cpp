@@ -20,25 +20,25 @@ constexpr const char* kKeepsFramePointer = "0e10 8602 0d06";
 constexpr const char* kOutermost = "0710";
 
 // Functions of 256 bytes, each of whose addresses follows a call, and a stack.
-class Program final : public Sites {
+class Program final : public AddressResolver {
  public:
   Program() : bottom_(target_.allocate(kPage)) {}
 
   // Null instructions give a function without a table.
   Address function(const char* instructions, Address calls = 0) {
     const Address start = 0x1000 + 0x100 * functions_.size();
-    Site& site = functions_[start];
-    site.call = calls;
-    site.function_start = start;
+    AddressInfo& info = functions_[start];
+    info.call = calls;
+    info.function_start = start;
     if (instructions != nullptr)
-      site.row = FrameTable::of_eh_frame(test::eh_frame(start, 0x100, instructions), 0).row_at(start);
+      info.row = FrameTable::of_eh_frame(test::eh_frame(start, 0x100, instructions), 0).row_at(start);
     return start + 0x20;
   }
 
-  Site& site(Address address) { return functions_.at(address / 0x100 * 0x100); }
+  AddressInfo& info(Address address) { return functions_.at(address / 0x100 * 0x100); }
 
-  const Site* find(Address address, bool /*is_return*/) override {
-    return functions_.contains(address / 0x100 * 0x100) ? &site(address) : nullptr;
+  const AddressInfo* find(Address address, bool /*is_return*/) override {
+    return functions_.contains(address / 0x100 * 0x100) ? &info(address) : nullptr;
   }
 
   [[nodiscard]] Address slot(std::size_t index) const { return bottom_ + kWord * index; }
@@ -65,7 +65,7 @@ class Program final : public Sites {
  private:
   test::FakeTarget target_;
   Address bottom_;
-  std::map<Address, Site> functions_;
+  std::map<Address, AddressInfo> functions_;
   StackCopy copy_;
 };
 
@@ -123,9 +123,9 @@ TEST_CASE("rules lead through frames with and without a frame pointer") {
   SECTION("a blocked thread lacks the frame pointer, unless the prologue tells it") {
     CHECK(program.unwind(leaf, std::nullopt) == std::vector{leaf, middle});
     CHECK(program.stack.stop == Stop::NeedsRegister);
-    program.site(middle).frame_size = 24;
+    program.info(middle).frame_size = 24;
     CHECK(program.unwind(leaf, std::nullopt) == std::vector{leaf, middle});
-    program.site(middle).frame_size = 32;
+    program.info(middle).frame_size = 32;
     CHECK(program.unwind(leaf, std::nullopt) == std::vector{leaf, middle, first});
   }
   SECTION("a return to no code is reported") {
@@ -204,7 +204,7 @@ TEST_CASE("expressions compute, branch and fail") {
   CHECK(value({{DW_OP_lit1}, {DW_OP_lit2}, {DW_OP_lit3}, {DW_OP_rot}, {DW_OP_drop}, {DW_OP_swap}}) == 3U);
   CHECK(value({{DW_OP_breg7}, {DW_OP_deref_size, 2}, {DW_OP_call_frame_cfa}, {DW_OP_plus}}) == 0x7788U + 100);
   CHECK(value({{DW_OP_lit4}, {DW_OP_lit1}, {DW_OP_bra, 3}, {DW_OP_lit9}, {DW_OP_nop}}) == 4U);
-  CHECK(value({{DW_OP_breg3}}).error().kind == Lack::Kind::Register);
+  CHECK(value({{DW_OP_breg3}}).error().kind == RuleError::Kind::Register);
   CHECK(value({{DW_OP_lit8}, {DW_OP_deref}}).error().address == 8);
   CHECK_FALSE(value({{DW_OP_lit1}, {DW_OP_lit0}, {DW_OP_mod}}));
   CHECK_FALSE(value({{DW_OP_plus}}));
@@ -221,9 +221,9 @@ TEST_CASE("damaged tables and random stacks end in bounded, ordered frames") {
     const std::vector<Address> functions{program.function(""), program.function(nullptr), program.function("0e18"),
                                          program.function(kKeepsFramePointer), program.function(kOutermost)};
     const FrameTable table = FrameTable::of_eh_frame(test::damaged(sound, random), 0);
-    program.site(functions[0]).row = table.row_at(functions[0]);
-    rows += program.site(functions[0]).row ? 1 : 0;
-    CHECK((table.covers(functions[0]) || !program.site(functions[0]).row));
+    program.info(functions[0]).row = table.row_at(functions[0]);
+    rows += program.info(functions[0]).row ? 1 : 0;
+    CHECK((table.covers(functions[0]) || !program.info(functions[0]).row));
     std::vector<Address> words(32);
     for (Address& word : words) word = random() % 2 == 0 ? functions[random() % 5] : program.slot(random() % 32);
     program.fill(words);

@@ -24,7 +24,7 @@ struct BusyServer : FakePython {
   }
 
   std::optional<std::uint64_t>& stamp_of(std::size_t index) {
-    return target.sleep_stamps[100 + static_cast<Pid>(index)];
+    return target.run_counters[100 + static_cast<Pid>(index)];
   }
 
   // The GIL's count alone no longer says who has run.

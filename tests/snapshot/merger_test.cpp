@@ -202,7 +202,7 @@ TEST_CASE("a marker stands for native frames that were not read") {
   process.push("eval", process.thread.entry);
   process.native.state = State::Unpaused;
   CHECK(process.merge() == "[main] <no native frames: thread not paused>");
-  process.native.state = State::Restless;
+  process.native.state = State::Unstable;
   CHECK(process.merge() == "[main] <no native frames: thread moved>");
 }
 

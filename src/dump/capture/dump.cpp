@@ -33,7 +33,7 @@ constexpr std::size_t kMaxKernelReadsInPause = 64;
 constexpr int kMaxSamples = 8;
 
 constexpr std::chrono::milliseconds kTimeToFallAsleep{15};
-constexpr std::chrono::microseconds kLookPeriod{500};
+constexpr std::chrono::microseconds kPollPeriod{500};
 
 class Dumper {
  public:
@@ -44,7 +44,7 @@ class Dumper {
     // The first sample teaches each `Mirror` which ranges to copy, so that the second needs only one read.
     for (const auto& interpreter : interpreters()) interpreter->distrust_list();
     TRY(process_.sample());
-    has_few_tasks_ = request_.tasks && rehearse_tasks();
+    has_few_tasks_ = request_.tasks && preload_tasks();
     ask_kernel_first();
     if (request_.waits) find_waiters_for_gil();
 
@@ -64,12 +64,12 @@ class Dumper {
     std::optional<StackId> first_stack;  // Its stack at the first sample, if that was complete.
     KernelWait kernel;
     std::uint64_t gil_switches = 0;  // At the first sample.
-    std::optional<std::uint64_t> sleep_stamp = {};
+    std::optional<std::uint64_t> run_counter = {};
     bool has_moved = false;  // Its stack changed between the two samples.
     bool is_inspected = false;
     bool needs_second_look = false;
-    bool is_restless = false;  // It ran at some time while the samples were taken.
-    bool has_woken = false;    // It woke after the second sample, so `kernel` may describe a later wait.
+    bool was_active = false;  // It ran at some time while the samples were taken.
+    bool has_woken = false;   // It woke after the second sample, so `kernel` may describe a later wait.
     std::shared_ptr<const Frames> frames = {};
     std::optional<python::Wait> wait = {};
     python::Holdings holdings = {};
@@ -114,24 +114,24 @@ class Dumper {
   }
 
   // The process counts as stopped only if every thread is stopped for the same reason.
-  void find_halt() {
-    std::optional<Halt> common;
+  void find_stop_reason() {
+    std::optional<StopReason> common;
     process_.for_each_thread([&](const Interpreter& /*interpreter*/, const Thread& thread) {
       const Pid tid = thread.tid().value_or(0);
-      if (common == Halt::None || tid == 0 || target_.has_ended(tid)) return;
-      const Halt halt = target_.halt_of(tid);
-      common = common.value_or(halt) == halt ? halt : Halt::None;
+      if (common == StopReason::None || tid == 0 || target_.has_ended(tid)) return;
+      const StopReason stop_reason = target_.stop_reason_of(tid);
+      common = common.value_or(stop_reason) == stop_reason ? stop_reason : StopReason::None;
     });
-    dump_.halt = common.value_or(Halt::None);
+    dump_.stop_reason = common.value_or(StopReason::None);
   }
 
   // Asks the kernel what each thread waits for. This must precede any pause, which would change the answers.
   void ask_kernel_first() {
-    if (request_.waits) find_halt();
+    if (request_.waits) find_stop_reason();
     process_.for_each_thread([&](const Interpreter& interpreter, const Thread& thread) {
       const auto stack = thread.quality() == Quality::Whole ? std::optional(thread.stack()) : std::nullopt;
       Seen& seen = seen_[thread.address()] = {stack, ask_kernel(thread), interpreter.gil_switches()};
-      if (seen.kernel.kind == KernelWait::Kind::Futex) seen.sleep_stamp = target_.sleep_stamp(thread.tid().value_or(0));
+      if (seen.kernel.kind == KernelWait::Kind::Futex) seen.run_counter = target_.run_counter(thread.tid().value_or(0));
     });
   }
 
@@ -145,7 +145,7 @@ class Dumper {
     });
     const auto deadline = std::chrono::steady_clock::now() + kTimeToFallAsleep;
     while (!awake.empty() && std::chrono::steady_clock::now() < deadline) {
-      std::this_thread::sleep_for(kLookPeriod);
+      std::this_thread::sleep_for(kPollPeriod);
       std::erase_if(awake, [&](const auto& next) {
         const KernelWait wait = ask_kernel(*next.second);
         if (waits_for_gil(wait, *next.first)) seen_[next.second->address()].kernel = wait;
@@ -156,7 +156,7 @@ class Dumper {
 
   // Returns whether the tasks are few and small enough to be read right after the sample. Its trial read also caches
   // their code objects.
-  bool rehearse_tasks() {
+  bool preload_tasks() {
     if (interpreters().size() != 1 || interpreters()[0]->tasks().has_more_than(kMaxTasksInPause)) return false;
     python::TaskReader& tasks = interpreters()[0]->tasks();
     const std::uint64_t looks = tasks.looks();
@@ -177,7 +177,7 @@ class Dumper {
       const bool is_stopped = std::find(stopped.begin(), stopped.end(), thread.tid()) != stopped.end();
       const bool has_moved = seen.has_moved = seen.first_stack && seen.first_stack != thread.stack();
       const bool was_about_to_run = could_run(interpreter, thread, seen);
-      seen.is_restless = has_moved || was_about_to_run || interpreter.runs_python(thread);
+      seen.was_active = has_moved || was_about_to_run || interpreter.runs_python(thread);
       if (is_stopped || interpreter.runs_python(thread)) {
         if (has_moved || was_about_to_run) seen.kernel = {KernelWait::Kind::None};
         if (is_stopped && thread.chain().size() <= kMaxFramesInPause) inspect(interpreter, thread, seen);
@@ -211,12 +211,13 @@ class Dumper {
     // A loop may bring a frame back to the same instruction, so a thread that was active must sleep throughout this
     // check.
     const Pid tid = thread.tid().value_or(0);
-    const bool must_sleep = seen.is_restless && !waits_for_gil(seen.kernel, interpreter);
-    const std::optional<std::uint64_t> stamp = must_sleep ? target_.sleep_stamp(tid) : std::nullopt;
+    const bool must_sleep = seen.was_active && !waits_for_gil(seen.kernel, interpreter);
+    const std::optional<std::uint64_t> counter = must_sleep ? target_.run_counter(tid) : std::nullopt;
     if (must_sleep) interpreter.objects().memory().forget();
     const auto moved = std::find_if_not(frames.begin(), frames.end(),
                                         [&](const auto& frame) { return inspector.variables.is_unmoved(frame); });
-    seen.has_woken = must_sleep && (!stamp || ask_kernel(thread) != seen.kernel || target_.sleep_stamp(tid) != stamp);
+    seen.has_woken =
+        must_sleep && (!counter || ask_kernel(thread) != seen.kernel || target_.run_counter(tid) != counter);
     if (moved == frames.end()) return;
     seen.has_woken = true;
     seen.holdings = inspector.waits.holdings_of({frames.begin(), moved});
@@ -253,9 +254,9 @@ class Dumper {
       return wait;
     // A wait is matched with a holder only if it lasted from before the stacks were read until after. Otherwise we
     // could report a deadlock that never existed.
-    const bool has_lasted = ask_kernel(thread) == seen.kernel && seen.sleep_stamp &&
-                            target_.sleep_stamp(thread.tid().value_or(0)) == seen.sleep_stamp &&
-                            (seen.sleep_stamp != 0U || !seen.has_moved);
+    const bool has_lasted = ask_kernel(thread) == seen.kernel && seen.run_counter &&
+                            target_.run_counter(thread.tid().value_or(0)) == seen.run_counter &&
+                            (seen.run_counter != 0U || !seen.has_moved);
     return has_lasted || seen.kernel.kind != KernelWait::Kind::Futex ? wait : brief;
   }
 
@@ -277,7 +278,7 @@ class Dumper {
                                interpreter.holds_gil(thread),
                                thread.state().ident});
       DumpedThread& dumped = dump_.threads.back();
-      note_halt(dumped.wait, seen.kernel, dump_.halt);
+      apply_stop_reason(dumped.wait, seen.kernel, dump_.stop_reason);
       dumped.has_ended = target_.has_ended(dumped.tid);
       if (dumped.has_ended) dumped.wait.reset();
     });

@@ -86,8 +86,8 @@ struct Dump {
   std::vector<DumpedTask> tasks = {};
   std::optional<FatalSignal> signal = {};
   Sources sources = {};
-  Halt halt = Halt::None;                // Set only if every thread is stopped for this reason.
-  std::vector<Pid> unread_pythons = {};  // Python descendants that were not dumped. There may be more.
+  StopReason stop_reason = StopReason::None;  // Set only if every thread is stopped for this reason.
+  std::vector<Pid> unread_pythons = {};       // Python descendants that were not dumped. There may be more.
 };
 
 struct DumpRequest {

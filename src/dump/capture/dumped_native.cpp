@@ -71,7 +71,7 @@ class NativeDumper {
     thread.running = status.running || kernel.kind == KernelWait::Kind::None;
     thread.wait.reset();
     if (!thread.running && request_.waits) thread.wait = describe_wait(std::nullopt, kernel, target_, request_.secrets);
-    note_halt(thread.wait, kernel, dump_.halt);
+    apply_stop_reason(thread.wait, kernel, dump_.stop_reason);
   }
 
   // A thread that is in several interpreters is listed once for each, with the Python frames of that one.

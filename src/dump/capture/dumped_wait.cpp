@@ -68,11 +68,13 @@ DumpedWait describe_wait(const std::optional<python::Wait>& wait, const KernelWa
   return dumped;
 }
 
-void note_halt(std::optional<DumpedWait>& wait, const KernelWait& kernel, Halt halt) {
-  if (!wait || halt == Halt::None) return;
+void apply_stop_reason(std::optional<DumpedWait>& wait, const KernelWait& kernel, StopReason stop_reason) {
+  if (!wait || stop_reason == StopReason::None) return;
   wait->is_uninterruptible = false;  // The cgroup v1 freezer shows as state D.
   if (wait->kind != WaitKind::Other || !kernel.call.empty()) return;
-  wait->what = halt == Halt::Signal ? "for SIGCONT" : halt == Halt::Tracer ? "for its debugger" : "to be thawed";
+  wait->what = stop_reason == StopReason::Signal   ? "for SIGCONT"
+               : stop_reason == StopReason::Tracer ? "for its debugger"
+                                                   : "to be thawed";
 }
 
 }  // namespace pystack

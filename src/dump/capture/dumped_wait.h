@@ -15,6 +15,6 @@ DumpedWait describe_wait(const std::optional<python::Wait>& wait, const KernelWa
                          Secrets secrets);
 
 // Adjusts the wait of a thread in a stopped process. Outside a system call, the thread waits only for the stop to end.
-void note_halt(std::optional<DumpedWait>& wait, const KernelWait& kernel, Halt halt);
+void apply_stop_reason(std::optional<DumpedWait>& wait, const KernelWait& kernel, StopReason stop_reason);
 
 }  // namespace pystack

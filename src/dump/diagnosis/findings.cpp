@@ -24,7 +24,7 @@ constexpr int kMaxHoldersFollowed = 3;
 // A key that is equal for threads or tasks that do the same thing at the same place, even with different objects.
 std::string activity_key(const WaitGraph& graph, Actor actor) {
   const Activity& activity = graph.activity(actor);
-  const DumpedFrame* frame = telling_frame(*activity.frames);
+  const DumpedFrame* frame = most_relevant_frame(*activity.frames);
   const int kind = activity.wait ? static_cast<int>(activity.wait->kind) : -1;
   const bool is_task = graph.task(actor) != nullptr;
   return frame == nullptr
@@ -34,11 +34,11 @@ std::string activity_key(const WaitGraph& graph, Actor actor) {
 
 class Finder {
  public:
-  explicit Finder(const WaitGraph& graph) : graph_(graph), dump_(graph.dump()), told_(graph.size()) {}
+  explicit Finder(const WaitGraph& graph) : graph_(graph), dump_(graph.dump()), reported_(graph.size()) {}
 
   std::vector<Finding> run() && {
     find_signal();
-    find_halt();
+    find_stop_reason();
     for (const Cycle& cycle : graph_.cycles()) add_cycle(cycle);
     find_uninterruptible();
     find_blocked_loops();
@@ -51,10 +51,10 @@ class Finder {
 
  private:
   // Makes a statement about these actors, and marks them as reported so that no later finding repeats them.
-  Statement tell(Form form, const Group& actors, std::string opening = {}) {
+  Statement report_on(Form form, const Group& actors, std::string opening = {}) {
     Statement statement{form, std::move(opening)};
     for (const Actor actor : actors) {
-      told_[actor] = true;
+      reported_[actor] = true;
       statement.members.push_back({&graph_, actor});
     }
     return statement;
@@ -87,11 +87,12 @@ class Finder {
     findings_.push_back({Kind::Signal, {line}, opening});
   }
 
-  void find_halt() {
-    if (dump_.halt == Halt::None) return;
+  void find_stop_reason() {
+    if (dump_.stop_reason == StopReason::None) return;
     const char* text =
-        dump_.halt == Halt::Signal ? "Stopped by a signal such as SIGSTOP or Ctrl-Z: nothing runs until `kill -CONT`"
-        : dump_.halt == Halt::Tracer
+        dump_.stop_reason == StopReason::Signal
+            ? "Stopped by a signal such as SIGSTOP or Ctrl-Z: nothing runs until `kill -CONT`"
+        : dump_.stop_reason == StopReason::Tracer
             ? "Stopped by a debugger or a tracer: nothing runs until that lets go"
             : "Stopped by its cgroup's freezer, as under `docker pause`: nothing runs until it is thawed";
     findings_.push_back({Kind::Stopped, {{Form::Text, text}}, text});
@@ -104,11 +105,11 @@ class Finder {
                     cycle.actors.size()};
     std::vector<std::string> keys;
     for (const Actor actor : cycle.actors) {
-      told_[actor] = true;
+      reported_[actor] = true;
       if (keys.size() == kMaxMembersNamed) continue;
       keys.push_back(activity_key(graph_, actor));
       finding.lines[0].opening += name_of(graph_, actor) + " → ";
-      finding.lines.push_back(tell(Form::Doing, {actor}));
+      finding.lines.push_back(report_on(Form::Doing, {actor}));
     }
     if (cycle.actors.size() > keys.size())
       finding.lines[0].opening += fmt::format("{} more → ", with_commas(cycle.actors.size() - keys.size()));
@@ -125,7 +126,7 @@ class Finder {
     }
     for (const Group& group : grouped(stuck)) {
       findings_.push_back(
-          {Kind::Uninterruptible, {tell(Form::Doing, group)}, activity_key(graph_, group[0]), group.size()});
+          {Kind::Uninterruptible, {report_on(Form::Doing, group)}, activity_key(graph_, group[0]), group.size()});
     }
   }
 
@@ -144,7 +145,7 @@ class Finder {
     struct Loop {
       std::size_t tasks = 0;
       std::optional<Actor> running;
-      bool is_left = false;  // gevent's Hub is listed, so it is suspended and another greenlet runs.
+      bool is_hub_suspended = false;  // gevent's Hub is listed, so it is suspended and another greenlet runs.
     };
     std::map<Actor, Loop> loops;
     for (Actor actor = graph_.actor_of_task(0); actor < graph_.size(); ++actor) {
@@ -153,20 +154,20 @@ class Finder {
       Loop& loop = loops[*task.thread];
       ++loop.tasks;
       if (task.running) loop.running = actor;
-      loop.is_left |= task.is_greenlet && task.name == "Hub";
+      loop.is_hub_suspended |= task.is_greenlet && task.name == "Hub";
     }
     for (const auto& [actor, loop] : loops) {
       const DumpedThread& thread = dump_.threads[actor];
       const bool is_blocked = is_in_lasting_wait(thread);
-      if (!loop.running && !loop.is_left && !is_in_callback(*thread.frames) &&
+      if (!loop.running && !loop.is_hub_suspended && !is_in_callback(*thread.frames) &&
           (!is_blocked || thread.wait->is_polling)) {
-        told_[actor] = true;  // An idle loop's thread adds nothing to what its tasks show.
+        reported_[actor] = true;  // An idle loop's thread adds nothing to what its tasks show.
         continue;
       }
       const Actor culprit = loop.running.value_or(actor);
-      if (told_[actor]) continue;
-      told_[actor] = true;
-      const Statement line = tell(is_blocked ? Form::BlockedLoop : Form::BusyLoop, {culprit});
+      if (reported_[actor]) continue;
+      reported_[actor] = true;
+      const Statement line = report_on(is_blocked ? Form::BlockedLoop : Form::BusyLoop, {culprit});
       findings_.push_back(
           {Kind::BlockedLoop, {line}, activity_key(graph_, actor) + (is_blocked ? " blocked" : ""), loop.tasks});
       explain_holders(actor, findings_.back());
@@ -176,13 +177,13 @@ class Finder {
   void find_stopped_loops() {
     Group stranded;
     for (Actor actor = graph_.actor_of_task(0); actor < graph_.size(); ++actor) {
-      if (const DumpedTask& task = *graph_.task(actor); !task.thread && !task.is_greenlet && !told_[actor])
+      if (const DumpedTask& task = *graph_.task(actor); !task.thread && !task.is_greenlet && !reported_[actor])
         stranded.push_back(actor);
     }
     if (stranded.empty()) return;
     const Actor typical = grouped(stranded)[0][0];
     findings_.push_back({Kind::Contention,
-                         {tell(Form::Place, stranded, "No thread runs the event loop of ")},
+                         {report_on(Form::Place, stranded, "No thread runs the event loop of ")},
                          "stopped " + activity_key(graph_, typical),
                          stranded.size()});
   }
@@ -200,12 +201,12 @@ class Finder {
       if (!again.empty()) {
         const bool is_all = again.size() == graph_.holders(waiter).actors.size();
         finding.lines.push_back(
-            tell(Form::Place, again,
-                 is_all ? "Every known holder waits for it again: " : "Some holders wait for it again: "));
+            report_on(Form::Place, again,
+                      is_all ? "Every known holder waits for it again: " : "Some holders wait for it again: "));
         finding.key += finding.lines.back().opening;
         return;
       }
-      finding.lines.push_back(tell(Form::Doing, groups[0]));
+      finding.lines.push_back(report_on(Form::Doing, groups[0]));
       finding.key += '\n' + activity_key(graph_, groups[0][0]);
       waiter = graph_.activity(groups[0][0]).running ? graph_.thread_of(groups[0][0]).value_or(0) : groups[0][0];
     }
@@ -216,7 +217,7 @@ class Finder {
     std::vector<Group> groups;
     for (Actor actor = 0; actor < graph_.size(); ++actor) {
       const std::optional<DumpedWait>& wait = graph_.activity(actor).wait;
-      if (!wait || told_[actor] || wait->kind == WaitKind::Task) continue;
+      if (!wait || reported_[actor] || wait->kind == WaitKind::Task) continue;
       if (wait->kind != WaitKind::Lock && wait->kind != WaitKind::Semaphore && graph_.holders(actor).actors.empty())
         continue;
       const std::size_t index =
@@ -227,10 +228,10 @@ class Finder {
     std::stable_sort(groups.begin(), groups.end(), [](const Group& a, const Group& b) { return a.size() > b.size(); });
 
     for (Group& group : groups) {
-      if (told_[group[0]] && group.size() == 1) continue;
+      if (reported_[group[0]] && group.size() == 1) continue;
       // Put a member from the group's most common place first, since that gives the finding its key.
       std::iter_swap(group.begin(), std::find(group.begin(), group.end(), grouped(group)[0][0]));
-      Finding finding{Kind::Contention, {tell(Form::Doing, group)}, activity_key(graph_, group[0]), group.size()};
+      Finding finding{Kind::Contention, {report_on(Form::Doing, group)}, activity_key(graph_, group[0]), group.size()};
       explain_holders(group[0], finding);
       findings_.push_back(std::move(finding));
     }
@@ -238,8 +239,8 @@ class Finder {
 
   void find_ended_threads() {
     for (Actor actor = 0; actor < dump_.threads.size(); ++actor) {
-      if (dump_.threads[actor].has_ended && !told_[actor])
-        findings_.push_back({Kind::Contention, {tell(Form::Doing, {actor})}, "ended", 0});
+      if (dump_.threads[actor].has_ended && !reported_[actor])
+        findings_.push_back({Kind::Contention, {report_on(Form::Doing, {actor})}, "ended", 0});
     }
   }
 
@@ -253,26 +254,26 @@ class Finder {
     Group rest;
     for (Actor actor = 0; actor < graph_.size(); ++actor) {
       const Activity& activity = graph_.activity(actor);
-      if (!told_[actor] && !(activity.wait && activity.wait->kind == WaitKind::Task)) rest.push_back(actor);
+      if (!reported_[actor] && !(activity.wait && activity.wait->kind == WaitKind::Task)) rest.push_back(actor);
     }
     for (const Group& group : grouped(rest)) {
-      const DumpedFrame* frame = telling_frame(*graph_.activity(group[0]).frames);
+      const DumpedFrame* frame = most_relevant_frame(*graph_.activity(group[0]).frames);
       const bool has_first_thread = group[0] == 0;
       if (frame == nullptr || (is_idle_worker(graph_.activity(group[0]), *frame) && !has_first_thread)) continue;
       // The program's own code ranks above any number of its libraries' helper threads.
       const std::size_t bonus = is_in_library(frame->file) ? 0 : graph_.size();
       findings_.push_back(
-          {Kind::Activity, {tell(Form::Doing, group)}, activity_key(graph_, group[0]), group.size() + bonus});
+          {Kind::Activity, {report_on(Form::Doing, group)}, activity_key(graph_, group[0]), group.size() + bonus});
     }
     if (!findings_.empty() || dump_.threads.empty()) return;
     Group threads(dump_.threads.size());
     std::iota(threads.begin(), threads.end(), 0);
-    findings_.push_back({Kind::Activity, {tell(Form::Doing, threads)}, "all", 0});
+    findings_.push_back({Kind::Activity, {report_on(Form::Doing, threads)}, "all", 0});
   }
 
   const WaitGraph& graph_;
   const Dump& dump_;
-  std::vector<bool> told_;
+  std::vector<bool> reported_;
   std::vector<Finding> findings_;
 };
 

@@ -199,7 +199,7 @@ std::string predicate_of(std::span<const Member> group) {
   return is_shared ? variants[0].text : with_various_holders(group, variants.size() == 1);
 }
 
-const DumpedFrame* telling_frame(const Frames& frames) {
+const DumpedFrame* most_relevant_frame(const Frames& frames) {
   const auto innermost = [&](auto is_wanted) -> const DumpedFrame* {
     const auto found = std::find_if(frames.rbegin(), frames.rend(), [&](const DumpedFrame& frame) {
       return frame.kind == FrameKind::Python && !frame.is_inherited && is_wanted(frame.file);
@@ -230,7 +230,7 @@ std::string source_of(const Dump& dump, const DumpedFrame& frame) {
 std::string place_of(std::span<const Member> group) {
   const std::vector<Variant> places = variants_of(
       group, [](Member member) { return member.activity().frames.get(); },
-      [](Member member) { return place_of(member.graph->dump(), telling_frame(*member.activity().frames)); });
+      [](Member member) { return place_of(member.graph->dump(), most_relevant_frame(*member.activity().frames)); });
   const auto& [text, members] = places[0];
   if (places.size() == 1) return text;
   if (members.size() == 1 || text.empty()) return fmt::format(", at {} different places", with_commas(places.size()));

@@ -20,7 +20,7 @@ std::string predicate_of(std::span<const Member> group);
 
 // The frame that best explains a stack: the innermost in the program's own code, else in an installed package, else
 // any. Null if there is none. Frames that a forked worker inherited are skipped.
-const DumpedFrame* telling_frame(const Frames& frames);
+const DumpedFrame* most_relevant_frame(const Frames& frames);
 
 // The frame's source line without its indentation. Empty if it is not known.
 std::string source_of(const Dump& dump, const DumpedFrame& frame);

@@ -64,7 +64,7 @@ std::vector<std::pair<Pid, Finding>> oddities(std::span<const WaitGraph> process
       Frames unusual = *graph.activity(actor).frames;
       std::erase_if(unusual, [&](const DumpedFrame& frame) { return usual->first.contains(place_key(frame)); });
       if (unusual.empty()) continue;
-      const std::string place = place_of(graph.dump(), telling_frame(unusual));
+      const std::string place = place_of(graph.dump(), most_relevant_frame(unusual));
       const Statement line{Statement::Form::Doing,
                            fmt::format("Unlike in {} other processes, ", usual->second),
                            {{&graph, actor}},

@@ -76,29 +76,29 @@ Holders WaitGraph::holders_for(Actor waiter, const IntegerMap<Actor>& by_ident, 
 }
 
 void WaitGraph::find_time_outs() {
-  std::vector<Actor> doomed;
+  std::vector<Actor> to_be_cancelled;
   for (Actor actor = 0; actor < size(); ++actor) {
     const DumpedTask* found = task(actor);
-    const bool is_doomed =
+    const bool will_be_cancelled =
         found != nullptr &&
         (found->has_deadline || std::any_of(found->awaiters.begin(), found->awaiters.end(), [](const auto& awaiter) {
            return awaiter.cancels && awaiter.dependency == Dependency::Timed;
          }));
-    if (is_doomed) doomed.push_back(actor);
-    timed_[actor] = is_doomed || (activity(actor).wait && activity(actor).wait->is_timed);
+    if (will_be_cancelled) to_be_cancelled.push_back(actor);
+    timed_[actor] = will_be_cancelled || (activity(actor).wait && activity(actor).wait->is_timed);
     has_timed_ = has_timed_ || timed_[actor];
   }
-  if (doomed.empty()) return;
+  if (to_be_cancelled.empty()) return;
   std::vector<std::vector<Actor>> cancelled_with(size());
   for (std::size_t index = 0; index < dump_->tasks.size(); ++index) {
     for (const python::Awaiter& awaiter : dump_->tasks[index].awaiters) {
       if (awaiter.cancels) cancelled_with[actor_of_task(awaiter.task)].push_back(actor_of_task(index));
     }
   }
-  for (std::size_t next = 0; next < doomed.size(); ++next) {
-    for (const Actor child : std::exchange(cancelled_with[doomed[next]], {})) {
+  for (std::size_t next = 0; next < to_be_cancelled.size(); ++next) {
+    for (const Actor child : std::exchange(cancelled_with[to_be_cancelled[next]], {})) {
       timed_[child] = true;
-      doomed.push_back(child);
+      to_be_cancelled.push_back(child);
     }
   }
 }

@@ -19,8 +19,8 @@ constexpr std::array<std::string_view, 14> kWaitKinds{"gil",     "lock",  "semap
                                                       "barrier", "queue", "future",    "join",  "task",
                                                       "sleep",   "child", "io",        "other"};
 
-// By Halt.
-constexpr std::array<std::string_view, 4> kHalts{"", "signal", "tracer", "freezer"};
+// By StopReason.
+constexpr std::array<std::string_view, 4> kStopReasons{"", "signal", "tracer", "freezer"};
 
 const char* kind_name(FrameKind kind) {
   switch (kind) {
@@ -192,8 +192,8 @@ class Writer {
     text_ += dump.signal ? fmt::format(R"({{"number": {}, "name": {}, "tid": {}}})", dump.signal->number,
                                        json_string(dump.signal->name), dump.signal->tid)
                          : "null";
-    if (dump.halt != Halt::None)
-      text_ += fmt::format(R"(, "stopped_by": "{}")", kHalts.at(static_cast<std::size_t>(dump.halt)));
+    if (dump.stop_reason != StopReason::None)
+      text_ += fmt::format(R"(, "stopped_by": "{}")", kStopReasons.at(static_cast<std::size_t>(dump.stop_reason)));
     if (!dump.unread_pythons.empty())
       text_ += fmt::format(R"(, "unread_descendants": [{}])", fmt::join(dump.unread_pythons, ", "));
     text_ += R"(, "warnings": )";

@@ -34,7 +34,7 @@ class StackWriter {
   std::string write(const Activity& activity) && {
     const Frames& frames = *activity.frames;
     // Where the program is itself an installed package, that one is not folded.
-    const DumpedFrame* telling = telling_frame(frames);
+    const DumpedFrame* telling = most_relevant_frame(frames);
     const std::string_view own_package =
         telling != nullptr && is_in_package(telling->file) ? library_of(telling->file) : "";
     const auto is_foldable = [&](const DumpedFrame& frame) {

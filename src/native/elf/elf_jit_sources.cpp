@@ -29,8 +29,8 @@ class ElfJitSources final : public JitSources {
   void set_mappings(std::span<const Mapping> mappings, std::vector<std::shared_ptr<Module>> modules) override;
   void update(Need need) override;
   void read_files() override;
-  void distrust(const JitFunction& function) override;
-  [[nodiscard]] Announcement find(Address address) const override;
+  void invalidate(const JitFunction& function) override;
+  [[nodiscard]] JitInfo find(Address address) const override;
 
  private:
   struct Roots {
@@ -144,14 +144,14 @@ void ElfJitSources::update(Need need) {
   read_files();
 }
 
-void ElfJitSources::distrust(const JitFunction& function) {
-  gdb_.distrust(function);
-  frames_.distrust(function);
+void ElfJitSources::invalidate(const JitFunction& function) {
+  gdb_.invalidate(function);
+  frames_.invalidate(function);
 }
 
 // The registries in memory drop code when it is freed, and the files do not. So the registries take precedence.
-Announcement ElfJitSources::find(Address address) const {
-  Announcement found;
+JitInfo ElfJitSources::find(Address address) const {
+  JitInfo found;
   const auto ask = [&](const JitIndex& functions) {
     const JitPointer function = functions.find(address);
     if (function && !found.name && !function->name.empty()) found.name = function;

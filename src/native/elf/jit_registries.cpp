@@ -84,7 +84,7 @@ bool JitRegistry::read(std::span<const Address> roots) {
   return true;
 }
 
-void JitRegistry::distrust(const JitFunction& function) {
+void JitRegistry::invalidate(const JitFunction& function) {
   for (auto item = items_.begin(); item != items_.end(); ++item) {
     const std::vector<JitPointer>& functions = item->second.functions;
     if (std::any_of(functions.begin(), functions.end(),

@@ -24,7 +24,7 @@ class JitRegistry {
   bool read(std::span<const Address> roots);
 
   // Makes the next `read` reload the item that holds this function.
-  void distrust(const JitFunction& function);
+  void invalidate(const JitFunction& function);
 
   [[nodiscard]] const JitIndex& functions() const { return functions_; }
 

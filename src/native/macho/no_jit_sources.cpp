@@ -9,8 +9,8 @@ class NoJitSources final : public JitSources {
   void set_mappings(std::span<const Mapping> /*mappings*/, std::vector<std::shared_ptr<Module>> /*modules*/) override {}
   void update(Need /*need*/) override {}
   void read_files() override {}
-  void distrust(const JitFunction& /*function*/) override {}
-  [[nodiscard]] Announcement find(Address /*address*/) const override { return {}; }
+  void invalidate(const JitFunction& /*function*/) override {}
+  [[nodiscard]] JitInfo find(Address /*address*/) const override { return {}; }
 };
 
 }  // namespace

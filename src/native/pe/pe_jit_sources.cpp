@@ -31,13 +31,13 @@ class PeJitSources final : public JitSources {
 
   void read_files() override {}
 
-  void distrust(const JitFunction& function) override {
+  void invalidate(const JitFunction& function) override {
     std::erase_if(known_, [&](const auto& table) { return table.second.table == function.table; });
     index_.remove(function.start, function.end);
     ++version_;
   }
 
-  [[nodiscard]] Announcement find(Address address) const override { return {nullptr, index_.find(address)}; }
+  [[nodiscard]] JitInfo find(Address address) const override { return {nullptr, index_.find(address)}; }
 
  private:
   struct Known {

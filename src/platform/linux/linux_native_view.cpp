@@ -19,8 +19,8 @@ namespace {
 
 using std::chrono::steady_clock;
 
-constexpr std::size_t kAlwaysAsked = 16;  // With at most this many threads, all are polled every time.
-constexpr auto kLately = std::chrono::seconds(1);
+constexpr std::size_t kAlwaysPolled = 16;  // With at most this many threads, all are polled every time.
+constexpr auto kActivePeriod = std::chrono::seconds(1);
 
 class LinuxNativeView final : public NativeView {
  public:
@@ -45,20 +45,20 @@ class LinuxNativeView final : public NativeView {
     return mappings;
   }
 
-  std::span<const ThreadStatus> survey(bool with_runnable) override {
+  std::span<const ThreadStatus> poll_threads(bool with_runnable) override {
     now_ = steady_clock::now();
     struct stat folder {};
     folder_ ? fstat(folder_.get(), &folder) : stat(folder_path_.c_str(), &folder);
     // The link count of /proc/PID/task changes with the number of threads.
     if (std::exchange(links_, folder.st_nlink) != folder.st_nlink) list_is_stale_ = true;
-    const bool asks_all = list_is_stale_ || threads_.size() <= kAlwaysAsked || !idle_ones_rested();
+    const bool polls_all = list_is_stale_ || threads_.size() <= kAlwaysPolled || !idle_threads_have_not_run();
     if (list_is_stale_) list_threads();
-    const std::uint64_t total = asks_all && threads_.size() > kAlwaysAsked ? process_time() : 0;
+    const std::uint64_t total = polls_all && threads_.size() > kAlwaysPolled ? process_time() : 0;
     for (Thread& thread : threads_) {
       const bool is_active = now_ < thread.active_until;
-      if (asks_all || is_active) update(thread, with_runnable && is_active);
+      if (polls_all || is_active) update(thread, with_runnable && is_active);
     }
-    if (asks_all) time_of_ended_ = total - time_of_threads();
+    if (polls_all) time_of_ended_ = total - time_of_threads();
     statuses_.clear();
     for (const Thread& thread : threads_) {
       if (thread.alive) statuses_.push_back(thread.status);
@@ -113,7 +113,7 @@ class LinuxNativeView final : public NativeView {
 
   // Whether the process's CPU clock equals the sum of the threads' known times. The clock is read after the active
   // threads, so if one of them runs in between, the only effect is that we poll the idle threads needlessly.
-  bool idle_ones_rested() {
+  bool idle_threads_have_not_run() {
     for (int tries = 0; tries < 2; ++tries) {
       std::uint64_t sum = time_of_ended_;
       for (Thread& thread : threads_) sum += now_ < thread.active_until ? read_statistics(thread).first : thread.time;
@@ -146,25 +146,25 @@ class LinuxNativeView final : public NativeView {
     return {time, to_number(text)};
   }
 
-  void update(Thread& thread, bool even_if_rested) {
+  void update(Thread& thread, bool even_if_idle) {
     if (!thread.alive) return;
     const auto [time, turns] = read_statistics(thread);
     const bool is_new = thread.status.progress == 0;
     const bool ran = turns == 0 || time != thread.time || turns != thread.turns || thread.status.running;
     thread.time = time;
     thread.turns = turns;
-    if (!ran && !even_if_rested) return;
+    if (!ran && !even_if_idle) return;
     read_call(thread);
     if (!thread.status.running && !ran) return;
     ++thread.status.progress;
-    if (!is_new || thread.status.running) thread.active_until = now_ + kLately;
+    if (!is_new || thread.status.running) thread.active_until = now_ + kActivePeriod;
   }
 
   void read_call(Thread& thread) {
     ThreadStatus& status = thread.status;
     status = {status.tid, status.progress};
     const SyscallFile file = calls_.syscall(status.tid, thread.call);
-    status.minds_pause = guard_.weigh(status.tid, file);
+    status.pause_is_unsafe = guard_.pause_is_unsafe(status.tid, file);
     if (file.state == SyscallFile::State::Unknown) {
       const std::string stat = read_proc_file(task_path(pid_, status.tid, "stat")).value_or("");
       const std::string_view state = fields_after_name(stat).substr(0, 1);

@@ -73,7 +73,7 @@ class LinuxTarget final : public Target {
     return tid == pid_ && (memory_.thread() != pid_ || (memory_.uses_file() && threads_.state(pid_) == 'Z'));
   }
 
-  std::optional<std::uint64_t> sleep_stamp(Pid tid) override {
+  std::optional<std::uint64_t> run_counter(Pid tid) override {
     // The third field of `schedstat` counts how often the thread got a CPU. A kernel without those statistics gives 0.
     const std::vector<Pid> counts = to_ids(read_proc_file(task_path(pid_, tid, "schedstat")).value_or(""));
     return is_running(tid) ? std::nullopt : std::optional(counts.size() < 3 ? 0 : counts[2]);
@@ -97,7 +97,7 @@ class LinuxTarget final : public Target {
     return wait;
   }
 
-  Halt halt_of(Pid tid) override { return threads_.halt_of(tid); }
+  StopReason stop_reason_of(Pid tid) override { return threads_.stop_reason_of(tid); }
 
   std::string describe_descriptor(int descriptor) override {
     const std::string text = subjects_.descriptor(descriptor);

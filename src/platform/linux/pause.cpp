@@ -26,8 +26,8 @@ namespace {
 using namespace std::chrono_literals;
 using std::chrono::steady_clock;
 
-constexpr auto kPatience = 100ms;  // For a thread to stop.
-constexpr auto kPatienceOnceOneHas = 10ms;
+constexpr auto kStopTimeout = 100ms;  // For a thread to stop.
+constexpr auto kStopTimeoutAfterFirst = 10ms;
 
 // How long we spin before we sleep. A thread on another CPU stops within microseconds, which is less than a sleep
 // takes. A thread that needs our CPU gets it once we sleep. On a busy machine, sched_yield would instead leave the
@@ -45,11 +45,11 @@ std::optional<siginfo_t> peek_event(Pid tid) {
 
 bool is_stop(const std::optional<siginfo_t>& event) { return event && event->si_code == CLD_TRAPPED; }
 
-std::optional<siginfo_t> await_event(Pid tid, steady_clock::time_point start, steady_clock::duration patience) {
+std::optional<siginfo_t> await_event(Pid tid, steady_clock::time_point start, steady_clock::duration timeout) {
   for (;;) {
     const std::optional<siginfo_t> event = peek_event(tid);
     const auto waited = steady_clock::now() - start;
-    if (event || waited > patience) return event;
+    if (event || waited > timeout) return event;
     if (waited > kSpin) std::this_thread::sleep_for(waited / 2);
   }
 }
@@ -78,7 +78,7 @@ bool Pauser::trace(std::span<const Pid> tids) {
   signals_.clear();
   for (const Pid tid : tids) {
     // A thread may enter a system call at any time, so nothing may come between the guard's check and the interrupt.
-    if (!is_thread_of(pid_, tid) || guard_.minds_pause(tid) || !interrupt(tid)) continue;
+    if (!is_thread_of(pid_, tid) || guard_.pause_is_unsafe(tid) || !interrupt(tid)) continue;
     interrupted_.push_back(tid);
   }
   const auto start = steady_clock::now();
@@ -87,7 +87,8 @@ bool Pauser::trace(std::span<const Pid> tids) {
     return !stopped_.empty() || std::any_of(interrupted_.begin() + 1, interrupted_.end(), has_stopped);
   };
   for (const Pid tid : interrupted_) {
-    const std::optional<siginfo_t> event = await_event(tid, start, any_stopped() ? kPatienceOnceOneHas : kPatience);
+    const std::optional<siginfo_t> event =
+        await_event(tid, start, any_stopped() ? kStopTimeoutAfterFirst : kStopTimeout);
     if (!is_stop(event)) continue;
     // The thread may have stopped for one of its own signals before our interrupt. PTRACE_DETACH then delivers that
     // signal.
@@ -147,7 +148,7 @@ void Pauser::while_paused(const Target::ChooseThreads& choose, const Target::Pau
   lock.unlock();
   changed_.notify_one();
   lock.lock();
-  while (!changed_.wait_for(lock, kPatience, [&] { return action_ == nullptr; })) reap_dead_threads(pid_);
+  while (!changed_.wait_for(lock, kStopTimeout, [&] { return action_ == nullptr; })) reap_dead_threads(pid_);
   if (std::exchange(tracer_ends_, false)) tracer_.join();
   if (thrown_) std::rethrow_exception(std::exchange(thrown_, nullptr));
 }

@@ -26,7 +26,7 @@ void PauseGuard::note_writer(Pid tid) {
   writers_[static_cast<std::uint64_t>(tid)] = true;
 }
 
-bool PauseGuard::weigh(Pid tid, const SyscallFile& file) {
+bool PauseGuard::pause_is_unsafe(Pid tid, const SyscallFile& file) {
   if (file.state == SyscallFile::State::Unknown || writers_.contains(static_cast<std::uint64_t>(tid))) return true;
   if (file.call.number < 0) return false;
   if (sleeps_in_long_write(tid, file.call)) note_writer(tid);
@@ -44,14 +44,14 @@ bool PauseGuard::has_written_much(std::string_view io, Watched& watched) {
   return bytes / (now.calls - before.calls) > kPipeCapacity && now.stored_bytes - before.stored_bytes < bytes / 2;
 }
 
-bool PauseGuard::minds_pause(Pid tid) {
+bool PauseGuard::pause_is_unsafe(Pid tid) {
   const auto key = static_cast<std::uint64_t>(tid);
   if (watched_.size() >= kMaxOpenThreads && !watched_.contains(key)) watched_.clear();
   Watched& watched = watched_[key];
   const std::string_view io = files_.io(tid, watched.io);
   const bool knows_writes = !io.empty();
   if (has_written_much(io, watched)) note_writer(tid);
-  return weigh(tid, files_.syscall(tid, watched.call)) || !knows_writes;
+  return pause_is_unsafe(tid, files_.syscall(tid, watched.call)) || !knows_writes;
 }
 
 }  // namespace pystack::platform

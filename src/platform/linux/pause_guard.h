@@ -20,10 +20,10 @@ class PauseGuard {
   PauseGuard(Pid pid, CallFiles& files) : pid_(pid), files_(files) {}
 
   // Whether a pause could harm a thread whose `syscall` file has this content.
-  bool weigh(Pid tid, const SyscallFile& file);
+  bool pause_is_unsafe(Pid tid, const SyscallFile& file);
 
   // Reads the thread's `io` and `syscall` files now, and decides from both. Call it immediately before a pause.
-  bool minds_pause(Pid tid);
+  bool pause_is_unsafe(Pid tid);
 
  private:
   // The counters `syscw`, `wchar` and `write_bytes` of a thread's `io` file.

@@ -19,7 +19,7 @@ using std::chrono::steady_clock;
 constexpr auto kListingLifetime = std::chrono::milliseconds(100);
 
 // The signature of a process that exists but whose `statm` we cannot read.
-constexpr std::uint64_t kUnknownStamp = 1;
+constexpr std::uint64_t kUnknownSignature = 1;
 
 class LinuxProcessTree final : public ProcessTree {
  public:
@@ -45,12 +45,12 @@ class LinuxProcessTree final : public ProcessTree {
     return fail(ErrorKind::File, "cannot list the processes: " + DescriptorShortage::explanation());
   }
 
-  [[nodiscard]] std::uint64_t image_stamp(Pid pid) const override {
+  [[nodiscard]] std::uint64_t image_signature(Pid pid) const override {
     const DescriptorShortage shortage;
-    std::optional<std::uint64_t> stamp = stamp_of(pid);
-    if (stamp == 0U) stamp = stamp_of(live_thread(pid));
-    if (stamp && (stamp != 0U || !shortage.has_occurred())) return *stamp;
-    return process_exists(pid) ? kUnknownStamp : 0;
+    std::optional<std::uint64_t> signature = signature_of(pid);
+    if (signature == 0U) signature = signature_of(live_thread(pid));
+    if (signature && (signature != 0U || !shortage.has_occurred())) return *signature;
+    return process_exists(pid) ? kUnknownSignature : 0;
   }
 
   [[nodiscard]] std::vector<std::string> warnings() const override {
@@ -89,7 +89,7 @@ class LinuxProcessTree final : public ProcessTree {
 
  private:
   // Combines two fields of `statm`: the size of the address space, and the size of the program's code.
-  static std::optional<std::uint64_t> stamp_of(Pid tid) {
+  static std::optional<std::uint64_t> signature_of(Pid tid) {
     const Read<std::string> sizes = read_proc_file(proc_path(tid, "statm"));
     if (!sizes) return std::nullopt;
     const std::vector<Pid> pages = to_ids(*sizes);

@@ -40,7 +40,7 @@ class SwitchRecords final : public SleepWatch {
 
   // The counter is `data_head`. If the kernel overwrites the last record while we read it, `data_head` has advanced, so
   // the value that we return never matches a later one.
-  std::optional<std::uint64_t> stamp() override {
+  std::optional<std::uint64_t> run_counter() override {
     if (const std::uint64_t head = __atomic_load_n(&ring_->data_head, __ATOMIC_ACQUIRE); head != head_) {
       head_ = head;
       perf_event_header last{};

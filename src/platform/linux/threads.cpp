@@ -47,10 +47,10 @@ bool is_thread_of(Pid pid, Pid tid) {
 
 bool Threads::exists(Pid tid) const { return tid > 0 && access(task_path(pid_, tid, "").c_str(), F_OK) == 0; }
 
-Halt Threads::halt_of(Pid tid) {
+StopReason Threads::stop_reason_of(Pid tid) {
   const char letter = state(tid);
-  if (letter == 'T' || letter == 't') return letter == 'T' ? Halt::Signal : Halt::Tracer;
-  return letter != 'R' && is_frozen(pid_) ? Halt::Freezer : Halt::None;
+  if (letter == 'T' || letter == 't') return letter == 'T' ? StopReason::Signal : StopReason::Tracer;
+  return letter != 'R' && is_frozen(pid_) ? StopReason::Freezer : StopReason::None;
 }
 
 void Threads::map_new_threads() {

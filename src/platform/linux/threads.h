@@ -25,7 +25,7 @@ class Threads {
   // The state letter in the thread's `stat` file, such as R for running. 0 if the thread has ended.
   char state(Pid tid);
 
-  Halt halt_of(Pid tid);
+  StopReason stop_reason_of(Pid tid);
 
  private:
   [[nodiscard]] bool exists(Pid tid) const;

@@ -19,7 +19,7 @@ namespace {
 constexpr auto kGrace = std::chrono::milliseconds(30);
 constexpr int kAnswerMilliseconds = 1000;
 
-[[noreturn]] void answer_questions(int socket) {
+[[noreturn]] void serve_queries(int socket) {
   // `pkill` and `pidof` must not find the child under our name: a signal sent to both of us would look like a signal to
   // the group.
   rename_process("signal-probe");
@@ -50,14 +50,14 @@ GroupSignalProbe::GroupSignalProbe() {
   pid_ = fork();
   if (pid_ != 0) return;
   close(ends[0]);
-  answer_questions(theirs.get());
+  serve_queries(theirs.get());
 }
 
 GroupSignalProbe::~GroupSignalProbe() {
   if (pid_ > 0 && kill(pid_, SIGKILL) == 0) waitpid(pid_, nullptr, 0);
 }
 
-bool GroupSignalProbe::also_got(int signal) const {
+bool GroupSignalProbe::has_received(int signal) const {
   pollfd answer{socket_.get(), POLLIN, 0};
   int got = 0;
   const bool has_answered = send(socket_.get(), &signal, sizeof signal, MSG_NOSIGNAL) > 0 &&

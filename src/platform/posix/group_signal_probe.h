@@ -17,7 +17,7 @@ class GroupSignalProbe {
   ~GroupSignalProbe();
 
   // Whether `signal` reached the child too, and so went to the group. This consumes the child's pending signal.
-  [[nodiscard]] bool also_got(int signal) const;
+  [[nodiscard]] bool has_received(int signal) const;
 
  private:
   Descriptor socket_;

@@ -23,7 +23,7 @@
 namespace pystack::platform {
 namespace {
 
-constexpr auto kLookPeriod = std::chrono::milliseconds(10);
+constexpr auto kPollPeriod = std::chrono::milliseconds(10);
 
 std::atomic<pid_t> running_group;
 
@@ -58,7 +58,7 @@ bool prepare_child() {
 
 // The child's wait status, or nullopt if it is still running at the deadline.
 std::optional<int> status_of(pid_t child, Instant deadline) {
-  for (int status = 0; std::chrono::steady_clock::now() < deadline; std::this_thread::sleep_for(kLookPeriod)) {
+  for (int status = 0; std::chrono::steady_clock::now() < deadline; std::this_thread::sleep_for(kPollPeriod)) {
     const bool has_ended = waitpid(child, &status, WNOHANG) == child;
     pass_on_output();
     if (has_ended) return status;

@@ -28,7 +28,7 @@ constexpr Duration kSignalPeriod = 2ms;
 // A signal that is sent to us and then to our group reaches us twice. The kernel signals a group's members one by one,
 // so our second copy may arrive after the probe's copy was consumed. For this long, the next signal of that number is
 // taken to be that duplicate, and is not forwarded.
-constexpr Duration kEchoPeriod = 1s;
+constexpr Duration kDuplicatePeriod = 1s;
 // The polling interval for `take_sent_fault`: a handler that ran on another thread does not wake this one.
 constexpr Duration kFaultPeriod = 200ms;
 // After a signal, how long we still wait for our output to be read.
@@ -91,9 +91,9 @@ class PosixSupervisor final : public Supervisor {
   [[nodiscard]] Instant now() const override { return std::chrono::steady_clock::now(); }
 
   bool sleep_until(Instant instant) override {
-    for (Instant present = now(); !stopping_ && (present < instant || present >= next_look_); present = now()) {
+    for (Instant present = now(); !stopping_ && (present < instant || present >= next_poll_); present = now()) {
       handle(next_signal(std::max(instant - present, 0ns)));
-      next_look_ = now() + kSignalPeriod;
+      next_poll_ = now() + kSignalPeriod;
     }
     return !stopping_;
   }
@@ -182,20 +182,20 @@ class PosixSupervisor final : public Supervisor {
   }
 
   void pass_on(int signal) {
-    if (!send_unless_it_has(signal)) return;
-    // If the duplicate is pending already, take it now: by the time we next poll, `kEchoPeriod` may be over.
+    if (!forward_once(signal)) return;
+    // If the duplicate is pending already, take it now: by the time we next poll, `kDuplicatePeriod` may be over.
     sigset_t same;
     sigemptyset(&same);
     sigaddset(&same, signal);
-    if (take_signal(same, 0s) > 0) send_unless_it_has(signal);
+    if (take_signal(same, 0s) > 0) forward_once(signal);
   }
 
   // Forwards the signal unless the command has received it already. Returns whether it was sent to our whole group.
-  bool send_unless_it_has(int signal) {
-    const bool may_be_echo = now() < std::exchange(echo_until_[signal], Instant());
-    const bool to_group = group_probe_->also_got(signal);
-    if (to_group ? getpgid(command_) != getpgrp() : !may_be_echo) kill(command_, signal);
-    if (to_group) echo_until_[signal] = now() + kEchoPeriod;
+  bool forward_once(int signal) {
+    const bool may_be_duplicate = now() < std::exchange(duplicate_until_[signal], Instant());
+    const bool to_group = group_probe_->has_received(signal);
+    if (to_group ? getpgid(command_) != getpgrp() : !may_be_duplicate) kill(command_, signal);
+    if (to_group) duplicate_until_[signal] = now() + kDuplicatePeriod;
     return to_group;
   }
 
@@ -205,13 +205,13 @@ class PosixSupervisor final : public Supervisor {
   Duration slack_before_{};
   Duration slice_before_{};
   rlimit files_before_{};
-  Instant next_look_;
+  Instant next_poll_;
   bool stopping_ = false;
   bool was_signalled_ = false;
   bool asked_to_write_ = false;
 
   std::optional<GroupSignalProbe> group_probe_;
-  std::map<int, Instant> echo_until_;
+  std::map<int, Instant> duplicate_until_;
   pid_t command_ = 0;
   std::optional<int> status_;
 };

@@ -127,7 +127,7 @@ class WindowsProcessTree final : public ProcessTree {
     return found;
   }
 
-  [[nodiscard]] std::uint64_t image_stamp(Pid pid) const override {
+  [[nodiscard]] std::uint64_t image_signature(Pid pid) const override {
     const Read<Process> process = Process::open(pid);
     if (!process) return process.error() == Fault::Denied ? 1 : 0;
     HMODULE first = nullptr;

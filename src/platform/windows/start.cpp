@@ -1,11 +1,11 @@
 #include "platform/platform.h"
-#include "platform/windows/keeper.h"
 #include "platform/windows/streams.h"
+#include "platform/windows/watchdog.h"
 
 namespace pystack::platform {
 
 void prepare_descriptors() {
-  offer_keeper();
+  enable_watchdog();
   adapt_standard_streams();
 }
 

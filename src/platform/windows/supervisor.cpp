@@ -14,7 +14,7 @@ namespace {
 using namespace std::chrono_literals;
 
 // A sampler that is behind schedule never sleeps, so it also polls for Ctrl-C at this interval.
-constexpr Duration kLookPeriod = 2ms;
+constexpr Duration kPollPeriod = 2ms;
 
 // The resolution of the finest timer. Shorter waits spin.
 constexpr Duration kTimerStep = 500us;
@@ -43,9 +43,9 @@ class WindowsSupervisor final : public Supervisor {
   [[nodiscard]] Instant now() const override { return std::chrono::steady_clock::now(); }
 
   bool sleep_until(Instant instant) override {
-    for (Instant present = now(); !stopping_ && (present < instant || present >= next_look_); present = now()) {
+    for (Instant present = now(); !stopping_ && (present < instant || present >= next_poll_); present = now()) {
       wait(instant - present);
-      next_look_ = now() + kLookPeriod;
+      next_poll_ = now() + kPollPeriod;
     }
     return !stopping_;
   }
@@ -109,7 +109,7 @@ class WindowsSupervisor final : public Supervisor {
 
   Handle timer_{CreateWaitableTimerExW(nullptr, nullptr, kHighResolution, TIMER_ALL_ACCESS)};
   Handle command_;
-  Instant next_look_;
+  Instant next_poll_;
   bool stopping_ = false;
   bool was_interrupted_ = false;
 };

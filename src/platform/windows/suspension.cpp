@@ -22,14 +22,14 @@ const StateChanges& state_changes() {
 
 }  // namespace
 
-bool Suspension::prepare() { return state_changes().exist() || has_keeper(); }
+bool Suspension::prepare() { return state_changes().exist() || has_watchdog(); }
 
 Suspension::Suspension(DWORD pid, DWORD tid, HANDLE thread) : thread_(thread) {
   const StateChanges& kernel = state_changes();
   if (HANDLE made = nullptr; kernel.exist() && kernel.create(&made, MAXIMUM_ALLOWED, nullptr, thread, 0) == 0) {
     state_change_.reset(made);
     holds_ = kernel.change(made, thread, StateChanges::kSuspend, nullptr, 0, 0) == 0;
-  } else if (!kernel.exist() && has_keeper() && note_.emplace(pid, tid).is_kept()) {
+  } else if (!kernel.exist() && has_watchdog() && watchdog_entry_.emplace(pid, tid).is_listed()) {
     holds_ = SuspendThread(thread) != static_cast<DWORD>(-1);
   }
 }

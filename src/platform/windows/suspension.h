@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "platform/windows/keeper.h"
 #include "platform/windows/system.h"
+#include "platform/windows/watchdog.h"
 
 namespace pystack::platform {
 
@@ -30,7 +30,7 @@ class Suspension {
  private:
   HANDLE thread_;
   Handle state_change_;
-  std::optional<KeeperNote> note_;
+  std::optional<WatchdogEntry> watchdog_entry_;
   bool holds_ = false;
 };
 

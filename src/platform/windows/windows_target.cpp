@@ -20,7 +20,7 @@ class WindowsNativeView final : public NativeView {
 
   [[nodiscard]] Read<std::vector<Mapping>> mappings() const override { return process_.mappings(); }
 
-  std::span<const ThreadStatus> survey(bool /*with_runnable*/) override {
+  std::span<const ThreadStatus> poll_threads(bool /*with_runnable*/) override {
     std::vector<Pid> ids = threads_.list();
     std::sort(ids.begin(), ids.end());
     statuses_.clear();

@@ -15,12 +15,12 @@ namespace pystack::python {
 class IdleTracker {
  public:
   void before_copy() {
-    stamp_ = watch_ ? watch_->stamp() : std::nullopt;
+    stamp_ = watch_ ? watch_->run_counter() : std::nullopt;
     if (stamp_ != walked_stamp_) walked_stamp_.reset();
   }
 
   // Whether the thread has had no CPU since before the last copy.
-  [[nodiscard]] bool has_slept() const { return stamp_ && watch_->stamp() == stamp_; }
+  [[nodiscard]] bool has_slept() const { return stamp_ && watch_->run_counter() == stamp_; }
 
   void note_skipped() { copies_ = 0; }
 

@@ -91,7 +91,7 @@ class Walk {
   void note_sleep(const Thread& thread) {
     if (entries_.size() <= kMaxTasksInPlan) return;
     PageCache& memory = objects_.memory();
-    idle_threads_[thread.address()] = {*thread.tid(), memory.target().sleep_stamp(*thread.tid())};
+    idle_threads_[thread.address()] = {*thread.tid(), memory.target().run_counter(*thread.tid())};
     memory.forget();
   }
 
@@ -114,7 +114,7 @@ class Walk {
     pages.insert(pages.end(), used.begin(), used.end());
     memory.forget();
     for (auto idle = idle_threads_.begin(); idle != idle_threads_.end(); ++idle) {
-      if (idle->second.stamp != memory.target().sleep_stamp(idle->second.tid)) idle.value().stamp.reset();
+      if (idle->second.stamp != memory.target().run_counter(idle->second.tid)) idle.value().stamp.reset();
     }
     // If the words were read again one by one, each could be caught a whole turn of the event loop later, and they
     // would confirm a torn state. So they are copied at once, and the next round starts from that copy.

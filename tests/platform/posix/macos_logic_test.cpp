@@ -165,22 +165,22 @@ TEST_CASE("macOS: only a thread that ran makes progress, and no port is leaked")
   Mac mac;
   std::unique_ptr<Target> target = mac.open();
   NativeView& view = *target->native_view();
-  auto moves = [&, last = view.survey(false)[1].progress]() mutable {
-    const std::uint64_t progress = view.survey(false)[1].progress;
+  auto moves = [&, last = view.poll_threads(false)[1].progress]() mutable {
+    const std::uint64_t progress = view.poll_threads(false)[1].progress;
     return std::exchange(last, progress) != progress;
   };
   macos::ThreadActivity& activity = mac.kernel.threads[705].activity;
   CHECK_FALSE(moves());
   activity.time = 1000;
-  CHECK((moves() && !moves() && target->sleep_stamp(705) == 1000));
+  CHECK((moves() && !moves() && target->run_counter(705) == 1000));
   activity.is_running = true;
-  CHECK((moves() && moves() && !target->sleep_stamp(705)));
+  CHECK((moves() && moves() && !target->run_counter(705)));
   activity.is_running = false;
   CHECK((moves() && !moves()));
 
   mac.kernel.threads.erase(705);
   CHECK_FALSE(view.status_of(705));
-  CHECK(view.survey(false).size() == 1);
+  CHECK(view.poll_threads(false).size() == 1);
   CHECK(mac.kernel.rights == std::map<macos::PortName, int>{{1, 1}, {700, 1}});
   target.reset();
   CHECK(mac.kernel.rights.empty());
@@ -297,16 +297,16 @@ TEST_CASE("macOS: command lines never show the environment") {
   CHECK(line("\1") == "Python");
 }
 
-TEST_CASE("macOS: processes are found by parent and by pattern, and stamped") {
+TEST_CASE("macOS: processes are found by parent and by pattern, and have an image signature") {
   Mac mac;
   mac.kernel.all[kPid + 1] = {{kPid, 501, "worker"}};
   mac.kernel.all[kPid + 2] = {{kPid, 501, "Python"}};
   CHECK(mac.tree->children(kPid) == std::vector{kPid + 1, kPid + 2});
   CHECK(mac.tree->matching("^Py").value() == std::vector{kPid, kPid + 2});
   CHECK(mac.open()->describe_child(kPid + 1, Secrets::Masked) == "process 5000001 (worker)");
-  const std::uint64_t stamp = mac.tree->image_stamp(kPid);
+  const std::uint64_t signature = mac.tree->image_signature(kPid);
   mac.kernel.all[kPid].address_space += kPage;
-  CHECK((stamp != 0 && mac.tree->image_stamp(kPid) != stamp && mac.tree->image_stamp(77) == 0));
+  CHECK((signature != 0 && mac.tree->image_signature(kPid) != signature && mac.tree->image_signature(77) == 0));
 }
 
 TEST_CASE("macOS: only regular files open, and no link leads out of a root") {

@@ -79,7 +79,7 @@ void print_stack(Target& target, native::Threads& threads, native::Catalog& cata
   for (auto frame = thread.stack.frames.rbegin(); frame != thread.stack.frames.rend(); ++frame) {
     fmt::print("{:x} ", frame->pc - slide);
     is_sure = is_sure && !frame->was_scanned;
-    if (frame->site != nullptr) names += catalog.frames_at(threads.code().locate(*frame->site))[0].function.name + ' ';
+    if (frame->info != nullptr) names += catalog.frames_at(threads.code().locate(*frame->info))[0].function.name + ' ';
   }
   fmt::print("| {} | {}\n", is_sure ? "sure" : "marked", names);
 }

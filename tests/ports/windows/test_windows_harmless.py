@@ -27,7 +27,7 @@ class Scene:
         self.watcher = lab.start(WATCHER, target.truth["tid"])
         self.sampler = lab.spawn(SAMPLER, "--pid", target.id, "--blocking", "-r", 10000, "-o", "out.folded")
         wait_until(self.is_suspended, 60)
-        (self.keeper,) = (pid for pid, line in lab.unix_processes().items() if "pystack-sample-keeper" in line)
+        (self.watchdog,) = (pid for pid, line in lab.unix_processes().items() if "pystack-sample-watchdog" in line)
 
     def is_suspended(self):
         print(file=self.watcher.stdin, flush=True)
@@ -46,27 +46,27 @@ class Scene:
         wait_until(attempt, 60)
 
 
-def test_the_keeper_resumes_the_thread_of_a_killed_sampler_and_ends(lab):
+def test_the_watchdog_resumes_the_thread_of_a_killed_sampler_and_ends(lab):
     scene = Scene(lab)
     scene.freeze_in_a_pause()
-    os.kill(scene.keeper, signal.SIGSTOP)
-    wait_for_state(scene.keeper, "T")
+    os.kill(scene.watchdog, signal.SIGSTOP)
+    wait_for_state(scene.watchdog, "T")
     scene.sampler.kill()
     scene.sampler.wait()
     time.sleep(0.5)
-    assert scene.is_suspended(), "something else than the keeper has resumed it"
+    assert scene.is_suspended(), "something else than the watchdog has resumed it"
 
-    os.kill(scene.keeper, signal.SIGCONT)
+    os.kill(scene.watchdog, signal.SIGCONT)
     wait_until(lambda: not scene.is_suspended())
-    wait_until(lambda: scene.keeper not in lab.unix_processes())
+    wait_until(lambda: scene.watchdog not in lab.unix_processes())
 
 
-def test_no_pause_begins_once_the_keeper_is_killed(lab):
+def test_no_pause_begins_once_the_watchdog_is_killed(lab):
     scene = Scene(lab)
     scene.freeze_in_a_pause()
-    os.kill(scene.keeper, signal.SIGKILL)
+    os.kill(scene.watchdog, signal.SIGKILL)
     os.kill(scene.sampler.pid, signal.SIGCONT)
-    # With a keeper, the thread is suspended for most of the time.
+    # With a watchdog, the thread is suspended for most of the time.
     wait_until(lambda: not any(scene.is_suspended() for _ in range(500)))
     assert scene.sampler.poll() is None
 

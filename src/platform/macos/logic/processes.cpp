@@ -23,7 +23,7 @@ std::vector<std::string> parse_arguments(std::string_view bytes) {
 
 class MacProcessTree final : public ProcessTree {
  public:
-  MacProcessTree(Kernel& kernel, Duration patience) : kernel_(kernel), ports_(kernel, patience) {}
+  MacProcessTree(Kernel& kernel, Duration timeout) : kernel_(kernel), ports_(kernel, timeout) {}
 
   [[nodiscard]] Result<std::unique_ptr<Target>> open(Pid pid) const override { return open_task(kernel_, ports_, pid); }
 
@@ -41,7 +41,7 @@ class MacProcessTree final : public ProcessTree {
         [&](Pid pid) { return kernel_.facts_of(pid).value_or(ProcessFacts{}).parent; });
   }
 
-  [[nodiscard]] std::uint64_t image_stamp(Pid pid) const override {
+  [[nodiscard]] std::uint64_t image_signature(Pid pid) const override {
     const std::optional<ProcessFacts> facts = kernel_.facts_of(pid);
     return facts ? (std::hash<std::string>()(facts->name) ^ kernel_.address_space_of(pid).value_or(0)) | 1 : 0;
   }
@@ -56,8 +56,8 @@ class MacProcessTree final : public ProcessTree {
 
 }  // namespace
 
-std::unique_ptr<ProcessTree> process_tree_of(Kernel& kernel, Duration patience) {
-  return std::make_unique<MacProcessTree>(kernel, patience);
+std::unique_ptr<ProcessTree> process_tree_of(Kernel& kernel, Duration timeout) {
+  return std::make_unique<MacProcessTree>(kernel, timeout);
 }
 
 std::vector<std::string> arguments_of(Kernel& kernel, Pid pid) {

@@ -6,7 +6,7 @@
 namespace pystack::platform::macos {
 namespace {
 
-constexpr Duration kLookPeriod = std::chrono::milliseconds(10);
+constexpr Duration kPollPeriod = std::chrono::milliseconds(10);
 
 // XNU leaves a signal that all threads block pending on the first thread, and `sigpending` shows only the calling
 // thread's signals. So this must run on the first thread.
@@ -31,7 +31,7 @@ int poll_for_signal(const sigset_t& signals, Duration limit) {
     const int signal = take_pending(signals);
     const Duration left = limit - (std::chrono::steady_clock::now() - start);
     if (signal > 0 || left <= Duration::zero()) return signal;
-    std::this_thread::sleep_for(std::min(left, kLookPeriod));
+    std::this_thread::sleep_for(std::min(left, kPollPeriod));
   }
 }
 

@@ -19,7 +19,7 @@ std::optional<Port> TaskPorts::request(Pid pid) {
     const SignalsHeld held;
     std::thread(std::move(ask)).detach();
   }
-  if (answer_.wait_for(patience_) != std::future_status::ready) return std::nullopt;
+  if (answer_.wait_for(timeout_) != std::future_status::ready) return std::nullopt;
   return answer_.get();
 }
 

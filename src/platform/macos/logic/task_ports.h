@@ -13,7 +13,7 @@ namespace pystack::platform::macos {
 // such calls.
 class TaskPorts {
  public:
-  TaskPorts(Kernel& kernel, Duration patience) : kernel_(kernel), patience_(patience) {}
+  TaskPorts(Kernel& kernel, Duration timeout) : kernel_(kernel), timeout_(timeout) {}
 
   // Returns an empty port if the request is refused, and nullopt if it times out. While an earlier request is still
   // pending, it returns nullopt at once, so that blocked threads do not pile up.
@@ -21,7 +21,7 @@ class TaskPorts {
 
  private:
   Kernel& kernel_;
-  Duration patience_;
+  Duration timeout_;
   std::mutex mutex_;
   std::future<Port> answer_;  // Valid while a request is outstanding.
 };

@@ -93,7 +93,7 @@ class TaskTarget final : public Target, private NativeView {
   bool is_running(Pid tid) override { return threads_.activity_of(tid).value_or(ThreadActivity{}).is_running; }
   bool read_cpu_times(CpuTimes& times) override { return threads_.read_cpu_times(times); }
 
-  std::optional<std::uint64_t> sleep_stamp(Pid tid) override {
+  std::optional<std::uint64_t> run_counter(Pid tid) override {
     const ThreadActivity activity = threads_.activity_of(tid).value_or(ThreadActivity{});
     return activity.is_running ? std::nullopt : std::optional(activity.time);
   }
@@ -173,7 +173,7 @@ class TaskTarget final : public Target, private NativeView {
     return mappings;
   }
 
-  std::span<const ThreadStatus> survey(bool /*with_runnable*/) override { return threads_.survey(); }
+  std::span<const ThreadStatus> poll_threads(bool /*with_runnable*/) override { return threads_.poll_threads(); }
   std::optional<ThreadStatus> status_of(Pid tid) override { return threads_.status_of(tid); }
   [[nodiscard]] std::optional<cpu::Registers> registers_of(Pid tid) const override {
     return threads_.registers_of(tid);

@@ -90,7 +90,7 @@ bool Threads::update(Thread& thread) {
   return true;
 }
 
-std::span<const ThreadStatus> Threads::survey() {
+std::span<const ThreadStatus> Threads::poll_threads() {
   list();
   statuses_.clear();
   for (auto& [tid, thread] : threads_) {

@@ -27,7 +27,7 @@ class Threads {
   bool read_cpu_times(CpuTimes& times);
 
   // As in `NativeView`.
-  std::span<const ThreadStatus> survey();
+  std::span<const ThreadStatus> poll_threads();
   std::optional<ThreadStatus> status_of(Pid tid);
 
  private:

@@ -9,7 +9,7 @@ namespace pystack::native {
 class Module;
 
 // What unwinding needs to know of one address in code.
-struct Site {
+struct AddressInfo {
   const Module* module = nullptr;  // Null for JIT code.
   Address function_start = 0;      // 0 if unknown.
   std::optional<UnwindRow> row;
@@ -21,15 +21,15 @@ struct Site {
   std::int64_t frame_size = 0;
 };
 
-class Sites {
+class AddressResolver {
  public:
-  Sites() = default;
-  Sites(const Sites&) = delete;
-  Sites& operator=(const Sites&) = delete;
-  virtual ~Sites() = default;
+  AddressResolver() = default;
+  AddressResolver(const AddressResolver&) = delete;
+  AddressResolver& operator=(const AddressResolver&) = delete;
+  virtual ~AddressResolver() = default;
 
   // Returns null if there is no code at the address. With `is_return`, the result describes the call before it.
-  virtual const Site* find(Address address, bool is_return) = 0;
+  virtual const AddressInfo* find(Address address, bool is_return) = 0;
 
   // The highest address that may hold code.
   [[nodiscard]] virtual Address last_address() const { return ~Address{0}; }

@@ -1,4 +1,4 @@
-#include "platform/windows/keeper.h"
+#include "platform/windows/watchdog.h"
 
 #include <fmt/format.h>
 
@@ -17,17 +17,17 @@ using Notes = std::array<std::atomic<std::uint64_t>, 4096>;
 static_assert(std::atomic<std::uint64_t>::is_always_lock_free);
 
 // The watchdog's whole command line is this word and three handles.
-constexpr std::string_view kRole = "pystack-sample-keeper";
+constexpr std::string_view kRole = "pystack-sample-watchdog";
 
 constexpr DWORD kStartMilliseconds = 10'000;
 
-std::atomic<bool> is_offered;
+std::atomic<bool> is_enabled;
 
 Notes* view_of(HANDLE memory) { return static_cast<Notes*>(MapViewOfFile(memory, FILE_MAP_WRITE, 0, 0, 0)); }
 
 // The watchdog's main function. A process handle is signalled only when its last thread has ended, so the sampler
 // cannot suspend another thread after we read the list.
-bool keep(HANDLE sampler, HANDLE memory, HANDLE ready) {
+bool watch(HANDLE sampler, HANDLE memory, HANDLE ready) {
   const Notes* notes = view_of(memory);
   take_debug_privilege();
   if (notes == nullptr || !SetEvent(ready) || WaitForSingleObject(sampler, INFINITE) != WAIT_OBJECT_0) return false;
@@ -39,17 +39,17 @@ bool keep(HANDLE sampler, HANDLE memory, HANDLE ready) {
   return true;
 }
 
-struct Keeper {
+struct Watchdog {
   Handle process;
   Notes* notes = nullptr;
 };
 
-Keeper start_keeper() {
+Watchdog start_watchdog() {
   SECURITY_ATTRIBUTES inherited{sizeof inherited, nullptr, TRUE};
   const Handle self(OpenProcess(SYNCHRONIZE, TRUE, GetCurrentProcessId()));
   const Handle memory(CreateFileMappingW(INVALID_HANDLE_VALUE, &inherited, PAGE_READWRITE, 0, sizeof(Notes), nullptr));
   const Handle ready(CreateEventW(&inherited, TRUE, FALSE, nullptr));
-  if (!is_offered || !self || !memory || !ready) return {};
+  if (!is_enabled || !self || !memory || !ready) return {};
 
   Spawn spawn;
   spawn.program = path_from([](wchar_t* path, DWORD size) { return GetModuleFileNameW(nullptr, path, size); });
@@ -58,25 +58,25 @@ Keeper start_keeper() {
   for (HANDLE handle : spawn.inherited) spawn.command_line += fmt::format(" {}", HandleToLong(handle));
   // Closing our console or ending our job object must not kill the watchdog too. A job may forbid breaking away.
   spawn.flags = DETACHED_PROCESS | CREATE_BREAKAWAY_FROM_JOB;
-  tl::expected<Spawned, DWORD> keeper = spawn.start();
+  tl::expected<Spawned, DWORD> watchdog = spawn.start();
   spawn.flags = DETACHED_PROCESS;
-  if (!keeper) keeper = spawn.start();
-  if (!keeper) return {};
+  if (!watchdog) watchdog = spawn.start();
+  if (!watchdog) return {};
 
-  const std::array events{ready.get(), keeper->process.get()};
+  const std::array events{ready.get(), watchdog->process.get()};
   if (WaitForMultipleObjects(2, events.data(), FALSE, kStartMilliseconds) != WAIT_OBJECT_0) return {};
-  return {std::move(keeper->process), view_of(memory.get())};
+  return {std::move(watchdog->process), view_of(memory.get())};
 }
 
-const Keeper& keeper() {
-  static const Keeper one = start_keeper();
+const Watchdog& watchdog() {
+  static const Watchdog one = start_watchdog();
   return one;
 }
 
 }  // namespace
 
-void offer_keeper() {
-  is_offered = true;
+void enable_watchdog() {
+  is_enabled = true;
   std::istringstream words(narrow(GetCommandLineW()));
   std::string role;
   LONG sampler = 0;
@@ -84,20 +84,20 @@ void offer_keeper() {
   LONG ready = 0;
   if (!(words >> role >> sampler >> memory >> ready) || role != kRole) return;
   // NOLINTNEXTLINE(performance-no-int-to-ptr): a handle is a number.
-  ExitProcess(keep(LongToHandle(sampler), LongToHandle(memory), LongToHandle(ready)) ? 0 : 1);
+  ExitProcess(watch(LongToHandle(sampler), LongToHandle(memory), LongToHandle(ready)) ? 0 : 1);
 }
 
-bool has_keeper() { return keeper().notes != nullptr && !is_signalled(keeper().process); }
+bool has_watchdog() { return watchdog().notes != nullptr && !is_signalled(watchdog().process); }
 
-KeeperNote::KeeperNote(std::uint32_t pid, std::uint32_t tid) {
-  for (std::atomic<std::uint64_t>& slot : *keeper().notes) {
+WatchdogEntry::WatchdogEntry(std::uint32_t pid, std::uint32_t tid) {
+  for (std::atomic<std::uint64_t>& slot : *watchdog().notes) {
     if (std::uint64_t empty = 0; !slot.compare_exchange_strong(empty, pair_key(pid, tid))) continue;
     slot_ = &slot;
     return;
   }
 }
 
-KeeperNote::~KeeperNote() {
+WatchdogEntry::~WatchdogEntry() {
   if (slot_ != nullptr) *slot_ = 0;
 }
 
