@@ -1,4 +1,4 @@
-// Measures the HTML report of 100,000 distinct stacks in headless Chromium, for docs/report.md.
+// Measures the HTML report of 100,000 distinct stacks in headless Chromium, for docs/reference/performance.md.
 // usage: node bench/report.mjs [REPORT.html]      Without a file, it needs the build folder that tools/test leaves.
 import { execFileSync } from "node:child_process";
 import { mkdtempSync, rmSync, statSync, writeFileSync } from "node:fs";

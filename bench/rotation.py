@@ -1,18 +1,14 @@
-#!/usr/bin/env python3
-"""Prints the table of docs/fleets.md: the sampler's memory on a program that never repeats a stack or a thread.
-
-usage: rotation.py [SECONDS]
-"""
+"""The sampler's memory on a program that never repeats a stack or a thread."""
 
 import re
 import subprocess
-import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from run import heading, row, target
 from samplers import OURS
+from tables import Effort, heading, row, target
 
 LOOKS = 3
 
@@ -22,24 +18,22 @@ def peak_megabytes(pid: int) -> str:
     return f"{int(kilobytes) / 1024:.0f} MB"
 
 
-def measure(flags: str, seconds: float) -> None:
+def measure(flags: str, interval: int) -> list[str]:
     with tempfile.TemporaryDirectory() as folder, target("3.14", "novelty.py") as process:
         command = [str(OURS), "--pid", str(process.pid), "-o", "app.pb.gz", *flags.split()]
         with subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL) as sampler:
             peaks = []
             for _ in range(LOOKS):
-                time.sleep(seconds / LOOKS)
+                time.sleep(interval)
                 peaks.append(peak_megabytes(sampler.pid))
             sampler.terminate()
-        summary = subprocess.check_output([OURS, "report", *Path(folder).iterdir()], text=True)
-        row(f"`{flags}`" if flags else "None", *peaks, *re.findall(r"at ([\d,]+ Hz) of", summary))
+    return [f"`{flags}`" if flags else "No flags", *peaks]
 
 
-def main(seconds: float) -> None:
-    heading("Flags", *(f"Peak after {seconds * look / LOOKS:.0f} s" for look in range(1, LOOKS + 1)), "Rate achieved")
-    for flags in ("", "--rotate 1s", "--rotate 1s --native"):
-        measure(flags, seconds)
-
-
-if __name__ == "__main__":
-    main(float(sys.argv[1]) if sys.argv[1:] else 15)
+def rotation(effort: Effort) -> None:
+    interval = effort.count(6)
+    heading("Peak memory", *(f"After {interval * look} s" for look in range(1, LOOKS + 1)))
+    # The targets sleep most of the time, so the rows can be measured side by side.
+    with ThreadPoolExecutor() as pool:
+        for cells in pool.map(lambda flags: measure(flags, interval), ("", "--rotate 1s", "--rotate 1s --native")):
+            row(*cells)

@@ -1,12 +1,14 @@
 """usage: tower.py DEPTH THREADS parked|serving
 
 The main thread computes under DEPTH distinct functions. The other threads wait under 20: for good, or, when serving,
-for 50 ms at a time, while the main thread keeps letting go of the GIL.
+for 50 ms at a time, while the main thread keeps letting go of the GIL. On SIGUSR1 it prints the rounds
+that it has computed, and the time.
 """
 
 from __future__ import annotations
 
 import os
+import signal
 import sys
 import threading
 import time
@@ -26,8 +28,11 @@ def wait() -> None:
 
 
 def compute() -> None:
+    signal.signal(signal.SIGUSR1, lambda *_: print(rounds, time.monotonic(), flush=True))
+    rounds = 0
     print(flush=True)
     while True:
+        rounds += 1
         for _ in range(1000):
             pass
         if SERVING:

@@ -1,0 +1,85 @@
+"""How long one dump takes."""
+
+import itertools
+import shutil
+import signal
+import statistics
+import subprocess
+import tempfile
+import threading
+import time
+
+from samplers import OURS, PATIENCE, py_spy, python
+from tables import Effort, heading, retried, row, target
+
+
+def milliseconds(*command: object, runs: int) -> float:
+    def once() -> float:
+        start = time.monotonic()
+        with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL) as process:
+            # A wait with a time-out polls, which would blur a time of a few milliseconds.
+            timer = threading.Timer(PATIENCE, process.kill)
+            timer.start()
+        taken = time.monotonic() - start
+        timer.cancel()
+        if taken >= PATIENCE:
+            raise subprocess.TimeoutExpired(process.args, PATIENCE)
+        assert process.returncode == 0, f"{command} failed"
+        return 1000 * taken
+
+    return statistics.median(once() for _ in range(runs))
+
+
+def peak_megabytes(*command: object) -> float:
+    timed = ["/usr/bin/time", "-f", "%M", *map(str, command)]
+    return int(subprocess.run(timed, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE).stderr) / 1024
+
+
+def longest_pause(process: subprocess.Popen[str]) -> float:
+    def ask() -> float:
+        process.send_signal(signal.SIGUSR1)
+        assert process.stdout
+        return float(process.stdout.readline())
+
+    ask()
+    milliseconds(OURS, "dump", "--blocking", "--pid", process.pid, runs=1)
+    return ask()
+
+
+@retried
+def thread_rows(version: str, runs: int) -> None:
+    with target(version, "waiting.py", "threads", 200) as process:
+        taken, peer = (milliseconds(program, "dump", "--pid", process.pid, runs=runs) for program in (OURS, py_spy()))
+        row(f"200 threads, {version}", f"{taken:.0f} ms", f"py-spy: {peer:,.0f} ms")
+        pauses = [longest_pause(process) for _ in range(runs)]
+        row("The pause of `--blocking`", f"{statistics.median(pauses):.1f} ms; at most {max(pauses):.1f}", "")
+
+
+def task_row(version: str, count: int, runs: int) -> None:
+    with target(version, "waiting.py", "tasks", count) as process:
+        command = [OURS, "dump", "--json", "--pid", process.pid]
+        taken = f"{milliseconds(*command, runs=runs):.0f} ms, {peak_megabytes(*command):.0f} MB"
+        peer = ""
+        if (version, count) == ("3.14", 10_000):
+            asyncio_ps = [python(version), "-m", "asyncio", "ps", process.pid]
+            peer = f"`asyncio ps`: {milliseconds(*asyncio_ps, runs=runs):,.0f} ms"
+        row(f"{count:,} tasks, {version}", taken, peer)
+
+
+def library_row(version: str, count: int, runs: int) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(["cc", "-shared", "-xc", "/dev/null", "-o", f"{folder}/0.so"], check=True)
+        for number in range(1, count):
+            shutil.copy(f"{folder}/0.so", f"{folder}/{number}.so")
+        with target(version, "crowd.py", "libraries", folder) as process:
+            taken = milliseconds(OURS, "dump", "--pid", process.pid, runs=runs)
+    row(f"{count:,} libraries, {version}", f"{taken:.0f} ms", "")
+
+
+def dump(effort: Effort) -> None:
+    heading("One dump", "pystack-sample", "Peer")
+    for version in effort.rows(["3.14", "3.9"]):
+        thread_rows(version, effort.count(9))
+    for version, count in effort.rows(list(itertools.product(("3.14", "3.12"), (10_000, 100_000)))):
+        task_row(version, count, effort.count(5))
+    library_row("3.14", effort.count(1000, 10), effort.count(9))
