@@ -1,4 +1,4 @@
-"""The limits of docs/limits.md that take seconds or gigabytes to reach. Only `.ci/full limits` names this file."""
+"""The limits of docs/reference/limits.md that take seconds or gigabytes to reach. Only `.ci/full limits` runs them."""
 
 import lzma
 import os

@@ -1,4 +1,4 @@
-"""The limits on time of docs/limits.md, which a test must sit out. Only `.ci/full limits` names this file."""
+"""The limits on time of docs/reference/limits.md, which a test must sit out. Only `.ci/full limits` runs them."""
 
 import contextlib
 import json

@@ -1,4 +1,4 @@
-"""`diff`, and the job of docs/regressions.md."""
+"""`diff`, and the job of docs/guides/regressions.md."""
 
 import json
 import os
@@ -112,7 +112,7 @@ def test_refusals(lab, arguments, words):
 
 
 def test_the_manual_s_job_passes_actionlint(tmp_path):
-    (tmp_path / "job.yml").write_text(code_block("regressions.md", "yaml"))
+    (tmp_path / "job.yml").write_text(code_block("guides/regressions.md", "yaml"))
     subprocess.run(["actionlint", tmp_path / "job.yml"], check=True)
 
 
@@ -128,7 +128,9 @@ def test_the_manual_s_job_catches_a_regression(lab):
         (lab.folder / f"env-{side}/bin/python").symlink_to(lab.python)
     environment = {"PATH": f"{BUILD}:{os.environ['PATH']}", "GITHUB_STEP_SUMMARY": "summary"}
     for step, status in {"name: Record": 0, "name: Compare": 1}.items():
-        script = lab.spawn("bash", "-ec", yaml_script(code_block("regressions.md", "yaml"), step), env=environment)
+        script = lab.spawn(
+            "bash", "-ec", yaml_script(code_block("guides/regressions.md", "yaml"), step), env=environment
+        )
         err = script.communicate(timeout=120)[1]
         assert script.returncode == status, err
     summary = (lab.folder / "summary").read_text()

@@ -1,4 +1,4 @@
-"""The limits of docs/limits.md, at their values and just past them. Those that take long are in large_limits.py."""
+"""The limits of docs/reference/limits.md, at their values and just past them. The slow ones are in large_limits.py."""
 
 import base64
 import gzip

@@ -1,4 +1,4 @@
-"""The `pyroscope` format and the commands of docs/fleets.md, against a loopback mock with the server's limits."""
+"""The `pyroscope` format and the commands of docs/guides/fleets.md, against a local mock with the server's limits."""
 
 import gzip
 import http.server
@@ -97,12 +97,12 @@ def store():
 
 
 def command_of_unit():
-    line = re.search(r"ExecStart=/bin/sh -c '(.*?)'", code_block("fleets.md", "ini"), re.DOTALL)[1]
+    line = re.search(r"ExecStart=/bin/sh -c '(.*?)'", code_block("guides/fleets.md", "ini"), re.DOTALL)[1]
     return line.replace("$$", "$").replace("%H", os.uname().nodename)
 
 
 def command_of_sidecar():
-    return yaml_script(code_block("fleets.md", "yaml"), "command:")
+    return yaml_script(code_block("guides/fleets.md", "yaml"), "command:")
 
 
 @pytest.mark.parametrize(("command", "label"), [(command_of_unit, "host"), (command_of_sidecar, "pod")])
@@ -117,7 +117,8 @@ def test_the_manual_s_commands_send_one_series(lab, store, command, label):
     tools = lab.folder / "bin"
     tools.mkdir()
     finder = f"#!/bin/sh\necho {target.pid}"
-    for name, text in {"to-pyroscope": code_block("fleets.md", "sh"), "systemctl": finder, "pgrep": finder}.items():
+    uploader = code_block("guides/fleets.md", "sh")
+    for name, text in {"to-pyroscope": uploader, "systemctl": finder, "pgrep": finder}.items():
         (tools / name).write_text(text)
         (tools / name).chmod(0o755)
     environment = {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
-// What the writer and the reader of pprof files agree on. docs/formats.md describes it. Fields from 100 on are ours,
+// What the writer and the reader of pprof files agree on. See docs/reference/formats.md. Fields from 100 on are ours,
 // and other readers skip them.
 namespace pystack::pprof {
 

@@ -115,6 +115,6 @@ def test_the_man_page(prefix, options):
     for command, names in options.items():
         assert re.findall(r"(?m)^ {7}(?:-\w, )?(--[\w-]+)", sections[command]) == names[1:]
     documented = re.findall(
-        r"(?m)^\| ([\d, ]+) \|", (ROOT / "docs/usage.md").read_text().partition("## Exit status")[2]
+        r"(?m)^\| ([\d, ]+) \|", (ROOT / "docs/reference/commands.md").read_text().partition("## Exit status")[2]
     )
     assert re.findall(r"(?m)^ {7}(\d+(?:, \d+)*) ", sections["EXIT STATUS"]) == documented
