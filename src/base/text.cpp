@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <utf8/unchecked.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <iterator>
 
@@ -53,5 +54,14 @@ std::string printable(std::string_view text, std::string_view also) {
 }
 
 std::string with_commas(unsigned long long count) { return fmt::format("{}", fmt::group_digits(count)); }
+
+std::string abridged_list(std::size_t total, std::size_t most_named,
+                          const std::function<std::string(std::size_t)>& name_of) {
+  std::string text;
+  for (std::size_t index = 0; index < std::min(total, most_named); ++index) {
+    text.append(index == 0 ? "" : ", ").append(name_of(index));
+  }
+  return total > most_named ? fmt::format("{} and {} more", text, with_commas(total - most_named)) : text;
+}
 
 }  // namespace pystack

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstddef>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -20,5 +22,10 @@ std::string printable(std::string_view text, std::string_view also = {});
 
 // Formats a count with thousands separators: "12,345".
 std::string with_commas(unsigned long long count);
+
+// Names the first of `total` items, and counts the others: "a, b, c and 9,995 more". `name_of` gets the indexes from 0,
+// in order, and only those of the items that are named.
+std::string abridged_list(std::size_t total, std::size_t most_named,
+                          const std::function<std::string(std::size_t)>& name_of);
 
 }  // namespace pystack

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "python/runtime/find_runtime.h"
 #include "target/hints.h"
 
@@ -59,11 +60,10 @@ Error with_python_descendants(Error error, const ProcessTree& tree, Pid pid) {
     error.message += " Nor is any of its descendants. " + how_to_list_pythons();
     return error;
   }
-  const std::string more = found.size() > kMaxNamed ? fmt::format(" and {} more", found.size() - kMaxNamed) : "";
-  found.resize(std::min(found.size(), kMaxNamed));
-  error.message +=
-      fmt::format(" Its descendant{} {}{} {}: try --pid {}, or add --subprocesses.", found.size() > 1 ? "s" : "",
-                  fmt::join(found, ", "), more, found.size() > 1 ? "are" : "is", found[0]);
+  const std::string pids =
+      abridged_list(found.size(), kMaxNamed, [&](std::size_t index) { return std::to_string(found[index]); });
+  error.message += fmt::format(" Its descendant{} {} {}: try --pid {}, or add --subprocesses.",
+                               found.size() > 1 ? "s" : "", pids, found.size() > 1 ? "are" : "is", found[0]);
   return error;
 }
 

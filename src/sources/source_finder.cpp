@@ -113,9 +113,8 @@ struct Search {
     }
     std::vector<std::string> texts;
     if (const std::size_t count = changed.size(); count > 0) {
-      changed.resize(std::min(count, kMaxFilesNamed));
-      texts.push_back(fmt::format("no source is shown of {}{}, which {} changed since {}", fmt::join(changed, ", "),
-                                  count > changed.size() ? " and " + with_commas(count - changed.size()) + " more" : "",
+      const std::string files = abridged_list(count, kMaxFilesNamed, [&](std::size_t index) { return changed[index]; });
+      texts.push_back(fmt::format("no source is shown of {}, which {} changed since {}", files,
                                   count == 1 ? "has" : "have",
                                   places[0].kind == Place::Kind::Checkout ? "the recording" : "the process started"));
     }

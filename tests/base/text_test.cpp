@@ -35,4 +35,13 @@ TEST_CASE("random bytes become text that needs no more escapes") {
   }
 }
 
+TEST_CASE("an abridged list names the first items and counts the others") {
+  const auto letter = [](std::size_t index) { return std::string(1, std::string_view("abc").at(index)); };
+  CHECK(abridged_list(0, 3, letter).empty());
+  CHECK(abridged_list(1, 3, letter) == "a");
+  CHECK(abridged_list(3, 3, letter) == "a, b, c");
+  CHECK(abridged_list(4, 3, letter) == "a, b, c and 1 more");
+  CHECK(abridged_list(9998, 3, letter) == "a, b, c and 9,995 more");
+}
+
 }  // namespace pystack

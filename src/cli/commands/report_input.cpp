@@ -30,12 +30,8 @@ void warn_of_short_paths(const std::string& path, const StackTable& stacks) {
     if (!is_in_library(file) && slash != std::string_view::npos) packages.insert(file.substr(0, slash));
   }
   if (!has_short_library || packages.empty()) return;
-  std::string names;
-  std::size_t named = 0;
-  for (const std::string_view package : packages) {
-    if (named < kMostNamed) names += (named++ == 0 ? "" : ", ") + printable(package);
-  }
-  if (named < packages.size()) names += fmt::format(" and {} more", packages.size() - named);
+  auto next = packages.begin();
+  const std::string names = abridged_list(packages.size(), kMostNamed, [&](std::size_t) { return printable(*next++); });
   warn(fmt::format(
       "the paths in {} are too short to tell whether these packages are installed, so they count as yours: {}. "
       "py-spy's --full-filenames records whole paths.",

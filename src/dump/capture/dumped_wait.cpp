@@ -4,19 +4,17 @@
 
 #include <algorithm>
 
+#include "base/text.h"
+
 namespace pystack {
 namespace {
 
 constexpr std::size_t kMaxDescriptorsNamed = 3;
 
 std::string in_call(std::string_view call, std::span<const int> descriptors, Target& target) {
-  std::string text = fmt::format("in {}", call);
-  for (std::size_t index = 0; index < std::min(descriptors.size(), kMaxDescriptorsNamed); ++index) {
-    text += (index == 0 ? " on " : ", ") + target.describe_descriptor(descriptors[index]);
-  }
-  if (descriptors.size() > kMaxDescriptorsNamed)
-    text += fmt::format(" and {} more", descriptors.size() - kMaxDescriptorsNamed);
-  return text;
+  const auto describe = [&](std::size_t index) { return target.describe_descriptor(descriptors[index]); };
+  return fmt::format("in {}{}{}", call, descriptors.empty() ? "" : " on ",
+                     abridged_list(descriptors.size(), kMaxDescriptorsNamed, describe));
 }
 
 DumpedWait from_stack(const python::Wait& wait, Target& target, Secrets secrets) {

@@ -113,9 +113,7 @@ std::vector<Merged> merged_findings(std::span<const WaitGraph> processes) {
 
 // "12", or "12, 13, 14 and 5 more".
 std::string some_of(std::span<const Pid> pids) {
-  const std::span<const Pid> named = pids.first(std::min(pids.size(), kMaxProcessesNamed));
-  const std::string more = fmt::format(" and {} more", with_commas(pids.size() - named.size()));
-  return fmt::format("{}{}", fmt::join(named, ", "), pids.size() > named.size() ? more : "");
+  return abridged_list(pids.size(), kMaxProcessesNamed, [&](std::size_t index) { return std::to_string(pids[index]); });
 }
 
 std::string headline(const Merged& merged, bool names_process) {

@@ -1,7 +1,5 @@
 #include "dump/render/likeness.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "base/text.h"
@@ -54,9 +52,7 @@ std::string some_names(const std::vector<std::string>& names) {
   std::partial_sort_copy(
       names.begin(), names.end(), first.begin(), first.end(),
       [](const std::string& a, const std::string& b) { return a.size() != b.size() ? a.size() < b.size() : a < b; });
-  const std::string more =
-      names.size() > first.size() ? fmt::format(" and {} more", with_commas(names.size() - first.size())) : "";
-  return fmt::format("{}{}", fmt::join(first, ", "), more);
+  return abridged_list(names.size(), kMaxNamed, [&](std::size_t index) { return first[index]; });
 }
 
 }  // namespace pystack

@@ -8,6 +8,7 @@
 #include <array>
 #include <filesystem>
 
+#include "base/text.h"
 #include "platform/linux/procfs.h"
 
 namespace pystack::platform {
@@ -37,10 +38,8 @@ std::string endpoint(std::string_view text) {
   return is_long ? fmt::format("[{}]:{}", name.data(), port) : fmt::format("{}:{}", name.data(), port);
 }
 
-std::string some_of(std::vector<std::string> names, std::size_t total) {
-  names.resize(std::min(names.size(), kMaxNamed));
-  const std::string more = total > names.size() ? fmt::format(" and {} more", total - names.size()) : "";
-  return fmt::format("{}{}", fmt::join(names, ", "), more);
+std::string some_of(const std::vector<std::string>& names, std::size_t total) {
+  return abridged_list(total, std::min(names.size(), kMaxNamed), [&](std::size_t index) { return names[index]; });
 }
 
 // A zombie has no command line, only a name.
@@ -107,7 +106,7 @@ std::string WaitSubjects::watched_by(int epoll) {
     };
     return std::pair(is_plumbing(a), a) < std::pair(is_plumbing(b), b);
   });
-  return total == 0 ? "nothing" : some_of(std::move(names), total);
+  return total == 0 ? "nothing" : some_of(names, total);
 }
 
 std::string WaitSubjects::descriptor(int number) {
@@ -124,7 +123,7 @@ std::string WaitSubjects::child(Pid own_id, Secrets secrets) const {
     if (own_id != 0 && std::find(ids.begin(), ids.end(), own_id) == ids.end()) continue;
     if (++total <= kMaxNamed) names.push_back(process_text(next, secrets));
   }
-  return some_of(std::move(names), total);
+  return some_of(names, total);
 }
 
 }  // namespace pystack::platform
