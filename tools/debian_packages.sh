@@ -4,7 +4,7 @@
 set -euo pipefail
 
 packages=(ca-certificates g++ cmake ninja-build python3 libcli11-dev libdw-dev libelf-dev libexpected-dev libfmt-dev
-          libiberty-dev liblzma-dev libprotozero-dev libspdlog-dev libutfcpp-dev libzstd-dev nlohmann-json3-dev
+          libiberty-dev liblzma-dev libprotozero-dev libspdlog-dev libutfcpp-dev libzstd-dev rapidjson-dev
           robin-map-dev zlib1g-dev)
 if [[ $1 != build ]]; then
   packages+=(acl catch2 chromium curl gdb golang-go libc6-dbg libcap2-bin libdebuginfod1 strace tmux xz-utils zstd

@@ -54,7 +54,7 @@ jobs:
       - run: |
           tools/debian_packages.sh build
           mkdir headers
-          cp -rL /usr/include/{CLI,fmt,nlohmann,protozero,spdlog,tl,tsl,utf8cpp} headers
+          cp -rL /usr/include/{CLI,fmt,protozero,rapidjson,spdlog,tl,tsl,utf8cpp} headers
           packaging/notices headers > headers/NOTICES
       - uses: actions/upload-artifact@v5
         with: {name: headers, path: headers}

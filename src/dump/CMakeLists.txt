@@ -1,1 +1,1 @@
-pystack_layer(dump USES pystack_libraries pystack_snapshot nlohmann_json::nlohmann_json)
+pystack_layer(dump USES pystack_libraries pystack_snapshot)

@@ -154,6 +154,25 @@ TEST_CASE("a bad speedscope file is refused, with the place") {
   for (std::size_t size = 2; size < whole.size(); ++size) CHECK(!try_reading(whole.substr(0, size)));
 }
 
+TEST_CASE("bad JSON is refused, with the cause and the place") {
+  for (const auto& [json, words] : std::vector<std::pair<std::string, std::string>>{
+           {"{\"profiles\": [],\n \"a\": 1 \"b\": 2}", "line 2, column 9: Missing a comma"},
+           {"{\"profiles\": [],\n\n\"name\": \"a\xff\"}", "line 3, column 11: Invalid encoding"},
+           {R"({"profiles": [{"name": "a)", "line 1, column 26: Unexpected end of the file"},
+           {R"({"profiles": []} {})", "line 1, column 18: The document root must not be followed"},
+           {file_of(sampled("none", "[0]", "1e999")), "Number too big"},
+           {file_of(sampled("none", "[0]", "9e308")), "`profiles[0].weights[0]` is too large"},
+           {R"({"x": )" + std::string(1'000'000, '['), "more than 256 levels"}}) {
+    CHECK_THAT(refusal_of(json), contains(words));
+  }
+}
+
+TEST_CASE("JSON may have a byte order mark, and numbers in any form") {
+  const std::string tiny = "0." + std::string(400, '0') + "1, 1e-2147483639";
+  const std::string file = file_of(sampled("none", "[0], [1e0], [-0], [0], [0]", "4294967296, 0.3E+1, 1.0, " + tiny));
+  CHECK(collapsed(profile_in("\xEF\xBB\xBF" + file)) == "a 4294967297\nb (x.py:2) 3\n");
+}
+
 TEST_CASE("whatever speedscope file is accepted is a sound profile") {
   const std::vector<std::string> files{speedscope(random_profile(2, 6)),
                                        file_of(evented({event('O', 0, 1), event('O', 1, 2.5), event('C', 1, 4)}, 9))};

@@ -2,24 +2,23 @@
 
 #include <fmt/compile.h>
 #include <fmt/format.h>
-#include <tsl/robin_map.h>
 
 #include <array>
 #include <map>
 
-#include "base/json_string.h"
+#include "base/json_writer.h"
 
 namespace pystack {
 namespace {
 
 constexpr int kSchema = 1;
 
-// By WaitKind.
+// Indexed by WaitKind.
 constexpr std::array<std::string_view, 14> kWaitKinds{"gil",     "lock",  "semaphore", "event", "condition",
                                                       "barrier", "queue", "future",    "join",  "task",
                                                       "sleep",   "child", "io",        "other"};
 
-// By StopReason.
+// Indexed by StopReason.
 constexpr std::array<std::string_view, 4> kStopReasons{"", "signal", "tracer", "freezer"};
 
 const char* kind_name(FrameKind kind) {
@@ -31,203 +30,189 @@ const char* kind_name(FrameKind kind) {
   }
 }
 
-std::string number_or_null(std::int32_t number) { return number < 0 ? "null" : std::to_string(number); }
+// A line or column that is not known is negative.
+std::optional<std::int32_t> if_known(std::int32_t number) { return number < 0 ? std::nullopt : std::optional(number); }
 
-class Writer {
+void write_frame(const DumpedFrame& frame, JsonWriter& json) {
+  json.begin_object();
+  json.member("kind", kind_name(frame.kind));
+  json.member("function", frame.function);
+  if (!frame.module.empty()) {
+    json.member("module", frame.module);
+    frame.file.empty() ? json.member("file", nullptr) : json.member("file", frame.file);
+    json.member("line", if_known(frame.position.line));
+  }
+  if (frame.kind == FrameKind::Python) {
+    json.member("file", frame.file);
+    json.member("line", if_known(frame.position.line));
+    json.member("end_line", if_known(frame.position.end_line));
+    json.member("column", if_known(frame.position.column));
+    json.member("end_column", if_known(frame.position.end_column));
+  }
+  if (frame.locals) {
+    json.key("locals").begin_object();
+    for (const auto& local : *frame.locals) json.member(local.name, local.value);
+    json.end_object();
+  }
+  json.end_object();
+}
+
+void write_frames(const Frames& frames, JsonWriter& json) {
+  json.key("frames").array(frames, [&](const DumpedFrame& frame) { write_frame(frame, json); });
+}
+
+class ProcessWriter {
  public:
-  explicit Writer(std::ostream& out) : out_(out) {}
+  ProcessWriter(const WaitGraph& graph, JsonWriter& json) : graph_(graph), dump_(graph.dump()), json_(json) {}
 
-  void write(std::span<const WaitGraph> processes) {
-    text_ = fmt::format(R"({{"schema": {}, "processes": )", kSchema);
-    list(processes, [&](const WaitGraph& graph) { process(graph); });
-    out_ << text_ << "}\n";
+  void write() {
+    json_.begin_object_on_new_line();
+    json_.member("pid", dump_.pid);
+    json_.member("command", dump_.command_line);
+    json_.member("python", dump_.python);
+    json_.member("free_threaded", dump_.free_threaded);
+    write_signal();
+    if (dump_.stop_reason != StopReason::None) json_.member("stopped_by", kStopReasons.at(static_cast<std::size_t>(dump_.stop_reason)));
+    if (!dump_.unread_pythons.empty()) json_.key("unread_descendants").array(dump_.unread_pythons);
+    json_.key("warnings").array(dump_.warnings);
+    write_deadlocks("deadlocks", false);
+    write_deadlocks("task_deadlocks", true);
+    json_.key("threads").array(dump_.threads, [&](const DumpedThread& thread) { write_thread(thread); });
+    json_.key("tasks").array(dump_.tasks, [&](const DumpedTask& task) { write_task(task); });
+    json_.key("semaphores").array(semaphores_, [&](const auto& entry) {
+      json_.begin_object();
+      write_address("object", entry.first);
+      json_.key("holders");
+      write_ids(entry.second->actors);
+      json_.end_object();
+    });
+    json_.end_object();
   }
 
  private:
-  template <class Items, class Write>
-  void list(const Items& items, Write write_item) {
-    constexpr std::size_t kBlock = 1 << 16;
-    text_ += '[';
-    const char* separator = "";
-    for (const auto& item : items) {
-      text_ += std::exchange(separator, ", ");
-      write_item(item);
-      if (text_.size() > kBlock && !is_rendering_) {
-        out_ << text_;
-        text_.clear();
-      }
-    }
-    text_ += ']';
+  void write_address(Address address) {
+    std::array<char, 18> text{};
+    const char* const end = fmt::format_to(text.data(), FMT_COMPILE("{:#x}"), address);
+    json_.value(std::string_view(text.data(), static_cast<std::size_t>(end - text.data())));
   }
 
-  // The same few texts fill most of a dump.
-  void common(const std::string& text) {
-    auto entry = quoted_.find(text);
-    if (entry == quoted_.end()) entry = quoted_.emplace(text, json_string(text)).first;
-    text_ += entry->second;
+  void write_address(std::string_view key, std::optional<Address> address) {
+    json_.key(key);
+    address ? write_address(*address) : json_.value(nullptr);
   }
 
-  void address(Address value) { fmt::format_to(std::back_inserter(text_), FMT_COMPILE("\"{:#x}\""), value); }
-
-  void tid(std::optional<Actor> thread) {
-    text_ += thread ? std::to_string(graph_->dump().threads[*thread].tid) : "null";
+  [[nodiscard]] std::optional<Pid> tid_of(std::optional<Actor> thread) const {
+    return thread ? std::optional(dump_.threads[*thread].tid) : std::nullopt;
   }
 
-  void frame(const DumpedFrame& frame) {
-    const bool is_python = frame.kind == FrameKind::Python;
-    text_.append(R"({"kind": ")").append(kind_name(frame.kind)).append(R"(", "function": )");
-    common(frame.function);
-    if (!frame.module.empty()) {
-      text_ += R"(, "module": )";
-      common(frame.module);
-      text_ += R"(, "file": )";
-      frame.file.empty() ? void(text_ += "null") : common(frame.file);
-      text_ += R"(, "line": )" + number_or_null(frame.position.line);
-    }
-    if (is_python) {
-      const python::Position& at = frame.position;
-      text_ += R"(, "file": )";
-      common(frame.file);
-      text_ += fmt::format(R"(, "line": {}, "end_line": {}, "column": {}, "end_column": {})", number_or_null(at.line),
-                           number_or_null(at.end_line), number_or_null(at.column), number_or_null(at.end_column));
-    }
-    if (frame.locals) {
-      text_ += R"(, "locals": {)";
-      for (const auto& local : *frame.locals) {
-        text_ += fmt::format("{}{}: {}", &local == frame.locals->data() ? "" : ", ", json_string(local.name),
-                             json_string(local.value));
-      }
-      text_ += '}';
-    }
-    text_ += '}';
-  }
-
-  void frames(const std::shared_ptr<const Frames>& stack) {
-    const auto write_all = [&] { list(*stack, [&](const DumpedFrame& next) { frame(next); }); };
-    if (stack.use_count() == 1) return write_all();
-    std::string& rendered = stacks_[reinterpret_cast<std::uintptr_t>(stack.get())];
-    if (rendered.empty()) {
-      std::swap(text_, rendered);
-      is_rendering_ = true;
-      write_all();
-      is_rendering_ = false;
-      std::swap(text_, rendered);
-    }
-    text_ += rendered;
-  }
-
-  void wait(Actor actor, const DumpedWait& wait) {
-    const Holders& holders = graph_->holders(actor);
-    const bool has_one = holders.actors.size() == 1;
-    const DumpedTask* task = has_one ? graph_->task(holders.actors[0]) : nullptr;
-    text_.append(R"({"kind": ")").append(kWaitKinds.at(static_cast<std::size_t>(wait.kind))).append(R"(", "object": )");
-    wait.object > python::kExitOfProcess ? address(wait.object) : void(text_ += "null");
-    text_ += R"(, "held_by": )";
-    // Among tasks, the holder's thread says nothing.
-    tid(has_one && (task == nullptr || graph_->task(actor) == nullptr) ? graph_->thread_of(holders.actors[0])
-                                                                       : std::nullopt);
-    text_ += R"(, "held_by_task": )";
-    task != nullptr ? address(task->id) : void(text_ += "null");
-    text_ += R"(, "evidence": )";
-    text_ += holders.actors.empty() ? "null" : holders.is_recorded ? R"("recorded")" : R"("inferred")";
-    text_ += graph_->is_timed(actor) ? R"(, "timed": true, "detail": )" : R"(, "timed": false, "detail": )";
-    common(wait.what);
-    text_ += wait.is_uninterruptible ? R"(, "uninterruptible": true})" : "}";
-    if (holders.actors.size() > 1 && wait.kind == WaitKind::Semaphore) shared_[wait.object] = &holders;
-  }
-
-  void activity(Actor actor) {
-    const Activity& activity = graph_->activity(actor);
-    text_ += activity.running ? R"(, "state": "running", "waits_for": )" : R"(, "state": "blocked", "waits_for": )";
-    activity.wait ? wait(actor, *activity.wait) : void(text_ += "null");
-    if (!activity.error.empty()) text_ += R"(, "error": )" + json_string(activity.error);
-    text_ += R"(, "frames": )";
-    frames(activity.frames);
-    text_ += '}';
-  }
-
-  void thread(const DumpedThread& thread) {
-    text_ += fmt::format(
-        "\n  "
-        R"({{"tid": {}, "name": {}, "interpreter": {}, "holds_gil": {})",
-        thread.tid, thread.name ? json_string(*thread.name) : "null", thread.interpreter, thread.holds_gil);
-    if (thread.has_ended) text_ += R"(, "ended": true)";
-    activity(static_cast<Actor>(&thread - graph_->dump().threads.data()));
-  }
-
-  void task(const DumpedTask& task) {
-    const std::vector<DumpedTask>& tasks = graph_->dump().tasks;
-    text_ += "\n  {\"id\": ";
-    address(task.id);
-    text_.append(R"(, "name": )").append(json_string(task.name));
-    text_ += task.is_greenlet ? R"(, "kind": "greenlet", "interpreter": )" : R"(, "kind": "asyncio", "interpreter": )";
-    text_.append(std::to_string(task.interpreter)).append(R"(, "thread": )");
-    tid(task.thread);
-    text_ += R"(, "awaited_by": )";
-    list(task.awaiters, [&](const python::Awaiter& awaiter) { address(tasks[awaiter.task].id); });
-    activity(graph_->actor_of_task(static_cast<std::size_t>(&task - tasks.data())));
-  }
-
-  void id_of(Actor actor) { graph_->task(actor) != nullptr ? address(graph_->task(actor)->id) : tid(actor); }
-
-  // A cycle with a thread in it is one of threads.
-  void deadlocks(bool of_tasks) {
-    std::vector<std::vector<Actor>> cycles;
-    for (const Cycle& cycle : graph_->cycles()) {
-      std::vector<Actor> threads = cycle.actors;
-      std::erase_if(threads, [&](Actor actor) { return graph_->task(actor) != nullptr; });
-      if (!cycle.is_timed && threads.empty() == of_tasks) cycles.push_back(of_tasks ? cycle.actors : threads);
-    }
-    list(cycles, [&](const std::vector<Actor>& cycle) { list(cycle, [&](Actor actor) { id_of(actor); }); });
-  }
-
-  void process(const WaitGraph& graph) {
-    const Dump& dump = graph.dump();
-    graph_ = &graph;
-    shared_.clear();
-    text_ += fmt::format(
-        "\n "
-        R"({{"pid": {}, "command": {}, "python": {}, "free_threaded": {}, "signal": )",
-        dump.pid, json_string(dump.command_line), json_string(dump.python), dump.free_threaded);
-    text_ += dump.signal ? fmt::format(R"({{"number": {}, "name": {}, "tid": {}}})", dump.signal->number,
-                                       json_string(dump.signal->name), dump.signal->tid)
-                         : "null";
-    if (dump.stop_reason != StopReason::None)
-      text_ += fmt::format(R"(, "stopped_by": "{}")", kStopReasons.at(static_cast<std::size_t>(dump.stop_reason)));
-    if (!dump.unread_pythons.empty())
-      text_ += fmt::format(R"(, "unread_descendants": [{}])", fmt::join(dump.unread_pythons, ", "));
-    text_ += R"(, "warnings": )";
-    list(dump.warnings, [&](const std::string& warning) { common(warning); });
-    text_ += R"(, "deadlocks": )";
-    deadlocks(false);
-    text_ += R"(, "task_deadlocks": )";
-    deadlocks(true);
-    text_ += R"(, "threads": )";
-    list(dump.threads, [&](const DumpedThread& next) { thread(next); });
-    text_ += R"(, "tasks": )";
-    list(dump.tasks, [&](const DumpedTask& next) { task(next); });
-    text_ += R"(, "semaphores": )";
-    list(shared_, [&](const auto& entry) {
-      text_ += R"({"object": )";
-      address(entry.first);
-      text_ += R"(, "holders": )";
-      list(entry.second->actors, [&](Actor actor) { id_of(actor); });
-      text_ += '}';
+  // A task is identified by its address, and a thread by its id.
+  void write_ids(std::span<const Actor> actors) {
+    json_.array(actors, [&](Actor actor) {
+      const DumpedTask* task = graph_.task(actor);
+      task != nullptr ? write_address(task->id) : json_.value(tid_of(actor));
     });
-    text_ += '}';
   }
 
-  std::ostream& out_;
-  std::string text_;
-  bool is_rendering_ = false;  // `text_` is for `stacks_`, and not yet for the output.
-  const WaitGraph* graph_ = nullptr;
-  std::map<Address, const Holders*> shared_;
-  IntegerMap<std::string> stacks_;
-  tsl::robin_map<std::string, std::string> quoted_;
+  void write_signal() {
+    if (!dump_.signal) return json_.member("signal", nullptr);
+    json_.key("signal").begin_object();
+    json_.member("number", dump_.signal->number);
+    json_.member("name", dump_.signal->name);
+    json_.member("tid", dump_.signal->tid);
+    json_.end_object();
+  }
+
+  // A cycle that contains a thread counts as a deadlock of threads, and only its threads are listed.
+  void write_deadlocks(std::string_view key, bool of_tasks) {
+    json_.key(key).array(graph_.cycles(), [&](const Cycle& cycle) {
+      std::vector<Actor> threads = cycle.actors;
+      std::erase_if(threads, [&](Actor actor) { return graph_.task(actor) != nullptr; });
+      if (!cycle.is_timed && threads.empty() == of_tasks) write_ids(of_tasks ? cycle.actors : threads);
+    });
+  }
+
+  // Thousands of tasks can share one stack, which is then encoded only once.
+  void write_stack(const std::shared_ptr<const Frames>& stack) {
+    if (stack.use_count() == 1) return write_frames(*stack, json_);
+    const auto [entry, is_new] = shared_stacks_.try_emplace(reinterpret_cast<std::uintptr_t>(stack.get()));
+    if (is_new) {
+      write_frames(*stack, scratch_);
+      entry.value() = scratch_.take_members();
+    }
+    json_.members(entry->second);
+  }
+
+  void write_wait(Actor actor, const DumpedWait& wait) {
+    const Holders& holders = graph_.holders(actor);
+    const bool has_one_holder = holders.actors.size() == 1;
+    const DumpedTask* holding_task = has_one_holder ? graph_.task(holders.actors[0]) : nullptr;
+    // When a task waits for another task, the thread that the holder runs on is not what blocks it.
+    const bool names_thread = has_one_holder && (holding_task == nullptr || graph_.task(actor) == nullptr);
+    json_.begin_object();
+    json_.member("kind", kWaitKinds.at(static_cast<std::size_t>(wait.kind)));
+    write_address("object", wait.object > python::kExitOfProcess ? std::optional(wait.object) : std::nullopt);
+    json_.member("held_by", tid_of(names_thread ? graph_.thread_of(holders.actors[0]) : std::nullopt));
+    write_address("held_by_task", holding_task != nullptr ? std::optional(holding_task->id) : std::nullopt);
+    json_.key("evidence");
+    holders.actors.empty() ? json_.value(nullptr) : json_.value(holders.is_recorded ? "recorded" : "inferred");
+    json_.member("timed", graph_.is_timed(actor));
+    json_.member("detail", wait.what);
+    if (wait.is_uninterruptible) json_.member("uninterruptible", true);
+    json_.end_object();
+    if (holders.actors.size() > 1 && wait.kind == WaitKind::Semaphore) semaphores_[wait.object] = &holders;
+  }
+
+  // The members that threads and tasks have in common.
+  void write_activity(Actor actor) {
+    const Activity& activity = graph_.activity(actor);
+    json_.member("state", activity.running ? "running" : "blocked");
+    json_.key("waits_for");
+    activity.wait ? write_wait(actor, *activity.wait) : json_.value(nullptr);
+    if (!activity.error.empty()) json_.member("error", activity.error);
+    write_stack(activity.frames);
+  }
+
+  void write_thread(const DumpedThread& thread) {
+    json_.begin_object_on_new_line();
+    json_.member("tid", thread.tid);
+    json_.member("name", thread.name);
+    json_.member("interpreter", thread.interpreter);
+    json_.member("holds_gil", thread.holds_gil);
+    if (thread.has_ended) json_.member("ended", true);
+    write_activity(static_cast<Actor>(&thread - dump_.threads.data()));
+    json_.end_object();
+  }
+
+  void write_task(const DumpedTask& task) {
+    json_.begin_object_on_new_line();
+    write_address("id", task.id);
+    json_.member("name", task.name);
+    json_.member("kind", task.is_greenlet ? "greenlet" : "asyncio");
+    json_.member("interpreter", task.interpreter);
+    json_.member("thread", tid_of(task.thread));
+    json_.key("awaited_by").array(task.awaiters, [&](const python::Awaiter& awaiter) {
+      write_address(dump_.tasks[awaiter.task].id);
+    });
+    write_activity(graph_.actor_of_task(static_cast<std::size_t>(&task - dump_.tasks.data())));
+    json_.end_object();
+  }
+
+  const WaitGraph& graph_;
+  const Dump& dump_;
+  JsonWriter& json_;
+  JsonWriter scratch_;
+  IntegerMap<JsonMembers> shared_stacks_;         // By the address of the Frames.
+  std::map<Address, const Holders*> semaphores_;  // Those that have a waiter and several holders.
 };
 
 }  // namespace
 
-void write_dump_json(std::span<const WaitGraph> processes, std::ostream& out) { Writer(out).write(processes); }
+void write_dump_json(std::span<const WaitGraph> processes, std::ostream& out) {
+  JsonWriter json(out);
+  json.begin_object();
+  json.member("schema", kSchema);
+  json.key("processes").array(processes, [&](const WaitGraph& graph) { ProcessWriter(graph, json).write(); });
+  json.end_object();
+}
 
 }  // namespace pystack

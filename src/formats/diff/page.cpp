@@ -1,10 +1,7 @@
 #include "formats/diff/page.h"
 
-#include <fmt/format.h>
-
-#include <cmath>
-
-#include "base/json_string.h"
+#include "base/json_writer.h"
+#include "base/text.h"
 #include "formats/html/page.h"
 #include "formats/text/summary.h"
 #include "profile/threads.h"
@@ -27,19 +24,22 @@ void add_side(Profile& both, const Profile& side, const std::string& name) {
   side.for_each([&](SampleKey key, Tally tally) { both.add({tags, copier.copy(key.stack)}, tally); });
 }
 
-// JSON has no infinity.
-std::string json_number(double value) { return std::isfinite(value) ? fmt::format("{}", value) : "null"; }
-
-std::string comparison_json(const DiffPage& page) {
-  std::vector<std::string> rows;
-  rows.reserve(page.rows.size());
-  for (const DiffPage::Row& row : page.rows) {
-    rows.push_back(fmt::format(R"({{"name":{},"file":{},"before":{},"after":{},"margin":{}}})", json_name(row.function),
-                               json_name(row.place), json_number(row.before), json_number(row.after),
-                               json_number(row.margin)));
-  }
-  return fmt::format(R"("comparison":{{"verdict":{},"byTime":{},"rows":[{}]}})", json_string(page.verdict),
-                     page.by_time, fmt::join(rows, ","));
+JsonMembers comparison_json(const DiffPage& page) {
+  JsonWriter json;
+  json.key("comparison").begin_object();
+  json.member("verdict", page.verdict);
+  json.member("byTime", page.by_time);
+  json.key("rows").array(page.rows, [&](const DiffPage::Row& row) {
+    json.begin_object();
+    json.member("name", printable(row.function));
+    json.member("file", printable(row.place));
+    json.member("before", row.before);
+    json.member("after", row.after);
+    json.member("margin", row.margin);
+    json.end_object();
+  });
+  json.end_object();
+  return json.take_members();
 }
 
 }  // namespace

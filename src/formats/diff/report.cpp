@@ -6,7 +6,7 @@
 #include <array>
 #include <cmath>
 
-#include "base/json_string.h"
+#include "base/json_writer.h"
 #include "base/source_text.h"
 #include "base/text.h"
 #include "formats/diff/page.h"
@@ -159,15 +159,23 @@ Cells cells_of(const Comparison& comparison, const Change& change, Quote quote) 
           difference(comparison, change.own_growth), std::move(name)};
 }
 
-std::string json_of(const Change& change) {
-  return fmt::format(R"({{"function": {}, "file": {}, "before": {}, "after": {}, "margin": {}, "own_change": {}, )"
-                     R"("regressed": {}}})",
-                     json_string(change.function.name), json_string(place_of(change.function)), change.before,
-                     change.after, change.margin, change.own_growth, change.is_regression);
+void write_change(const Change& change, JsonWriter& json) {
+  json.begin_object_on_new_line();
+  json.member("function", change.function.name);
+  json.member("file", place_of(change.function));
+  json.member("before", change.before);
+  json.member("after", change.after);
+  json.member("margin", change.margin);
+  json.member("own_change", change.own_growth);
+  json.member("regressed", change.is_regression);
+  json.end_object();
 }
 
-std::string json_of(const Comparison::Side& side) {
-  return fmt::format(R"({{"runs": {}, "samples": {}}})", side.runs, side.samples);
+void write_side(const Comparison::Side& side, JsonWriter& json) {
+  json.begin_object();
+  json.member("runs", side.runs);
+  json.member("samples", side.samples);
+  json.end_object();
 }
 
 }  // namespace
@@ -200,13 +208,18 @@ void write_diff_markdown(const Comparison& comparison, std::ostream& out) {
 }
 
 void write_diff_json(const Comparison& comparison, std::ostream& out) {
-  out << fmt::format(R"({{"schema": 1, "verdict": "{}", "by": "{}", "limit": {}, "before": {}, "after": {},)",
-                     verdict_name(comparison.verdict), comparison.measure == Measure::Time ? "time" : "share",
-                     comparison.limit, json_of(comparison.before), json_of(comparison.after));
-  out << fmt::format("\n \"cause\": {},\n \"functions\": [", comparison.cause ? json_of(*comparison.cause) : "null");
-  const char* separator = "\n  ";
-  for (const Change& change : comparison.changes) out << std::exchange(separator, ",\n  ") << json_of(change);
-  out << "]}\n";
+  JsonWriter json(out);
+  json.begin_object();
+  json.member("schema", 1);
+  json.member("verdict", verdict_name(comparison.verdict));
+  json.member("by", comparison.measure == Measure::Time ? "time" : "share");
+  json.member("limit", comparison.limit);
+  write_side(comparison.before, json.key("before"));
+  write_side(comparison.after, json.key("after"));
+  json.key("cause");
+  comparison.cause ? write_change(*comparison.cause, json) : json.value(nullptr);
+  json.key("functions").array(comparison.changes, [&](const Change& change) { write_change(change, json); });
+  json.end_object();
 }
 
 void write_diff_page(const Comparison& comparison, std::ostream& out) {

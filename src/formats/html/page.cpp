@@ -5,8 +5,9 @@
 #include <algorithm>
 #include <charconv>
 #include <map>
+#include <sstream>
 
-#include "base/json_string.h"
+#include "base/text.h"
 #include "formats/flame_colors.h"
 #include "formats/pprof/writer.h"
 #include "web/assets.h"
@@ -39,14 +40,8 @@ std::string hash_source(std::string_view hex_digest) {
   return fmt::format("'sha256-{}'", base64(bytes));
 }
 
-std::string json_list(const std::vector<std::string>& texts) {
-  std::vector<std::string> quoted(texts.size());
-  std::transform(texts.begin(), texts.end(), quoted.begin(), json_name);
-  return fmt::format("[{}]", fmt::join(quoted, ","));
-}
-
 // `FunctionFacts` in web/report/profile.js.
-std::string function_facts(const StackTable& stacks) {
+void write_function_facts(const StackTable& stacks, JsonWriter& json) {
   std::string origins;
   std::vector<std::string> short_paths;
   std::vector<std::size_t> short_path_of;
@@ -59,16 +54,26 @@ std::string function_facts(const StackTable& stacks) {
     if (is_new) short_paths.emplace_back(path);
     short_path_of.push_back(entry->second);
   }
-  return fmt::format(R"({{"origins":"{}","shortPaths":{},"shortPathOf":[{}]}})", origins, json_list(short_paths),
-                     fmt::join(short_path_of, ","));
+  json.begin_object();
+  json.member("origins", origins);
+  json.key("shortPaths").array(short_paths, [&](const std::string& path) { json.value(printable(path)); });
+  json.key("shortPathOf").array(short_path_of);
+  json.end_object();
 }
 
 std::string about(const StackTable& stacks, const HtmlPage& page) {
-  const std::string json =
-      fmt::format(R"({{"subject":{},"facts":{},"losses":{},"functions":{},{}}})", json_name(page.subject),
-                  json_list(page.facts), json_list(page.losses), function_facts(stacks), page.more_json);
+  std::ostringstream text;
+  JsonWriter json(text);
+  const auto write_line = [&](const std::string& line) { json.value(printable(line)); };
+  json.begin_object();
+  json.member("subject", printable(page.subject));
+  json.key("facts").array(page.facts, write_line);
+  json.key("losses").array(page.losses, write_line);
+  write_function_facts(stacks, json.key("functions"));
+  json.members(page.more_json);
+  json.end_object();
   std::string escaped;
-  for (const char& next : json) escaped += next == '<' ? "\\u003c" : std::string_view(&next, 1);
+  for (const char& next : text.str()) escaped += next == '<' ? "\\u003c" : std::string_view(&next, 1);
   return escaped;
 }
 

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/json_writer.h"
 #include "profile/profile.h"
 
 namespace pystack {
@@ -15,7 +16,7 @@ struct HtmlPage {
   std::string subject;
   std::vector<std::string> facts;
   std::vector<std::string> losses;
-  std::string more_json;  // Further members of the script's `About`.
+  JsonMembers more_json;  // Further members of the script's `About`.
 };
 
 // Text from the target enters the file only as base64, or as JSON in which `<` is escaped, so it cannot become markup.

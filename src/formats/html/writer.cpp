@@ -26,12 +26,14 @@ std::vector<std::string> facts_of(const Profile& profile) {
 void write_html(const Profile& profile, std::ostream& out) {
   const Recording& recording = profile.recording;
   const bool may_idle = !recording.is_timed() || recording.mode == Mode::Wall || recording.mode == Mode::Unstated;
+  JsonWriter more;
+  more.member("mayIdle", may_idle);
   write_html_page(profile,
                   HtmlPage{.data_id = "profile",
                            .subject = recording.subject.empty() ? "Profile" : recording.subject,
                            .facts = facts_of(profile),
                            .losses = describe_losses(recording),
-                           .more_json = fmt::format(R"("mayIdle":{})", may_idle)},
+                           .more_json = more.take_members()},
                   out);
 }
 

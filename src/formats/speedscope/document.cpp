@@ -2,22 +2,24 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <climits>
 #include <cmath>
-#include <nlohmann/json.hpp>
 
+#include "base/rapidjson.h"
 #include "formats/reading/builder.h"
 #include "formats/reading/file_kind.h"
+#include "formats/reading/number.h"
 #include "formats/reading/refusal.h"
 #include "formats/reading/words.h"
 
 namespace pystack::input {
 namespace {
 
-using Json = nlohmann::json;
 using Text = std::string_view;
 
+// RapidJSON calls itself for each level, so this also limits its use of the stack.
 constexpr std::size_t kMostNesting = 256;
 
 // What a value is, by its place in the file.
@@ -105,54 +107,18 @@ constexpr std::array<std::pair<Text, Text>, 6> kOtherKinds{{
     {"verdict", "a comparison that `diff` wrote"},
 }};
 
-// For nlohmann's SAX parser. A tree of the whole file would take ten times its size.
-class Handler {
+// Receives the events of RapidJSON's SAX reader. A tree of the whole file would take ten times its size.
+class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> {
  public:
-  bool null() { return scalar(std::nullopt); }
-  bool boolean(bool /*value*/) { return scalar(Type::Boolean); }
-  bool binary(Json::binary_t& /*value*/) { return scalar(Type::Boolean); }
-  bool number_integer(std::int64_t value) { return number(static_cast<double>(value)); }
-  bool number_unsigned(std::uint64_t value) { return number(static_cast<double>(value)); }
-  bool number_float(double value, const std::string& /*text*/) { return number(value); }
-  bool start_object(std::size_t /*size*/) { return open(Type::Object); }
-  bool start_array(std::size_t /*size*/) { return open(Type::Array); }
-  bool end_object() { return close(); }
-  bool end_array() { return close(); }
-
-  bool key(std::string& key) {
-    path_.back().key = key;
-    for (const auto& [known, kind] : kOtherKinds) {
-      if (path_.back().place == Place::File && key == known) other_kind_ = kind;
-    }
-    return true;
-  }
-
-  bool string(std::string& text) {
-    const Place place = enter(Type::String);
-    if (place != Place::Ignored) Builder::check(text_ += text.size(), Builder::kMostText, "bytes of names");
-    switch (place) {
-      case Place::Exporter: file_.exporter = text; break;
-      case Place::RecordingField: append(file_.recording, "strings") = {path_.back().key, text}; break;
-      case Place::FrameName: file_.frames.back().name = text; break;
-      case Place::FrameFile: file_.frames.back().file = text; break;
-      case Place::Type: profile().type = text; break;
-      case Place::Name: profile().name = text; break;
-      case Place::Unit: profile().unit = text; break;
-      case Place::EventType:
-        if (text != "O" && text != "C") refuse(fmt::format("is {}, and neither `O` nor `C`", quoted_end(text)));
-        profile().events.back().opens = text == "O";
-        break;
-      default: break;
-    }
-    return true;
-  }
-
-  [[noreturn]] static bool parse_error(std::size_t /*offset*/, const std::string& /*token*/,
-                                       const Json::exception& error) {
-    // Without the library's own code for the error. What it quotes from the file may be long.
-    const Text message = Text(error.what()).substr(Text(error.what()).find(' ') + 1, 240);
-    throw Refusal(fmt::format("its JSON is not valid: {}. Mend it, or export it again.", printable(message)));
-  }
+  bool Null() { return scalar(std::nullopt); }
+  bool Bool(bool /*value*/) { return scalar(Type::Boolean); }
+  bool RawNumber(const char* text, rapidjson::SizeType size, bool /*copy*/) { return number({text, size}); }
+  bool String(const char* text, rapidjson::SizeType size, bool /*copy*/) { return string({text, size}); }
+  bool Key(const char* text, rapidjson::SizeType size, bool /*copy*/) { return key({text, size}); }
+  bool StartObject() { return open(Type::Object); }
+  bool StartArray() { return open(Type::Array); }
+  bool EndObject(rapidjson::SizeType /*members*/) { return close(); }
+  bool EndArray(rapidjson::SizeType /*items*/) { return close(); }
 
   SpeedscopeFile finish() {
     if (!has_profiles_) refuse_other_json();
@@ -166,6 +132,34 @@ class Handler {
     std::string key{};
     std::size_t items = 0;
   };
+
+  bool key(Text key) {
+    path_.back().key = key;
+    for (const auto& [known, kind] : kOtherKinds) {
+      if (path_.back().place == Place::File && key == known) other_kind_ = kind;
+    }
+    return true;
+  }
+
+  bool string(Text text) {
+    const Place place = enter(Type::String);
+    if (place != Place::Ignored) Builder::check(text_ += text.size(), Builder::kMostText, "bytes of names");
+    switch (place) {
+      case Place::Exporter: file_.exporter = text; break;
+      case Place::RecordingField: append(file_.recording, "strings") = {path_.back().key, std::string(text)}; break;
+      case Place::FrameName: file_.frames.back().name = text; break;
+      case Place::FrameFile: file_.frames.back().file = text; break;
+      case Place::Type: profile().type = text; break;
+      case Place::Name: profile().name = text; break;
+      case Place::Unit: profile().unit = text; break;
+      case Place::EventType:
+        if (text != "O" && text != "C") refuse(fmt::format("is {}, and neither `O` nor `C`", quoted_end(text)));
+        profile().events.back().opens = text == "O";
+        break;
+      default: break;
+    }
+    return true;
+  }
 
   SpeedscopeFile::Profile& profile() { return file_.profiles.back(); }
 
@@ -215,8 +209,19 @@ class Handler {
     return static_cast<std::uint32_t>(value);
   }
 
-  bool number(double value) {
-    switch (enter(Type::Number)) {
+  [[nodiscard]] double value_of(Text digits) const {
+    // Nearly all numbers are indexes of frames, for which this is much faster.
+    if (const auto whole = number_in<std::uint32_t>(digits)) return *whole;
+    const bool is_negative = digits.starts_with('-');
+    const std::optional<double> magnitude = decimal_in(digits.substr(is_negative ? 1 : 0));
+    if (!magnitude) refuse("is too large a number");
+    return is_negative ? -*magnitude : *magnitude;
+  }
+
+  bool number(Text digits) {
+    const Place place = enter(Type::Number);
+    const double value = value_of(digits);
+    switch (place) {
       case Place::StackFrame:
         Builder::check(path_.back().items, Builder::kMostDepth, "frames in a stack");
         profile().samples.back() = file_.stacks.push(profile().samples.back(), frame_index(value));
@@ -286,11 +291,27 @@ class Handler {
   std::size_t counts_ = 0;
 };
 
+[[noreturn]] void refuse_syntax(Text json, const rapidjson::ParseResult& error) {
+  const Text before = json.substr(0, error.Offset());
+  const std::size_t line_start = before.rfind('\n') + 1;  // 0 in the first line, since npos is -1.
+  throw Refusal(fmt::format(
+      "its JSON is not valid: parse error at line {}, column {}: {} Mend it, or export it again.",
+      std::count(before.begin(), before.end(), '\n') + 1, before.size() - line_start + 1,
+      before.size() == json.size() ? "Unexpected end of the file." : rapidjson::GetParseError_En(error.Code())));
+}
+
 }  // namespace
 
 SpeedscopeFile parse_speedscope(Text json) {
+  constexpr Text kByteOrderMark = "\xEF\xBB\xBF";
+  if (json.starts_with(kByteOrderMark)) json.remove_prefix(kByteOrderMark.size());
+  // We convert numbers ourselves. In RapidJSON 1.1.0 the default conversion is inexact, and the exact one is not safe
+  // with extreme exponents.
+  constexpr unsigned kFlags = rapidjson::kParseValidateEncodingFlag | rapidjson::kParseNumbersAsStringsFlag;
+  rapidjson::MemoryStream stream(json.data(), json.size());
   Handler handler;
-  Json::sax_parse(json.data(), json.data() + json.size(), &handler);
+  const rapidjson::ParseResult result = rapidjson::Reader().Parse<kFlags>(stream, handler);
+  if (result.IsError()) refuse_syntax(json, result);
   return handler.finish();
 }
 

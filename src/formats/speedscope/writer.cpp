@@ -13,41 +13,45 @@ namespace {
 
 constexpr double kRounding = 1e-6;  // In milliseconds.
 
-void write_frames(const StackTable& stacks, std::ostream& out) {
-  Commas comma;
+void write_frames(const StackTable& stacks, JsonWriter& json) {
+  json.key("frames").begin_array();
   for (FrameId id = 0; id < stacks.frame_count(); ++id) {
     const Frame& frame = stacks.frame(id);
     const Function& function = stacks.function(frame.function);
     const std::string& file = function.file.empty() ? function.module : function.file;
-    out << comma() << R"({"name":)" << json_name(function.name);
-    if (!file.empty()) out << R"(,"file":)" << json_name(file);
-    if (frame.line > 0) out << R"(,"line":)" << frame.line;
-    out << '}';
+    json.begin_object();
+    json.member("name", printable(function.name));
+    if (!file.empty()) json.member("file", printable(file));
+    if (frame.line > 0) json.member("line", frame.line);
+    json.end_object();
   }
+  json.end_array();
 }
 
 // speedscope ignores this key. With it, `report` knows how the profile was recorded.
-void write_recording(const Recording& recording, std::ostream& out) {
-  out << fmt::format(R"(,"pystack-sample":{{"seconds":"{}")", recording.seconds);
-  for (const auto& [key, value] : recording_fields(recording)) out << ',' << json_name(key) << ':' << json_name(value);
-  out << '}';
+void write_recording(const Recording& recording, JsonWriter& json) {
+  json.key("pystack-sample").begin_object();
+  json.member("seconds", fmt::format("{}", recording.seconds));
+  for (const auto& [key, value] : recording_fields(recording)) json.member(printable(key), printable(value));
+  json.end_object();
 }
 
 // A sample has a weight and no time. So where a thread was not sampled it gets an empty stack, which counts as idle.
-void write_thread(const Profile& profile, const ThreadHistory& history, double origin, std::ostream& out) {
-  out << fmt::format(R"({{"type":"sampled","name":{},"unit":"{}","startValue":{},"samples":[)",
-                     json_name(thread_and_process_text(history.thread, name_of(history.thread))),
-                     profile.recording.is_timed() ? "milliseconds" : "none", origin);
+void write_thread(const Profile& profile, const ThreadHistory& history, double origin, JsonWriter& json) {
+  json.begin_object();
+  json.member("type", "sampled");
+  json.member("name", printable(thread_and_process_text(history.thread, name_of(history.thread))));
+  json.member("unit", profile.recording.is_timed() ? "milliseconds" : "none");
+  json.member("startValue", origin);
+  json.key("samples").begin_array();
   std::vector<double> weights;
   std::vector<std::uint64_t> counts;
   std::vector<FrameId> frames;
-  std::string row;
   double written = origin;
   double seen = origin;
-  Commas comma;
   for (const Stretch& stretch : history.stretches) {
     if (stretch.start > std::max(seen, written) + kRounding) {
-      out << comma() << "[]";
+      json.empty_array();
       weights.push_back(stretch.start - std::exchange(written, stretch.start));
       counts.push_back(0);
     }
@@ -55,38 +59,36 @@ void write_thread(const Profile& profile, const ThreadHistory& history, double o
     written += weights.emplace_back(stretch.weight);
     counts.push_back(stretch.samples);
     profile.stacks.frames_of(stretch.stack, frames);
-    row.assign(comma()) += '[';
-    for (const FrameId frame : frames) {
-      const fmt::format_int digits(frame);
-      row.append(digits.data(), digits.size()) += ',';
-    }
-    if (!frames.empty()) row.pop_back();
-    out << (row += ']');
+    json.array(frames);
   }
-  out << fmt::format(R"(],"weights":[{}],"endValue":{})", fmt::join(weights, ","), written);
+  json.end_array();
+  json.key("weights").array(weights);
+  json.member("endValue", written);
   // speedscope ignores this key too.
-  if (profile.recording.is_timed() && !profile.recording.amounts) {
-    out << fmt::format(R"(,"pystack-sample-counts":[{}])", fmt::join(counts, ","));
-  }
-  out << '}';
+  if (profile.recording.is_timed() && !profile.recording.amounts) json.key("pystack-sample-counts").array(counts);
+  json.end_object();
 }
 
 }  // namespace
 
 void write_speedscope(const Profile& profile, std::ostream& out) {
-  out << R"({"$schema":"https://www.speedscope.app/file-format-schema.json","exporter":"pystack-sample","name":)"
-      << json_name(title_of(profile));
-  write_recording(profile.recording, out);
-  out << R"(,"shared":{"frames":[)";
-  write_frames(profile.stacks, out);
-  out << R"(]},"profiles":[)";
+  JsonWriter json(out);
+  json.begin_object();
+  json.member("$schema", "https://www.speedscope.app/file-format-schema.json");
+  json.member("exporter", "pystack-sample");
+  json.member("name", printable(title_of(profile)));
+  write_recording(profile.recording, json);
+  json.key("shared").begin_object();
+  write_frames(profile.stacks, json);
+  json.end_object();
   std::vector<ThreadHistory> histories = thread_histories(profile);
   double origin = histories.empty() ? 0 : std::numeric_limits<double>::max();
   for (const ThreadHistory& history : histories) origin = std::min(origin, history.stretches.front().start);
   if (histories.empty()) histories.emplace_back();
-  Commas comma;
-  for (const ThreadHistory& history : histories) write_thread(profile, history, origin, out << comma());
-  out << "]}\n";
+  json.key("profiles").array(histories, [&](const ThreadHistory& history) {
+    write_thread(profile, history, origin, json);
+  });
+  json.end_object();
 }
 
 }  // namespace pystack

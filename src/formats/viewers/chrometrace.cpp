@@ -49,24 +49,33 @@ std::vector<Lane> lay_out(const std::vector<Stretch>& stretches) {
 
 class Writer {
  public:
-  Writer(const Profile& profile, std::ostream& out) : profile_(profile), out_(out) {
+  Writer(const Profile& profile, std::ostream& out) : profile_(profile), json_(out) {
     for (FunctionId id = 0; id < profile.stacks.function_count(); ++id) {
       const Function& function = profile.stacks.function(id);
       const std::string& file = function.file.empty() ? function.module : function.file;
-      names_.push_back(
-          fmt::format(R"("name":{},"cat":{})", json_name(function.name), json_name(origin_name(origin_of(function)))));
-      places_.push_back(
-          file.empty() ? ""
-                       : fmt::format(R"(,"args":{{"file":{}{}}})", json_name(file),
-                                     function.first_line > 0 ? fmt::format(R"(,"line":{})", function.first_line) : ""));
+      scratch_.member("name", printable(function.name));
+      scratch_.member("cat", origin_name(origin_of(function)));
+      names_.push_back(scratch_.take_members());
+      if (!file.empty()) {
+        scratch_.key("args").begin_object();
+        scratch_.member("file", printable(file));
+        if (function.first_line > 0) scratch_.member("line", function.first_line);
+        scratch_.end_object();
+      }
+      places_.push_back(scratch_.take_members());
     }
   }
 
   void write() {
-    out_ << fmt::format(R"({{"displayTimeUnit":"ms","otherData":{{"exporter":"pystack-sample","subject":{},)"
-                        R"("sample_milliseconds":{},"has_real_times":{}}},"traceEvents":[)",
-                        json_name(title_of(profile_)), sample_milliseconds(profile_.recording),
-                        !profile_.timeline.empty());
+    json_.begin_object();
+    json_.member("displayTimeUnit", "ms");
+    json_.key("otherData").begin_object();
+    json_.member("exporter", "pystack-sample");
+    json_.member("subject", printable(title_of(profile_)));
+    json_.member("sample_milliseconds", sample_milliseconds(profile_.recording));
+    json_.member("has_real_times", !profile_.timeline.empty());
+    json_.end_object();
+    json_.key("traceEvents").begin_array();
     ViewerIds ids;
     std::set<Pid> named;
     for (const ThreadHistory& history : thread_histories(profile_)) {
@@ -74,14 +83,16 @@ class Writer {
       const std::string name = name_of(thread);
       std::size_t number = 0;
       for (const Lane& lane : lay_out(history.stretches)) {
-        owner_ = fmt::format(R"("pid":{},"tid":{})", std::clamp<Pid>(thread.pid, 1, INT32_MAX),
-                             ids.unique(number++ == 0 ? thread.tid : 0));
+        scratch_.member("pid", std::clamp<Pid>(thread.pid, 1, INT32_MAX));
+        scratch_.member("tid", ids.unique(number++ == 0 ? thread.tid : 0));
+        owner_ = scratch_.take_members();
         if (named.insert(thread.pid).second) write_name("process_name", "Python");
         write_name("thread_name", number == 1 ? name : fmt::format("{}, lane {}", name, number));
         write_lane(lane);
       }
     }
-    out_ << buffer_ << "\n]}\n";
+    json_.end_array();
+    json_.end_object();
   }
 
  private:
@@ -91,28 +102,45 @@ class Writer {
   };
 
   void write_name(const char* kind, const std::string& name) {
-    buffer_ += fmt::format(
-        "{}\n"
-        R"({{"ph":"M","name":"{}","cat":"__metadata","ts":0,{},"args":{{"name":{}}}}})",
-        comma_(), kind, owner_, json_name(name));
+    json_.begin_object_on_new_line();
+    json_.member("ph", "M");
+    json_.member("name", kind);
+    json_.member("cat", "__metadata");
+    json_.member("ts", 0);
+    json_.members(owner_);
+    json_.key("args").begin_object();
+    json_.member("name", printable(name));
+    json_.end_object();
+    json_.end_object();
   }
 
   void set_time(double milliseconds) {
-    time_ = fmt::format(R"({},"ts":{},)", owner_, std::round(milliseconds * 1e6) / 1e3);
+    scratch_.members(owner_);
+    scratch_.member("ts", std::round(milliseconds * 1e6) / 1e3);
+    owner_and_time_ = scratch_.take_members();
   }
 
-  std::string& begin_event(const char* phase, FunctionId function) {
-    if (buffer_.size() > 1 << 16) {
-      out_ << buffer_;
-      buffer_.clear();
-    }
-    return buffer_.append(",\n{\"ph\":\"").append(phase).append("\",").append(time_).append(names_[function]);
+  void begin_event(std::string_view phase, FunctionId function) {
+    json_.begin_object_on_new_line();
+    json_.member("ph", phase);
+    json_.members(owner_and_time_);
+    json_.members(names_[function]);
+  }
+
+  void begin_call(FunctionId function) {
+    calls_.push_back({function, samples_});
+    begin_event("B", function);
+    json_.members(places_[function]);
+    json_.end_object();
   }
 
   void end_calls(std::size_t kept) {
     for (; calls_.size() > kept; calls_.pop_back()) {
-      const fmt::format_int samples(samples_ - calls_.back().samples_before);
-      begin_event("E", calls_.back().function).append(R"(,"args":{"samples":)").append(samples.c_str()) += "}}";
+      begin_event("E", calls_.back().function);
+      json_.key("args").begin_object();
+      json_.member("samples", samples_ - calls_.back().samples_before);
+      json_.end_object();
+      json_.end_object();
     }
   }
 
@@ -133,10 +161,7 @@ class Writer {
         ++depth;
       }
       end_calls(depth);
-      for (; depth < frames.size(); ++depth) {
-        calls_.push_back({stacks.frame(frames[depth]).function, samples_});
-        begin_event("B", calls_.back().function).append(places_[calls_.back().function]) += '}';
-      }
+      for (; depth < frames.size(); ++depth) begin_call(stacks.frame(frames[depth]).function);
       samples_ += stretch.samples;
       now = stretch.end;
       set_time(now);
@@ -145,13 +170,13 @@ class Writer {
   }
 
   const Profile& profile_;
-  std::ostream& out_;
-  std::vector<std::string> names_;  // These two are parts of events, by function.
-  std::vector<std::string> places_;
-  std::string buffer_;
-  std::string owner_;
-  std::string time_;
-  Commas comma_;
+  JsonWriter json_;
+  // Members that many events repeat are encoded once, with `scratch_`.
+  JsonWriter scratch_;
+  std::vector<JsonMembers> names_;   // Indexed by FunctionId.
+  std::vector<JsonMembers> places_;  // Indexed by FunctionId.
+  JsonMembers owner_;                // The `pid` and `tid` of the present lane.
+  JsonMembers owner_and_time_;
   std::vector<Call> calls_;
   std::uint64_t samples_ = 0;
 };

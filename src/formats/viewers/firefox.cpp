@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -24,49 +22,45 @@ constexpr std::array<std::pair<Origin, const char*>, 7> kCategories{{{Origin::Ma
                                                                      {Origin::Native, "blue"},
                                                                      {Origin::Jit, "purple"}}};
 
-std::ptrdiff_t category_of(const Function& function) {
+std::int32_t category_of(const Function& function) {
   const Origin origin = origin_of(function);
-  return std::find_if(kCategories.begin(), kCategories.end(), [&](const auto& next) { return next.first == origin; }) -
-         kCategories.begin();
+  return static_cast<std::int32_t>(
+      std::find_if(kCategories.begin(), kCategories.end(), [&](const auto& next) { return next.first == origin; }) -
+      kCategories.begin());
 }
 
-// An array of JSON values.
-class Column {
+// A table of this format is an object that holds its `length`, and an array of that length for each column.
+class TableWriter {
  public:
-  void add(std::int64_t number) {
-    const fmt::format_int digits(number);
-    add_text({digits.data(), digits.size()});
+  TableWriter(JsonWriter& json, std::string_view name, std::size_t length) : json_(json), length_(length) {
+    json.key(name).begin_object();
+    json.member("length", length);
   }
-  void add_or_null(std::int64_t number) { number < 0 ? add_text("null") : add(number); }
-  void add_text(std::string_view value) { (size_++ == 0 ? text_ : text_ += ',') += value; }
 
-  [[nodiscard]] std::int64_t size() const { return size_; }
+  // A negative number is written as null.
+  void column(std::string_view name, const std::vector<std::int32_t>& numbers) {
+    json_.key(name).array(numbers,
+                          [&](std::int32_t number) { number < 0 ? json_.value(nullptr) : json_.value(number); });
+  }
 
-  friend std::ostream& operator<<(std::ostream& out, const Column& column) { return out << '[' << column.text_ << ']'; }
+  template <class Value>
+  void constant_column(std::string_view name, Value value) {
+    json_.key(name).begin_array();
+    for (std::size_t row = 0; row < length_; ++row) json_.value(value);
+    json_.end_array();
+  }
+
+  void end() { json_.end_object(); }
 
  private:
-  std::string text_;
-  std::int64_t size_ = 0;
+  JsonWriter& json_;
+  std::size_t length_;
 };
 
-struct Constant {
-  const char* name;
-  const char* value;
-};
-
-// An object of arrays of one length. Those of `constants` repeat one value.
-void write_table(std::ostream& out, const char* name,
-                 std::initializer_list<std::pair<const char*, const Column*>> columns,
-                 std::initializer_list<Constant> constants, std::string_view more = {}) {
-  const std::int64_t length = columns.begin()->second->size();
-  out << ",\"" << name << R"(":{"length":)" << length << more;
-  for (const auto& [key, column] : columns) out << ",\"" << key << "\":" << *column;
-  for (const Constant& constant : constants) {
-    Column column;
-    while (column.size() < length) column.add_text(constant.value);
-    out << ",\"" << constant.name << "\":" << column;
-  }
-  out << '}';
+void write_empty_table(JsonWriter& json, std::string_view name, std::initializer_list<const char*> columns) {
+  TableWriter table(json, name, 0);
+  for (const char* column : columns) table.column(column, {});
+  table.end();
 }
 
 // Each thread has tables of its own, with only what it uses. `rows` outlives it, so that a thread costs what it holds.
@@ -85,61 +79,78 @@ class ThreadTables {
     std::int32_t row = stack_rows_[stack];
     for (std::size_t index = used_.size(); index-- > known;) {
       const auto [frame, category] = row_of_frame(stacks_.innermost(used_[index]));
-      prefixes_.add_or_null(row);
+      prefixes_.push_back(row);
       row = stack_rows_[used_[index]] = static_cast<std::int32_t>(stack_frames_.size());
-      stack_frames_.add(frame);
-      stack_categories_.add(category);
+      stack_frames_.push_back(frame);
+      stack_categories_.push_back(category);
     }
     return row;
   }
 
-  void write(std::ostream& out) const {
-    write_table(out, "stackTable",
-                {{"frame", &stack_frames_}, {"prefix", &prefixes_}, {"category", &stack_categories_}},
-                {{"subcategory", "0"}});
-    write_table(out, "frameTable", {{"func", &functions_}, {"line", &lines_}, {"category", &categories_}},
-                {{"address", "-1"},
-                 {"inlineDepth", "0"},
-                 {"subcategory", "0"},
-                 {"nativeSymbol", "null"},
-                 {"innerWindowID", "0"},
-                 {"implementation", "null"},
-                 {"column", "null"}});
-    write_table(out, "funcTable",
-                {{"name", &names_}, {"fileName", &files_}, {"lineNumber", &first_lines_}, {"isJS", &is_python_}},
-                {{"relevantForJS", "false"}, {"resource", "-1"}, {"columnNumber", "null"}});
-    out << R"(,"stringArray":)" << strings_;
+  void write(JsonWriter& json) const {
+    TableWriter stacks(json, "stackTable", stack_frames_.size());
+    stacks.column("frame", stack_frames_);
+    stacks.column("prefix", prefixes_);
+    stacks.column("category", stack_categories_);
+    stacks.constant_column("subcategory", 0);
+    stacks.end();
+
+    TableWriter frames(json, "frameTable", functions_.size());
+    frames.column("func", functions_);
+    frames.column("line", lines_);
+    frames.column("category", categories_);
+    frames.constant_column("address", -1);
+    frames.constant_column("inlineDepth", 0);
+    frames.constant_column("subcategory", 0);
+    frames.constant_column("nativeSymbol", nullptr);
+    frames.constant_column("innerWindowID", 0);
+    frames.constant_column("implementation", nullptr);
+    frames.constant_column("column", nullptr);
+    frames.end();
+
+    TableWriter functions(json, "funcTable", names_.size());
+    functions.column("name", names_);
+    functions.column("fileName", files_);
+    functions.column("lineNumber", first_lines_);
+    // With Python marked as JavaScript, the viewer's "JavaScript" filter hides the native frames.
+    json.key("isJS").array(kinds_, [&](FrameKind kind) { json.value(kind == FrameKind::Python); });
+    functions.constant_column("relevantForJS", false);
+    functions.constant_column("resource", -1);
+    functions.constant_column("columnNumber", nullptr);
+    functions.end();
+
+    json.key("stringArray").array(strings_, [&](std::string_view text) { json.value(printable(text)); });
   }
 
  private:
-  using FrameRow = std::pair<std::int64_t, std::int64_t>;  // With its category.
+  using Column = std::vector<std::int32_t>;
+  using FrameRow = std::pair<std::int32_t, std::int32_t>;  // The row in `frameTable`, and the frame's category.
 
   FrameRow row_of_frame(FrameId id) {
     if (const auto known = frame_rows_.find(id); known != frame_rows_.end()) return known->second;
     const Frame& frame = stacks_.frame(id);
-    const FrameRow row{functions_.size(), category_of(stacks_.function(frame.function))};
-    functions_.add(row_of_function(frame.function));
-    lines_.add_or_null(frame.line);
-    categories_.add(row.second);
+    const FrameRow row{static_cast<std::int32_t>(functions_.size()), category_of(stacks_.function(frame.function))};
+    functions_.push_back(row_of_function(frame.function));
+    lines_.push_back(frame.line);
+    categories_.push_back(row.second);
     return frame_rows_[id] = row;
   }
 
-  std::int64_t row_of_function(FunctionId id) {
-    const auto [entry, is_new] = function_rows_.try_emplace(id, names_.size());
+  std::int32_t row_of_function(FunctionId id) {
+    const auto [entry, is_new] = function_rows_.try_emplace(id, static_cast<std::int32_t>(names_.size()));
     if (!is_new) return entry->second;
     const Function& function = stacks_.function(id);
     const std::string& file = function.file.empty() ? function.module : function.file;
-    names_.add(add_string(function.name));
-    files_.add_or_null(file.empty() ? -1 : add_string(file));
-    first_lines_.add_or_null(function.first_line);
-    is_python_.add_text(function.kind == FrameKind::Python ? "true"
-                                                           : "false");  // The viewer can then hide native frames.
+    names_.push_back(add_string(function.name));
+    files_.push_back(file.empty() ? -1 : add_string(file));
+    first_lines_.push_back(function.first_line);
+    kinds_.push_back(function.kind);
     return entry->second;
   }
 
-  std::int64_t add_string(const std::string& text) {
-    const auto [entry, is_new] = string_rows_.try_emplace(text, strings_.size());
-    if (is_new) strings_.add_text(json_name(text));
+  std::int32_t add_string(const std::string& text) {
+    const auto [entry, is_new] = string_rows_.try_emplace(text, static_cast<std::int32_t>(strings_.size()));
+    if (is_new) strings_.emplace_back(text);
     return entry->second;
   }
 
@@ -147,15 +158,16 @@ class ThreadTables {
   std::vector<std::int32_t>& stack_rows_;
   std::vector<StackId> used_;
   IntegerMap<FrameRow> frame_rows_;
-  IntegerMap<std::int64_t> function_rows_;
-  tsl::robin_map<std::string_view, std::int64_t> string_rows_;
+  IntegerMap<std::int32_t> function_rows_;
+  tsl::robin_map<std::string_view, std::int32_t> string_rows_;
   Column stack_frames_, prefixes_, stack_categories_;
   Column functions_, lines_, categories_;
-  Column names_, files_, first_lines_, is_python_;
-  Column strings_;
+  Column names_, files_, first_lines_;
+  std::vector<FrameKind> kinds_;
+  std::vector<std::string_view> strings_;
 };
 
-void write_samples(const Profile& profile, const ThreadHistory& history, ThreadTables& tables, std::ostream& out) {
+void write_samples(const Profile& profile, const ThreadHistory& history, ThreadTables& tables, JsonWriter& json) {
   struct Piece {
     double time;
     double weight;
@@ -175,37 +187,45 @@ void write_samples(const Profile& profile, const ThreadHistory& history, ThreadT
   }
   std::stable_sort(pieces.begin(), pieces.end(), [](const Piece& a, const Piece& b) { return a.time < b.time; });
 
-  Column stacks;
-  Column times;
-  Column weights;
-  for (const Piece& piece : pieces) {
-    stacks.add_or_null(piece.stack);
-    times.add_text(fmt::format("{}", std::round(piece.time * 1e3) / 1e3));
-    weights.add_text(fmt::format("{}", piece.weight));
-  }
-  write_table(out, "samples", {{"stack", &stacks}, {"time", &times}, {"weight", &weights}}, {},
-              profile.recording.is_timed() ? R"(,"weightType":"tracing-ms")" : R"(,"weightType":"samples")");
+  TableWriter samples(json, "samples", pieces.size());
+  json.member("weightType", profile.recording.is_timed() ? "tracing-ms" : "samples");
+  json.key("stack").array(pieces,
+                          [&](const Piece& piece) { piece.stack < 0 ? json.value(nullptr) : json.value(piece.stack); });
+  json.key("time").array(pieces, [&](const Piece& piece) { json.value(std::round(piece.time * 1e3) / 1e3); });
+  json.key("weight").array(pieces,
+                           [&](const Piece& piece) { json.value(piece.weight); });
+  samples.end();
 }
 
-void write_meta(const Profile& profile, const std::vector<ThreadHistory>& histories, std::ostream& out) {
+void write_meta(const Profile& profile, const std::vector<ThreadHistory>& histories, JsonWriter& json) {
   double end = sample_milliseconds(profile.recording);
   for (const ThreadHistory& history : histories) {
     for (const Stretch& stretch : history.stretches) end = std::max(end, stretch.end);
   }
   const Recording& recording = profile.recording;
-  out << fmt::format(
-      R"({{"meta":{{"version":27,"preprocessedProfileVersion":47,"processType":0,"stackwalk":0,"symbolicated":true,)"
-      R"("markerSchema":[],"usesOnlyOneStackType":false,"sourceCodeIsNotOnSearchfox":true,"importedFrom":"pystack-sample",)"
-      R"("product":{},"interval":{},"startTime":{},"profilingStartTime":0,"profilingEndTime":{},"categories":[)",
-      json_name(title_of(profile)), sample_milliseconds(recording),
-      std::chrono::duration<double, std::milli>(recording.start.time_since_epoch()).count(), end);
-  Commas comma;
-  for (const auto& [origin, color] : kCategories) {
-    out << comma()
-        << fmt::format(R"({{"name":{},"color":"{}","subcategories":["Other"]}})", json_name(origin_name(origin)),
-                       color);
-  }
-  out << "]}";
+  json.key("meta").begin_object();
+  json.member("version", 27);
+  json.member("preprocessedProfileVersion", 47);
+  json.member("processType", 0);
+  json.member("stackwalk", 0);
+  json.member("symbolicated", true);
+  json.key("markerSchema").empty_array();
+  json.member("usesOnlyOneStackType", false);
+  json.member("sourceCodeIsNotOnSearchfox", true);
+  json.member("importedFrom", "pystack-sample");
+  json.member("product", printable(title_of(profile)));
+  json.member("interval", sample_milliseconds(recording));
+  json.member("startTime", std::chrono::duration<double, std::milli>(recording.start.time_since_epoch()).count());
+  json.member("profilingStartTime", 0);
+  json.member("profilingEndTime", end);
+  json.key("categories").array(kCategories, [&](const auto& category) {
+    json.begin_object();
+    json.member("name", origin_name(category.first));
+    json.member("color", category.second);
+    json.key("subcategories").array(std::array{"Other"});
+    json.end_object();
+  });
+  json.end_object();
 }
 
 }  // namespace
@@ -213,27 +233,38 @@ void write_meta(const Profile& profile, const std::vector<ThreadHistory>& histor
 void write_firefox(const Profile& profile, std::ostream& out) {
   std::vector<ThreadHistory> histories = thread_histories(profile);
   if (histories.empty()) histories.emplace_back();
-  write_meta(profile, histories, out);
-  out << R"(,"libs":[],"threads":[)";
+  JsonWriter json(out);
+  json.begin_object();
+  write_meta(profile, histories, json);
+  json.key("libs").empty_array();
+  json.key("threads").begin_array();
   std::vector<std::int32_t> stack_rows(profile.stacks.stack_count(), -1);
   ViewerIds ids;
-  Commas comma;
   for (const ThreadHistory& history : histories) {
     const ProfiledThread& thread = history.thread;
     const std::uint32_t tid = ids.unique(thread.tid);
-    out << comma()
-        << fmt::format(
-               R"({{"name":{},"pid":"{}","tid":{},"isMainThread":{},"processName":"Python","processType":"default",)"
-               R"("processStartupTime":0,"processShutdownTime":null,"registerTime":0,"unregisterTime":null,"pausedRanges":[])",
-               json_name(name_of(thread)), thread.pid, tid, thread.is_main);
+    json.begin_object();
+    json.member("name", printable(name_of(thread)));
+    json.member("pid", std::to_string(thread.pid));
+    json.member("tid", tid);
+    json.member("isMainThread", thread.is_main);
+    json.member("processName", "Python");
+    json.member("processType", "default");
+    json.member("processStartupTime", 0);
+    json.member("processShutdownTime", nullptr);
+    json.member("registerTime", 0);
+    json.member("unregisterTime", nullptr);
+    json.key("pausedRanges").empty_array();
     ThreadTables tables(profile.stacks, stack_rows);
-    write_samples(profile, history, tables, out);
-    tables.write(out);
-    out << R"(,"markers":{"length":0,"data":[],"name":[],"startTime":[],"endTime":[],"phase":[],"category":[]})"
-        << R"(,"resourceTable":{"length":0,"lib":[],"name":[],"host":[],"type":[]})"
-        << R"(,"nativeSymbols":{"length":0,"libIndex":[],"address":[],"name":[],"functionSize":[]}})";
+    write_samples(profile, history, tables, json);
+    tables.write(json);
+    write_empty_table(json, "markers", {"data", "name", "startTime", "endTime", "phase", "category"});
+    write_empty_table(json, "resourceTable", {"lib", "name", "host", "type"});
+    write_empty_table(json, "nativeSymbols", {"libIndex", "address", "name", "functionSize"});
+    json.end_object();
   }
-  out << "]}\n";
+  json.end_array();
+  json.end_object();
 }
 
 }  // namespace pystack

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <string>
-#include <utility>
 
-#include "base/json_string.h"
+#include "base/json_writer.h"
+#include "base/text.h"
 #include "profile/threads.h"
 
 // What the writers of viewers.h share.
@@ -16,15 +16,6 @@ inline std::string title_of(const Profile& profile) {
 inline std::string name_of(const ProfiledThread& thread) {
   return thread.is_known() ? thread_text(thread) : thread.pid == 0 ? "all threads" : "other threads";
 }
-
-// Gives nothing the first time, and then a comma.
-class Commas {
- public:
-  const char* operator()() { return std::exchange(next_, ","); }
-
- private:
-  const char* next_ = "";
-};
 
 // Viewers tell threads apart by their ids alone, and Perfetto takes only 32 bits. A thread without an id, or with one
 // that another had before it, gets one above those that a system gives.
