@@ -24,7 +24,7 @@ TEST_CASE("our collapsed files read back as they were") {
     const std::string text = collapsed(regroup(random_profile(seed, 50), {seed % 2 == 0, false}));
     CHECK(lines_of(collapsed(profile_in(text))) == lines_of(text));
     CHECK(lines_of(with_threads(text)) == lines_of(text));
-    CHECK(profile_in(text).threads.size() == (seed % 2 == 0 ? 4 : 1));
+    CHECK(ThreadList(profile_in(text)).threads.size() == (seed % 2 == 0 ? 3 : 1));
   }
 }
 

@@ -52,7 +52,7 @@ struct Library {
 
 struct Mappings final : NativeView {
   [[nodiscard]] Read<std::vector<Mapping>> mappings() const override { return all; }
-  std::span<const ThreadStatus> survey(bool /*with_runnable*/) override { return {}; }
+  std::span<const ThreadStatus> poll_threads(bool /*with_runnable*/) override { return {}; }
   std::optional<ThreadStatus> status_of(Pid /*tid*/) override { return std::nullopt; }
   [[nodiscard]] std::optional<cpu::Registers> registers_of(Pid /*tid*/) const override { return std::nullopt; }
   [[nodiscard]] std::string name_of(Pid /*tid*/) const override { return {}; }
@@ -96,12 +96,12 @@ class Process : public FakePython {
   native::NativeFrame& push(const std::string& function, Address entry = 0) {
     const Address start = functions_.at(function);
     // The fake libraries have no unwind tables, so what the unwinder would have learned is filled in here.
-    auto& site = const_cast<native::Site&>(*code_.find(start + 8, true));
-    site.function_start = start;
-    site.row.emplace().cfa_offset = static_cast<std::int64_t>(start % kPage);
-    names_[code_.locate(site)] = function;
+    auto& info = const_cast<native::AddressInfo&>(*code_.find(start + 8, true));
+    info.function_start = start;
+    info.row.emplace().cfa_offset = static_cast<std::int64_t>(start % kPage);
+    names_[code_.locate(info)] = function;
     std::vector<native::NativeFrame>& frames = native.stack.frames;
-    return *frames.insert(frames.begin(), {&site, start + 8, entry, entry == 0 ? 0 : entry + kWord, false});
+    return *frames.insert(frames.begin(), {&info, start + 8, entry, entry == 0 ? 0 : entry + kWord, false});
   }
 
   // Python frames stand in brackets.
@@ -215,7 +215,7 @@ TEST_CASE("scanned frames, unknown code and CPython's JIT are marked") {
     CHECK(process.merge() == "eval [main] <found by a scan of the stack> qsort read");
   }
   SECTION("a jump to where no code is") {
-    process.push("read").site = nullptr;
+    process.push("read").info = nullptr;
     CHECK(process.merge() == "eval [main] <unknown code>");
   }
   SECTION("nameless code that the evaluator called") {

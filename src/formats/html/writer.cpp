@@ -3,6 +3,8 @@
 #include <fmt/chrono.h>
 #include <fmt/format.h>
 
+#include "base/text.h"
+#include "formats/html/idle_threads.h"
 #include "formats/html/page.h"
 #include "formats/text/summary.h"
 
@@ -21,19 +23,28 @@ std::vector<std::string> facts_of(const Profile& profile) {
   return {fmt::format("{}", fmt::join(parts, " · "))};
 }
 
+JsonMembers idle_threads_json(const Profile& profile) {
+  JsonWriter json;
+  json.key("idleThreads").array(find_idle_threads(profile), [&](const ProfiledThread& thread) {
+    json.begin_object();
+    json.member("pid", thread.pid);
+    json.member("tid", thread.tid);
+    json.member("name", printable(thread.name));
+    json.end_object();
+  });
+  return json.take_members();
+}
+
 }  // namespace
 
 void write_html(const Profile& profile, std::ostream& out) {
   const Recording& recording = profile.recording;
-  const bool may_idle = !recording.is_timed() || recording.mode == Mode::Wall || recording.mode == Mode::Unstated;
-  JsonWriter more;
-  more.member("mayIdle", may_idle);
   write_html_page(profile,
                   HtmlPage{.data_id = "profile",
                            .subject = recording.subject.empty() ? "Profile" : recording.subject,
                            .facts = facts_of(profile),
                            .losses = describe_losses(recording),
-                           .more_json = more.take_members()},
+                           .more_json = idle_threads_json(profile)},
                   out);
 }
 

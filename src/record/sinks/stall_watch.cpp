@@ -70,7 +70,6 @@ void StallWatch::end(Hold& hold, bool is_over) {
 void StallWatch::observe(const Tick& tick, const PythonProcess& process, const Sample& sample, Process& state) {
   python::Interpreter& interpreter = *sample.subject.interpreter;
   const python::Thread& thread = *sample.subject.thread;
-  const bool is_collecting = thread.collecting_frame() != 0;
   const auto note = [&](Stall::Kind kind, Turn turn) {
     Hold& hold = state.holds[hold_key(thread, kind)];
     if (hold.times.empty() || hold.turn != turn) {
@@ -82,7 +81,7 @@ void StallWatch::observe(const Tick& tick, const PythonProcess& process, const S
     hold.last = tick.now;
     hold.times[sample.stack] += tick.weight();
     hold.sampled += tick.weight();
-    if (is_collecting) hold.stall.collecting += tick.weight();
+    if (thread.is_collecting()) hold.stall.collecting += tick.weight();
     // The thread may be gone by the time that the stall is.
     if (tick.now - hold.first + period_ >= limit_ && !std::exchange(hold.is_named, true)) {
       hold.stall.thread_name = process.thread_names(interpreter)[thread.state().ident];

@@ -10,10 +10,15 @@
 namespace pystack {
 namespace {
 
+// The search of the heap for greenlets goes on in slices of so many objects, between which the ticks are read.
+constexpr std::size_t kSearchSlice = 20'000;
+
+// But the first tick waits for the search, up to this long: a greenlet that is found late would lack the time before.
+constexpr Duration kLongestFirstSearch = std::chrono::seconds(2);
+
 // The names that asyncio makes up would give each task a stack of its own.
 std::string label_of(const python::Task& task) {
   constexpr std::string_view kMadeUp = "Task-";
-  if (task.is_greenlet) return "greenlet";
   const bool is_made_up =
       task.name.starts_with(kMadeUp) && task.name.find_first_not_of("0123456789", kMadeUp.size()) == std::string::npos;
   return is_made_up ? "task" : "task " + task.name;
@@ -21,10 +26,13 @@ std::string label_of(const python::Task& task) {
 
 }  // namespace
 
-StackId TaskSource::stack_of(StackId root, const std::string& label, std::span<const python::LiveFrame> frames,
-                             python::CodeCache& codes) {
+StackId TaskSource::label(StackId root, std::string text) {
+  return profile_.stacks.push(root, profile_.stacks.intern_label(FrameKind::Group, std::move(text)));
+}
+
+StackId TaskSource::stack_of(StackId root, std::span<const python::LiveFrame> frames, python::CodeCache& codes) {
   StackTable& stacks = profile_.stacks;
-  StackId stack = stacks.push(root, stacks.intern_label(FrameKind::Group, label));
+  StackId stack = root;
   for (const python::LiveFrame& frame : frames) stack = stacks.push(stack, codes.frame_at(*frame.code, frame.unit));
   return stack;
 }
@@ -33,6 +41,7 @@ void TaskSource::add_sample(python::Interpreter& interpreter, const python::Thre
                             bool is_running, std::vector<Sample>& samples) const {
   const Pid tid = thread != nullptr ? thread->tid().value_or(0) : 0;
   if (is_running && process_.target().has_ended(tid)) return;
+  if (is_running && thread != nullptr) stack = thread->mark_collector_in(stack);
   samples.push_back({stack, kNoTags, {}, {}, {Subject::Kind::Task, tid, &interpreter, thread, !is_running}});
 }
 
@@ -48,11 +57,15 @@ void TaskSource::add_listed(python::Interpreter& interpreter, const std::vector<
     // An empty stack stands for one that is not known whole.
     if (tasks[index].error != nullptr || tasks[index].lacks_awaiter || (!is_root && stacks[parent] == kEmptyStack))
       continue;
-    stacks[index] = stack_of(is_root ? kEmptyStack : stacks[parent], label_of(tasks[index]), tasks[index].frames,
+    stacks[index] = stack_of(label(is_root ? kEmptyStack : stacks[parent], label_of(tasks[index])), tasks[index].frames,
                              interpreter.codes());
   }
   for (std::size_t index = 0; index < tasks.size(); ++index) {
     const python::Task& task = tasks[index];
+    if (task.thread != nullptr) {
+      Runs& runs = runs_.try_emplace(task.thread->address(), Runs::UnlistedTask).first.value();
+      if (task.is_running) runs = Runs::ListedTask;
+    }
     if (stacks[index] == kEmptyStack) {
       ++profile_.recording.lost_tasks;
     } else if (!has_child[index] || !task.wait || task.wait->kind != WaitKind::Task) {
@@ -61,38 +74,55 @@ void TaskSource::add_listed(python::Interpreter& interpreter, const std::vector<
   }
 }
 
-// The running greenlet is on no list. Nor is a task that ran when the threads were read, and has ended since.
-void TaskSource::add_unlisted(python::Interpreter& interpreter, const std::vector<python::Task>& tasks,
-                              std::vector<Sample>& samples) {
-  IntegerMap<const python::Task*> telling;  // For each thread: its running task, or else any.
-  for (const python::Task& task : tasks) {
-    if (task.thread == nullptr) continue;
-    const python::Task*& known = telling[task.thread->address()];
-    if (known == nullptr || task.is_running) known = &task;
+void TaskSource::add_greenlets(python::Interpreter& interpreter, std::vector<Sample>& samples) {
+  using State = python::Greenlet::State;
+  const python::Greenlets& greenlets = interpreter.greenlets();
+  if (greenlets.warning() != nullptr) ++profile_.recording.lost_tasks;
+  StackId root = kEmptyStack;
+  for (const python::Greenlet& greenlet : greenlets.all()) {
+    if (greenlet.state == State::Unread || greenlet.state == State::Broken) ++profile_.recording.lost_tasks;
+    if (greenlet.state != State::Suspended) continue;
+    if (root == kEmptyStack) root = label(kEmptyStack, "greenlet");
+    const python::Thread* thread = greenlets.thread_of(greenlet);
+    if (thread != nullptr) runs_.try_emplace(thread->address(), Runs::Greenlet);
+    add_sample(interpreter, thread, stack_of(root, greenlet.frames, interpreter.codes()), false, samples);
   }
-  for (const auto& [address, task] : telling) {
-    if (task->is_running || task->thread->quality() == python::Quality::Lost) continue;
-    const std::vector<python::LiveFrame> frames = python::live_frames(task->thread->chain().frames());
-    const bool is_greenlet = task->is_greenlet;
+}
+
+// The running greenlet is on no list. Nor is a task that ran when the threads were read, and has ended since.
+void TaskSource::add_unlisted(python::Interpreter& interpreter, std::vector<Sample>& samples) {
+  for (const python::Interpreter::Member& member : interpreter.members()) {
+    const python::Thread& thread = *member.thread;
+    const auto runs = runs_.find(thread.address());
+    if (runs == runs_.end() || runs->second == Runs::ListedTask || thread.quality() == python::Quality::Lost) continue;
+    const bool is_greenlet = runs->second == Runs::Greenlet;
+    const std::vector<python::LiveFrame> frames = python::live_frames(thread.chain().frames());
     const auto first = std::find_if(frames.begin(), frames.end(), [&](const python::LiveFrame& frame) {
       return is_greenlet || frame.code->is_coroutine;
     });
     if (first == frames.end()) continue;
-    // What awaited it is no longer known.
-    const auto add_marker = [&] {
-      return profile_.stacks.push(kEmptyStack, profile_.stacks.intern_label(FrameKind::Marker, "<unknown awaiters>"));
-    };
-    add_sample(interpreter, task->thread,
-               stack_of(task->is_greenlet ? kEmptyStack : add_marker(), task->is_greenlet ? "greenlet" : "task",
-                        {first, frames.end()}, interpreter.codes()),
-               true, samples);
+    StackTable& stacks = profile_.stacks;
+    const StackId root =
+        is_greenlet
+            ? label(kEmptyStack, "greenlet")
+            : label(stacks.push(kEmptyStack, stacks.intern_label(FrameKind::Marker, "<unknown awaiters>")), "task");
+    add_sample(interpreter, &thread, stack_of(root, {first, frames.end()}, interpreter.codes()), true, samples);
   }
+}
+
+void TaskSource::search_for_greenlets(Instant now) {
+  const Instant until = std::exchange(has_searched_, true) ? now : now + kLongestFirstSearch;
+  greenlet_search_.run_if_due(clock_, now, [&] {
+    for (const auto& interpreter : process_.runtime().interpreters()) {
+      bool is_finished = interpreter->greenlets().search(kSearchSlice);
+      while (!is_finished && clock_.now() < until) is_finished = interpreter->greenlets().search(kSearchSlice);
+    }
+  });
 }
 
 void TaskSource::read_lists() {
   for (const auto& interpreter : process_.runtime().interpreters()) {
     python::TaskList list = interpreter->tasks().read(python::TaskReader::Detail::Stacks);
-    if (!std::exchange(has_searched_, true)) interpreter->greenlets().search();
     interpreter->greenlets().update();
     profile_.recording.lost_tasks += list.warnings.size() + list.missed;
     lists_.emplace_back(interpreter.get(), std::move(list));
@@ -100,15 +130,16 @@ void TaskSource::read_lists() {
 }
 
 Read<void> TaskSource::read(Instant now, std::vector<Sample>& samples) {
+  if (!has_searched_) TRY(process_.sample());  // The search needs the interpreters.
+  search_for_greenlets(now);
   TRY(read_python_stacks(process_, blocking_, profile_.recording,
                          [&](std::span<const Pid> /*paused*/) { read_lists(); }));
   for (const auto& [interpreter, list] : std::exchange(lists_, {})) {
+    runs_.clear();
     add_listed(*interpreter, list.tasks, samples);
-    add_unlisted(*interpreter, list.tasks, samples);
+    add_greenlets(*interpreter, samples);
+    add_unlisted(*interpreter, samples);
   }
-  greenlet_search_.run_if_due(clock_, now, [&] {
-    for (const auto& interpreter : process_.runtime().interpreters()) interpreter->greenlets().search();
-  });
   return {};
 }
 

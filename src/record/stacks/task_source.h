@@ -19,12 +19,13 @@ class TaskSource final : public SampleSource {
 
  private:
   void read_lists();
-  StackId stack_of(StackId root, const std::string& label, std::span<const python::LiveFrame> frames,
-                   python::CodeCache& codes);
+  StackId label(StackId root, std::string text);
+  StackId stack_of(StackId root, std::span<const python::LiveFrame> frames, python::CodeCache& codes);
   void add_listed(python::Interpreter& interpreter, const std::vector<python::Task>& tasks,
                   std::vector<Sample>& samples);
-  void add_unlisted(python::Interpreter& interpreter, const std::vector<python::Task>& tasks,
-                    std::vector<Sample>& samples);
+  void add_greenlets(python::Interpreter& interpreter, std::vector<Sample>& samples);
+  void add_unlisted(python::Interpreter& interpreter, std::vector<Sample>& samples);
+  void search_for_greenlets(Instant now);
   void add_sample(python::Interpreter& interpreter, const python::Thread* thread, StackId stack, bool is_running,
                   std::vector<Sample>& samples) const;
 
@@ -33,7 +34,13 @@ class TaskSource final : public SampleSource {
   bool blocking_;
   Profile& profile_;
   std::vector<std::pair<python::Interpreter*, python::TaskList>> lists_;
+
+  // What a thread runs, as far as the lists of this tick tell.
+  enum class Runs : std::uint8_t { ListedTask, UnlistedTask, Greenlet };
+  IntegerMap<Runs> runs_;  // By the address of the thread's `PyThreadState`.
+
   Budget greenlet_search_{10, std::chrono::milliseconds(20)};
+  bool has_searched_ = false;
 };
 
 }  // namespace pystack

@@ -32,6 +32,9 @@ void ThreadSource::list(std::vector<Sample>& samples) {
         {thread.stack(), kNoTags, {}, {thread.quality()}, {Subject::Kind::PythonThread, tid, &interpreter, &thread}});
   });
   if (process_.runtime().interpreters().size() > 1) join_interpreters(samples, first);
+  if (const auto& exiting = process_.runtime().exiting_thread()) {
+    samples.push_back({exiting->stack, kNoTags, {}, {}, {Subject::Kind::PythonThread, exiting->tid}});
+  }
 }
 
 // A thread that has called into a subinterpreter has a `PyThreadState` in each interpreter, but only one stack.
