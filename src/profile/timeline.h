@@ -101,7 +101,7 @@ class Timeline {
   struct Track {
     std::uint32_t closed = kNone;
     std::uint32_t open = kNone;
-    Extent extent;  // Of the closed one.
+    Extent extent = {};  // Of the closed one.
   };
 
   void add_slot(const Slot& slot);

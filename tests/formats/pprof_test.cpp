@@ -98,7 +98,7 @@ TEST_CASE("a file that is cut or changed is refused, with the place") {
 
 TEST_CASE("a later version is refused") {
   std::string bytes = unpacked(written(Profile(), "pprof"));
-  bytes[bytes.find("#pystack-sample=1") + 16] = '2';
+  bytes[bytes.find("#pystack-sample=2") + 16] = '3';
   CHECK_THAT(refusal_of(bytes), contains("a later release"));
 }
 

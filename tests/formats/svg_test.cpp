@@ -117,8 +117,9 @@ TEST_CASE("An SVG frame is as wide as its share, and has a tooltip", "[svg]") {
   add(profile, {"main", "b"}, 1500);
   add(profile, {"main"}, 499);
   const std::string svg = svg_of(profile);
-  CHECK_THAT(svg, contains(R"(<svg x="0.0500%" y="38" width="75.0000%" height="18" data-start="1" )"
-                           R"(data-samples="1500"><title>b (a.py:1)&#10;1,500 samples (75.00%)</title>)"));
+  CHECK_THAT(
+      svg, contains(R"(<svg x="0.0500%" y="38" width="75.0000%" height="18" data-start="1" )"
+                    R"(data-weight="1500" data-samples="1500"><title>b (a.py:1)&#10;1,500 samples (75.00%)</title>)"));
   CHECK_THAT(svg, contains("<title>all&#10;2,000 samples (100.00%)</title>"));
   CHECK_THAT(svg, contains("<title>a (a.py:1)&#10;1 sample (0.05%)</title>"));
   CHECK_THAT(svg, contains(">b (a.py:1)</text>") && !contains(">a (a.py:1)</text>"));

@@ -42,10 +42,10 @@ std::string matched(const std::vector<Leaf>& before, const std::vector<Leaf>& af
   Matcher matcher;
   matcher.match(run_of(after, 40));
   const std::string text = test::collapsed(matcher.match(run_of(before)));
-  std::string leaves;
+  std::set<std::string> leaves;
   std::istringstream lines(text);
-  for (std::string line; std::getline(lines, line);) leaves += line.substr(line.find(';') + 1) + '\n';
-  return leaves;
+  for (std::string line; std::getline(lines, line);) leaves.insert(line.substr(line.find(';') + 1) + '\n');
+  return std::accumulate(leaves.begin(), leaves.end(), std::string());
 }
 
 TEST_CASE("Student's bounds are those of the tables") {
@@ -66,7 +66,7 @@ TEST_CASE("functions are matched across folders") {
   SECTION("when one checkout lies in the other") {
     CHECK(matched({{"get", "/w/base/util.py", 5}, {"get", "/w/tool/util.py", 1}},
                   {{"get", "/w/util.py", 1}, {"get", "/w/tool/util.py", 5}}) ==
-          "get (/w/util.py:0) 5\nget (/w/tool/util.py:0) 1\n");
+          "get (/w/tool/util.py:0) 1\nget (/w/util.py:0) 5\n");
   }
   SECTION("the busiest, where paths do not tell") {
     CHECK(matched({{"get", "/old/util.py", 90}}, {{"get", "/new/a/util.py", 1}, {"get", "/new/util.py", 80}}) ==

@@ -7,7 +7,7 @@
 namespace pystack::test {
 namespace {
 
-// A table of offsets in which every entry is 64, but that of a frame's size.
+// A table of offsets in which every entry is 64, but those of a frame's size and of the collector's flag.
 struct Table {
   explicit Table(std::uint32_t version) {
     for (Address entry = 0; entry < kPage; entry += kWord) target.put(runtime + entry, std::uint64_t{64});
@@ -15,6 +15,7 @@ struct Table {
     target.put(runtime + 8, std::uint64_t{version});
     target.put(runtime + 16, std::uint64_t{0});
     target.put(runtime + kLocalsEntryOf314, std::uint64_t{80});
+    target.put(runtime + kCollectingEntryOf314, std::uint64_t{200});
   }
 
   Result<python::Layout> read() {
@@ -23,6 +24,7 @@ struct Table {
   }
 
   static constexpr Address kLocalsEntryOf314 = 280;
+  static constexpr Address kCollectingEntryOf314 = 656;
   FakeTarget target;
   Address runtime = target.allocate(kPage);
 };

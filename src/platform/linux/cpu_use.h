@@ -28,7 +28,7 @@ class CpuUse {
   struct Thread {
     Descriptor schedstat_file;
     Descriptor status_file;
-    Statistics statistics;
+    Statistics statistics = {};
     std::uint64_t sleeps = 0;       // `voluntary_ctxt_switches`.
     std::uint64_t preemptions = 0;  // `nonvoluntary_ctxt_switches`.
     bool is_on_cpu = false;

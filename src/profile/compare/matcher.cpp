@@ -153,6 +153,7 @@ const Profile& Matcher::match(const Profile& run) {
     frames.push_back(shared_.stacks.intern(Frame{partners[plain.stacks.frame(id).function], kNoLine}));
   });
   shared_.copy_samples(plain, [&](SampleKey key) { return SampleKey{kNoTags, copier.copy(key.stack)}; });
+  shared_.recording = run.recording;
   return shared_;
 }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include "profile/threads.h"
 #include "profile/transform/stack_copier.h"
 
@@ -18,6 +19,15 @@ std::vector<bool> rooted_stacks(const StackTable& stacks) {
                      (function.name.starts_with("thread ") || function.name.find(" (thread ") != std::string::npos));
   }
   return is_rooted;
+}
+
+// Threads whose process is not known count as one more.
+std::size_t count_processes(const Profile& profile) {
+  const std::vector<ProfiledThread> threads = ThreadList(profile).threads;
+  const bool has_unknown = std::any_of(threads.begin(), threads.end(), [](const ProfiledThread& thread) {
+    return thread.is_known() && thread.pid == 0;
+  });
+  return count_values(profile.tags, kPidTag) + (has_unknown ? 1 : 0);
 }
 
 StackId root_for(const ProfiledThread& thread, bool with_process, StackTable& stacks) {
@@ -44,7 +54,7 @@ Profile regroup(const Profile& profile, Grouping grouping) {
     frames.push_back(to.stacks.intern(Frame{to.stacks.intern(function), line}));
   });
   const std::vector<bool> is_rooted = grouping.by_thread ? rooted_stacks(from) : std::vector<bool>();
-  const bool has_several_processes = count_values(profile.tags, kPidTag) > 1;
+  const bool has_several_processes = grouping.by_thread && count_processes(profile) > 1;
   std::vector<std::optional<StackId>> roots(profile.tags.set_count());
   to.copy_samples(profile, [&](SampleKey key) {
     if (!grouping.by_thread || is_rooted[key.stack]) return SampleKey{key.tags, copier.copy(key.stack)};
