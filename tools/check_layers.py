@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-# Each folder may use these, and all that they may use. docs/internals/architecture.md has the same table.
+# Each folder may use these, and all that they may use. docs/architecture.md has the same table.
 USES = {
     "base": [],
     "arch": ["base"],
