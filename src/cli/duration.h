@@ -7,7 +7,7 @@
 
 namespace pystack::cli {
 
-// "10", "2.5s", "500ms", "5m" or "1h": above zero, and up to ten years.
+// Parses "10", "2.5s", "500ms", "5m" or "1h". The duration must be above zero and at most ten years.
 std::optional<Duration> parse_duration(std::string_view text);
 
 }  // namespace pystack::cli

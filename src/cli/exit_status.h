@@ -7,7 +7,7 @@ namespace pystack::cli {
 // When we launch a command, this replaces our statuses 2 to 5, which could be mistaken for the command's own.
 constexpr int kWeFailed = 125;
 
-// Prints the error on stderr, and gives the exit status for it.
+// Prints the error on stderr, and returns the exit status for it.
 int report(const Error& error, bool with_command = false);
 
 }  // namespace pystack::cli

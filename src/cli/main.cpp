@@ -1,4 +1,4 @@
-// The command line's grammar. Each command's work is in a file of its own.
+// Defines the command line. Each subcommand is implemented in cli/commands, except `generate` in cli/generate.
 #include <fmt/format.h>
 #include <spdlog/sinks/ostream_sink.h>
 #include <spdlog/spdlog.h>

@@ -6,12 +6,12 @@
 
 #include "base/result.h"
 
-// The rules of `--output` and `--format`, whatever the command writes.
+// The rules of `--output` and `--format` that all commands share.
 namespace pystack::cli {
 
-// Names of formats for one output. Each is empty if there is none.
+// The candidate format names for one output. Each is empty if it does not apply.
 struct FormatHints {
-  std::string_view asked;  // By `--format`.
+  std::string_view asked;  // From `--format`.
   std::string_view by_extension;
   std::string_view for_stdout;
 };
@@ -21,7 +21,7 @@ struct FormatHints {
 Result<std::string_view> choose_format(const std::string& path, bool is_alone, const FormatHints& hints,
                                        const std::string& formats);
 
-// Whether one of the outputs is stdout. It refuses more than one.
+// Returns whether one of the outputs is stdout. Fails if more than one is.
 Result<bool> has_stdout(const std::vector<std::string>& paths);
 
 }  // namespace pystack::cli

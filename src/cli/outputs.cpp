@@ -15,7 +15,7 @@
 namespace pystack::cli {
 namespace {
 
-// The random part keeps apart the recordings that start in the same second, whose files do not exist yet.
+// The random part avoids collisions between recordings that start in the same second, whose files do not exist yet.
 std::string unused_path(const std::filesystem::path& folder, const Format& format) {
   for (std::random_device random;;) {
     const std::filesystem::path path =

@@ -34,7 +34,7 @@ class Outputs {
   // folder instead, so that the recording is not lost. Returns the first failure.
   Result<void> write(const Profile& profile);
 
-  // The files that `write` made, wherever they went.
+  // The paths of the files that `write` created, including any in the temporary folder.
   [[nodiscard]] const std::vector<std::string>& written() const { return written_; }
 
  private:

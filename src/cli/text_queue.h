@@ -19,7 +19,7 @@ class TextQueue {
   // wait while the reader is behind. Returns false once the queue is closed.
   bool push(std::string text);
 
-  // Calls `write` for each text, until the queue is closed and empty. If `write` gives false, the queue closes.
+  // Calls `write` for each text, until the queue is closed and empty. If `write` returns false, the queue closes.
   void serve(const std::function<bool(std::string_view)>& write);
 
   void close();
@@ -30,7 +30,7 @@ class TextQueue {
   std::deque<std::string> texts_;
   std::size_t bytes_ = 0;
   std::size_t dropped_ = 0;
-  bool is_idle_ = true;  // All that was pushed is written.
+  bool is_idle_ = true;  // Everything pushed has been written.
   bool is_behind_ = false;
   bool is_closed_ = false;
 };
@@ -43,7 +43,7 @@ class QueuedStderr final : std::streambuf {
   QueuedStderr& operator=(const QueuedStderr&) = delete;
   ~QueuedStderr() override { finish(); }
 
-  // Waits until all is written, however long that takes.
+  // Blocks, with no timeout, until all queued text is written.
   void finish();
 
  private:

@@ -11,14 +11,14 @@ namespace pystack {
 struct Format {
   std::string_view name;
   void (*write)(const Profile& profile, std::ostream& out);
-  bool has_threads_and_times = false;  // It keeps threads apart, and shows or saves the timeline.
+  bool has_threads_and_times = false;  // The format separates threads, and shows or saves the timeline.
 };
 
-// Both give null if there is none.
+// Both return null if no format matches.
 const Format* format_named(std::string_view name);
 const Format* format_for_path(std::string_view path);
 
-// With its dot.
+// Includes the leading dot.
 std::string_view extension_of(const Format& format);
 
 // For messages: "svg (.svg), collapsed (.collapsed, .folded)".

@@ -8,7 +8,7 @@ struct z_stream_s;
 
 namespace pystack {
 
-// Compresses what it is given into one gzip member.
+// Compresses its input into one gzip member.
 class GzipWriter {
  public:
   GzipWriter(std::ostream& out, int level);

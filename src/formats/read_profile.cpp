@@ -19,7 +19,7 @@ namespace {
 using input::FileKind;
 using input::Refusal;
 
-// As Windows PowerShell's `>` writes. The mark of UTF-32 begins alike.
+// Windows PowerShell's `>` writes UTF-16. The UTF-32 byte order mark starts with the same bytes, and must not match.
 bool has_utf16_mark(std::string_view head) {
   return head.starts_with("\xFE\xFF") || (head.starts_with("\xFF\xFE") && head.find_first_not_of('\0', 2) < 4) ||
          head == "\xFF\xFE";

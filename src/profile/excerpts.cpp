@@ -76,7 +76,7 @@ std::vector<SampledFile> sampled_files(const Profile& profile) {
 }
 
 bool may_be_source(std::string_view path) {
-  // A name in angle brackets, such as `<string>`, is no file's.
+  // A name in angle brackets, such as `<string>`, does not refer to a file.
   if (path.empty() || path.starts_with('<')) return false;
   const std::string_view extension = extension_of(path);
   return extension.empty() || std::find(kExtensions.begin(), kExtensions.end(), extension) != kExtensions.end();
@@ -89,8 +89,8 @@ bool is_source(std::string_view path, std::string_view content) {
   return first.starts_with("#!") && first.find("python") != std::string_view::npos;
 }
 
-// Tools that rewrite code give it names and first lines of their own. So a function that the text has nowhere, at a
-// line that defines no other, proves nothing.
+// Code-rewriting tools invent function names and first lines. So a function is no evidence of a change if its name is
+// nowhere in the text and no other function is defined at its first line.
 bool contradicts(std::string_view content, const SampledFile& file) {
   content = without_byte_order_mark(content);
   std::set<std::string_view> names;

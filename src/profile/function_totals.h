@@ -9,10 +9,10 @@ namespace pystack {
 struct FunctionTotal {
   FunctionId function = 0;
   Tally own;    // Samples in which it is the innermost frame.
-  Tally total;  // Samples that hold it. Recursion counts once.
+  Tally total;  // Samples with it anywhere on the stack. Recursion counts once.
 };
 
-// The functions and markers that were sampled, by falling own weight.
+// The functions and markers that were sampled, sorted by own weight, largest first.
 std::vector<FunctionTotal> function_totals(const Profile& profile);
 
 }  // namespace pystack

@@ -16,7 +16,7 @@ std::vector<std::uint32_t> tree_order(const StackTable& stacks, const std::vecto
       return frame_ranks[stacks.innermost(a)] < frame_ranks[stacks.innermost(b)];
     });
   }
-  // First each place is counted from that of the caller.
+  // First compute each position relative to the caller's, then make it absolute.
   std::vector<std::uint32_t> places(count);
   std::vector<std::uint32_t> next_free(count, 1);
   for (const StackId stack : order) {
@@ -31,7 +31,7 @@ std::vector<KeyedTally> ordered_tallies(const Profile& profile) {
   const std::vector<std::uint32_t> places = tree_order(profile.stacks);
   std::vector<StackId> stack_at(places.size());
   for (StackId stack = 0; stack < places.size(); ++stack) stack_at[places[stack]] = stack;
-  // While they are sorted, the keys hold places, so that a comparison needs no look-up.
+  // During the sort, the keys hold tree positions instead of stack ids, so that a comparison needs no look-up.
   std::vector<KeyedTally> tallies;
   profile.for_each([&](SampleKey key, Tally tally) {
     if (!tally.empty()) tallies.push_back({{key.tags, places[key.stack]}, tally});

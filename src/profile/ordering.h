@@ -12,8 +12,8 @@ struct KeyedTally {
   Tally tally;
 };
 
-// By StackId: its place in a depth-first walk of the tree, so that stacks with the same callers are neighbours. The
-// callees of a stack come in the order of their ids, or by `frame_ranks`, which has a number for each FrameId.
+// Returns the position of each StackId in a depth-first walk of the tree, so that stacks with the same callers are
+// adjacent. Callees are ordered by id, or by `frame_ranks`, which is indexed by FrameId.
 std::vector<std::uint32_t> tree_order(const StackTable& stacks, const std::vector<std::uint32_t>& frame_ranks = {});
 
 // The tallies by tag set, and within a tag set in the tree's order.

@@ -17,13 +17,13 @@ namespace pystack {
 // The sums of samples and their weights, by tag set and stack.
 class Profile {
  public:
-  // A double, and so JSON, holds every count up to this one.
+  // The largest count up to which a double, and so JSON, represents every integer exactly.
   static constexpr std::uint64_t kMostSamples = std::uint64_t{1} << 53;
 
   StackTable stacks;
   TagTable tags;
   Recording recording;
-  Timeline timeline;  // Empty, or with every sample.
+  Timeline timeline;  // Either empty, or holds every sample.
   Sources sources;
 
   void add(SampleKey key, Tally tally) {
@@ -38,8 +38,8 @@ class Profile {
   // Forgets the samples and the timeline, which must be started again. Stacks and tags keep their ids.
   void clear_samples();
 
-  // Replaces our samples and our timeline by those of `from`, each under the key that `key_for(key)` gives. That must
-  // be a key of our own tables, or nothing to drop the samples.
+  // Replaces this profile's samples and timeline with those of `from`, mapping each key through `key_for`. `key_for`
+  // must return a key in this profile's tables, or nullopt to drop the samples.
   template <class KeyFor>
   void copy_samples(const Profile& from, KeyFor key_for) {
     clear_samples();
@@ -65,10 +65,10 @@ class Profile {
     for (const auto& [key, tally] : tallies_) visit(SampleKey::unpack(key), tally);
   }
 
-  // By StackId, whatever their tags: the samples that end in that stack.
+  // Indexed by StackId: the samples whose stack is exactly that one, summed over all tags.
   [[nodiscard]] std::vector<Tally> own_tallies() const;
 
-  // The same with those that end in a callee. `kEmptyStack` has them all.
+  // Like `own_tallies`, but including callees. The entry for `kEmptyStack` is the grand total.
   [[nodiscard]] std::vector<Tally> total_tallies() const;
 
  private:

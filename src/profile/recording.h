@@ -17,7 +17,7 @@ enum class Mode : std::uint8_t {
   Wall,      // Every thread.
   Cpu,       // Time on a CPU, as the kernel charged it.
   Gil,       // The thread that holds the GIL; without a GIL, every thread that runs Python.
-  Unstated,  // Another profiler gave times without saying of what.
+  Unstated,  // Imported times that do not say whether they are wall or CPU time.
 };
 
 const char* mode_name(Mode mode);
@@ -34,38 +34,37 @@ struct Amounts {
 struct Recording {
   std::string subject;  // The command line of the target.
   Mode mode = Mode::Wall;
-  bool of_tasks = false;       // In place of threads.
+  bool of_tasks = false;       // Samples are of tasks instead of threads.
   double rate = 0;             // Ticks per second that were asked for.
   double seconds = 0;          // Time under observation.
-  double covered_seconds = 0;  // The time that all the ticks stand for. Zero if the file does not say.
-  double hole_seconds = 0;     // The time in holes, for which no tick stands.
+  double covered_seconds = 0;  // The time that all ticks represent. Zero if the file does not say.
+  double hole_seconds = 0;     // Time in holes: gaps that no tick covers.
   std::chrono::sys_time<std::chrono::nanoseconds> start{};  // The timeline's origin. The epoch if it is not known.
   std::map<std::string, std::string> labels{};
   std::optional<Amounts> amounts{};  // Set if the profile has weights and no samples.
 
   std::uint64_t processes = 0;
   std::uint64_t ticks = 0;           // Ticks at which the target was read. Zero if the file does not say.
-  std::uint64_t missed_ticks = 0;    // Ticks for which we came too late.
+  std::uint64_t missed_ticks = 0;    // Ticks that the sampler woke too late for.
   std::uint64_t holes = 0;           // How often the sampler could not run for over a second.
   std::uint64_t lost = 0;            // Stacks that could not be read, and are not in the profile.
-  std::uint64_t broken = 0;          // Stacks whose outer frames could not be read. A marker stands in their place.
+  std::uint64_t broken = 0;          // Stacks whose unreadable outer frames are replaced by a marker.
   std::uint64_t unfinished = 0;      // Stacks whose innermost frames may have ended before they could be read.
-  std::uint64_t unpaused = 0;        // Ticks that were to pause the target, and had to read it running.
+  std::uint64_t unpaused = 0;        // Ticks that should have paused the target, but read it running.
   std::uint64_t lost_tasks = 0;      // Stacks of tasks that changed while they were read, and are not in the profile.
   std::uint64_t native_missed = 0;   // Stacks that have only their Python frames, and a marker.
   std::uint64_t native_broken = 0;   // Stacks whose outer native frames could not be found.
-  std::uint64_t native_scanned = 0;  // Stacks with a native frame that only a scan found.
+  std::uint64_t native_scanned = 0;  // Stacks with a native frame found only by stack scanning.
   std::uint64_t filtered_out = 0;    // Samples that a filter dropped.
   bool children_left_out = false;
 
-  std::uint64_t unread_processes = 0;  // Those that were to be sampled, and could not be read.
-  std::set<std::string> warnings{};    // What else the system kept from us, with the remedy.
+  std::uint64_t unread_processes = 0;  // Processes that should have been sampled, but were unreadable.
+  std::set<std::string> warnings{};    // Other data that the system denied us, each with its remedy.
 
   // Whether the weights are nanoseconds. A file that holds only stacks and counts has no mode and no times.
   [[nodiscard]] bool is_timed() const { return rate > 0; }
 
-  // The weight of one count in the formats that have only whole counts. Of a recording, it is the mean length of a
-  // tick.
+  // The weight of one count in formats that have only integer counts. For a timed recording, the mean length of a tick.
   [[nodiscard]] Weight count_weight() const;
 
   // The mean length of a tick, rounded. Zero unless the recording is timed.
@@ -75,7 +74,7 @@ struct Recording {
   [[nodiscard]] std::uint64_t count_of(const Tally& tally) const;
 };
 
-// The counts of a recording, under the names by which they are saved.
+// A counter in `Recording`, and the name under which it is saved.
 struct Counter {
   std::string_view name;
   std::uint64_t Recording::*member;
@@ -98,7 +97,7 @@ inline constexpr std::array kCounters{
     Counter{"unread_processes", &Recording::unread_processes},
 };
 
-// The nearest whole number, or the largest that an int64 holds.
+// Rounds to the nearest integer, clamped to INT64_MAX.
 std::uint64_t rounded(Weight weight);
 
 }  // namespace pystack

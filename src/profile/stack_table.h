@@ -30,7 +30,7 @@ struct Function {
   std::string name;
   std::string file;
   int first_line = kNoLine;
-  std::string module{};  // Of machine code: the name of its file. It stands for the location where `file` is empty.
+  std::string module{};  // For native code: the binary's name. Shown as the location if `file` is empty.
 
   bool operator==(const Function&) const = default;
 };
@@ -67,7 +67,7 @@ class StackTable {
   struct Node {
     StackId caller;
     FrameId frame;
-    StackId first_callee = kEmptyStack;  // Most have no other, so it is not in `stack_ids_`.
+    StackId first_callee = kEmptyStack;  // Kept here, not in `stack_ids_`, since most stacks have only one callee.
   };
   struct FunctionHash {
     std::size_t operator()(const Function& function) const;
@@ -85,7 +85,7 @@ class StackTable {
 std::string frame_text(const Function& function, int line);
 std::string frame_text(const StackTable& stacks, FrameId id);
 
-// The same for a function: at its first line, or `name (file)` if that is not known.
+// Like `frame_text`, at the function's first line, or `name (file)` if that line is not known.
 std::string function_text(const Function& function);
 
 }  // namespace pystack

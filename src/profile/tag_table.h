@@ -26,14 +26,14 @@ class TagTable {
  public:
   TagId intern(std::string_view key, std::string_view value);
 
-  // The set that has this tag after all those of `base`.
+  // Returns the set that extends `base` with this tag.
   TagSetId with(TagSetId base, TagId tag);
   TagSetId with(TagSetId base, std::string_view key, std::string_view value) {
     return value.empty() ? base : with(base, intern(key, value));
   }
 
-  // A new set whose last tag gets its value later, from `set_value`. That reaches the samples that were already taken:
-  // a thread runs for a while before its name can be read.
+  // Returns a new set whose last tag gets its value later, from `set_value`. The value then also applies to samples
+  // already taken. This is needed because a thread runs for a while before its name can be read.
   TagSetId with_pending(TagSetId base, std::string_view key);
   void set_value(TagSetId pending, std::string_view value);
 
@@ -58,7 +58,8 @@ class TagTable {
 
   std::vector<Tag> tags_;
   std::vector<Node> sets_{Node{kNoTags, 0}};
-  IntegerMap<TagId> tag_ids_;  // By the tag's hash, or the next free number after it, so that no text is kept twice.
+  // Keyed by the tag's hash (the next free key on a collision), so that no text is stored twice.
+  IntegerMap<TagId> tag_ids_;
   IntegerMap<TagSetId> set_ids_;
 };
 

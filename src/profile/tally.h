@@ -8,11 +8,12 @@
 
 namespace pystack {
 
-// What samples stand for: nanoseconds where the recording is timed, and otherwise the numbers of the file that was
-// read. It is floating-point because the time of many tasks, or of a merged fleet, overflows 64 bits of nanoseconds.
+// The weight of samples: nanoseconds if the recording is timed, and otherwise the unit of the imported file. It is
+// floating-point because the time of many tasks, or of a merged fleet, overflows 64 bits of nanoseconds.
 using Weight = double;
 
-// A sum of samples. Every share and every second comes from `weight`; `samples` only says how far to trust them.
+// A sum of samples. All percentages and times are computed from `weight`; `samples` only indicates their statistical
+// precision.
 struct Tally {
   std::uint64_t samples = 0;
   Weight weight = 0;
@@ -30,7 +31,7 @@ struct Tally {
 // That many samples of weight one, as in a file that has only counts.
 constexpr Tally counted(std::uint64_t samples) { return {samples, static_cast<Weight>(samples)}; }
 
-// What a profile sums its samples by.
+// The key by which a profile aggregates its samples.
 struct SampleKey {
   TagSetId tags = kNoTags;
   StackId stack = kEmptyStack;

@@ -7,7 +7,8 @@
 #include "base/address.h"
 #include "profile/profile.h"
 
-// A sample's process and thread are its first tags. This is for the outputs that treat them as more than tags.
+// A sample's process and thread are stored as its first tags. These helpers serve the outputs that treat threads
+// specially.
 namespace pystack {
 
 constexpr std::string_view kPidTag = "pid";
@@ -19,7 +20,7 @@ constexpr bool is_thread_tag(std::string_view key) {
   return key == kPidTag || key == kTidTag || key == kMainThreadTag || key == kThreadNameTag;
 }
 
-// What is not known is zero or empty.
+// Unknown fields are zero or empty.
 struct ProfiledThread {
   Pid pid = 0;
   Pid tid = 0;
@@ -35,7 +36,7 @@ ProfiledThread thread_of(const TagTable& tags, TagSetId id);
 // "MainThread (thread 4242)", or "thread 4242". It is not escaped.
 std::string thread_text(const ProfiledThread& thread);
 
-// The same with " of process 4242", or `otherwise` for a thread that is not known.
+// Like `thread_text`, with " of process 4242" appended. Returns `otherwise` for an unknown thread.
 std::string thread_and_process_text(const ProfiledThread& thread, std::string_view otherwise);
 
 // How many different values the table has for that key.
@@ -46,7 +47,7 @@ struct ThreadList {
   explicit ThreadList(const Profile& profile);
 
   std::vector<ProfiledThread> threads;
-  std::vector<std::uint32_t> index_of;  // In `threads`, by TagSetId.
+  std::vector<std::uint32_t> index_of;  // Maps a TagSetId to an index in `threads`.
 };
 
 }  // namespace pystack

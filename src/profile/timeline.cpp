@@ -15,12 +15,13 @@ using Span = Timeline::Span;
 constexpr Timeline::Time kNarrowest = 100us;
 constexpr Timeline::Time kWidest = 24h;
 
-// In wall mode, the spans of a stack that stays have exactly the same weight per covered time. CPU time wavers.
+// The tolerance for joining spans. In wall mode, the spans of an unchanging stack have exactly the same weight per
+// covered time, but CPU time fluctuates.
 constexpr double kMostUneven = 0.01;
 
 Extent extent_of(const Timeline::Slot& slot) { return {slot.ticks, static_cast<Weight>(slot.covered.count())}; }
 
-// Whether `b` follows `a` directly and is as dense, so that one span can stand for both.
+// Whether `b` directly follows `a` with the same density of samples and weight, so that the two can be merged.
 bool continues(const Span& a, Extent of_a, const Span& b, Extent of_b) {
   if (a.first + a.length != b.first || of_a.ticks == 0 || of_b.ticks == 0) return false;
   const bool has_same_samples = a.tally.samples % of_a.ticks == 0 && b.tally.samples % of_b.ticks == 0 &&
@@ -102,7 +103,7 @@ void Timeline::halve() {
     Span span = spans_[index];
     std::uint32_t end = span.first + span.length;
     if (span.length > 1) {
-      // A slot at either end that is joined with one outside the span becomes a span of its own.
+      // If the span's first or last slot is being merged with a slot outside the span, split it off as its own span.
       const Extent whole = extents.of(span);
       const std::uint64_t samples_per_tick = span.tally.samples / std::max<std::uint64_t>(whole.ticks, 1);
       const double weight_per_time = span.tally.weight / std::max(whole.covered, 1.0);

@@ -10,13 +10,13 @@
 
 namespace pystack {
 
-// When each sample was taken. Time is cut into slots, which are joined in pairs whenever there is too much to keep.
-// So a long run loses the order of the samples within a slot, but never a sample.
+// Records when each sample was taken. Time is divided into slots, which are merged in pairs whenever the capacity is
+// exceeded. So a long run loses the order of the samples within a slot, but never a sample.
 class Timeline {
  public:
   using Time = std::chrono::nanoseconds;  // Since the start of the recording.
 
-  // The most slots that it keeps, and the most spans besides two for each key.
+  // The limit on slots, and on spans, not counting two spans for each key.
   static constexpr std::size_t kCapacity = std::size_t{1} << 17;
 
   // A slot without ticks is a hole.
@@ -24,7 +24,7 @@ class Timeline {
     Time start{};
     Time end{};
     std::uint64_t ticks = 0;
-    Time covered{};  // The time that its ticks stand for: its length, less any hole that was joined to it.
+    Time covered{};  // The time that its ticks represent: its length, minus any hole merged into it.
   };
 
   // The samples of one key in consecutive slots. If there are several slots, each of their ticks has the same number of
@@ -42,23 +42,23 @@ class Timeline {
     Weight covered = 0;
   };
 
-  // Gives the extent of any span in constant time.
+  // Returns the extent of any span in constant time.
   class Extents {
    public:
     explicit Extents(const std::vector<Slot>& slots);
     [[nodiscard]] Extent of(const Span& span) const;
 
    private:
-    std::vector<Extent> before_;  // By slot, and one more: of all the slots before it.
+    std::vector<Extent> before_;  // Prefix sums: entry i covers the slots before slot i.
   };
 
   Timeline() = default;
   Timeline(std::vector<Slot> slots, std::vector<Span> spans);
 
-  // Makes it take samples, `rate` ticks a second. Until then `begin_tick` and `add_hole` do nothing.
+  // Starts recording at `rate` ticks a second. Until then, `begin_tick` and `add_hole` do nothing.
   void start(double rate, std::size_t capacity = kCapacity);
 
-  // The next samples stand for the time from `from` to `until`.
+  // The samples added next cover the time from `from` to `until`.
   void begin_tick(Time from, Time until) {
     if (step_ != Time()) add_slot({from, until, 1, until - from});
   }
@@ -86,7 +86,7 @@ class Timeline {
     join_spans();
   }
 
-  // Joins slots until there are at most `capacity` of them and of spans, or only one is left.
+  // Merges slots until neither slots nor spans exceed `capacity`, or only one slot is left.
   void coarsen_to(std::size_t capacity);
 
   void shift(Time offset);
@@ -97,11 +97,11 @@ class Timeline {
  private:
   static constexpr std::uint32_t kNone = UINT32_MAX;
 
-  // The spans of one key that can still grow, as indexes.
+  // Indexes of the spans of one key that can still grow.
   struct Track {
     std::uint32_t closed = kNone;
     std::uint32_t open = kNone;
-    Extent extent = {};  // Of the closed one.
+    Extent extent = {};  // The extent of the `closed` span.
   };
 
   void add_slot(const Slot& slot);
@@ -115,7 +115,7 @@ class Timeline {
   Time step_{};  // A slot takes further ticks until it is this long.
   std::size_t capacity_ = kCapacity;
   bool is_open_ = false;
-  std::size_t first_open_ = 0;  // The spans from here on are of the last slot alone.
+  std::size_t first_open_ = 0;  // Spans from this index on cover only the last slot.
   IntegerMap<Track> tracks_;
 };
 

@@ -15,7 +15,8 @@ class LoadTimes {
  public:
   using Start = platform::SourceFiles::Start;
 
-  // Adds the `SourceFiles::starts` of one more process whose frames are shown. A pid of 0 stands for a core's process.
+  // Adds the `SourceFiles::starts` of one more process whose frames are shown. A pid of 0 means the process of a core
+  // file.
   void add(std::span<const Start> starts);
 
   // Whether a process may have loaded `path` before it was `written`. This may read the processes' memory, and so may

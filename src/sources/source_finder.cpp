@@ -104,7 +104,7 @@ struct Search {
     }
   }
 
-  // What is left out, and why.
+  // Says which files were left out, and why.
   [[nodiscard]] std::vector<std::string> warnings() const {
     std::vector<std::string> changed;
     for (const SampledFile& file : wanted) {
@@ -123,7 +123,7 @@ struct Search {
   }
 };
 
-// Gives false if it ran out of time.
+// Returns false if it ran out of time.
 bool add_sources(Search search, std::chrono::seconds limit, Sources& sources, std::vector<std::string>& warnings) {
   const auto job = std::make_shared<Search>(std::move(search));
   if (!platform::run_within(limit, [job] { job->run(); })) {
@@ -147,8 +147,8 @@ void SourceFinder::watch(Pid pid) {
   place->loads.add(files->starts);
 }
 
-// A core does not say when its process began, but that was before the core was written. The files under a sysroot are
-// copies, whose times say nothing.
+// A core does not record when its process started, only that it was before the core was written. Files under a sysroot
+// are copies, so their modification times are meaningless.
 void SourceFinder::watch(const CoreOptions& core, const std::optional<Account>& account) {
   Result<platform::SourceFiles> files =
       platform::source_files_under(core.sysroot.empty() ? "/" : core.sysroot, account);

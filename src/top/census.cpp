@@ -44,7 +44,7 @@ void Census::remove(const PythonProcess& process) { processes_[process.target().
 void Census::change_tables(const StackTable& /*old*/, StackTable& /*fresh*/) { processes_.clear(); }
 
 Activity Census::take(const Profile& tables) {
-  // Those that have ended are still shown if there is no other, as on the last screen.
+  // Drop the processes that have exited, unless all have, so that the final screen still shows them.
   const auto is_gone = [](const auto& entry) { return entry.second.is_gone; };
   if (!std::all_of(processes_.begin(), processes_.end(), is_gone)) std::erase_if(processes_, is_gone);
 

@@ -36,11 +36,11 @@ struct ThreadRow {
 struct Activity {
   std::vector<ThreadRow> threads;
   std::size_t processes = 0;
-  double gil_share = 0;  // Of the time, in the mean over the processes.
-  bool has_gil = true;   // If not, the shares are of the time spent running Python.
+  double gil_share = 0;  // Fraction of the time, averaged over the processes.
+  bool has_gil = true;   // If false, the shares are of time spent running Python.
 };
 
-// Keeps what each thread did last, and how long it held the GIL, whichever threads the mode samples.
+// Tracks each thread's latest stack and how long it held the GIL, including threads that the mode does not sample.
 class Census final : public SampleSink {
  public:
   void add(const Tick& tick, const PythonProcess& process, std::span<const Sample> samples) override;
@@ -59,7 +59,7 @@ class Census final : public SampleSink {
 
   struct Process {
     std::vector<Thread> threads;  // At its last tick.
-    IntegerMap<Duration> held;    // By the thread's id.
+    IntegerMap<Duration> held;    // Time holding the GIL, by thread id.
     Duration observed{};
     bool is_gone = false;
   };

@@ -16,7 +16,7 @@ constexpr std::size_t kUnbounded = 1 << 20;
 constexpr std::size_t kLongestThreadName = 28;
 constexpr std::size_t kShortestLocation = 12;
 
-// Parameters of the terminal's "select graphic rendition".
+// SGR ("select graphic rendition") parameters of terminal escape sequences.
 constexpr std::string_view kPlain;
 constexpr std::string_view kBold = "1";
 constexpr std::string_view kFaint = "2";
@@ -40,7 +40,7 @@ std::string start_of(std::string_view text, std::size_t width) {
   return width == 0 ? "" : cut_to(text, width - 1);
 }
 
-// Of a path, from a whole component on if one fits.
+// Shortens a path to its end, starting at a component boundary if possible.
 std::string end_of(std::string_view text, std::size_t width) {
   if (width_of(text) <= width) return std::string(text);
   const std::string_view end = without_first(text, width_of(text) - width + 1);
@@ -48,7 +48,7 @@ std::string end_of(std::string_view text, std::size_t width) {
   return "…" + std::string(end.substr(separator == std::string_view::npos ? 0 : separator));
 }
 
-// Every text passes through here, so none can act on the terminal.
+// All text passes through this class, so that none can send control sequences to the terminal.
 class Line {
  public:
   explicit Line(Canvas canvas) : room_(canvas.columns), has_colour_(canvas.has_colour) {}
@@ -103,7 +103,7 @@ std::string status_line(const Scene& scene, Canvas canvas) {
   return line.text();
 }
 
-// With their heading and the blank line after them.
+// Adds the thread rows, with their heading and a blank line after them.
 void add_threads(const Scene& scene, Canvas canvas, std::size_t most, std::vector<std::string>& lines) {
   const std::vector<ThreadRow>& all = scene.activity.threads;
   if (all.empty() || most == 0) return;

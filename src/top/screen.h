@@ -16,10 +16,10 @@ struct Canvas {
 // The lines that fill a terminal.
 std::vector<std::string> screen_lines(const Scene& scene, Canvas canvas);
 
-// How many rows of the table those hold.
+// How many table rows `screen_lines` shows.
 std::size_t table_height(const Scene& scene, Canvas canvas);
 
-// The same as plain text, with no line cut, and at most `rows` threads and rows.
+// The screen as plain text, with no line truncated, and at most `rows` threads and table rows.
 std::string plain_snapshot(const Scene& scene, std::size_t rows);
 
 }  // namespace pystack::top

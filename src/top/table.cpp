@@ -16,7 +16,7 @@ struct RowTotals {
   Weight weight = 0;
 };
 
-// Each row is a function of `rows`, which two profiles can share although their own ids differ.
+// Each row is interned as a function in `rows`, so that two profiles with different ids can share row ids.
 RowTotals sum_rows(const Profile& profile, const Choice& choice, Profile& rows) {
   const StackTable& from = profile.stacks;
   StackCopier copier(from, rows.stacks, [&](FrameId id, std::vector<FrameId>& frames) {
@@ -45,7 +45,7 @@ bool holds(std::string_view text, std::string_view part) {
                                      [&](char a, char b) { return lower(a) == lower(b); }) != text.end();
 }
 
-// A filter by the name of a thread may lose samples when that is renamed.
+// Clamped at zero, since a filter by thread name may lose samples when the thread is renamed.
 Weight gain(Weight now, Weight earlier) { return std::max(now - earlier, 0.0); }
 
 }  // namespace

@@ -19,7 +19,7 @@ struct Choice {
   bool by_line = false;
   Column order = Column::Own;
   std::optional<ThreadKey> thread;
-  std::string search;  // A part of the name or the location, in any case.
+  std::string search;  // A case-insensitive substring of the name or location.
 
   bool operator==(const Choice&) const = default;
 };
@@ -30,7 +30,7 @@ struct Row {
   std::array<double, 4> values{};  // By column: two shares of the recent samples, and two times in seconds.
 };
 
-// The recent samples are those that `now` has gained since it was `earlier`. Recursion counts once.
+// The recent samples are those in `now` but not in `earlier`. Recursion counts once.
 std::vector<Row> make_table(const Profile& now, const Profile& earlier, const Choice& choice);
 
 }  // namespace pystack::top

@@ -8,7 +8,7 @@ namespace {
 constexpr std::string_view kEscape = "\x1b";
 constexpr std::size_t kLongestSearch = 200;
 
-// One byte, or a whole sequence such as an arrow's.
+// Removes and returns one key: a single byte, or a whole escape sequence such as that of an arrow key.
 std::string_view take_key(std::string_view& keys) {
   std::size_t size = 1;
   if (keys.starts_with("\x1b[") || keys.starts_with("\x1bO")) {
@@ -50,7 +50,7 @@ void View::type(std::string_view key) {
   }
 }
 
-// In the order of their ids, since the list's own order changes.
+// Cycles through the threads in id order, since the displayed order changes.
 void View::choose_next_thread() {
   const auto order = [](ThreadKey key) { return std::pair(key.pid, key.tid); };
   std::optional<ThreadKey> next;

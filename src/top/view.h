@@ -17,14 +17,14 @@ struct Scene {
   std::vector<Row> rows;
   std::size_t first_row = 0;
   bool is_paused = false;
-  bool is_typing = false;  // The keys go into the search.
-  std::string message;     // Until the next key.
+  bool is_typing = false;  // Keys are being typed into the search.
+  std::string message;     // Shown until the next key press.
 };
 
 // Keeps the scene in step with the samples and the user's keys.
 class View {
  public:
-  // What the keys ask of the recording.
+  // The actions that key presses request from the recording.
   struct Requests {
     bool quit = false;
     bool reset = false;
@@ -35,13 +35,13 @@ class View {
 
   [[nodiscard]] const Scene& scene() const { return scene_; }
 
-  // All the samples since the start or the last reset.
+  // `profile` holds all samples since the start or the last reset.
   void update(Profile profile, Activity activity);
 
   // Makes the next update count all its samples as recent.
   void forget();
 
-  // `keys` are bytes from a terminal. `page` is the number of rows that it shows.
+  // `keys` are raw bytes from the terminal. `page` is the number of visible rows.
   Requests press(std::string_view keys, std::size_t page);
 
   void tell(std::string message) { scene_.message = std::move(message); }

@@ -13,8 +13,8 @@ const HINT = "Click a frame to zoom in. Press / to search and Esc to reset.";
  * @property {string} name
  * @property {string} amount Its samples and their share, in words.
  * @property {number} y
- * @property {number} start The weight of all that lies to its left.
- * @property {number} end The same with its own.
+ * @property {number} start The total weight to the left of the box.
+ * @property {number} end `start` plus the weight of the box.
  * @property {number} samples
  */
 
@@ -98,7 +98,7 @@ class Graph {
     this.fitLabels();
   }
 
-  /** Gives a label to each box that has room for one, and to no other. */
+  /** Labels exactly those boxes that are wide enough. */
   fitLabels() {
     const pixels = window.innerWidth / (this.focus.end - this.focus.start);
     for (const box of this.boxes) {

@@ -66,7 +66,7 @@ bool is_input(const std::string& path, const DiffOptions& options) {
          std::any_of(options.after.begin(), options.after.end(), is_same);
 }
 
-// Stdout gets the text unless it is asked for something else.
+// Adds a text output on stdout, unless the user named stdout as an output already.
 Result<std::vector<Output>> prepare_outputs(const DiffOptions& options) {
   TRY_SET(const bool names_stdout, has_stdout(options.outputs));
   std::vector<std::string> paths = options.outputs;

@@ -24,7 +24,7 @@ struct DiffOptions {
 // For messages: "text (.txt), markdown (.md)".
 std::string list_diff_formats();
 
-// Gives the exit status.
+// Returns the exit status.
 int diff(const DiffOptions& options);
 
 }  // namespace pystack::cli

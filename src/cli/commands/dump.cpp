@@ -20,7 +20,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Memory and files of the target may lie on a file system that hangs.
+// Time limits are needed because the target's memory and files may be backed by a file system that hangs.
 constexpr std::chrono::seconds kTimeForProcess = 30s;
 constexpr std::chrono::seconds kTimeWithDownloads = 1h;
 
@@ -57,7 +57,7 @@ class Dumps {
     if (status_ == 0) status_ = status;
   }
 
-  // Once the files of one process have taken too long, those of the others are not tried.
+  // After reading the sources of one process has timed out, we skip the sources of the remaining processes.
   void add_sources(const SourceFinder& finder, Dump& dump) {
     if (source_warning_) return dump.warnings.push_back(*source_warning_);
     if (!finder.fill(dump, options_.secrets)) source_warning_ = dump.warnings.back();
@@ -92,7 +92,7 @@ class Dumps {
       finder.watch(dump.pid);
       add_sources(finder, dump);
     }
-    // `pid` may be the id of a thread.
+    // Deduplicate by `dump.pid`, since `pid` may be the id of a thread.
     if (read_.insert(dump.pid).second) dumps_.push_back(std::move(dump));
     return {};
   }

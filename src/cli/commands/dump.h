@@ -22,7 +22,7 @@ struct DumpOptions {
   bool json = false;
 };
 
-// Gives the exit status.
+// Returns the exit status.
 int dump(const DumpOptions& options);
 
 }  // namespace pystack::cli

@@ -7,7 +7,7 @@
 
 namespace pystack::cli {
 
-// Names the files of each period after the outputs: `app.pb.gz` gives `app-20270131T120000Z-000001.pb.gz`.
+// Derives each rotation period's file names from the outputs: `app.pb.gz` becomes `app-20270131T120000Z-000001.pb.gz`.
 class PeriodNames {
  public:
   explicit PeriodNames(std::vector<std::string> outputs) : outputs_(std::move(outputs)) {}

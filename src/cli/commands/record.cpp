@@ -72,7 +72,7 @@ class RecordCommand {
     if (!written && options_.period) ++periods_failed_;
   }
 
-  // A loss or a warning that stays the same is told only once.
+  // A loss or warning that is unchanged since the previous period is not printed again.
   std::string describe_period(const Profile& profile) {
     const std::vector<std::string> told = std::exchange(losses_, describe_losses(profile.recording));
     std::string text = describe_recording(profile) + '\n';
@@ -147,10 +147,10 @@ class RecordCommand {
   bool progress_shown_ = false;
   std::uint64_t stalls_ = 0;
 
-  // These belong to whichever thread is writing.
+  // These members are used only by the thread that is currently writing the outputs.
   PeriodNames names_{outputs_.paths()};
   std::optional<RotationHook> rotation_hook_;
-  std::vector<std::string> losses_;  // Of the last period.
+  std::vector<std::string> losses_;  // Reported for the previous period.
   std::uint64_t periods_ = 0;
   std::uint64_t periods_failed_ = 0;
 };

@@ -7,12 +7,12 @@ namespace pystack::cli {
 
 struct RecordOptions {
   SessionOptions session;
-  std::optional<Duration> period;  // Of rotation.
+  std::optional<Duration> period;  // How often the outputs are rotated.
   std::optional<Duration> stall_limit;
   RotationHookOptions rotation_hook;
 };
 
-// Gives the exit status.
+// Returns the exit status.
 int record(const RecordOptions& options);
 
 }  // namespace pystack::cli

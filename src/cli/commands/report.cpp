@@ -20,7 +20,7 @@ namespace {
 
 constexpr std::size_t kSummaryRows = 20;
 
-// Filters and most formats lose something, and a recording cannot be made again.
+// Refuses to overwrite an input: filters and most formats lose information, and a recording cannot be repeated.
 Result<void> protect_inputs(const ReportOptions& options) {
   for (const std::string& output : options.outputs) {
     for (const std::string& input : options.inputs) {
@@ -36,14 +36,15 @@ Result<void> protect_inputs(const ReportOptions& options) {
 Result<Profile> read_filtered(const std::string& path, const ReportOptions& options) {
   TRY_SET(Profile profile, read_input(path, options.filter, options.secrets));
   if (!options.filter.empty()) profile = filtered(profile, options.filter);
-  // Many files share the room of a few timelines.
+  // Bound the memory of a merge: all inputs together get four times the capacity of one timeline.
   if (options.inputs.size() > 1) profile.timeline.coarsen_to(4 * Timeline::kCapacity / options.inputs.size());
   return profile;
 }
 
 Result<Profile> read_all(const ReportOptions& options) {
   std::optional<Profile> all;
-  // The first that is known, or else the first. `all` forgets it when it takes a file that is not.
+  // The first recording whose mode and rate are known, or else the first of all. Kept separately because `all` loses
+  // its mode and rate when a file without them is merged in.
   Recording described;
   std::string described_path;
   for (const std::string& path : options.inputs) {

@@ -20,7 +20,7 @@ struct ReportOptions {
   Secrets secrets = Secrets::Masked;
 };
 
-// Gives the exit status.
+// Returns the exit status.
 int report_on(const ReportOptions& options);
 
 }  // namespace pystack::cli

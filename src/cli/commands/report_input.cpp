@@ -17,7 +17,7 @@ namespace {
 
 constexpr std::size_t kMostNamed = 8;
 
-// py-spy leaves out the folder from which a package was imported, and with it the sign that the package is installed.
+// py-spy omits the folder from which a package was imported, so its paths do not show that the package is installed.
 void warn_of_short_paths(const std::string& path, const StackTable& stacks) {
   std::set<std::string_view> packages;
   bool has_short_library = false;

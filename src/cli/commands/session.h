@@ -28,14 +28,14 @@ struct SessionOptions {
 // One recording of a process that we attach to or launch.
 class Session {
  public:
-  // It records as much as those outputs need.
+  // `outputs` determines how much detail is recorded.
   Session(SessionOptions options, const Outputs& outputs);
 
-  // Attaches or launches, calls `sample`, and waits for a launched command. Gives the exit status.
+  // Attaches or launches, calls `sample`, and waits for a launched command. Returns the exit status.
   int run(const std::function<Result<void>()>& sample);
 
-  // The last call. Waits until `job` is done and our messages are read; after a signal, this process may end here
-  // instead, with `status`.
+  // Must be called last. Waits until `job` is done and our queued messages have been written. After a signal, this
+  // process may instead exit here with `status`.
   void end(
       int status, const std::function<void()>& job = [] {});
 

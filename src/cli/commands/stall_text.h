@@ -6,8 +6,8 @@
 
 namespace pystack::cli {
 
-// A line that says what was held and for how long, and then the innermost frames. `since` is from the recording's
-// start.
+// Returns a line that says what was held and for how long, followed by the innermost frames. `since` is measured from
+// the start of the recording.
 std::string describe_stall(const Stall& stall, Duration since, const StackTable& stacks);
 
 }  // namespace pystack::cli

@@ -20,7 +20,8 @@ using namespace std::chrono_literals;
 constexpr Duration kKeyPeriod = 25ms;
 constexpr Duration kFirstScreenAfter = 200ms;
 
-// Sampling waits while a table is made. For a huge profile, updates become rarer.
+// Sampling pauses while the table is built, so updates are spaced at least this many times their own cost apart. A huge
+// profile is therefore updated less often.
 constexpr int kPartsPerUpdate = 20;
 
 class Top {
@@ -70,14 +71,16 @@ class Top {
   void update() {
     const Instant start = now();
     const auto refresh = [&] { view_.update(so_far(), census_.take(recorder_.profile())); };
-    // Debug files may take long to come, but to be interrupted is to end without putting the terminal back.
+    // Fetching debug files may be slow, so allow an interrupt, but only before the display has begun: an interrupt
+    // exits without restoring the terminal.
     options_.session.recorder.native && !has_begun_ ? session_.supervisor().run_interruptibly(refresh) : refresh();
-    // One slow update, such as the first to read debug files, says nothing of the next.
+    // Use the lower of the last two costs: one slow update, such as the first to read debug files, does not predict the
+    // next.
     const Duration cost = now() - start;
     next_update_ = start + std::max(interval_, std::min(cost, std::exchange(last_cost_, cost)) * kPartsPerUpdate);
   }
 
-  // Gives the names of the files.
+  // Returns the names of the files.
   Result<std::string> save() {
     TRY_SET(Outputs outputs, Outputs::prepare(options_.session.outputs, options_.session.format));
     TRY(session_.write(so_far(), outputs));
@@ -89,7 +92,7 @@ class Top {
     return {static_cast<std::size_t>(size.columns), static_cast<std::size_t>(size.rows), has_colour_};
   }
 
-  // False when the user has had enough.
+  // Returns false when the user quits.
   bool serve_terminal() {
     const platform::Terminal::Input input = terminal_->poll();
     top::View::Requests requests;
@@ -123,7 +126,7 @@ class Top {
     return {};
   }
 
-  // False once stdout takes no more.
+  // Returns false once stdout can no longer be written.
   bool print_snapshot() {
     update();
     return snapshots_.push(top::plain_snapshot(view_.scene(), options_.rows) + '\n');
@@ -179,7 +182,7 @@ class Top {
   Duration last_cost_{};
   bool has_begun_ = false;
 
-  // The rest belong to the thread that prints plain snapshots, until `printing_` is done.
+  // The members below are used only by the thread that prints plain snapshots, until `printing_` is done.
   TextQueue snapshots_;
   std::unique_ptr<platform::OutputFile> stdout_;
   Result<void> printed_;
@@ -195,7 +198,7 @@ int show_top(const TopOptions& options) {
   if (!std::all_of(session.outputs.begin(), session.outputs.end(), platform::can_be_rewritten)) {
     return report({ErrorKind::Usage, "top saves to files only. Name one with -o, or use `record`."}, with_command);
   }
-  // Without -o nothing may ever be saved, so a folder that takes no file is no reason to refuse.
+  // Without -o the user may never save, so an unwritable folder is not an error yet.
   const Result<Outputs> outputs = Outputs::prepare(session.outputs, session.format);
   if (!outputs && (!session.outputs.empty() || outputs.error().kind == ErrorKind::Usage)) {
     return report(outputs.error(), with_command);

@@ -9,10 +9,10 @@ struct TopOptions {
   SessionOptions session;
   std::optional<Duration> interval;
   top::Choice choice;
-  std::size_t rows = 20;  // Of a plain snapshot.
+  std::size_t rows = 20;  // The row limit of a plain snapshot.
 };
 
-// Gives the exit status.
+// Returns the exit status.
 int show_top(const TopOptions& options);
 
 }  // namespace pystack::cli

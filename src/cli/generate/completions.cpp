@@ -1,4 +1,5 @@
-// Each script first finds the command as `main` does: the first word after any -v, or the default if that is an option.
+// Each script first finds the subcommand as `main` does: the first word after any -v, or the default subcommand if that
+// word is an option.
 #include "cli/generate/completions.h"
 
 #include <fmt/format.h>

@@ -2,7 +2,7 @@
 
 #include "cli/generate/outline.h"
 
-// Each gives a script that can be sourced, or put where the shell looks for it.
+// Each function returns a script that can be sourced, or installed in the shell's completion folder.
 namespace pystack::cli {
 
 std::string bash_completions(const Outline& outline);

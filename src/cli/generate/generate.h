@@ -4,7 +4,8 @@
 
 namespace pystack::cli {
 
-// Adds the subcommand that prints the man page or shell completions. It describes all that `app` holds when it runs.
+// Adds the subcommand that prints the man page or shell completions. They describe whatever `app` contains when the
+// subcommand runs.
 Command add_generate(CLI::App& app);
 
 }  // namespace pystack::cli

@@ -81,7 +81,7 @@ std::string synopsis(const std::string& program, const CommandOutline& command, 
   return roff(command.starts_program ? line + " [`--` COMMAND...]" : line);
 }
 
-// The program's footer is a title, and lines that are indented under it.
+// `footer` is the footer of the program's help: a title, followed by indented lines.
 std::string examples(const std::string& footer) {
   std::string text = ".SH EXAMPLES\n.nf\n";
   for (std::size_t at = 0; (at = footer.find("\n  ", at)) != std::string::npos;) {

@@ -26,7 +26,7 @@ struct DumpedFrame {
   std::string function;
   std::string file;
   python::Position position;
-  // Nothing if they were not asked for, or if the frame moved on before they were read.
+  // Nullopt if locals were not requested, or if the frame moved on before they were read.
   std::optional<std::vector<Local>> locals = {};
   std::string module = {};  // As in `Function`.
   int first_line = kNoLine;
@@ -50,7 +50,7 @@ struct DumpedWait {
 // What threads and tasks have in common.
 struct Activity {
   std::shared_ptr<const Frames> frames;  // Never null. Equal stacks often share one object.
-  std::string error;                     // Empty if it was read whole.
+  std::string error;                     // Empty if the stack was read completely.
   bool running = false;
   std::optional<DumpedWait> wait = {};
   std::vector<Address> holds = {};

@@ -55,7 +55,7 @@ class NativeDumper {
  private:
   struct Taken {
     std::size_t thread;  // An index in `Dump::threads`.
-    Frames frames;       // With a placeholder native frame for each of `places`.
+    Frames frames;       // Has a placeholder native frame for each of `places`.
     std::vector<NativePlace> places;
   };
 
@@ -74,7 +74,7 @@ class NativeDumper {
     apply_stop_reason(thread.wait, kernel, dump_.stop_reason);
   }
 
-  // A thread that is in several interpreters is listed once for each, with the Python frames of that one.
+  // A thread that is in several interpreters is listed once for each, with that interpreter's Python frames.
   void keep(std::size_t index, std::span<const MergedFrame> merged, const python::Thread* state, const Frames& python) {
     Taken& taken = taken_.emplace_back(Taken{index, {}, {}});
     const std::span<const python::ChainedFrame> chain =

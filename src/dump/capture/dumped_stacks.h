@@ -11,7 +11,7 @@ namespace pystack {
 // The deepest stack whose locals and locks are read during a pause, which must stay short.
 constexpr std::size_t kMaxFramesInPause = 200;
 
-// The text of `Activity::error` for a stack of that quality. Empty for a whole one.
+// The text of `Activity::error` for a stack of this quality. Empty for a complete stack.
 const char* error_of(python::Quality quality);
 
 // Turns frames of the target into those of a dump.

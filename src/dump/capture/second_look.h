@@ -11,7 +11,7 @@ class SecondLook {
   // Remembers the frames of a running thread from the last sample. `index` is its place in `Dump::threads`.
   void add(const python::Thread& thread, std::uint32_t index);
 
-  // Takes the later sample, and removes from the dump whatever that does not confirm.
+  // Takes another sample, and removes from the dump the locals and locks that this sample does not confirm.
   Read<void> take(PythonProcess& process, const DumpRequest& request, Dump& dump) &&;
 
  private:

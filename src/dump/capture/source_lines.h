@@ -5,7 +5,7 @@
 
 namespace pystack {
 
-// The files and lines at which the Python frames of a dump stand.
+// The files and lines that the Python frames of a dump are executing.
 std::vector<SampledFile> sampled_files(const Dump& dump);
 
 }  // namespace pystack

@@ -5,8 +5,8 @@
 
 namespace pystack {
 
-// Cycles of a directed graph, given as each node's successors. No two share a node, and a graph that has any gives at
-// least one. It takes time in proportion to the graph's size.
+// Finds disjoint cycles in a directed graph, given as each node's successors. Returns at least one if the graph has
+// any. Runs in linear time.
 std::vector<std::vector<std::uint32_t>> find_cycles(const std::vector<std::vector<std::uint32_t>>& successors);
 
 }  // namespace pystack

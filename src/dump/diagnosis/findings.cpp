@@ -188,7 +188,7 @@ class Finder {
                          stranded.size()});
   }
 
-  // Adds lines on what the holders are doing, and follows the chain of those that they wait for in turn.
+  // Adds lines on what the holders are doing, then on the holders that they wait for in turn, and so on.
   void explain_holders(Actor waiter, Finding& finding) {
     const Address object = graph_.activity(waiter).wait ? graph_.activity(waiter).wait->object : 0;
     for (int count = 0; count < kMaxHoldersFollowed; ++count) {
@@ -229,7 +229,7 @@ class Finder {
 
     for (Group& group : groups) {
       if (reported_[group[0]] && group.size() == 1) continue;
-      // Put a member from the group's most common place first, since that gives the finding its key.
+      // Put a member from the group's most common location first, since the first member determines the finding's key.
       std::iter_swap(group.begin(), std::find(group.begin(), group.end(), grouped(group)[0][0]));
       Finding finding{Kind::Contention, {report_on(Form::Doing, group)}, activity_key(graph_, group[0]), group.size()};
       explain_holders(group[0], finding);

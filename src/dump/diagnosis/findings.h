@@ -11,7 +11,7 @@ namespace pystack {
 // processes have been merged into it.
 struct Statement {
   enum class Form : std::uint8_t {
-    Text,         // `opening` alone.
+    Text,         // Only the text in `opening`.
     Doing,        // "4 threads wait for a lock held by worker-1, at …"
     Place,        // "4 tasks, at …"
     BlockedLoop,  // "The event loop of MainThread is blocked: ", and then as `Doing`.
@@ -26,9 +26,9 @@ struct Statement {
   [[nodiscard]] std::string text() const;
 };
 
-// Something about one process that may be why it hangs.
+// A possible reason why one process hangs.
 struct Finding {
-  // The gravest first.
+  // Ordered from most to least severe.
   enum class Kind : std::uint8_t {
     Signal,
     Stopped,

@@ -98,7 +98,7 @@ bool holds_it_itself(Member member) {
   return holders_of(member).actors.size() == 1 && holders_of(member).actors[0] == waiter_of(member).actor;
 }
 
-// What follows "waits ".
+// The text that follows "waits ", such as "for a lock".
 std::string object_of(Member member) {
   const DumpedWait& wait = *wait_of(member);
   const Group holders = holders_of({&member, 1});
@@ -210,7 +210,7 @@ const DumpedFrame* most_relevant_frame(const Frames& frames) {
   const DumpedFrame* packaged = innermost(is_in_package);
   const auto outermost =
       std::find_if(frames.begin(), frames.end(), [](const auto& frame) { return frame.kind == FrameKind::Python; });
-  // The script that starts a server, such as bin/gunicorn, is no part of the program.
+  // A server's launcher script, such as bin/gunicorn, does not count as the program's own code.
   if (own != nullptr && !(packaged != nullptr && own->file.find("/bin/") != std::string::npos && own == &*outermost))
     return own;
   return packaged != nullptr ? packaged : innermost([](std::string_view /*file*/) { return true; });

@@ -24,7 +24,7 @@ struct Merged {
   std::vector<Pid> pids;
   std::size_t times = 0;
 
-  // The lines of a cycle name each other's threads, so those of two cycles cannot be joined.
+  // The lines of a cycle refer to each other's threads, so the findings for two cycles cannot be merged.
   [[nodiscard]] bool is_cycle() const { return finding.kind == Kind::Deadlock || finding.kind == Kind::TimedCycle; }
 
   void add(Pid pid, const Finding& other) {
@@ -50,7 +50,7 @@ std::set<Place> places_in(const Dump& dump) {
   return places;
 }
 
-// Among workers that are mostly alike, those that have a thread at a place where the others have none.
+// If most processes have their threads at the same locations, reports the processes that have a thread elsewhere.
 std::vector<std::pair<Pid, Finding>> oddities(std::span<const WaitGraph> processes) {
   std::vector<std::pair<Pid, Finding>> found;
   if (processes.size() < 3) return found;

@@ -13,8 +13,8 @@ struct VerdictLine {
   bool is_alarm = false;
 };
 
-// Why these processes hang, or else what they are doing, the likeliest cause first, in at most `kMaxVerdictLines`
-// lines.
+// The verdict says why the processes hang, or else what they are doing. It has at most `kMaxVerdictLines` lines, with
+// the likeliest cause first.
 constexpr std::size_t kMaxVerdictLines = 9;
 std::vector<VerdictLine> verdict_on(std::span<const WaitGraph> processes);
 

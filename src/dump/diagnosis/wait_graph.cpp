@@ -118,7 +118,7 @@ void WaitGraph::find_awaited_tasks() {
   }
 }
 
-// The graph's edges, from each actor to those without which it cannot continue.
+// The graph's edges, from each actor to the actors that block it.
 std::vector<std::vector<Actor>> WaitGraph::edges(bool with_timed) const {
   std::vector<std::vector<Actor>> successors(size());
   const auto lasts = [&](Actor actor) { return activity(actor).wait && (with_timed || !timed_[actor]); };

@@ -16,8 +16,9 @@ using Actor = std::uint32_t;
 // The threads or tasks that a wait depends on.
 struct Holders {
   std::vector<Actor> actors;
-  bool is_recorded = false;  // The object records its owner. Otherwise that is inferred from frames, as in a `with`.
-  bool has_ended = false;    // The recorded owner is not a live thread of the process.
+  // The object records its owner. If false, the holders are inferred from frames, such as from a `with` statement.
+  bool is_recorded = false;
+  bool has_ended = false;  // The recorded owner is not a live thread of the process.
 };
 
 struct Cycle {
@@ -25,7 +26,7 @@ struct Cycle {
   bool is_timed = false;      // A time-out will break it. Otherwise it is a deadlock.
 };
 
-// Who waits for whom in one dump, which must outlive it.
+// The wait-for graph of one dump. The dump must outlive the graph.
 class WaitGraph {
  public:
   explicit WaitGraph(const Dump& dump);

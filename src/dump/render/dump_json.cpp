@@ -72,7 +72,8 @@ class ProcessWriter {
     json_.member("python", dump_.python);
     json_.member("free_threaded", dump_.free_threaded);
     write_signal();
-    if (dump_.stop_reason != StopReason::None) json_.member("stopped_by", kStopReasons.at(static_cast<std::size_t>(dump_.stop_reason)));
+    if (dump_.stop_reason != StopReason::None)
+      json_.member("stopped_by", kStopReasons.at(static_cast<std::size_t>(dump_.stop_reason)));
     if (!dump_.unread_pythons.empty()) json_.key("unread_descendants").array(dump_.unread_pythons);
     json_.key("warnings").array(dump_.warnings);
     write_deadlocks("deadlocks", false);
@@ -202,7 +203,7 @@ class ProcessWriter {
   JsonWriter& json_;
   JsonWriter scratch_;
   IntegerMap<JsonMembers> shared_stacks_;         // By the address of the Frames.
-  std::map<Address, const Holders*> semaphores_;  // Those that have a waiter and several holders.
+  std::map<Address, const Holders*> semaphores_;  // Only semaphores with a waiter and several holders.
 };
 
 }  // namespace

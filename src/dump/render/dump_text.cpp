@@ -42,7 +42,7 @@ void write_processes(std::span<const WaitGraph> processes, TextStyle style, std:
   }
 }
 
-// Deadlocks come first, then the rarest.
+// Groups in a deadlock come first, then the smallest groups.
 std::vector<Group> group_threads(std::span<const WaitGraph> processes, TextStyle style) {
   Likeness likeness;
   std::vector<Group> groups;

@@ -8,7 +8,7 @@
 
 namespace pystack {
 
-// The verdict, the processes, their threads and their tasks.
+// Writes the verdict, then the processes with their threads and tasks.
 void write_dump_text(std::span<const WaitGraph> processes, TextStyle style, std::ostream& out);
 
 }  // namespace pystack

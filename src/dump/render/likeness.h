@@ -8,13 +8,13 @@
 
 namespace pystack {
 
-// Gives equal numbers to threads and tasks that a report shows as one.
+// Assigns the same id to threads and tasks that a report shows as one group.
 class Likeness {
  public:
-  // They have the same stack and state, and wait for the same kind of thing.
+  // Members get the same id if they have the same stack and state, and wait for the same kind of thing.
   std::uint32_t of(Member member);
 
-  // The same, and what they await is alike too: `awaited` has the numbers of those.
+  // Like `of`, but the tasks that they await must match too. `awaited` has the ids of those tasks.
   std::uint32_t of_tree(Member member, std::vector<std::uint32_t> awaited);
 
  private:
@@ -26,7 +26,7 @@ class Likeness {
   std::map<std::vector<std::uint32_t>, std::uint32_t> by_tree_;
 };
 
-// "a, b, c and 9,995 more": those that come first in a natural order.
+// Abridges a list to its first names in natural sort order: "a, b, c and 9,995 more".
 std::string some_names(const std::vector<std::string>& names);
 
 }  // namespace pystack

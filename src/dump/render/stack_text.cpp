@@ -33,7 +33,7 @@ class StackWriter {
 
   std::string write(const Activity& activity) && {
     const Frames& frames = *activity.frames;
-    // Where the program is itself an installed package, that one is not folded.
+    // If the program is itself an installed package, the frames of that package are not folded.
     const DumpedFrame* telling = most_relevant_frame(frames);
     const std::string_view own_package =
         telling != nullptr && is_in_package(telling->file) ? library_of(telling->file) : "";
@@ -46,7 +46,7 @@ class StackWriter {
       const auto folded = std::find_if(first, frames.end(), is_foldable);
       write_frames(first, folded);
       first = std::find_if_not(folded, frames.end(), is_foldable);
-      // At the top of the stack, the function that the program called stays, and so does the one that it is in.
+      // At the top of the stack, keep two library frames unfolded: the one that the program called, and the innermost.
       const bool is_top = first != folded && std::none_of(first, frames.end(), is_python);
       const auto begin = is_top && folded != frames.begin() ? folded + 1 : folded;
       const auto end = is_top ? std::max(begin, first - 1) : first;

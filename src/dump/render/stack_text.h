@@ -20,7 +20,7 @@ struct TextStyle {
   }
 };
 
-// The frames as Python prints a traceback, and then the error. Each line opens with `indent`.
+// Formats the frames like a Python traceback, followed by any read error. Each line starts with `indent`.
 std::string stack_text(const Dump& dump, const Activity& activity, const std::string& indent, TextStyle style);
 
 }  // namespace pystack

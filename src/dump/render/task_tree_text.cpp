@@ -66,7 +66,7 @@ class TreeWriter {
     }
   }
 
-  // Deadlocks come first, then the rarest.
+  // Groups in a deadlock come first, then the smallest groups.
   void push(const Group& siblings, std::size_t depth) {
     IntegerMap<std::size_t> index_of;
     std::vector<Group> groups;
@@ -99,7 +99,8 @@ class TreeWriter {
     return fmt::format("{} tasks like this{} ({})", with_commas(members.size()), where, some_names(names));
   }
 
-  // The last of the tasks like `node`, each of which awaits only the next, and how many follow `node`.
+  // Follows a chain of tasks that match `node`, each awaiting only the next. Returns the last task and the number of
+  // tasks after `node`, or `node` and 0 if the chain is too short to fold.
   std::pair<std::uint32_t, std::size_t> chain_from(std::uint32_t node) {
     const std::uint32_t likeness = likeness_.of(nodes_[node].member);
     std::uint32_t last = node;
@@ -110,7 +111,7 @@ class TreeWriter {
     return count < kFewestChained ? std::pair(node, std::size_t{0}) : std::pair(last, count);
   }
 
-  // Gives the task whose children come next.
+  // Returns the task whose children are to be written next.
   std::uint32_t write_group(const Group& group, std::size_t depth) {
     std::vector<Member> members;
     for (const std::uint32_t node : group) members.push_back(nodes_[node].member);
@@ -140,7 +141,7 @@ class TreeWriter {
   Likeness likeness_;
   std::vector<Node> nodes_;
   Group roots_;
-  std::vector<std::pair<Group, std::size_t>> pending_;  // With their depth, the next one last.
+  std::vector<std::pair<Group, std::size_t>> pending_;  // A stack of groups to write, with their depths.
 };
 
 }  // namespace

@@ -24,7 +24,7 @@ Text AustinRun::time_in(Text metrics) const { return is_full_ ? metrics.substr(0
 
 std::uint64_t AustinRun::count_for(std::uint64_t microseconds) {
   if (interval_ == 0) return microseconds;
-  sampled_ += static_cast<double>(std::max(microseconds, interval_));  // The first sample comes early.
+  sampled_ += static_cast<double>(std::max(microseconds, interval_));  // The first sample comes before a full interval.
   return std::max<std::uint64_t>(microseconds / interval_, 1);
 }
 

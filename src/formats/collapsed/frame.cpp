@@ -40,14 +40,14 @@ std::optional<CollapsedFrame> parse_short_owner(Text text) {
 }
 
 std::optional<CollapsedFrame> parse_owner(Text text) {
-  // Ours. py-spy puts the command line after the process.
+  // Our own format. py-spy's is the same, with the command line after the pid.
   if (const auto pid = id_after("process ", text.substr(0, text.find(":\"")))) return owner(text, Role::Process, *pid);
   if (const auto tid = id_after("thread ", text)) return owner(text, Role::Thread, *tid);
   if (const std::size_t open = text.rfind(" (thread "); open != kNowhere && text.ends_with(')')) {
     const auto tid = id_after(" (thread ", text.substr(open, text.size() - 1 - open));
     if (tid) return owner(text, Role::Thread, *tid, text.substr(0, open));
   }
-  // py-spy: `thread (4242): name`. Where it does not know the id, it gives an address.
+  // py-spy: `thread (4242): name`. If py-spy does not know the thread id, it writes an address.
   if (const std::size_t close = text.find(')'); text.starts_with("thread (") && close != kNowhere) {
     const Text id = text.substr(8, close - 8);
     const Text name = text.substr(std::min(close + 3, text.size()));
@@ -68,7 +68,7 @@ CollapsedFrame located(Text name, Text file, int line) {
   return {Function{kind, std::string(name), std::string(file), kNoLine}, line > 0 ? line : kNoLine};
 }
 
-// Where the brackets of `name (place)` open. Both the name and the place may hold brackets of their own.
+// Returns the position of the opening bracket in `name (place)`. Both parts may contain brackets of their own.
 std::size_t find_place(Text text) {
   if (!text.ends_with(')')) return kNowhere;
   std::size_t depth = 0;
@@ -96,7 +96,7 @@ std::optional<CollapsedFrame> parse_colons(Text text) {
   if (last == kNowhere || last == 0) return std::nullopt;
   const std::size_t first = text.rfind(':', last - 1);
   const auto line = number_in<int>(text.substr(last + 1));
-  // `12:30:45` is a time of day.
+  // Reject text such as `12:30:45`, which is a time of day.
   if (first == kNowhere || !line || number_in<int>(text.substr(first + 1, last - first - 1))) return std::nullopt;
   return located(text.substr(first + 1, last - first - 1), text.substr(0, first), *line);
 }
@@ -109,7 +109,7 @@ std::optional<CollapsedFrame> parse_dashed(Text text) {
     const bool has_colon = digits != kNowhere && place[digits] == ':';
     const auto line = has_colon ? number_in<int>(place.substr(digits + 1)) : std::nullopt;
     const Text file = line ? place.substr(0, digits) : place;
-    // `Run at 12:30 - nightly` has no file.
+    // Reject text such as `Run at 12:30 - nightly`, which names no file.
     if (line ? file.empty() || !is_digit(file.back()) : file.ends_with(".py") && !contains(file, " ")) {
       return located(text.substr(dash + 3), file, line.value_or(kNoLine));
     }

@@ -8,9 +8,10 @@
 
 namespace pystack::input {
 
-// What stands between two semicolons of a collapsed line.
+// The text between two semicolons of a collapsed line, parsed.
 struct CollapsedFrame {
-  // What it is by its spelling. `StackLabels` decides by the rest of the stack whether it is a function after all.
+  // What the frame appears to be from its text alone. `StackLabels` uses the rest of the stack to decide whether it is
+  // really a function.
   enum class Role : std::uint8_t { Function, Task, Process, Thread, AustinProcess, AustinThread, TachyonThread };
 
   Function function;
@@ -19,19 +20,19 @@ struct CollapsedFrame {
   Pid id = 0;
   std::string_view thread_name{};
 
-  // Brackets around a plain word, as in `Nightly run (staging)`, are not enough.
+  // A plain word in brackets, as in `Nightly run (staging)`, does not count as a location.
   [[nodiscard]] bool has_location() const {
     return !function.file.empty() || function.module.find_first_of("./") != std::string::npos;
   }
 };
 
-// Takes our spelling, py-spy's, Austin's, tachyon's and Pyroscope's. Anything else is the bare name of a function.
+// Accepts our frame syntax and those of py-spy, Austin, tachyon and Pyroscope. Any other text is a bare function name.
 CollapsedFrame parse_frame(std::string_view text);
 
-// A frame whose parts the format keeps apart. `file` may be that of machine code.
+// Builds a frame for formats that store name, file and line separately. `file` may be a native source or binary.
 CollapsedFrame frame_in_file(std::string_view name, std::string_view file, int line);
 
-// Whether it is named as the file of Python code is.
+// Whether the file name looks like that of Python code.
 inline bool is_python_source(std::string_view file) { return file.ends_with(".py") || file.starts_with('<'); }
 
 }  // namespace pystack::input

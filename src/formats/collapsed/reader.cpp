@@ -32,7 +32,7 @@ constexpr const char* kOneCount =
 
 struct Count {
   std::uint64_t whole = 0;
-  double fraction = 0;  // In place of `whole`: all of a count that has a fraction.
+  double fraction = 0;  // Holds the entire count, instead of `whole`, if it is not an integer.
 };
 
 std::optional<Count> count_in(Text word) {
@@ -60,7 +60,7 @@ class Reader {
     if (!titles_.hold_back(placed, stack)) read_stack(stack, *count);
   }
 
-  // The line at which a refusal arose.
+  // The current line, for the message of a Refusal.
   [[nodiscard]] std::uint64_t line_number() const { return line_number_; }
 
   Profile finish() {
@@ -113,7 +113,7 @@ class Reader {
     if (austin_) austin_->take_comment(comment.substr(0, colon), trimmed(comment.substr(colon + 1)));
   }
 
-  // A second number is a second count, as difffolded writes, or the end of a name, as in `step 2`.
+  // A number before the count is either another count, as difffolded writes, or the end of a name, as in `step 2`.
   void check_last_frame(Text frame) {
     if (!is_digit(frame.back()) || without_last_word(frame).empty() || !count_in(last_word(frame))) return;
     const StackTable& stacks = builder_.profile.stacks;
@@ -135,7 +135,7 @@ class Reader {
     return {kept, known_[kept] = labels_.add(std::move(parsed))};
   }
 
-  // Each loop takes one step for all the frames, so that their waits for memory overlap.
+  // Each loop does one step for all the frames, so that their cache misses overlap.
   void split(Text stack) {
     changed_.clear();
     std::size_t depth = 0;
@@ -180,7 +180,7 @@ class Reader {
     builder_.add({thread, interned}, counted(austin_ ? austin_->count_for(count.whole) : count.whole));
   }
 
-  // If one count has a fraction, the whole ones are weights too.
+  // If any count is fractional, the integer counts are treated as weights too.
   void count_fractions() {
     Profile& profile = builder_.profile;
     profile.for_each([&](SampleKey key, Tally tally) { fractions_.add(key, tally.weight); });
@@ -199,14 +199,15 @@ class Reader {
   std::uint64_t line_number_ = 0;
   std::uint64_t stack_lines_ = 0;
   std::uint64_t two_number_lines_ = 0;
-  std::optional<Line> numbered_name_;  // The first.
+  std::optional<Line> numbered_name_;  // The first line whose last name ends in a number.
   CollapsedTitles titles_;
 
   std::deque<std::string> texts_;
   tsl::robin_map<Text, Entry> known_;
-  std::vector<Part> parts_;  // Of the last line, which the next one mostly repeats.
+  std::vector<Part> parts_;  // The previous line's frames, which the next line mostly repeats.
   std::vector<Changed> changed_;
-  std::vector<Part> recent_{kRecent};  // By their hash. `known_` has them all, but a look-up there cannot be split.
+  // A cache of `known_`, indexed by hash. Unlike a look-up in `known_`, one here can be split into prefetch and use.
+  std::vector<Part> recent_{kRecent};
   std::string joined_;
   std::vector<Entry> entries_;
   std::vector<FrameId> frames_;
@@ -218,7 +219,7 @@ class Reader {
 Profile read_collapsed(std::string head, ByteSource& rest, Warnings& warnings) {
   Reader reader(warnings);
   std::string pending = std::move(head);
-  // Only a file without a single line feed has its lines ended by carriage returns.
+  // Carriage returns count as line ends only if the file has no line feed.
   const char line_end = pending.find('\n') == kNowhere && pending.find('\r') < pending.size() - 1 ? '\r' : '\n';
   bool is_between_lines = false;
   try {

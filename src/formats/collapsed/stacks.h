@@ -10,11 +10,12 @@
 
 namespace pystack::input {
 
-// Interns whole stacks that come in any order. In the table, each step down the tree waits for the memory of the one
-// before. Here the steps that were taken lately lie where the frames alone tell, so that all are fetched at once.
+// Interns whole stacks that arrive in any order. In a StackTable, each step down the tree depends on the previous one,
+// so cache misses are serial. This cache indexes recent steps by a hash of the frames alone, so that all steps of a
+// stack can be prefetched at once.
 class StackCache {
  public:
-  // The frames are outermost first. Every call must give the same table.
+  // The frames are outermost first. Every call must pass the same table.
   StackId intern(StackTable& table, std::span<const FrameId> frames) {
     const std::size_t size = std::bit_floor(std::min(table.stack_count(), kMostSteps));
     if (steps_.size() < size) steps_.assign(size, {});

@@ -11,7 +11,7 @@ namespace {
 
 using Text = std::string_view;
 
-// A file with more lines of prose than this, or with longer ones, is something else than a profile with a title.
+// A file with more or longer lines of prose than this is not a profile with a title.
 constexpr std::size_t kMostLines = 16;
 constexpr std::size_t kLongestLine = 500;
 
@@ -30,12 +30,12 @@ bool is_bare(const CollapsedFrame& frame) {
          !frame.has_location();
 }
 
-// Whether it could be a sentence or the names of columns, and has nothing that only a stack has.
+// Whether the text could be a sentence or column names, and has none of the syntax of a stack.
 bool may_be_prose(Text text) {
   if (text.size() > kLongestLine || contains(text, ";")) return false;
   const CollapsedFrame frame = parse_frame(text);
   const Function& function = frame.function;
-  // As in `Profile of the shop (v1.2)`.
+  // A remark in brackets, as in `Profile of the shop (v1.2)`, parses as a native frame.
   const bool has_aside = function.kind == FrameKind::Native && function.file.empty() && has_blank(function.name) &&
                          function.name.find_first_of("(:<") == Text::npos;
   return is_bare(frame) || has_aside;
@@ -43,7 +43,7 @@ bool may_be_prose(Text text) {
 
 }  // namespace
 
-// A header stands above the stacks, and again where files were joined.
+// A header comes before the stacks, and is repeated wherever files were concatenated.
 void CollapsedTitles::take_header(const Line& line) {
   if (std::any_of(headers_.begin(), headers_.end(), [&](const Kept& known) { return known.text == line.text; })) return;
   if (line.stacks_before > 0 || !may_be_prose(line.text) || !may_be_prose(without_last_word(line.text))) {
@@ -66,7 +66,8 @@ void CollapsedTitles::note_frame(Text text, const CollapsedFrame& frame) {
   has_names_with_blanks_ = has_names_with_blanks_ || has_blank(text);
 }
 
-// Among frames with locations, any bare name is foreign. Among bare names, only words at the top or the bottom are.
+// If the file's frames have locations, any bare name is a title. If they are bare names too, only a line of several
+// words at the start or end of the file is.
 bool CollapsedTitles::is_title(const Kept& line, std::uint64_t stacks) const {
   if (stacks == 0) return false;
   if (!has_bare_names_ || (!headers_.empty() && headers_.back().number > line.number)) return true;
@@ -94,7 +95,7 @@ std::vector<CollapsedTitles::Line> CollapsedTitles::settle(std::uint64_t stacks,
   for (const Kept& header : headers_) {
     const bool is_above_stacks = lines.empty() ? stacks > 0 : header.number < lines[0].number;
     if (!is_above_stacks) refuse(header.number, header.text);
-    // It may be a stack whose count is mistyped.
+    // A header that ends in a digit may be a stack with a mistyped count.
     if (is_digit(header.text.back())) warn_of(header);
   }
   return lines;

@@ -12,8 +12,8 @@
 
 namespace pystack::input {
 
-// Tells the lines that people and spreadsheets add to a collapsed file from its stacks. A header has no count, as in
-// `stack count`. A title ends in a number, as in `Profile of run 2026`, and so may also be a stack of one frame.
+// Distinguishes stacks from the lines that people and spreadsheets add to a collapsed file. A header has no count, as
+// in `stack count`. A title ends in a number, as in `Profile of run 2026`, and so could also be a stack of one frame.
 class CollapsedTitles {
  public:
   struct Line {
@@ -22,16 +22,16 @@ class CollapsedTitles {
     std::uint64_t stacks_before = 0;
   };
 
-  // Takes a line without a count, or throws a Refusal if it is no header.
+  // Accepts a line without a count as a header, or throws a Refusal if it cannot be one.
   void take_header(const Line& line);
 
-  // Holds back a line with a count if it may be a title, which only the whole file can tell.
+  // Defers a line with a count if it may be a title, which can be decided only after the whole file is read.
   bool hold_back(const Line& line, std::string_view stack);
 
   // To be called for each distinct frame of the stacks.
   void note_frame(std::string_view text, const CollapsedFrame& frame);
 
-  // At the end of the file. Gives the lines that were held back and are stacks after all.
+  // Call at the end of the file. Returns the deferred lines that turned out to be stacks.
   std::vector<Line> settle(std::uint64_t stacks, const std::function<bool(std::string_view)>& is_known_frame,
                            Warnings& warnings) const;
 
@@ -50,7 +50,7 @@ class CollapsedTitles {
   bool has_names_with_blanks_ = false;
 };
 
-// Of another line than the one that is being read.
+// A Refusal about a line other than the one being read.
 struct LineRefusal : Refusal {
   LineRefusal(std::uint64_t line_number, const std::string& why) : Refusal(why), line(line_number) {}
 

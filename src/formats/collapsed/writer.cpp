@@ -15,12 +15,12 @@ namespace pystack {
 
 namespace {
 
-// Readers take a line that begins with `#` for a comment.
+// Escapes a leading `#`, since readers treat such a line as a comment.
 std::string escaped(const std::string& frame) {
   return frame.starts_with('#') ? "\\x23" + printable(frame.substr(1), ";") : printable(frame, ";");
 }
 
-// The texts of frames, end to end so that they fit the CPU's cache.
+// The texts of all frames, stored contiguously so that they fit in the CPU cache.
 class Texts {
  public:
   void add(const std::string& text) { bounds_.push_back(bytes_.append(text).size()); }
@@ -32,14 +32,14 @@ class Texts {
   std::vector<std::size_t> bounds_{0};
 };
 
-// A line that is being filled from the end of its stack.
+// An output line that is filled backwards, from its innermost frame.
 struct Line {
   StackId rest;
   std::size_t end;
   std::string_view next{};
 };
 
-// Each step up the tree waits for memory. So the lines take their steps together, and those waits overlap.
+// Each step up the tree is a likely cache miss, so all lines advance together to overlap the misses.
 void fill_lines(const StackTable& stacks, const Texts& texts, std::vector<Line>& lines, char* block) {
   while (!lines.empty()) {
     for (Line& line : lines) {
@@ -78,7 +78,7 @@ void write_lines(const StackTable& stacks, const Texts& texts, const std::vector
   }
 }
 
-// By FrameId: its place in the order of the texts. Unlike the ids, that is the same after a profile is saved and read.
+// Returns the rank of each FrameId when sorted by text. Unlike the ids, the ranks survive saving and reloading.
 std::vector<std::uint32_t> ranks_of(const Texts& texts) {
   std::vector<FrameId> order(texts.size());
   std::iota(order.begin(), order.end(), FrameId{0});
@@ -88,8 +88,8 @@ std::vector<std::uint32_t> ranks_of(const Texts& texts) {
   return ranks;
 }
 
-// By StackId: the weights as whole counts. What rounding takes from one stack goes to the next in the tree's order, so
-// that the total of every caller is right to within one, also where it has a thousand callees of half a count each.
+// Converts the weights to integer counts, indexed by StackId. Each stack's rounding error is carried to the next in
+// tree order, so every caller's total is right to within one, even with a thousand callees of half a count each.
 std::vector<std::uint64_t> whole_counts(const StackTable& stacks, const Texts& texts, const std::vector<Tally>& own,
                                         Weight count_weight) {
   std::vector<std::uint64_t> counts(own.size());

@@ -10,9 +10,9 @@
 namespace pystack {
 namespace {
 
-// Adds the samples of one side as a thread of that name, without their lines.
+// Adds the samples of one side as a thread called `name`, without line numbers.
 void add_side(Profile& both, const Profile& side, const std::string& name) {
-  // The page orders functions of equal weight by their ids, so these keep their order.
+  // The page orders functions of equal weight by id, so intern them in their original order.
   std::vector<FrameId> frame_for(side.stacks.function_count());
   for (FunctionId id = 0; id < frame_for.size(); ++id)
     frame_for[id] = whole_function(both.stacks, side.stacks.function(id));
@@ -46,7 +46,7 @@ JsonMembers comparison_json(const DiffPage& page) {
 
 void write_html_diff(const Profile& before, const Profile& after, const DiffPage& page, std::ostream& out) {
   Profile both;
-  both.recording.amounts = Amounts{.decimals = 9};  // So that the page gets the weights as they are.
+  both.recording.amounts = Amounts{.decimals = 9};  // Keeps the weights from being rescaled.
   add_side(both, before, "before");
   add_side(both, after, "after");
   std::vector<std::string> losses;

@@ -8,7 +8,7 @@
 
 namespace pystack {
 
-// What the page says beside its graph. The statistics are the caller's.
+// The text and table shown beside the graph. The caller computes the statistics.
 struct DiffPage {
   struct Row {
     std::string function;
@@ -25,8 +25,8 @@ struct DiffPage {
   bool by_time = false;
 };
 
-// A differential flame graph in one file. Each profile holds all the runs of its side, with weights in the unit of the
-// rows. Two functions are taken for the same if their kind, name, file and module are equal: lines do not count.
+// Writes a differential flame graph as one file. Each profile holds all the runs of its side, with weights in the unit
+// of the rows. Two functions match if their kind, name, file and module are equal; line numbers are ignored.
 void write_html_diff(const Profile& before, const Profile& after, const DiffPage& page, std::ostream& out);
 
 }  // namespace pystack

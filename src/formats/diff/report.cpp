@@ -17,7 +17,7 @@ namespace {
 using Verdict = Comparison::Verdict;
 using Quote = std::string (*)(std::string_view);
 
-constexpr std::size_t kMostRows = 20;  // Each way.
+constexpr std::size_t kMostRows = 20;  // For each direction of change.
 constexpr double kLeastPointsListed = 0.5;
 
 // GitHub shows no job summary of more than 1 MiB.
@@ -26,7 +26,7 @@ constexpr std::size_t kLongestInMarkdown = 500;
 std::string as_it_is(std::string_view text) { return std::string(text); }
 std::string for_terminal(std::string_view text) { return printable(text); }
 
-// Nothing in a code span is markup, but a backtick would end it and a bar its cell.
+// A code span disables markup, but a backtick would end the span and a `|` would end the table cell.
 std::string code_span(std::string_view text) {
   return fmt::format("`{}`", printable(cut_to(text, kLongestInMarkdown), "`|"));
 }
@@ -73,7 +73,7 @@ std::string reason(const Comparison& comparison, Quote quote) {
 
 constexpr double kSeveralThreads = 1.5;
 
-// Or tasks. Zero if it is not known.
+// The mean number of threads or tasks sampled per tick. Zero if it is not known.
 double threads_at_a_tick(const Comparison::Side& side) {
   const std::uint64_t ticks = side.all_runs.recording.ticks;
   return ticks == 0 ? 0 : static_cast<double>(side.samples) / static_cast<double>(ticks);
@@ -134,7 +134,7 @@ std::vector<Section> sections_of(const Comparison& comparison) {
     }
   }
   for (Section& section : sections) {
-    // Callers grow as much as their callees, and may be many.
+    // Callers grow as much as their callees and could fill the table, so rank the cause and the deeper frames first.
     const auto rank = [&](const Change* change) {
       const bool is_cause = comparison.cause && comparison.cause->function == change->function;
       return std::tuple(is_cause, change->is_regression, std::abs(change->growth()), change->depth);

@@ -29,7 +29,7 @@ std::string base64(std::string_view bytes) {
   return text;
 }
 
-// How a Content-Security-Policy names the one inline script or style that it allows.
+// Returns the hash source by which a Content-Security-Policy allows one inline script or style.
 std::string hash_source(std::string_view hex_digest) {
   std::string bytes;
   for (std::size_t at = 0; at < hex_digest.size(); at += 2) {
@@ -40,7 +40,7 @@ std::string hash_source(std::string_view hex_digest) {
   return fmt::format("'sha256-{}'", base64(bytes));
 }
 
-// `FunctionFacts` in web/report/profile.js.
+// Writes the `FunctionFacts` object that web/report/profile.js defines.
 void write_function_facts(const StackTable& stacks, JsonWriter& json) {
   std::string origins;
   std::vector<std::string> short_paths;

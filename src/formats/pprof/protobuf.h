@@ -4,12 +4,13 @@
 #include <protozero/pbf_reader.hpp>
 #include <string_view>
 
-// protozero trusts its caller to know each field's wire type. These do not, and throw a protozero::exception.
+// protozero trusts its caller to know each field's wire type. These wrappers check it, and throw a protozero::exception
+// on a mismatch.
 namespace pystack::input {
 
 class Field {
  public:
-  // Takes the field at which the reader stands.
+  // Consumes the reader's current field.
   explicit Field(protozero::pbf_reader& reader) : tag_(reader.tag()), type_(reader.wire_type()) {
     if (type_ == Type::varint) {
       number_ = reader.get_uint64();
@@ -33,7 +34,7 @@ class Field {
     return bytes_;
   }
 
-  // Of a repeated field, packed or not.
+  // Visits each number of a repeated field, packed or not.
   template <class Visit>
   void for_each_number(Visit visit) const {
     if (type_ == Type::varint) return visit(number_);

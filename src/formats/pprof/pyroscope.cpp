@@ -13,15 +13,15 @@ namespace {
 
 // The server's `max_profile_stacktrace_samples`, which counts distinct stacks.
 constexpr std::size_t kMostStacks = 16'000;
-// Its `max_profile_stacktrace_depth`, past which it drops the inner frames without a mark.
+// The server's `max_profile_stacktrace_depth`, beyond which it silently drops the inner frames.
 constexpr std::uint32_t kMostFrames = 1'000;
-// Its `max_profile_size_bytes` is 4 MiB, but its rate limiter never admits more than `ingestion_burst_size_mb`: 2 MiB
-// before compression, with the labels of the request.
+// The server's `max_profile_size_bytes` is 4 MiB, but its rate limiter never admits more than
+// `ingestion_burst_size_mb`: 2 MiB before compression, including the labels of the request.
 constexpr std::size_t kMostBytes = 2'000'000;
 
 constexpr const char* kCutMarker = "<cut: over a limit>";
 
-// Makes copies of a profile that have only its heaviest calls: the nodes of its tree with the most weight under them.
+// Makes pruned copies of a profile, keeping only the call-tree nodes with the highest total weight.
 class Pruner {
  public:
   explicit Pruner(const Profile& profile) : from_(profile), own_(profile.own_tallies()) {
@@ -29,7 +29,7 @@ class Pruner {
     std::vector<std::uint32_t> depths(totals.size());
     for (StackId id = 1; id < totals.size(); ++id) {
       depths[id] = depths[profile.stacks.caller(id)] + 1;
-      // The marker needs room too.
+      // Leave one frame of room for the marker that replaces pruned calls.
       if (!totals[id].empty() && depths[id] < kMostFrames) ranked_.push_back(id);
     }
     // A caller has no less weight than its callee, and a lower id, so it comes first.
@@ -40,7 +40,7 @@ class Pruner {
 
   [[nodiscard]] std::size_t call_count() const { return ranked_.size(); }
 
-  // A stack that lost its inner calls ends in the marker, so that their time is not taken for the caller's own.
+  // A pruned stack ends in a marker, so that the time of the removed calls does not appear as the caller's own time.
   [[nodiscard]] Profile keep(std::size_t calls) const {
     Profile to;
     to.recording = from_.recording;
@@ -63,7 +63,7 @@ class Pruner {
   std::vector<StackId> ranked_;
 };
 
-// Writes nothing if the profile is over a limit, and gives by what factor.
+// If the profile exceeds a limit, writes nothing and returns the factor by which it does.
 std::optional<double> write_if_it_fits(const Profile& profile, std::ostream& out) {
   std::size_t stacks = 0;
   profile.for_each([&](SampleKey, Tally) { ++stacks; });
@@ -85,7 +85,8 @@ void write_pyroscope(const Profile& profile, std::ostream& out) {
   for (std::size_t calls = pruner.call_count(); calls > 0;) {
     const std::optional<double> excess = write_if_it_fits(pruner.keep(calls), out);
     if (!excess) return;
-    // The size does not shrink in proportion to the calls, so a step is neither tiny nor as large as it might be.
+    // The size does not shrink in proportion to the calls, so clamp each step to avoid both tiny steps and
+    // over-pruning.
     calls = static_cast<std::size_t>(static_cast<double>(calls) / std::clamp(*excess, 1.05, 1.5));
   }
   write_pprof(pruner.keep(0), out);

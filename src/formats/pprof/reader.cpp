@@ -24,10 +24,10 @@ namespace {
 using namespace pprof;
 using Text = std::string_view;
 
-// Nanoseconds. Two such times can be added.
+// In nanoseconds. Small enough that the sum of two times cannot overflow.
 constexpr std::uint64_t kLatestTime = (std::uint64_t{1} << 62) - 1;
 
-// Calls that were inlined in one place.
+// The limit on inlined calls in one location.
 constexpr std::size_t kMostLines = 256;
 
 constexpr std::uint32_t kDefaultSampleTypeField = 14;
@@ -79,7 +79,8 @@ class Reader {
  public:
   explicit Reader(Text bytes) : bytes_(bytes) {}
 
-  // Fields come in any order, so each pass takes those whose references the passes before it have resolved.
+  // Fields may come in any order, so we make several passes. Each reads the fields that refer only to what earlier
+  // passes have read.
   Profile read(Warnings& warnings) && {
     pass([&](const Field& field) {
       if (field.tag() != ProfileField::kString) return;
@@ -161,7 +162,7 @@ class Reader {
   void choose_values(Warnings& warnings) {
     if (values_.types.empty())
       throw Refusal(fmt::format("it is protobuf, but has no types of values as pprof does. {}", kGiveReadableFile));
-    // The comments of ours say what its values stand for.
+    // In our own files, the comments define what the values mean.
     const Recording& recording = builder_.profile.recording;
     has_our_values_ = is_ours() && (values_.types[0].type == kSamplesType || recording.amounts) &&
                       (!recording.is_timed() || values_.types.back().unit == "nanoseconds");
@@ -223,7 +224,7 @@ class Reader {
     read_recording_field(builder_.profile.recording, key, comment.substr(equals + 1));
   }
 
-  // Slots and spans are four numbers each. Version 1 lacks the last, which `visit` then gets as nothing.
+  // Slots and spans are four numbers each. Version 1 lacks the fourth, so `visit` gets nullopt for it.
   template <class Visit>
   void for_each_entry(const Field& field, Visit visit) const {
     std::array<std::uint64_t, 4> entry{};
@@ -272,7 +273,7 @@ class Reader {
     }
     const RawFunction& raw = item(functions_, id, "a location's function is missing");
     Function function{FrameKind::Python, builder_.keep(raw.name), builder_.keep(raw.file), raw.first_line};
-    // Other profilers of Python put its functions in a mapping too, which may be the interpreter's.
+    // Other Python profilers assign Python functions to a mapping too, which may be the interpreter's binary.
     if (mapping != 0 && (is_ours() || !is_python_source(raw.file)))
       set_kind(function, builder_.keep(item(mappings_, mapping, "a location's mapping is missing")));
     return (interned_[id] = {mapping, builder_.profile.stacks.intern(function)}).second;
@@ -322,12 +323,12 @@ class Reader {
     const StackId stack = builder_.add(tags, frames_, tally);
     if (slots_.empty()) return;
     const Tally in_spans = spans ? read_spans(*spans, {tags, stack}) : Tally();
-    // A weight that is too large for an int64 was saved as the largest.
+    // A weight too large for an int64 was clamped when it was saved.
     const bool has_weight = std::abs(std::min(in_spans.weight, 0x1p63) - tally.weight) <= tally.weight * 1e-9;
     require(in_spans.samples == tally.samples && has_weight, "a sample's times do not add up to its count");
   }
 
-  // The comment of a label has each `=` of its key escaped, and a sample's label has not.
+  // An `=` in a label's key is escaped in the profile's comments, but not in a sample's labels.
   [[nodiscard]] bool is_label_of_recording(Text key) const {
     return builder_.profile.recording.labels.contains(printable(key, "="));
   }
@@ -350,7 +351,7 @@ class Reader {
     Builder::check(frames_read_ += range.count, ByteSource::kMostBytes, "frames in all the stacks");
   }
 
-  // Gives their sum.
+  // Returns the sum of the spans' tallies.
   Tally read_spans(const Field& field, SampleKey key) {
     std::uint64_t first = 0;
     Tally total;

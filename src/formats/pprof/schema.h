@@ -7,7 +7,7 @@
 // and other readers skip them.
 namespace pystack::pprof {
 
-// It rises only with a change that an older reader would misread.
+// Increment only for a change that an older reader would misread.
 constexpr std::uint64_t kVersion = 2;
 
 struct ProfileField {
@@ -46,7 +46,7 @@ constexpr std::string_view kMarkerMapping = "[marker]";
 constexpr std::string_view kGroupMapping = "[group]";
 constexpr std::string_view kJitPrefix = "[jit]";
 
-// The types of a sample's values, besides the time, whose type is the mode's name.
+// The types of a sample's values. The time value is not listed: its type is the name of the mode.
 constexpr std::string_view kSamplesType = "samples";
 constexpr std::string_view kAmountType = "weight";
 

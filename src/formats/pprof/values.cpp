@@ -23,7 +23,7 @@ void PprofValues::classify() {
     column.mode = mode_stated_in(name);
     const bool has_mode = column.mode != Mode::Unstated;
     if (const auto decimals = decimals_of_time_unit(unit)) {
-      // A time such as `delay` or `lock-acquire-wait` is not that of the run.
+      // Times such as `delay` or `lock-acquire-wait` do not measure running time.
       if (has_mode || name == "time" || name == "sampling time") column.kind = Kind::Time;
       if (decimals == decimals_of_time_unit(period_type.unit)) column.period = period;
     } else if (name == "samples" || name == "sample" || (has_mode && (name.ends_with("samples") || unit == "count"))) {
@@ -63,7 +63,8 @@ void PprofValues::observe(std::span<const std::uint64_t> values) {
   }
 }
 
-// The file's default. Else the first time or number of samples that is not all zero; else, as in pprof, the last.
+// Returns the index of the file's default type; else of the first time or sample count that is not all zero; else, as
+// pprof does, of the last type.
 std::size_t PprofValues::preferred() const {
   for (std::size_t index = 0; index < types.size(); ++index) {
     if (!default_type.empty() && types[index].type == default_type) return index;
@@ -74,8 +75,8 @@ std::size_t PprofValues::preferred() const {
   return types.size() - 1;
 }
 
-// Counts stay samples where each stands for the same time. Datadog varies its period, and counts a thread that used no
-// CPU among its `cpu-samples`, so there only the time gives the true shares.
+// Sample counts are used only if every sample represents the same time. Datadog varies its period, and includes threads
+// that used no CPU in `cpu-samples`, so in its files only the time yields the true shares.
 PprofValues::Choice PprofValues::choose_time(std::size_t index, Recording& recording) const {
   const Column& column = columns_[index];
   const int decimals = decimals_of_time_unit(types[index].unit).value_or(0);

@@ -15,8 +15,8 @@ struct ValueType {
   std::string_view unit;
 };
 
-// Each sample of a pprof file has several values, which every profiler names in its own way. This chooses the one that
-// becomes the count, and says what it stands for.
+// Each sample of a pprof file has several values, which every profiler names differently. This class chooses the value
+// to use as the count, and determines what one count represents.
 class PprofValues {
  public:
   static constexpr std::size_t kMostTypes = 64;
@@ -32,10 +32,10 @@ class PprofValues {
     std::uint64_t divisor = 1;
   };
 
-  // Takes the values of each sample, once the members above are set.
+  // Call with the values of each sample, after setting the members above.
   void observe(std::span<const std::uint64_t> values);
 
-  // Fills in the mode, the rate and the weights. There must be a type.
+  // Fills in the mode, the rate and the weights. `types` must not be empty.
   Choice choose(Recording& recording, Warnings& warnings);
 
  private:
@@ -44,11 +44,11 @@ class PprofValues {
   struct Column {
     Kind kind = Kind::Other;
     Mode mode = Mode::Unstated;
-    std::size_t partner = SIZE_MAX;  // The time of a number of samples, and the reverse.
+    std::size_t partner = SIZE_MAX;  // The time column that goes with a count column, and vice versa.
     bool has_values = false;
-    std::uint64_t period = 0;    // Of a time: in its own unit, if all its values are multiples of it.
-    double time_per_sample = 0;  // Of a time: in the first sample.
-    bool is_even = true;         // Whether that holds for all.
+    std::uint64_t period = 0;    // For a time: the period in its unit, if that divides all its values.
+    double time_per_sample = 0;  // For a time: as measured in the first sample.
+    bool is_even = true;         // Whether all samples have that `time_per_sample`.
   };
 
   void classify();

@@ -48,7 +48,7 @@ class Writer {
   Writer(const Profile& profile, std::ostream& out)
       : profile_(profile), samples_(ordered_tallies(profile)), gzip_(out, samples_.size() > kManyStacks ? 1 : 6) {}
 
-  // Gives the size before compression.
+  // Returns the size before compression.
   std::size_t write(bool with_sources) {
     string("");
     write_recording();
@@ -172,7 +172,7 @@ class Writer {
     pbf_writer message(top_, ProfileField::kMapping);
     message.add_uint64(MappingField::kId, entry->second);
     message.add_uint64(MappingField::kFile, entry->first);
-    // These keep pprof from looking for the file.
+    // These flags keep pprof from looking for the binary to symbolize it.
     for (const auto field : {MappingField::kHasFunctions, MappingField::kHasFiles, MappingField::kHasLines}) {
       message.add_bool(field, true);
     }
@@ -181,7 +181,7 @@ class Writer {
 
   void write_frames() {
     const StackTable& stacks = profile_.stacks;
-    mapping(kPythonMapping);  // pprof takes the first for the program.
+    mapping(kPythonMapping);  // pprof treats the first mapping as the main program.
     Numbers mappings;
     for (FunctionId id = 0; id < stacks.function_count(); ++id) {
       drain();

@@ -12,7 +12,7 @@ namespace {
 
 constexpr double kMostRounding = 1e-4;
 
-// Decimals are added only up to this total, which leaves room to merge many such files.
+// Decimal places are added only while the scaled total stays below this, which leaves room to merge many files.
 constexpr double kLargestScaledTotal = 1e13;
 
 }  // namespace

@@ -15,18 +15,18 @@ namespace pystack::input {
 // Fills a profile from a file that is not trusted. Past a limit it throws a Refusal.
 class Builder {
  public:
-  static constexpr std::size_t kMostNodes = std::size_t{1} << 25;  // Of the tree of stacks.
-  static constexpr std::size_t kMostItems = std::size_t{1} << 23;  // Of each other kind.
+  static constexpr std::size_t kMostNodes = std::size_t{1} << 25;  // Nodes in the stack tree.
+  static constexpr std::size_t kMostItems = std::size_t{1} << 23;  // Items of any other kind.
   static constexpr std::size_t kMostDepth = std::size_t{1} << 21;
-  static constexpr std::size_t kMostTags = 256;  // Of one sample.
+  static constexpr std::size_t kMostTags = 256;  // Tags on one sample.
   static constexpr std::size_t kMostText = std::size_t{1} << 29;
 
   Profile profile;
 
-  // Refuses a count that is above its limit.
+  // Throws a Refusal if `count` exceeds `limit`.
   static void check(std::size_t count, std::size_t limit, const char* what);
 
-  // A copy, which counts towards the limit on text.
+  // Copies the text, and counts it towards the limit on total text size.
   std::string keep(std::string_view text);
 
   FrameId frame(FunctionId function, int line);
@@ -36,7 +36,7 @@ class Builder {
   TagSetId thread(Pid pid, Pid tid, std::string_view name, std::optional<bool> is_main = std::nullopt);
   TagSetId with_tag(TagSetId base, std::string_view key, std::string_view value);
 
-  // The frames are outermost first. Gives their stack.
+  // The frames are outermost first. Returns their stack.
   StackId add(TagSetId tags, std::span<const FrameId> frames, Tally tally);
   void add(SampleKey key, Tally tally);
 
@@ -46,7 +46,7 @@ class Builder {
   std::size_t thread_count_ = 0;
   std::size_t other_tag_sets_ = 0;
   std::vector<FrameId> last_frames_;
-  std::vector<StackId> last_stacks_{kEmptyStack};  // Those of the last frames' prefixes.
+  std::vector<StackId> last_stacks_{kEmptyStack};  // The stack of each prefix of the last frames added.
 };
 
 }  // namespace pystack::input

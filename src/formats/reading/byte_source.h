@@ -20,7 +20,7 @@ class ByteSource {
   ByteSource& operator=(const ByteSource&) = delete;
   ~ByteSource();
 
-  // Appends the next part. False at the end.
+  // Appends the next chunk to `bytes`. Returns false at the end of the stream.
   bool read_more(std::string& bytes);
 
   void read_rest(std::string& bytes);

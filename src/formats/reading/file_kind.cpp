@@ -37,7 +37,7 @@ constexpr std::array kSignatures{
     Signature{"PK\5\6", "an empty zip archive"},
     Signature{"7z\xBC\xAF", "a 7z archive", kUnpack},
     Signature{"ustar", "a tar archive", kUnpack, 257},
-    // A marshalled dict whose first key is a tuple of three. The high bit of a type says that it is referred to.
+    // A marshalled dict whose first key is a 3-tuple. The high bit of a type code is marshal's FLAG_REF.
     Signature{"\xFB\x29\3", kPstats, kReadPstats},
     Signature{"\xFB\xA9\3", kPstats, kReadPstats},
     Signature{"{\x29\3", kPstats, kReadPstats},
@@ -60,7 +60,7 @@ constexpr std::array kSignatures{
   throw Refusal(fmt::format("it is {}. {}", what, remedy));
 }
 
-// A function may have any name, so a signature that is a word counts only in a file that is not text.
+// A collapsed file may start with any function name, so an alphanumeric signature counts only in a binary file.
 void refuse_by_signature(Text head) {
   const auto is_word = [](Text bytes) {
     return std::all_of(bytes.begin(), bytes.end(),
@@ -79,7 +79,7 @@ bool may_be_pprof(Text head) {
   return tag >= 8 && tag < 128 && (tag % 8 == 0 || tag % 8 == 2);
 }
 
-// Many of their lines end in a number, and would pass for stacks.
+// Rejects other text formats, whose lines often end in a number and would be mistaken for stacks.
 void refuse_other_text(Text head) {
   const Text start = head.substr(0, 4096);
   if (start.starts_with("# callgrind format") ||
@@ -92,12 +92,12 @@ void refuse_other_text(Text head) {
   }
 }
 
-// Without a byte order mark and blanks.
+// Skips a leading byte order mark and whitespace.
 Text start_of(Text text) { return text.substr(std::min(text.find_first_not_of("\xEF\xBB\xBF \t\r\n"), text.size())); }
 
 Text first_line(Text text) { return text.substr(0, text.find_first_of("\r\n")); }
 
-// A stack may begin with any name.
+// A stack may begin with any name, so we recognize it by the count at the end of its line.
 bool ends_in_count(Text text) { return decimal_in(last_word(trimmed(first_line(text)))).has_value(); }
 
 bool begins_json(Text text) {
@@ -110,7 +110,7 @@ bool begins_json(Text text) {
 
 }  // namespace
 
-// Within a few bytes, pprof has a tag or a length that text does not. Text may have a stray NUL.
+// A pprof file has a control byte, as a tag or a length, within its first few bytes. Text may have a stray NUL.
 bool is_binary(Text head) {
   const auto count_controls = [&](std::size_t size) {
     const Text start = head.substr(0, size);
@@ -142,7 +142,7 @@ FileKind kind_of_file(Text head) {
     if (contains(lower_case(start.substr(0, 512)), "<!doctype html")) return FileKind::Html;
     refuse("an SVG image or other XML");
   }
-  // JSON under a comment or a code fence is best explained by its parser.
+  // Treat JSON that follows a comment or a code fence as JSON, since the JSON parser has the best error message for it.
   return begins_json(start_of(start.substr(first_line(start).size()))) ? FileKind::Json : FileKind::Collapsed;
 }
 

@@ -9,11 +9,11 @@ enum class FileKind : std::uint8_t { Collapsed, Pprof, Html, Json };
 
 constexpr std::string_view kGiveReadableFile = "Give a pprof, HTML, speedscope or collapsed file.";
 
-// By the first bytes, after gzip and UTF-16 are undone. For a kind that we do not read, it throws a Refusal that says
-// what the file is.
+// Identifies a file by its first bytes, after gzip and UTF-16 decoding. For an unsupported kind, throws a Refusal that
+// says what the file is.
 FileKind kind_of_file(std::string_view head);
 
-// Whether it has a byte that text does not, near its start.
+// Whether the start of the file has bytes that do not occur in text.
 bool is_binary(std::string_view head);
 
 }  // namespace pystack::input

@@ -10,7 +10,7 @@
 // One reader for each format. They throw a Refusal.
 namespace pystack::input {
 
-// `head` is what has been taken from `rest` already.
+// `head` holds the bytes that were already read from `rest`.
 Profile read_collapsed(std::string head, ByteSource& rest, Warnings& warnings);
 
 // The bytes are not gzipped.

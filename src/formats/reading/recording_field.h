@@ -6,8 +6,8 @@
 
 namespace pystack::input {
 
-// Takes one of the pairs that `recording_fields` gives. Ignores a key that it does not know, and throws a Refusal for a
-// value that cannot be.
+// Applies one of the pairs that `recording_fields` returns. Ignores an unknown key, and throws a Refusal for an invalid
+// value.
 void read_recording_field(Recording& recording, const std::string& key, const std::string& value);
 
 }  // namespace pystack::input

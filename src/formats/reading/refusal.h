@@ -5,8 +5,8 @@
 
 namespace pystack::input {
 
-// Why a file cannot be read, and the remedy. Each reader that it passes puts the place before it, and `read_profile`
-// makes it an Error.
+// Thrown when a file cannot be read, with the reason and the remedy. Each reader that it propagates through prepends
+// the position in the file, and `read_profile` converts it to an Error.
 struct Refusal : std::runtime_error {
   using std::runtime_error::runtime_error;
 };

@@ -35,7 +35,7 @@ TagSetId StackLabels::resolve(std::span<const Entry> stack, std::vector<FrameId>
   const bool is_austins = roots > 0;
   while (at(roots).role == Role::Process) pid = at(roots++).id;
   const CollapsedFrame& next = at(roots);
-  // Austin and tachyon name the thread unasked, so that it need not stay a frame.
+  // Austin and tachyon always write a thread frame, unrequested, so it is removed from the stack and kept only as tags.
   const bool is_lifted = is_austins || (roots == 0 && next.role == Role::TachyonThread);
   TagSetId thread = kNoTags;
   if (is_lifted || next.role == Role::Thread) {
@@ -43,7 +43,7 @@ TagSetId StackLabels::resolve(std::span<const Entry> stack, std::vector<FrameId>
     ++roots;
   }
 
-  // Where functions have locations, a name without one is no function.
+  // If the stack's functions have locations, a name without one is not a function.
   const bool has_locations = std::any_of(stack.begin(), stack.end(), [](Entry entry) { return entry.is_located(); });
   frames.clear();
   for (std::size_t depth = is_lifted ? roots : 0; depth < stack.size(); ++depth) {

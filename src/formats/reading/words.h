@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 
-// Small steps in reading a line of text.
+// Small helpers for parsing a line of text.
 namespace pystack::input {
 
 inline bool is_blank(char next) { return next == ' ' || next == '\t'; }
@@ -28,19 +28,19 @@ inline std::string_view without_last_word(std::string_view text) {
   return trimmed(text.substr(0, text.size() - last_word(text).size()));
 }
 
-// Whether it is one of these words, which are set apart by single spaces.
+// Whether `word` is in `words`, a list separated by single spaces.
 inline bool has_word(std::string_view words, std::string_view word) {
   return !contains(word, " ") && contains(' ' + std::string(words) + ' ', ' ' + std::string(word) + ' ');
 }
 
-// Of ASCII letters.
+// Changes only ASCII letters.
 inline std::string lower_case(std::string_view text) {
   std::string lower(text);
   for (char& next : lower) next = is_capital(next) ? static_cast<char>(next - 'A' + 'a') : next;
   return lower;
 }
 
-// Its end, for a message.
+// Quotes the end of the text, for a message.
 inline std::string quoted_end(std::string_view text) {
   constexpr std::size_t kShown = 40;
   return (text.size() > kShown ? "`..." : "`") + printable(text.substr(text.size() - std::min(text.size(), kShown))) +

@@ -19,10 +19,10 @@ namespace {
 
 using Text = std::string_view;
 
-// RapidJSON calls itself for each level, so this also limits its use of the stack.
+// RapidJSON recurses for each nesting level, so this also limits its stack use.
 constexpr std::size_t kMostNesting = 256;
 
-// What a value is, by its place in the file.
+// The role of a JSON value, determined by its position in the file.
 enum class Place : std::uint8_t {
   Ignored,
   Document,
@@ -60,7 +60,7 @@ enum class Type : std::uint8_t { Object, Array, String, Number, Boolean };
 
 struct Rule {
   Place parent;
-  Text key;  // Empty for any.
+  Text key;  // Empty matches any key.
   Type type;
   Place place;
   bool may_be_null = false;
@@ -97,7 +97,7 @@ constexpr std::array kSchema{
     Rule{Place::Event, "frame", Type::Number, Place::EventFrame},
 };
 
-// Keys at the top of other JSON that users may take for a profile.
+// Top-level keys of other JSON formats that users may mistake for a profile.
 constexpr std::array<std::pair<Text, Text>, 6> kOtherKinds{{
     {"traceEvents", "a trace in Chrome's format"},
     {"meta", "a profile of the Firefox Profiler"},
@@ -173,7 +173,7 @@ class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> 
     throw Refusal(fmt::format("it is {}. {}", other_kind_, kGiveReadableFile));
   }
 
-  // Of the value that is being read.
+  // Throws a Refusal that names the path of the value being read.
   [[noreturn]] void refuse(const std::string& fault) const {
     std::string place;
     for (const Level& level : std::span(path_).subspan(1)) {
@@ -182,7 +182,7 @@ class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> 
     throw Refusal(fmt::format("{} {}. Mend it, or export it again.", quoted_end(place), fault));
   }
 
-  // Of the next value. It has no type if it is null.
+  // Returns the Place of the next value. `type` is nullopt for a JSON null.
   Place enter(std::optional<Type> type) {
     Level& level = path_.back();
     ++level.items;
@@ -210,7 +210,7 @@ class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> 
   }
 
   [[nodiscard]] double value_of(Text digits) const {
-    // Nearly all numbers are indexes of frames, for which this is much faster.
+    // A fast path for integers, since nearly all numbers are frame indexes.
     if (const auto whole = number_in<std::uint32_t>(digits)) return *whole;
     const bool is_negative = digits.starts_with('-');
     const std::optional<double> magnitude = decimal_in(digits.substr(is_negative ? 1 : 0));

@@ -11,7 +11,7 @@
 
 namespace pystack::input {
 
-// What a file of https://www.speedscope.app/file-format-schema.json holds, before it is given a meaning.
+// The uninterpreted content of a file that follows https://www.speedscope.app/file-format-schema.json.
 struct SpeedscopeFile {
   struct Frame {
     std::optional<std::string> name;
@@ -25,14 +25,14 @@ struct SpeedscopeFile {
     std::optional<bool> opens;
   };
 
-  // Mostly of one thread.
+  // Usually holds one thread.
   struct Profile {
     std::string type;
     std::string name;
     std::string unit;
     std::vector<StackId> samples;  // In `stacks`.
     std::vector<double> weights;
-    std::vector<double> counts;  // Of a file of ours: how many samples each weight is.
+    std::vector<double> counts;  // Only in our files: the number of samples behind each weight.
     std::vector<Event> events;
     double end = 0;
   };
@@ -41,10 +41,10 @@ struct SpeedscopeFile {
   std::vector<Frame> frames;
   std::vector<Profile> profiles;
   StackTable stacks;  // Only its tree is used. In place of a FrameId it has an index in `frames`, not yet checked.
-  std::vector<std::pair<std::string, std::string>> recording;  // Of a file of ours.
+  std::vector<std::pair<std::string, std::string>> recording;  // Only in our files.
 };
 
-// The keys may come in any order. For other JSON it throws a Refusal that says what that is.
+// The keys may come in any order. For other kinds of JSON, throws a Refusal that says what the file is.
 SpeedscopeFile parse_speedscope(std::string_view json);
 
 }  // namespace pystack::input

@@ -23,7 +23,8 @@ using Text = std::string_view;
 constexpr std::size_t kNowhere = Text::npos;
 constexpr int kNanosecondDecimals = 9;
 
-// What a profile of the file weighs. Only those of one kind can be added up, and the first here is preferred.
+// What the weights of one profile in the file measure. Only profiles of the same quantity can be summed. Earlier
+// enumerators are preferred.
 enum class Quantity : std::uint8_t { WallTime, CpuTime, Time, Count, Bytes, FreedBytes };
 
 // Austin's converter names each profile for what it holds: `Wall time profile for 42:0:43`.
@@ -105,7 +106,7 @@ class Reader {
     const auto first = std::min_element(quantities.begin(), quantities.end());
     const Part& model = file_.profiles[static_cast<std::size_t>(first - quantities.begin())];
     decimals_ = decimals_of_time_unit(model.unit);
-    // A time that does not say of what goes with any other.
+    // A time of unstated kind can be combined with wall time or CPU time.
     const auto is_used = [&](Quantity next) { return next == *first || next == Quantity::Time; };
     const auto used = static_cast<std::size_t>(std::count_if(quantities.begin(), quantities.end(), is_used));
     Quantity quantity = *first;
@@ -128,7 +129,7 @@ class Reader {
   void read_part(std::size_t index, bool is_one_of_several) {
     const Part& part = file_.profiles[index];
     const ProfiledThread named = thread_named(part.name);
-    // A single profile is mostly named for the program.
+    // A file's only profile is usually named after the program rather than a thread.
     thread_ =
         named.tid != 0 || is_one_of_several || is_ours_ ? builder_.thread(named.pid, named.tid, named.name) : kNoTags;
     has_thread_id_ = named.tid != 0;
@@ -141,7 +142,7 @@ class Reader {
       refuse(index, fmt::format("has {} `samples` and {} `weights`", part.samples.size(), part.weights.size()));
     }
     for (std::size_t sample = 0; sample < part.samples.size(); ++sample) {
-      // In ours, an empty stack fills the time in which the thread was not sampled.
+      // In our files, an empty stack is padding for time in which the thread was not sampled.
       if (is_ours_ && part.samples[sample] == kEmptyStack) continue;
       const double weight = part.weights[sample] * scale_;
       if (sample_count_++ == 0) common_weight_ = weight;
@@ -201,7 +202,8 @@ class Reader {
     return key;
   }
 
-  // Ours says how it was recorded, and how many samples each weight is. False for any other file.
+  // Our files store how they were recorded, and the number of samples behind each weight. Returns false for any other
+  // file.
   bool weigh_as_ours() {
     Recording recording;
     for (const auto& [key, value] : file_.recording) {
@@ -218,7 +220,7 @@ class Reader {
       builder_.profile.recording = std::move(recording);
       return true;
     }
-    // A file without counts has whole multiples of one count's weight.
+    // If the file stores no counts, every weight must be a multiple of the weight of one count.
     const double unit = decimals_ ? static_cast<double>(recording.interval().count()) / nanoseconds : 1;
     if (!sums_.are_multiples_of(unit)) return false;
     sums_.add_to(builder_.profile, 1 / unit);
@@ -235,7 +237,7 @@ class Reader {
                        : quantity == Quantity::CpuTime ? Mode::Cpu
                                                        : Mode::Unstated;
     }
-    // Equal weights, with stacks that come again, are single samples. So py-spy writes them.
+    // If all weights are equal and stacks repeat, each entry is a single sample. py-spy writes such files.
     if (decimals_ && !has_events_ && common_weight_ > 0 && sample_count_ > sums_.size()) {
       set_sample_time(recording, common_weight_ * std::pow(10.0, -*decimals_));
       return sums_.add_to(profile, 1 / common_weight_);
@@ -247,9 +249,9 @@ class Reader {
     recording.amounts = Amounts{more, quantity == Quantity::Count ? "" : "bytes"};
   }
 
-  // A stack of the file in the profile.
+  // One of the file's stacks, converted for the profile.
   struct Resolved {
-    TagSetId thread = kNoTags;  // That its frames name.
+    TagSetId thread = kNoTags;  // The thread that its frames name.
     StackId stack = kEmptyStack;
   };
 
@@ -263,17 +265,17 @@ class Reader {
   std::vector<FrameId> frames_;
   std::size_t frames_read_ = 0;
 
-  std::optional<int> decimals_;  // Of the unit of `sums_`, if that is a time.
+  std::optional<int> decimals_;  // If `sums_` holds times, their unit is 10^-decimals seconds.
   AmountSums sums_;
-  IntegerMap<Tally> our_tallies_;  // The same sums with their samples, where the file has those.
+  IntegerMap<Tally> our_tallies_;  // `sums_` with sample counts, if the file stores them.
   std::size_t sample_count_ = 0;
-  double common_weight_ = 0;  // Of all samples. Zero if they differ.
+  double common_weight_ = 0;  // The weight of every sample, or zero if they differ.
   bool has_events_ = false;
 
-  // Of the profile that is being read.
+  // State for the speedscope profile that is being read.
   TagSetId thread_ = kNoTags;
   bool has_thread_id_ = false;
-  double scale_ = 1;  // From its unit to that of `sums_`.
+  double scale_ = 1;  // Converts its weights to the unit of `sums_`.
 };
 
 }  // namespace

@@ -36,7 +36,8 @@ void write_recording(const Recording& recording, JsonWriter& json) {
   json.end_object();
 }
 
-// A sample has a weight and no time. So where a thread was not sampled it gets an empty stack, which counts as idle.
+// A speedscope sample has a weight but no timestamp. So gaps in which the thread was not sampled are filled with an
+// empty stack, which speedscope treats as idle.
 void write_thread(const Profile& profile, const ThreadHistory& history, double origin, JsonWriter& json) {
   json.begin_object();
   json.member("type", "sampled");

@@ -13,7 +13,8 @@ struct Node {
   std::vector<StackId> callees;
 };
 
-// By FrameId: its place in the order of names. Frames that read the same, such as two lambdas on one line, share one.
+// Returns the rank of each FrameId when sorted by name. Frames with the same text, such as two lambdas on one line,
+// share a rank.
 std::vector<std::uint32_t> rank_frames(const StackTable& stacks) {
   const auto key = [&](FrameId id) {
     const Frame& frame = stacks.frame(id);
@@ -31,7 +32,8 @@ std::vector<std::uint32_t> rank_frames(const StackTable& stacks) {
   return ranks;
 }
 
-// As `Profile::total_tallies`, in whole weights. Those add up exactly, so that neighbours touch and never overlap.
+// Like `Profile::total_tallies`, but with integer weights. These add up exactly, so adjacent boxes touch and never
+// overlap.
 std::vector<Tally> whole_totals(const Profile& profile) {
   const Recording& recording = profile.recording;
   std::vector<Tally> totals = profile.own_tallies();
@@ -74,7 +76,7 @@ std::vector<Node> call_tree(const Profile& profile) {
   return nodes;
 }
 
-// A caller always matters more than its callees, so no box is kept without its caller.
+// A caller always ranks above its callees, so no box is kept without its caller.
 bool matters_more(const FlameBox& a, const FlameBox& b) {
   return a.tally.weight != b.tally.weight ? a.tally.weight > b.tally.weight : a.depth < b.depth;
 }

@@ -16,7 +16,7 @@
 namespace pystack {
 namespace {
 
-// A browser takes about a second for every 10,000.
+// A browser takes about a second to render every 10,000 frames.
 constexpr std::size_t kMaxFrames = 25'000;
 
 // In pixels. The width is that of an <img>; in a window of its own, the stylesheet stretches the graph.
@@ -134,7 +134,8 @@ class SvgWriter {
     line(R"(<text id="legend" class="note" y="{}">{}</text>)", top + 12, entries);
   }
 
-  // The script puts its controls in place of the hint. They come after the frames, over which they scroll.
+  // The script replaces the hint with its controls. The toolbar is written after the frames so that it is drawn over
+  // them when scrolling.
   void write_toolbar(std::size_t top) {
     line(R"(<svg id="toolbar" y="{}" height="{}">)", top, kToolbarHeight);
     line(R"(<text class="note" y="21">Open this file in a browser to zoom and search.</text></svg>)");

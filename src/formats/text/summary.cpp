@@ -39,7 +39,7 @@ std::string hottest_functions(const Profile& profile) {
   return text;
 }
 
-// Another profiler's file does not say which rate it achieved, and may hold no samples at all.
+// Another profiler's file does not record the achieved sampling rate, and may have no sample counts.
 std::string describe_imported(const Profile& profile) {
   const Recording& recording = profile.recording;
   const std::string count = with_commas(recording.count_of(profile.total()));

@@ -16,7 +16,7 @@ std::string describe_recording(const Profile& profile);
 // One line for each kind of sample that the profile lacks. Empty if it lacks none.
 std::vector<std::string> describe_losses(const Recording& recording);
 
-// For the terminal, at the end of a recording: the hottest functions, and the lines above.
+// The summary printed at the end of a recording: the hottest functions, and the output of the two functions above.
 std::string summarize(const Profile& profile);
 
 }  // namespace pystack

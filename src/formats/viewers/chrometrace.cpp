@@ -15,10 +15,11 @@ namespace {
 
 constexpr double kRounding = 1e-6;  // In milliseconds.
 
-// Stretches that follow one another.
+// Intervals in time order that do not overlap.
 using Lane = std::vector<Stretch>;
 
-// Those that share their time get each its part of it. Tasks, which run side by side, spill over into further lanes.
+// Intervals with the same start and end each get their share of that time. Tasks run concurrently, so they overflow
+// into extra lanes.
 std::vector<Lane> lay_out(const std::vector<Stretch>& stretches) {
   using Ending = std::pair<double, std::size_t>;
   std::vector<Lane> lanes;
@@ -26,7 +27,7 @@ std::vector<Lane> lay_out(const std::vector<Stretch>& stretches) {
   std::set<std::size_t> free;
   const Stretch* last = nullptr;
   std::size_t lane = 0;
-  double used = 0;  // Of the covered time of `last`.
+  double used = 0;  // How much of the covered time of `last` is assigned.
   for (const Stretch& stretch : stretches) {
     const double length = std::min({stretch.weight, stretch.covered, stretch.end - stretch.start + kRounding});
     if (last == nullptr || last->start != stretch.start || last->end != stretch.end ||
@@ -144,7 +145,7 @@ class Writer {
     }
   }
 
-  // A call lasts for as long as its function is at its depth, whatever its line.
+  // A call event lasts as long as the same function stays at that depth, even if its line changes.
   void write_lane(const Lane& lane) {
     const StackTable& stacks = profile_.stacks;
     std::vector<FrameId> frames;

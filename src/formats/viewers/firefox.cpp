@@ -10,10 +10,10 @@
 namespace pystack {
 namespace {
 
-// The viewer draws each sample as a point in time, so a long stretch is cut up, into about this many in all.
+// The viewer draws each sample as a point in time, so long intervals are split, into about this many pieces in total.
 constexpr std::uint64_t kMostPieces = 500'000;
 
-// The viewer needs a grey one.
+// The viewer requires a grey category.
 constexpr std::array<std::pair<Origin, const char*>, 7> kCategories{{{Origin::Marker, "grey"},
                                                                      {Origin::Group, "transparent"},
                                                                      {Origin::User, "yellow"},
@@ -63,7 +63,8 @@ void write_empty_table(JsonWriter& json, std::string_view name, std::initializer
   table.end();
 }
 
-// Each thread has tables of its own, with only what it uses. `rows` outlives it, so that a thread costs what it holds.
+// Each thread has its own tables, with only the entries that it uses. `rows` is scratch space reused across threads, so
+// that the cost per thread depends only on that thread's stacks.
 class ThreadTables {
  public:
   ThreadTables(const StackTable& stacks, std::vector<std::int32_t>& rows) : stacks_(stacks), stack_rows_(rows) {}
@@ -192,8 +193,7 @@ void write_samples(const Profile& profile, const ThreadHistory& history, ThreadT
   json.key("stack").array(pieces,
                           [&](const Piece& piece) { piece.stack < 0 ? json.value(nullptr) : json.value(piece.stack); });
   json.key("time").array(pieces, [&](const Piece& piece) { json.value(std::round(piece.time * 1e3) / 1e3); });
-  json.key("weight").array(pieces,
-                           [&](const Piece& piece) { json.value(piece.weight); });
+  json.key("weight").array(pieces, [&](const Piece& piece) { json.value(piece.weight); });
   samples.end();
 }
 

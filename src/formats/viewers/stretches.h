@@ -12,17 +12,17 @@ struct Stretch {
   StackId stack = kEmptyStack;
   double start = 0;
   double end = 0;
-  double covered = 0;  // The part of that time that ticks stand for.
+  double covered = 0;  // The part of that time that ticks cover.
   double weight = 0;   // Less than `covered` if other stacks share the time; more if several tasks have this one.
   std::uint64_t samples = 0;
 };
 
 struct ThreadHistory {
   ProfiledThread thread;
-  std::vector<Stretch> stretches;  // By their start. Those of the same time are neighbours.
+  std::vector<Stretch> stretches;  // Sorted by start. Those with the same time range are adjacent.
 };
 
-// The mean time of a tick. Where the profile does not say, viewers that need a time get one millisecond.
+// The mean length of a tick, or one millisecond if the profile is not timed, since the viewers need a time.
 double sample_milliseconds(const Recording& recording);
 
 // Every sample, by thread. Without a timeline, each thread's stacks follow one another in the order of their tree.

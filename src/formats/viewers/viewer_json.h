@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "profile/threads.h"
 
-// What the writers of viewers.h share.
+// Helpers shared by the writers declared in viewers.h.
 namespace pystack {
 
 inline std::string title_of(const Profile& profile) {
@@ -17,8 +17,8 @@ inline std::string name_of(const ProfiledThread& thread) {
   return thread.is_known() ? thread_text(thread) : thread.pid == 0 ? "all threads" : "other threads";
 }
 
-// Viewers tell threads apart by their ids alone, and Perfetto takes only 32 bits. A thread without an id, or with one
-// that another had before it, gets one above those that a system gives.
+// Viewers identify threads by id alone, and Perfetto accepts only 32 bits. A thread with no id, or with an id that is
+// already taken, gets a synthetic one above the range that operating systems use.
 class ViewerIds {
  public:
   std::uint32_t unique(Pid tid) {

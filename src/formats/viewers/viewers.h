@@ -4,7 +4,7 @@
 
 #include "profile/profile.h"
 
-// The JSON formats of other people's viewers, each in a file of its own.
+// Writers for the JSON formats of third-party viewers, each implemented in its own file.
 namespace pystack {
 
 void write_speedscope(const Profile& profile, std::ostream& out);

@@ -9,10 +9,10 @@
 namespace pystack {
 namespace {
 
-// Callers and callees grow together. Any that has this much of the largest growth may be the cause.
+// Callers and callees grow together. Any function with at least this fraction of the largest growth may be the cause.
 constexpr double kMostOfGrowth = 0.75;
 
-// Keeps a growth of exactly the limit from passing it by rounding.
+// Keeps a growth of exactly the limit from exceeding it through rounding error.
 constexpr double kRounding = 1e-9;
 
 std::vector<std::size_t> depths_in(const StackTable& stacks) {
@@ -26,8 +26,8 @@ std::vector<std::size_t> depths_in(const StackTable& stacks) {
   return of_functions;
 }
 
-// Of those for which `holds` is true, the smallest that has most of the largest growth. So it is neither a mere caller
-// nor a helper that all the program uses.
+// Among the changes that satisfy `holds` and have at least `kMostOfGrowth` of the largest growth, returns the one with
+// the smallest total. This avoids blaming a mere caller, or a helper that the whole program uses.
 template <class Holds>
 std::optional<Change> likeliest(const std::vector<Change>& changes, Holds holds) {
   const auto largest = std::find_if(changes.begin(), changes.end(), holds);
@@ -62,7 +62,7 @@ void judge(Comparison& comparison) {
 
   comparison.verdict = Comparison::Verdict::Inconclusive;
   comparison.cause = likeliest(changes, [&](const Change& change) { return change.growth() > limit; });
-  // Or the noise is wider than the limit, and may hide such a growth.
+  // The result is also inconclusive if the noise exceeds the limit and could hide a growth above it.
   for (const Change& change : changes) {
     const bool may_hide = change.margin > limit && change.growth() + change.margin > limit;
     if (may_hide && !comparison.cause) comparison.cause = change;
@@ -124,8 +124,8 @@ Comparison::Side Comparer::side_of(const Runs& runs) const {
   return side;
 }
 
-// The margin is that of a two-sample t-test on the runs. A few runs can agree by luck, and one has no spread at all, so
-// it is never less than what sampling alone gives.
+// The margin comes from a two-sample t-test on the runs. A few runs can agree by luck, and a single run has no
+// variance, so the margin is never less than the sampling error alone.
 std::vector<Change> Comparer::changes() const {
   const StackTable& stacks = matcher_.stacks();
   const std::vector<std::size_t> depths = depths_in(stacks);
@@ -142,7 +142,8 @@ std::vector<Change> Comparer::changes() const {
     const auto mean_of = [&](const Runs& runs, double sign) {
       const Sums sums = id < runs.functions.size() ? runs.functions[id] : Sums{};
       const auto count = static_cast<double>(runs.count);
-      // With two samples added each way, a function that few samples met is not taken for certain.
+      // Add two successes and two failures (the "plus four" estimate), so that a rarely sampled function does not get a
+      // variance near zero.
       const auto samples = static_cast<double>(runs.samples);
       const double share = std::min((sums.shares / count * samples + 2) / (samples + 4), 1.0);
       deviations += std::max(sums.squares - sums.values * sums.values / count, 0.0);

@@ -12,7 +12,7 @@ enum class Measure : std::uint8_t {
   Time,   // In seconds.
 };
 
-// The probability that a margin holds the true change.
+// The probability that the true change lies within the margin.
 constexpr double kConfidence = 0.95;
 
 // One function, with its callees. The values are means over the runs.
@@ -21,9 +21,9 @@ struct Change {
   double before = 0;
   double after = 0;
   double margin = 0;      // How far `growth` may be off, by noise alone.
-  double own_growth = 0;  // Without its callees.
+  double own_growth = 0;  // The growth excluding its callees.
   double growth_in_seconds = 0;
-  std::size_t depth = 0;  // Of its outermost call.
+  std::size_t depth = 0;  // The depth of its outermost call.
   bool is_regression = false;
 
   [[nodiscard]] double growth() const { return after - before; }
@@ -39,17 +39,17 @@ struct Comparison {
     Profile all_runs;
     std::size_t runs = 0;
     std::uint64_t samples = 0;
-    double seconds = 0;  // For which all those stand. Zero if a run does not say.
+    double seconds = 0;  // The time that those samples represent. Zero if a run does not record it.
   };
 
   Measure measure = Measure::Share;
-  double limit = 0;  // In points of the earlier total.
-  double point = 1;  // One of those, in the unit of the measure.
+  double limit = 0;  // In percentage points of the "before" total.
+  double point = 1;  // One percentage point, in the unit of the measure.
   Side before;
   Side after;
-  std::vector<Change> changes;  // By falling growth.
+  std::vector<Change> changes;  // Sorted by growth, largest first.
   Verdict verdict = Verdict::Unchanged;
-  std::optional<Change> cause;  // Of any verdict but `Unchanged`.
+  std::optional<Change> cause;  // Set for every verdict except `Unchanged`.
 };
 
 const char* verdict_name(Comparison::Verdict verdict);
@@ -59,15 +59,17 @@ class Comparer {
  public:
   explicit Comparer(Measure measure) : measure_(measure) {}
 
-  // Each must hold samples, and under `Measure::Time` tell their time. Functions keep the names that came first.
+  // Each run must have samples, and with `Measure::Time` must be timed. A function keeps the name from the first run in
+  // which it appears.
   void add_before(const Profile& run) { add(run, before_); }
   void add_after(const Profile& run) { add(run, after_); }
 
-  // After one run a side or more. A regression is a growth of more than `limit` points, and than the noise.
+  // Requires at least one run on each side. A regression is a growth that exceeds both `limit` percentage points and
+  // the noise.
   [[nodiscard]] Comparison compare(double limit) const;
 
  private:
-  // Over the runs of one side.
+  // Sums over the runs of one side.
   struct Sums {
     double values = 0;
     double squares = 0;

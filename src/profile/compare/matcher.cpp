@@ -23,7 +23,7 @@ struct Candidate {
   bool is_script = false;
 };
 
-// The functions of one name.
+// The functions that have the same name.
 struct Namesakes {
   std::vector<Candidate> of_run;
   std::vector<Candidate> known;
@@ -34,7 +34,7 @@ Candidate candidate(const StackTable& stacks, FunctionId id, Weight weight) {
   return {id, function.file.empty() ? function.module : function.file, weight};
 }
 
-// The busiest `<module>` that no other one imports.
+// Marks the main script: the busiest `<module>` frame that no other module imports.
 void mark_script(std::vector<Candidate>& modules, const StackTable& stacks) {
   std::vector<bool> is_in_module(stacks.stack_count());
   std::vector<bool> is_outermost(stacks.function_count());
@@ -50,7 +50,8 @@ void mark_script(std::vector<Candidate>& modules, const StackTable& stacks) {
   if (script != nullptr) script->is_script = true;
 }
 
-// All of a path that has no more. `a.py` and `a/__init__.py` are the same module.
+// Returns the last `count` components, or the whole path if it is shorter. The suffix is dropped so that `a.py` and
+// `a/__init__.py` match.
 std::string_view last_components(std::string_view path, std::size_t count) {
   for (const std::string_view ending : {"/__init__.py", "\\__init__.py", ".py"}) {
     if (path.ends_with(ending)) path.remove_suffix(ending.size());
@@ -63,7 +64,7 @@ std::string_view last_components(std::string_view path, std::size_t count) {
   return path.substr(start + 1);
 }
 
-// Where paths cannot tell several apart, the busiest of each side are paired.
+// If paths cannot distinguish several candidates, the busiest ones of each side are paired.
 void pair_up(Namesakes& namesakes, bool may_have_moved, std::span<FunctionId> partners) {
   auto& of_run = namesakes.of_run;
   auto& known = namesakes.known;
@@ -105,7 +106,7 @@ Profile without_lines(const Profile& run) {
   Profile result;
   StackCopier copier(run.stacks, result.stacks, [&](FrameId id, std::vector<FrameId>& frames) {
     const Function& function = run.stacks.function(run.stacks.frame(id).function);
-    // The ids of processes and threads differ from run to run.
+    // Drop process and thread frames, whose ids differ from run to run.
     if (function.kind != FrameKind::Group) frames.push_back(whole_function(result.stacks, function));
   });
   copier.copy_all();
@@ -117,7 +118,7 @@ Profile without_lines(const Profile& run) {
 
 }  // namespace
 
-// Those that were never sampled stay unmatched.
+// Functions that were never sampled stay unmatched.
 std::vector<FunctionId> Matcher::match_functions(const Profile& run) {
   const std::vector<FunctionTotal> totals = function_totals(run);
   std::map<std::pair<FrameKind, std::string_view>, Namesakes> by_name;
@@ -134,7 +135,7 @@ std::vector<FunctionId> Matcher::match_functions(const Profile& run) {
   Namesakes& modules = by_name[{FrameKind::Python, kModule}];
   mark_script(modules.of_run, run.stacks);
   mark_script(modules.known, shared_.stacks);
-  // Every file has a `<module>`.
+  // Names such as `<module>` occur in many files, so they are not assumed to have moved to another file.
   for (auto& [key, namesakes] : by_name) pair_up(namesakes, !key.second.starts_with('<'), partners);
 
   for (const FunctionTotal& total : totals) {

@@ -6,12 +6,13 @@
 
 namespace pystack {
 
-// Brings runs of a program into one table, although they were made in other folders, or from other versions of its
-// source. A function is the one of the same name whose path ends most like its own; failing that, the only one of that
-// name that the run lacks. Lines do not count, and the names that came first stand.
+// Maps runs of a program into one StackTable, even if they were recorded in different folders or from different
+// versions of the source. A function matches the known function of the same name with the longest common path suffix;
+// failing that, the only known function of that name that the run lacks. Line numbers are ignored, and the first names
+// seen are kept.
 class Matcher {
  public:
-  // The samples of the run under the stacks of all the runs so far, valid until the next call.
+  // Returns the run's samples, keyed by the stack table shared by all runs so far. Valid until the next call.
   const Profile& match(const Profile& run);
 
   [[nodiscard]] const StackTable& stacks() const { return shared_.stacks; }

@@ -4,8 +4,7 @@
 
 namespace pystack {
 
-// The bound within which, either side of zero, Student's t with that many degrees of freedom falls with that
-// probability.
+// The two-sided critical value of Student's t: |t| is below it with the given probability.
 double student_bound(double probability, std::size_t degrees);
 
 // The same for the normal distribution.

@@ -13,7 +13,7 @@
 namespace pystack {
 namespace {
 
-// What a function is to the filter. All but the last pass from a frame to its callees.
+// Flags for how a function relates to the filter. Callees inherit all of them except `kLibrary`.
 enum Mark : std::uint8_t { kFocused = 1, kIgnored = 2, kUsers = 4, kLibrary = 8 };
 
 unsigned marks_of(const Function& function, const Filter& filter, bool is_focused, bool is_ignored) {
@@ -70,7 +70,7 @@ Profile filtered(const Profile& profile, const Filter& filter) {
   to.copy_samples(profile, [&](SampleKey key) -> std::optional<SampleKey> {
     if (!has_wanted_tags[key.tags] || (marks[key.stack] & (kFocused | kIgnored)) != kFocused) return std::nullopt;
     StackId stack = copier.copy(key.stack);
-    // No code of the user's is there to take this sample.
+    // The stack has no user code to charge this sample to, so it gets a marker.
     if (filter.hide_libraries && (marks[key.stack] & (kUsers | kLibrary)) == kLibrary) {
       stack = to.stacks.push(stack, to.stacks.intern_label(FrameKind::Marker, "<libraries>"));
     }

@@ -7,7 +7,8 @@
 
 namespace pystack {
 
-// In a pattern, `*` stands for any text and `?` for one byte. docs/reference/commands.md says what it can match.
+// In a pattern, `*` matches any text and `?` matches one byte. docs/reference/commands.md lists what patterns are
+// matched against.
 struct Filter {
   std::vector<std::string> threads;  // Keep only the threads whose name or id matches one.
   std::vector<std::string> focus;    // Keep only the samples with a function or module that matches one.

@@ -9,7 +9,7 @@
 namespace pystack {
 namespace {
 
-// Each run of consecutive lines is read by itself, since a bracket or a string may end in a line that is not there.
+// Each run of consecutive lines is scanned separately, since a bracket or a string may end in an omitted line.
 void mask_excerpt(Excerpt& excerpt) {
   for (auto first = excerpt.begin(), end = first; first != excerpt.end(); first = end) {
     std::string run;

@@ -28,7 +28,7 @@ Labels only_in(Labels own, const Labels& others) {
   return own;
 }
 
-// Adds the tag sets of `from` to `to`, with these labels, and gives their ids there by their ids in `from`.
+// Copies the tag sets of `from` into `to`, adding `labels` to each. Returns the new ids, indexed by the old ones.
 std::vector<TagSetId> copy_tags(const Profile& from, const Labels& labels, TagTable& to) {
   std::vector<TagSetId> copies(from.tags.set_count(), kNoTags);
   std::vector<bool> has_samples(copies.size());
@@ -74,7 +74,7 @@ double covered_seconds_in(const Recording& recording) {
 
 int decimals_of(const Recording& recording) { return recording.amounts ? recording.amounts->decimals : 0; }
 
-// A count of `recording`, such as what its filters left out, in the unit that it shares with `other`.
+// Converts a count of `recording`, such as `filtered_out`, to the finer of the two recordings' units.
 double in_finer_unit(std::uint64_t count, const Recording& recording, const Recording& other) {
   return static_cast<double>(count) * std::pow(10.0, std::max(decimals_of(other) - decimals_of(recording), 0));
 }
@@ -114,7 +114,7 @@ void merge_recordings(Recording& into, const Recording& from) {
   into.filtered_out = std::min(rounded(filtered_out), Profile::kMostSamples);
 }
 
-// A process is known by its id, or by its main thread, since merged hosts have the same ids.
+// Counts distinct pids, or distinct main threads if there are more, since merged hosts may have the same pids.
 std::uint64_t count_processes(const TagTable& tags) {
   std::set<std::pair<std::string_view, std::string_view>> main_threads;
   for (TagSetId id = 1; id < tags.set_count(); ++id) {
@@ -125,7 +125,7 @@ std::uint64_t count_processes(const TagTable& tags) {
   return std::max(count_values(tags, kPidTag), main_threads.size());
 }
 
-// What a tally of `recording` becomes beside one of `other`.
+// Converts a tally of `recording` so that it can be added to tallies of `other`.
 Tally in_shared_unit(Tally tally, const Recording& recording, const Recording& other) {
   if (recording.is_timed() && !other.is_timed()) {
     tally = counted(std::max<std::uint64_t>(rounded(tally.weight / recording.count_weight()), 1));
@@ -134,7 +134,7 @@ Tally in_shared_unit(Tally tally, const Recording& recording, const Recording& o
   return tally;
 }
 
-// As many as a collapsed file would have, or the samples if those are more.
+// The profile's total count as a collapsed file would have it, or its number of samples if that is larger.
 double size_of(const Profile& profile, const Recording& other) {
   const Recording& recording = profile.recording;
   const std::uint64_t counts = rounded(profile.total().weight / recording.count_weight());
@@ -206,7 +206,7 @@ Result<void> merge(Profile& into, const Profile& from) {
     into.add(key_for(key), in_shared_unit(tally, from.recording, into.recording));
   });
 
-  // The files of one long run hold the same processes again and again.
+  // The rotated files of one long run contain the same processes, so the counts must not be summed.
   const std::uint64_t processes = std::max(into.recording.processes, from.recording.processes);
   merge_recordings(into.recording, from.recording);
   into.recording.processes = std::max(processes, count_processes(into.tags));

@@ -5,18 +5,19 @@
 
 namespace pystack {
 
-// Fails if they weigh different things. Also if both are known, and differ in their mode, or in being of tasks or of
-// threads.
+// Fails if the recordings measure different quantities. If both modes are known, also fails if the modes differ, or if
+// one recording is of tasks and the other of threads.
 Result<void> check_same_kind(const Recording& a, const Recording& b);
 
-// Also if one has amounts that cannot be added to what the other has.
+// Like `check_same_kind`, and also fails if one has amounts that cannot be added to the other's weights.
 Result<void> check_alike(const Recording& a, const Recording& b);
 
-// Adds the samples of `from`, each with its weight. Timelines are placed by the wall clock. Refuses, and changes
-// nothing, if they are not alike. If only one is timed, its samples become counts of ticks, as in a collapsed file.
+// Adds the samples of `from`, each with its weight. Timelines are aligned by the wall clock. If `check_alike` fails,
+// returns its error and changes nothing. If only one profile is timed, its samples become counts of ticks, as in a
+// collapsed file.
 //
-// A label on which they disagree becomes a tag of their samples. It also goes into the names of their threads, since
-// other hosts have the same ids.
+// A label on which the profiles disagree becomes a tag of their samples. It is also added to their thread names, since
+// different hosts may have the same thread ids.
 Result<void> merge(Profile& into, const Profile& from);
 
 }  // namespace pystack

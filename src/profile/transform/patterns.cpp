@@ -12,7 +12,7 @@ constexpr std::size_t kNowhere = std::string_view::npos;
 
 bool glob_matches(std::string_view pattern, std::string_view text) {
   std::size_t at = 0;
-  std::size_t star = kNowhere;  // The last one seen, and where the text that it stands for ends.
+  std::size_t star = kNowhere;  // The last `*` seen, and the end of the text that it matches.
   std::size_t star_end = 0;
   for (std::size_t next = 0; next < text.size();) {
     if (at < pattern.size() && pattern[at] == '*') {
@@ -45,7 +45,7 @@ std::string module_path(const std::string& file) {
   return path + ".py";
 }
 
-// What patterns are compared with, as it is shown.
+// The names that patterns are matched against, in their displayed form.
 struct Names {
   explicit Names(const Function& function)
       : name(printable(function.name)),
@@ -62,7 +62,7 @@ struct Names {
 };
 
 bool matches_module(std::string pattern, const std::string& path, bool may_be_folder) {
-  // With a wildcard at its end, a pattern that is meant for functions would match most folders.
+  // A function pattern with a trailing wildcard would match most folders too.
   if (pattern.ends_with('*') && !pattern.ends_with(".*")) return false;
   std::replace(pattern.begin(), pattern.end(), '.', '/');
   return matches_end(pattern + ".py", path, "/") || (may_be_folder && matches_end(pattern + "/*", path, "/"));
@@ -92,7 +92,7 @@ void mark_matches(const std::string& given, const std::vector<Names>& functions,
     const Names& names = functions[id];
     if (!names.binary.empty() && glob_matches(pattern, names.binary)) found[id] = true;
     if (found[id] || names.file.empty()) continue;
-    // Only in a library do we know that a folder is a package, rather than the place of the whole program.
+    // Only in a library do we know that a folder is a package, rather than the folder that holds the whole program.
     found[id] = (names_file && matches_end(path_pattern, names.file, "/")) ||
                 matches_module(pattern, names.module, !names_function || names.is_of_library) ||
                 (!names_function && matches_name_in_module(pattern, names));

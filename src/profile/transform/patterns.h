@@ -8,10 +8,10 @@
 // The patterns of a `Filter`.
 namespace pystack {
 
-// By FunctionId: whether one of them matches its name, its module or its file.
+// Indexed by FunctionId: whether any pattern matches the function's name, module or file.
 std::vector<bool> matching_functions(const std::vector<std::string>& patterns, const StackTable& stacks);
 
-// Whether one of them matches its name or its id.
+// Whether any pattern matches the thread's name or id.
 bool matches_thread(const std::vector<std::string>& patterns, const ProfiledThread& thread);
 
 }  // namespace pystack

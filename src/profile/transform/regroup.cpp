@@ -9,7 +9,7 @@
 namespace pystack {
 namespace {
 
-// By StackId: whether it has a frame for a thread already, as in a profile that was saved with --threads.
+// Indexed by StackId: whether the stack already has a thread frame, as in a profile saved with --threads.
 std::vector<bool> rooted_stacks(const StackTable& stacks) {
   std::vector<bool> is_rooted(stacks.stack_count());
   for (StackId id = 1; id < is_rooted.size(); ++id) {
@@ -21,7 +21,7 @@ std::vector<bool> rooted_stacks(const StackTable& stacks) {
   return is_rooted;
 }
 
-// Threads whose process is not known count as one more.
+// All threads with an unknown process count as one extra process.
 std::size_t count_processes(const Profile& profile) {
   const std::vector<ProfiledThread> threads = ThreadList(profile).threads;
   const bool has_unknown = std::any_of(threads.begin(), threads.end(), [](const ProfiledThread& thread) {

@@ -9,7 +9,7 @@ struct Grouping {
   bool by_function = false;  // Give every frame the first line of its function.
 };
 
-// The same samples under other stacks.
+// Returns the same samples, with their stacks rewritten according to `grouping`.
 Profile regroup(const Profile& profile, Grouping grouping);
 
 }  // namespace pystack

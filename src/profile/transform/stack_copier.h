@@ -11,16 +11,16 @@ namespace pystack {
 // rewritten and each prefix of a stack is copied only once, so many deep stacks cost no more than their tree.
 class StackCopier {
  public:
-  // Appends the frames of `to` that stand for this frame of `from`, outermost first.
+  // Appends the frames of `to` that replace this frame of `from`, outermost first.
   using Rewrite = std::function<void(FrameId, std::vector<FrameId>&)>;
 
-  // Without `rewrite`, the frames stay as they are. `from` must not change while this lives.
+  // Without `rewrite`, frames are copied unchanged. `from` must not change during the copier's lifetime.
   StackCopier(const StackTable& from, StackTable& to, Rewrite rewrite = {});
 
   // The copy of `stack`, called from `root`, which is a stack of `to`.
   StackId copy(StackId stack, StackId root = kEmptyStack);
 
-  // Copies every frame and stack in the order of their ids, which outputs follow where they have no order of their own.
+  // Copies every frame and stack in id order. This preserves the order of outputs that have no sort order of their own.
   void copy_all();
 
  private:
@@ -37,7 +37,7 @@ class StackCopier {
   const StackTable& from_;
   StackTable& to_;
   Rewrite rewrite_;
-  std::vector<Range> ranges_;  // In `frames_`, by the frames of `from`.
+  std::vector<Range> ranges_;  // Ranges in `frames_`, indexed by the FrameIds of `from`.
   std::vector<FrameId> frames_;
   std::vector<StackId> copies_;        // By the stacks of `from`.
   IntegerMap<StackId> rooted_copies_;  // By the root and the stack.
@@ -47,7 +47,7 @@ class StackCopier {
 // The same frame in another table.
 FrameId copy_frame(const StackTable& from, FrameId frame, StackTable& to);
 
-// A frame of `to` that stands for all of the function, with `first_line` in place of its own.
+// Interns in `to` one frame that represents the whole function, replacing the function's first line with `first_line`.
 FrameId whole_function(StackTable& to, Function function, int first_line = kNoLine);
 
 }  // namespace pystack
