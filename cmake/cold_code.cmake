@@ -16,7 +16,7 @@ function(pystack_cold_files layer)
   endforeach()
 endfunction()
 pystack_cold_files(base option_secrets secrets)
-pystack_cold_files(dump capture/dump capture/dumped_native capture/dumped_wait capture/second_look capture/source_lines
+pystack_cold_files(dump capture/dump capture/dumped_native capture/dumped_wait capture/recheck capture/source_lines
   diagnosis/findings diagnosis/phrases diagnosis/verdict render/dump_json render/dump_text render/stack_text
   render/task_tree_text)
 pystack_cold_files(formats collapsed/titles diff/page diff/report html/page html/reader html/writer pprof/pyroscope

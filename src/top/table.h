@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "profile/profile.h"
-#include "top/census.h"
+#include "top/activity_sink.h"
 
 namespace pystack::top {
 

@@ -28,7 +28,7 @@ class Top {
  public:
   Top(const TopOptions& options, const Outputs& outputs)
       : options_(options), view_(options.choice), session_(with_tags(options.session), outputs) {
-    recorder_.add_sink(census_);
+    recorder_.add_sink(activity_sink_);
   }
 
   ~Top() { snapshots_.close(); }
@@ -70,7 +70,7 @@ class Top {
 
   void update() {
     const Instant start = now();
-    const auto refresh = [&] { view_.update(so_far(), census_.take(recorder_.profile())); };
+    const auto refresh = [&] { view_.update(so_far(), activity_sink_.take(recorder_.profile())); };
     // Fetching debug files may be slow, so allow an interrupt, but only before the display has begun: an interrupt
     // exits without restoring the terminal.
     options_.session.recorder.native && !has_begun_ ? session_.supervisor().run_interruptibly(refresh) : refresh();
@@ -172,7 +172,7 @@ class Top {
   const TopOptions& options_;
   Duration interval_ = options_.interval.value_or(1s);
   bool has_colour_ = platform::shows_colour();
-  top::Census census_;
+  top::ActivitySink activity_sink_;
   top::View view_;
   Session session_;
   Recorder& recorder_ = session_.recorder();

@@ -11,7 +11,7 @@
 #include "dump/capture/dumped_stacks.h"
 #include "dump/capture/dumped_wait.h"
 #include "dump/capture/inspector.h"
-#include "dump/capture/second_look.h"
+#include "dump/capture/recheck.h"
 #include "python/tasks/greenlets.h"
 #include "python/tasks/task_reader.h"
 
@@ -53,7 +53,7 @@ class Dumper {
     add_threads();
     if (request_.tasks && !has_few_tasks_) read_tasks();
     if (request_.tasks) add_tasks();
-    TRY(std::move(second_look_).take(process_, request_, dump_));
+    TRY(std::move(recheck_).take(process_, request_, dump_));
     if (request_.native) TRY(add_native_frames(process_, request_, dump_));
     return std::move(*this).finish();
   }
@@ -67,7 +67,7 @@ class Dumper {
     std::optional<std::uint64_t> run_counter = {};
     bool has_moved = false;  // Its stack changed between the two samples.
     bool is_inspected = false;
-    bool needs_second_look = false;
+    bool needs_recheck = false;
     bool was_active = false;  // It ran at some time while the samples were taken.
     bool has_woken = false;   // It woke after the second sample, so `kernel` may describe a later wait.
     std::shared_ptr<const Frames> frames = {};
@@ -231,7 +231,7 @@ class Dumper {
       if (seen.kernel.kind != KernelWait::Kind::None) return void(rest.emplace_back(&interpreter, &thread));
       interpreter.objects().memory().forget();
       inspect(interpreter, thread, seen, Check::Later);
-      seen.needs_second_look = request_.locals || !seen.holdings.objects.empty();
+      seen.needs_recheck = request_.locals || !seen.holdings.objects.empty();
     });
     for (const auto& [interpreter, thread] : rest) inspect(*interpreter, *thread, seen_[thread->address()]);
     if (!rest.empty()) rest[0].first->objects().memory().forget();
@@ -268,7 +268,7 @@ class Dumper {
       const auto name = names.find(thread.state().ident);
       Seen& seen = seen_[thread.address()];
       seen.index = static_cast<std::uint32_t>(dump_.threads.size());
-      if (seen.needs_second_look) second_look_.add(thread, seen.index);
+      if (seen.needs_recheck) recheck_.add(thread, seen.index);
       if (interpreter.holds_gil(thread)) seen.holdings.objects.push_back(interpreter.gil());
       dump_.threads.push_back({{seen.frames, error_of(thread.quality()), seen.kernel.kind == KernelWait::Kind::None,
                                 wait_of(interpreter, thread, seen), std::move(seen.holdings.objects)},
@@ -349,7 +349,7 @@ class Dumper {
   const DumpRequest& request_;
   DumpedStacks stacks_;
   IntegerMap<Seen> seen_;  // Keyed by the address of the PyThreadState.
-  SecondLook second_look_;
+  Recheck recheck_;
   bool has_few_tasks_ = false;
   std::vector<std::pair<Interpreter*, python::TaskList>> task_lists_;
   std::map<const Interpreter*, Inspector> inspectors_;

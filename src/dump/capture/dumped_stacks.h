@@ -23,7 +23,7 @@ class DumpedStacks {
   explicit DumpedStacks(const DumpRequest& request) : request_(request) {}
 
   // When to check that a frame has not moved on since the sample. With `Now`, a frame that has moved gets no locals.
-  // With `Later`, the caller leaves that to a `SecondLook`.
+  // With `Later`, the caller leaves that to a `Recheck`.
   enum class Check : std::uint8_t { Now, Later };
   std::shared_ptr<const Frames> of(const python::Thread& thread, const python::Variables& variables,
                                    Check check = Check::Now);

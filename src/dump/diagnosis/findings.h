@@ -37,7 +37,7 @@ struct Finding {
     Uninterruptible,
     BlockedLoop,
     Contention,
-    Oddity,
+    Outlier,
     Activity
   };
 

@@ -51,7 +51,7 @@ std::set<Place> places_in(const Dump& dump) {
 }
 
 // If most processes have their threads at the same locations, reports the processes that have a thread elsewhere.
-std::vector<std::pair<Pid, Finding>> oddities(std::span<const WaitGraph> processes) {
+std::vector<std::pair<Pid, Finding>> outliers(std::span<const WaitGraph> processes) {
   std::vector<std::pair<Pid, Finding>> found;
   if (processes.size() < 3) return found;
   std::map<std::set<Place>, std::size_t> counts;
@@ -71,7 +71,7 @@ std::vector<std::pair<Pid, Finding>> oddities(std::span<const WaitGraph> process
                            place};
       // A parent that only supervises always differs from its workers, so it ranks last.
       const std::size_t weight = &graph == processes.data() ? 0 : 1;
-      found.emplace_back(graph.dump().pid, Finding{Kind::Oddity, {line}, place, weight});
+      found.emplace_back(graph.dump().pid, Finding{Kind::Outlier, {line}, place, weight});
       break;
     }
   }
@@ -87,7 +87,7 @@ std::vector<Merged> merged_findings(std::span<const WaitGraph> processes) {
     merged[entry->second].add(pid, finding);
   };
   std::set<Member> odd;
-  for (const auto& [pid, finding] : oddities(processes)) {
+  for (const auto& [pid, finding] : outliers(processes)) {
     odd.insert(finding.lines[0].members[0]);
     add(pid, finding);
   }

@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "dump/diagnosis/phrases.h"
 #include "dump/diagnosis/verdict.h"
-#include "dump/render/likeness.h"
+#include "dump/render/group_ids.h"
 #include "dump/render/task_tree_text.h"
 
 namespace pystack {
@@ -44,11 +44,11 @@ void write_processes(std::span<const WaitGraph> processes, TextStyle style, std:
 
 // Groups in a deadlock come first, then the smallest groups.
 std::vector<Group> group_threads(std::span<const WaitGraph> processes, TextStyle style) {
-  Likeness likeness;
+  GroupIds group_ids;
   std::vector<Group> groups;
   for (const WaitGraph& graph : processes) {
     for (Actor actor = 0; actor < graph.dump().threads.size(); ++actor) {
-      const std::size_t index = style.full ? groups.size() : likeness.of({&graph, actor});
+      const std::size_t index = style.full ? groups.size() : group_ids.of({&graph, actor});
       groups.resize(std::max(groups.size(), index + 1));
       groups[index].push_back({&graph, actor});
     }

@@ -34,9 +34,9 @@ class StackWriter {
   std::string write(const Activity& activity) && {
     const Frames& frames = *activity.frames;
     // If the program is itself an installed package, the frames of that package are not folded.
-    const DumpedFrame* telling = most_relevant_frame(frames);
+    const DumpedFrame* relevant = most_relevant_frame(frames);
     const std::string_view own_package =
-        telling != nullptr && is_in_package(telling->file) ? library_of(telling->file) : "";
+        relevant != nullptr && is_in_package(relevant->file) ? library_of(relevant->file) : "";
     const auto is_foldable = [&](const DumpedFrame& frame) {
       return !style_.full && frame.kind == FrameKind::Python &&
              (is_in_standard_library(frame.file) ||

@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "dump/diagnosis/phrases.h"
-#include "dump/render/likeness.h"
+#include "dump/render/group_ids.h"
 #include "python/tasks/await_forest.h"
 
 namespace pystack {
@@ -18,7 +18,7 @@ constexpr std::size_t kFewestChained = 3;
 struct Node {
   Member member;
   std::vector<std::uint32_t> children = {};
-  std::uint32_t likeness = 0;  // Of the whole subtree.
+  std::uint32_t group_id = 0;  // Of the whole subtree.
   bool has_deadlock = false;
 };
 
@@ -59,10 +59,10 @@ class TreeWriter {
       std::vector<std::uint32_t> awaited;
       node.has_deadlock = graph.is_deadlocked(node.member.actor);
       for (const std::uint32_t child : node.children) {
-        awaited.push_back(nodes_[child].likeness);
+        awaited.push_back(nodes_[child].group_id);
         node.has_deadlock |= nodes_[child].has_deadlock;
       }
-      node.likeness = style_.full ? first + *index : likeness_.of_tree(node.member, std::move(awaited));
+      node.group_id = style_.full ? first + *index : group_ids_.of_tree(node.member, std::move(awaited));
     }
   }
 
@@ -71,7 +71,7 @@ class TreeWriter {
     IntegerMap<std::size_t> index_of;
     std::vector<Group> groups;
     for (const std::uint32_t node : siblings) {
-      const std::size_t index = index_of.try_emplace(nodes_[node].likeness, groups.size()).first->second;
+      const std::size_t index = index_of.try_emplace(nodes_[node].group_id, groups.size()).first->second;
       groups.resize(index_of.size());
       groups[index].push_back(node);
     }
@@ -102,11 +102,11 @@ class TreeWriter {
   // Follows a chain of tasks that match `node`, each awaiting only the next. Returns the last task and the number of
   // tasks after `node`, or `node` and 0 if the chain is too short to fold.
   std::pair<std::uint32_t, std::size_t> chain_from(std::uint32_t node) {
-    const std::uint32_t likeness = likeness_.of(nodes_[node].member);
+    const std::uint32_t group_id = group_ids_.of(nodes_[node].member);
     std::uint32_t last = node;
     std::size_t count = 0;
     for (; !style_.full && nodes_[last].children.size() == 1; last = nodes_[last].children[0], ++count) {
-      if (likeness_.of(nodes_[nodes_[last].children[0]].member) != likeness) break;
+      if (group_ids_.of(nodes_[nodes_[last].children[0]].member) != group_id) break;
     }
     return count < kFewestChained ? std::pair(node, std::size_t{0}) : std::pair(last, count);
   }
@@ -138,7 +138,7 @@ class TreeWriter {
   bool names_process_;
   TextStyle style_;
   std::ostream& out_;
-  Likeness likeness_;
+  GroupIds group_ids_;
   std::vector<Node> nodes_;
   Group roots_;
   std::vector<std::pair<Group, std::size_t>> pending_;  // A stack of groups to write, with their depths.

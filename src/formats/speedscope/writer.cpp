@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "formats/recording_fields.h"
-#include "formats/viewers/stretches.h"
+#include "formats/viewers/thread_history.h"
 #include "formats/viewers/viewer_json.h"
 #include "formats/viewers/viewers.h"
 
@@ -50,16 +50,16 @@ void write_thread(const Profile& profile, const ThreadHistory& history, double o
   std::vector<FrameId> frames;
   double written = origin;
   double seen = origin;
-  for (const Stretch& stretch : history.stretches) {
-    if (stretch.start > std::max(seen, written) + kRounding) {
+  for (const StackInterval& interval : history.intervals) {
+    if (interval.start > std::max(seen, written) + kRounding) {
       json.empty_array();
-      weights.push_back(stretch.start - std::exchange(written, stretch.start));
+      weights.push_back(interval.start - std::exchange(written, interval.start));
       counts.push_back(0);
     }
-    seen = std::max(seen, stretch.end);
-    written += weights.emplace_back(stretch.weight);
-    counts.push_back(stretch.samples);
-    profile.stacks.frames_of(stretch.stack, frames);
+    seen = std::max(seen, interval.end);
+    written += weights.emplace_back(interval.weight);
+    counts.push_back(interval.samples);
+    profile.stacks.frames_of(interval.stack, frames);
     json.array(frames);
   }
   json.end_array();
@@ -84,7 +84,7 @@ void write_speedscope(const Profile& profile, std::ostream& out) {
   json.end_object();
   std::vector<ThreadHistory> histories = thread_histories(profile);
   double origin = histories.empty() ? 0 : std::numeric_limits<double>::max();
-  for (const ThreadHistory& history : histories) origin = std::min(origin, history.stretches.front().start);
+  for (const ThreadHistory& history : histories) origin = std::min(origin, history.intervals.front().start);
   if (histories.empty()) histories.emplace_back();
   json.key("profiles").array(histories, [&](const ThreadHistory& history) {
     write_thread(profile, history, origin, json);

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "formats/flame_colors.h"
-#include "formats/viewers/stretches.h"
+#include "formats/viewers/thread_history.h"
 #include "formats/viewers/viewer_json.h"
 #include "formats/viewers/viewers.h"
 
@@ -16,34 +16,34 @@ namespace {
 constexpr double kRounding = 1e-6;  // In milliseconds.
 
 // Intervals in time order that do not overlap.
-using Lane = std::vector<Stretch>;
+using Lane = std::vector<StackInterval>;
 
 // Intervals with the same start and end each get their share of that time. Tasks run concurrently, so they overflow
 // into extra lanes.
-std::vector<Lane> lay_out(const std::vector<Stretch>& stretches) {
+std::vector<Lane> lay_out(const std::vector<StackInterval>& intervals) {
   using Ending = std::pair<double, std::size_t>;
   std::vector<Lane> lanes;
   std::priority_queue<Ending, std::vector<Ending>, std::greater<>> busy;
   std::set<std::size_t> free;
-  const Stretch* last = nullptr;
+  const StackInterval* last = nullptr;
   std::size_t lane = 0;
   double used = 0;  // How much of the covered time of `last` is assigned.
-  for (const Stretch& stretch : stretches) {
-    const double length = std::min({stretch.weight, stretch.covered, stretch.end - stretch.start + kRounding});
-    if (last == nullptr || last->start != stretch.start || last->end != stretch.end ||
-        used + length > stretch.covered + kRounding) {
-      for (; !busy.empty() && busy.top().first <= stretch.start; busy.pop()) free.insert(busy.top().second);
+  for (const StackInterval& interval : intervals) {
+    const double length = std::min({interval.weight, interval.covered, interval.end - interval.start + kRounding});
+    if (last == nullptr || last->start != interval.start || last->end != interval.end ||
+        used + length > interval.covered + kRounding) {
+      for (; !busy.empty() && busy.top().first <= interval.start; busy.pop()) free.insert(busy.top().second);
       lane = free.empty() ? lanes.size() : free.extract(free.begin()).value();
       if (lane == lanes.size()) lanes.emplace_back();
-      busy.emplace(stretch.end, lane);
+      busy.emplace(interval.end, lane);
       used = 0;
     }
     const auto time_at = [&](double offset) {
-      return stretch.start + offset > stretch.end - kRounding ? stretch.end : stretch.start + offset;
+      return interval.start + offset > interval.end - kRounding ? interval.end : interval.start + offset;
     };
-    lanes[lane].push_back({stretch.stack, time_at(used), time_at(used + length), length, length, stretch.samples});
+    lanes[lane].push_back({interval.stack, time_at(used), time_at(used + length), length, length, interval.samples});
     used += length;
-    last = &stretch;
+    last = &interval;
   }
   return lanes;
 }
@@ -83,7 +83,7 @@ class Writer {
       const ProfiledThread& thread = history.thread;
       const std::string name = name_of(thread);
       std::size_t number = 0;
-      for (const Lane& lane : lay_out(history.stretches)) {
+      for (const Lane& lane : lay_out(history.intervals)) {
         scratch_.member("pid", std::clamp<Pid>(thread.pid, 1, INT32_MAX));
         scratch_.member("tid", ids.unique(number++ == 0 ? thread.tid : 0));
         owner_ = scratch_.take_members();
@@ -150,12 +150,12 @@ class Writer {
     const StackTable& stacks = profile_.stacks;
     std::vector<FrameId> frames;
     double now = -1;
-    for (const Stretch& stretch : lane) {
-      if (stretch.start > now) {
+    for (const StackInterval& interval : lane) {
+      if (interval.start > now) {
         end_calls(0);
-        set_time(stretch.start);
+        set_time(interval.start);
       }
-      stacks.frames_of(stretch.stack, frames);
+      stacks.frames_of(interval.stack, frames);
       std::size_t depth = 0;
       while (depth < std::min(frames.size(), calls_.size()) &&
              stacks.frame(frames[depth]).function == calls_[depth].function) {
@@ -163,8 +163,8 @@ class Writer {
       }
       end_calls(depth);
       for (; depth < frames.size(); ++depth) begin_call(stacks.frame(frames[depth]).function);
-      samples_ += stretch.samples;
-      now = stretch.end;
+      samples_ += interval.samples;
+      now = interval.end;
       set_time(now);
     }
     end_calls(0);

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "formats/flame_colors.h"
-#include "formats/viewers/stretches.h"
+#include "formats/viewers/thread_history.h"
 #include "formats/viewers/viewer_json.h"
 #include "formats/viewers/viewers.h"
 
@@ -177,13 +177,14 @@ void write_samples(const Profile& profile, const ThreadHistory& history, ThreadT
   const std::uint64_t largest =
       profile.timeline.empty() ? Profile::kMostSamples : profile.total().samples / kMostPieces + 1;
   std::vector<Piece> pieces;
-  for (const Stretch& stretch : history.stretches) {
-    const std::int32_t stack = tables.row_of_stack(stretch.stack);
-    const std::uint64_t samples = std::max<std::uint64_t>(stretch.samples, 1);
+  for (const StackInterval& interval : history.intervals) {
+    const std::int32_t stack = tables.row_of_stack(interval.stack);
+    const std::uint64_t samples = std::max<std::uint64_t>(interval.samples, 1);
     const auto share_of = [&](std::uint64_t part) { return static_cast<double>(part) / static_cast<double>(samples); };
     for (std::uint64_t done = 0; done < samples; done += largest) {
-      const double weight = stretch.weight * share_of(std::min(largest, samples - done));
-      pieces.push_back({std::lerp(stretch.start, stretch.end, share_of(done)), std::round(weight * 1e6) / 1e6, stack});
+      const double weight = interval.weight * share_of(std::min(largest, samples - done));
+      pieces.push_back(
+          {std::lerp(interval.start, interval.end, share_of(done)), std::round(weight * 1e6) / 1e6, stack});
     }
   }
   std::stable_sort(pieces.begin(), pieces.end(), [](const Piece& a, const Piece& b) { return a.time < b.time; });
@@ -200,7 +201,7 @@ void write_samples(const Profile& profile, const ThreadHistory& history, ThreadT
 void write_meta(const Profile& profile, const std::vector<ThreadHistory>& histories, JsonWriter& json) {
   double end = sample_milliseconds(profile.recording);
   for (const ThreadHistory& history : histories) {
-    for (const Stretch& stretch : history.stretches) end = std::max(end, stretch.end);
+    for (const StackInterval& interval : history.intervals) end = std::max(end, interval.end);
   }
   const Recording& recording = profile.recording;
   json.key("meta").begin_object();

@@ -1,4 +1,4 @@
-#include "dump/capture/second_look.h"
+#include "dump/capture/recheck.h"
 
 #include <algorithm>
 
@@ -44,11 +44,11 @@ void keep_only(std::vector<Address>& holds, std::span<const Address> confirmed) 
 
 }  // namespace
 
-void SecondLook::add(const python::Thread& thread, std::uint32_t index) {
+void Recheck::add(const python::Thread& thread, std::uint32_t index) {
   threads_[thread.address()] = {index, thread.state().id, python::live_frames(thread.chain().frames())};
 }
 
-Read<void> SecondLook::take(PythonProcess& process, const DumpRequest& request, Dump& dump) && {
+Read<void> Recheck::take(PythonProcess& process, const DumpRequest& request, Dump& dump) && {
   if (threads_.empty()) return {};
   TRY(process.sample());
   DumpedStacks stacks(request);

@@ -9,7 +9,7 @@
 namespace pystack {
 
 // Assigns the same id to threads and tasks that a report shows as one group.
-class Likeness {
+class GroupIds {
  public:
   // Members get the same id if they have the same stack and state, and wait for the same kind of thing.
   std::uint32_t of(Member member);

@@ -8,7 +8,7 @@
 namespace pystack {
 
 // Samples of one stack, and the time over which they are spread, in milliseconds since the start of the recording.
-struct Stretch {
+struct StackInterval {
   StackId stack = kEmptyStack;
   double start = 0;
   double end = 0;
@@ -19,7 +19,7 @@ struct Stretch {
 
 struct ThreadHistory {
   ProfiledThread thread;
-  std::vector<Stretch> stretches;  // Sorted by start. Those with the same time range are adjacent.
+  std::vector<StackInterval> intervals;  // Sorted by start. Those with the same time range are adjacent.
 };
 
 // The mean length of a tick, or one millisecond if the profile is not timed, since the viewers need a time.

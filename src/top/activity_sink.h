@@ -41,7 +41,7 @@ struct Activity {
 };
 
 // Tracks each thread's latest stack and how long it held the GIL, including threads that the mode does not sample.
-class Census final : public SampleSink {
+class ActivitySink final : public SampleSink {
  public:
   void add(const Tick& tick, const PythonProcess& process, std::span<const Sample> samples) override;
   void remove(const PythonProcess& process) override;

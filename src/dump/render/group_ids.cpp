@@ -1,4 +1,4 @@
-#include "dump/render/likeness.h"
+#include "dump/render/group_ids.h"
 
 #include <algorithm>
 
@@ -6,7 +6,7 @@
 
 namespace pystack {
 
-std::uint32_t Likeness::of_stack(const Activity& activity) {
+std::uint32_t GroupIds::of_stack(const Activity& activity) {
   const auto [entry, is_new] = by_address_.try_emplace(reinterpret_cast<std::uintptr_t>(activity.frames.get()));
   if (!is_new) return entry->second;
   std::string content;
@@ -26,7 +26,7 @@ std::uint32_t Likeness::of_stack(const Activity& activity) {
   return entry.value() = by_content_.try_emplace(std::move(content), by_content_.size()).first->second;
 }
 
-std::uint32_t Likeness::of(Member member) {
+std::uint32_t GroupIds::of(Member member) {
   const Activity& activity = member.activity();
   const DumpedTask* task = member.graph->task(member.actor);
   std::uint32_t state = activity.wait ? 1 + static_cast<std::uint32_t>(activity.wait->kind) : 0;
@@ -40,7 +40,7 @@ std::uint32_t Likeness::of(Member member) {
   return by_state_.try_emplace(pair_key(of_stack(activity), state), by_state_.size()).first->second;
 }
 
-std::uint32_t Likeness::of_tree(Member member, std::vector<std::uint32_t> awaited) {
+std::uint32_t GroupIds::of_tree(Member member, std::vector<std::uint32_t> awaited) {
   std::sort(awaited.begin(), awaited.end());
   awaited.push_back(of(member));
   return by_tree_.try_emplace(std::move(awaited), by_tree_.size()).first->second;

@@ -1,4 +1,4 @@
-#include "top/census.h"
+#include "top/activity_sink.h"
 
 #include <fmt/format.h>
 
@@ -20,7 +20,7 @@ Place place_of(const Function& function, int line) {
   return {function.name, line > 0 ? fmt::format("{}:{}", function.file, line) : function.file};
 }
 
-void Census::add(const Tick& tick, const PythonProcess& process, std::span<const Sample> samples) {
+void ActivitySink::add(const Tick& tick, const PythonProcess& process, std::span<const Sample> samples) {
   Process& seen = processes_[process.target().pid()];
   seen.threads.clear();
   seen.is_gone = false;
@@ -39,11 +39,11 @@ void Census::add(const Tick& tick, const PythonProcess& process, std::span<const
   if (is_held) all_held_ += tick.weight();
 }
 
-void Census::remove(const PythonProcess& process) { processes_[process.target().pid()].is_gone = true; }
+void ActivitySink::remove(const PythonProcess& process) { processes_[process.target().pid()].is_gone = true; }
 
-void Census::change_tables(const StackTable& /*old*/, StackTable& /*fresh*/) { processes_.clear(); }
+void ActivitySink::change_tables(const StackTable& /*old*/, StackTable& /*fresh*/) { processes_.clear(); }
 
-Activity Census::take(const Profile& tables) {
+Activity ActivitySink::take(const Profile& tables) {
   // Drop the processes that have exited, unless all have, so that the final screen still shows them.
   const auto is_gone = [](const auto& entry) { return entry.second.is_gone; };
   if (!std::all_of(processes_.begin(), processes_.end(), is_gone)) std::erase_if(processes_, is_gone);
