@@ -12,7 +12,7 @@ namespace pystack::top {
 namespace {
 
 struct RowTotals {
-  std::vector<FunctionTotal> totals;  // By the id of a row.
+  std::vector<FunctionTotal> totals;  // Indexed by row id.
   Weight weight = 0;
 };
 

@@ -16,7 +16,7 @@ namespace pystack::cli {
 // What `record` and `top` share.
 struct SessionOptions {
   Pid pid = 0;
-  std::vector<std::string> command;  // In place of `pid`.
+  std::vector<std::string> command;  // A command to launch, used instead of `pid`.
   RecorderOptions recorder;
   Filter filter;
   Grouping grouping;

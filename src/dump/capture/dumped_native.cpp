@@ -161,8 +161,8 @@ class NativeDumper {
   native::Catalog catalog_;
   NativeProcess native_;
   DumpedStacks stacks_;
-  std::map<std::pair<Pid, std::int64_t>, std::size_t> index_of_;  // By the ids of the thread and the interpreter.
-  IntegerMap<std::shared_ptr<const Frames>> read_in_pause_;       // By the address of the PyThreadState.
+  std::map<std::pair<Pid, std::int64_t>, std::size_t> index_of_;  // Keyed by thread id and interpreter id.
+  IntegerMap<std::shared_ptr<const Frames>> read_in_pause_;       // Keyed by the address of the PyThreadState.
   std::vector<Taken> taken_;
   IntegerMap<Frames> named_;
 };

@@ -202,7 +202,7 @@ class ProcessWriter {
   const Dump& dump_;
   JsonWriter& json_;
   JsonWriter scratch_;
-  IntegerMap<JsonMembers> shared_stacks_;         // By the address of the Frames.
+  IntegerMap<JsonMembers> shared_stacks_;         // Keyed by the address of the Frames.
   std::map<Address, const Holders*> semaphores_;  // Only semaphores with a waiter and several holders.
 };
 

@@ -18,7 +18,7 @@ constexpr std::size_t kFewestChained = 3;
 struct Node {
   Member member;
   std::vector<std::uint32_t> children = {};
-  std::uint32_t group_id = 0;  // Of the whole subtree.
+  std::uint32_t group_id = 0;  // Equal for matching subtrees.
   bool has_deadlock = false;
 };
 

@@ -56,7 +56,7 @@ class IdleStacks {
   }
 
   const StackTable& stacks_;
-  std::vector<Blocking> blocking_;  // By FrameId.
+  std::vector<Blocking> blocking_;  // Indexed by FrameId.
 };
 
 }  // namespace

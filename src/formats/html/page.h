@@ -16,7 +16,7 @@ struct HtmlPage {
   std::string subject;
   std::vector<std::string> facts;
   std::vector<std::string> losses;
-  JsonMembers more_json;  // Extra members for the page's JSON metadata.
+  JsonMembers more_json;  // Extra members of the `About` object in web/report/main.js.
 };
 
 // Text from the target enters the file only as base64, or as JSON in which `<` is escaped, so it cannot become markup.

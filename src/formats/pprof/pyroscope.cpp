@@ -45,7 +45,7 @@ class Pruner {
     Profile to;
     to.recording = from_.recording;
     StackCopier copier(from_.stacks, to.stacks);
-    std::vector<StackId> kept(own_.size(), kEmptyStack);  // By stack: itself, or its innermost caller that is kept.
+    std::vector<StackId> kept(own_.size(), kEmptyStack);  // Maps a stack to its longest prefix that is kept.
     for (std::size_t rank = 0; rank < calls; ++rank) kept[ranked_[rank]] = ranked_[rank];
     for (StackId id = 0; id < own_.size(); ++id) {
       if (kept[id] != id) kept[id] = kept[from_.stacks.caller(id)];

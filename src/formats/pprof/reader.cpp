@@ -384,11 +384,12 @@ class Reader {
   std::vector<std::uint64_t> numbers_;  // The values of one sample.
   IntegerMap<Text> mappings_;
   IntegerMap<RawFunction> functions_;
-  IntegerMap<std::pair<std::uint64_t, FunctionId>> interned_;  // With the mapping in which it was last seen.
-  IntegerMap<Range> locations_;                                // In `lines_`, innermost first.
+  // Each function, with the mapping in which it was last seen.
+  IntegerMap<std::pair<std::uint64_t, FunctionId>> interned_;
+  IntegerMap<Range> locations_;  // Ranges in `lines_`, innermost first.
   std::vector<FrameId> lines_;
   std::vector<FrameId> frames_;
-  std::vector<std::pair<Text, Text>> other_tags_;  // Of one sample.
+  std::vector<std::pair<Text, Text>> other_tags_;  // Scratch space for one sample.
   std::vector<Timeline::Slot> slots_;
   std::vector<Timeline::Span> spans_;
   Timeline::Extents extents_{slots_};

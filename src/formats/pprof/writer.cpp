@@ -238,7 +238,7 @@ class Writer {
   pbf_writer top_{buffer_};
   std::vector<std::string> strings_;
   tsl::robin_map<std::string, std::uint64_t> string_ids_;
-  IntegerMap<std::uint64_t> mapping_ids_;  // By the string of their name.
+  IntegerMap<std::uint64_t> mapping_ids_;  // Keyed by the string id of the name.
 };
 
 }  // namespace

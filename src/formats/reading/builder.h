@@ -42,7 +42,8 @@ class Builder {
 
  private:
   std::size_t text_ = 0;
-  std::map<std::pair<Pid, Pid>, std::map<std::string, TagSetId, std::less<>>> threads_;  // By ids, then by name.
+  // Keyed by pid and tid, then by name.
+  std::map<std::pair<Pid, Pid>, std::map<std::string, TagSetId, std::less<>>> threads_;
   std::size_t thread_count_ = 0;
   std::size_t other_tag_sets_ = 0;
   std::vector<FrameId> last_frames_;

@@ -30,7 +30,7 @@ struct SpeedscopeFile {
     std::string type;
     std::string name;
     std::string unit;
-    std::vector<StackId> samples;  // In `stacks`.
+    std::vector<StackId> samples;  // Ids in `stacks`.
     std::vector<double> weights;
     std::vector<double> counts;  // Only in our files: the number of samples behind each weight.
     std::vector<Event> events;

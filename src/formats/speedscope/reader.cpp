@@ -211,7 +211,8 @@ class Reader {
       if (key == "seconds") recording.seconds = std::min(decimal_in(value).value_or(0), 1e9);
     }
     if (file_.recording.empty() || recording.is_timed() != decimals_.has_value()) return false;
-    const double nanoseconds = decimals_ ? std::pow(10.0, kNanosecondDecimals - *decimals_) : 0;  // In the file's unit.
+    // Nanoseconds per unit of the file.
+    const double nanoseconds = decimals_ ? std::pow(10.0, kNanosecondDecimals - *decimals_) : 0;
     const auto has_counts = [](const Part& part) { return part.counts.size() == part.samples.size(); };
     if (decimals_ && !has_events_ && std::all_of(file_.profiles.begin(), file_.profiles.end(), has_counts)) {
       for (const auto& [key, tally] : our_tallies_) {
@@ -259,8 +260,8 @@ class Reader {
   bool is_ours_;
   Builder builder_;
   StackLabels labels_{builder_};
-  std::vector<StackLabels::Entry> entries_;  // By the file's frames.
-  std::vector<Resolved> resolved_;           // By the file's stacks.
+  std::vector<StackLabels::Entry> entries_;  // Indexed by the file's frame numbers.
+  std::vector<Resolved> resolved_;           // Indexed by the file's stack ids.
   std::vector<StackLabels::Entry> stack_entries_;
   std::vector<FrameId> frames_;
   std::size_t frames_read_ = 0;

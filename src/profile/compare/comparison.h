@@ -80,7 +80,7 @@ class Comparer {
 
   struct Runs {
     std::vector<Sums> functions;
-    std::vector<Tally> stacks;  // By StackId, in the unit of the measure.
+    std::vector<Tally> stacks;  // Indexed by StackId, in the unit of the measure.
     std::uint64_t samples = 0;
     Sums whole;
     Recording recording;

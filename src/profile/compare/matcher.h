@@ -21,7 +21,7 @@ class Matcher {
   std::vector<FunctionId> match_functions(const Profile& run);
 
   Profile shared_;
-  std::vector<double> shares_;  // By function: the sum of its shares of the runs.
+  std::vector<double> shares_;  // Indexed by FunctionId: the sum of its shares over all runs.
 };
 
 }  // namespace pystack

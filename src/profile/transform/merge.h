@@ -5,8 +5,8 @@
 
 namespace pystack {
 
-// Fails if the recordings measure different quantities. If both modes are known, also fails if the modes differ, or if
-// one recording is of tasks and the other of threads.
+// Fails if the recordings measure different quantities. If both are timed, also fails if they state different modes, or
+// if one is of tasks and the other of threads.
 Result<void> check_same_kind(const Recording& a, const Recording& b);
 
 // Like `check_same_kind`, and also fails if one has amounts that cannot be added to the other's weights.

@@ -39,8 +39,8 @@ class StackCopier {
   Rewrite rewrite_;
   std::vector<Range> ranges_;  // Ranges in `frames_`, indexed by the FrameIds of `from`.
   std::vector<FrameId> frames_;
-  std::vector<StackId> copies_;        // By the stacks of `from`.
-  IntegerMap<StackId> rooted_copies_;  // By the root and the stack.
+  std::vector<StackId> copies_;        // Indexed by the StackIds of `from`.
+  IntegerMap<StackId> rooted_copies_;  // Keyed by root and stack.
   std::vector<StackId> pending_;
 };
 
