@@ -21,7 +21,12 @@ constexpr Duration kFullSearchPeriod = 2s;
 }  // namespace
 
 Result<void> Follower::try_attach(Pid pid, Followed& process) {
-  TRY_SET(process.target, owner_.attach(pid));
+  TRY_SET(process.target, owner_.attach(pid, process.is_new));
+  process.is_new = false;
+  // A launcher's other children are not watched while this one stands in for it.
+  if (!subprocesses_) {
+    for (auto& [other_pid, other] : processes_) other.is_new = false;
+  }
   ++attached_;
   saw_python_ = true;
   return {};
@@ -37,7 +42,7 @@ Result<void> Follower::follow_running(Pid pid) {
 }
 
 void Follower::follow_launched(Pid pid) {
-  processes_[pid];
+  processes_[pid].is_new = has_listed_children_ = true;
   root_ = pid;
   launched_ = true;
 }
@@ -67,7 +72,9 @@ bool Follower::probe(Pid pid, Followed& process) {
 bool Follower::meet_child(Pid child, Pid parent) {
   const auto known = processes_.find(parent);
   if (known == processes_.end()) return false;
-  if (subprocesses_ || (launched_ && known->second.target == nullptr)) return processes_.try_emplace(child).second;
+  if (subprocesses_ || (launched_ && known->second.target == nullptr)) {
+    return processes_.try_emplace(child, Followed{.is_new = has_listed_children_ && wants_more()}).second;
+  }
   if (known->second.target != nullptr) recording_.children_left_out = true;
   return false;
 }
@@ -112,6 +119,7 @@ void Follower::look_for_pythons(Instant now) {
   }
   (is_waiting() && now - start_ < kStartingTime ? starting_ : following_).run_if_due(clock_, now, [&] {
     find_children(now);
+    has_listed_children_ = true;
     for (auto entry = processes_.begin(); entry != processes_.end() && wants_more();) {
       const bool alive = entry->second.target != nullptr || probe(entry->first, entry->second);
       entry = alive ? std::next(entry) : processes_.erase(entry);

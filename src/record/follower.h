@@ -15,8 +15,9 @@ class Follower {
   // Whoever samples the processes.
   class Owner {
    public:
-    // Fails if the process runs no Python that we can read. The target lives until `detach`.
-    virtual Result<const Target*> attach(Pid pid) = 0;
+    // Fails if the process runs no Python that we can read. The target lives until `detach`. The process `is_new` if we
+    // saw it start, and have watched it since.
+    virtual Result<const Target*> attach(Pid pid, bool is_new) = 0;
     virtual void detach(Pid pid) = 0;
 
    protected:
@@ -60,9 +61,10 @@ class Follower {
 
  private:
   struct Followed {
-    const Target* target = nullptr;  // Null while we know of no Python in it.
-    std::uint64_t image_signature = 0;   // When it was last found not to be Python.
-    std::optional<Error> refusal;    // Why it could not be read, if it may be Python.
+    const Target* target = nullptr;     // Null while we know of no Python in it.
+    std::uint64_t image_signature = 0;  // When it was last found not to be Python.
+    std::optional<Error> refusal{};     // Why it could not be read, if it may be Python.
+    bool is_new = false;                // As in `Owner::attach`.
   };
 
   [[nodiscard]] bool wants_more() const { return subprocesses_ || is_waiting(); }
@@ -83,6 +85,7 @@ class Follower {
   std::size_t attached_ = 0;
   Pid root_ = 0;
   bool launched_ = false;
+  bool has_listed_children_ = false;
   Budget starting_{2, Duration(0)};  // In the first moments, while there is nothing to sample.
   Budget following_{12, std::chrono::milliseconds(1)};
   Budget noticing_{100, std::chrono::milliseconds(50)};  // For children that are not followed, and only reported.

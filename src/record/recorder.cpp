@@ -37,11 +37,14 @@ Recorder::Recorder(ProcessTree& tree, Clock& clock, RecorderOptions options, Att
 
 void Recorder::add_sink(SampleSink& sink) { sinks_.push_back(&sink); }
 
-Result<const Target*> Recorder::attach(Pid pid) {
+Result<const Target*> Recorder::attach(Pid pid, bool is_new) {
   TRY_SET(std::unique_ptr<PythonProcess> process, attach_(pid, profile_.stacks));
   if (native_frames_) TRY(process->check_unwindable());
   const Target* target = &process->target();
   if (profile_.recording.subject.empty()) profile_.recording.subject = target->command_line(options_.secrets);
+  if (!is_delayed_) {
+    for (SampleSink* sink : sinks_) sink->begin(*process, is_new);
+  }
   attached_[pid].process = std::move(process);
   return target;
 }
@@ -72,6 +75,14 @@ void Recorder::begin() {
   next_check_ = now + kCheckPeriod;
   timer_.emplace(clock_, start_, end_, options_.rate, std::random_device()());
   begin_period(start_);
+  if (start_ == now) end_delay();
+}
+
+void Recorder::end_delay() {
+  is_delayed_ = false;
+  for (const auto& [pid, attached] : attached_) {
+    for (SampleSink* sink : sinks_) sink->begin(*attached.process, false);
+  }
 }
 
 void Recorder::begin_period(Instant origin) {
@@ -90,7 +101,7 @@ void Recorder::begin_period(Instant origin) {
   origin_ = origin;
   covered_ = {};
   counted_ = {};
-  profile_sink_.set_origin(origin);
+  profile_sink_.begin_period(origin);
   follower_.begin_period();
 }
 
@@ -108,18 +119,19 @@ void Recorder::tick(Instant now) {
   for (SampleSink* sink : sinks_) sink->begin_tick(tick);
   for (auto& [pid, attached] : attached_) {
     if (!attached.sampler) {
-      const ProcessSampler::Context context{clock_, options_, profile_, native_frames_.get(), sinks_.size() > 1};
+      const bool lists_all_threads = sinks_.size() > 1;  // `top` or the stall watch is listening.
+      const ProcessSampler::Context context{clock_, options_, profile_, native_frames_.get(), lists_all_threads};
       attached.sampler = std::make_unique<ProcessSampler>(*attached.process, context);
     }
     const Read<std::span<const Sample>> samples = attached.sampler->sample(tick);
     if (!samples) {
-      unreadable_.push_back(pid);
+      to_let_go_.push_back(pid);
       continue;
     }
     if (!samples->empty()) counted_.try_emplace(static_cast<std::uint64_t>(pid));
     for (SampleSink* sink : sinks_) sink->add(tick, *attached.process, *samples);
   }
-  for (; !unreadable_.empty(); unreadable_.pop_back()) follower_.let_go(unreadable_.back());
+  for (; !to_let_go_.empty(); to_let_go_.pop_back()) follower_.let_go(to_let_go_.back());
   timer_->end_reading();
 }
 
@@ -128,12 +140,14 @@ bool Recorder::run_until(Instant pause) {
   bool is_paused = false;
   while (!follower_.all_have_ended()) {
     const Instant next_look = follower_.is_waiting() ? now + kWaitingPeriod : next_check_;
-    const bool go_on = clock_.sleep_until(std::min({timer_->due(), next_look, next_check_, pause, end_}));
+    const bool go_on =
+        clock_.sleep_until(std::min({is_delayed_ ? start_ : timer_->due(), next_look, next_check_, pause, end_}));
     now = clock_.now();
     if (!go_on || (now >= end_ && timer_->due() >= end_)) break;
     is_paused = now >= pause && timer_->due() >= pause;
     if (is_paused) break;
 
+    if (is_delayed_ && now >= start_) end_delay();
     follower_.look_for_pythons(now);
     if (now >= timer_->due()) tick(now);
     if (now >= next_check_) {
@@ -209,8 +223,8 @@ TakenProfile Recorder::end_period() {
 TakenProfile Recorder::take() {
   flush();
   TakenProfile taken = take_with_tables();
-  for (const auto& [pid, attached] : attached_) unreadable_.push_back(pid);
-  for (; !unreadable_.empty(); unreadable_.pop_back()) follower_.let_go(unreadable_.back());
+  for (const auto& [pid, attached] : attached_) to_let_go_.push_back(pid);
+  for (; !to_let_go_.empty(); to_let_go_.pop_back()) follower_.let_go(to_let_go_.back());
   return taken;
 }
 

@@ -47,7 +47,8 @@ class Recorder final : private Follower::Owner {
   // stop, or the processes have ended.
   bool run_until(Instant pause);
 
-  // Its tables and its `recording` are up to date. For the samples, use one of the next four.
+  // Its tables and its `recording` are up to date. For the samples, use `has_samples`, `copy_so_far`, `end_period`
+  // or `take`.
   [[nodiscard]] const Profile& profile() const { return profile_; }
 
   bool has_samples();
@@ -71,10 +72,11 @@ class Recorder final : private Follower::Owner {
     std::unique_ptr<ProcessSampler> sampler;  // Made at its first tick, and again after the tables were emptied.
   };
 
-  Result<const Target*> attach(Pid pid) override;
+  Result<const Target*> attach(Pid pid, bool is_new) override;
   void detach(Pid pid) override;
 
   void begin();
+  void end_delay();
   void begin_period(Instant origin);
   void tick(Instant now);
   void finish();
@@ -92,10 +94,11 @@ class Recorder final : private Follower::Owner {
   std::vector<SampleSink*> sinks_;
   std::map<Pid, Attached> attached_;
   IntegerMap<bool> counted_;  // The processes that have had a sample in this period.
-  std::vector<Pid> unreadable_;
+  std::vector<Pid> to_let_go_;
   Follower follower_;
 
   std::optional<TickTimer> timer_;
+  bool is_delayed_ = true;  // Until `start_`.
   Instant start_;
   Instant end_;
   Instant origin_;  // Of this period.

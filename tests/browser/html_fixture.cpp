@@ -84,17 +84,89 @@ Profile known() {
   return profile;
 }
 
-// The main thread waits for a child process, beside a worker that waits and one that does not seem to.
+// The main thread waits for a child process, beside a worker that waits and one that does not seem to. Neither the ids
+// nor the names tell which is the main one.
 Profile waiting() {
   Profile profile;
-  const auto threads = add_threads(profile, {{10, 10, "MainThread", true}, {10, 11, "waiter"}, {10, 12, "heartbeat"}});
-  test::add_samples(
-      profile, {threads[0], stack_of(profile, {{python("Popen._try_wait", "/usr/lib/python3.12/subprocess.py"), 1}})},
-      10);
-  test::add_samples(
-      profile, {threads[1], stack_of(profile, {{python("Condition.wait", "/usr/lib/python3.12/threading.py"), 1}})},
-      10);
-  test::add_samples(profile, {threads[2], stack_of(profile, {{python("beat"), 1}})}, 10);
+  const auto add = [&](const ProfiledThread& thread, const Function& function) {
+    test::add_samples(profile, {tags_for(profile.tags, thread), stack_of(profile, {{function, 1}})}, 10);
+  };
+  add({10, 10, "MainThread"}, python("Condition.wait", "/usr/lib/python3.12/threading.py"));
+  add({10, 11, "heartbeat"}, python("beat"));
+  add({10, 12, "boss", true}, python("Popen._try_wait", "/usr/lib/python3.12/subprocess.py"));
+  return profile;
+}
+
+// 10 seconds at 100 Hz. `light` has all its ticks for 3 seconds. `heavy` has a tenth of them for 2 seconds, and then
+// one in each of 2 seconds. A hole of 1 second follows. Of the last slot, half is a hole and half is in `late`.
+Profile uneven() {
+  Profile profile;
+  profile.recording = {
+      .subject = {}, .rate = 100, .seconds = 10, .covered_seconds = 8, .hole_seconds = 2, .ticks = 422, .holes = 2};
+  std::vector<Timeline::Slot> slots;
+  std::vector<Timeline::Span> spans;
+  const auto add = [&](const std::string& name, int line, const Timeline::Slot& slot) {
+    const SampleKey key{kNoTags, stack_of(profile, {{python("main"), 2}, {python(name, "/srv/app.py", line), line}})};
+    const Tally tally{slot.ticks, static_cast<Weight>(slot.covered.count())};
+    spans.push_back({key, static_cast<std::uint32_t>(slots.size()), 1, tally});
+    slots.push_back(slot);
+    profile.add(key, tally);
+  };
+  add("light", 10, {0s, 3s, 300, 3s});
+  add("heavy", 20, {3s, 5s, 20, 2s});
+  add("heavy", 20, {5s, 6s, 1, 1s});
+  add("heavy", 20, {6s, 7s, 1, 1s});
+  slots.push_back({7s, 8s});
+  add("late", 30, {8s, 10s, 100, 1s});
+  profile.timeline = Timeline(slots, spans);
+  return profile;
+}
+
+// Under `--mode cpu`, the kernel has charged time for which there is no sample, and none for some samples.
+Profile cpu() {
+  Profile profile;
+  profile.recording = {.subject = {}, .mode = Mode::Cpu, .rate = 5, .seconds = 4, .ticks = 20};
+  profile.add({kNoTags, stack_of(profile, {{python("work"), 1}})}, {10, 3e9});
+  profile.add({kNoTags, stack_of(profile, {{python("work"), 1}, {python("preempted"), 2}})}, {5, 0});
+  const FrameId marker = profile.stacks.intern_label(FrameKind::Marker, "<not sampled>");
+  profile.add({kNoTags, profile.stacks.push(kEmptyStack, marker)}, {0, 1e9});
+  return profile;
+}
+
+Profile amounts() {
+  Profile profile;
+  profile.recording.amounts = Amounts{2, "inuse_space (bytes)"};
+  profile.add({kNoTags, stack_of(profile, {{python("load"), 1}})}, {0, 1499.75});
+  profile.add({kNoTags, stack_of(profile, {{python("parse"), 1}})}, {0, 500.25});
+  return profile;
+}
+
+Profile tagged() {
+  Profile profile;
+  profile.recording = {.subject = {}, .rate = 1, .seconds = 7, .ticks = 7};
+  profile.recording.labels["service"] = "kitchen";
+  const auto threads = add_threads(profile, {{1, 1, "a", true}, {1, 2, "b"}});
+  const auto add = [&](TagSetId thread, const char* flavour, const char* retry, const char* name, std::uint64_t count) {
+    const TagSetId tags = profile.tags.with(profile.tags.with(thread, "flavour", flavour), "retry", retry);
+    test::add_samples(profile, {tags, stack_of(profile, {{python(name), 1}})}, count);
+  };
+  add(threads[0], "sweet", "", "bake", 4);
+  add(threads[1], "sweet", "yes", "stir", 2);
+  add(threads[0], "sour", "", "squeeze", 3);
+  add(threads[1], "", "", "rest", 1);
+  return profile;
+}
+
+// 21 keys. The first has 1,000 values, of which a very long one has half of the 2,000 samples.
+Profile many_tags() {
+  Profile profile;
+  const StackId stack = stack_of(profile, {{python("main"), 1}});
+  TagSetId longest = profile.tags.with(kNoTags, "a", std::string(5000, 'x'));
+  for (int key = 0; key < 20; ++key) longest = profile.tags.with(longest, "key" + std::to_string(key), "set");
+  test::add_samples(profile, {longest, stack}, 1000);
+  for (int value = 0; value < 999; ++value) {
+    test::add_samples(profile, {profile.tags.with(kNoTags, "a", std::to_string(value)), stack}, value == 0 ? 2 : 1);
+  }
   return profile;
 }
 
@@ -115,7 +187,8 @@ Profile hostile() {
   const auto threads = add_threads(profile, {{1, 1, kHostile, true}});
   profile.sources[kHostile] = {{1, kHostile}};
   const StackId stack = stack_of(profile, {{python(kHostile, kHostile), 1}});
-  record(profile, 10, [&](int) { test::add_samples(profile, {threads[0], stack}, 1); });
+  const TagSetId with_tag = profile.tags.with(threads[0], std::string("tag ") + kHostile, kHostile);
+  record(profile, 10, [&](int tick) { test::add_samples(profile, {tick < 5 ? with_tag : threads[0], stack}, 1); });
   return profile;
 }
 
@@ -185,20 +258,19 @@ void write_diff() {
 
 int main(int argc, char** argv) try {
   using namespace pystack;
-  const std::map<std::string, std::function<Profile()>> profiles{{"known", known},
-                                                                 {"waiting", waiting},
-                                                                 {"callback", callback},
-                                                                 {"hostile", hostile},
-                                                                 {"deep", deep},
-                                                                 {"wide", wide},
-                                                                 {"empty", [] { return Profile(); }}};
+  const std::map<std::string, std::function<Profile()>> profiles{
+      {"known", known},     {"waiting", waiting}, {"uneven", uneven},       {"cpu", cpu},
+      {"amounts", amounts}, {"tagged", tagged},   {"many-tags", many_tags}, {"callback", callback},
+      {"hostile", hostile}, {"deep", deep},       {"wide", wide},           {"empty", [] { return Profile(); }}};
   const std::string name = argc > 1 ? argv[1] : "";
   if (name == "diff") {
     write_diff();
   } else if (profiles.contains(name)) {
     write_html(profiles.at(name)(), std::cout);
   } else {
-    std::cerr << "usage: html_fixture known|waiting|callback|hostile|deep|wide|empty|diff\n";
+    std::cerr << "usage: html_fixture NAME, which is diff";
+    for (const auto& [known_name, make] : profiles) std::cerr << " or " << known_name;
+    std::cerr << '\n';
     return 2;
   }
   return std::cout.flush() ? 0 : 1;

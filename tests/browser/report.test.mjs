@@ -445,12 +445,11 @@ reportTest(
   },
   async () => {
     const lines = readFileSync(join(folder, "app.folded"), "utf8").trim().split("\n");
-    const samples = (/** @type {string[]} */ some) =>
-      `${some.reduce((all, line) => all + Number(line.split(" ").at(-1)), 0).toLocaleString("en-US")} samples`;
-    assert.equal(await text("shown"), samples(lines));
+    const count = (/** @type {string[]} */ some) => some.reduce((all, line) => all + Number(line.split(" ").at(-1)), 0);
+    assert.equal(await text("shown"), `${count(lines).toLocaleString("en-US")} samples`);
+    const share = (100 * count(lines.filter((line) => line.includes(";rest (")))) / count(lines);
+    assert.ok(Math.abs(parseFloat((await shares()).rest[1]) - share) <= 0.05 + 100 / count(lines));
     await page.click("#functions td:text-is('rest')");
-    const total = await page.getAttribute("#functions tr[aria-current] td:nth-child(2)", "title");
-    assert.equal(total, samples(lines.filter((line) => line.includes(";rest ("))));
     assert.equal(await page.textContent("#hottest td:last-child"), "    time.sleep(1)");
     assert.match(await text("threads"), /Thread \(\d+\)/);
     assert.equal(await page.isVisible("#timeline"), true);

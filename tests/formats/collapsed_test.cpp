@@ -28,6 +28,19 @@ TEST_CASE("our collapsed files read back as they were") {
   }
 }
 
+TEST_CASE("in wall mode the counts follow the time, and add up to the samples") {
+  Profile profile;
+  profile.recording.rate = 1000;
+  profile.recording.ticks = 110;
+  profile.recording.covered_seconds = 0.2;
+  // One thread for 100 ticks of 1 ms, and then nine threads for 10 ticks of 10 ms.
+  profile.add({kNoTags, stack_of(profile, {{"alone", 1}})}, {100, 100e6});
+  profile.add({kNoTags, stack_of(profile, {{"crowded", 1}})}, {90, 900e6});
+  CHECK(collapsed(profile) == "alone (app.py:1) 19\ncrowded (app.py:1) 171\n");
+  profile.recording.mode = Mode::Cpu;
+  CHECK(collapsed(profile) == "alone (app.py:1) 55\ncrowded (app.py:1) 495\n");
+}
+
 TEST_CASE("a long file of stacks in no order keeps the count of each") {
   std::mt19937 random(1);
   std::map<std::string, unsigned> counts;

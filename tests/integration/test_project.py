@@ -32,7 +32,8 @@ def test_the_example_builds_against_the_installed_library(lab):
 def test_the_layer_check_finds_each_kind_of_fault(tmp_path, capsys):
     (tmp_path / "python").mkdir()
     (tmp_path / "python/walker.cpp").write_text(
-        '#include "base/text.h"\n#include "cli/commands/record.h"\n#include <sys/ptrace.h>\nif (version.minor_number() > 9)\n'
+        '#include "base/text.h"\n#include "cli/commands/record.h"\n'
+        "#include <sys/ptrace.h>\nif (version.minor_number() > 9)\n"
     )
     assert check_layers.main(tmp_path) == 1
     assert [line.split(":")[1] for line in capsys.readouterr().out.splitlines()] == ["2", "3", "4"]

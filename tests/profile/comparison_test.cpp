@@ -117,6 +117,18 @@ TEST_CASE("the cause is neither a caller nor a helper that all use") {
   CHECK(comparer.compare(3).cause->function.name == "parse");
 }
 
+TEST_CASE("a hole is neither a regression nor the proof that there is none") {
+  Profile cut = run_with(1000, 7000);
+  cut.recording.covered_seconds = 8;
+  cut.recording.hole_seconds = 2;
+  const Profile whole = run_with(3000, 7000);
+  Comparer comparer(GENERATE(Measure::Share, Measure::Time));
+  const bool is_before = GENERATE(false, true);
+  comparer.add_before(is_before ? cut : whole);
+  comparer.add_after(is_before ? whole : cut);
+  CHECK(comparer.compare(3).verdict == Verdict::Inconclusive);
+}
+
 TEST_CASE("a side has the losses of all its runs") {
   Profile run = run_with(3, 7);
   run.recording.subject = "job";

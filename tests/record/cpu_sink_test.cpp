@@ -77,6 +77,44 @@ TEST_CASE("what the kernel charged during a hole is nobody's") {
   CHECK(profile.total().weight / 1e6 == Approx(500).margin(3));
 }
 
+TEST_CASE("after a hole the kernel's figures count again") {
+  CpuLab lab({{100, 1}, {101, 0}});
+  lab.python.on_cpu = {100};
+  lab.options.duration = 4s;
+  lab.start();
+  lab.run_to(500ms);
+  lab.clock.time += 1500ms;
+  lab.charge();
+  lab.shares[100] = 0.25;
+  CHECK(milliseconds_in(lab.finish(), "main") == Approx(500 + 2000 * 0.25).margin(3));
+}
+
+TEST_CASE("CPU time counts from the end of the delay to the end, however few the ticks are") {
+  CpuLab lab({{100, 1}, {101, 0}});
+  lab.options.rate = 1;
+  lab.options.delay = GENERATE(as<Duration>(), 0s, 700ms);
+  if (GENERATE(false, true)) lab.python.on_cpu = {100};
+  lab.start();
+  lab.run_to(1999ms);
+  lab.recorder->copy_so_far();
+  CHECK(lab.finish().total().weight / 1e6 == Approx(2000).margin(1));
+}
+
+TEST_CASE("a child's CPU time counts from its start, if that is within the recording") {
+  CpuLab lab({{100, 0}, {101, 0}});
+  lab.options.subprocesses = true;
+  lab.add_python(200, "old", RecorderLab::kPid).charged[100] = 5s;
+  lab.start();
+  lab.run_to(1s);
+  FakeProcess& child = lab.add_python(300, "new", RecorderLab::kPid);
+  child.charged[100] = 8ms;
+  lab.run_to(1500ms);
+  ++child.image;
+  const Profile profile = lab.finish();
+  CHECK(profile.total().weight / 1e6 == Approx(8));
+  CHECK(child.attaches == 2);
+}
+
 TEST_CASE("where the system gives no CPU times, a running thread's samples keep their weights") {
   CpuLab lab({});
   lab.python.on_cpu = {101};

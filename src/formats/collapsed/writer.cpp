@@ -111,6 +111,16 @@ std::vector<std::uint64_t> whole_counts(const StackTable& stacks, const Texts& t
   return counts;
 }
 
+// The mean length of a tick. A sample weighs its tick's length, except under `--mode cpu`. So the mean is taken over
+// the samples, and the counts then add up to their number, even if there were more threads while ticks were missed.
+Weight weight_of_a_count(const Profile& profile) {
+  const Recording& recording = profile.recording;
+  const Tally& total = profile.total();
+  const bool weighs_ticks = recording.is_timed() && !recording.amounts && recording.mode != Mode::Cpu;
+  return weighs_ticks && total.samples > 0 && total.weight > 0 ? total.weight / static_cast<double>(total.samples)
+                                                               : recording.count_weight();
+}
+
 }  // namespace
 
 void write_collapsed(const Profile& profile, std::ostream& out) {
@@ -123,7 +133,7 @@ void write_collapsed(const Profile& profile, std::ostream& out) {
     frames.push_back(entry->second);
   }
   const std::vector<Tally> own = profile.own_tallies();
-  const Weight count_weight = profile.recording.count_weight();
+  const Weight count_weight = weight_of_a_count(profile);
   if (texts.size() == frames.size()) {
     return write_lines(profile.stacks, texts, whole_counts(profile.stacks, texts, own, count_weight), out);
   }

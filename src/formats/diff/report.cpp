@@ -102,6 +102,14 @@ std::vector<std::string> notes_on(const Comparison& comparison) {
   if (comparison.before.all_runs.recording.amounts || comparison.after.all_runs.recording.amounts) {
     notes.emplace_back("Weights do not say how many samples were taken, so ± leaves out the noise of their sampling.");
   }
+  const double holes_before = comparison.before.all_runs.recording.hole_seconds;
+  const double holes_after = comparison.after.all_runs.recording.hole_seconds;
+  if (holes_before + holes_after > 0) {
+    notes.push_back(
+        fmt::format("The recordings have holes, of {:.2f} s before and {:.2f} s after, in which the sampler "
+                    "could not run. ± includes what those may hide.",
+                    holes_before, holes_after));
+  }
   const double threads = threads_at_a_tick(comparison.before);
   if (threads >= kSeveralThreads && comparison.before.all_runs.recording.mode == Mode::Wall) {
     notes.push_back(

@@ -74,12 +74,15 @@ std::string describe_recording(const Profile& profile) {
   if (!recording.is_timed())
     return with_commas(profile.total().samples) + " samples, of a mode and at a rate that are not known";
   const double achieved = recording.seconds > 0 ? static_cast<double>(recording.ticks) / recording.seconds : 0;
-  const std::string charged =
-      recording.mode == Mode::Cpu ? fmt::format("; {:.2f} s on a CPU in all", profile.total().weight / 1e9) : "";
-  return fmt::format("{} samples{} in {:.2f} s of {} time, at {} Hz of the {} Hz asked for{}",
-                     with_commas(profile.total().samples),
-                     recording.processes > 1 ? fmt::format(" of {} processes", with_commas(recording.processes)) : "",
-                     recording.seconds, mode_name(recording.mode), hertz(achieved), hertz(recording.rate), charged);
+  const std::uint64_t count = profile.total().samples;
+  const std::string samples =
+      fmt::format("{} sample{}{}", with_commas(count), count == 1 ? "" : "s",
+                  recording.processes > 1 ? fmt::format(" of {} processes", with_commas(recording.processes)) : "");
+  const std::string length =
+      recording.mode == Mode::Cpu
+          ? fmt::format("for {:.2f} s of cpu time, taken in {:.2f} s", profile.total().weight / 1e9, recording.seconds)
+          : fmt::format("in {:.2f} s of {} time", recording.seconds, mode_name(recording.mode));
+  return fmt::format("{} {}, at {} Hz of the {} Hz asked for", samples, length, hertz(achieved), hertz(recording.rate));
 }
 
 std::vector<std::string> describe_losses(const Recording& recording) {

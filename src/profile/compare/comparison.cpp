@@ -107,6 +107,10 @@ void Comparer::add(const Profile& run, Runs& runs) {
   if (!run.recording.amounts) runs.sampling += std::pow(whole * value_per_weight, 2) / effective_samples(matched);
   runs.is_timed = runs.is_timed && run.recording.is_timed();
   runs.recording.hole_seconds += run.recording.hole_seconds;
+  if (const double holes = run.recording.hole_seconds, covered = run.recording.covered_seconds;
+      holes > 0 && covered > 0) {
+    runs.in_holes += whole * value_per_weight * holes / (measure_ == Measure::Time ? covered : covered + holes);
+  }
   if (runs.count++ == 0) runs.recording.subject = run.recording.subject;
   runs.recording.mode = run.recording.mode;
   if (run.recording.amounts) runs.recording.amounts = run.recording.amounts;
@@ -125,13 +129,17 @@ Comparison::Side Comparer::side_of(const Runs& runs) const {
 }
 
 // The margin comes from a two-sample t-test on the runs. A few runs can agree by luck, and a single run has no
-// variance, so the margin is never less than the sampling error alone.
+// variance, so the margin is never less than the sampling error alone. Any function may have spent all the
+// time of a hole, so that is added.
 std::vector<Change> Comparer::changes() const {
   const StackTable& stacks = matcher_.stacks();
   const std::vector<std::size_t> depths = depths_in(stacks);
   const std::size_t degrees = before_.count + after_.count - 2;
   const double student = degrees > 0 ? student_bound(kConfidence, degrees) : 0;
   const double normal = normal_bound(kConfidence);
+  const double of_before = before_.in_holes / static_cast<double>(before_.count);
+  const double of_after = after_.in_holes / static_cast<double>(after_.count);
+  const double in_holes = measure_ == Measure::Time ? std::max(of_before, of_after) : of_before + of_after;
 
   std::vector<Change> changes;
   for (FunctionId id = 0; id < stacks.function_count(); ++id) {
@@ -156,7 +164,7 @@ std::vector<Change> Comparer::changes() const {
     change.before = mean_of(before_, -1);
     change.after = mean_of(after_, 1);
     const double pooled = deviations / static_cast<double>(std::max<std::size_t>(degrees, 1));
-    change.margin = std::max(student * std::sqrt(pooled * inverse_counts), normal * std::sqrt(sampling));
+    change.margin = std::max(student * std::sqrt(pooled * inverse_counts), normal * std::sqrt(sampling)) + in_holes;
     change.depth = depths[id];
     changes.push_back(std::move(change));
   }

@@ -20,7 +20,7 @@ struct Change {
   Function function;
   double before = 0;
   double after = 0;
-  double margin = 0;      // How far `growth` may be off, by noise alone.
+  double margin = 0;      // How far `growth` may be off, by noise and holes alone.
   double own_growth = 0;  // The growth excluding its callees.
   double growth_in_seconds = 0;
   std::size_t depth = 0;  // The depth of its outermost call.
@@ -85,6 +85,7 @@ class Comparer {
     Sums whole;
     Recording recording;
     double sampling = 0;  // The sum of the variances that sampling adds to the runs' values, per p(1 - p).
+    double in_holes = 0;  // The sum of what the runs' holes may hide, in the unit of the measure.
     std::size_t count = 0;
     bool is_timed = true;
   };

@@ -5,9 +5,12 @@
 
 namespace pystack {
 
-CpuAccounts::CpuAccounts(const PythonProcess& process) : process_(process) {
+CpuAccounts::CpuAccounts(const PythonProcess& process, bool is_new) : process_(process) {
   ended_.has_run_python = true;
   read_charges();
+  if (!is_new) return;
+  for (const auto& [tid, charged] : times_.threads) ended_.owed += charged;
+  ended_.owed = times_.process.value_or(ended_.owed);
 }
 
 CpuAccounts::Account& CpuAccounts::account_of(Pid tid) {
@@ -17,8 +20,9 @@ CpuAccounts::Account& CpuAccounts::account_of(Pid tid) {
 
 // False if nothing is known about the time since the last reading.
 bool CpuAccounts::read_charges() {
-  if (!process_.target().read_cpu_times(times_)) return false;
-  const bool is_first = readings_++ == 0;
+  const bool is_first = !std::exchange(has_baseline_, process_.target().read_cpu_times(times_));
+  if (!has_baseline_) return false;
+  ++readings_;
   Duration of_live_threads{};
   for (const auto& [tid, charged] : times_.threads) {
     Account& account = threads_[static_cast<std::uint64_t>(tid)];
@@ -44,7 +48,7 @@ bool CpuAccounts::read_charges() {
 }
 
 void CpuAccounts::settle(std::span<Sample* const> samples) {
-  if (!read_charges()) return estimate(samples);
+  if (!read_charges()) return scale_as_before(samples);
   for (const Sample* sample : samples) account_of(sample->subject.tid).sampled += sample->weight;
   for (Sample* sample : samples) {
     Account& account = account_of(sample->subject.tid);
@@ -62,12 +66,16 @@ void CpuAccounts::settle(std::span<Sample* const> samples) {
 }
 
 void CpuAccounts::estimate(std::span<Sample* const> samples) {
+  scale_as_before(samples);
+  has_baseline_ = false;
+}
+
+void CpuAccounts::scale_as_before(std::span<Sample* const> samples) {
   // A scale above one has paid for earlier batches too, and a thread cannot be on a CPU for longer than time passes.
   for (Sample* sample : samples) {
     sample->weight =
         std::chrono::round<Duration>(sample->weight * std::min(account_of(sample->subject.tid).scale, 1.0));
   }
-  readings_ = 0;
 }
 
 void CpuAccounts::take_unsampled(Duration least, std::vector<Unsampled>& unsampled) {

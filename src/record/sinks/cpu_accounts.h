@@ -25,8 +25,8 @@ class CpuAccounts {
     Duration time;
   };
 
-  // Counts the time from now on.
-  explicit CpuAccounts(const PythonProcess& process);
+  // Counts the time from now on, or since the process began if it `is_new`.
+  CpuAccounts(const PythonProcess& process, bool is_new);
 
   // Reads what has been charged since the last call, and scales the weights of each thread's samples to add up to that.
   // The time of a thread that has no sample waits for its next one. Where the kernel's figures cannot be read, as after
@@ -56,6 +56,7 @@ class CpuAccounts {
   };
 
   bool read_charges();
+  void scale_as_before(std::span<Sample* const> samples);
   Account& account_of(Pid tid);
 
   const PythonProcess& process_;
@@ -63,6 +64,7 @@ class CpuAccounts {
   IntegerMap<Account> threads_;
   Account ended_;  // Its `charged` is that of the whole process.
   std::uint64_t readings_ = 0;
+  bool has_baseline_ = false;  // Whether all that was charged since the last reading is still to be passed on.
 };
 
 }  // namespace pystack

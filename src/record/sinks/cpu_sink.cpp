@@ -15,6 +15,10 @@ constexpr Duration kLeastUnsampled = std::chrono::milliseconds(20);
 
 }  // namespace
 
+void CpuSink::begin(const PythonProcess& process, bool is_new) {
+  processes_.try_emplace(process.target().pid(), process, is_new);
+}
+
 void CpuSink::begin_tick(const Tick& tick) {
   if (tick.hole != Duration()) {
     // What the kernel charged during the hole is nobody's, and cannot be told from what it charged just before.
@@ -28,7 +32,7 @@ void CpuSink::begin_tick(const Tick& tick) {
 }
 
 void CpuSink::add(const Tick& /*tick*/, const PythonProcess& process, std::span<const Sample> samples) {
-  Process& known = processes_.try_emplace(process.target().pid(), process).first->second;
+  Process& known = processes_.at(process.target().pid());
   for (const Sample& sample : samples) {
     if (sample.weight == Duration()) continue;
     known.held.push_back(samples_.size());
@@ -76,7 +80,6 @@ void CpuSink::flush() {
 }
 
 void CpuSink::pass_on() {
-  if (ticks_.empty()) return;
   for (std::size_t index = 0; index < ticks_.size(); ++index) {
     next_.begin_tick(ticks_[index].tick);
     const std::size_t end = index + 1 < ticks_.size() ? ticks_[index + 1].first_sample : samples_.size();
@@ -88,17 +91,21 @@ void CpuSink::pass_on() {
         next_.add_unsampled(CpuAccounts::kNotSampledMarker, sample.tags, sample.weight);
       }
     }
-    // The time that no sample stands for is spread evenly over the batch.
-    const auto ticks_left = static_cast<Duration::rep>(ticks_.size() - index);
-    for (CpuAccounts::Unsampled& next : unsampled_) {
-      const Duration part = next.time / ticks_left;
-      if (part != Duration()) next_.add_unsampled(next.marker, next.tags, part);
-      next.time -= part;
-    }
+    pass_on_unsampled(ticks_.size() - index);
   }
   ticks_.clear();
   samples_.clear();
-  unsampled_.clear();
+  if (next_.has_tick()) pass_on_unsampled(1);
+}
+
+// The time that no sample stands for is spread evenly over the batch.
+void CpuSink::pass_on_unsampled(std::size_t ticks_left) {
+  for (CpuAccounts::Unsampled& next : unsampled_) {
+    const Duration part = next.time / static_cast<Duration::rep>(ticks_left);
+    if (part != Duration()) next_.add_unsampled(next.marker, next.tags, part);
+    next.time -= part;
+  }
+  if (ticks_left == 1) unsampled_.clear();
 }
 
 void CpuSink::change_tables(const StackTable& /*old*/, StackTable& /*fresh*/) {

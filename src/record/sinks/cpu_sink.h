@@ -17,6 +17,7 @@ class CpuSink final : public SampleSink {
   CpuSink(const Clock& clock, const RecorderOptions& options, TagTable& tags, ProfileSink& next)
       : clock_(clock), options_(options), tags_(tags), next_(next) {}
 
+  void begin(const PythonProcess& process, bool is_new) override;
   void begin_tick(const Tick& tick) override;
   void add(const Tick& tick, const PythonProcess& process, std::span<const Sample> samples) override;
   void remove(const PythonProcess& process) override;
@@ -25,7 +26,7 @@ class CpuSink final : public SampleSink {
 
  private:
   struct Process {
-    explicit Process(const PythonProcess& process) : accounts(process) {}
+    Process(const PythonProcess& process, bool is_new) : accounts(process, is_new) {}
 
     CpuAccounts accounts;
     std::vector<std::size_t> held;  // Its samples, as indexes in `samples_`.
@@ -39,6 +40,7 @@ class CpuSink final : public SampleSink {
   std::span<Sample* const> take_held(Process& process);
   void take_unsampled(Pid pid, Process& process, Duration least);
   void pass_on();
+  void pass_on_unsampled(std::size_t ticks_left);
 
   const Clock& clock_;
   const RecorderOptions& options_;
@@ -51,6 +53,8 @@ class CpuSink final : public SampleSink {
   std::vector<Sample*> batch_;
   std::vector<CpuAccounts::Unsampled> unsampled_;
   Duration tick_length_{};  // The mean of the last batch.
+
+  // Reading the charges gets at most 1/50 of our time, and the readings are at least 50 ms apart.
   Budget budget_{50, std::chrono::milliseconds(50)};
 };
 

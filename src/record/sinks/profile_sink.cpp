@@ -5,6 +5,7 @@ namespace pystack {
 void ProfileSink::begin_tick(const Tick& tick) {
   if (tick.hole != Duration()) profile_.timeline.add_hole(tick.from - tick.hole - origin_, tick.from - origin_);
   profile_.timeline.begin_tick(tick.from - origin_, tick.until - origin_);
+  has_tick_ = true;
 }
 
 void ProfileSink::add(const Tick& /*tick*/, const PythonProcess& /*process*/, std::span<const Sample> samples) {

@@ -10,8 +10,14 @@ class ProfileSink final : public SampleSink {
  public:
   explicit ProfileSink(Profile& profile) : profile_(profile) {}
 
-  // The instant from which the timeline counts.
-  void set_origin(Instant origin) { origin_ = origin; }
+  // The timeline counts from `origin`.
+  void begin_period(Instant origin) {
+    origin_ = origin;
+    has_tick_ = false;
+  }
+
+  // Whether a tick of this period has begun. Nothing can be added before that.
+  [[nodiscard]] bool has_tick() const { return has_tick_; }
 
   void begin_tick(const Tick& tick) override;
   void add(const Tick& tick, const PythonProcess& process, std::span<const Sample> samples) override;
@@ -24,6 +30,7 @@ class ProfileSink final : public SampleSink {
  private:
   Profile& profile_;
   Instant origin_;
+  bool has_tick_ = false;
 };
 
 }  // namespace pystack

@@ -19,8 +19,8 @@ class TagReader {
   TagReader& operator=(const TagReader&) = delete;
   virtual ~TagReader() = default;
 
-  // Gives `sample.tags` with this reader's tags added. It is called for each sample, and must not allocate once it has
-  // seen a value.
+  // Returns `sample.tags` with this reader's tags added. It is called for each sample, and must not allocate once it
+  // has seen a value.
   virtual TagSetId add_tags(const Sample& sample) = 0;
 
   // For work that need not be done at every tick.

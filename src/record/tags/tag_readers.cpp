@@ -9,7 +9,7 @@ namespace pystack {
 
 TagReaders tag_readers(const PythonProcess& process, TagTable& tags) {
   TagReaders readers;
-  ADD_READER(thread_tags);
+  ADD_READER(thread_tags);  // It must be first, because it starts the set.
   return readers;
 }
 
