@@ -311,6 +311,22 @@ reportTest("the timeline draws missed ticks at full height, and holes as holes",
   assert.deepEqual(await tooltipAt(6), []);
 });
 
+reportTest(
+  "a report of version 1 keeps its threads and source, and its missed ticks are no holes",
+  () => run("pystack-sample", "report", "tests/saved/version-1/shop.html", "-f", "html", "-o", "-"),
+  async () => {
+    assert.equal((await options("#threads")).length, 6);
+    await page.click("#functions td:text-is('work')");
+    assert.equal(await page.textContent("#hottest td:last-child"), '        json.dumps({"order": 1})');
+    const box = await page.locator("#timeline").boundingBox();
+    assert.ok(box);
+    for (let part = 0.15; part < 0.25; part += 0.01) {
+      await page.mouse.move(box.x + part * box.width, box.y + 20);
+      assert.deepEqual(await page.locator("#tooltip:visible div").allTextContents(), []);
+    }
+  },
+);
+
 reportTest("weight without samples has a width, and samples without weight have none", "cpu", async () => {
   assert.equal(await text("frame"), "all · 100.0% (4.00 s, 15 samples)");
   assert.deepEqual((await frameAt(0.9, 1)).slice(2, 3), ["Total 25.0% (1.00 s, 0 samples)"]);

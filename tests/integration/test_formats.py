@@ -50,14 +50,15 @@ def test_all_formats_of_one_recording_hold_the_same_samples(lab):
     calls = viewers.trace_calls(lab.folder / "out.trace.json")
     speedscope = json.loads((lab.folder / "out.speedscope.json").read_text())
     firefox = json.loads((lab.folder / "out.firefox.json").read_text())
-    interval = firefox["meta"]["interval"]
-    assert sum(sum(thread["samples"]["weight"]) for thread in firefox["threads"]) == approx(stacks.total() * interval)
+    milliseconds = viewers.pprof_totals(lab.folder / "out.pb.gz", "-unit=ms")
+    in_all = sum(sum(thread["samples"]["weight"]) for thread in firefox["threads"])
+    assert f"\n{stacks.total():,} samples" in text
     for name in filter(stacks.holding, FUNCTIONS):
-        count = stacks.holding(name)
-        assert by_pprof[name] == count
+        count = by_pprof[name]
         assert re.search(rf" {count:,}  {name} \(", text)
         assert sum(samples for _, _, called, _, _, samples in calls if called == name) == count
-        assert approx(count * interval) == sum(
+        assert stacks.holding(name) == approx(stacks.total() * milliseconds[name] / in_all, abs=3)
+        assert approx(milliseconds[name], abs=0.01) == sum(
             weight
             for profile in speedscope["profiles"]
             for stack, weight in zip(profile["samples"], profile["weights"], strict=True)
@@ -200,17 +201,15 @@ def test_report_merges_filters_and_summarises(lab):
     assert "only counts" in lab.run("report", "a", SAVED / "version-1.pb.gz")[1]
 
 
-def test_merging_files_that_achieved_other_rates_gives_a_warning(lab):
-    target = lab.start("report_when_settled()")
-    lab.run("--pid", target.pid, "-r", 100, "-d", 0.6, "-o", "whole.pb.gz")
-    sampler = lab.spawn(SAMPLER, "-v", "--pid", target.pid, "-r", 100, "-o", "starved.pb.gz")
-    assert any("runs CPython" in line for line in sampler.stderr)
-    for sent, seconds in (signal.SIGCONT, 0.2), (signal.SIGSTOP, 1.5), (signal.SIGCONT, 0.1), (signal.SIGTERM, 0):
-        sampler.send_signal(sent)
-        time.sleep(seconds)
-    assert sampler.wait(60) == 0
-    assert re.search(r"whole\S+ achieved .* starved\S+ only", lab.run("report", "whole.pb.gz", "starved.pb.gz")[1])
-    assert not lab.run("report", "whole.pb.gz", "whole.pb.gz")[1]
+def test_files_of_other_rates_are_merged_by_their_time(lab):
+    target = lab.start("ready(); block()")
+    lab.run("--pid", target.pid, "-r", 500, "-d", 0.6, "-o", "fast.pb.gz")
+    lab.run("--pid", target.pid, "-r", 20, "-d", 0.4, "-o", "slow.pb.gz")
+    lab.run("report", "fast.pb.gz", "slow.pb.gz", "-o", "both.pb.gz")
+    fast, slow, both = (
+        viewers.pprof_totals(lab.folder / f"{name}.pb.gz", "-unit=ms")["<module>"] for name in ("fast", "slow", "both")
+    )
+    assert both == approx(fast + slow) and 0.5 < slow / 400 <= 1
 
 
 def test_report_refuses_and_loses_nothing(lab):

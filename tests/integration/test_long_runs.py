@@ -132,7 +132,7 @@ def test_later_periods_are_like_the_first(lab, flags, names):
     assert is_free(target.pid)
 
 
-def test_tables_that_have_grown_are_dropped(lab):
+def test_tables_that_have_grown_are_dropped_without_a_new_attach(lab):
     target = lab.start("""
         def down(depth): down(depth - 1) if depth else input()
         sys.setrecursionlimit(9999)
@@ -141,10 +141,12 @@ def test_tables_that_have_grown_are_dropped(lab):
         report_when_settled()
     """)
     sampler = rotating(lab, target, "-v", "-r", 50, "-F", output="app.pb.gz")
-    attached = (line for line in sampler.stderr if "runs CPython" in line)
-    assert len(list(itertools.islice(attached, 3))) == 3
-    later = next(line for line in sampler.stderr if re.match(r"[1-9]\d* samples", line))
-    assert int(later.split()[0]) % 10 == 0
+    counts = []
+    while len(counts) < 4:
+        line = next(sampler.stderr)
+        assert not (counts and "runs CPython" in line)
+        counts += map(int, re.findall(r"^([1-9]\d*) samples", line))
+    assert all(count % 10 == 0 for count in counts)
     finish(sampler)
 
 

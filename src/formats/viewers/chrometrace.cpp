@@ -20,7 +20,9 @@ using Lane = std::vector<StackInterval>;
 
 // Intervals with the same start and end each get their share of that time. Tasks run concurrently, so they overflow
 // into extra lanes.
-std::vector<Lane> lay_out(const std::vector<StackInterval>& intervals) {
+//
+// Without holes, time that no tick covers is that of the missed ticks in a version 1 profile. Calls last through it.
+std::vector<Lane> lay_out(const std::vector<StackInterval>& intervals, bool has_holes) {
   using Ending = std::pair<double, std::size_t>;
   std::vector<Lane> lanes;
   std::priority_queue<Ending, std::vector<Ending>, std::greater<>> busy;
@@ -38,7 +40,9 @@ std::vector<Lane> lay_out(const std::vector<StackInterval>& intervals) {
       busy.emplace(interval.end, lane);
       used = 0;
     }
+    const bool stretches = !has_holes && interval.covered > 0;
     const auto time_at = [&](double offset) {
+      if (stretches) offset *= std::max((interval.end - interval.start) / interval.covered, 1.0);
       return interval.start + offset > interval.end - kRounding ? interval.end : interval.start + offset;
     };
     lanes[lane].push_back({interval.stack, time_at(used), time_at(used + length), length, length, interval.samples});
@@ -83,7 +87,7 @@ class Writer {
       const ProfiledThread& thread = history.thread;
       const std::string name = name_of(thread);
       std::size_t number = 0;
-      for (const Lane& lane : lay_out(history.intervals)) {
+      for (const Lane& lane : lay_out(history.intervals, profile_.recording.holes > 0)) {
         scratch_.member("pid", std::clamp<Pid>(thread.pid, 1, INT32_MAX));
         scratch_.member("tid", ids.unique(number++ == 0 ? thread.tid : 0));
         owner_ = scratch_.take_members();

@@ -26,6 +26,9 @@ struct Greenlet {
   // The words from which `state` and `frames` follow. While they keep their values, there is nothing to read again.
   std::vector<SeenWord> words;
   std::size_t top_frame_word = 0;  // The index in `words` of `_top_frame`, where it has frames.
+
+  // How many more copies than usual have to confirm its next read. It is raised when the greenlet is caught moving.
+  int extra_checks = 0;
 };
 
 // Reads single greenlets of greenlet 3. `PyGreenlet.pimpl` points to a C++ object of the class `greenlet::Greenlet`,

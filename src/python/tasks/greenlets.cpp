@@ -10,6 +10,10 @@ using State = Greenlet::State;
 
 constexpr int kMaxAttempts = 4;
 
+// Copies that confirm a read: of any greenlet, and besides those, of one that has just failed such a check.
+constexpr int kChecks = 2;
+constexpr int kMostExtraChecks = 6;
+
 // So many greenlets share a system call. A larger group would save little, and would give a greenlet more time to move
 // between the read of its stack and the check of that read.
 constexpr std::size_t kGroupSize = 64;
@@ -21,11 +25,11 @@ std::span<Greenlet> group_at(std::span<Greenlet> all, std::size_t first) {
   return all.subspan(first, std::min(kGroupSize, all.size() - first));
 }
 
-// `_top_frame`, if the greenlet has frames.
-std::span<const SeenWord> top_frame_of(const Greenlet& greenlet) {
-  if (greenlet.state != State::Suspended && greenlet.state != State::Broken) return {};
-  return std::span(greenlet.words).subspan(greenlet.top_frame_word, 1);
+bool has_frames(const Greenlet& greenlet) {
+  return greenlet.state == State::Suspended || greenlet.state == State::Broken;
 }
+
+int checks_for(const Greenlet& greenlet) { return has_frames(greenlet) ? kChecks + greenlet.extra_checks : 1; }
 
 }  // namespace
 
@@ -126,8 +130,8 @@ void Greenlets::find_changed(std::span<Greenlet> group) {
 
 // Reads the greenlets of `pending_`, and then their words once more. A greenlet whose words differ gets another try.
 //
-// A greenlet that switches often could be suspended whenever `_top_frame` is read, and run whenever its frames are.
-// So the check copies each greenlet's words in direct succession, with `_top_frame` both before and after the frames.
+// A greenlet that switches often reuses the memory of its frames, so one copy can be torn in the same way as the read.
+// The check therefore copies each greenlet's words several times in direct succession: a switch tears only one of them.
 void Greenlets::read_pending(const AfterRead& after_read) {
   for (int attempt = 1; attempt <= kMaxAttempts && !pending_.empty(); ++attempt) {
     memory_.forget();
@@ -135,18 +139,19 @@ void Greenlets::read_pending(const AfterRead& after_read) {
     for (Greenlet* greenlet : pending_) {
       reader_.read(*greenlet);
       if (after_read) after_read(*greenlet);
-      for (const auto words : {std::span<const SeenWord>(greenlet->words), top_frame_of(*greenlet)}) {
+      for (int check = 0; check < checks_for(*greenlet); ++check) {
         batch_.add_barrier();
-        batch_.add(words);
+        batch_.add(greenlet->words);
       }
     }
     batch_.read(memory_.target());
     std::size_t position = 0;
-    std::erase_if(pending_, [&](const Greenlet* greenlet) {
-      const std::size_t top_position = position + greenlet->words.size();
-      const bool is_confirmed =
-          batch_.is_unchanged(position, greenlet->words) && batch_.is_unchanged(top_position, top_frame_of(*greenlet));
-      position = top_position + top_frame_of(*greenlet).size();
+    std::erase_if(pending_, [&](Greenlet* greenlet) {
+      bool is_confirmed = true;
+      for (int check = 0; check < checks_for(*greenlet); ++check, position += greenlet->words.size()) {
+        is_confirmed = is_confirmed && batch_.is_unchanged(position, greenlet->words);
+      }
+      greenlet->extra_checks = is_confirmed ? std::max(greenlet->extra_checks - 1, 0) : kMostExtraChecks;
       if (is_confirmed) reader_.learn_from(*greenlet);
       // Other objects may come and go at the address of a freed greenlet.
       if (greenlet->state == State::Freed) return true;
@@ -208,7 +213,7 @@ void Greenlets::add_to(TaskList& list) {
     for (Greenlet& greenlet : group) pending_.push_back(&greenlet);
     // The variables are read before the check, so that it covers them too.
     read_pending([&](const Greenlet& greenlet) {
-      if (!top_frame_of(greenlet).empty()) task_of(greenlet) = describe(greenlet, waits);
+      if (has_frames(greenlet)) task_of(greenlet) = describe(greenlet, waits);
     });
     for (const Greenlet& greenlet : group) {
       if (greenlet.state == State::Freed || greenlet.state == State::NoFrames) continue;

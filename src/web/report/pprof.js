@@ -109,7 +109,7 @@ class PprofReader {
       weights: new Float64Array(this.#lastValues),
       samples: strings[this.#sampleTypes[0].type] === "samples" ? new Float64Array(this.#firstValues) : null,
       measure: this.#measure(),
-      timeline: makeTimeline(this.#slots, this.#spans),
+      timeline: makeTimeline(this.#slots, this.#spans, this.#comment("holes") !== ""),
       sources: new Map(this.#sources.map(({ file, lines }) => [strings[file], lines])),
     };
   }
@@ -119,10 +119,17 @@ class PprofReader {
     const { type, unit } = this.#sampleTypes[this.#sampleTypes.length - 1];
     if (this.#strings[unit] === "nanoseconds") return { kind: "time" };
     if (this.#strings[type] === "samples") return { kind: "samples" };
-    const comments = this.#comments.map((comment) => this.#strings[comment]);
-    /** @param {string} prefix */
-    const after = (prefix) => comments.find((comment) => comment.startsWith(prefix))?.slice(prefix.length) ?? "";
-    return { kind: "amount", decimals: Number(after("#weight_decimals=")), name: after("#weight_measure=") };
+    return { kind: "amount", decimals: Number(this.#comment("weight_decimals")), name: this.#comment("weight_measure") };
+  }
+
+  /**
+   * The value of the comment `#KEY=VALUE`, or "" if there is none.
+   * @param {string} key
+   */
+  #comment(key) {
+    const prefix = `#${key}=`;
+    const texts = this.#comments.map((comment) => this.#strings[comment]);
+    return texts.find((text) => text.startsWith(prefix))?.slice(prefix.length) ?? "";
   }
 
   #readSampleType() {

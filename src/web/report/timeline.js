@@ -44,9 +44,10 @@ function sumOverSpans({ slots, spans }, valueOf) {
 /**
  * @param {Slot[]} slots
  * @param {Spans} spans
+ * @param {boolean} hasHoles If not, time that no tick covers is that of the missed ticks in a version 1 profile.
  * @returns {Timeline | null} Null for a profile without times, such as that of a collapsed file.
  */
-export function makeTimeline(slots, spans) {
+export function makeTimeline(slots, spans, hasHoles) {
   if (slots.length === 0) return null;
   const ticks = sumOverSpans({ slots, spans }, (slot) => slot.ticks);
   const covered = sumOverSpans({ slots, spans }, (slot) => slot.covered);
@@ -55,7 +56,7 @@ export function makeTimeline(slots, spans) {
     spans,
     samplesPerTick: ticks.map((count, span) => spans.samples[span] / (count || 1)),
     density: covered.map((time, span) => spans.weight[span] / (time || 1)),
-    holes: slots.filter((slot) => slot.covered < slot.end - slot.start),
+    holes: slots.filter((slot) => hasHoles && slot.covered < slot.end - slot.start),
     length: slots.reduce((latest, { end }) => Math.max(latest, end), 0),
   };
 }
