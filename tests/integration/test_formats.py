@@ -54,7 +54,7 @@ def test_all_formats_of_one_recording_hold_the_same_samples(lab):
     in_all = sum(sum(thread["samples"]["weight"]) for thread in firefox["threads"])
     assert f"\n{stacks.total():,} samples" in text
     for name in filter(stacks.holding, FUNCTIONS):
-        count = by_pprof[name]
+        count = int(by_pprof[name])
         assert re.search(rf" {count:,}  {name} \(", text)
         assert sum(samples for _, _, called, _, _, samples in calls if called == name) == count
         assert stacks.holding(name) == approx(stacks.total() * milliseconds[name] / in_all, abs=3)

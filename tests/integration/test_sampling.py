@@ -154,7 +154,9 @@ def test_modes(lab):
         return [round(stacks.holding(name) / ticks, 1) for name in ("block", "in_c")]
 
     assert counts() == counts("--mode", "wall") == counts("-i") == [40, 1]
-    assert counts("--mode", "cpu") == counts("--mode", "cpu", "--blocking") == [0, 1]
+    # The sampler takes its own CPU time from one of the two, and the scheduler chooses which.
+    for flags in (), ("--blocking",):
+        assert counts("--mode", "cpu", *flags) == [0, pytest.approx(1, abs=0.5)]
     assert counts("--mode", "gil") == counts("-g") == [0, 0]
 
 
