@@ -31,24 +31,21 @@ ProcessSampler::ProcessSampler(PythonProcess& process, const Context& context)
                   context.options.native ? context.options.native->may_pause : context.options.blocking),
       tag_readers_(context.options.read_tags ? tag_readers(process, context.profile.tags) : TagReaders()) {}
 
-bool ProcessSampler::has_weight(const Sample& sample) {
-  switch (context_.options.mode) {
-    case Mode::Cpu: return cpu_filter_.is_on_cpu(sample);
-    case Mode::Gil: return sample.subject.runs_python();
-    case Mode::Wall:
-    case Mode::Unstated: break;
-  }
-  return true;
-}
-
 void ProcessSampler::weigh(Duration weight) {
+  const auto keep_if = [&](auto is_kept) {
+    for (Sample& sample : samples_) sample.weight = is_kept(sample) ? weight : Duration();
+  };
   if (context_.options.mode == Mode::Cpu) {
     std::size_t threads = context_.options.tasks ? 0 : samples_.size();
     for (const auto& interpreter : process_.runtime().interpreters())
       threads = std::max(threads, interpreter->members().size());
     cpu_filter_.begin_tick(threads);
+    keep_if([&](const Sample& sample) { return cpu_filter_.is_on_cpu(sample); });
+  } else if (context_.options.mode == Mode::Gil) {
+    keep_if([](const Sample& sample) { return sample.subject.runs_python(); });
+  } else {
+    keep_if([](const Sample& /*sample*/) { return true; });
   }
-  for (Sample& sample : samples_) sample.weight = has_weight(sample) ? weight : Duration();
 }
 
 // A thread's CPU time is shared out among its samples, so the time of the event loop itself needs samples too. These

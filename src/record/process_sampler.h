@@ -33,7 +33,6 @@ class ProcessSampler {
   Read<std::span<const Sample>> sample(const Tick& tick);
 
  private:
-  bool has_weight(const Sample& sample);
   void weigh(Duration weight);
   void add_time_outside_tasks(std::size_t first_thread, Duration weight);
 

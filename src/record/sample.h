@@ -14,6 +14,8 @@ struct Quality {
   bool lacks_native_frames = false;
   bool lacks_outer_native_frames = false;
   bool has_scanned_native_frame = false;
+
+  bool operator==(const Quality&) const = default;
 };
 
 // Whose stack a sample is. The pointers are valid until the next tick.

@@ -1,5 +1,7 @@
 #include "record/sinks/profile_sink.h"
 
+#include <algorithm>
+
 namespace pystack {
 
 void ProfileSink::begin_tick(const Tick& tick) {
@@ -8,25 +10,32 @@ void ProfileSink::begin_tick(const Tick& tick) {
   has_tick_ = true;
 }
 
+// Neighbours are often alike, such as the idle workers of a pool, and a run of them needs only one look-up.
 void ProfileSink::add(const Tick& /*tick*/, const PythonProcess& /*process*/, std::span<const Sample> samples) {
-  for (const Sample& sample : samples) {
-    if (sample.weight != Duration()) add(sample);
+  for (auto first = samples.begin(); first != samples.end();) {
+    const auto end = std::find_if(first + 1, samples.end(), [&](const Sample& next) {
+      return next.stack != first->stack || next.tags != first->tags || next.weight != first->weight ||
+             next.quality != first->quality;
+    });
+    if (first->weight != Duration()) add(*first, static_cast<std::uint64_t>(end - first));
+    first = end;
   }
 }
 
-void ProfileSink::add(const Sample& sample) {
+void ProfileSink::add(const Sample& sample, std::uint64_t count) {
   Recording& recording = profile_.recording;
   switch (sample.quality.python) {
-    case python::Quality::Lost: ++recording.lost; break;
-    case python::Quality::Broken: ++recording.broken; break;
-    case python::Quality::Unfinished: ++recording.unfinished; break;
+    case python::Quality::Lost: recording.lost += count; break;
+    case python::Quality::Broken: recording.broken += count; break;
+    case python::Quality::Unfinished: recording.unfinished += count; break;
     case python::Quality::Whole: break;
   }
   if (sample.stack == kEmptyStack) return;
-  recording.native_missed += sample.quality.lacks_native_frames ? 1 : 0;
-  recording.native_broken += sample.quality.lacks_outer_native_frames ? 1 : 0;
-  recording.native_scanned += sample.quality.has_scanned_native_frame ? 1 : 0;
-  profile_.add({sample.tags, sample.stack}, {1, static_cast<Weight>(sample.weight.count())});
+  if (sample.quality.lacks_native_frames) recording.native_missed += count;
+  if (sample.quality.lacks_outer_native_frames) recording.native_broken += count;
+  if (sample.quality.has_scanned_native_frame) recording.native_scanned += count;
+  profile_.add({sample.tags, sample.stack},
+               {count, static_cast<Weight>(count) * static_cast<Weight>(sample.weight.count())});
 }
 
 void ProfileSink::add_unsampled(const char* marker, TagSetId tags, Duration time) {

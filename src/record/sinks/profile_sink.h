@@ -22,7 +22,7 @@ class ProfileSink final : public SampleSink {
   void begin_tick(const Tick& tick) override;
   void add(const Tick& tick, const PythonProcess& process, std::span<const Sample> samples) override;
 
-  void add(const Sample& sample);
+  void add(const Sample& sample, std::uint64_t count = 1);
 
   // Time that is known to have been spent, though no sample shows where.
   void add_unsampled(const char* marker, TagSetId tags, Duration time);

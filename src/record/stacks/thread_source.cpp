@@ -28,8 +28,10 @@ void ThreadSource::list(std::vector<Sample>& samples) {
   process_.for_each_thread([&](python::Interpreter& interpreter, const python::Thread& thread) {
     const Pid tid = thread.tid().value_or(0);
     if (process_.target().has_ended(tid)) return;
-    samples.push_back(
-        {thread.stack(), kNoTags, {}, {thread.quality()}, {Subject::Kind::PythonThread, tid, &interpreter, &thread}});
+    Sample& sample = samples.emplace_back();
+    sample.stack = thread.stack();
+    sample.quality.python = thread.quality();
+    sample.subject = {Subject::Kind::PythonThread, tid, &interpreter, &thread};
   });
   if (process_.runtime().interpreters().size() > 1) join_interpreters(samples, first);
   if (const auto& exiting = process_.runtime().exiting_thread()) {
