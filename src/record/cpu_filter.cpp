@@ -27,10 +27,12 @@ bool CpuFilter::is_on_cpu(const Sample& sample) {
   const bool is_idle = seen.last_active == 0 || tick_ - seen.last_active > kTicksUntilIdle;
   if (!in_turn && is_idle && seen.stack == sample.stack && !subject.runs_python()) return false;
 
-  // A thread that was woken still has the stack of its wait, where it has used no CPU. One that was preempted has the
-  // stack at which it ran, and the sampler itself preempts whatever runs on its own CPU.
+  // The sampler preempts whatever runs on its own CPU, so that thread counts as running. One that was woken still has
+  // the stack of its wait, where it has used no CPU. One that another program preempted tends to stand at the system
+  // call that woke that program, and would overstate it. After a pause, these cannot be told apart.
   const CpuState state = target_.cpu_state(subject.tid);
   const bool is_on_cpu = state == CpuState::Running || state == CpuState::Preempted ||
+                         (state == CpuState::Queued && pauses_) ||
                          (state == CpuState::PreemptedOrWoken && (subject.runs_python() || pauses_)) ||
                          (state == CpuState::Woken && pauses_ && (subject.runs_python() || seen.is_on_cpu));
   seen = {sample.stack, is_on_cpu ? tick_ : seen.last_active, tick_, is_on_cpu};

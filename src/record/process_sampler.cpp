@@ -29,7 +29,10 @@ ProcessSampler::ProcessSampler(PythonProcess& process, const Context& context)
       other_source_(other_source(process, context)),
       cpu_filter_(process.target(),
                   context.options.native ? context.options.native->may_pause : context.options.blocking),
-      tag_readers_(context.options.read_tags ? tag_readers(process, context.profile.tags) : TagReaders()) {}
+      tag_readers_(context.options.read_tags ? tag_readers(process, context.profile.tags) : TagReaders()) {
+  // If this fails, so will the first tick.
+  if (process.sample() && other_source_) other_source_->prepare(context.clock);
+}
 
 void ProcessSampler::weigh(Duration weight) {
   const auto keep_if = [&](auto is_kept) {

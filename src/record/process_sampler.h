@@ -18,7 +18,7 @@ class ProcessSampler {
  public:
   // What the samplers of one recording share.
   struct Context {
-    const Clock& clock;
+    Clock& clock;
     const RecorderOptions& options;
     Profile& profile;                       // For its tables, and for the losses that are of no one sample.
     NativeFrames* native_frames = nullptr;  // Null unless the options ask for those.
@@ -27,6 +27,7 @@ class ProcessSampler {
     bool lists_all_threads = false;
   };
 
+  // It makes a first read, which loads the code of every stack and can take the time of many ticks.
   ProcessSampler(PythonProcess& process, const Context& context);
 
   // The samples are valid until the next call. Fails once this Python is gone, or is closed to us.

@@ -54,10 +54,21 @@ void Recorder::detach(Pid pid) {
   attached_.erase(pid);
 }
 
+// It is made when it is first needed, and again after the tables were emptied.
+ProcessSampler& Recorder::sampler_of(Attached& attached) {
+  if (!attached.sampler) {
+    const bool lists_all_threads = sinks_.size() > 1;  // `top` or the stall watch is listening.
+    const ProcessSampler::Context context{clock_, options_, profile_, native_frames_.get(), lists_all_threads};
+    attached.sampler = std::make_unique<ProcessSampler>(*attached.process, context);
+  }
+  return *attached.sampler;
+}
+
 Result<void> Recorder::follow_running(Pid pid) {
   TRY(follower_.follow_running(pid));
-  // The first read loads the code of every stack, and would take the time of many ticks. If it fails, so will they.
-  for (const auto& [id, attached] : attached_) std::ignore = attached.process->sample();
+  // The slow first reads come before the recording's time starts.
+  if (options_.subprocesses) follower_.look_for_pythons(clock_.now());
+  for (auto& [id, attached] : attached_) sampler_of(attached);
   begin();
   return {};
 }
@@ -118,12 +129,7 @@ void Recorder::tick(Instant now) {
 
   for (SampleSink* sink : sinks_) sink->begin_tick(tick);
   for (auto& [pid, attached] : attached_) {
-    if (!attached.sampler) {
-      const bool lists_all_threads = sinks_.size() > 1;  // `top` or the stall watch is listening.
-      const ProcessSampler::Context context{clock_, options_, profile_, native_frames_.get(), lists_all_threads};
-      attached.sampler = std::make_unique<ProcessSampler>(*attached.process, context);
-    }
-    const Read<std::span<const Sample>> samples = attached.sampler->sample(tick);
+    const Read<std::span<const Sample>> samples = sampler_of(attached).sample(tick);
     if (!samples) {
       to_let_go_.push_back(pid);
       continue;

@@ -69,12 +69,13 @@ class Recorder final : private Follower::Owner {
  private:
   struct Attached {
     std::unique_ptr<PythonProcess> process;
-    std::unique_ptr<ProcessSampler> sampler;  // Made at its first tick, and again after the tables were emptied.
+    std::unique_ptr<ProcessSampler> sampler;  // See `sampler_of`.
   };
 
   Result<const Target*> attach(Pid pid, bool is_new) override;
   void detach(Pid pid) override;
 
+  ProcessSampler& sampler_of(Attached& attached);
   void begin();
   void end_delay();
   void begin_period(Instant origin);

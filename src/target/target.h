@@ -54,7 +54,8 @@ enum class StopReason : std::uint8_t { None, Signal, Tracer, Freezer };
 enum class CpuState : std::uint8_t {
   Off,               // It sleeps, or has had no CPU since.
   Running,           // On a CPU; or in the run queue, if the system does not tell those apart.
-  Preempted,         // In the run queue. It has been preempted since, and has not slept.
+  Preempted,         // In the run queue. It was preempted just now; or since, and has not slept.
+  Queued,            // In the run queue. It has been preempted since, but not just now.
   Woken,             // In the run queue. It has slept since, and has not been preempted.
   PreemptedOrWoken,  // In the run queue. Both have happened since, in an order that is not known.
 };

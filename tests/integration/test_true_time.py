@@ -116,6 +116,29 @@ def test_cpu_time_behind_a_lock_goes_to_the_work_and_not_to_the_wait(lab):
     assert seconds["render"] == approx(truth["render"], abs=0.12 * truth["all"])
 
 
+def test_a_call_that_wakes_another_program_is_not_charged_for_the_wait_that_follows(lab):
+    source = """
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+        read_end, write_end = os.pipe()
+        if os.fork() == 0:
+            os.close(write_end)
+            while os.read(read_end, 1): work(0.001)
+            os._exit(0)
+        os.nice(10)
+        def compute(): sum(range(20_000))
+        def wake(): os.write(write_end, b"x")
+        end, computing = time.monotonic() + 2.5, 0
+        while time.monotonic() < end:
+            begin = time.thread_time()
+            compute()
+            computing += time.thread_time() - begin
+            wake()
+        ready(compute=computing)
+    """
+    seconds, truth = record(lab, source, "--mode", "cpu")
+    assert seconds["compute"] == approx(truth["compute"], rel=0.25)
+
+
 def test_the_cpu_time_of_brief_threads_and_of_threads_without_python_is_in_the_sum(lab):
     library = lab.compile(
         """

@@ -110,6 +110,7 @@ constexpr std::array<std::pair<Text, Text>, 6> kOtherKinds{{
 // Receives the events of RapidJSON's SAX reader. A tree of the whole file would take ten times its size.
 class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> {
  public:
+  // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): RapidJSON finds a handler's methods by their names.
   bool Null() { return scalar(std::nullopt); }
   bool Bool(bool /*value*/) { return scalar(Type::Boolean); }
   bool RawNumber(const char* text, rapidjson::SizeType size, bool /*copy*/) { return number({text, size}); }
@@ -119,6 +120,7 @@ class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> 
   bool StartArray() { return open(Type::Array); }
   bool EndObject(rapidjson::SizeType /*members*/) { return close(); }
   bool EndArray(rapidjson::SizeType /*items*/) { return close(); }
+  // NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
   SpeedscopeFile finish() {
     if (!has_profiles_) refuse_other_json();

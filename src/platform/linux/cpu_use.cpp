@@ -1,7 +1,11 @@
 #include "platform/linux/cpu_use.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
+#include <charconv>
+#include <cmath>
 #include <ctime>
 
 #include "platform/linux/procfs.h"
@@ -25,7 +29,30 @@ std::uint64_t number_at(std::string_view status, std::string_view key) {
   return to_number(take_word(value));
 }
 
+// `se.exec_start` in `sched`: when the thread was last seen on a CPU, in milliseconds of the scheduler's clock.
+std::optional<double> last_run(Pid pid, Pid tid, Descriptor& file) {
+  std::array<char, 256> buffer{};
+  std::string_view text = poll_task_file(pid, tid, "sched", file, buffer);
+  const std::size_t place = text.find("\nse.exec_start");
+  if (place == std::string_view::npos) return std::nullopt;
+  text.remove_prefix(place + 1);
+  take_word(text);
+  take_word(text);  // The colon.
+  double milliseconds = 0;
+  if (std::from_chars(text.data(), text.data() + text.size(), milliseconds).ec != std::errc()) return std::nullopt;
+  return milliseconds;
+}
+
 }  // namespace
+
+// Whether the thread left its CPU as we got ours. Not known if the kernel has no `sched` files.
+std::optional<bool> CpuUse::ran_until_we_woke(Pid tid, Thread& thread) {
+  constexpr double kSameInstant = 0.1;  // In milliseconds.
+  const std::optional<double> ours = last_run(getpid(), gettid(), own_sched_file_);
+  const std::optional<double> theirs = ours ? last_run(pid_, tid, thread.sched_file) : std::nullopt;
+  if (!theirs) return std::nullopt;
+  return std::abs(*ours - *theirs) < kSameInstant;
+}
 
 CpuUse::Statistics CpuUse::read_statistics(Pid tid, Thread& thread) const {
   std::array<char, 96> buffer{};
@@ -64,6 +91,9 @@ CpuState CpuUse::state_of(Pid tid) {
   if (thread.is_on_cpu) return CpuState::Running;
   if (!is_runnable) return CpuState::Off;
   if (!was_preempted) return CpuState::Woken;
+  if (const std::optional<bool> is_by_us = ran_until_we_woke(tid, thread)) {
+    return *is_by_us ? CpuState::Preempted : CpuState::Queued;
+  }
   return has_slept ? CpuState::PreemptedOrWoken : CpuState::Preempted;
 }
 

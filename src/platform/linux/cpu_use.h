@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "base/integer_map.h"
 #include "platform/posix/descriptor.h"
 #include "target/target.h"
@@ -28,6 +30,7 @@ class CpuUse {
   struct Thread {
     Descriptor schedstat_file;
     Descriptor status_file;
+    Descriptor sched_file;
     Statistics statistics = {};
     std::uint64_t sleeps = 0;       // `voluntary_ctxt_switches`.
     std::uint64_t preemptions = 0;  // `nonvoluntary_ctxt_switches`.
@@ -36,10 +39,12 @@ class CpuUse {
   };
 
   Statistics read_statistics(Pid tid, Thread& thread) const;
+  std::optional<bool> ran_until_we_woke(Pid tid, Thread& thread);
 
   Pid pid_;
   IntegerMap<Thread> threads_;
   std::vector<char> status_text_;
+  Descriptor own_sched_file_;
 };
 
 }  // namespace pystack::platform

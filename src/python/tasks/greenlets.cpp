@@ -31,6 +31,16 @@ bool has_frames(const Greenlet& greenlet) {
 
 int checks_for(const Greenlet& greenlet) { return has_frames(greenlet) ? kChecks + greenlet.extra_checks : 1; }
 
+// Whether all the greenlet's copies in `batch` agree with its read. `position` moves past them.
+bool confirm(Greenlet& greenlet, const WordBatch& batch, std::size_t& position) {
+  bool is_confirmed = true;
+  for (int check = 0; check < checks_for(greenlet); ++check, position += greenlet.words.size()) {
+    is_confirmed = is_confirmed && batch.is_unchanged(position, greenlet.words);
+  }
+  greenlet.extra_checks = is_confirmed ? std::max(greenlet.extra_checks - 1, 0) : kMostExtraChecks;
+  return is_confirmed;
+}
+
 }  // namespace
 
 Greenlets::Greenlets(Interpreter& interpreter)
@@ -147,11 +157,7 @@ void Greenlets::read_pending(const AfterRead& after_read) {
     batch_.read(memory_.target());
     std::size_t position = 0;
     std::erase_if(pending_, [&](Greenlet* greenlet) {
-      bool is_confirmed = true;
-      for (int check = 0; check < checks_for(*greenlet); ++check, position += greenlet->words.size()) {
-        is_confirmed = is_confirmed && batch_.is_unchanged(position, greenlet->words);
-      }
-      greenlet->extra_checks = is_confirmed ? std::max(greenlet->extra_checks - 1, 0) : kMostExtraChecks;
+      const bool is_confirmed = confirm(*greenlet, batch_, position);
       if (is_confirmed) reader_.learn_from(*greenlet);
       // Other objects may come and go at the address of a freed greenlet.
       if (greenlet->state == State::Freed) return true;

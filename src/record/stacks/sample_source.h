@@ -15,6 +15,9 @@ class SampleSource {
   SampleSource& operator=(const SampleSource&) = delete;
   virtual ~SampleSource() = default;
 
+  // Does what has to be done once before the first `read`, and may take long. It stops early on a signal.
+  virtual void prepare(Clock& /*clock*/) {}
+
   // Reads the process, and appends samples that have their stack, quality and subject, but no tags or weight yet. Fails
   // as `PythonProcess::sample` does.
   virtual Read<void> read(Instant now, std::vector<Sample>& samples) = 0;

@@ -14,7 +14,7 @@ namespace {
 constexpr std::size_t kSearchSlice = 20'000;
 
 // But the first tick waits for the search, up to this long: a greenlet that is found late would lack the time before.
-constexpr Duration kLongestFirstSearch = std::chrono::seconds(2);
+constexpr Duration kLongestFirstSearch = std::chrono::seconds(20);
 
 // The names that asyncio makes up would give each task a stack of its own.
 std::string label_of(const python::Task& task) {
@@ -110,14 +110,13 @@ void TaskSource::add_unlisted(python::Interpreter& interpreter, std::vector<Samp
   }
 }
 
-void TaskSource::search_for_greenlets(Instant now) {
-  const Instant until = std::exchange(has_searched_, true) ? now : now + kLongestFirstSearch;
-  greenlet_search_.run_if_due(clock_, now, [&] {
-    for (const auto& interpreter : process_.runtime().interpreters()) {
-      bool is_finished = interpreter->greenlets().search(kSearchSlice);
-      while (!is_finished && clock_.now() < until) is_finished = interpreter->greenlets().search(kSearchSlice);
+void TaskSource::prepare(Clock& clock) {
+  const Instant until = clock.now() + kLongestFirstSearch;
+  for (const auto& interpreter : process_.runtime().interpreters()) {
+    while (!is_first_search_late_ && !interpreter->greenlets().search(kSearchSlice)) {
+      is_first_search_late_ = clock.now() > until || !clock.sleep_until(clock.now());
     }
-  });
+  }
 }
 
 void TaskSource::read_lists() {
@@ -130,8 +129,13 @@ void TaskSource::read_lists() {
 }
 
 Read<void> TaskSource::read(Instant now, std::vector<Sample>& samples) {
-  if (!has_searched_) TRY(process_.sample());  // The search needs the interpreters.
-  search_for_greenlets(now);
+  if (std::exchange(is_first_search_late_, false)) {
+    profile_.recording.warnings.insert(
+        "greenlets may be missing at first, because the recording began before the search of the heap was finished");
+  }
+  greenlet_search_.run_if_due(clock_, now, [&] {
+    for (const auto& interpreter : process_.runtime().interpreters()) interpreter->greenlets().search(kSearchSlice);
+  });
   TRY(read_python_stacks(process_, blocking_, profile_.recording,
                          [&](std::span<const Pid> /*paused*/) { read_lists(); }));
   for (const auto& [interpreter, list] : std::exchange(lists_, {})) {

@@ -15,6 +15,7 @@ class TaskSource final : public SampleSource {
   TaskSource(PythonProcess& process, const Clock& clock, bool blocking, Profile& profile)
       : process_(process), clock_(clock), blocking_(blocking), profile_(profile) {}
 
+  void prepare(Clock& clock) override;
   Read<void> read(Instant now, std::vector<Sample>& samples) override;
 
  private:
@@ -25,7 +26,6 @@ class TaskSource final : public SampleSource {
                   std::vector<Sample>& samples);
   void add_greenlets(python::Interpreter& interpreter, std::vector<Sample>& samples);
   void add_unlisted(python::Interpreter& interpreter, std::vector<Sample>& samples);
-  void search_for_greenlets(Instant now);
   void add_sample(python::Interpreter& interpreter, const python::Thread* thread, StackId stack, bool is_running,
                   std::vector<Sample>& samples) const;
 
@@ -40,7 +40,7 @@ class TaskSource final : public SampleSource {
   IntegerMap<Runs> runs_;  // By the address of the thread's `PyThreadState`.
 
   Budget greenlet_search_{10, std::chrono::milliseconds(20)};
-  bool has_searched_ = false;
+  bool is_first_search_late_ = false;
 };
 
 }  // namespace pystack
