@@ -13,7 +13,7 @@ template <>
 template <class Item>
 inline void rapidjson::internal::Stack<rapidjson::CrtAllocator>::Reserve(std::size_t count) {
   if (sizeof(Item) * count <= static_cast<std::size_t>(stackEnd_ - stackTop_)) return;
-  if (stack_ == nullptr) stackTop_ = nullptr;  // It is null already, but Clang's analyzer cannot tell.
+  if (stack_ == nullptr) stackTop_ = stackEnd_ = nullptr;  // They are null already, but Clang's analyzer cannot tell.
   Expand<Item>(count);
   if (stack_ == nullptr) throw std::bad_alloc();
 }
