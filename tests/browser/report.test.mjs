@@ -464,7 +464,7 @@ reportTest(
     const count = (/** @type {string[]} */ some) => some.reduce((all, line) => all + Number(line.split(" ").at(-1)), 0);
     assert.equal(await text("shown"), `${count(lines).toLocaleString("en-US")} samples`);
     const share = (100 * count(lines.filter((line) => line.includes(";rest (")))) / count(lines);
-    assert.ok(Math.abs(parseFloat((await shares()).rest[1]) - share) <= 0.05 + 100 / count(lines));
+    assert.ok(Math.abs(parseFloat((await shares()).rest[1] ?? "") - share) <= 0.05 + 100 / count(lines));
     await page.click("#functions td:text-is('rest')");
     assert.equal(await page.textContent("#hottest td:last-child"), "    time.sleep(1)");
     assert.match(await text("threads"), /Thread \(\d+\)/);

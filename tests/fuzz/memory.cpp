@@ -35,7 +35,7 @@ struct Trial {
 
   void record(const RecorderOptions& options) {
     const std::unique_ptr<PythonProcess> process = attach();
-    const StillClock clock;
+    StillClock clock;
     ProcessSampler sampler(*process, {clock, options, profile, nullptr, true});
     ProfileSink sink(profile);
     StallWatch watch(std::chrono::seconds(1), std::chrono::milliseconds(1), [](const Stall& /*stall*/) {});

@@ -3,15 +3,13 @@
 import gzip
 import json
 import re
-import signal
-import time
 from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 import viewers
-from harness import PROGRAMS, SAMPLER, Stacks
+from harness import PROGRAMS, Stacks
 from pytest import approx
 
 SAVED = Path(__file__).parents[1] / "saved"

@@ -1,7 +1,6 @@
 """--delay, SIGUSR1, --rotate, --on-rotate and --keep."""
 
 import gzip
-import itertools
 import os
 import re
 import signal

@@ -81,7 +81,7 @@ TEST_CASE("syscall file: a real thread shows the read in which it is blocked") {
   const Descriptor reading(ends[0]);
   std::array<char, 7> buffer{};
   std::promise<Pid> started;
-  const std::future<ssize_t> reader = std::async(std::launch::async, [&] {
+  [[maybe_unused]] const std::future<ssize_t> reader = std::async(std::launch::async, [&] {
     started.set_value(gettid());
     return read(reading.get(), buffer.data(), buffer.size());
   });

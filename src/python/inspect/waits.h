@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "libraries/waiting_functions.h"
 #include "arch/kernel_wait.h"
+#include "libraries/waiting_functions.h"
 #include "python/inspect/await_chain.h"
 
 namespace pystack::python {
