@@ -62,6 +62,8 @@ def test_the_pages_that_the_code_names_exist():
     folders = ("bench", "cmake", "include", "packaging", "src", "tests", "tools")
     files = [file for folder in folders for file in (ROOT / folder).rglob("*") if file.is_file()]
     texts = {file: file.read_text(errors="replace") for file in files if file.suffix != ".pyc"}
+    # Earlier releases wrote these.
+    texts = {file: text for file, text in texts.items() if ROOT / "tests/saved" not in file.parents}
     named = [(file, page) for file, text in texts.items() for page in re.findall(r"docs/[\w/-]+\.md", text)]
     assert named
     assert [(file, page) for file, page in named if not (ROOT / page).exists()] == []

@@ -51,7 +51,9 @@ bool ShutdownTracker::infer_end(Address interpreter, const ChainedFrame* root) {
   const auto in_sys = [&](std::string_view name) { return objects_.item(sys, name).value_or(0); };
   const Read<std::string> program = objects_.string(item_at(objects_, in_sys("argv"), 0));
   const bool reads_stdin = program && (program->empty() || *program == "-");
-  if (!has_seen_main_program_ && !reads_stdin && !has_main_bound_a_name(interpreter)) {
+  if (!has_seen_main_program_ && !reads_stdin) {
+    // The names are read after the stack, and the program may have begun in between. So only the next stack counts.
+    has_seen_main_program_ = has_main_bound_a_name(interpreter);
     judged_root_.reset();  // The start-up may end, and the program too, while the stack looks the same.
     return false;
   }
