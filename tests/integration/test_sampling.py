@@ -154,9 +154,10 @@ def test_modes(lab):
         return [round(stacks.holding(name) / ticks, 1) for name in ("block", "in_c")]
 
     assert counts() == counts("--mode", "wall") == counts("-i") == [40, 1]
-    # The sampler takes its own CPU time from one of the two, and the scheduler chooses which.
+    # The scheduler decides how much CPU each of the two gets. test_true_time.py checks the amounts.
     for flags in (), ("--blocking",):
-        assert counts("--mode", "cpu", *flags) == [0, pytest.approx(1, abs=0.5)]
+        sleeping, in_c = counts("--mode", "cpu", *flags)
+        assert sleeping == 0 < in_c
     assert counts("--mode", "gil") == counts("-g") == [0, 0]
 
 
