@@ -85,7 +85,7 @@ def test_watched_threads_are_seen_to_wake_at_once(lab):
 
 
 def test_threads_past_the_limit_of_locked_memory_are_copied(lab):
-    most = (4 << 20) // (2 * mmap.PAGESIZE)
+    most = (2 << 20) // (2 * mmap.PAGESIZE)
     target = lab.start(SERVER, THREADS="600")
     sampler = lab.record_in_background("--pid", target.pid, "-r", 200)
     await_watches(lab, sampler, most if os.geteuid() == 0 else 1)
