@@ -4,6 +4,24 @@
 
 namespace pystack::native {
 
+std::shared_ptr<Binary>& Catalog::binary(const std::string& identity) {
+  Slot& slot = binaries_[identity];
+  slot.last_process = finished_processes_;
+  return slot.binary;
+}
+
+void Catalog::finish_process() {
+  // The DWARF of one CPython takes some 50 MB, and each container on a host may have its own.
+  constexpr std::size_t kProcessesRemembered = 8;
+  locations_.clear();
+  native_ids_.clear();
+  jit_ids_.clear();
+  ++finished_processes_;
+  std::erase_if(binaries_, [&](const auto& entry) {
+    return finished_processes_ - entry.second.last_process > kProcessesRemembered;
+  });
+}
+
 LocationId Catalog::add(Binary& binary, Address address, Address function_start) {
   const auto [entry, is_new] = native_ids_.try_emplace({&binary, address}, next_id());
   if (is_new) locations_.push_back({&binary, address, function_start, {}});

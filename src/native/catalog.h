@@ -19,7 +19,11 @@ class Catalog {
 
   // The slot through which processes share the binary with this `identity`. It is null until the first of them fills
   // it.
-  std::unique_ptr<Binary>& binary(const std::string& identity) { return binaries_[identity]; }
+  std::shared_ptr<Binary>& binary(const std::string& identity);
+
+  // For a caller that reads processes one after another, once it has named the locations of one and holds no `Module`.
+  // Forgets those locations, and frees the binaries that none of the last few processes has used.
+  void finish_process();
 
   // Both addresses are link-time addresses of the binary.
   LocationId add(Binary& binary, Address address, Address function_start);
@@ -44,10 +48,16 @@ class Catalog {
     std::string jit_name;
   };
 
+  struct Slot {
+    std::shared_ptr<Binary> binary;
+    std::size_t last_process = 0;
+  };
+
   [[nodiscard]] LocationId next_id() const { return static_cast<LocationId>(locations_.size()); }
 
   FetchDebugFile fetch_;
-  std::map<std::string, std::unique_ptr<Binary>> binaries_;
+  std::map<std::string, Slot> binaries_;
+  std::size_t finished_processes_ = 0;
   std::vector<Location> locations_;
   std::map<std::pair<const Binary*, Address>, LocationId> native_ids_;
   std::map<std::string, LocationId> jit_ids_;

@@ -6,8 +6,6 @@
 #include <filesystem>
 
 #include "base/source_path.h"
-#include "base/source_secrets.h"
-#include "base/source_text.h"
 #include "base/text.h"
 #include "base/warning.h"
 #include "dump/capture/source_lines.h"
@@ -49,43 +47,42 @@ std::vector<std::string> paths_to_try(const Place& place, const std::string& pat
 struct Search {
   std::vector<Place> places;
   std::vector<SampledFile> wanted;
-  int context;
-  Secrets secrets;
+  std::shared_ptr<SourceTexts> texts;
   Sources found{};
   bool was_cut = false;
 
-  // The first candidate in `place` that may be the text which the process loaded. Sets `has_changed` if a candidate is
-  // not.
-  static std::optional<std::string> content_in(Place& place, const SampledFile& file, bool& has_changed) {
+  using Text = std::shared_ptr<SourceTexts::Text>;
+
+  // The first candidate in `place` that may be the text which the process loaded, or null. Sets `has_changed` if a
+  // candidate is not.
+  Text text_in(Place& place, const SampledFile& file, bool& has_changed) const {
     for (const std::string& path : paths_to_try(place, file.path)) {
       const std::optional<platform::SourceFiles::Found> opened = place.files.open(path);
-      if (!opened || !may_be_source(opened->real_path)) continue;
-      std::string content = read_up_to(opened->file.get(), kMaxSourceFileSize + 1);
-      if (content.size() > kMaxSourceFileSize || !is_source(opened->real_path, content)) continue;
-      if (!contradicts(content, file) && !place.loads.may_predate(file.path, opened->written)) return content;
+      Text text = opened ? texts->read(place.files, *opened) : nullptr;
+      if (!text) continue;
+      if (texts->excerpt(*text, file) && !place.loads.may_predate(file.path, opened->written)) return text;
       has_changed = true;
     }
-    return std::nullopt;
+    return nullptr;
   }
 
   // Returns nullopt if there is no such source file, and an empty excerpt if it has changed. A profile does not
   // distinguish the files of different processes, so all of them must have the same text at that path.
   std::optional<Excerpt> find_excerpt(const SampledFile& file) {
     if (file.path.size() > kMaxPathLength) return std::nullopt;
-    std::optional<std::string> content;
+    Text text;
     bool has_changed = false;
     for (Place& place : places) {
-      std::optional<std::string> next = content_in(place, file, has_changed);
+      Text next = text_in(place, file, has_changed);
       if (!next) continue;
-      if (content && content != next) return std::nullopt;
-      content = std::move(next);
+      if (text && text->content() != next->content()) return std::nullopt;
+      text = std::move(next);
       if (place.kind != Place::Kind::Checkout) continue;
       has_changed = false;
       break;
     }
     if (has_changed) return Excerpt();
-    if (!content) return std::nullopt;
-    return excerpt_of(secrets == Secrets::Masked ? masked_source(*content) : *content, file.lines, context);
+    return text ? texts->excerpt(*text, file) : std::nullopt;
   }
 
   void run() {
@@ -111,15 +108,15 @@ struct Search {
       if (const auto entry = found.find(file.path); entry != found.end() && entry->second.empty())
         changed.push_back(file.path);
     }
-    std::vector<std::string> texts;
+    std::vector<std::string> all;
     if (const std::size_t count = changed.size(); count > 0) {
       const std::string files = abridged_list(count, kMaxFilesNamed, [&](std::size_t index) { return changed[index]; });
-      texts.push_back(fmt::format("no source is shown of {}, which {} changed since {}", files,
-                                  count == 1 ? "has" : "have",
-                                  places[0].kind == Place::Kind::Checkout ? "the recording" : "the process started"));
+      all.push_back(fmt::format("no source is shown of {}, which {} changed since {}", files,
+                                count == 1 ? "has" : "have",
+                                places[0].kind == Place::Kind::Checkout ? "the recording" : "the process started"));
     }
-    if (was_cut) texts.emplace_back("the output lacks the source text of some files, since there is too much");
-    return texts;
+    if (was_cut) all.emplace_back("the output lacks the source text of some files, since there is too much");
+    return all;
   }
 };
 
@@ -176,12 +173,13 @@ void SourceFinder::fill(Profile& profile, Secrets secrets) const {
     return known != profile.sources.end() && !known->second.empty();
   });
   std::vector<std::string> warnings;
-  add_sources({places_, std::move(wanted), kSourceContext, secrets}, kTimeForReport, profile.sources, warnings);
+  add_sources({places_, std::move(wanted), std::make_shared<SourceTexts>(secrets, kSourceContext)}, kTimeForReport,
+              profile.sources, warnings);
   for (const std::string& warning : warnings) warn(printable(warning) + '.');
 }
 
-bool SourceFinder::fill(Dump& dump, Secrets secrets) const {
-  return add_sources({places_, sampled_files(dump), 0, secrets}, kTimeForDump, dump.sources, dump.warnings);
+bool SourceFinder::fill(Dump& dump, std::shared_ptr<SourceTexts> texts) const {
+  return add_sources({places_, sampled_files(dump), std::move(texts)}, kTimeForDump, dump.sources, dump.warnings);
 }
 
 }  // namespace pystack

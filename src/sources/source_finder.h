@@ -10,6 +10,7 @@
 #include "platform/source_files.h"
 #include "profile/profile.h"
 #include "sources/load_times.h"
+#include "sources/source_texts.h"
 
 namespace pystack {
 
@@ -28,9 +29,10 @@ class SourceFinder {
   Result<void> search(const std::string& folder);
 
   // Adds the missing files to the `sources` of the profile or dump, and warns about those left out. Both have a time
-  // limit. The overload for a dump returns false if it ran out of time.
+  // limit. The overload for a dump returns false if it ran out of time; the search then goes on with `texts`, so do not
+  // use that again.
   void fill(Profile& profile, Secrets secrets) const;
-  bool fill(Dump& dump, Secrets secrets) const;
+  bool fill(Dump& dump, std::shared_ptr<SourceTexts> texts) const;
 
   struct Place {
     enum class Kind : std::uint8_t { Process, Core, Checkout };

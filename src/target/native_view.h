@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstdio>
 #include <optional>
 #include <span>
 #include <string>
@@ -62,6 +63,9 @@ class NativeView {
 
   // The process's id in its own pid namespace.
   [[nodiscard]] virtual Pid own_pid() const = 0;
+
+  // Tells an open file from every other on the machine, and from its own earlier contents. May be empty.
+  [[nodiscard]] virtual std::string identity_of(std::FILE* /*file*/) const { return {}; }
 };
 
 }  // namespace pystack

@@ -60,12 +60,14 @@ class Dumps {
   // After reading the sources of one process has timed out, we skip the sources of the remaining processes.
   void add_sources(const SourceFinder& finder, Dump& dump) {
     if (source_warning_) return dump.warnings.push_back(*source_warning_);
-    if (!finder.fill(dump, options_.secrets)) source_warning_ = dump.warnings.back();
+    if (!finder.fill(dump, texts_)) source_warning_ = dump.warnings.back();
   }
 
   Result<void> add(Pid pid) {
     if (read_.contains(pid)) return {};
     const auto reading = std::make_shared<Reading>();
+    if (request_.native && !request_.catalog)
+      request_.catalog = std::make_shared<native::Catalog>(request_.native->fetch_debug_file);
     const auto limit = request_.native && request_.native->fetch_debug_file ? kTimeWithDownloads : kTimeForProcess;
     const bool ended = platform::run_within(
         limit, [reading, pid, tree = tree_, request = request_, is_alone = !options_.subprocesses] {
@@ -78,6 +80,7 @@ class Dumps {
             reading->dump->unread_pythons = some_python_descendants(*tree, reading->dump->pid);
         });
     if (!ended) {
+      request_.catalog.reset();  // The job still uses it.
       return fail(
           ErrorKind::File,
           fmt::format(
@@ -169,6 +172,7 @@ class Dumps {
   std::shared_ptr<const ProcessTree> tree_ = platform::process_tree();
   std::vector<Dump> dumps_;
   std::set<Pid> read_;
+  std::shared_ptr<SourceTexts> texts_ = std::make_shared<SourceTexts>(options_.secrets, 0);
   std::optional<std::string> source_warning_;
   int status_ = 0;
 };

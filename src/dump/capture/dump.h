@@ -98,6 +98,8 @@ struct DumpRequest {
   bool locals = false;
   Secrets secrets = Secrets::Masked;
   std::optional<NativeOptions> native = {};
+  // Dumps that are taken one after another may share this, so that each program file is read once. May be null.
+  std::shared_ptr<native::Catalog> catalog = {};
 };
 
 Result<Dump> take_dump(PythonProcess& process, const DumpRequest& request);

@@ -20,11 +20,11 @@ bool same_places(const Frames& a, const Frames& b) {
 
 class NativeDumper {
  public:
-  NativeDumper(PythonProcess& process, const DumpRequest& request, Dump& dump)
+  NativeDumper(PythonProcess& process, const DumpRequest& request, native::Catalog& catalog, Dump& dump)
       : request_(request),
         dump_(dump),
         target_(process.target()),
-        catalog_(request.native->fetch_debug_file),
+        catalog_(catalog),
         native_(process, catalog_, request.native->may_pause),
         stacks_(request) {
     for (std::size_t index = 0; index < dump.threads.size(); ++index) {
@@ -158,7 +158,7 @@ class NativeDumper {
   const DumpRequest& request_;
   Dump& dump_;
   Target& target_;
-  native::Catalog catalog_;
+  native::Catalog& catalog_;
   NativeProcess native_;
   DumpedStacks stacks_;
   std::map<std::pair<Pid, std::int64_t>, std::size_t> index_of_;  // Keyed by thread id and interpreter id.
@@ -170,7 +170,11 @@ class NativeDumper {
 }  // namespace
 
 Read<void> add_native_frames(PythonProcess& process, const DumpRequest& request, Dump& dump) {
-  return NativeDumper(process, request, dump).run();
+  const auto catalog =
+      request.catalog ? request.catalog : std::make_shared<native::Catalog>(request.native->fetch_debug_file);
+  const Read<void> added = NativeDumper(process, request, *catalog, dump).run();
+  catalog->finish_process();
+  return added;
 }
 
 }  // namespace pystack

@@ -39,6 +39,16 @@ std::size_t unpacked_size(Elf_Scn* section, const GElf_Shdr& header, std::string
   return size < 0 ? header.sh_size : static_cast<std::size_t>(size);
 }
 
+bool is_used(ElfFile::Use use, const GElf_Shdr& header, std::string_view name) {
+  switch (use) {
+    case ElfFile::Use::Symbols: return header.sh_type == SHT_SYMTAB || header.sh_type == SHT_STRTAB;
+    case ElfFile::Use::Links:
+      return header.sh_type == SHT_NOTE || name == ".gnu_debuglink" || name == ".gnu_debugaltlink";
+    case ElfFile::Use::Anything: break;
+  }
+  return true;
+}
+
 // libelf allocates memory for every section up front. So refuse files with extended section numbering, where `e_shnum`
 // is 0 and the real count is in the first section header.
 bool has_few_sections(std::FILE* file) {
@@ -93,8 +103,7 @@ void ElfFile::refuse_if_too_large(Use use) {
     const std::string_view name = bounded_name(elf_strptr(get(), names, header.sh_name));
     const bool is_code = (header.sh_flags & SHF_EXECINSTR) != 0 && header.sh_type == SHT_PROGBITS &&
                          name.find("debug") == std::string_view::npos;
-    const bool is_unused = use == Use::Symbols && header.sh_type != SHT_SYMTAB && header.sh_type != SHT_STRTAB;
-    if (header.sh_type == SHT_NOBITS || is_code || is_unused) continue;
+    if (header.sh_type == SHT_NOBITS || is_code || !is_used(use, header, name)) continue;
     const std::size_t size = unpacked_size(next, header, name);
     total += size;
     if (size > kMaxSectionSize || total > kMaxTotalSize) return elf_.reset();

@@ -38,8 +38,9 @@ class ElfFile {
     bool is_exported;
   };
 
-  // With `Symbols`, the caller reads only symbol and string tables, so the size limits ignore other sections.
-  enum class Use : std::uint8_t { Anything, Symbols };
+  // What the caller reads. The size limits ignore other sections, since checking a compressed one reads all of it.
+  // `Symbols` is symbol and string tables; `Links` is the build id and the links to debug files.
+  enum class Use : std::uint8_t { Anything, Symbols, Links };
 
   // The file, which may be null, must outlive this.
   explicit ElfFile(std::FILE* file, Use use = Use::Anything);

@@ -22,7 +22,7 @@ std::string path_by_build_id(const std::string& id) {
 }
 
 File with_build_id(File file, const std::string& id) {
-  return !id.empty() && ElfFile(file.get()).build_id() == id ? std::move(file) : nullptr;
+  return !id.empty() && ElfFile(file.get(), ElfFile::Use::Links).build_id() == id ? std::move(file) : nullptr;
 }
 
 // Looks under our own /usr/lib/debug, which may have what the target's container lacks, and then asks `fetch`.
@@ -68,16 +68,30 @@ ElfBinary::ElfBinary(const Target& target, const std::string& path, File file, s
       start_(std::move(start)),
       needs_eh_frame_(needs_eh_frame),
       file_(std::move(file)) {
-  const ElfFile elf(file_.get());
+  const ElfFile elf(file_.get(), ElfFile::Use::Links);
   build_id_ = elf.build_id();
-  has_symbols_ = elf.has(".dynsym") || elf.has(".symtab");
   has_sources_ = elf.has(".debug_info");
   const std::string folder = path.substr(0, path.rfind('/') + 1);
   if (file_ && !has_sources_) find_debug_file(target, folder);
   find_supplement(target, folder);
+}
+
+std::string ElfBinary::identity(const NativeView* view) const {
+  std::string identity;
+  if (view == nullptr || !file_) return identity;
+  for (const File* file : {&file_, &debug_file_, &supplement_})
+    identity += (*file ? view->identity_of(file->get()) : "") + ';';
+  return identity;
+}
+
+bool ElfBinary::has_symbols() const {
+  const ElfFile elf(file_.get());
+  return elf.has(".dynsym") || elf.has(".symtab");
+}
+
+void ElfBinary::spare_descriptors(const Target& target) {
   const auto has_room = [&](const File& kept) { return !kept || target.may_keep_open(kept.get()); };
   if (has_room(file_) && has_room(debug_file_) && has_room(supplement_)) return;
-  // We have no descriptors to spare, so read the files now and close them. That delays one tick, but loses no names.
   has_sources_ || debug_file_ ? load_sources({}) : close_files();
 }
 
@@ -94,7 +108,7 @@ bool ElfBinary::begins_with(std::FILE* file, std::span<const std::byte> start) {
 // Searches where GDB does: by build id, and then by `.gnu_debuglink`.
 void ElfBinary::find_debug_file(const Target& target, const std::string& folder) {
   if (!build_id_.empty()) debug_file_ = with_build_id(target.open_path(path_by_build_id(build_id_)), build_id_);
-  const ElfFile elf(file_.get());
+  const ElfFile elf(file_.get(), ElfFile::Use::Links);
   GElf_Word checksum = 0;
   const std::string link(bounded_name(elf.get() ? dwelf_elf_gnu_debuglink(elf.get(), &checksum) : nullptr));
   for (const std::string& place : {folder, folder + ".debug/", kDebugFolder + folder}) {
@@ -109,7 +123,7 @@ void ElfBinary::find_debug_file(const Target& target, const std::string& folder)
 }
 
 void ElfBinary::find_supplement(const Target& target, const std::string& folder) {
-  const auto [path, id] = supplement_of(ElfFile(debug_file_ ? debug_file_.get() : file_.get()));
+  const auto [path, id] = supplement_of(ElfFile(debug_file_ ? debug_file_.get() : file_.get(), ElfFile::Use::Links));
   for (const std::string& place : {path_by_build_id(id), path.starts_with('/') ? path : folder + path}) {
     if (!supplement_ && !id.empty()) supplement_ = with_build_id(target.open_path(place), id);
   }

@@ -8,6 +8,7 @@
 #include "image/symbol_table.h"
 #include "image/unwind_row.h"
 #include "native/binary.h"
+#include "target/native_view.h"
 
 namespace pystack::native {
 
@@ -24,8 +25,16 @@ class ElfBinary final : public Binary {
 
   static bool begins_with(std::FILE* file, std::span<const std::byte> start);
 
-  // If the file has no symbols, the caller may add those in the target's memory to `symbols()`.
-  [[nodiscard]] bool has_symbols() const { return has_symbols_; }
+  // Equal for binaries that have opened the same files, and empty if there is no file. Call it before they are read.
+  [[nodiscard]] std::string identity(const NativeView* view) const;
+
+  // If we cannot afford to keep the files open, reads them now and closes them. That delays one tick, but loses no
+  // names.
+  void spare_descriptors(const Target& target);
+
+  // If the file has no symbols, the caller may add those in the target's memory to `symbols()`. Call it before the
+  // files are read.
+  [[nodiscard]] bool has_symbols() const;
   SymbolTable& symbols();
 
   // Looks in the file's `.eh_frame` if `needs_eh_frame` was set, and then in `.debug_frame`.
@@ -51,7 +60,6 @@ class ElfBinary final : public Binary {
   File file_;
   File debug_file_;
   File supplement_;
-  bool has_symbols_ = false;
   bool has_sources_ = false;
   bool symbols_are_loaded_ = false;
   SymbolTable symbols_;

@@ -63,7 +63,7 @@ Address ElfModule::find_exported(std::string_view name) const {
 std::vector<Address> ElfModule::find_symbols(std::span<const std::string_view> names) const {
   std::vector<Address> addresses = Module::find_symbols(names);
   const File file = open_file();
-  const elf::ElfFile elf(file.get());
+  const elf::ElfFile elf(file.get(), elf::ElfFile::Use::Symbols);
   if (!elf.has(".symtab")) return addresses;
   elf.for_each_symbol([&](const elf::ElfFile::Symbol& symbol) {
     // Link-time optimization may add a suffix to a local name.
@@ -74,25 +74,36 @@ std::vector<Address> ElfModule::find_symbols(std::span<const std::string_view> n
   return addresses;
 }
 
+std::unique_ptr<ElfBinary> ElfModule::make_binary(File file) const {
+  return std::make_unique<ElfBinary>(memory_.target(), path(), std::move(file), fingerprint_.bytes,
+                                     segments_.address_of(PT_GNU_EH_FRAME) == 0);
+}
+
+std::unique_ptr<ElfBinary> ElfModule::with_loaded_symbols(std::unique_ptr<ElfBinary> binary) const {
+  const Address dynamic = segments_.address_of(PT_DYNAMIC);
+  if (dynamic == 0 || binary->has_symbols()) return binary;
+  elf::add_dynamic_functions(memory_, dynamic, segments_.bias, binary->symbols());
+  // If the library was unloaded meanwhile, those symbols may belong to whatever replaced it.
+  FingerprintCheck check;
+  check.add(fingerprint_);
+  return check.verify(memory_.target()) ? std::move(binary) : make_binary(nullptr);
+}
+
+// Processes share a binary if each of them, from its own root folder, opens the very same files. Equal mappings do not
+// show that: snapshots of one file system repeat its inode numbers, and each root has its own debug files. They serve
+// only a process that cannot open the file, as when it was deleted after an earlier process had it opened.
 ElfBinary& ElfModule::binary() {
   if (binary_ != nullptr) return *binary_;
   const std::string_view start(reinterpret_cast<const char*>(fingerprint_.bytes.data()), fingerprint_.bytes.size());
-  std::unique_ptr<Binary>& shared = catalog_.binary(fmt::format("{} {} {}", first_.file, first_.path, start));
+  const std::string mapping = fmt::format("{} {} {}", first_.file, first_.path, start);
+  std::unique_ptr<ElfBinary> opened = make_binary(open_file());
+  std::shared_ptr<Binary>& shared = catalog_.binary(opened->identity(memory_.target().native_view()) + mapping);
   if (!shared) {
-    const auto make = [&](File file) {
-      return std::make_unique<ElfBinary>(memory_.target(), path(), std::move(file), fingerprint_.bytes,
-                                         segments_.address_of(PT_GNU_EH_FRAME) == 0);
-    };
-    auto made = make(open_file());
-    if (const Address dynamic = segments_.address_of(PT_DYNAMIC); dynamic != 0 && !made->has_symbols()) {
-      elf::add_dynamic_functions(memory_, dynamic, segments_.bias, made->symbols());
-      // If the library was unloaded meanwhile, those symbols may belong to whatever replaced it.
-      FingerprintCheck check;
-      check.add(fingerprint_);
-      if (!check.verify(memory_.target())) made = make(nullptr);
-    }
-    shared = std::move(made);
+    opened = with_loaded_symbols(std::move(opened));
+    opened->spare_descriptors(memory_.target());
+    shared = std::move(opened);
   }
+  if (std::shared_ptr<Binary>& by_mapping = catalog_.binary(mapping); !by_mapping) by_mapping = shared;
   return *(binary_ = static_cast<ElfBinary*>(shared.get()));
 }
 

@@ -29,6 +29,8 @@ class ElfModule final : public Module {
   [[nodiscard]] std::optional<UnwindRow> row_of_entry(Address address) const;
   [[nodiscard]] std::string path() const;
   [[nodiscard]] File open_file() const;
+  [[nodiscard]] std::unique_ptr<ElfBinary> make_binary(File file) const;
+  [[nodiscard]] std::unique_ptr<ElfBinary> with_loaded_symbols(std::unique_ptr<ElfBinary> binary) const;
   ElfBinary& binary();
 
   PageCache& memory_;

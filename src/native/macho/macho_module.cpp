@@ -143,7 +143,7 @@ class MachoModule final : public Module {
   MachoBinary& binary() {
     if (binary_ != nullptr) return *binary_;
     const std::string_view start(reinterpret_cast<const char*>(fingerprint_.bytes.data()), fingerprint_.bytes.size());
-    std::unique_ptr<Binary>& shared =
+    std::shared_ptr<Binary>& shared =
         catalog_.binary(fmt::format("{} {}", first_.path, std::hash<std::string_view>()(start)));
     if (!shared) shared = std::make_unique<MachoBinary>(cut_name(base_name(first_.path)));
     return *(binary_ = static_cast<MachoBinary*>(shared.get()));

@@ -99,7 +99,7 @@ Address PeModule::function_start(Address /*address*/) { return 0; }
 Binary& PeModule::binary() {
   if (binary_ != nullptr) return *binary_;
   const std::string_view identity(reinterpret_cast<const char*>(fingerprint_.bytes.data()), fingerprint_.bytes.size());
-  std::unique_ptr<Binary>& shared = catalog_.binary(fmt::format("{} {}", first_.path, identity));
+  std::shared_ptr<Binary>& shared = catalog_.binary(fmt::format("{} {}", first_.path, identity));
   if (!shared) {
     auto made = std::make_unique<PeBinary>(memory_.target(), first_.path, headers_.sections,
                                            pe::read_pdb_link(memory_, headers_));

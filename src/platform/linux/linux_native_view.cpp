@@ -3,6 +3,7 @@
 // process's CPU clock is the sum over all its threads, so one read of it tells whether any of the others has run.
 #include "platform/linux/linux_native_view.h"
 
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -43,6 +44,13 @@ class LinuxNativeView final : public NativeView {
       if (mapping.path.starts_with(root)) mapping.path.erase(0, root.size() - 1);
     }
     return mappings;
+  }
+
+  [[nodiscard]] std::string identity_of(std::FILE* file) const override {
+    struct stat status {};
+    fstat(fileno(file), &status);
+    return fmt::format("{} {} {} {}.{}", status.st_dev, status.st_ino, status.st_size, status.st_mtim.tv_sec,
+                       status.st_mtim.tv_nsec);
   }
 
   std::span<const ThreadStatus> poll_threads(bool with_runnable) override {

@@ -193,13 +193,16 @@ std::vector<Mapping> parse_mappings(std::string_view maps, std::string_view exec
     const std::string_view range = take_word(line);
     const std::string_view access = take_word(line);
     const std::uint64_t offset = to_number(take_word(line), 16);
-    take_word(line);  // The device.
+    const std::string_view device = take_word(line);  // MAJOR:MINOR, of 12 and 20 bits.
     const std::uint64_t inode = to_number(take_word(line));
     const bool holds_code = access.find('x') != std::string_view::npos;
     // A shared mapping may be a device, which a read could disturb.
     if (!holds_code && (offset != 0 || inode == 0 || !access.starts_with('r') || !access.ends_with('p'))) continue;
+    // Each file system numbers its own inodes.
+    const std::uint64_t device_bits = to_number(device, 16) << 52 | to_number(device.substr(device.find(':') + 1), 16)
+                                                                        << 32;
     mappings.push_back({to_number(range, 16), to_number(range.substr(range.find('-') + 1), 16), offset,
-                        access.ends_with('p') ? inode : 0, std::string(line), holds_code,
+                        access.ends_with('p') && inode != 0 ? inode ^ device_bits : 0, std::string(line), holds_code,
                         inode != 0 && line == executable});
   }
   return mappings;
