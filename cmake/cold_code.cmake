@@ -29,5 +29,5 @@ pystack_cold_files(platform linux/access_rights linux/debuginfod linux/denial li
 pystack_cold_files(profile compare/comparison compare/matcher excerpts transform/masking transform/merge)
 pystack_cold_files(python objects/repr runtime/collector_calls runtime/find_runtime runtime/shutdown_tracker)
 pystack_cold_files(record follower rotation rotation_hook stacks/native_frames)
-pystack_cold_files(snapshot family)
+pystack_cold_files(snapshot family known_runtimes)
 pystack_cold_files(top activity_sink screen table view)

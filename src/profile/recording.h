@@ -59,6 +59,7 @@ struct Recording {
   bool children_left_out = false;
 
   std::uint64_t unread_processes = 0;  // Processes that should have been sampled, but were unreadable.
+  std::uint64_t brief_processes = 0;   // Descendants, Python or not, known to have started and ended unread.
   std::set<std::string> warnings{};    // Other data that the system denied us, each with its remedy.
 
   // Whether the weights are nanoseconds. A file that holds only stacks and counts has no mode and no times.
@@ -95,6 +96,7 @@ inline constexpr std::array kCounters{
     Counter{"native_scanned", &Recording::native_scanned},
     Counter{"filtered_out", &Recording::filtered_out},
     Counter{"unread_processes", &Recording::unread_processes},
+    Counter{"brief_processes", &Recording::brief_processes},
 };
 
 // Rounds to the nearest integer, clamped to INT64_MAX.

@@ -82,7 +82,7 @@ bool Follower::meet_child(Pid child, Pid parent) {
 void Follower::find_children(Instant now) {
   const std::optional<std::vector<ProcessTree::Birth>> births = tree_.births();
   if (births && (now < next_full_search_ || !wants_more())) {
-    for (const auto& [child, parent] : *births) meet_child(child, parent);
+    for (const ProcessTree::Birth& birth : *births) meet_child(birth.pid, birth.parent);
     return;
   }
   next_full_search_ = now + kFullSearchPeriod;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/source_path.h"
+#include "snapshot/known_runtimes.h"
 
 namespace pystack {
 namespace {
@@ -20,9 +21,10 @@ bool began_in_threading(const python::FrameChain& chain) {
 
 using std::chrono::steady_clock;
 
-Result<std::unique_ptr<PythonProcess>> PythonProcess::attach(const ProcessTree& tree, Pid pid, StackTable& stacks) {
+Result<std::unique_ptr<PythonProcess>> PythonProcess::attach(const ProcessTree& tree, Pid pid, StackTable& stacks,
+                                                             KnownRuntimes* known) {
   TRY_SET(std::unique_ptr<Target> target, tree.open(pid));
-  TRY_SET(const python::FoundRuntime found, python::find_runtime(*target));
+  TRY_SET(const python::FoundRuntime found, known != nullptr ? known->find(*target) : python::find_runtime(*target));
   return std::make_unique<PythonProcess>(std::move(target), found, stacks);
 }
 

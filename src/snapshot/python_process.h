@@ -7,11 +7,15 @@
 
 namespace pystack {
 
+class KnownRuntimes;
+
 // A process in which we have found CPython.
 class PythonProcess {
  public:
-  // Stacks are interned in `stacks`, which must outlive the process.
-  static Result<std::unique_ptr<PythonProcess>> attach(const ProcessTree& tree, Pid pid, StackTable& stacks);
+  // Stacks are interned in `stacks`, which must outlive the process. Whoever attaches to many processes passes the same
+  // `known` for all, and so spares their forks the search for Python.
+  static Result<std::unique_ptr<PythonProcess>> attach(const ProcessTree& tree, Pid pid, StackTable& stacks,
+                                                       KnownRuntimes* known = nullptr);
 
   PythonProcess(std::unique_ptr<Target> target, const python::FoundRuntime& found, StackTable& stacks)
       : target_(std::move(target)), runtime_(*target_, found, stacks) {}

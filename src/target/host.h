@@ -60,11 +60,18 @@ class ProcessTree {
   struct Birth {
     Pid pid;
     Pid parent;
+    bool is_fork = false;  // It is known to have made no exec so far.
   };
 
   // The processes started since the last call, oldest first; some may be reported twice. Returns nullopt if there is no
   // cheap way to tell, as on the first call.
   virtual std::optional<std::vector<Birth>> births() = 0;
+
+  // Has `births` also report those children of this process that have ended by then, as far as the system allows.
+  virtual void watch_births(Pid /*parent*/) {}
+
+  // Does the slow part of the first `watch_births` ahead of time.
+  virtual void prepare_to_watch() {}
 
   // Warnings for the user about why processes may have been missed, each with its remedy.
   [[nodiscard]] virtual std::vector<std::string> warnings() const { return {}; }

@@ -104,6 +104,9 @@ class Target {
   // Whether the address space that we opened is gone: the process has ended, or has become another program.
   [[nodiscard]] virtual bool was_replaced() const = 0;
 
+  // Identifies the exec that made this address space, so a process and its forks have the same. 0 if it is not known.
+  virtual std::uint64_t exec_id() { return 0; }
+
   // Translates a thread's id from the target's pid namespace (`own_id`, or 0 if unknown) or its `pthread_t` (`handle`)
   // to the id in our namespace. Returns 0 if that fails, and nullopt if the thread does not exist in this process
   // because it stayed behind in the parent at a fork.
@@ -130,7 +133,9 @@ class Target {
   // keeps no such counter.
   virtual std::optional<std::uint64_t> run_counter(Pid /*tid*/) { return 0; }
 
-  // A cheaper `run_counter`, for callers that ask at every tick. Null if the system lacks it or denies it to us.
+  // A cheaper `run_counter`, for callers that ask at every tick. Null if the system lacks it or denies it to us. The
+  // watch of `kAllThreads` covers those that start later too. No watch may outlive the target.
+  static constexpr Pid kAllThreads = -1;
   virtual std::unique_ptr<SleepWatch> watch_sleep(Pid /*tid*/) { return nullptr; }
 
   virtual KernelWait kernel_wait(Pid /*tid*/) { return {}; }

@@ -12,6 +12,7 @@
 #include "dump/render/dump_text.h"
 #include "platform/platform.h"
 #include "snapshot/family.h"
+#include "snapshot/known_runtimes.h"
 #include "sources/source_finder.h"
 #include "target/hints.h"
 
@@ -69,16 +70,15 @@ class Dumps {
     if (request_.native && !request_.catalog)
       request_.catalog = std::make_shared<native::Catalog>(request_.native->fetch_debug_file);
     const auto limit = request_.native && request_.native->fetch_debug_file ? kTimeWithDownloads : kTimeForProcess;
-    const bool ended = platform::run_within(
-        limit, [reading, pid, tree = tree_, request = request_, is_alone = !options_.subprocesses] {
-          reading->dump =
-              PythonProcess::attach(*tree, pid, reading->stacks).and_then([&](std::unique_ptr<PythonProcess> process) {
-                reading->process = std::move(process);
-                return take_dump(*reading->process, request);
-              });
-          if (reading->dump && is_alone)
-            reading->dump->unread_pythons = some_python_descendants(*tree, reading->dump->pid);
-        });
+    const bool ended = platform::run_within(limit, [reading, pid, tree = tree_, runtimes = runtimes_,
+                                                    request = request_, is_alone = !options_.subprocesses] {
+      reading->dump = PythonProcess::attach(*tree, pid, reading->stacks, runtimes.get())
+                          .and_then([&](std::unique_ptr<PythonProcess> process) {
+                            reading->process = std::move(process);
+                            return take_dump(*reading->process, request);
+                          });
+      if (reading->dump && is_alone) reading->dump->unread_pythons = some_python_descendants(*tree, reading->dump->pid);
+    });
     if (!ended) {
       request_.catalog.reset();  // The job still uses it.
       return fail(
@@ -170,6 +170,7 @@ class Dumps {
   const DumpOptions& options_;
   DumpRequest request_;
   std::shared_ptr<const ProcessTree> tree_ = platform::process_tree();
+  std::shared_ptr<KnownRuntimes> runtimes_ = std::make_shared<KnownRuntimes>();
   std::vector<Dump> dumps_;
   std::set<Pid> read_;
   std::shared_ptr<SourceTexts> texts_ = std::make_shared<SourceTexts>(options_.secrets, 0);

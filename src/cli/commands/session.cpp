@@ -22,7 +22,7 @@ Session::Session(SessionOptions options, const Outputs& outputs)
       wants_sources_(!options_.no_source && outputs.want_sources()) {}
 
 Result<std::unique_ptr<PythonProcess>> Session::attach(Pid pid, StackTable& stacks) {
-  Result<std::unique_ptr<PythonProcess>> process = PythonProcess::attach(*tree_, pid, stacks);
+  Result<std::unique_ptr<PythonProcess>> process = PythonProcess::attach(*tree_, pid, stacks, &runtimes_);
   if (process && wants_sources_) {
     const std::scoped_lock lock(sources_mutex_);
     sources_.watch(pid);

@@ -9,6 +9,7 @@
 #include "profile/transform/filter.h"
 #include "profile/transform/regroup.h"
 #include "record/recorder.h"
+#include "snapshot/known_runtimes.h"
 #include "sources/source_finder.h"
 
 namespace pystack::cli {
@@ -53,6 +54,7 @@ class Session {
   SessionOptions options_;
   std::unique_ptr<ProcessTree> tree_ = platform::process_tree();
   std::unique_ptr<platform::Supervisor> supervisor_ = platform::supervisor();
+  KnownRuntimes runtimes_;
   Recorder recorder_;
 
   mutable std::mutex sources_mutex_;

@@ -109,6 +109,7 @@ std::vector<std::string> describe_losses(const Recording& recording) {
   note(recording.filtered_out, "Samples that the filters left out");
   if (recording.children_left_out) lines.emplace_back("Child processes were left out. --subprocesses samples them too");
   note(recording.unread_processes, "Processes left out, because they could not be read");
+  note(recording.brief_processes, "Processes, Python or not, known to have come and gone before they could be read");
   std::size_t shown = 0;
   for (const std::string_view warning : recording.warnings) {
     if (shown == kMaxWarnings) break;

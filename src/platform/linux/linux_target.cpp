@@ -62,6 +62,8 @@ class LinuxTarget final : public Target {
     return memory_.was_replaced() || (was_forked_ && memory_.uses_file() && !is_forked(pid_));
   }
 
+  std::uint64_t exec_id() override { return memory_.exec_id(); }
+
   std::optional<Pid> thread_id(Pid own_id, Address handle) override { return threads_.identify(own_id, handle); }
   bool is_running(Pid tid) override { return threads_.state(tid) == 'R'; }
   CpuState cpu_state(Pid tid) override { return cpu_use_.state_of(tid); }

@@ -102,6 +102,11 @@ Read<void> ProcessMemory::read(std::span<ReadRequest> requests) {
   return {};
 }
 
+std::uint64_t ProcessMemory::exec_id() {
+  const std::optional<RandomBytes> random = random_ ? random_ : find_random_bytes();
+  return random ? load<std::uint64_t>(random->bytes.data()) ^ load<std::uint64_t>(&random->bytes[kWord]) : 0;
+}
+
 bool ProcessMemory::was_replaced() {
   RandomBytes now;
   // Reading address 0 fails with an error in a live address space, and returns end-of-file in one that is gone.

@@ -17,9 +17,10 @@ class ProcessMemory {
  public:
   explicit ProcessMemory(Pid pid);
 
-  // As `Target::read` and `Target::was_replaced`.
+  // As `Target::read`, `was_replaced` and `exec_id`.
   Read<void> read(std::span<ReadRequest> requests);
   [[nodiscard]] bool was_replaced();
+  [[nodiscard]] std::uint64_t exec_id();
 
   [[nodiscard]] bool uses_file() const { return !has_system_call_; }
 
