@@ -1,6 +1,7 @@
 """How long one dump takes."""
 
 import itertools
+import re
 import shutil
 import signal
 import statistics
@@ -66,6 +67,21 @@ def task_row(version: str, count: int, runs: int) -> None:
         row(f"{count:,} tasks, {version}", taken, peer)
 
 
+def locals_row(version: str, count: int, runs: int) -> None:
+    with target(version, "waiting.py", "requests", count) as process:
+        command = [str(OURS), "dump", "--locals", "--pid", str(process.pid)]
+        text = subprocess.check_output(command, text=True)
+        read = re.search(r"The variables of ([\d,]+) of these", text)
+        taken = f"{milliseconds(*command, runs=runs):,.0f} ms, {len(text) / 1000:.0f} KB of text"
+        row(f"`-l` of {count:,} tasks, {version}", taken + (f", {read[1]} read" if read else ""), "")
+
+
+def fork_row(version: str, count: int, runs: int) -> None:
+    with target(version, "crowd.py", "workers", count) as process:
+        taken = milliseconds(OURS, "dump", "--subprocesses", "--native", "--pid", process.pid, runs=runs)
+    row(f"`-s -n` of {count} forks, {version}", f"{taken:,.0f} ms", "")
+
+
 def library_row(version: str, count: int, runs: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run(["cc", "-shared", "-xc", "/dev/null", "-o", f"{folder}/0.so"], check=True)
@@ -83,3 +99,7 @@ def dump(effort: Effort) -> None:
     for version, count in effort.rows(list(itertools.product(("3.14", "3.12"), (10_000, 100_000)))):
         task_row(version, count, effort.count(5))
     library_row("3.14", effort.count(1000, 10), effort.count(9))
+    for version in effort.rows(["3.15", "3.12", "3.9"]):
+        locals_row(version, effort.count(100_000, 1000), effort.count(5))
+    for version in effort.rows(["3.14", "3.12"]):
+        fork_row(version, effort.count(200, 5), effort.count(5))

@@ -17,7 +17,7 @@ function(pystack_cold_files layer)
 endfunction()
 pystack_cold_files(base option_secrets secrets)
 pystack_cold_files(dump capture/dump capture/dumped_native capture/dumped_wait capture/recheck capture/source_lines
-  diagnosis/findings diagnosis/phrases diagnosis/verdict render/dump_json render/dump_text render/stack_text
+  diagnosis/findings diagnosis/phrases diagnosis/verdict render/dump_json render/dump_text render/folding render/locals_text render/stack_text
   render/task_tree_text)
 pystack_cold_files(formats collapsed/titles diff/page diff/report html/page html/reader html/writer pprof/pyroscope
   pprof/values read_profile reading/file_kind reading/recording_field reading/amounts recording_fields
@@ -27,7 +27,7 @@ pystack_cold_files(platform linux/access_rights linux/debuginfod linux/denial li
   linux/target_files linux/wait_subjects posix/command_lines posix/output_file posix/shell_line posix/spawn posix/sudo
   posix/terminal)
 pystack_cold_files(profile compare/comparison compare/matcher excerpts transform/masking transform/merge)
-pystack_cold_files(python objects/repr runtime/collector_calls runtime/find_runtime runtime/shutdown_tracker)
+pystack_cold_files(python runtime/collector_calls runtime/find_runtime runtime/shutdown_tracker)
 pystack_cold_files(record follower rotation rotation_hook stacks/native_frames)
 pystack_cold_files(snapshot family known_runtimes)
 pystack_cold_files(top activity_sink screen table view)

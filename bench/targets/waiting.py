@@ -1,7 +1,7 @@
-"""usage: waiting.py tasks|threads COUNT
+"""usage: waiting.py tasks|requests|threads COUNT
 
-That many tasks or threads wait for an event. Beside the threads, the main one reads the clock without a break, and on
-SIGUSR1 prints the longest time in which it could not, in milliseconds.
+That many tasks or threads wait for an event. Requests are tasks with variables of their own. Beside the threads, the
+main one reads the clock without a break, and on SIGUSR1 prints the longest time in which it could not, in milliseconds.
 """
 
 from __future__ import annotations
@@ -17,9 +17,24 @@ async def handle(never: asyncio.Event) -> None:
     await never.wait()
 
 
-async def serve(count: int) -> None:
+class Request:
+    def __init__(self, number: int) -> None:
+        self.path = f"/orders/{number}"
+        self.headers = {"Host": "shop.example", "Authorization": f"Bearer {number:020}"}
+
+
+async def fetch(request: Request, query: str, never: asyncio.Event) -> None:
+    await never.wait()
+
+
+async def answer(number: int, never: asyncio.Event) -> None:
+    request = Request(number)
+    await fetch(request, f"select * from orders where id = {number}", never)
+
+
+async def serve(count: int, are_requests: bool) -> None:
     never = asyncio.Event()
-    everything = asyncio.gather(*(handle(never) for _ in range(count)))
+    everything = asyncio.gather(*(answer(number, never) if are_requests else handle(never) for number in range(count)))
     await asyncio.sleep(0)
     print(flush=True)
     await everything
@@ -44,6 +59,6 @@ def watch_clock(count: int) -> None:
         print(1000 * longest, flush=True)
 
 
-if sys.argv[1] == "tasks":
-    asyncio.run(serve(int(sys.argv[2])))
+if sys.argv[1] != "threads":
+    asyncio.run(serve(int(sys.argv[2]), sys.argv[1] == "requests"))
 watch_clock(int(sys.argv[2]))

@@ -3,6 +3,7 @@
 #include <fmt/compile.h>
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstring>
@@ -29,19 +30,29 @@ constexpr auto kIsPlain = [] {
   return table;
 }();
 
-// RapidJSON takes only valid UTF-8 and does not escape DEL. So it gets the runs between surrogates and DELs.
+// RapidJSON takes only valid UTF-8 and does not escape DEL. So it gets the runs between surrogates, DELs and plain
+// text.
 void append_escaped(std::string_view text, Buffer& out) {
   Buffer quoted;
   rapidjson::Writer<Buffer, rapidjson::UTF8<>, rapidjson::ASCII<>> writer;
   std::string run;
   const auto end_run = [&] {
+    if (run.empty()) return;
     quoted.Clear();
     writer.Reset(quoted);
     writer.String(run.data(), static_cast<rapidjson::SizeType>(run.size()));
     append({quoted.GetString() + 1, quoted.GetSize() - 2}, out);
     run.clear();
   };
+  const auto is_plain = [](char byte) { return kIsPlain[static_cast<std::uint8_t>(byte)]; };
   while (!text.empty()) {
+    if (is_plain(text[0])) {
+      const std::string_view plain(text.begin(), std::find_if_not(text.begin(), text.end(), is_plain));
+      end_run();
+      append(plain, out);
+      text.remove_prefix(plain.size());
+      continue;
+    }
     const char32_t code_point = take_code_point(text);
     if (is_surrogate(code_point) || code_point == kDelete) {
       end_run();

@@ -38,6 +38,10 @@ bool OptionSecrets::takes_secret(std::string_view option) const {
 }
 
 std::string_view OptionSecrets::in_next(std::string_view word) {
+  if (word.empty()) {
+    last_option_.clear();
+    return word;
+  }
   const std::string option = std::exchange(last_option_, word.starts_with('-') ? word : "");
   const bool is_option = word.starts_with("--") || (word.starts_with('-') && word.size() == 2);
   if (!is_option && takes_secret(option)) return word;

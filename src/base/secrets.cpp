@@ -170,9 +170,14 @@ bool is_placeholder(std::string_view value) {
 
 std::string with_masks(std::string_view text, bool is_template) {
   Parts found;
-  for (const auto find :
-       {find_option_values, find_url_passwords, find_sql_passwords, find_named_values, find_marked_keys})
-    find(text, found);
+  // Each search needs some character, which most strings lack.
+  const auto has = [&](char wanted) { return text.find(wanted) != kNone; };
+  if (has('-') || has('=')) find_option_values(text, found);
+  if (has('@')) find_url_passwords(text, found);
+  if (has('\'')) find_sql_passwords(text, found);
+  if (has(':') || has('=')) find_named_values(text, found);
+  if (std::any_of(text.begin(), text.end(), is_upper)) find_marked_keys(text, found);
+  if (found.empty()) return std::string(text);
   std::erase_if(found, [&](std::string_view part) { return part.empty() || (is_template && is_placeholder(part)); });
   std::sort(found.begin(), found.end(), [](auto a, auto b) { return a.data() < b.data(); });
   std::string result;

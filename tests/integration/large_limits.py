@@ -109,16 +109,16 @@ def test_entries_of_a_dict(lab, excess):
 
 
 @at_and_past
-def test_frames_with_locals(lab, excess):
+def test_size_of_all_locals(lab, excess):
+    """A frame of 1,023 variables takes 32 KiB. These frames pass for the standard library's, and are folded."""
     target = lab.start(f"""
-        def descend(levels): descend(levels - 1) if levels else (ready(), time.sleep(1e6))
+        names = "=".join(f"v{{n}}" for n in range(1022))
+        source = f"def descend(levels):\\n {{names}}=0\\n descend(levels - 1) if levels else report_when_settled()"
+        exec(compile(source, os.__file__, "exec"))
         sys.setrecursionlimit(1 << 20)
-        descend({100_000 - 2 + excess})
+        descend({16 * KI + (100 if excess else -100)})
     """)
-    cores.wait_for_state(target.pid, "S")
-    process = dump(lab, target, "--locals")
-    assert sum("locals" in frame for frame in process["threads"][0]["frames"]) == 100_000
-    assert ("100,000 frames" in warnings_of(process)) == bool(excess)
+    assert ("some frames lack their locals" in lab.run("dump", "--locals", "--pid", target.pid)[0]) == bool(excess)
 
 
 @at_and_past

@@ -10,6 +10,7 @@
 #include "cli/exit_status.h"
 #include "dump/render/dump_json.h"
 #include "dump/render/dump_text.h"
+#include "dump/render/folding.h"
 #include "platform/platform.h"
 #include "snapshot/family.h"
 #include "snapshot/known_runtimes.h"
@@ -38,6 +39,7 @@ class Dumps {
     request_.pause = options.blocking;
     request_.native = options.native;
     request_.locals = options.locals;
+    if (!options.json && !options.full) request_.hidden_in_summary = folded_frames;
     request_.secrets = options.secrets;
   }
 

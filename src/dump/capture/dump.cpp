@@ -12,6 +12,7 @@
 #include "dump/capture/dumped_wait.h"
 #include "dump/capture/inspector.h"
 #include "dump/capture/recheck.h"
+#include "dump/capture/task_locals.h"
 #include "python/tasks/greenlets.h"
 #include "python/tasks/task_reader.h"
 
@@ -70,7 +71,7 @@ class Dumper {
     bool needs_recheck = false;
     bool was_active = false;  // It ran at some time while the samples were taken.
     bool has_woken = false;   // It woke after the second sample, so `kernel` may describe a later wait.
-    std::shared_ptr<const Frames> frames = {};
+    DumpedStack stack = {};
     std::optional<python::Wait> wait = {};
     python::Holdings holdings = {};
     std::uint32_t index = 0;  // Its index in `Dump::threads`.
@@ -195,7 +196,7 @@ class Dumper {
   void inspect(Interpreter& interpreter, const Thread& thread, Seen& seen, Check check = Check::Now) {
     Inspector& inspector = inspector_of(interpreter);
     seen.is_inspected = true;
-    seen.frames = stacks_.of(thread, inspector.variables, check);
+    seen.stack = stacks_.of(thread, inspector.variables, check);
     if (!request_.waits || thread.quality() == Quality::Lost) return;
     const std::vector<python::LiveFrame> frames = python::live_frames(thread.chain().frames());
     if (seen.kernel.kind != KernelWait::Kind::None) seen.wait = inspector.waits.wait_of(frames, seen.kernel);
@@ -270,13 +271,14 @@ class Dumper {
       seen.index = static_cast<std::uint32_t>(dump_.threads.size());
       if (seen.needs_recheck) recheck_.add(thread, seen.index);
       if (interpreter.holds_gil(thread)) seen.holdings.objects.push_back(interpreter.gil());
-      dump_.threads.push_back({{seen.frames, error_of(thread.quality()), seen.kernel.kind == KernelWait::Kind::None,
-                                wait_of(interpreter, thread, seen), std::move(seen.holdings.objects)},
-                               thread.tid().value_or(0),
-                               name == names.end() ? std::nullopt : std::optional(name->second),
-                               interpreter.id(),
-                               interpreter.holds_gil(thread),
-                               thread.state().ident});
+      dump_.threads.push_back(
+          {{seen.stack.frames, error_of(thread.quality()), seen.kernel.kind == KernelWait::Kind::None,
+            wait_of(interpreter, thread, seen), std::move(seen.holdings.objects), std::move(seen.stack.locals)},
+           thread.tid().value_or(0),
+           name == names.end() ? std::nullopt : std::optional(name->second),
+           interpreter.id(),
+           interpreter.holds_gil(thread),
+           thread.state().ident});
       DumpedThread& dumped = dump_.threads.back();
       apply_stop_reason(dumped.wait, seen.kernel, dump_.stop_reason);
       dumped.has_ended = target_.has_ended(dumped.tid);
@@ -292,7 +294,7 @@ class Dumper {
 
   void add_task(python::Task& task, Interpreter& interpreter, std::uint32_t first_index) {
     DumpedTask& dumped = dump_.tasks.emplace_back();
-    dumped.frames = stacks_.of(task.frames, {interpreter.objects(), interpreter.codes()});
+    dumped.frames = stacks_.of(task.frames);
     dumped.error = task.error != nullptr ? task.error
                    : task.lacks_awaiter  ? "its awaiter moved on while they were read"
                                          : "";
@@ -313,6 +315,7 @@ class Dumper {
   }
 
   void add_tasks() {
+    std::vector<LiveTask> live;
     for (auto& [interpreter, list] : task_lists_) {
       if (request_.greenlets) {
         interpreter->greenlets().search();
@@ -320,9 +323,13 @@ class Dumper {
       }
       const auto first_index = static_cast<std::uint32_t>(dump_.tasks.size());
       dump_.tasks.reserve(first_index + list.tasks.size());
-      for (python::Task& task : list.tasks) add_task(task, *interpreter, first_index);
+      for (python::Task& task : list.tasks) {
+        add_task(task, *interpreter, first_index);
+        if (request_.locals) live.push_back({interpreter, task.frames});
+      }
       for (const char* warning : list.warnings) warn(warning);
     }
+    if (request_.locals) read_task_locals(dump_.tasks, live, request_, stacks_.locals());
   }
 
   Dump finish() && {
@@ -331,6 +338,7 @@ class Dumper {
     dump_.command_line = target_.command_line(request_.secrets);
     dump_.python = version.text();
     dump_.free_threaded = version.free_threaded;
+    dump_.has_locals = request_.locals;
     dump_.signal = target_.fatal_signal();
     for (const auto& interpreter : interpreters()) {
       if (!interpreter->lacks_threads()) continue;
@@ -339,7 +347,8 @@ class Dumper {
     if (interpreters().size() == python::Runtime::kMaxInterpreters && interpreters().back()->next() != 0) {
       warn("only the newest 16,384 interpreters were read");
     }
-    if (stacks_.left_out_locals()) warn("only the first 100,000 frames have their locals");
+    if (stacks_.locals().has_left_out_some())
+      warn("some frames lack their locals: there are more than can be read in 10 s, or kept in 512 MiB");
     for (std::string& warning : target_.warnings()) warn(std::move(warning));
     return std::move(dump_);
   }

@@ -17,17 +17,10 @@
 namespace pystack {
 
 struct DumpedFrame {
-  struct Local {
-    std::string name, value;
-    bool operator==(const Local&) const = default;
-  };
-
   FrameKind kind = FrameKind::Python;
   std::string function;
   std::string file;
   python::Position position;
-  // Nullopt if locals were not requested, or if the frame moved on before they were read.
-  std::optional<std::vector<Local>> locals = {};
   std::string module = {};  // As in `Function`.
   int first_line = kNoLine;
   bool is_inherited = false;  // Inherited from the parent at a fork; the worker never returns to it.
@@ -36,6 +29,20 @@ struct DumpedFrame {
 };
 
 using Frames = std::vector<DumpedFrame>;  // Outermost first.
+
+// The variables of the Python frames of one stack. They are kept apart from `Frames`, which like stacks share.
+struct Locals {
+  // Nullopt if the frame moved on before they were read, or a limit was reached.
+  using OfFrame = std::optional<std::vector<python::Local>>;
+
+  std::vector<OfFrame> frames;             // One for each frame of the kind `Python`. Empty if none were read.
+  std::shared_ptr<const TextStore> store;  // Keeps their texts alive.
+
+  // Null if there are none.
+  [[nodiscard]] const std::vector<python::Local>* of(std::size_t python_frame) const {
+    return python_frame < frames.size() && frames[python_frame] ? &*frames[python_frame] : nullptr;
+  }
+};
 
 struct DumpedWait {
   WaitKind kind = WaitKind::Other;
@@ -54,6 +61,7 @@ struct Activity {
   bool running = false;
   std::optional<DumpedWait> wait = {};
   std::vector<Address> holds = {};
+  Locals locals = {};
 };
 
 struct DumpedThread : Activity {
@@ -87,6 +95,7 @@ struct Dump {
   std::optional<FatalSignal> signal = {};
   Sources sources = {};
   StopReason stop_reason = StopReason::None;  // Set only if every thread is stopped for this reason.
+  bool has_locals = false;                    // They were asked for.
   std::vector<Pid> unread_pythons = {};       // Python descendants that were not dumped. There may be more.
 };
 
@@ -96,6 +105,9 @@ struct DumpRequest {
   bool greenlets = true;  // List greenlets as tasks. Finding them takes time in proportion to the heap.
   bool waits = true;
   bool locals = false;
+  // For an output that only summarizes the locals of like tasks: says which frames of a stack it hides. Their locals
+  // are then not read, and those of many like tasks only for as long as `kTimeForLikeTasks`.
+  std::vector<bool> (*hidden_in_summary)(const Frames& frames) = nullptr;
   Secrets secrets = Secrets::Masked;
   std::optional<NativeOptions> native = {};
   // Dumps that are taken one after another may share this, so that each program file is read once. May be null.

@@ -59,7 +59,7 @@ class NativeDumper {
     std::vector<NativePlace> places;
   };
 
-  std::shared_ptr<const Frames> python_frames(const Member& member) {
+  DumpedStack python_frames(const Member& member) {
     if (const auto known = read_in_pause_.find(member.state->address()); known != read_in_pause_.end())
       return known->second;
     return stacks_.of(*member.state, {member.interpreter->objects(), member.interpreter->codes()});
@@ -113,7 +113,8 @@ class NativeDumper {
       const auto listed = index_of_.find({tid, member.interpreter->id()});
       if (listed == index_of_.end() || member.state->quality() == python::Quality::Lost) continue;
       DumpedThread& dumped = dump_.threads[listed->second];
-      const std::shared_ptr<const Frames> python = python_frames(member);
+      auto [python, locals] = python_frames(member);
+      dumped.locals = std::move(locals);
       if (!same_places(*python, *dumped.frames)) ask_kernel(dumped, thread.status);
       dumped.error = error_of(member.state->quality());
       keep(listed->second, merged, member.state, *python);
@@ -162,7 +163,7 @@ class NativeDumper {
   NativeProcess native_;
   DumpedStacks stacks_;
   std::map<std::pair<Pid, std::int64_t>, std::size_t> index_of_;  // Keyed by thread id and interpreter id.
-  IntegerMap<std::shared_ptr<const Frames>> read_in_pause_;       // Keyed by the address of the PyThreadState.
+  IntegerMap<DumpedStack> read_in_pause_;                         // Keyed by the address of the PyThreadState.
   std::vector<Taken> taken_;
   IntegerMap<Frames> named_;
 };

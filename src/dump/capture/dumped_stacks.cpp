@@ -27,8 +27,7 @@ std::string DumpedStacks::copy_of(const std::string& name) {
   return name.substr(0, name.size() - rest.size()) + (rest.empty() ? "" : "…");
 }
 
-Frames DumpedStacks::convert(std::span<const python::LiveFrame> frames, const python::Variables& variables,
-                             Check check) {
+Frames DumpedStacks::convert(std::span<const python::LiveFrame> frames) {
   Frames dumped;
   dumped.reserve(frames.size());
   for (const python::LiveFrame& frame : frames) {
@@ -36,43 +35,30 @@ Frames DumpedStacks::convert(std::span<const python::LiveFrame> frames, const py
     dumped.push_back(
         {FrameKind::Python, copy_of(code.function.name), copy_of(code.function.file), code.position_of(frame.unit)});
     dumped.back().first_line = code.function.first_line;
-    if (!request_.locals || ++frames_with_locals_ > kMaxFramesWithLocals) continue;
-    std::vector<DumpedFrame::Local>& locals = dumped.back().locals.emplace();
-    const std::vector<python::Objects::Attribute> bound = variables.all(frame);
-    for (std::string& text : python::reprs_of(variables.objects(), bound, request_.secrets)) {
-      locals.push_back({bound[locals.size()].name, std::move(text)});
-    }
-  }
-  if (!request_.locals || left_out_locals() || check == Check::Later) return dumped;
-  // A frame that has moved on may have released its locals, and other objects may have taken their addresses.
-  variables.objects().memory().forget();
-  for (std::size_t index = 0; index < frames.size(); ++index) {
-    if (!variables.is_unmoved(frames[index])) dumped[index].locals.reset();
   }
   return dumped;
 }
 
-std::shared_ptr<const Frames> DumpedStacks::of(std::span<const python::LiveFrame> frames,
-                                               const python::Variables& variables, Check check) {
-  if (request_.locals && !left_out_locals()) return std::make_shared<Frames>(convert(frames, variables, check));
+std::shared_ptr<const Frames> DumpedStacks::of(std::span<const python::LiveFrame> frames) {
   key_.clear();
   for (const python::LiveFrame& frame : frames) key_.emplace_back(frame.code.get(), frame.unit);
   Shared& shared = shared_[key_];
-  if (!shared.frames)
-    shared = {{frames.begin(), frames.end()}, std::make_shared<Frames>(convert(frames, variables, check))};
+  if (!shared.frames) shared = {{frames.begin(), frames.end()}, std::make_shared<Frames>(convert(frames))};
   return shared.frames;
 }
 
-std::shared_ptr<const Frames> DumpedStacks::of(const python::Thread& thread, const python::Variables& variables,
-                                               Check check) {
-  if (thread.quality() == python::Quality::Lost) return std::make_shared<Frames>();
+DumpedStack DumpedStacks::of(const python::Thread& thread, const python::Variables& variables, Check check) {
+  if (thread.quality() == python::Quality::Lost) return {std::make_shared<Frames>()};
   const python::FrameChain& chain = thread.chain();
-  std::shared_ptr<const Frames> plain = of(python::live_frames(chain.frames()), variables, check);
+  const std::vector<python::LiveFrame> live = python::live_frames(chain.frames());
+  DumpedStack stack{of(live)};
+  if (request_.locals) locals_.add(live, variables, stack.locals, {}, check);
+  locals_.finish();
   const std::size_t inherited = python::count_inherited(chain.frames());
-  if (chain.marker() == nullptr && thread.stack() == thread.unmarked_stack() && inherited == 0) return plain;
+  if (chain.marker() == nullptr && thread.stack() == thread.unmarked_stack() && inherited == 0) return stack;
 
   auto marked = std::make_shared<Frames>();
-  auto next = plain->begin();
+  auto next = stack.frames->begin();
   thread.visit_stack(
       [&](const python::ChainedFrame& frame) {
         if (frame.shown) marked->emplace_back(*next++).is_inherited = &frame < chain.frames().data() + inherited;
@@ -80,7 +66,8 @@ std::shared_ptr<const Frames> DumpedStacks::of(const python::Thread& thread, con
       [&](const char* marker) {
         marked->push_back({FrameKind::Marker, marker, {}, {}});
       });
-  return marked;
+  stack.frames = std::move(marked);
+  return stack;
 }
 
 }  // namespace pystack

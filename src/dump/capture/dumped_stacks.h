@@ -5,6 +5,7 @@
 #include <span>
 
 #include "dump/capture/dump.h"
+#include "dump/capture/locals_reader.h"
 
 namespace pystack {
 
@@ -14,26 +15,27 @@ constexpr std::size_t kMaxFramesInPause = 200;
 // The text of `Activity::error` for a stack of this quality. Empty for a complete stack.
 const char* error_of(python::Quality quality);
 
+struct DumpedStack {
+  std::shared_ptr<const Frames> frames;  // Never null.
+  Locals locals = {};
+};
+
 // Turns frames of the target into those of a dump.
 class DumpedStacks {
  public:
-  // The most frames whose locals one dump shows. Each may cost some hundred reads.
-  static constexpr std::size_t kMaxFramesWithLocals = 100'000;
+  using Check = LocalsReader::Check;
 
-  explicit DumpedStacks(const DumpRequest& request) : request_(request) {}
+  explicit DumpedStacks(const DumpRequest& request) : request_(request), locals_(request.secrets) {}
 
-  // When to check that a frame has not moved on since the sample. With `Now`, a frame that has moved gets no locals.
-  // With `Later`, the caller leaves that to a `Recheck`.
-  enum class Check : std::uint8_t { Now, Later };
-  std::shared_ptr<const Frames> of(const python::Thread& thread, const python::Variables& variables,
-                                   Check check = Check::Now);
-  std::shared_ptr<const Frames> of(std::span<const python::LiveFrame> frames, const python::Variables& variables,
-                                   Check check = Check::Now);
+  // With locals, if the request asks for them.
+  DumpedStack of(const python::Thread& thread, const python::Variables& variables, Check check = Check::Now);
 
-  [[nodiscard]] bool left_out_locals() const { return frames_with_locals_ > kMaxFramesWithLocals; }
+  std::shared_ptr<const Frames> of(std::span<const python::LiveFrame> frames);
+
+  LocalsReader& locals() { return locals_; }
 
  private:
-  Frames convert(std::span<const python::LiveFrame> frames, const python::Variables& variables, Check check);
+  Frames convert(std::span<const python::LiveFrame> frames);
 
   std::string copy_of(const std::string& name);
 
@@ -45,7 +47,7 @@ class DumpedStacks {
   };
 
   const DumpRequest& request_;
-  std::size_t frames_with_locals_ = 0;
+  LocalsReader locals_;
   std::size_t size_of_long_names_ = 0;
   std::map<Key, Shared> shared_;
   Key key_;

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "dump/capture/dumped_stacks.h"
 #include "dump/capture/inspector.h"
+#include "dump/capture/locals_reader.h"
 
 namespace pystack {
 namespace {
@@ -21,21 +21,17 @@ std::vector<LiveFrame> lasting_frames(const python::Thread& thread, std::span<co
 
 // `later` has the locals of the lasting frames, read a second time. An object that a variable has released may have
 // been reused for anything, so a value that differs is shown as "<changing>".
-void confirm_locals(DumpedThread& thread, std::span<const DumpedFrame> later) {
-  Frames frames = *thread.frames;
-  for (DumpedFrame& frame : frames) {
-    if (frame.kind != FrameKind::Python) continue;
-    if (later.empty() || !later[0].locals) frame.locals.reset();
-    if (frame.locals) {
-      std::map<std::string_view, std::string_view> now;
-      for (const auto& [name, value] : *later[0].locals) now[name] = value;
-      for (auto& [name, value] : *frame.locals) {
-        if (now[name] != value) value = "<changing>";
-      }
+void confirm_locals(Locals& locals, const Locals& later) {
+  for (std::size_t index = 0; index < locals.frames.size(); ++index) {
+    Locals::OfFrame& frame = locals.frames[index];
+    if (later.of(index) == nullptr) frame.reset();
+    if (!frame) continue;
+    std::map<std::string_view, std::string_view> now;
+    for (const auto& [name, value] : *later.of(index)) now[name] = value;
+    for (auto& [name, value] : *frame) {
+      if (now[name] != value) value = kChanging;
     }
-    later = later.subspan(later.empty() ? 0 : 1);
   }
-  thread.frames = std::make_shared<Frames>(std::move(frames));
 }
 
 void keep_only(std::vector<Address>& holds, std::span<const Address> confirmed) {
@@ -51,7 +47,7 @@ void Recheck::add(const python::Thread& thread, std::uint32_t index) {
 Read<void> Recheck::take(PythonProcess& process, const DumpRequest& request, Dump& dump) && {
   if (threads_.empty()) return {};
   TRY(process.sample());
-  DumpedStacks stacks(request);
+  LocalsReader reader(request.secrets);
   process.for_each_thread([&](python::Interpreter& interpreter, const python::Thread& thread) {
     const auto first = threads_.find(thread.address());
     if (first == threads_.end() || first->second.id != thread.state().id) return;
@@ -60,13 +56,16 @@ Read<void> Recheck::take(PythonProcess& process, const DumpRequest& request, Dum
     threads_.erase(first);
     interpreter.objects().memory().forget();
     Inspector inspector(interpreter);
-    if (request.locals) confirm_locals(dumped, *stacks.of(lasting, inspector.variables, DumpedStacks::Check::Later));
+    Locals later;
+    if (request.locals) reader.add(lasting, inspector.variables, later, {}, LocalsReader::Check::Later);
+    reader.finish();
+    confirm_locals(dumped.locals, later);
     std::vector<Address> held = inspector.waits.holdings_of(lasting).objects;
     held.push_back(interpreter.gil());
     keep_only(dumped.holds, held);
   });
   for (const auto& [address, ended] : threads_) {
-    confirm_locals(dump.threads[ended.index], {});
+    dump.threads[ended.index].locals = {};
     dump.threads[ended.index].holds.clear();
   }
   // A running task has the frames of its thread.

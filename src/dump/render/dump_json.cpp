@@ -33,8 +33,7 @@ const char* kind_name(FrameKind kind) {
 // A line or column that is not known is negative.
 std::optional<std::int32_t> if_known(std::int32_t number) { return number < 0 ? std::nullopt : std::optional(number); }
 
-void write_frame(const DumpedFrame& frame, JsonWriter& json) {
-  json.begin_object();
+void write_place(const DumpedFrame& frame, JsonWriter& json) {
   json.member("kind", kind_name(frame.kind));
   json.member("function", frame.function);
   if (!frame.module.empty()) {
@@ -49,16 +48,12 @@ void write_frame(const DumpedFrame& frame, JsonWriter& json) {
     json.member("column", if_known(frame.position.column));
     json.member("end_column", if_known(frame.position.end_column));
   }
-  if (frame.locals) {
-    json.key("locals").begin_object();
-    for (const auto& local : *frame.locals) json.member(local.name, local.value);
-    json.end_object();
-  }
-  json.end_object();
 }
 
-void write_frames(const Frames& frames, JsonWriter& json) {
-  json.key("frames").array(frames, [&](const DumpedFrame& frame) { write_frame(frame, json); });
+void write_locals(const std::vector<python::Local>& locals, JsonWriter& json) {
+  json.key("locals").begin_object();
+  for (const auto& [name, value] : locals) json.member(name, value);
+  json.end_object();
 }
 
 class ProcessWriter {
@@ -132,15 +127,29 @@ class ProcessWriter {
     });
   }
 
-  // Thousands of tasks can share one stack, which is then encoded only once.
-  void write_stack(const std::shared_ptr<const Frames>& stack) {
-    if (stack.use_count() == 1) return write_frames(*stack, json_);
+  // Thousands of tasks can share one stack, whose places are then encoded only once. Null for a stack that is not
+  // shared.
+  const std::vector<JsonMembers>* encoded_places(const std::shared_ptr<const Frames>& stack) {
+    if (stack.use_count() == 1) return nullptr;
     const auto [entry, is_new] = shared_stacks_.try_emplace(reinterpret_cast<std::uintptr_t>(stack.get()));
-    if (is_new) {
-      write_frames(*stack, scratch_);
-      entry.value() = scratch_.take_members();
+    for (std::size_t index = 0; is_new && index < stack->size(); ++index) {
+      write_place((*stack)[index], scratch_);
+      entry.value().push_back(scratch_.take_members());
     }
-    json_.members(entry->second);
+    return &entry->second;
+  }
+
+  void write_stack(const Activity& activity) {
+    const std::vector<JsonMembers>* const encoded = encoded_places(activity.frames);
+    std::size_t python_frames = 0;
+    json_.key("frames").array(*activity.frames, [&](const DumpedFrame& frame) {
+      json_.begin_object();
+      const auto index = static_cast<std::size_t>(&frame - activity.frames->data());
+      encoded != nullptr ? json_.members((*encoded)[index]) : write_place(frame, json_);
+      const auto* locals = frame.kind == FrameKind::Python ? activity.locals.of(python_frames++) : nullptr;
+      if (locals != nullptr) write_locals(*locals, json_);
+      json_.end_object();
+    });
   }
 
   void write_wait(Actor actor, const DumpedWait& wait) {
@@ -170,7 +179,7 @@ class ProcessWriter {
     json_.key("waits_for");
     activity.wait ? write_wait(actor, *activity.wait) : json_.value(nullptr);
     if (!activity.error.empty()) json_.member("error", activity.error);
-    write_stack(activity.frames);
+    write_stack(activity);
   }
 
   void write_thread(const DumpedThread& thread) {
@@ -202,8 +211,8 @@ class ProcessWriter {
   const Dump& dump_;
   JsonWriter& json_;
   JsonWriter scratch_;
-  IntegerMap<JsonMembers> shared_stacks_;         // Keyed by the address of the Frames.
-  std::map<Address, const Holders*> semaphores_;  // Only semaphores with a waiter and several holders.
+  IntegerMap<std::vector<JsonMembers>> shared_stacks_;  // Keyed by the address of the Frames.
+  std::map<Address, const Holders*> semaphores_;        // Only semaphores with a waiter and several holders.
 };
 
 }  // namespace

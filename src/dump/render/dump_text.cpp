@@ -43,15 +43,14 @@ void write_processes(std::span<const WaitGraph> processes, TextStyle style, std:
 }
 
 // Groups in a deadlock come first, then the smallest groups.
-std::vector<Group> group_threads(std::span<const WaitGraph> processes, TextStyle style) {
-  GroupIds group_ids;
+std::vector<Group> group_threads(std::span<const Member> threads, GroupIds& group_ids, TextStyle style) {
+  IntegerMap<std::size_t> index_of;
   std::vector<Group> groups;
-  for (const WaitGraph& graph : processes) {
-    for (Actor actor = 0; actor < graph.dump().threads.size(); ++actor) {
-      const std::size_t index = style.full ? groups.size() : group_ids.of({&graph, actor});
-      groups.resize(std::max(groups.size(), index + 1));
-      groups[index].push_back({&graph, actor});
-    }
+  for (const Member& thread : threads) {
+    const std::size_t index =
+        index_of.try_emplace(style.full ? groups.size() : group_ids.of(thread), groups.size()).first->second;
+    groups.resize(index_of.size());
+    groups[index].push_back(thread);
   }
   const auto rank = [](const Group& group) {
     return std::pair(!group[0].graph->is_deadlocked(group[0].actor), group.size());
@@ -87,14 +86,19 @@ void write_dump_text(std::span<const WaitGraph> processes, TextStyle style, std:
     out << (line.is_alarm ? style.alarming(line.text) : line.text) << '\n';
   out << '\n';
   write_processes(processes, style, out);
-  for (const Group& group : group_threads(processes, style)) {
+  Group threads;
+  for (const WaitGraph& graph : processes) {
+    for (Actor actor = 0; actor < graph.dump().threads.size(); ++actor) threads.push_back({&graph, actor});
+  }
+  GroupIds group_ids(style.full ? std::span<const Member>() : threads);
+  for (const Group& group : group_threads(threads, group_ids, style)) {
     const bool is_deadlocked = group[0].graph->is_deadlocked(group[0].actor);
-    const std::string header =
-        fmt::format("{}, {}{}{}:", subject_of(group, processes.size() > 1), predicate_of(group),
-                    thread_of(group[0]).holds_gil ? ", with the GIL" : "", is_deadlocked ? ", in a deadlock" : "");
+    const std::string header = fmt::format("{}, {}{}{}{}:", subject_of(group, processes.size() > 1),
+                                           predicate_of(group), thread_of(group[0]).holds_gil ? ", with the GIL" : "",
+                                           is_deadlocked ? ", in a deadlock" : "", group_ids.rarity_of(group[0]));
     out << '\n'
         << (is_deadlocked ? style.alarming(header) : style.strong(header)) << '\n'
-        << stack_text(group[0].graph->dump(), group[0].activity(), "  ", style);
+        << stack_text(group, "  ", style);
   }
   write_task_trees(processes, style, out);
 }

@@ -7,62 +7,46 @@
 #include "base/source_path.h"
 #include "base/text.h"
 #include "dump/diagnosis/phrases.h"
+#include "dump/render/folding.h"
+#include "dump/render/locals_text.h"
 
 namespace pystack {
 namespace {
 
 using Iterator = Frames::const_iterator;
 
-constexpr std::ptrdiff_t kRepeatsShown = 3;
-constexpr std::ptrdiff_t kFewestFolded = 2;
+constexpr std::size_t kRepeatsShown = 3;
 constexpr std::size_t kLibrariesNamed = 4;
-
-// "asyncio" for ".../lib/python3.12/asyncio/tasks.py", and "threading" for ".../threading.py".
-std::string_view library_of(std::string_view file) {
-  constexpr std::string_view kFrozen = "<frozen ";
-  file = file.starts_with(kFrozen) ? file.substr(kFrozen.size()) : import_path(file);
-  return file.substr(0, file.find_first_of("/\\.>"));
-}
-
-bool is_python(const DumpedFrame& frame) { return frame.kind == FrameKind::Python; }
 
 class StackWriter {
  public:
-  StackWriter(const Dump& dump, const std::string& indent, TextStyle style)
-      : dump_(dump), indent_(indent), style_(style) {}
+  StackWriter(std::span<const Member> members, const std::string& indent, TextStyle style)
+      : dump_(members[0].graph->dump()),
+        activity_(members[0].activity()),
+        locals_(members),
+        indent_(indent),
+        style_(style) {}
 
-  std::string write(const Activity& activity) && {
-    const Frames& frames = *activity.frames;
-    // If the program is itself an installed package, the frames of that package are not folded.
-    const DumpedFrame* relevant = most_relevant_frame(frames);
-    const std::string_view own_package =
-        relevant != nullptr && is_in_package(relevant->file) ? library_of(relevant->file) : "";
-    const auto is_foldable = [&](const DumpedFrame& frame) {
-      return !style_.full && frame.kind == FrameKind::Python &&
-             (is_in_standard_library(frame.file) ||
-              (is_in_package(frame.file) && library_of(frame.file) != own_package));
-    };
-    for (auto first = frames.begin(); first != frames.end();) {
-      const auto folded = std::find_if(first, frames.end(), is_foldable);
-      write_frames(first, folded);
-      first = std::find_if_not(folded, frames.end(), is_foldable);
-      // At the top of the stack, keep two library frames unfolded: the one that the program called, and the innermost.
-      const bool is_top = first != folded && std::none_of(first, frames.end(), is_python);
-      const auto begin = is_top && folded != frames.begin() ? folded + 1 : folded;
-      const auto end = is_top ? std::max(begin, first - 1) : first;
-      write_frames(folded, begin);
-      end - begin < kFewestFolded ? write_frames(begin, end) : fold(begin, end);
-      write_frames(end, first);
+  std::string write() && {
+    const Frames& frames = *activity_.frames;
+    const std::vector<bool> folded = style_.full ? std::vector<bool>(frames.size()) : folded_frames(frames);
+    for (auto first = folded.begin(); first != folded.end();) {
+      const auto last = std::find(first, folded.end(), !*first);
+      const auto begin = frames.begin() + (first - folded.begin());
+      *first ? fold(begin, begin + (last - first)) : write_frames(begin, begin + (last - first));
+      first = last;
     }
-    if (!activity.error.empty() || frames.empty())
-      line("[" + (activity.error.empty() ? "no Python frames" : activity.error) + "]");
+    if (!activity_.error.empty() || frames.empty())
+      line("[" + (activity_.error.empty() ? "no Python frames" : activity_.error) + "]");
+    if (const std::string note = frames.empty() ? "" : locals_.note(); !note.empty())
+      line(style_.faint("[" + note + "]"));
     return std::move(text_);
   }
 
  private:
   void line(const std::string& text) { text_.append(indent_).append(text) += '\n'; }
 
-  void write_frame(const DumpedFrame& frame) {
+  void write_frame(const DumpedFrame& frame, const std::vector<std::string>& variables) {
     if (frame.kind != FrameKind::Python) {
       return line(
           printable(frame_text({frame.kind, frame.function, frame.file, kNoLine, frame.module}, frame.position.line)));
@@ -71,23 +55,28 @@ class StackWriter {
     const std::string number = frame.position.line < 0 ? "" : fmt::format(", line {}", frame.position.line);
     line(shade(fmt::format("File \"{}\"{}, in {}", printable(frame.file), number, printable(frame.function))));
     if (const std::string source = source_of(dump_, frame); !source.empty()) line("  " + shade(source));
-    if (!frame.locals) return;
-    for (const auto& [name, value] : *frame.locals) line(fmt::format("    {} = {}", printable(name), printable(value)));
+    for (const std::string& variable : variables) line("    " + variable);
   }
 
-  void write_frames(Iterator from, Iterator last) {
-    for (auto first = from; first != last;) {
-      const auto end = std::find_if(first, last, [&](const DumpedFrame& frame) { return frame != *first; });
-      const std::ptrdiff_t shown = style_.full ? end - first : std::min(end - first, kRepeatsShown);
-      std::for_each(first, first + shown, [&](const DumpedFrame& frame) { write_frame(frame); });
-      if (const std::ptrdiff_t more = end - first - shown; more > 0) {
-        line(fmt::format("[Previous line repeated {} more time{}]", more, more == 1 ? "" : "s"));
-      }
-      first = end;
+  void write_frames(Iterator first, Iterator last) {
+    std::vector<std::string> variables;
+    std::size_t repeats = 0;
+    const auto end_repeats = [&] {
+      const std::size_t more = std::max(std::exchange(repeats, 0), kRepeatsShown) - kRepeatsShown;
+      if (more > 0) line(fmt::format("[Previous line repeated {} more time{}]", more, more == 1 ? "" : "s"));
+    };
+    for (auto frame = first; frame != last; ++frame) {
+      std::vector<std::string> next;
+      if (frame->kind == FrameKind::Python) next = locals_.lines_of(python_frames_++);
+      if (style_.full || frame == first || *frame != frame[-1] || next != variables) end_repeats();
+      variables = std::move(next);
+      if (++repeats <= kRepeatsShown) write_frame(*frame, variables);
     }
+    end_repeats();
   }
 
   void fold(Iterator first, Iterator last) {
+    python_frames_ += static_cast<std::size_t>(last - first);
     std::vector<std::string> libraries;
     for (auto frame = first; frame != last && libraries.size() <= kLibrariesNamed; ++frame) {
       const std::string library = printable(library_of(frame->file));
@@ -98,6 +87,9 @@ class StackWriter {
   }
 
   const Dump& dump_;
+  const Activity& activity_;
+  LocalsText locals_;
+  std::size_t python_frames_ = 0;  // Written or folded so far.
   const std::string& indent_;
   TextStyle style_;
   std::string text_;
@@ -105,8 +97,8 @@ class StackWriter {
 
 }  // namespace
 
-std::string stack_text(const Dump& dump, const Activity& activity, const std::string& indent, TextStyle style) {
-  return StackWriter(dump, indent, style).write(activity);
+std::string stack_text(std::span<const Member> members, const std::string& indent, TextStyle style) {
+  return StackWriter(members, indent, style).write();
 }
 
 }  // namespace pystack

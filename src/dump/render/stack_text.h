@@ -1,8 +1,9 @@
 #pragma once
 
+#include <span>
 #include <string>
 
-#include "dump/capture/dump.h"
+#include "dump/diagnosis/wait_graph.h"
 
 namespace pystack {
 
@@ -20,7 +21,8 @@ struct TextStyle {
   }
 };
 
-// Formats the frames like a Python traceback, followed by any read error. Each line starts with `indent`.
-std::string stack_text(const Dump& dump, const Activity& activity, const std::string& indent, TextStyle style);
+// Formats the stack that the members have in common like a Python traceback, followed by any read error. Each line
+// starts with `indent`.
+std::string stack_text(std::span<const Member> members, const std::string& indent, TextStyle style);
 
 }  // namespace pystack

@@ -22,12 +22,30 @@ struct Node {
   bool has_deadlock = false;
 };
 
-using Group = std::vector<std::uint32_t>;
+using Nodes = std::vector<std::uint32_t>;
+
+// Like tasks under one parent. If that stands for several parents, so do the tasks for those under the others.
+struct Group {
+  Nodes shown;
+  Nodes all;
+  std::size_t depth = 0;
+};
+
+std::vector<Member> tasks_of(std::span<const WaitGraph> processes) {
+  std::vector<Member> tasks;
+  for (const WaitGraph& graph : processes) {
+    for (Actor actor = graph.actor_of_task(0); actor < graph.size(); ++actor) tasks.push_back({&graph, actor});
+  }
+  return tasks;
+}
 
 class TreeWriter {
  public:
   TreeWriter(std::span<const WaitGraph> processes, TextStyle style, std::ostream& out)
-      : names_process_(processes.size() > 1), style_(style), out_(out) {
+      : names_process_(processes.size() > 1),
+        style_(style),
+        out_(out),
+        group_ids_(style.full ? std::vector<Member>() : tasks_of(processes)) {
     for (const WaitGraph& graph : processes) add(graph);
   }
 
@@ -36,11 +54,11 @@ class TreeWriter {
     out_ << '\n'
          << style_.strong(fmt::format("Tasks: {}, each under the one that awaits it", with_commas(nodes_.size())))
          << '\n';
-    push(roots_, 0);
+    push(roots_, roots_, 0);
     while (!pending_.empty()) {
-      const auto [group, depth] = std::move(pending_.back());
+      const Group group = std::move(pending_.back());
       pending_.pop_back();
-      push(nodes_[write_group(group, depth)].children, depth + 1);
+      write_group(group);
     }
   }
 
@@ -67,17 +85,20 @@ class TreeWriter {
   }
 
   // Groups in a deadlock come first, then the smallest groups.
-  void push(const Group& siblings, std::size_t depth) {
+  void push(const Nodes& siblings, const Nodes& with_cousins, std::size_t depth) {
     IntegerMap<std::size_t> index_of;
     std::vector<Group> groups;
     for (const std::uint32_t node : siblings) {
       const std::size_t index = index_of.try_emplace(nodes_[node].group_id, groups.size()).first->second;
-      groups.resize(index_of.size());
-      groups[index].push_back(node);
+      groups.resize(index_of.size(), {{}, {}, depth});
+      groups[index].shown.push_back(node);
     }
-    const auto rank = [&](const Group& group) { return std::pair(!nodes_[group[0]].has_deadlock, group.size()); };
+    for (const std::uint32_t node : with_cousins) groups[index_of.at(nodes_[node].group_id)].all.push_back(node);
+    const auto rank = [&](const Group& group) {
+      return std::pair(!nodes_[group.shown[0]].has_deadlock, group.shown.size());
+    };
     std::stable_sort(groups.begin(), groups.end(), [&](const Group& a, const Group& b) { return rank(a) < rank(b); });
-    for (auto group = groups.rbegin(); group != groups.rend(); ++group) pending_.emplace_back(std::move(*group), depth);
+    for (auto group = groups.rbegin(); group != groups.rend(); ++group) pending_.push_back(std::move(*group));
   }
 
   [[nodiscard]] std::string subject_of(const std::vector<Member>& members, std::size_t depth) const {
@@ -111,28 +132,40 @@ class TreeWriter {
     return count < kFewestChained ? std::pair(node, std::size_t{0}) : std::pair(last, count);
   }
 
-  // Returns the task whose children are to be written next.
-  std::uint32_t write_group(const Group& group, std::size_t depth) {
+  void write_heading(const Nodes& group, std::size_t depth, const std::string& indent) {
     std::vector<Member> members;
     for (const std::uint32_t node : group) members.push_back(nodes_[node].member);
     const auto& [graph, actor] = members.front();
-    const std::string indent(4 * std::min(depth, kMaxIndent), ' ');
     const std::size_t others = std::max<std::size_t>(graph->task(actor)->awaiters.size(), 1) - 1;
     const bool is_deadlocked = graph->is_deadlocked(actor);
     const std::string header =
-        fmt::format("{}{}, {}{}{}:", depth > kMaxIndent ? fmt::format("[depth {}] ", depth) : "",
+        fmt::format("{}{}, {}{}{}{}:", depth > kMaxIndent ? fmt::format("[depth {}] ", depth) : "",
                     subject_of(members, depth), predicate_of(members),
                     others > 0 && group.size() == 1 ? fmt::format(", awaited by {} more", with_commas(others)) : "",
-                    is_deadlocked ? ", in a deadlock" : "");
+                    is_deadlocked ? ", in a deadlock" : "", group_ids_.rarity_of(members.front()));
     out_ << (depth == 0 ? "\n" : "") << indent << (is_deadlocked ? style_.alarming(header) : style_.strong(header))
-         << '\n'
-         << stack_text(graph->dump(), graph->activity(actor), indent + "  ", style_);
+         << '\n';
+  }
 
-    const auto [last, chained] = chain_from(group[0]);
+  void write_group(const Group& group) {
+    const std::string indent(4 * std::min(group.depth, kMaxIndent), ' ');
+    write_heading(group.shown, group.depth, indent);
+    const auto [last, chained] = chain_from(group.shown[0]);
+    std::vector<Member> members;
+    Nodes children;
+    for (std::uint32_t node : group.all) {
+      members.push_back(nodes_[node].member);
+      for (std::size_t step = 0; step < chained; ++step) {
+        node = nodes_[node].children[0];
+        members.push_back(nodes_[node].member);
+      }
+      children.insert(children.end(), nodes_[node].children.begin(), nodes_[node].children.end());
+    }
+    out_ << stack_text(members, indent + "  ", style_);
     if (chained > 0)
       out_ << indent << fmt::format("  [{} more like this, each awaited by the one before]\n", with_commas(chained));
-    if (group.size() > 1 && !nodes_[last].children.empty()) out_ << indent << "  [under each of them:]\n";
-    return last;
+    if (group.shown.size() > 1 && !nodes_[last].children.empty()) out_ << indent << "  [under each of them:]\n";
+    push(nodes_[last].children, children, group.depth + 1);
   }
 
   bool names_process_;
@@ -140,8 +173,8 @@ class TreeWriter {
   std::ostream& out_;
   GroupIds group_ids_;
   std::vector<Node> nodes_;
-  Group roots_;
-  std::vector<std::pair<Group, std::size_t>> pending_;  // A stack of groups to write, with their depths.
+  Nodes roots_;
+  std::vector<Group> pending_;  // A stack of groups to write.
 };
 
 }  // namespace

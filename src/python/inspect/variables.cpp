@@ -117,6 +117,7 @@ std::vector<Objects::Attribute> Variables::all(const LiveFrame& frame) const {
   const std::vector<Scope::Variable>& variables = scope(*frame.code).variables;
   const std::size_t count = std::min(variables.size(), slots_before(layout_, first_operand(frame) - frame.address));
   std::vector<Objects::Attribute> found;
+  found.reserve(count);
   for (std::size_t index = 0; index < count; ++index) {
     if (const Address value = value_of(frame, index)) found.push_back({variables[index].name, value});
   }

@@ -54,7 +54,7 @@ class Variables {
 
   [[nodiscard]] const Scope& scope(CachedCode& code) const;
 
-  // The variables that are bound.
+  // The variables that are bound. Their names last as long as the frame's code.
   [[nodiscard]] std::vector<Objects::Attribute> all(const LiveFrame& frame) const;
 
   // A variable, or an attribute of one: "self._lock".

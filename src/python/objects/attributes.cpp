@@ -77,17 +77,15 @@ Read<std::vector<Objects::Item>> Objects::own_items(Address instance, AtMost at_
   return dict == 0 ? std::vector<Item>() : items(dict, at_most);
 }
 
-std::vector<Objects::Item> Objects::slots(Address instance) const {
-  std::vector<Item> found;
+std::vector<Objects::Slot> Objects::slots_of(Address type) const {
+  std::vector<Slot> found;
   std::size_t seen = 0;
-  Address type = type_of(instance);
   for (int count = 0; type != 0 && count < kMaxBases; ++count, type = member(type, layout_.type.base)) {
     Address entry = member(type, layout_.type.members);
     for (; member(entry, kMemberName) != 0 && seen++ < kMaxMembers; entry += kMemberSize) {
       const std::int32_t kind = get(memory_, entry, kMemberType).value_or(0);
       if (kind != kObjectOrNone && kind != kObjectOrError) continue;
-      const Address value = word(instance + member(entry, kMemberOffset));
-      if (value != 0) found.push_back({member(entry, kMemberName), value});
+      found.push_back({member(entry, kMemberName), member(entry, kMemberOffset)});
     }
   }
   return found;
@@ -96,24 +94,10 @@ std::vector<Objects::Item> Objects::slots(Address instance) const {
 Read<Address> Objects::attribute(Address instance, std::string_view name) const {
   TRY_SET(const std::vector<Item> own, own_items(instance, {}));
   if (const Address value = find(own, name)) return value;
-  for (const Item& slot : slots(instance)) {
-    if (is_text(slot.key, name)) return slot.value;
+  for (const Slot& slot : slots_of(type_of(instance))) {
+    if (const Address value = is_text(slot.name, name) ? word(instance + slot.offset) : 0) return value;
   }
   return 0;
-}
-
-std::vector<Objects::Attribute> Objects::attributes(Address instance, std::size_t at_most) const {
-  constexpr std::size_t kMaxNameLength = 200;
-  std::vector<Attribute> found;
-  for (const Item& slot : slots(instance)) {
-    // Leaves out the members of built-in types such as `__doc__` and `__globals__`.
-    if (found.size() < at_most && !c_string(slot.key).ends_with("__"))
-      found.push_back({c_string(slot.key), slot.value});
-  }
-  for (const Item& next : own_items(instance, at_most - found.size()).value_or(std::vector<Item>())) {
-    found.push_back({string(next.key, kMaxNameLength).value_or("?"), next.value});
-  }
-  return found;
 }
 
 Address Objects::follow(Address instance, std::string_view path) const {

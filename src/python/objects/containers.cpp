@@ -29,10 +29,15 @@ Read<std::vector<Objects::Item>> Objects::items_of(Address keys, Address values,
   const std::size_t entry_size = (kind == kAnyKeys ? 3 : 2) * kWord;
   const std::uint64_t index_bytes = layout_.keys.size ? slots * index_width(slots) : Address{1} << log2_index_bytes;
   const Address first_entry = keys + layout_.keys.indices + index_bytes;
-  TRY_SET(const auto entries, memory_.copy(first_entry, static_cast<std::size_t>(count) * entry_size));
+  // All entries are copied at once. The first few come through the cache, however many follow them.
+  TRY_SET(const auto entries, memory_.copy(first_entry, at_most ? 0 : static_cast<std::size_t>(count) * entry_size));
   std::vector<Item> found;
+  found.reserve(std::min(static_cast<std::size_t>(count), at_most.value_or(kMaxEntriesScanned)));
   for (std::size_t index = 0; index < static_cast<std::size_t>(count) && found.size() != at_most; ++index) {
-    const std::byte* end = entries.data() + (index + 1) * entry_size;
+    const std::byte* entry =
+        at_most ? memory_.view(first_entry + index * entry_size, entry_size) : &entries[index * entry_size];
+    if (entry == nullptr) return fail(Fault::Unmapped);
+    const std::byte* end = entry + entry_size;
     Item next{load<Address>(end - 2 * kWord), load<Address>(end - kWord)};
     if (values != 0) next.value = get_word(memory_, values + layout_.values.items + index * kWord).value_or(0);
     if (next.key != 0 && next.value != 0) found.push_back(next);
@@ -70,6 +75,7 @@ Read<std::vector<Address>> Objects::sequence(Address list_or_tuple, AtMost at_mo
   const Address first =
       is_list ? member(list_or_tuple, layout_.sequence.list_items) : list_or_tuple + layout_.sequence.tuple_items;
   std::vector<Address> found;
+  found.reserve(std::min(count, kMaxEntriesScanned));
   for (std::size_t index = 0; index < count; ++index) {
     TRY_SET(const Address next, get_word(memory_, first + index * kWord));
     found.push_back(next);

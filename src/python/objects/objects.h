@@ -40,8 +40,13 @@ class Objects {
   };
 
   struct Attribute {
-    std::string name;
+    std::string_view name;
     Address value;
+  };
+
+  struct Slot {
+    Address name;  // A C string.
+    Address offset;
   };
 
   struct Digits {
@@ -87,7 +92,8 @@ class Objects {
   // Whether the C string at `characters` equals `text`.
   [[nodiscard]] bool is_text(Address characters, std::string_view text) const;
 
-  // Empty if it cannot be read.
+  // Both are empty if they cannot be read.
+  [[nodiscard]] std::string c_string(Address characters) const;
   [[nodiscard]] std::string name_of_type(Address type) const;
 
   [[nodiscard]] Read<Data> string_data(Address object) const;
@@ -107,8 +113,11 @@ class Objects {
   [[nodiscard]] Read<std::vector<Address>> sequence(Address list_or_tuple, AtMost at_most = {}) const;
   [[nodiscard]] Read<std::vector<Address>> set_items(Address set, AtMost at_most = {}) const;
 
-  // Up to `at_most` of the instance's attributes, including those in `__slots__`.
-  [[nodiscard]] std::vector<Attribute> attributes(Address instance, std::size_t at_most) const;
+  // The items of the instance's `__dict__`, whether or not a dict object has been made for them.
+  [[nodiscard]] Read<std::vector<Item>> own_items(Address instance, AtMost at_most) const;
+
+  // The members for objects that `tp_members` of the type and its bases describe, such as `__slots__`.
+  [[nodiscard]] std::vector<Slot> slots_of(Address type) const;
 
   // These give null where there is no such key, attribute or global.
   [[nodiscard]] Read<Address> item(Address dict, std::string_view key) const;
@@ -128,20 +137,12 @@ class Objects {
  private:
   static constexpr int kMaxBases = 64;
 
-  [[nodiscard]] std::string c_string(Address characters) const;
-
   // The items of a `PyDictKeysObject`. For a split dict or an instance, `values` is the `PyDictValues` that holds the
   // values; otherwise it is null.
   [[nodiscard]] Read<std::vector<Item>> items_of(Address keys, Address values, AtMost at_most) const;
 
   // The instance's `PyDictValues`, inline or managed. Null if it has a real dict instead.
   [[nodiscard]] Read<Address> values_of(Address instance, Address type, std::uint64_t flags) const;
-
-  // The items of the instance's `__dict__`, whether or not a dict object has been made for them.
-  [[nodiscard]] Read<std::vector<Item>> own_items(Address instance, AtMost at_most) const;
-
-  // The objects that `tp_members` of its type and its bases describe, such as `__slots__`. The keys are C strings.
-  [[nodiscard]] std::vector<Item> slots(Address instance) const;
 
   [[nodiscard]] Address find(const std::vector<Item>& items, std::string_view key) const;
 

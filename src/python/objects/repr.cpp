@@ -3,28 +3,45 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 
 #include "base/option_secrets.h"
 #include "base/text.h"
+#include "python/objects/repr_cache.h"
 
 namespace pystack::python {
 namespace {
 
+using Kind = TypeInfo::Kind;
+
 constexpr std::size_t kMaxDepth = 3;
-constexpr std::size_t kMaxItemsShown = 10;
-constexpr std::size_t kMaxCharacters = 200;
+constexpr std::size_t kMaxItems = ReprCache::kMaxItems;
+constexpr std::size_t kMaxCharacters = ReprCache::kMaxCharacters;
 constexpr std::uint64_t kMaxDigits = 40;  // 1,200 bits.
+constexpr std::size_t kMaxCachedText = 16 << 20;
 
 constexpr std::string_view kUnreadable = "<unreadable>";
+
+struct NamedValue {
+  Name name;
+  Address value;
+};
 
 std::string quoted(std::string_view text, bool is_bytes) {
   const bool has_apostrophe = text.find('\'') != std::string_view::npos;
   const char32_t quote = has_apostrophe && text.find('"') == std::string_view::npos ? U'"' : U'\'';
   std::string result = is_bytes ? "b" : "";
   append_code_point(result, quote);
+  const auto is_plain = [&](char next) {
+    return next >= ' ' && next <= '~' && next != '\\' && next != static_cast<char>(quote);
+  };
   while (!text.empty()) {
+    const auto plain = static_cast<std::size_t>(std::find_if_not(text.begin(), text.end(), is_plain) - text.begin());
+    result += text.substr(0, plain);
+    text.remove_prefix(plain);
+    if (text.empty()) break;
     const char32_t next = take_code_point(text);
     const auto number = static_cast<std::uint32_t>(next);
     if (const std::size_t index = std::u32string_view(U"\t\n\r").find(next); index != std::u32string_view::npos) {
@@ -48,103 +65,157 @@ std::string float_text(double number) {
   return text.find_first_of(".ei") == std::string::npos ? text + ".0" : text;
 }
 
+}  // namespace
+
 // NOLINTBEGIN(misc-no-recursion): it ends at `kMaxDepth`.
-class Writer {
+class Reprs::Writer {
  public:
-  Writer(const Objects& objects, Secrets secrets) : objects_(objects), layout_(objects.layout()), secrets_(secrets) {}
+  Writer(const Objects& objects, Secrets secrets, TextStore& store)
+      : objects_(objects), layout_(objects.layout()), secrets_(secrets), store_(store) {}
 
-  void named(std::string_view name, Address object) {
-    if (secrets_ == Secrets::Masked && names_secret(name) && !is_trivial(object)) {
-      text_ += kMask;
-    } else {
-      value(object);
+  std::vector<Local> locals(std::span<const Objects::Attribute> variables) {
+    variables_.clear();
+    for (const auto& [name, object] : variables) variables_.push_back({variable_name(name), object});
+    mark_secret_values(variables_);
+    std::vector<Local> locals;
+    locals.reserve(variables.size());
+    for (const auto& [name, object] : variables_) {
+      if (cache_.texts().size() > kMaxCachedText) forget();
+      locals.push_back({name.text, is_masked(name, object) ? kMask : stored_text(object)});
     }
+    return locals;
   }
 
-  // For each value, the name that decides whether it is masked as a secret. That is usually its own name. But a loop
-  // over headers or settings has the secret's name in one variable, such as `key`, and the secret in another.
-  std::vector<std::string> judged_names(std::span<const Objects::Attribute> all) {
-    const bool is_at_secret = std::any_of(all.begin(), all.end(), [&](const Objects::Attribute& next) {
-      const bool is_key = next.name == "k" || next.name.ends_with("key") || next.name.ends_with("name");
-      return is_key && names_secret(name_in(next.value));
-    });
-    std::vector<std::string> names;
-    for (const auto& [name, value] : all)
-      names.push_back(is_at_secret && (name == "v" || name.ends_with("value")) ? "secret" : name);
-    return names;
-  }
-
-  std::string take() && {
-    std::string_view rest = text_;
-    while (text_.size() - rest.size() < kMaxReprLength && !rest.empty()) take_code_point(rest);
-    return rest.empty() ? text_ : text_.substr(0, text_.size() - rest.size()) + "…";
-  }
-
-  std::string name_in(Address key) {
-    return (objects_.is_of(key, Objects::Bytes) ? first_bytes(key) : objects_.string(key, kMaxCharacters)).value_or("");
+  void forget() {
+    pieces_.clear();
+    stored_.clear();
+    cache_.clear();
   }
 
  private:
-  // Whether it is `None`, a `bool` or a small `int`, none of which can be a secret.
-  [[nodiscard]] bool is_trivial(Address object) const {
+  // The text of an object within another, as it was written at `start` of some value.
+  struct Piece {
+    std::string_view text;
+    std::size_t start;
+
+    // What lies past `kMaxLength` was not read, so a piece that reached there cannot serve further to the left.
+    [[nodiscard]] bool serves_at(std::size_t place) const { return place >= start || start + text.size() < kMaxLength; }
+  };
+
+  Name variable_name(std::string_view text) {
+    if (const auto known = variable_names_.find(text); known != variable_names_.end()) return known->second;
+    const Name name = Name::of(store_.add(text));
+    return variable_names_[name.text] = name;
+  }
+
+  std::string_view stored_text(Address object) {
+    const auto [entry, is_new] = stored_.try_emplace(object);
+    if (!is_new) return entry->second;
+    text_.clear();
+    write(object);
+    if (text_.size() > kMaxLength) {
+      std::size_t end = kMaxLength;
+      while (end < text_.size() && (text_[end] & 0xC0) == 0x80) ++end;  // To the end of a character of UTF-8.
+      if (end < text_.size()) text_.replace(end, std::string::npos, "…");
+    }
+    return entry.value() = store_.add(text_);
+  }
+
+  // `None`, a `bool` or a small `int` cannot be a secret.
+  bool is_masked(const Name& name, Address object) {
     constexpr std::uint64_t kSmallestSecret = 1000;
-    return objects_.has_type(object, "NoneType") ||
-           (objects_.is_of(object, Objects::Integer) &&
-            objects_.natural(object).value_or(kSmallestSecret) < kSmallestSecret);
+    return secrets_ == Secrets::Masked && name.is_secret && cache_.type_of(object).kind != Kind::None &&
+           objects_.natural(object).value_or(kSmallestSecret) >= kSmallestSecret;
   }
 
-  // "name=value, …", of `total` fields in all.
-  void fields(const std::vector<Objects::Attribute>& first, std::size_t total) {
-    const std::vector<std::string> names = judged_names(first);
-    auto name = names.begin();
-    list(Read<std::vector<Objects::Attribute>>(first), total, [&](const auto& field) {
-      text_ += field.name + '=';
-      named(*name++, field.value);
-    });
+  // Marks those such as `value` as secret, if one such as `key` holds the name of a secret.
+  void mark_secret_values(std::span<NamedValue> all) {
+    const auto holds_value = [](const NamedValue& next) { return next.name.holds_value; };
+    const auto names_a_secret = [&](const NamedValue& next) {
+      return next.name.holds_name && cache_.name_in(next.value).is_secret;
+    };
+    if (std::none_of(all.begin(), all.end(), holds_value) || std::none_of(all.begin(), all.end(), names_a_secret))
+      return;
+    for (NamedValue& next : all) next.name.is_secret |= next.name.holds_value;
   }
 
-  void value(Address object) {
-    const std::string type = objects_.name_of_type(objects_.type_of(object));
-    if (type.empty()) {
-      text_ += kUnreadable;
-    } else if (const Read<std::string> simple = scalar(object, type); !simple || !simple->empty()) {
-      text_ += simple.value_or(std::string(kUnreadable));
+  void named(const Name& name, Address object) {
+    if (is_masked(name, object)) {
+      text_ += kMask;
     } else {
-      enclosing_.push_back(object);
-      composite(object, type);
-      enclosing_.pop_back();
+      nested(object);
     }
   }
 
-  // The text of an object that is no container, such as a number or a string. Empty for any other object.
-  Read<std::string> scalar(Address object, const std::string& type) {
+  // "name=value, …", of `total` fields in all.
+  void fields(std::span<NamedValue> first, std::size_t total) {
+    mark_secret_values(first);
+    list(first.size(), total, [&](std::size_t index) {
+      text_.append(first[index].name.text.empty() ? "?" : first[index].name.text) += '=';
+      named(first[index].name, first[index].value);
+    });
+  }
+
+  void nested(Address object) {
+    const std::size_t depth = enclosing_.size();
+    const std::size_t start = text_.size();
+    const auto repeated =
+        static_cast<std::size_t>(std::find(enclosing_.begin(), enclosing_.end(), object) - enclosing_.begin());
+    const std::uint64_t key = std::rotl(object, 3) ^ depth;
+    if (const auto known = pieces_.find(key);
+        known != pieces_.end() && repeated == depth && known->second.serves_at(start)) {
+      text_ += known->second.text;
+      return;
+    }
+    const std::size_t repeated_before = std::exchange(outermost_repeated_, repeated);
+    write(object);
+    // A text that leaves out one of the objects around it does not hold elsewhere.
+    if (outermost_repeated_ >= depth) pieces_[key] = {cache_.texts().add(std::string_view(text_).substr(start)), start};
+    outermost_repeated_ = std::min(outermost_repeated_, repeated_before);
+  }
+
+  void write(Address object) {
+    const TypeInfo& type = cache_.type_of(object);
+    if (type.kind < Kind::Dict) {
+      const Read<std::string> text = scalar(object, type);
+      text_ += text ? std::string_view(*text) : kUnreadable;
+      return;
+    }
+    enclosing_.push_back(object);
+    composite(object, type);
+    enclosing_.pop_back();
+  }
+
+  // The text of an object that holds no others, such as a number or a string.
+  Read<std::string> scalar(Address object, const TypeInfo& type) {
     const auto real = [&](std::uint32_t index) {
       return get(objects_.memory(), object, Field<double>{layout_.object_header_size() + 8 * index}).value_or(NAN);
     };
     // An instance of a subclass is shown as `Subclass(value)`.
-    const auto as = [&](std::string_view base, const std::string& text) {
-      return type == base ? text : fmt::format("{}({})", type, text);
+    const auto as = [&](std::string_view base, Read<std::string> text) {
+      if (text && type.name != base) text = fmt::format("{}({})", type.name, *text);
+      return text;
     };
-    if (type == "NoneType") return "None";
-    if (type == "bool") return objects_.natural(object) == 0U ? "False" : "True";
-    if (type == "complex") return fmt::format("({}{:+}j)", real(0), real(1));
-    if (objects_.is_instance(object, "float")) return as("float", float_text(real(0)));
-    if (objects_.is_of(object, Objects::Type)) return fmt::format("<class '{}'>", objects_.name_of_type(object));
-    if (type == "function") {
-      const Address code = objects_.member(object, layout_.function.code);
-      TRY_SET(const std::string name, objects_.string(objects_.member(code, layout_.code.name), kMaxCharacters));
-      return fmt::format("<function {}>", name);
+    switch (type.kind) {
+      case Kind::None: return "None";
+      case Kind::Bool: return objects_.natural(object) == 0U ? "False" : "True";
+      case Kind::Complex: return fmt::format("({}{:+}j)", real(0), real(1));
+      case Kind::Float: return as("float", float_text(real(0)));
+      case Kind::Class: return fmt::format("<class '{}'>", objects_.name_of_type(object));
+      case Kind::Function: {
+        const Address code = objects_.member(object, layout_.function.code);
+        TRY_SET(const std::string name, objects_.string(objects_.member(code, layout_.code.name), kMaxCharacters));
+        return fmt::format("<function {}>", name);
+      }
+      case Kind::Module: {
+        const Address name = objects_.global(object, "__name__").value_or(0);
+        return fmt::format("<module '{}'>", objects_.string(name, kMaxCharacters).value_or("?"));
+      }
+      case Kind::Integer: return as("int", integer(object));
+      case Kind::String: return as("str", string(object));
+      case Kind::Bytes: return as("bytes", bytes(object));
+      default: return fail(Fault::Malformed);
     }
-    if (type == "module") {
-      const Address name = objects_.global(object, "__name__").value_or(0);
-      return fmt::format("<module '{}'>", objects_.string(name, kMaxCharacters).value_or("?"));
-    }
-    if (objects_.is_of(object, Objects::Integer))
-      return integer(object).map([&](const auto& text) { return as("int", text); });
-    if (objects_.is_of(object, Objects::String))
-      return string(object).map([&](const auto& text) { return as("str", text); });
-    if (!objects_.is_of(object, Objects::Bytes) && type != "bytearray") return "";
-    return bytes(object).map([&](const auto& text) { return as("bytes", text); });
   }
 
   Read<std::string> integer(Address object) {
@@ -157,6 +228,10 @@ class Writer {
       TRY_SET(const std::uint32_t top, digit(digits.count - 1));
       const std::uint64_t bits = (digits.count - 1) * Objects::kDigitBits + static_cast<unsigned>(std::bit_width(top));
       return fmt::format("<{}int of {} bits>", digits.negative ? "negative " : "", with_commas(bits));
+    }
+    if (digits.count == 1) {
+      TRY_SET(const std::int64_t only, digit(0));
+      return std::to_string(digits.negative ? -only : only);
     }
     std::vector<std::uint64_t> groups{0};  // Of nine decimal digits, the lowest first.
     for (std::uint64_t index = digits.count; index-- > 0;) {
@@ -188,53 +263,46 @@ class Writer {
     return literal(std::move(text), data.length, false);
   }
 
-  [[nodiscard]] std::size_t size_of(Address object) const {
-    return static_cast<std::size_t>(get(objects_.memory(), object, layout_.sequence.size).value_or(0));
-  }
-
-  // The start of a `PyBytesObject` or a `PyByteArrayObject`, with each byte as one character.
-  Read<std::string> first_bytes(Address object) {
-    const Address data = objects_.is_of(object, Objects::Bytes) ? object + layout_.bytes.data
-                                                                : objects_.member(object, layout_.bytes.array_data);
-    TRY_SET(const auto bytes, objects_.memory().copy(data, std::min(size_of(object), 2 * kMaxCharacters)));
-    std::string text;
-    for (const std::byte next : bytes) append_code_point(text, std::to_integer<char32_t>(next));
-    return text;
-  }
-
   Read<std::string> bytes(Address object) {
-    TRY_SET(std::string text, first_bytes(object));
-    return literal(std::move(text), size_of(object), true);
+    TRY_SET(std::string text, cache_.first_bytes(object));
+    return literal(std::move(text), cache_.size_of(object), true);
   }
 
   [[nodiscard]] bool is_too_deep() const {
     return enclosing_.size() > kMaxDepth || std::count(enclosing_.begin(), enclosing_.end(), enclosing_.back()) > 1;
   }
 
-  template <class Item, class Write>
-  void list(const Read<std::vector<Item>>& items, std::size_t total, Write write) {
-    if (!items || (total > 0 && is_too_deep())) {
-      text_ += items ? "..." : kUnreadable;
+  // Calls `write_item` with the indices of the first `count` of `total` items. `count` is nullopt if they are
+  // unreadable.
+  template <class Write>
+  void list(std::optional<std::size_t> count, std::size_t total, Write write_item) {
+    if (!count || (total > 0 && is_too_deep())) {
+      text_ += count ? "..." : kUnreadable;
       return;
     }
     std::size_t shown = 0;
-    for (; shown < items->size() && text_.size() < kMaxReprLength; ++shown) {
+    for (; shown < *count && text_.size() < kMaxLength; ++shown) {
       if (shown > 0) text_ += ", ";
-      write((*items)[shown]);
+      write_item(shown);
     }
-    if (shown < total) text_ += fmt::format("{}… {} more", shown > 0 ? ", " : "", with_commas(total - shown));
+    if (shown < total && text_.size() <= kMaxLength)
+      text_.append(shown > 0 ? ", … " : "… ").append(with_commas(total - shown)) += " more";
   }
 
-  void sequence(Address object) {
-    const bool is_list = objects_.is_of(object, Objects::List);
-    const Read<std::vector<Address>> items = objects_.sequence(object, kMaxItemsShown);
-    // Headers come as pairs of a name and a value, and a command as a list of words.
-    const bool is_pair = size_of(object) == 2;
-    std::string name;
+  template <class Item>
+  static std::optional<std::size_t> count_of(const Read<std::vector<Item>>& items) {
+    return items ? std::optional(items->size()) : std::nullopt;
+  }
+
+  void sequence(Address object, bool is_list) {
+    const Read<std::vector<Address>> items = objects_.sequence(object, kMaxItems);
+    const std::size_t size = cache_.size_of(object);
+    Name name;
     OptionSecrets options;
     text_ += is_list ? '[' : '(';
-    list(items, size_of(object), [&](Address item) {
-      const std::string word = name_in(item);
+    list(count_of(items), size, [&](std::size_t index) {
+      const Address item = (*items)[index];
+      const std::string word = cache_.word_in(item);
       const std::size_t hidden = secrets_ == Secrets::Masked ? options.in_next(word).size() : 0;
       if (hidden == 0) {
         named(name, item);
@@ -242,99 +310,117 @@ class Writer {
         text_ += hidden == word.size() ? std::string(kMask)
                                        : quoted(word.substr(0, word.size() - hidden).append(kMask), false);
       }
-      name = is_pair || word.starts_with('-') ? word : "";
+      // Headers come as pairs of a name and a value, and a command as a list of words.
+      name = (size == 2 && index == 0) || word.starts_with('-') ? cache_.name_in(item) : Name();
     });
-    if (!is_list && size_of(object) == 1 && !is_too_deep()) text_ += ',';
+    if (!is_list && size == 1 && !is_too_deep()) text_ += ',';
     text_ += is_list ? ']' : ')';
   }
 
+  // Room for the fields of the object that is being written.
+  std::vector<NamedValue>& fields_here() {
+    std::vector<NamedValue>& room = fields_.at(enclosing_.size() - 1);
+    room.clear();
+    return room;
+  }
+
   // False if it is no named tuple.
-  bool named_tuple(Address object, const std::string& type) {
-    const Address listed = objects_.is_of(object, Objects::Tuple) ? objects_.class_attribute(object, "_fields") : 0;
-    const Read<std::vector<Address>> names = objects_.sequence(listed, kMaxItemsShown);
-    const Read<std::vector<Address>> values = objects_.sequence(object, kMaxItemsShown);
-    if (!names || !values || names->size() != values->size()) return false;
-    std::vector<Objects::Attribute> first;
-    for (const Address name : *names) first.push_back({name_in(name), (*values)[first.size()]});
-    text_ += type + '(';
-    fields(first, size_of(object));
+  bool named_tuple(Address object, const TypeInfo& type) {
+    if (!type.fields) return false;
+    const Read<std::vector<Address>> values = objects_.sequence(object, kMaxItems);
+    if (!values || type.fields->size() != values->size()) return false;
+    std::vector<NamedValue>& first = fields_here();
+    for (const Name& name : *type.fields) first.push_back({name, (*values)[first.size()]});
+    text_.append(type.name) += '(';
+    fields(first, cache_.size_of(object));
     text_ += ')';
     return true;
   }
 
   void dict(Address object) {
     const std::uint64_t size = get(objects_.memory(), object, layout_.dict.used).value_or(0);
-    const Read<std::vector<Objects::Item>> items = objects_.items(object, kMaxItemsShown);
-    std::vector<Objects::Attribute> by_name;
-    for (const auto& [key, item] : items.value_or(std::vector<Objects::Item>()))
-      by_name.push_back({name_in(key), item});
-    const std::vector<std::string> names = judged_names(by_name);
-    auto name = names.begin();
+    const Read<std::vector<Objects::Item>> items = objects_.items(object, is_too_deep() ? 0 : kMaxItems);
+    std::vector<NamedValue>& first = fields_here();
+    for (std::size_t index = 0; index < count_of(items); ++index)
+      first.push_back({cache_.name_in((*items)[index].key), (*items)[index].value});
+    mark_secret_values(first);
     text_ += '{';
-    list(items, size, [&](const Objects::Item& item) {
-      value(item.key);
+    list(count_of(items), size, [&](std::size_t index) {
+      nested((*items)[index].key);
       text_ += ": ";
-      named(*name++, item.value);
+      named(first[index].name, first[index].value);
     });
     text_ += '}';
   }
 
-  void set(Address object, const std::string& type) {
+  void set(Address object, std::string_view type) {
     const std::uint64_t size = get(objects_.memory(), object, layout_.set.used).value_or(0);
+    const Read<std::vector<Address>> items = objects_.set_items(object, is_too_deep() ? 0 : kMaxItems);
     const bool bare = type == "set" && size > 0;
-    text_ += bare ? "{" : type + (size > 0 ? "({" : "(");
-    list(objects_.set_items(object, kMaxItemsShown), size, [&](Address item) { value(item); });
+    text_.append(bare ? "" : type) += bare ? "{" : size > 0 ? "({" : "(";
+    list(count_of(items), size, [&](std::size_t index) { nested((*items)[index]); });
     text_ += bare ? "}" : size > 0 ? "})" : ")";
   }
 
-  void instance(Address object, const std::string& type) {
-    std::vector<Objects::Attribute> attributes = objects_.attributes(object, kMaxItemsShown + 1);
-    if (attributes.empty() || is_too_deep()) {
-      text_ += fmt::format("<{} at {:#x}>", type, object);
+  // Up to `at_most` of them, with those in `__slots__` first.
+  void read_attributes(Address object, const TypeInfo& type, std::size_t at_most, std::vector<NamedValue>& found) {
+    for (auto slot = type.slots.begin(); slot != type.slots.end() && found.size() < at_most; ++slot) {
+      if (const Address value = objects_.word(object + slot->offset)) found.push_back({slot->name, value});
+    }
+    if (const Read<std::vector<Objects::Item>> own = objects_.own_items(object, at_most - found.size())) {
+      for (const auto& [key, value] : *own) found.push_back({cache_.name_in(key), value});
+    }
+  }
+
+  void instance(Address object, const TypeInfo& type) {
+    std::vector<NamedValue>& attributes = fields_here();
+    if (!is_too_deep()) read_attributes(object, type, kMaxItems + 1, attributes);
+    if (attributes.empty()) {
+      fmt::format_to(std::back_inserter(text_), "<{} at {:#x}>", type.name, object);
       return;
     }
-    const bool has_more = attributes.size() > kMaxItemsShown;
+    const bool has_more = attributes.size() > kMaxItems;
     if (has_more) attributes.pop_back();
-    text_ += type + '(';
+    text_.append(type.name) += '(';
     fields(attributes, attributes.size());
     text_ += has_more ? ", …)" : ")";
   }
 
-  void composite(Address object, const std::string& type) {
-    if (type != "tuple" && named_tuple(object, type)) return;
-    const bool is_dict = objects_.is_of(object, Objects::Dict);
-    if (is_dict || objects_.is_of(object, Objects::List) || objects_.is_of(object, Objects::Tuple)) {
-      const bool is_subclass = type != "dict" && type != "list" && type != "tuple";
-      if (is_subclass) text_ += type + '(';
-      is_dict ? dict(object) : sequence(object);
-      if (is_subclass) text_ += ')';
-    } else if (objects_.is_instance(object, "set") || objects_.is_instance(object, "frozenset")) {
-      set(object, type);
-    } else {
-      instance(object, type);
-    }
+  void composite(Address object, const TypeInfo& type) {
+    if (type.kind == Kind::Instance) return instance(object, type);
+    if (type.kind == Kind::Set) return set(object, type.name);
+    if (named_tuple(object, type)) return;
+    const bool is_subclass = type.name != "dict" && type.name != "list" && type.name != "tuple";
+    if (is_subclass) text_.append(type.name) += '(';
+    type.kind == Kind::Dict ? dict(object) : sequence(object, type.kind == Kind::List);
+    if (is_subclass) text_ += ')';
   }
 
   const Objects& objects_;
   const Layout& layout_;
   Secrets secrets_;
+  TextStore& store_;
+  tsl::robin_map<std::string_view, Name> variable_names_;  // Their texts are in `store_`.
+
+  ReprCache cache_{objects_};
+  IntegerMap<std::string_view> stored_;  // The texts of variables' values, by address.
+  IntegerMap<Piece> pieces_;             // By address and depth.
+
+  std::vector<NamedValue> variables_;
+  std::array<std::vector<NamedValue>, kMaxDepth + 1> fields_;
   std::vector<Address> enclosing_;
+  std::size_t outermost_repeated_ = 0;  // The lowest index in `enclosing_` of an object that was met inside itself.
   std::string text_;
 };
 // NOLINTEND(misc-no-recursion)
 
-}  // namespace
+Reprs::Reprs(const Objects& objects, Secrets secrets, TextStore& store)
+    : writer_(std::make_unique<Writer>(objects, secrets, store)) {}
 
-std::vector<std::string> reprs_of(const Objects& objects, std::span<const Objects::Attribute> variables,
-                                  Secrets secrets) {
-  const std::vector<std::string> names = Writer(objects, secrets).judged_names(variables);
-  std::vector<std::string> texts;
-  for (const Objects::Attribute& variable : variables) {
-    Writer writer(objects, secrets);
-    writer.named(names[texts.size()], variable.value);
-    texts.push_back(std::move(writer).take());
-  }
-  return texts;
-}
+Reprs::~Reprs() = default;
+
+std::vector<Local> Reprs::of(std::span<const Objects::Attribute> variables) { return writer_->locals(variables); }
+
+void Reprs::forget() { writer_->forget(); }
 
 }  // namespace pystack::python
