@@ -110,13 +110,13 @@ def test_entries_of_a_dict(lab, excess):
 
 @at_and_past
 def test_size_of_all_locals(lab, excess):
-    """A frame of 1,023 variables takes 32 KiB. These frames pass for the standard library's, and are folded."""
+    """A frame of 1,023 variables takes 40 KiB. These frames pass for the standard library's, and are folded."""
     target = lab.start(f"""
         names = "=".join(f"v{{n}}" for n in range(1022))
         source = f"def descend(levels):\\n {{names}}=0\\n descend(levels - 1) if levels else report_when_settled()"
         exec(compile(source, os.__file__, "exec"))
         sys.setrecursionlimit(1 << 20)
-        descend({16 * KI + (100 if excess else -100)})
+        descend({512 * KI // 40 + (100 if excess else -100)})
     """)
     assert ("some frames lack their locals" in lab.run("dump", "--locals", "--pid", target.pid)[0]) == bool(excess)
 

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from harness import ALL, on
+from harness import ALL, on, wait_for_state
 from test_locals import locals_of
 
 COUNT = 3000
@@ -133,9 +133,10 @@ def test_an_object_that_variables_share_reads_right_in_each(lab):
             shared, word = ["a" * 100, "b" * 100, "c" * 100], "hunter2"
             late, early = ["x" * 190, "y" * 190, shared], [shared]
             deep, plain, hidden = [[[shared]]], {"note": word}, {"password": word}
-            ring = [[]]
+            beside = [[]]
+            ring = [beside[0]]
             ring[0].append(ring)
-            beside = [ring[0]]
+            after = [ring[0]]
             ready(early=repr(early), reporter=os.getpid())
             block()
         show()
@@ -144,4 +145,37 @@ def test_an_object_that_variables_share_reads_right_in_each(lab):
     assert seen["late"].endswith("aaa…")
     assert (seen["early"], seen["deep"]) == (target.truth["early"], "[[[[...]]]]")
     assert (seen["plain"], seen["hidden"]) == ("{'note': 'hunter2'}", "{'password': <masked>}")
-    assert (seen["ring"], seen["beside"]) == ("[[[...]]]", "[[[[...]]]]")
+    assert (seen["beside"], seen["ring"], seen["after"]) == ("[[[[...]]]]", "[[[...]]]", "[[[[...]]]]")
+
+
+@on("3.12")
+def test_a_shared_object_that_changes_is_one_value_and_those_of_forks_are_not(lab):
+    target = lab.start("""
+        progress = {"done": 0}
+        def serve(progress): block()
+        def count():
+            while True: progress["done"] = (progress["done"] + 1) % 200
+        for number in range(30): spawn(f"w{number}", serve, progress)
+        settle()
+        ready()
+        count()
+    """)
+    lines = section(lab.run("dump", "-l", "--pid", target.pid)[0], "30 threads like this")
+    (shown,) = (line for line in lines if "progress" in line and "def " not in line)
+    assert re.fullmatch(r"progress = {'done': \d+}", shown)
+
+    target = lab.start("""
+        def serve(state):
+            os.write(1, b"%d" % os.getpid() + os.linesep.encode())
+            block()
+        ready()
+        input()
+        state = {"worker": 0}
+        for state["worker"] in range(12):
+            if os.fork() == 0: serve(state)
+        block()
+    """)
+    print(file=target.stdin, flush=True)
+    for _ in range(12):
+        wait_for_state(int(target.stdout.readline()), "S")
+    assert "[9 more values of state]" in lab.run("dump", "-l", "-s", "--pid", target.pid)[0]

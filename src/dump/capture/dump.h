@@ -30,6 +30,9 @@ struct DumpedFrame {
 
 using Frames = std::vector<DumpedFrame>;  // Outermost first.
 
+// Stands for a value that was replaced while we read it.
+constexpr std::string_view kChanging = "<changing>";
+
 // The variables of the Python frames of one stack. They are kept apart from `Frames`, which like stacks share.
 struct Locals {
   // Nullopt if the frame moved on before they were read, or a limit was reached.

@@ -30,7 +30,7 @@ void LocalsReader::confirm(const Job& job) const {
   const std::vector<python::Objects::Attribute> now = variables_->all(*job.frame);
   if (!variables_->is_unmoved(*job.frame) || now.size() != job.variables.size()) return job.locals->reset();
   for (std::size_t index = 0; index < now.size(); ++index) {
-    if (now[index].value != job.variables[index].value) (**job.locals)[index].value = kChanging;
+    if (now[index].value != job.variables[index].value) (**job.locals)[index] = {(**job.locals)[index].name, kChanging};
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <ctime>
 #include <map>
 #include <memory>
@@ -9,9 +10,6 @@
 #include "python/inspect/variables.h"
 
 namespace pystack {
-
-// Stands for a value that was replaced while we read it.
-constexpr std::string_view kChanging = "<changing>";
 
 // Reads the variables of frames. Many frames are read together, so that they share the reads of what they have in
 // common.

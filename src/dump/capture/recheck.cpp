@@ -27,9 +27,9 @@ void confirm_locals(Locals& locals, const Locals& later) {
     if (later.of(index) == nullptr) frame.reset();
     if (!frame) continue;
     std::map<std::string_view, std::string_view> now;
-    for (const auto& [name, value] : *later.of(index)) now[name] = value;
-    for (auto& [name, value] : *frame) {
-      if (now[name] != value) value = kChanging;
+    for (const python::Local& local : *later.of(index)) now[local.name] = local.value;
+    for (python::Local& local : *frame) {
+      if (now[local.name] != local.value) local = {local.name, kChanging};
     }
   }
 }

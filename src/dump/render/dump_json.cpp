@@ -52,7 +52,7 @@ void write_place(const DumpedFrame& frame, JsonWriter& json) {
 
 void write_locals(const std::vector<python::Local>& locals, JsonWriter& json) {
   json.key("locals").begin_object();
-  for (const auto& [name, value] : locals) json.member(name, value);
+  for (const python::Local& local : locals) json.member(local.name, local.value);
   json.end_object();
 }
 

@@ -12,6 +12,8 @@ namespace {
 constexpr std::size_t kMaxShownSingly = 8;
 constexpr std::size_t kMaxSetApart = 5;
 
+bool read_alike(const python::Local& a, const python::Local& b) { return a.name == b.name && a.value == b.value; }
+
 // The indices, among the Python frames, of those that are not folded.
 std::vector<std::size_t> frames_with_variables(const Frames& frames) {
   const std::vector<bool> folded = folded_frames(frames);
@@ -48,7 +50,8 @@ void GroupIds::split_by_variables(std::span<const Member> alike) {
       return std::all_of(frames.begin(), frames.end(), [&](std::size_t frame) {
         const auto* const ours = member.activity().locals.of(frame);
         const auto* const theirs = other.activity().locals.of(frame);
-        return ours != nullptr && theirs != nullptr ? *ours == *theirs : ours == theirs;
+        if (ours == nullptr || theirs == nullptr) return ours == theirs;
+        return std::equal(ours->begin(), ours->end(), theirs->begin(), theirs->end(), read_alike);
       });
     });
     variants_[member] = {first_id + static_cast<std::uint32_t>(equal - alike.begin())};

@@ -30,10 +30,13 @@ std::size_t size_of(std::span<const Value> values) {
 // Puts those to show first, and returns their number.
 std::size_t choose(std::vector<Value>& values) {
   std::size_t count = std::min(values.size(), kMaxListed);
-  std::partial_sort(
-      values.begin(), values.begin() + static_cast<std::ptrdiff_t>(count), values.end(),
-      [](const Value& a, const Value& b) { return std::tie(b.count, a.first) < std::tie(a.count, b.first); });
+  const auto rank = [](const Value& value) {
+    return std::tuple(value.text == kChanging, -std::int64_t{value.count}, value.first);
+  };
+  std::partial_sort(values.begin(), values.begin() + static_cast<std::ptrdiff_t>(count), values.end(),
+                    [&](const Value& a, const Value& b) { return rank(a) < rank(b); });
   if (count == values.size() && (count <= kFewValues || size_of(values) <= kMaxListedSize)) return count;
+  if (values[0].text.starts_with('<')) return 1;  // Such as `<Future at 0x7f30c4>`: more addresses would say nothing.
   for (count = kMaxExamples; count > 1 && size_of({values.data(), count}) > kMaxExamplesSize;) --count;
   return count;
 }
@@ -76,6 +79,7 @@ std::string LocalsText::owner_of(const Value& value) const {
 std::string LocalsText::range_of(const ValueCounts& variable) const {
   std::vector<std::pair<double, const Value*>> numbers;
   for (const Value& value : variable.values) {
+    if (value.text == kChanging) continue;
     const std::optional<double> number = number_in(value.text);
     if (!number) return {};
     numbers.emplace_back(*number, &value);

@@ -1,7 +1,11 @@
 #include "dump/render/value_counts.h"
 
+#include <tsl/robin_set.h>
+
 #include <algorithm>
+#include <deque>
 #include <tuple>
+#include <utility>
 
 namespace pystack {
 namespace {
@@ -14,32 +18,47 @@ constexpr std::size_t kMaxRareValues = 5;
 
 class Counter {
  public:
-  explicit Counter(std::size_t at_most) : at_most_(at_most) {}
+  Counter() = default;
+  Counter(const Counter&) = delete;
+  Counter& operator=(const Counter&) = delete;
 
   void add(std::string_view text, std::uint32_t count, std::uint32_t member) {
     // The texts of one object are mostly one copy, which spares us hashing it.
-    if (values.empty() || text.data() != last_text_.data() || text.size() != last_text_.size()) {
-      // A variable with this many values mostly has one for each member.
-      if (values.size() == kManyValues) {
-        index_of_.reserve(at_most_);
-        values.reserve(at_most_);
-      }
+    if (values_.empty() || text.data() != last_text_.data() || text.size() != last_text_.size()) {
       last_text_ = text;
-      last_ = index_of_.try_emplace(text, static_cast<std::uint32_t>(values.size())).first->second;
-      if (last_ == values.size()) values.push_back({text, 0, member});
+      const auto index = static_cast<std::uint32_t>(values_.size());
+      values_.push_back({text, 0, member});
+      last_ = *indices_.insert(index).first;
+      if (last_ != index) values_.pop_back();
     }
-    values[last_].count += count;
+    values_[last_].count += count;
   }
 
-  std::vector<Value> values;
+  // An object that like tasks share may change while we read them. It is still one value.
+  void add(const python::Local& local, const Member& owner, std::uint32_t member) {
+    const std::pair object(owner.graph, local.object);
+    const bool is_same = std::exchange(last_object_, object) == object && local.object != 0;
+    add(is_same ? last_text_ : local.value, 1, member);
+  }
+
+  std::vector<Value>& values() { return values_; }
 
  private:
-  static constexpr std::size_t kManyValues = 2048;
+  // These hash and compare indices in `values_` by their texts. A table of mere indices stays in the CPU's cache.
+  struct Hash {
+    const std::vector<Value>* values;
+    std::size_t operator()(std::uint32_t index) const { return std::hash<std::string_view>()((*values)[index].text); }
+  };
+  struct Equal {
+    const std::vector<Value>* values;
+    bool operator()(std::uint32_t a, std::uint32_t b) const { return (*values)[a].text == (*values)[b].text; }
+  };
+  static constexpr bool kStoresHashes = true;
 
-  tsl::robin_map<std::string_view, std::uint32_t, std::hash<std::string_view>, std::equal_to<>,
-                 std::allocator<std::pair<std::string_view, std::uint32_t>>, true>
-      index_of_;  // It stores the hashes.
-  std::size_t at_most_;
+  std::vector<Value> values_;
+  tsl::robin_set<std::uint32_t, Hash, Equal, std::allocator<std::uint32_t>, kStoresHashes> indices_{0, Hash{&values_},
+                                                                                                    Equal{&values_}};
+  std::pair<const WaitGraph*, Address> last_object_;
   std::string_view last_text_;
   std::uint32_t last_ = 0;
 };
@@ -57,7 +76,7 @@ std::string_view type_in(std::string_view text) {
 // Returns false if no value stands out.
 bool add_rare(const ValueCounts& variable, std::span<const Value> values, std::vector<RareValue>& found) {
   const auto is_rare = [&](const Value& value) {
-    return value.count == 1 || value.count * kRareShare <= variable.total;
+    return (value.count == 1 || value.count * kRareShare <= variable.total) && value.text != kChanging;
   };
   const auto rare = static_cast<std::size_t>(std::count_if(values.begin(), values.end(), is_rare));
   // On average, the other values must be several times as common as the rare ones are many.
@@ -83,7 +102,7 @@ void sort_as_read(std::span<Member> members) {
 
 std::vector<ValueCounts> count_values(std::span<const Member> members, std::size_t python_frame) {
   std::vector<ValueCounts> variables;
-  std::vector<Counter> counters;
+  std::deque<Counter> counters;
   tsl::robin_map<std::string_view, std::size_t> index_of;
   // In a loop of its own, the cache misses of many members overlap.
   std::vector<std::span<const python::Local>> all(members.size());
@@ -92,27 +111,28 @@ std::vector<ValueCounts> count_values(std::span<const Member> members, std::size
   }
   for (std::uint32_t member = 0; member < members.size(); ++member) {
     std::size_t index = 0;
-    for (const auto& [name, value] : all[member]) {
+    for (const python::Local& local : all[member]) {
+      const std::string_view name = local.name;
       if (index >= variables.size() || variables[index].name != name)
         index = index_of.try_emplace(name, variables.size()).first->second;
       if (index == variables.size()) {
         variables.push_back({name});
-        counters.emplace_back(members.size());
+        counters.emplace_back();
       }
       ++variables[index].total;
-      counters[index++].add(value, 1, member);
+      counters[index++].add(local, members[member], member);
     }
   }
   for (std::size_t index = 0; index < variables.size(); ++index)
-    variables[index].values = std::move(counters[index].values);
+    variables[index].values = std::move(counters[index].values());
   return variables;
 }
 
 void find_rare_values(const ValueCounts& variable, std::vector<RareValue>& found) {
   if (add_rare(variable, variable.values, found)) return;
-  Counter types(variable.values.size());
+  Counter types;
   for (const Value& value : variable.values) types.add(type_in(value.text), value.count, value.first);
-  add_rare(variable, types.values, found);
+  add_rare(variable, types.values(), found);
 }
 
 }  // namespace pystack

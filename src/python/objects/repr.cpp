@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <bitset>
 #include <cmath>
 
 #include "base/option_secrets.h"
@@ -81,7 +82,8 @@ class Reprs::Writer {
     locals.reserve(variables.size());
     for (const auto& [name, object] : variables_) {
       if (cache_.texts().size() > kMaxCachedText) forget();
-      locals.push_back({name.text, is_masked(name, object) ? kMask : stored_text(object)});
+      locals.push_back(is_masked(name, object) ? Local{name.text, kMask}
+                                               : Local{name.text, stored_text(object), object});
     }
     return locals;
   }
@@ -93,10 +95,15 @@ class Reprs::Writer {
   }
 
  private:
+  // A Bloom filter of the addresses of containers and instances.
+  using Containers = std::bitset<256>;
+  static std::size_t bit_of(Address object) { return MixingHash()(object) % Containers().size(); }
+
   // The text of an object within another, as it was written at `start` of some value.
   struct Piece {
     std::string_view text;
     std::size_t start;
+    Containers containers;
 
     // What lies past `kMaxLength` was not read, so a piece that reached there cannot serve further to the left.
     [[nodiscard]] bool serves_at(std::size_t place) const { return place >= start || start + text.size() < kMaxLength; }
@@ -108,17 +115,26 @@ class Reprs::Writer {
     return variable_names_[name.text] = name;
   }
 
+  // An object with a single reference is met again only if its owner is, so its text is not worth keeping.
+  [[nodiscard]] bool may_be_shared(Address object) const {
+    return get(objects_.memory(), object, layout_.object.references) != 1U;
+  }
+
   std::string_view stored_text(Address object) {
-    const auto [entry, is_new] = stored_.try_emplace(object);
-    if (!is_new) return entry->second;
+    const bool is_cached = may_be_shared(object);
+    if (const auto known = is_cached ? stored_.find(object) : stored_.end(); known != stored_.end())
+      return known->second;
     text_.clear();
     write(object);
     if (text_.size() > kMaxLength) {
       std::size_t end = kMaxLength;
-      while (end < text_.size() && (text_[end] & 0xC0) == 0x80) ++end;  // To the end of a character of UTF-8.
+      while (end < text_.size() && (static_cast<unsigned char>(text_[end]) & 0xC0U) == 0x80)
+        ++end;  // To the end of a character of UTF-8.
       if (end < text_.size()) text_.replace(end, std::string::npos, "…");
     }
-    return entry.value() = store_.add(text_);
+    const std::string_view text = store_.add(text_);
+    if (is_cached) stored_[object] = text;
+    return text;
   }
 
   // `None`, a `bool` or a small `int` cannot be a secret.
@@ -156,22 +172,27 @@ class Reprs::Writer {
     });
   }
 
+  // A container inside itself is cut short, so a text is the same in two places only if it holds no container around
+  // it.
+  [[nodiscard]] bool may_hold_enclosing(const Containers& containers) const {
+    return std::any_of(enclosing_.begin(), enclosing_.end(), [&](Address next) { return containers[bit_of(next)]; });
+  }
+
   void nested(Address object) {
-    const std::size_t depth = enclosing_.size();
+    if (!may_be_shared(object)) return write(object);
     const std::size_t start = text_.size();
-    const auto repeated =
-        static_cast<std::size_t>(std::find(enclosing_.begin(), enclosing_.end(), object) - enclosing_.begin());
-    const std::uint64_t key = std::rotl(object, 3) ^ depth;
-    if (const auto known = pieces_.find(key);
-        known != pieces_.end() && repeated == depth && known->second.serves_at(start)) {
+    const std::uint64_t key = std::rotl(object, 3) ^ enclosing_.size();
+    const auto known = pieces_.find(key);
+    if (known != pieces_.end() && known->second.serves_at(start) && !may_hold_enclosing(known->second.containers)) {
       text_ += known->second.text;
+      containers_ |= known->second.containers;
       return;
     }
-    const std::size_t repeated_before = std::exchange(outermost_repeated_, repeated);
+    const Containers before = std::exchange(containers_, {});
     write(object);
-    // A text that leaves out one of the objects around it does not hold elsewhere.
-    if (outermost_repeated_ >= depth) pieces_[key] = {cache_.texts().add(std::string_view(text_).substr(start)), start};
-    outermost_repeated_ = std::min(outermost_repeated_, repeated_before);
+    if (!may_hold_enclosing(containers_))
+      pieces_[key] = {cache_.texts().add(std::string_view(text_).substr(start)), start, containers_};
+    containers_ |= before;
   }
 
   void write(Address object) {
@@ -181,6 +202,7 @@ class Reprs::Writer {
       text_ += text ? std::string_view(*text) : kUnreadable;
       return;
     }
+    containers_.set(bit_of(object));
     enclosing_.push_back(object);
     composite(object, type);
     enclosing_.pop_back();
@@ -409,7 +431,7 @@ class Reprs::Writer {
   std::vector<NamedValue> variables_;
   std::array<std::vector<NamedValue>, kMaxDepth + 1> fields_;
   std::vector<Address> enclosing_;
-  std::size_t outermost_repeated_ = 0;  // The lowest index in `enclosing_` of an object that was met inside itself.
+  Containers containers_;  // Those in the piece that is being written.
   std::string text_;
 };
 // NOLINTEND(misc-no-recursion)

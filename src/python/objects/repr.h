@@ -13,7 +13,7 @@ namespace pystack::python {
 
 struct Local {
   std::string_view name, value;
-  bool operator==(const Local&) const = default;
+  Address object = 0;  // Null if `value` does not show it.
 };
 
 // Writes the values of variables as text, much like their `repr`, though no code of the target runs. A value is cut,

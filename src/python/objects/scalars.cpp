@@ -68,7 +68,7 @@ Read<std::string> Objects::string(Address object, std::size_t max_length) const 
   const std::size_t width = data.width;
   if (width == 1 && data.length > 0 && data.length <= std::min(max_length, kPage)) {
     const auto* first = reinterpret_cast<const char*>(memory_.view(data.address, data.length));
-    const auto is_ascii = [](char next) { return (next & 0x80) == 0; };
+    const auto is_ascii = [](char next) { return static_cast<unsigned char>(next) < 0x80; };
     if (first != nullptr && std::all_of(first, first + data.length, is_ascii)) return std::string(first, data.length);
   }
   TRY_SET(const auto units, memory_.copy(data.address, std::min(data.length, max_length) * width));
