@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "base/source_path.h"
+#include "formats/text/idle_pools.h"
 #include "profile/function_totals.h"
 #include "profile/threads.h"
 #include "profile/transform/stack_copier.h"
@@ -29,9 +30,10 @@ RowTotals sum_rows(const Profile& profile, const Choice& choice, Profile& rows) 
     const ProfiledThread thread = thread_of(profile.tags, id);
     is_chosen[id] = *choice.thread == ThreadKey{thread.pid, thread.tid};
   }
+  const std::vector<bool> is_idle = find_idle_pool_stacks(profile);
   rows.clear_samples();
   profile.for_each([&](SampleKey key, Tally tally) {
-    if (is_chosen[key.tags]) rows.add({kNoTags, copier.copy(key.stack)}, tally);
+    if (is_chosen[key.tags] && !is_idle[key.stack]) rows.add({kNoTags, copier.copy(key.stack)}, tally);
   });
   RowTotals result{{}, rows.total().weight};
   result.totals.resize(rows.stacks.function_count());

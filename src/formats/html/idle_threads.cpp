@@ -1,5 +1,6 @@
 #include "formats/html/idle_threads.h"
 
+#include "formats/text/idle_pools.h"
 #include "libraries/idle.h"
 
 namespace pystack {
@@ -20,11 +21,12 @@ Blocking blocking_at(const Profile& profile, const Frame& frame) {
 
 class IdleStacks {
  public:
-  explicit IdleStacks(const Profile& profile) : stacks_(profile.stacks) {
+  explicit IdleStacks(const Profile& profile) : stacks_(profile.stacks), in_idle_pool_(find_idle_pool_stacks(profile)) {
     for (FrameId id = 0; id < stacks_.frame_count(); ++id) blocking_.push_back(blocking_at(profile, stacks_.frame(id)));
   }
 
   [[nodiscard]] bool is_idle(StackId stack, bool of_main_thread) const {
+    if (in_idle_pool_[stack]) return !of_main_thread;
     stack = skip_native(stack);
     if (stack == kEmptyStack) return false;
     const Blocking blocking = blocking_[stacks_.innermost(stack)];
@@ -56,6 +58,7 @@ class IdleStacks {
   }
 
   const StackTable& stacks_;
+  std::vector<bool> in_idle_pool_;
   std::vector<Blocking> blocking_;  // Indexed by FrameId.
 };
 

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/text.h"
+#include "formats/text/idle_pools.h"
 #include "profile/function_totals.h"
 
 namespace pystack {
@@ -37,6 +38,20 @@ std::string hottest_functions(const Profile& profile) {
     text += '\n';
   }
   return text;
+}
+
+std::string hottest_busy_functions(const Profile& profile) {
+  const std::vector<bool> is_idle = find_idle_pool_stacks(profile);
+  if (std::find(is_idle.begin(), is_idle.end(), true) == is_idle.end()) return hottest_functions(profile);
+  Profile busy;
+  busy.stacks = profile.stacks;
+  profile.for_each([&](SampleKey key, Tally tally) {
+    if (!is_idle[key.stack]) busy.add({kNoTags, key.stack}, tally);
+  });
+  const std::uint64_t idle = profile.total().samples - busy.total().samples;
+  if (idle == 0) return hottest_functions(profile);
+  return hottest_functions(busy) +
+         fmt::format("This table leaves out {} samples of idle threads that never run Python.\n", with_commas(idle));
 }
 
 // Another profiler's file does not record the achieved sampling rate, and may have no sample counts.
@@ -103,7 +118,7 @@ std::vector<std::string> describe_losses(const Recording& recording) {
   note(recording.unfinished, "Samples that may lack an innermost call too brief to read (--blocking reads those)");
   note(recording.unpaused,
        "Ticks read without a pause, because that was not known to be safe, or the target is traced or would not stop");
-  note(recording.native_missed, "Samples without native frames, because the thread could not be paused or kept moving");
+  note(recording.native_missed, "Samples without native frames, or without some, shown with a marker that says why");
   note(recording.native_broken, "Samples without their outer native frames, shown under a marker");
   note(recording.native_scanned, "Samples in which a scan found the caller of code without unwind tables");
   note(recording.filtered_out, "Samples that the filters left out");
@@ -122,7 +137,7 @@ std::vector<std::string> describe_losses(const Recording& recording) {
 }
 
 std::string summarize(const Profile& profile) {
-  std::string text = hottest_functions(profile) + describe_recording(profile) + '\n';
+  std::string text = hottest_busy_functions(profile) + describe_recording(profile) + '\n';
   const std::vector<std::string> losses = describe_losses(profile.recording);
   for (const std::string& line : losses) text += line + '\n';
   if (losses.empty() && profile.recording.ticks > 0) text += "No samples were lost.\n";
