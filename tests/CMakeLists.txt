@@ -1,7 +1,7 @@
 pystack_sources(unit_sources *_test.cpp image)
 list(APPEND unit_sources corefile/fake_core.cpp)
 if(NOT PYSTACK_FORMAT STREQUAL elf)
-  list(FILTER unit_sources EXCLUDE REGEX "^(corefile/|fuzz/|native/|snapshot/merger_|image/elf_|platform/linux_)")
+  list(FILTER unit_sources EXCLUDE REGEX "^(corefile/|fuzz/|native/|snapshot/|image/elf_|platform/linux_)")
 endif()
 add_executable(unit_tests main.cpp fixtures/allocations.cpp fixtures/fake_python.cpp fixtures/fake_target.cpp ${unit_sources})
 target_include_directories(unit_tests PRIVATE .)

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <iostream>
 
+#include "base/warning.h"
 #include "cli/commands/diff.h"
 #include "cli/commands/dump.h"
 #include "cli/commands/record.h"
@@ -53,16 +54,22 @@ struct NativeFlags {
   bool debuginfod = false;
 
   void add_to(CLI::App& command) {
-    command.add_flag("-n,--native", native,
-                     "Interleave C, C++, Rust and JIT frames. Briefly pauses the threads that run");
+    command.add_flag("-n,--native", native, "Interleave C, C++, Rust and JIT frames");
     command.add_flag("--native-all", all, "The same, with the interpreter's own plumbing");
     command.add_flag("--debuginfod", debuginfod, "Get missing debug files from the servers in DEBUGINFOD_URLS");
   }
 
-  [[nodiscard]] Result<std::optional<NativeOptions>> options(bool may_pause) const {
+  [[nodiscard]] Result<std::optional<NativeOptions>> options(const CLI::App& command, bool of_core = false) const {
     if (!native && !all && debuginfod) return fail(ErrorKind::Usage, "--debuginfod names native frames. Add --native.");
     if (!native && !all) return std::nullopt;
-    NativeOptions options{all, may_pause, {}};
+    NativeOptions options{all, Pausing::IfHarmless, {}};
+    if (command.count("--nonblocking") > 0) options.pausing = Pausing::Never;
+    // A core has the registers of every thread, as a pause would give them.
+    if (command.count("--blocking") > 0 || of_core) options.pausing = Pausing::Always;
+    if (const auto refusal = options.pausing == Pausing::Always ? std::nullopt : platform::stack_sampling_refusal()) {
+      warn("running threads will have no native frames, because " + *refusal +
+           " Or add --blocking, which pauses them.");
+    }
     if (debuginfod) {
       TRY_SET(auto fetch, platform::debug_file_server());
       // libdebuginfod reads and writes files that the caller's environment names, so it must not have our capabilities.
@@ -77,7 +84,9 @@ struct NativeFlags {
 
 void add_pause_options(CLI::App& command, bool& blocking, const std::string& description) {
   CLI::Option* pause = command.add_flag("--blocking", blocking, description);
-  command.add_flag("--nonblocking")->description("Never pause the target (default without --native)")->excludes(pause);
+  command.add_flag("--nonblocking")
+      ->description("Never pause the target (always the default on Linux)")
+      ->excludes(pause);
 }
 
 void add_sampler_options(CLI::App& command, RecorderOptions& options) {
@@ -146,7 +155,7 @@ std::function<std::optional<int>(const Arguments&)> add_session_options(CLI::App
 
   return [&command, &options, flags](const Arguments& program) -> std::optional<int> {
     const bool with_program = !program.empty();
-    const Result<std::optional<NativeOptions>> native = flags->options(command.count("--nonblocking") == 0);
+    const Result<std::optional<NativeOptions>> native = flags->options(command);
     if (!native) return report(native.error(), with_program);
     options.recorder.native = *native;
     options.command = program;
@@ -269,7 +278,7 @@ Command add_dump(CLI::App& app) {
   command->add_flag("-j,--json", options.json, "Print JSON");
   flags->add_to(*command);
   const auto run = [=](const Arguments& program) {
-    const auto native = flags->options(command->count("--nonblocking") == 0 || !kept->core.path.empty());
+    const auto native = flags->options(*command, !kept->core.path.empty());
     if (!native) return report(native.error(), !program.empty());
     kept->native = *native;
     if (!program.empty()) return misuse("dump takes --pid, not a command", true);

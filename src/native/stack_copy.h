@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <optional>
 #include <vector>
@@ -39,6 +40,26 @@ class StackCopy {
       }
       part.begin = stop;
     }
+  }
+
+  // Makes `bytes`, which lay at `address`, the whole copy.
+  void assign(Address address, std::span<const std::byte> bytes) {
+    Part& part = parts_[0];
+    part.begin = part.origin = address;
+    part.end = address + bytes.size();
+    part.ends_at_hole = false;
+    if (part.bytes.size() < bytes.size()) part.bytes.resize(bytes.size());
+    std::copy(bytes.begin(), bytes.end(), part.bytes.begin());
+    clear(1);
+  }
+
+  // Replaces what the first part holds of that range. Returns false if it does not hold its start.
+  bool overwrite(Address address, std::span<const std::byte> bytes) {
+    Part& part = parts_[0];
+    if (address < part.begin || address >= part.end) return false;
+    std::copy_n(bytes.begin(), std::min<std::size_t>(bytes.size(), part.end - address),
+                &part.bytes[address - part.origin]);
+    return true;
   }
 
   void clear(std::size_t index) { parts_[index].begin = parts_[index].end = 0; }

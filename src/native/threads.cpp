@@ -7,6 +7,7 @@ namespace {
 
 constexpr std::size_t kFirstWindow = 32 << 10;
 constexpr std::size_t kGrowth = 8;
+constexpr std::size_t kRoomToGrow = 64 << 10;  // How much deeper than its last sample a thread may be in the next.
 
 std::uint64_t shape_of(const NativeStack& stack) {
   std::uint64_t shape = 0;
@@ -82,13 +83,13 @@ const std::vector<Pid>& Threads::plan(std::size_t most) {
   return to_pause_;
 }
 
-void Threads::copy_stack(const Thread& thread, Address sp, StackCopy& copy) {
+void Threads::copy_stack(const Thread& thread, Address sp, StackCopy& copy, std::size_t below_sp) {
   const auto copy_part = [&](std::size_t index, Address anchor, std::size_t below) {
     const bool knows_top = anchor < thread.top_ && thread.top_ - anchor <= kMaxStackSize;
     const Address end = knows_top ? thread.top_ : anchor + std::max(thread.window_, kFirstWindow);
     anchor > below&& anchor < end ? copy.read(target_, index, anchor - below, anchor, end) : copy.clear(index);
   };
-  copy_part(0, sp, cpu::kRedZone);
+  copy_part(0, sp, below_sp);
   copy_part(1, thread.other_stack_, kFirstWindow);
 }
 
@@ -143,10 +144,15 @@ bool Threads::widen(Thread& thread, const StackCopy& copy) {
   return thread.stack.stop == Stop::NeedsStack && std::exchange(thread.other_stack_, wanted) != wanted;
 }
 
+// Whether the code on the stack is still what it was when the map had that version.
+bool Threads::has_current_code(const NativeStack& stack, std::uint64_t version) {
+  return code_.verify(stack.frames) && code_.version() == version;
+}
+
 Threads::State Threads::conclude(Thread& thread, const StackCopy& copy) {
   const NativeStack& stack = thread.stack;
   const bool knows_all_code = !stack.met_unknown || code_.refresh();
-  if (!code_.verify(stack.frames) || code_.version() != copied_under_) return State::Due;
+  if (!has_current_code(stack, copied_under_)) return State::Due;
   if (stack.stop == Stop::Outermost) {
     const NativeFrame& first = stack.frames.back();
     thread.top_ = first.sp + cpu::kFrameRecord;
@@ -160,9 +166,9 @@ Threads::State Threads::conclude(Thread& thread, const StackCopy& copy) {
 Threads::State Threads::unwind_blocked(Thread& thread) {
   const ThreadStatus status = thread.status;
   const auto unwind_from = [&](const cpu::Registers& registers, bool can_get_registers) {
-    for (int tries = 0; tries == 0 || (tries < kMaxTries && widen(thread, blocked_copy_)); ++tries) {
-      copy_stack(thread, status.sp, blocked_copy_);
-      native::unwind(code_, registers, blocked_copy_, can_get_registers, thread.stack);
+    for (int tries = 0; tries == 0 || (tries < kMaxTries && widen(thread, unpaused_copy_)); ++tries) {
+      copy_stack(thread, status.sp, unpaused_copy_);
+      native::unwind(code_, registers, unpaused_copy_, can_get_registers, thread.stack);
     }
   };
   const bool can_pause = may_pause_ && !status.pause_is_unsafe && thread.tries_ < kMaxTries;
@@ -176,9 +182,9 @@ Threads::State Threads::unwind_blocked(Thread& thread) {
   }
   const std::optional<ThreadStatus> after = view_.status_of(status.tid);
   if (!after) return State::Ended;
-  if (after->progress == status.progress) return conclude(thread, blocked_copy_);
+  if (after->progress == status.progress) return conclude(thread, unpaused_copy_);
   thread.needs_pause_ = may_pause_ && thread.tries_ > 1;  // It wakes too often to be copied while it sleeps.
-  return State::Due;
+  return may_pause_ ? State::Due : State::Unstable;
 }
 
 Threads::State Threads::unwind_paused(Thread& thread) {
@@ -209,6 +215,78 @@ bool Threads::unwind() {
     if (thread.state == State::Due && thread.is_wanted && retake(thread)) is_done = false;
   }
   return is_done;
+}
+
+void Threads::distrust(Thread& thread) {
+  thread.unwound_at_ = 0;
+  thread.state = State::Unstable;
+}
+
+void Threads::unwind_blocked_threads() {
+  for (Thread& thread : threads_) {
+    if (thread.state != State::Due || !thread.is_wanted) continue;
+    if (thread.status.pc == 0) thread.state = State::Unpaused;
+    // It stays `Due` only if the map of code has changed. It has not run then, so what the caller has read still holds.
+    while (thread.state == State::Due && retake(thread)) {
+      ++thread.tries_;
+      copied_under_ = code_.version();
+      thread.state = unwind_blocked(thread);
+    }
+  }
+}
+
+bool Threads::request_sample(Thread& thread) {
+  if (thread.deep_sp_ != 0 && !thread.before_request_) {
+    thread.before_request_ = std::make_unique<StackCopy>();
+    copy_stack(thread, thread.deep_sp_, *thread.before_request_, kRoomToGrow);
+  }
+  if (!view_.sampler()->request(thread.status.tid)) return false;
+  thread.requested_under_ = code_.version();
+  return true;
+}
+
+// The kernel copies only the innermost part of a stack, so the rest comes from the thread's memory. That is read before
+// and after the sample, and counts only if both give the same frames with the same registers. Returns false if the copy
+// from before is lacking or too short.
+bool Threads::unwind_beyond(Thread& thread, const StackSample& sample) {
+  const Address sp = sample.registers.sp();
+  const auto unwind_with = [&](StackCopy& copy, NativeStack& stack) {
+    if (!copy.overwrite(sp, sample.stack)) return false;
+    native::unwind(code_, sample.registers, copy, false, stack);
+    return true;
+  };
+  thread.window_ = std::max(thread.window_, 2 * sample.stack.size());
+  for (int tries = 0; tries == 0 || (tries < kMaxTries && widen(thread, unpaused_copy_)); ++tries) {
+    copy_stack(thread, sp, unpaused_copy_);
+    if (!unwind_with(unpaused_copy_, thread.stack)) break;
+  }
+  if (thread.stack.stop == Stop::Outermost) thread.top_ = thread.stack.frames.back().sp + cpu::kFrameRecord;
+  const bool has_copy = thread.before_request_ && unwind_with(*thread.before_request_, other_unwind_);
+  if (!has_copy || (other_unwind_.stop == Stop::NeedsStack && thread.stack.stop != Stop::NeedsStack)) return false;
+  if (other_unwind_.frames == thread.stack.frames) return true;
+  unpaused_copy_.assign(sp, sample.stack);
+  native::unwind(code_, sample.registers, unpaused_copy_, false, thread.stack);
+  thread.stack.stop = Stop::Changed;
+  return true;
+}
+
+Threads::Sampled Threads::take_sample(Thread& thread) {
+  StackSample sample;
+  switch (view_.sampler()->take(thread.status.tid, sample)) {
+    case StackSampler::Outcome::Pending: return Sampled::Pending;
+    case StackSampler::Outcome::InKernel: return Sampled::InKernel;
+    case StackSampler::Outcome::Unavailable: return Sampled::Unavailable;
+    case StackSampler::Outcome::Taken: break;
+  }
+  const NativeStack& stack = thread.stack;
+  unpaused_copy_.assign(sample.registers.sp(), sample.stack);
+  native::unwind(code_, sample.registers, unpaused_copy_, false, thread.stack);
+  const bool is_deep = stack.stop != Stop::Outermost && stack.wanted != 0;
+  thread.deep_sp_ = is_deep ? sample.registers.sp() : 0;
+  const bool is_unwound = !is_deep || unwind_beyond(thread, sample);
+  thread.before_request_.reset();
+  if (stack.met_unknown) code_.refresh();
+  return is_unwound && has_current_code(stack, thread.requested_under_) ? Sampled::Unwound : Sampled::Useless;
 }
 
 }  // namespace pystack::native

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -10,11 +11,15 @@ namespace pystack::native {
 // The native stacks of all the threads of one process.
 //
 // A thread that has not run keeps its last stack. A blocked thread is unwound from the pc and sp that the kernel
-// reports, if those suffice. Only the other threads are paused, to get their registers and a copy of their stacks.
+// reports, if those suffice. The other threads need either a pause or a sample by the kernel, to get their registers
+// and a copy of their stacks.
 //
-// To take a sample, call `begin`, and then repeat rounds of `plan`, `copy` (during the pause) and `unwind` until
-// `unwind` returns true. If a round leaves a thread `Fresh`, anything else read from that thread between `plan` and
-// `unwind`, such as its Python frames, is consistent with its native stack.
+// Each reading starts with `begin`. With pauses, then repeat rounds of `plan`, `copy` (during the pause) and `unwind`
+// until `unwind` returns true. If a round leaves a thread `Fresh`, anything else read from that thread between `plan`
+// and `unwind`, such as its Python frames, is consistent with its native stack.
+//
+// Without pauses, call `unwind_blocked_threads`. A thread that it leaves `Fresh` has not run since `begin`. A kernel's
+// sample is of an instant of its own, and the caller must find out what it is consistent with.
 class Threads {
  public:
   static constexpr std::size_t kMaxStackSize = 16 << 20;
@@ -28,6 +33,14 @@ class Threads {
     PauseUnsafe,  // It runs, and a pause could harm it.
     Unstable,     // It or its code changed at every try.
     Ended,
+  };
+
+  enum class Sampled : std::uint8_t {
+    Unwound,  // `stack` is valid until the next call of any method.
+    Useless,  // The sample could not be unwound safely. The next one probably can.
+    Pending,  // This and the following are as in `StackSampler::Outcome`.
+    InKernel,
+    Unavailable,
   };
 
   struct Thread {
@@ -55,6 +68,13 @@ class Threads {
     // The registers from one pause of a blocked thread are reused as long as its innermost frames hash to `shape_`.
     std::uint64_t shape_ = 0;
     std::optional<cpu::Registers> blocked_registers_;
+
+    std::uint64_t requested_under_ = 0;  // `CodeMap::version` when the kernel was asked for a sample.
+
+    // For a stack that is deeper than the kernel's samples: the stack pointer of the last one, and a copy from there on
+    // that was made just before the request.
+    Address deep_sp_ = 0;
+    std::unique_ptr<StackCopy> before_request_;
   };
 
   Threads(Target& target, NativeView& view, Catalog& catalog, bool may_pause)
@@ -85,11 +105,24 @@ class Threads {
   // Schedules the thread for the next round again. Returns false if it has used up its tries.
   static bool retake(Thread& thread);
 
+  // For a thread that is `Fresh`, but does not fit what the caller read before `begin`. It becomes `Unstable`.
+  static void distrust(Thread& thread);
+
+  // Leaves each wanted thread that was `Due` in another state: `Unpaused` if it runs, and `Unstable` if it has woken.
+  void unwind_blocked_threads();
+
+  // As in `StackSampler`, which the view must have.
+  bool request_sample(Thread& thread);
+  Sampled take_sample(Thread& thread);
+  [[nodiscard]] const StackCopy& sampled_copy() const { return unpaused_copy_; }  // Of the last `take_sample`.
+
  private:
-  void copy_stack(const Thread& thread, Address sp, StackCopy& copy);
+  void copy_stack(const Thread& thread, Address sp, StackCopy& copy, std::size_t below_sp = cpu::kRedZone);
   static bool widen(Thread& thread, const StackCopy& copy);
   State unwind_blocked(Thread& thread);
   State unwind_paused(Thread& thread);
+  bool unwind_beyond(Thread& thread, const StackSample& sample);
+  bool has_current_code(const NativeStack& stack, std::uint64_t version);
   State conclude(Thread& thread, const StackCopy& copy);
 
   Target& target_;
@@ -99,7 +132,8 @@ class Threads {
   std::vector<Thread> threads_;
   std::vector<Pid> to_pause_;
   std::vector<StackCopy> copies_;
-  StackCopy blocked_copy_;
+  StackCopy unpaused_copy_;
+  NativeStack other_unwind_;
   Pid watched_ = 0;
   bool is_first_round_ = true;
   std::uint64_t copied_under_ = 0;  // `CodeMap::version` at the start of this round.

@@ -45,6 +45,17 @@ struct Guess {
   bool was_scanned;
 };
 
+SavedRegisters saved_of(const cpu::Registers& registers) {
+  SavedRegisters saved{};
+  std::uint64_t left = cpu::kCalleeSaved;
+  for (std::uint64_t& value : saved) {
+    const auto number = static_cast<unsigned>(std::countr_zero(left));
+    if (registers.has(number)) value = registers.values[number];
+    left &= left - 1;
+  }
+  return saved;
+}
+
 class Unwinder {
  public:
   Unwinder(AddressResolver& resolver, const StackCopy& copy, NativeStack& stack)
@@ -58,7 +69,7 @@ class Unwinder {
     stack_.met_unknown = state.info == nullptr;
     for (int switches = 0; stack_.frames.size() < kMaxNativeDepth && switches <= kMaxStackSwitches;) {
       const Address sp = state.registers.sp();
-      stack_.frames.push_back({state.info, state.registers.pc(), sp, 0, false});
+      stack_.frames.push_back({state.info, state.registers.pc(), sp, 0, false, saved_of(state.registers)});
       if (is_outermost(state)) return Stop::Outermost;
       Step caller = step(state);
       // Some thread libraries end a stack with a null return address.
@@ -99,6 +110,10 @@ class Unwinder {
     for (const UnwindRow::Rule& rule : row.rules) {
       Value value = rule.expression.empty() ? cfa + static_cast<Address>(rule.offset)
                                             : evaluate(rule.expression, registers, cfa, copy_);
+      // Compilers leave the rule for a register in place after the epilogue has popped it. A kernel's sample has
+      // nothing below the stack pointer, and the register holds the caller's value again.
+      const bool is_popped = value && rule.is_in_memory && *value < registers.sp() && !copy_.word(*value);
+      if (is_popped && rule.number != cpu::kProgramCounter && rule.number != cpu::kStackPointer) continue;
       if (value && rule.is_in_memory) value = value_at(copy_, *value);
       if (!value && (rule.number == cpu::kProgramCounter || rule.number == cpu::kStackPointer)) TRY(value);
       value ? caller.registers.set(rule.number, *value) : caller.registers.forget(rule.number);

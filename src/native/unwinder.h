@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <bit>
 #include <vector>
 
 #include "native/address_info.h"
@@ -17,7 +19,11 @@ enum class Stop : std::uint8_t {
   NeedsRegister,  // The rule needs a register that we lack.
   NeedsStack,     // It needs memory that is not in the copy.
   TooDeep,
+  Changed,  // The rest lay beyond the kernel's sample, and changed while that was taken.
 };
+
+// The callee-saved registers of a frame, by rising number. Those that are not known are 0.
+using SavedRegisters = std::array<std::uint64_t, std::popcount(cpu::kCalleeSaved)>;
 
 struct NativeFrame {
   const AddressInfo* info;  // Null if the thread has jumped to where there is no code.
@@ -25,6 +31,9 @@ struct NativeFrame {
   Address sp;
   Address cfa;       // The caller's `sp`. Null if the caller was not found.
   bool was_scanned;  // Only a scan of the stack found the caller.
+  SavedRegisters saved{};
+
+  bool operator==(const NativeFrame&) const = default;
 };
 
 struct NativeStack {

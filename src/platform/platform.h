@@ -87,6 +87,10 @@ Result<void> run_shell_line(const std::string& line, const std::string& argument
 // Returns a function that downloads the debug file for a build id from the servers in DEBUGINFOD_URLS, or gives null.
 Result<std::function<File(const std::string&)>> debug_file_server();
 
+// Why the kernel will not sample running threads for us, and the remedy. Returns nullopt if it will, and on the systems
+// where we pause such threads instead.
+std::optional<std::string> stack_sampling_refusal();
+
 // Whether stderr is a terminal on which we are in the foreground.
 bool shows_progress();
 

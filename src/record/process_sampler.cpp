@@ -27,8 +27,9 @@ ProcessSampler::ProcessSampler(PythonProcess& process, const Context& context)
       context_(context),
       threads_(process, context.options.blocking, context.profile),
       other_source_(other_source(process, context)),
-      cpu_filter_(process.target(),
-                  context.options.native ? context.options.native->may_pause : context.options.blocking),
+      cpu_filter_(process.target(), context.options.native
+                                        ? NativeProcess::pauses(process.target(), context.options.native->pausing)
+                                        : context.options.blocking),
       tag_readers_(context.options.read_tags ? tag_readers(process, context.profile.tags) : TagReaders()) {
   // If this fails, so will the first tick.
   if (process.sample() && other_source_) other_source_->prepare(context.clock);

@@ -12,13 +12,13 @@ constexpr auto kPlumbing = std::to_array<std::string_view>({
     // Starting and running code.
     "Py_BytesMain", "Py_Main", "Py_RunMain", "pymain_", "PyRun_", "pyrun_", "run_mod", "run_eval_code_obj",
     "thread_run", "t_bootstrap", "pythread_wrapper", "PyEval_Eval", "PyEval_Vector", "TAIL_CALL_", "PyJIT_Entry",
-    "py_trampoline_evaluator", "function_code_fastcall",
+    "py_trampoline_evaluator", "function_code_fastcall", "PyEvalFrame", "PyEval_FrameClear", "PyFrame_Push",
     // Calls.
     "PyObject_Call", "PyObject_FastCall", "PyObject_MakeTpCall", "PyObject_Vectorcall", "PyVectorcall_",
     "PyFunction_Vectorcall", "PyCFunction_Call", "PyEval_Call", "Py_VectorCall", "Py_VectorcallMethod", "Py_BuiltinCall",
     "Py_Call", "PyCallMethodDescriptor", "call_function", "do_call_core", "trace_call_function", "cfunction_",
     "method_vectorcall", "object_vacall", "callmethod", "vectorcall_", "call_method", "call_unbound", "call_attribute",
-    "type_call", "slot_", "wrap_", "wrapper_call", "wrapperdescr_",
+    "type_call", "slot_", "wrap_", "wrapper_call", "wrapperdescr_", "Py_CheckFunctionResult",
     // Resuming generators and coroutines.
     "gen_send", "gen_iternext", "PyGen_Send", "PyGen_am_send", "PyIter_Send",
 });

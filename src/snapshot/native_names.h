@@ -22,9 +22,16 @@ struct NativePlace {
   Role role = Role::Other;
 };
 
+// When a running thread is paused for its native frames.
+enum class Pausing : std::uint8_t {
+  Never,
+  IfHarmless,  // Only on a system where a pause cuts no call short. Linux samples the thread instead.
+  Always,
+};
+
 struct NativeOptions {
   bool shows_plumbing = false;  // Keep the evaluator, and the functions of CPython that only pass a call on.
-  bool may_pause = true;        // If not, only threads that are blocked have native frames.
+  Pausing pausing = Pausing::IfHarmless;
   native::FetchDebugFile fetch_debug_file;
 };
 

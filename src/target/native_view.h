@@ -9,6 +9,7 @@
 
 #include "arch/cpu.h"
 #include "base/result.h"
+#include "target/stack_sampler.h"
 
 namespace pystack {
 
@@ -57,6 +58,9 @@ class NativeView {
 
   // Only within the action of `Target::while_paused`, for a thread that did stop.
   [[nodiscard]] virtual std::optional<cpu::Registers> registers_of(Pid tid) const = 0;
+
+  // Null on a system that has no such samples. There, a pause does a thread no harm.
+  virtual StackSampler* sampler() { return nullptr; }
 
   // The name that the system has for the thread. May be empty.
   [[nodiscard]] virtual std::string name_of(Pid tid) const = 0;

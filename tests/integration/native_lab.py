@@ -1,7 +1,7 @@
 """What the tests of native and JIT frames share."""
 
 import interpreters
-from harness import ON_AARCH64, name_of
+from harness import ON_AARCH64, Stacks, name_of
 
 CALLS = """
     #include <unistd.h>
@@ -12,6 +12,7 @@ CALLS = """
 """
 FFI_CALL = "ffi_call_int" if ON_AARCH64 else "ffi_call"  # There, ffi_call only jumps on.
 SCANNED = "<found by a scan of the stack>"
+UNMATCHED = "<no native frames: no matching sample>"
 
 
 def library(lab, source=CALLS, *flags, name="libcalls.so", **options):
@@ -34,6 +35,13 @@ def count(stacks, wanted):
 
 def markers(stacks):
     return {frame for stack in stacks for frame in stack if frame.startswith("<") and frame.endswith(">")}
+
+
+def without_unmatched(stacks):
+    """Until the kernel has sampled a line of a running thread, its stacks have a marker. Those must be the fewer."""
+    matched = Stacks({stack: samples for stack, samples in stacks.items() if UNMATCHED not in stack})
+    assert matched.total() > 0.5 * stacks.total()
+    return matched
 
 
 def frames_of(process, thread="worker"):

@@ -92,19 +92,22 @@ def start_busy(lab):
 
 
 @needs_root
-@pytest.mark.parametrize("flag", ["--blocking", "--native"])
-def test_with_cap_sys_ptrace_alone_nothing_is_paused(lab, flag):
+@pytest.mark.parametrize("native", [[], ["--native"]])
+def test_with_cap_sys_ptrace_alone_nothing_is_paused(lab, native):
+    flags = ["--blocking", *native]
     target = start_busy(lab)
     before = pauses_of(target)
-    stacks, summary = record(lab, with_capabilities("sys_ptrace"), flag, "-p", target.pid, "-d", 0.3)
+    stacks, summary = record(lab, with_capabilities("sys_ptrace"), *flags, "-p", target.pid, "-d", 0.3)
     assert pauses_of(target) == before
     assert stacks.holding("work") == stacks.total() > 0
-    assert markers(stacks) == ({"<no native frames: thread not paused>"} if flag == "--native" else set())
+    assert markers(stacks) == ({"<no native frames: thread not paused>"} if native else set())
     assert summary.count("CAP_DAC_READ_SEARCH") == 1
 
-    stacks, summary = record(lab, with_capabilities("sys_ptrace", "dac_read_search"), flag, "-p", target.pid, "-d", 0.3)
+    stacks, summary = record(
+        lab, with_capabilities("sys_ptrace", "dac_read_search"), *flags, "-p", target.pid, "-d", 0.3
+    )
     assert pauses_of(target) > before
-    assert stacks.holding("_start" if flag == "--native" else "work")
+    assert stacks.holding("_start" if native else "work")
     assert "Warning" not in summary
 
 
@@ -167,11 +170,11 @@ def test_an_exec_is_noticed_without_the_file_of_the_memory(lab, under):
 
 
 @pytest.mark.parametrize("name", ["syscall", "io"])
-@pytest.mark.parametrize("flag", ["--blocking", "--native"])
-def test_where_a_file_of_the_guard_is_absent_nothing_is_paused(lab, name, flag):
+@pytest.mark.parametrize("native", [[], ["--native"]])
+def test_where_a_file_of_the_guard_is_absent_nothing_is_paused(lab, name, native):
     target = start_busy(lab)
     before = pauses_of(target)
-    lab.run(flag, "-p", target.pid, "-d", 0.3, "-o", "out.pb.gz", under=without_file(lab, name))
+    lab.run("--blocking", *native, "-p", target.pid, "-d", 0.3, "-o", "out.pb.gz", under=without_file(lab, name))
     assert pauses_of(target) == before
     report = lab.run("report", "out.pb.gz")[0]
     assert "work" in report

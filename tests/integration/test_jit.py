@@ -10,6 +10,7 @@ from native_lab import (
     CALLS,
     FFI_CALL,
     SCANNED,
+    UNMATCHED,
     count,
     dumped,
     frames_of,
@@ -18,6 +19,7 @@ from native_lab import (
     markers,
     names,
     scientific_python,
+    without_unmatched,
 )
 
 THROUGH_JIT = """
@@ -118,13 +120,13 @@ def test_code_that_is_replaced_gets_its_new_name(lab, way):
     for name in ("first", "other"):
         assert count(stacks, f"_start use_{name} {FFI_CALL} {name}") == stacks.holding(name) > 0
     assert stacks.holding("first") + stacks.holding("other") >= stacks.holding("c_burn")
-    assert markers(stacks) == ({SCANNED} if way == "perf_map" else set())
+    assert markers(stacks) - {UNMATCHED} == ({SCANNED} if way == "perf_map" else set())
 
 
 @on("3.13", "3.14", "3.15")
 @pytest.mark.alone
 def test_the_lines_of_cpythons_own_jit_are_marked(lab):
-    stacks = lab.record("-n", "-p", lab.start(HOT_LOOP, PYTHON_JIT="1").pid, "-d", 0.4)
+    stacks = without_unmatched(lab.record("-n", "-p", lab.start(HOT_LOOP, PYTHON_JIT="1").pid, "-d", 0.4))
     assert count(stacks, "_start main loop") >= stacks.total() - stacks.holding("ready")
     compiled = [stack for stack in stacks if any(frame.endswith("([jit])") for frame in stack)]
     assert sum(stacks[stack] for stack in compiled) > stacks.total() / 2
@@ -140,7 +142,9 @@ def test_cpythons_stubs_for_perf_are_named_plumbing(lab, mode):
     pid = out.split(":")[1].strip(" }\n")
     for path in (f"/tmp/perf-{pid}.map", f"/tmp/jit-{pid}.dump"):
         Path(path).unlink(missing_ok=True)
-    looping = [stack for stack in lab.recorded() if any(frame.startswith("loop (") for frame in stack)]
+    looping = [
+        stack for stack in without_unmatched(lab.recorded()) if any(frame.startswith("loop (") for frame in stack)
+    ]
     assert looping
     for stack in looping:
         assert in_order("_start py::main main py::loop loop", (frame.split(" (")[0].split(":/")[0] for frame in stack))

@@ -26,6 +26,7 @@ from native_lab import (
     markers,
     names,
     scientific_python,
+    without_unmatched,
 )
 
 THROUGH_C = """
@@ -84,15 +85,18 @@ def test_a_flag_shows_the_plumbing_and_the_text_shows_native_frames(lab):
 
 
 @pytest.mark.parametrize(("version", "stripped"), [("3.9", True), ("debian", True), ("3.12", True), ("3.15", False)])
+@pytest.mark.parametrize("flag", ["--nonblocking", "--blocking"])
 @pytest.mark.alone
-def test_running_stacks_merge_even_in_a_stripped_interpreter(lab, stripped):
+def test_running_stacks_merge_even_in_a_stripped_interpreter(lab, stripped, flag):
     library(lab)
     python, home = lab.python, lab.python.parents[1]
     if stripped:
         python = lab.folder / "stripped"
         run(lab, "objcopy", "-S", "-R", ".note.gnu.build-id", "-R", ".gnu_debuglink", lab.python.resolve(), python)
     target = lab.start(BUSY, [python], PYTHONHOME=str(home), LD_LIBRARY_PATH=str(home / "lib"))
-    stacks = lab.record("-n", "-p", target.pid, "-d", 0.7, "--mode", "cpu")
+    stacks = lab.record("-n", "-p", target.pid, "-d", 0.7, "--mode", "cpu", flag)
+    if flag == "--nonblocking":
+        stacks = without_unmatched(stacks)
     assert stacks.holding("py_leaf") > 0
     assert count(stacks, "start_thread py_root py_key c_outer c_inner py_leaf") == stacks.holding("py_leaf")
     assert count(stacks, "py_root py_key c_outer") == stacks.holding("c_outer")
@@ -163,7 +167,7 @@ def test_a_signal_handler_on_its_own_stack_leads_back_to_the_thread(lab):
         """,
     )
     target = lab.start("import ctypes\nfault = ctypes.CDLL('./libcalls.so').c_fault\nready()\nfault()")
-    stacks = lab.record("-n", "-p", target.pid, "-d", 0.3)
+    stacks = without_unmatched(lab.record("-n", "-p", target.pid, "-d", 0.3))
     assert count(stacks, f"_start <module> {FFI_CALL} c_fault handler") == stacks.holding("handler") > 0
     assert not markers(stacks)
 
@@ -175,7 +179,9 @@ def test_a_deep_stack_is_whole(lab):
         def descend(levels): descend(levels - 1) if levels else (ready(), work())
         descend(3000)
     """)
-    stacks = lab.record("-n", "-p", target.pid, "-d", 0.3, "-r", 50)
+    stacks = lab.record("-n", "-p", target.pid, "-d", 0.5, "-r", 50)
+    assert {list(map(name_of, stack)).count("descend") for stack in stacks} == {3001}
+    stacks = without_unmatched(stacks)
     assert {(name_of(stack[0]), list(map(name_of, stack)).count("descend")) for stack in stacks} == {("_start", 3001)}
 
 
@@ -232,7 +238,7 @@ def test_threads_without_python_appear_also_when_they_wake_among_many(lab):
     print(file=target.stdin, flush=True)
     assert sampler.wait() == 0
     stacks = lab.recorded()
-    assert stacks.holding("pool_worker") == stacks.total() > 0
+    assert stacks.holding("pool_worker") == without_unmatched(stacks).total() > 0
     assert all(stack[0].startswith("pool (thread") for stack in stacks)
 
 
@@ -406,6 +412,7 @@ def test_stacks_equal_those_of_libdw(lab, job):
 def test_samples_of_numpy_reach_the_first_frame(lab):
     target = start_job(lab, "numpy", OPENBLAS_NUM_THREADS="2")
     stacks = lab.record("-n", "-p", target.pid, "-d", os.environ.get("PYSTACK_NUMPY_SECONDS", 1.5))
+    stacks = without_unmatched(stacks)
     whole = count(stacks, "_start main") + count(stacks, "start_thread blas_thread_server")
     print(f"{whole} of {stacks.total()} samples are whole")
     assert whole >= 0.99 * stacks.total() > 0
@@ -448,19 +455,17 @@ def test_a_core_shows_where_c_code_crashed(lab, body, innermost):
     assert seen[-len(innermost) :] == innermost
 
 
-def test_a_dump_keeps_locals_and_waits(lab):
+@pytest.mark.parametrize("flag", ["--nonblocking", "--blocking"])
+def test_a_dump_keeps_locals_and_waits(lab, flag):
     target = lab.start("""
         lock = threading.Lock()
         def holder(amount):
             with lock: spawn("waiter", lock.acquire), settle(), ready(), work()
         holder(250)
     """)
-    main, waiter = lab.dump(target.pid, "-n", "--locals")["threads"]
+    main, waiter = lab.dump(target.pid, "-n", "--locals", flag)["threads"]
     assert [frame["locals"] for frame in main["frames"] if frame["function"] == "holder"] == [{"amount": "250"}]
     assert (main["state"], main["frames"][0]["function"]) == ("running", "_start")
     assert waiter["state"] == "blocked"
     assert "--native or --tasks" in lab.run("-n", "--tasks", "-p", target.pid, exits=2)[1]
-
-    main, waiter = lab.dump(target.pid, "-n", "--nonblocking")["threads"]
-    assert main["frames"][-1]["function"] == "<no native frames: thread not paused>"
     assert "start_thread" in names(waiter["frames"])

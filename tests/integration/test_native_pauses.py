@@ -1,4 +1,4 @@
-"""What the pauses for native frames do to the target, and to the shares in its profile."""
+"""What the pauses of `--native --blocking` do to the target."""
 
 import os
 import subprocess
@@ -13,7 +13,8 @@ SPARED = "<no native frames: a pause could cut its writes short>"
 
 
 @on("3.12", "3.15")
-def test_blocked_threads_are_left_asleep(lab):
+@pytest.mark.parametrize("flag", ["--nonblocking", "--blocking"])
+def test_blocked_threads_are_left_asleep(lab, flag):
     """A pause would make `epoll_wait` fail, and this caller would then return."""
     library(
         lab,
@@ -32,8 +33,8 @@ def test_blocked_threads_are_left_asleep(lab):
         return [status_of(f"{target.pid}/task/{tid}")["voluntary_ctxt_switches"] for tid in target.truth["tids"]]
 
     before = switches()
-    stacks = lab.record("-n", "-p", target.pid, "-d", 0.3)
-    assert "c_wait" in names(frames_of(lab.dump(target.pid, "-n"), "c"))
+    stacks = lab.record("-n", flag, "-p", target.pid, "-d", 0.3)
+    assert "c_wait" in names(frames_of(lab.dump(target.pid, "-n", flag), "c"))
     assert switches() == before
     assert count(stacks, "start_thread py_wait ffi_call c_wait epoll_wait") == stacks.holding("block") > 0
     assert SCANNED not in markers({stack for stack in stacks if "c_wait" not in map(name_of, stack)})
@@ -47,12 +48,12 @@ def test_a_killed_sampler_leaves_every_thread_running(lab):
         spawn("churn", churn), spawn("busy", work), ready(), block()
     """)
     for delay in range(6):
-        sampler = lab.record_in_background("-n", "-p", target.pid, "-r", 100_000)
+        sampler = lab.record_in_background("-n", "--blocking", "-p", target.pid, "-r", 100_000)
         time.sleep(0.05 + delay / 100)
         sampler.kill()
         sampler.wait()
         wait_until(lambda: status_of(target.pid)["TracerPid"] == "0")
-    stacks = lab.record("-n", "-p", target.pid, "-d", 0.3)
+    stacks = lab.record("-n", "--blocking", "-p", target.pid, "-d", 0.3)
     assert count(stacks, "start_thread churn") > 0
     assert count(stacks, "start_thread work") > 0
 
@@ -61,14 +62,14 @@ def test_a_thread_that_cannot_be_paused_keeps_its_python_frames(lab):
     target = lab.start("ready(); work()")
     lab.spawn("strace", "-o", "/dev/null", "-p", target.pid)
     wait_until(lambda: not is_free(target.pid))
-    stacks = lab.record("-n", "-p", target.pid, "-d", 0.2)
+    stacks = lab.record("-n", "--blocking", "-p", target.pid, "-d", 0.2)
     assert {stack[-1] for stack in stacks} == {"<no native frames: thread not paused>"}
     assert stacks.holding("work") > 0
     assert "Samples without native frames" in stacks.summary
 
 
-@pytest.mark.parametrize("flag", ["--native", "--blocking"])
-def test_a_thread_that_makes_long_writes_to_a_pipe_is_never_paused(lab, flag):
+@pytest.mark.parametrize("flags", [["--native"], []])
+def test_a_thread_that_makes_long_writes_to_a_pipe_is_never_paused(lab, flags):
     target = lab.start("""
         import subprocess
         reader = subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
@@ -82,10 +83,10 @@ def test_a_thread_that_makes_long_writes_to_a_pipe_is_never_paused(lab, flag):
         spawn("writer", writer), sys.stdin.readline()
         print(json.dumps(len(short)), flush=True), os._exit(0)
     """)
-    stacks = lab.record(flag, "-p", target.pid, "-d", 0.4)
+    stacks = lab.record("--blocking", *flags, "-p", target.pid, "-d", 0.4)
     assert target.ask() == 0
     assert stacks.holding("work") > 0
-    assert SPARED in markers(stacks) if flag == "--native" else "without a pause" in stacks.summary
+    assert SPARED in markers(stacks) if flags else "without a pause" in stacks.summary
 
 
 def test_a_thread_that_was_seen_to_sleep_in_a_write_is_never_paused(lab):
@@ -100,7 +101,7 @@ def test_a_thread_that_was_seen_to_sleep_in_a_write_is_never_paused(lab):
         while True: theirs.recv(1 << 20)
     """)
     wait_until(lambda: Path(f"/proc/{target.truth['tid']}/syscall").read_text().startswith("44 "))
-    sampler = lab.record_in_background("-n", "-p", target.pid, "-d", 1.5)
+    sampler = lab.record_in_background("-n", "--blocking", "-p", target.pid, "-d", 1.5)
     print(file=target.stdin, flush=True)
     sampler.communicate()
     leaves = {stack[-1] for stack in lab.recorded() if "work" in map(name_of, stack)}
@@ -114,7 +115,7 @@ def test_long_writes_to_a_disk_cost_no_frames(lab):
             os.unlink(file.name), file.write(bytes(16 << 20))
         ready(), work()
     """)
-    stacks = lab.record("-n", "-p", target.pid, "-d", 0.2)
+    stacks = lab.record("-n", "--blocking", "-p", target.pid, "-d", 0.2)
     on_disk = subprocess.check_output(["stat", "-fc%T", BUILD], text=True).strip() != "tmpfs"
     assert (SPARED not in markers(stacks)) == on_disk
 
@@ -125,5 +126,5 @@ def test_without_pauses_short_bursts_of_work_keep_their_share(lab):
         ready()
         while True: work(0.0001), time.sleep(0.00002)
     """)
-    stacks = lab.record("-n", "--nonblocking", "-p", target.pid, "-d", 0.5)
+    stacks = lab.record("-n", "-p", target.pid, "-d", 0.5)
     assert stacks.holding("work") > 0.1 * stacks.total()

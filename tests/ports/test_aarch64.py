@@ -11,7 +11,19 @@ import test_cores as cores
 import test_waits
 from conftest import lab, version  # noqa: F401
 from harness import BUILD, named, on, wait_for_state
-from native_lab import CALLS, FFI_CALL, SCANNED, count, dumped, frames_of, in_order, library, markers, names
+from native_lab import (
+    CALLS,
+    FFI_CALL,
+    SCANNED,
+    count,
+    dumped,
+    frames_of,
+    in_order,
+    library,
+    markers,
+    names,
+    without_unmatched,
+)
 from test_native import NO_TABLES, ONLY_FRAME_POINTERS, THROUGH_C, run
 from test_waits import CROSSED, deadlocks_of
 
@@ -62,13 +74,13 @@ def test_a_leaf_without_a_table_is_left_by_its_link_register(lab):
         """,
     )
     target = lab.start("import ctypes\nspin = ctypes.CDLL('./libcalls.so').c_outer\nready()\nspin()")
-    stacks = lab.record("-n", "-p", target.pid, "-d", 0.5, "-r", 50)
+    stacks = without_unmatched(lab.record("-n", "-p", target.pid, "-d", 0.5, "-r", 50))
     assert count(stacks, f"_start <module> {FFI_CALL} c_outer c_leaf") == stacks.holding("c_leaf") > 0
     assert markers(stacks) == {SCANNED}
 
 
 def test_a_caller_that_only_a_register_names_is_never_left_out(lab):
-    """A thread in `read` is not paused, so its registers are not to be had. One in `nanosleep` is."""
+    """A thread in `read` is not paused, so its registers are not to be had. One in `nanosleep` is, on request."""
     library(
         lab,
         """
@@ -86,11 +98,12 @@ def test_a_caller_that_only_a_register_names_is_never_left_out(lab):
         spawn("reader", wait, 1), spawn("sleeper", wait, 0)
         report_when_settled()
     """)
-    process = lab.dump(target.pid, "-n")
+    process = lab.dump(target.pid, "-n", "--blocking")
     reader, sleeper = (names(frames_of(process, name)) for name in ("reader", "sleeper"))
     assert sleeper[-3:] == ["c_outer", "c_sleep", "syscall"]
     assert "start_thread" in sleeper
     assert reader == [*sleeper[:-2], SCANNED, "<unknown code>", "syscall"]
+    assert names(frames_of(lab.dump(target.pid, "-n"), "sleeper")) == reader
 
 
 @on("3.12", "3.14")

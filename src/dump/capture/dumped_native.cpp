@@ -1,6 +1,7 @@
 #include "dump/capture/dumped_native.h"
 
 #include <algorithm>
+#include <set>
 
 #include "dump/capture/dumped_stacks.h"
 #include "dump/capture/dumped_wait.h"
@@ -25,7 +26,7 @@ class NativeDumper {
         dump_(dump),
         target_(process.target()),
         catalog_(catalog),
-        native_(process, catalog_, request.native->may_pause),
+        native_(process, catalog_, request.native->pausing, false),
         stacks_(request) {
     for (std::size_t index = 0; index < dump.threads.size(); ++index) {
       index_of_.try_emplace({dump.threads[index].tid, dump.threads[index].interpreter}, index);
@@ -34,6 +35,13 @@ class NativeDumper {
 
   Read<void> run() && {
     TRY(native_.read_python());
+    TRY(native_.pauses() ? read_with_pauses() : read_without_pauses());
+    name_places();
+    return {};
+  }
+
+ private:
+  Read<void> read_with_pauses() {
     native_.threads().begin(true);
     for (bool is_done = false; !is_done;) {
       read_in_pause_.clear();
@@ -48,11 +56,38 @@ class NativeDumper {
         take(thread);
       }
     }
-    name_places();
     return {};
   }
 
- private:
+  // A running thread is read again until the kernel's samples have given its Python stack all its native frames. The
+  // first few readings only show whether it stays in one place.
+  Read<void> read_without_pauses() {
+    constexpr int kLeastReadings = 8;
+    constexpr auto kPatience = std::chrono::milliseconds(100);
+    std::set<Pid> taken;
+    std::optional<Instant> deadline;
+    for (int readings = 1, left = 1; left > 0; ++readings) {
+      left = 0;
+      TRY(native_.read_python());
+      native_.threads().begin(true);
+      for (auto& thread : native_.threads().all()) thread.is_wanted = !taken.contains(thread.status.tid);
+      native_.read_native(std::chrono::steady_clock::now(), true);
+      const Instant now = std::chrono::steady_clock::now();
+      if (!deadline) deadline = now + kPatience;
+      for (const native::Threads::Thread& thread : native_.threads().all()) {
+        if (!thread.is_wanted || thread.state == State::Ended) continue;
+        if (thread.state != State::Fresh &&
+            (readings < kLeastReadings || (now < *deadline && native_.may_improve(thread)))) {
+          ++left;
+          continue;
+        }
+        taken.insert(thread.status.tid);
+        take(thread);
+      }
+    }
+    return {};
+  }
+
   struct Taken {
     std::size_t thread;  // An index in `Dump::threads`.
     Frames frames;       // Has a placeholder native frame for each of `places`.

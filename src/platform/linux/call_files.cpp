@@ -17,7 +17,7 @@ std::string_view CallFiles::read(Pid tid, std::string_view name, Descriptor& kep
 
 std::vector<std::string> CallFiles::warnings() const {
   const std::string losses =
-      "so no thread is paused, there are no native frames, and waits are known only from Python's stack. ";
+      "so no thread is paused, blocked threads have no native frames, and waits are known only from Python's stack. ";
   if (are_closed_) {
     return {"/proc/PID/syscall, io and fd are closed to us, " + losses +
             "They take CAP_DAC_READ_SEARCH as well as CAP_SYS_PTRACE: get both, or use sudo."};
@@ -28,8 +28,8 @@ std::vector<std::string> CallFiles::warnings() const {
   }
   if (!lacks_io_) return {};
   return {
-      "this system lacks /proc/PID/io, which tells whether a pause could cut a write short. So no thread is paused, "
-      "and running threads have no native frames. That takes a kernel with CONFIG_TASK_IO_ACCOUNTING."};
+      "this system lacks /proc/PID/io, which tells whether a pause could cut a write short. So --blocking pauses no "
+      "thread. That takes a kernel with CONFIG_TASK_IO_ACCOUNTING."};
 }
 
 }  // namespace pystack::platform

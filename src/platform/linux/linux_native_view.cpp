@@ -13,6 +13,7 @@
 
 #include "platform/linux/descriptors.h"
 #include "platform/linux/pause.h"
+#include "platform/linux/perf_sampler.h"
 #include "platform/linux/procfs.h"
 
 namespace pystack::platform {
@@ -55,6 +56,7 @@ class LinuxNativeView final : public NativeView {
 
   std::span<const ThreadStatus> poll_threads(bool with_runnable) override {
     now_ = steady_clock::now();
+    sampler_.close_unused(now_);
     struct stat folder {};
     folder_ ? fstat(folder_.get(), &folder) : stat(folder_path_.c_str(), &folder);
     // The link count of /proc/PID/task changes with the number of threads.
@@ -83,6 +85,8 @@ class LinuxNativeView final : public NativeView {
   }
 
   [[nodiscard]] std::optional<cpu::Registers> registers_of(Pid tid) const override { return paused_registers(tid); }
+
+  StackSampler* sampler() override { return &sampler_; }
 
   [[nodiscard]] std::string name_of(Pid tid) const override {
     std::string name = read_proc_file(task_path(pid_, tid, "comm")).value_or("");
@@ -194,6 +198,7 @@ class LinuxNativeView final : public NativeView {
   const ProcessMemory& memory_;
   CallFiles& calls_;
   PauseGuard& guard_;
+  PerfSampler sampler_{pid_};
   std::string folder_path_ = proc_path(pid_, "task");
   Descriptor folder_;
   clockid_t clock_ = 0;

@@ -30,4 +30,6 @@ Result<std::function<File(const std::string&)>> debug_file_server() {
   return fail(ErrorKind::Usage, "--debuginfod serves the debug files of Linux only. Leave it out on macOS.");
 }
 
+std::optional<std::string> stack_sampling_refusal() { return std::nullopt; }
+
 }  // namespace pystack::platform

@@ -15,4 +15,6 @@ Result<std::function<File(const std::string&)>> debug_file_server() {
               "--debuginfod serves the debug files of ELF, which Windows does not use. Leave it out.");
 }
 
+std::optional<std::string> stack_sampling_refusal() { return std::nullopt; }
+
 }  // namespace pystack::platform

@@ -43,22 +43,24 @@ Sample NativeSource::merge(const native::Threads::Thread* thread, Members member
       id = frames_.placeholder(frame.native, stacks_);
     }
     sample.stack = stacks_.push(sample.stack, id);
+    quality.lacks_native_frames = quality.lacks_native_frames || frame.flaw == NativeFlaw::Missing;
+    quality.lacks_outer_native_frames = quality.lacks_outer_native_frames || frame.flaw == NativeFlaw::Broken;
+    quality.has_scanned_native_frame = quality.has_scanned_native_frame || frame.flaw == NativeFlaw::Scanned;
   }
-  quality.lacks_native_frames = thread == nullptr || thread->state != State::Fresh;
-  if (quality.lacks_native_frames) return sample;
-  const std::vector<native::NativeFrame>& frames = thread->stack.frames;
-  quality.lacks_outer_native_frames = thread->stack.stop != native::Stop::Outermost;
-  quality.has_scanned_native_frame =
-      std::any_of(frames.begin(), frames.end(), [](const auto& frame) { return frame.was_scanned; });
   return sample;
+}
+
+std::uint64_t NativeSource::key_of(Members members) {
+  std::uint64_t key = 0;
+  for (const Member& member : members) key = MixingHash()(key + member.state->stack() + 1);
+  return key;
 }
 
 // False if the thread needs another round.
 bool NativeSource::update(native::Threads::Thread& thread, Cached& cached) {
   if (cached.tick == tick_ || thread.state == State::Due || thread.state == State::Ended) return true;
   const Members members = native_.members_of(thread.status.tid);
-  std::uint64_t key = 0;
-  for (const Member& member : members) key = MixingHash()(key + member.state->stack() + 1);
+  const std::uint64_t key = key_of(members);
   // It has woken so lately that only its Python frames show it.
   const bool has_moved = thread.state == State::Kept && (cached.tick == 0 || key != cached.python_key);
   if (has_moved && native::Threads::retake(thread)) return false;
@@ -92,18 +94,49 @@ void NativeSource::choose_threads() {
   }
 }
 
-Read<void> NativeSource::read(Instant /*now*/, std::vector<Sample>& samples) {
-  // The first read loads every code object on every stack. That needs no pause.
-  if (tick_++ == 0 || mode_ == Mode::Gil) TRY(native_.read_python());
+void NativeSource::list_threads() {
   native_.threads().begin(mode_ == Mode::Cpu);
   if (cache_.size() > 2 * native_.threads().all().size() + 64) cache_.clear();  // Most of those have ended.
+}
+
+Read<void> NativeSource::read_with_pauses() {
+  // The first read loads every code object on every stack. That needs no pause.
+  if (tick_ == 1 || mode_ == Mode::Gil) TRY(native_.read_python());
+  list_threads();
   if (mode_ != Mode::Wall) choose_threads();
   for (bool is_done = false; !is_done;) {
     TRY_SET(is_done, native_.read_round());
     for (native::Threads::Thread& thread : native_.threads().all()) {
-      if (thread.is_wanted && !update(thread, cache_[static_cast<std::uint64_t>(thread.status.tid)])) is_done = false;
+      if (thread.is_wanted && !update(thread, cached_of(thread))) is_done = false;
     }
   }
+  return {};
+}
+
+// The Python stacks are read first and only once, as they are without native frames. To read again those whose native
+// frames are hard to get would change the shares.
+Read<void> NativeSource::read_without_pauses(Instant now) {
+  TRY(native_.read_python());
+  list_threads();
+  for (native::Threads::Thread& thread : native_.threads().all()) {
+    const Members members = native_.members_of(thread.status.tid);
+    const Cached& cached = cached_of(thread);
+    if (thread.state == State::Kept && (cached.tick == 0 || key_of(members) != cached.python_key)) {
+      native::Threads::retake(thread);
+    }
+    if (mode_ == Mode::Gil) thread.is_wanted = runs_python(members);
+    if (mode_ == Mode::Cpu) thread.is_wanted = thread.status.running || runs_python(members);
+  }
+  native_.read_native(now);
+  for (native::Threads::Thread& thread : native_.threads().all()) {
+    if (thread.is_wanted) update(thread, cached_of(thread));
+  }
+  return {};
+}
+
+Read<void> NativeSource::read(Instant now, std::vector<Sample>& samples) {
+  ++tick_;
+  TRY(native_.pauses() ? read_with_pauses() : read_without_pauses(now));
   collect(samples);
   return {};
 }

@@ -9,7 +9,7 @@
 
 namespace pystack {
 
-// One sample for each thread, with its native and its Python frames merged. To unwind a thread may take a pause, so
+// One sample for each thread, with its native and its Python frames merged. To unwind a thread has a cost, so
 // the threads that `mode` cannot want are left alone, and get no sample.
 class NativeSource final : public SampleSource {
  public:
@@ -19,7 +19,7 @@ class NativeSource final : public SampleSource {
         mode_(mode),
         frames_(frames),
         stacks_(stacks),
-        native_(process, frames.catalog(), frames.options().may_pause) {}
+        native_(process, frames.catalog(), frames.options().pausing, !frames.options().shows_plumbing) {}
 
   Read<void> read(Instant now, std::vector<Sample>& samples) override;
 
@@ -33,6 +33,13 @@ class NativeSource final : public SampleSource {
     std::uint64_t tick = 0;        // The last at which it was found true.
   };
 
+  static std::uint64_t key_of(Members members);
+  Cached& cached_of(const native::Threads::Thread& thread) {
+    return cache_[static_cast<std::uint64_t>(thread.status.tid)];
+  }
+  void list_threads();
+  Read<void> read_with_pauses();
+  Read<void> read_without_pauses(Instant now);
   void choose_threads();
   bool update(native::Threads::Thread& thread, Cached& cached);
   Sample merge(const native::Threads::Thread* thread, Members members);
