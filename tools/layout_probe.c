@@ -267,6 +267,8 @@ static void code(void) {
   FIXED(code.first_line, T, co_firstlineno);
   FIXED(code.stack_words, T, co_stacksize);
   FIXED(code.bytecode_object, T, co_code);
+  FIXED(code.names, T, co_names);
+  FIXED(code.constants, T, co_consts);
 #if SINCE(10)
   FIXED(code.line_table, T, co_linetable);
   TRAIT(line_format, LineFormat::Ranges);

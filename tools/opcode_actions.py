@@ -1,8 +1,9 @@
-"""Run by each CPython for generate_schemas.py: prints `Layout::opcodes` and `Layout::caches`."""
+"""Run by each CPython for generate_schemas.py: prints `Layout::opcodes`, `caches` and `arguments`."""
 
 import dis
 import opcode
 import re
+import sys
 
 ACTIONS = {
     "c": r"CALL|CALL_KW|CALL_FUNCTION(_KW|_EX)?|CALL_METHOD",
@@ -14,6 +15,7 @@ ACTIONS = {
     r"|JUMP_(FORWARD|ABSOLUTE)|POP_JUMP_IF_\w+",
     "?": r"LINE|INSTRUCTION|ENTER_EXECUTOR",
 }
+ARGUMENTS = {"n": r"LOAD_(GLOBAL|NAME|METHOD|ATTR)|STORE_ATTR", "k": r"LOAD_CONST", "x": r"EXTENDED_ARG"}
 
 
 def family(number: int) -> str:
@@ -21,8 +23,8 @@ def family(number: int) -> str:
     return str(getattr(dis, "deoptmap", {}).get(specialized, specialized)).replace("INSTRUMENTED_", "")
 
 
-def action(name: str) -> str:
-    return next((letter for letter, names in ACTIONS.items() if re.fullmatch(names, name)), ".")
+def letters(table: "dict[str, str]") -> str:
+    return "".join(next((key for key, names in table.items() if re.fullmatch(names, name)), ".") for name in families)
 
 
 def caches(name: str) -> str:
@@ -30,5 +32,7 @@ def caches(name: str) -> str:
 
 
 families = [family(number) for number in range(256)]
-print("opcodes", "".join(map(action, families)))
+print("opcodes", letters(ACTIONS))
+if sys.version_info < (3, 11):
+    print("arguments", letters(ARGUMENTS))
 print("caches", "".join(map(caches, families)))

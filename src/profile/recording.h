@@ -50,6 +50,7 @@ struct Recording {
   std::uint64_t lost = 0;            // Stacks that could not be read, and are not in the profile.
   std::uint64_t broken = 0;          // Stacks whose unreadable outer frames are replaced by a marker.
   std::uint64_t unfinished = 0;      // Stacks whose innermost frames may have ended before they could be read.
+  std::uint64_t lacking_lines = 0;   // Stacks with a frame that had moved on before its line could be read.
   std::uint64_t unpaused = 0;        // Ticks that should have paused the target, but read it running.
   std::uint64_t lost_tasks = 0;      // Stacks of tasks that changed while they were read, and are not in the profile.
   std::uint64_t native_missed = 0;   // Stacks that have only their Python frames, and a marker.
@@ -89,6 +90,7 @@ inline constexpr std::array kCounters{
     Counter{"lost", &Recording::lost},
     Counter{"broken", &Recording::broken},
     Counter{"unfinished", &Recording::unfinished},
+    Counter{"lacking_lines", &Recording::lacking_lines},
     Counter{"unpaused", &Recording::unpaused},
     Counter{"lost_tasks", &Recording::lost_tasks},
     Counter{"native_missed", &Recording::native_missed},

@@ -43,10 +43,17 @@ const std::byte* Mirror::search(Address address, std::size_t size) {
     return use(ranges_[index], address, size);
   }
   const std::byte* bytes = pages_->view(address, size);
-  if (bytes != nullptr) {
-    misses_.push_back({address, address + size, 0, address, address + size, refreshes_ + kKeptAfterMiss});
-  }
+  if (bytes != nullptr) plan(address, size);
   return bytes;
+}
+
+void Mirror::plan(Address address, std::size_t size) {
+  misses_.push_back({address, address + size, 0, address, address + size, refreshes_ + kKeptAfterMiss});
+}
+
+void Mirror::clear() {
+  ranges_.clear();
+  misses_.clear();
 }
 
 void Mirror::update_plan() {
@@ -88,16 +95,21 @@ void Mirror::update_plan() {
 }
 
 void Batch::request(Mirror& mirror) {
-  const auto turn_of = [&](const Mirror::Range& range) {
-    return range.holds(mirror.first_, 1) ? 0 : range.holds(mirror.last_, 1) ? 2 : 1;
+  const auto add = [&](Mirror::Range& range) {
+    requests_.push_back({range.begin, {&mirror.bytes_[range.offset], range.end - range.begin}});
+    requested_.push_back(&range);
   };
-  for (const int turn : {0, 1, 2}) {
-    for (Mirror::Range& range : mirror.ranges_) {
-      if (turn_of(range) != turn) continue;
-      requests_.push_back({range.begin, {&mirror.bytes_[range.offset], range.end - range.begin}});
-      requested_.push_back(&range);
-    }
+  const std::size_t none = mirror.ranges_.size();
+  const auto index_of = [&](Address address) { return address == 0 ? none : mirror.index_of(address, 1); };
+  const std::size_t first = index_of(mirror.order_.first);
+  const std::size_t second = index_of(mirror.order_.second);
+  const std::size_t last = index_of(mirror.order_.last);
+  if (first != none) add(mirror.ranges_[first]);
+  if (second != none && second != first) add(mirror.ranges_[second]);
+  for (std::size_t index = 0; index < none; ++index) {
+    if (index != first && index != second && index != last) add(mirror.ranges_[index]);
   }
+  if (last != none && last != first && last != second) add(mirror.ranges_[last]);
 }
 
 Read<void> Batch::read() {

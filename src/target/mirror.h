@@ -32,11 +32,21 @@ class Mirror {
   // Like `view`, but returns null unless the bytes are in the copy. It neither reads the target nor marks them as used.
   [[nodiscard]] const std::byte* peek(Address address, std::size_t size) const;
 
-  // Makes each refresh copy the range that holds `first` before all others, and the range that holds `last` after them.
-  void set_order(Address first, Address last) {
-    first_ = first;
-    last_ = last;
-  }
+  // Which ranges a refresh copies before all others, and which one after them, each by an address in it.
+  struct Order {
+    Address first = 0;
+    Address second = 0;
+    Address last = 0;
+  };
+  void set_order(const Order& order) { order_ = order; }
+
+  // Adds these bytes, at most `kPage` of them, to the plan without reading them now.
+  void plan(Address address, std::size_t size);
+
+  // Empties the plan.
+  void clear();
+
+  [[nodiscard]] bool is_empty() const { return ranges_.empty() && misses_.empty(); }
 
   // For one-off reads, which should not join the plan.
   [[nodiscard]] PageCache& pages() const { return *pages_; }
@@ -78,8 +88,7 @@ class Mirror {
   std::vector<Range> ranges_;  // Sorted, and not overlapping.
   std::vector<Range> misses_;
   std::vector<std::byte> bytes_;
-  Address first_ = 0;
-  Address last_ = 0;
+  Order order_;
   std::size_t hint_ = 0;
   std::uint64_t refreshes_ = 0;
 };

@@ -106,7 +106,7 @@ class Dumper {
       TRY(process_.sample());
       is_whole = true;
       process_.for_each_thread([&](const Interpreter& /*interpreter*/, const Thread& thread) {
-        is_whole = is_whole && thread.quality() != Quality::Lost && thread.quality() != Quality::Unfinished;
+        is_whole = is_whole && (thread.quality() == Quality::Whole || thread.quality() == Quality::Broken);
       });
     }
     if (has_few_tasks_) read_tasks();

@@ -7,6 +7,7 @@ namespace pystack {
 const char* error_of(python::Quality quality) {
   switch (quality) {
     case python::Quality::Unfinished: return "the innermost call may be missing: it ended before it could be read";
+    case python::Quality::LacksLine: return "a line is missing: its call ended before it could be read";
     case python::Quality::Broken: return "the outer frames could not be read";
     case python::Quality::Lost: return "the stack could not be read";
     case python::Quality::Whole: break;

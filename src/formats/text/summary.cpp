@@ -115,6 +115,7 @@ std::vector<std::string> describe_losses(const Recording& recording) {
   note(recording.lost_tasks,
        "Samples of tasks lost, because they changed while they were read (--blocking reads those)");
   note(recording.broken, "Samples without their outer frames, shown under a marker");
+  note(recording.lacking_lines, "Samples with a call too brief to tell its line, which is shown as 0");
   note(recording.unfinished, "Samples that may lack an innermost call too brief to read (--blocking reads those)");
   note(recording.unpaused,
        "Ticks read without a pause, because that was not known to be safe, or the target is traced or would not stop");

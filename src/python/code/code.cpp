@@ -7,6 +7,7 @@ namespace {
 
 constexpr std::int32_t kMaxFrameWords = 16 << 20;
 constexpr std::uint32_t kCoroutineFlags = 0x80 | 0x200;  // CO_COROUTINE and CO_ASYNC_GENERATOR.
+constexpr std::uint32_t kGeneratorFlag = 0x20;           // CO_GENERATOR
 
 Read<Function> read_function(const Objects& objects, Address code) {
   const auto& layout = objects.layout().code;
@@ -32,8 +33,8 @@ Read<std::vector<std::byte>> read_bytecode(const Objects& objects, Address code)
 
 void find_sites(const Layout& layout, std::span<const std::byte> bytecode, Code& code) {
   const std::size_t units = bytecode.size() / 2;
-  code.sites.resize(units + 1);
-  if (layout.frame.rests_on_caches) code.sites.back().action = Action::Inert;  // A frame that has not started.
+  code.sites.resize(units + 2);
+  if (layout.frame.rests_on_caches) code.sites[units].action = Action::Inert;  // A frame that has not started.
   std::size_t resumers = 0;
   // An instrumented opcode or `ENTER_EXECUTOR` hides the opcode that it replaces, and so the number of inline cache
   // entries after it. From there on, any unit may be an instruction or a cache entry.
@@ -47,6 +48,26 @@ void find_sites(const Layout& layout, std::span<const std::byte> bytecode, Code&
     while (unit < end) code.sites[unit++].action = action;
   }
   code.resumes_in_one_place = resumers == 1;
+}
+
+// Tables that are unreadable or over the limit only leave the code without mentions.
+void find_mentions(const Objects& objects, std::span<const std::byte> bytecode, Code& code) {
+  constexpr std::size_t kMaxItems = 1 << 16;
+  const Layout& layout = objects.layout();
+  const auto items_of = [&](Field<Address> member) {
+    return objects.sequence(objects.member(code.address, member), kMaxItems).value_or(std::vector<Address>());
+  };
+  const std::vector<Address> names = items_of(layout.code.names);
+  const std::vector<Address> constants = items_of(layout.code.constants);
+  code.name_object = objects.member(code.address, layout.code.name);
+  std::uint32_t index = 0;
+  for (std::uint32_t unit = 0; unit < code.unit_count(); ++unit) {
+    const auto kind = static_cast<Argument>(layout.arguments[load<std::uint8_t>(&bytecode[2 * std::size_t{unit}])]);
+    index = index << 8 | load<std::uint8_t>(&bytecode[2 * std::size_t{unit} + 1]);
+    if (kind == Argument::Name && index < names.size()) code.mentions.push_back({names[index], unit});
+    if (kind == Argument::Constant && index < constants.size()) code.mentions.push_back({constants[index], unit});
+    if (kind != Argument::Extension) index = 0;
+  }
 }
 
 Read<std::uint32_t> read_size(const Objects& objects, Address code, Field<std::int32_t> member) {
@@ -111,9 +132,12 @@ Read<Code> read_code(const Objects& objects, Address address) {
   TRY(read_sizes(objects, code));
   TRY_SET(const std::int32_t first_traceable, get(memory, address, layout.code.first_traceable));
   code.first_traceable = static_cast<std::uint32_t>(first_traceable);
-  code.is_coroutine = (get(memory, address, layout.code.flags).value_or(0) & kCoroutineFlags) != 0;
+  const std::uint32_t flags = get(memory, address, layout.code.flags).value_or(0);
+  code.is_coroutine = (flags & kCoroutineFlags) != 0;
+  code.is_resumable = (flags & (kCoroutineFlags | kGeneratorFlag)) != 0;
   TRY_SET(const std::vector<std::byte> bytecode, read_bytecode(objects, address));
   find_sites(layout, bytecode, code);
+  if (layout.code.names) find_mentions(objects, bytecode, code);
   TRY_SET(const Address line_table, get(memory, address, layout.code.line_table));
   TRY_SET(const std::vector<std::byte> line_bytes, objects.bytes(line_table));
   // CPython runs code whatever its `co_linetable` holds. So a malformed table only leaves the code without line

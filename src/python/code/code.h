@@ -21,7 +21,7 @@ struct Site {
 
   FrameId frame = kUnnamed;  // Interned when a frame is first seen here.
   Action action = Action::Other;
-  std::uint8_t heap_calls = 0;      // How often a generator or a heap frame was seen called from here.
+  std::uint8_t heap_calls = 0;      // How often a generator was seen called from here.
   std::uint8_t streak = 0;          // Grows with each call from here to `last_callee`.
   std::uint16_t last_callee = 0;    // 16 bits of the address of the callee's `PyCodeObject`.
   std::int8_t callback_credit = 0;  // Rises when C code called from here is seen running Python, and falls otherwise.
@@ -55,6 +55,12 @@ class Fingerprint {
   std::vector<std::byte> bytes_;
 };
 
+// An instruction that loads something which may be called: a name, or the code of a comprehension.
+struct Mention {
+  Address object = 0;  // An interned string, or a constant.
+  std::uint32_t unit = 0;
+};
+
 // Our copy of a `PyCodeObject`.
 struct Code {
   static constexpr std::size_t kMaxUnits = 16 << 20;
@@ -67,13 +73,21 @@ struct Code {
   std::uint32_t first_traceable = 0;  // `_co_firsttraceable`: a frame before this unit is still being set up.
   bool resumes_in_one_place = false;  // Only one of its instructions can resume a generator.
   bool is_coroutine = false;          // Or an asynchronous generator.
+  bool is_resumable = false;          // A generator or a coroutine.
   LineTable lines;
-  std::vector<Site> sites;  // One for each unit, and one more for a frame that has not begun.
+  std::vector<Site> sites;  // One for each unit, one for a frame that has not begun, and one for `unknown_unit`.
 
-  [[nodiscard]] std::uint32_t unit_count() const { return static_cast<std::uint32_t>(sites.size() - 1); }
+  // To 3.10.
+  Address name_object = 0;  // `co_name`, which is interned.
+  std::vector<Mention> mentions;
+
+  [[nodiscard]] std::uint32_t unit_count() const { return static_cast<std::uint32_t>(sites.size() - 2); }
+
+  // Stands for the instruction of a frame that had moved on before it could be read.
+  [[nodiscard]] std::uint32_t unknown_unit() const { return unit_count() + 1; }
 
   [[nodiscard]] Position position_of(std::uint32_t unit) const {
-    return unit < unit_count() ? lines.at(unit) : Position{function.first_line, function.first_line};
+    return unit == unit_count() ? Position{function.first_line, function.first_line} : lines.at(unit);
   }
 };
 

@@ -101,12 +101,14 @@ Read<std::uint32_t> CodeCache::unit_of_step(const Code& code, std::int32_t step)
   return unit;
 }
 
+FunctionId CodeCache::function_of(CachedCode& code) {
+  if (!code.function_id) code.function_id = stacks_.intern(code.function);
+  return *code.function_id;
+}
+
 FrameId CodeCache::frame_at(CachedCode& code, std::uint32_t unit) {
   Site& site = code.sites[unit];
-  if (site.frame == Site::kUnnamed) {
-    if (!code.function_id) code.function_id = stacks_.intern(code.function);
-    site.frame = stacks_.intern(Frame{*code.function_id, code.position_of(unit).line});
-  }
+  if (site.frame == Site::kUnnamed) site.frame = stacks_.intern(Frame{function_of(code), code.position_of(unit).line});
   return site.frame;
 }
 

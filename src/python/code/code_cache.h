@@ -12,6 +12,7 @@
 
 namespace pystack::python {
 
+struct CallHistory;
 struct Scope;
 
 struct CachedCode : Code {
@@ -21,9 +22,13 @@ struct CachedCode : Code {
   std::uint64_t seen_after_batch = 0;  // The batch after which it was read or checked, in a program that replaces code.
   bool took_an_address = false;        // It replaced another cached code object at the same address.
   std::optional<FunctionId> function_id;
-  Address function_object = 0;  // A `PyFunctionObject` with this code. Only for heap frames, which name no function.
-  Address looped_over_by = 0;   // The code whose loop or await was last seen to resume this one.
-  std::uint8_t looks_for_function = 0;
+  Address looped_over_by = 0;  // The code whose loop or await was last seen to resume this one.
+
+  // For a generator: the instruction that last resumed it, and for how many more sightings a change of that counts.
+  Address resumed_from = 0;
+  std::uint8_t resumer_changed = 0;
+
+  std::shared_ptr<CallHistory> history;  // Made by `HeapWalk` when it is first needed.
   // The entries of `co_tlbc`, by a frame's `tlbc_index`. Null where not read yet.
   std::vector<Address> bytecode_copies;
   std::shared_ptr<const Scope> scope;  // Read by `Variables` when it is first needed.
@@ -74,7 +79,10 @@ class CodeCache {
   // after the last unit.
   [[nodiscard]] Read<std::uint32_t> unit_of_step(const Code& code, std::int32_t step) const;
 
+  FunctionId function_of(CachedCode& code);
   FrameId frame_at(CachedCode& code, std::uint32_t unit);
+
+  [[nodiscard]] const Objects& objects() const { return objects_; }
 
  private:
   bool check(CachedCode& code);

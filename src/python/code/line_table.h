@@ -31,6 +31,8 @@ class LineTable {
   // A unit that the table does not reach has no position.
   [[nodiscard]] Position at(std::size_t unit) const;
 
+  [[nodiscard]] bool has_one_line() const { return runs_.size() == 1; }
+
  private:
   struct Run {
     std::uint32_t end_unit;

@@ -33,6 +33,14 @@ enum class Action : char {
   Unknown = '?',  // Replaces another instruction, which cannot be told from the opcode.
 };
 
+// What the argument of an instruction stands for. The values are the letters of `Layout::arguments`.
+enum class Argument : char {
+  Name = 'n',       // An index in `co_names`, of a variable or an attribute that may be a function.
+  Constant = 'k',   // An index in `co_consts`.
+  Extension = 'x',  // Higher bits of the next instruction's argument.
+  Other = '.',
+};
+
 // How a code object maps instructions to lines.
 enum class LineFormat : std::uint8_t {
   Steps,      // `co_lnotab`, to 3.9: pairs of an advance in bytes, and the change of line after that advance.
@@ -47,6 +55,7 @@ struct Layout {
   Version version;
   std::string_view opcodes;    // An `Action` for each of the 256 opcodes.
   std::string_view caches;     // For each opcode, '0' plus the number of `_Py_CODEUNIT`s of inline cache after it.
+  std::string_view arguments;  // An `Argument` for each opcode. To 3.10.
   Address reference_tags = 0;  // The low bits of a `_PyStackRef` that are no part of the address. From 3.14.
 
   LineFormat line_format = LineFormat::Positions;
@@ -182,6 +191,7 @@ struct Layout {
     Field<std::int32_t> stack_words;        // `co_stacksize`
     Field<std::uint32_t> version;           // `co_version`. From 3.12.
     Field<Address> bytecode_object;         // `co_code`, a bytes object. To 3.10.
+    Field<Address> names, constants;        // `co_names`, `co_consts`. To 3.10.
     Field<std::int64_t> units;              // `ob_size`: the number of `_Py_CODEUNIT`s at `bytecode`. From 3.11.
     std::uint32_t bytecode = 0;             // `co_code_adaptive`
     Field<std::uint32_t> flags;             // `co_flags`

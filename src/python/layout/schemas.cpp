@@ -9,6 +9,7 @@ namespace {
 
 void fill_3_8(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
   layout.opcodes = R"(.........i...............f..............................................g..........r.........g......i.....f...i..iii........i......c.........cc..................c..............................................................................................)";
+  layout.arguments = R"(...............................................................................................n....kn....n.........n...........................x...............n...............................................................................................)";
   layout.caches = R"(0000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000)";
   layout.runtime.interpreters = {32};
   layout.interpreter.id = {16};
@@ -55,6 +56,8 @@ void fill_3_8(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
   layout.code.first_line = {40};
   layout.code.stack_words = {32};
   layout.code.bytecode_object = {48};
+  layout.code.names = {64};
+  layout.code.constants = {56};
   layout.code.line_table = {120};
   layout.line_format = {LineFormat::Steps};
   layout.frame.variables = {360};
@@ -121,6 +124,7 @@ void fill_3_8(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
 
 void fill_3_9(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
   layout.opcodes = R"(.........i...............f..............................................g..........r.........g......i.....f...i..iii........i......c.........cc..................c..............................................................................................)";
+  layout.arguments = R"(...............................................................................................n....kn....n.........n...........................x...............n...............................................................................................)";
   layout.caches = R"(0000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000)";
   layout.runtime.interpreters = {32};
   layout.interpreter.id = {24};
@@ -166,6 +170,8 @@ void fill_3_9(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
   layout.code.first_line = {40};
   layout.code.stack_words = {32};
   layout.code.bytecode_object = {48};
+  layout.code.names = {64};
+  layout.code.constants = {56};
   layout.code.line_table = {120};
   layout.line_format = {LineFormat::Steps};
   layout.frame.variables = {360};
@@ -232,6 +238,7 @@ void fill_3_9(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
 
 void fill_3_10(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
   layout.opcodes = R"(.........i...............f..............................................g..........r.........g......i.....f...i..iii........i......c.........cc..................c..............................................................................................)";
+  layout.arguments = R"(...............................................................................................n....kn....n.........n...........................x...............n...............................................................................................)";
   layout.caches = R"(0000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000)";
   layout.runtime.interpreters = {32};
   layout.interpreter.id = {24};
@@ -277,6 +284,8 @@ void fill_3_10(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
   layout.code.first_line = {40};
   layout.code.stack_words = {32};
   layout.code.bytecode_object = {48};
+  layout.code.names = {64};
+  layout.code.constants = {56};
   layout.code.line_table = {120};
   layout.line_format = {LineFormat::Ranges};
   layout.frame.variables = {352};

@@ -72,17 +72,22 @@ CollectorTracker::Runner CollectorTracker::find_runner() const {
   return runner;
 }
 
-// Reads the top frame once more. A thread that has moved on is excused if the collection has ended meanwhile.
-bool CollectorTracker::stands_still(const Thread& thread) const {
-  const ChainedFrame* top = thread.chain().last_with_code(thread.chain().size());
-  if (top == nullptr || calls_.is_unmoved(*top)) return true;
+// Whether the collection has ended since the sample.
+bool CollectorTracker::has_ended() const {
   const Objects& objects = interpreter_.objects();
+  objects.memory().forget();
   const Read<GcState> now = read_gc_state(objects.memory(), interpreter_.collector(), objects.layout());
   return now && (!now->collecting || now->collections != collection_.number);
 }
 
-// Rule 1. `is_conclusive` is set to that of the search in the runner's stack.
-CollectorTracker::Place CollectorTracker::find_callee(const Runner& runner, bool& is_conclusive) {
+// Reads the top frame once more. A thread that has moved on is excused if the collection has ended meanwhile.
+bool CollectorTracker::stands_still(const Thread& thread) const {
+  const ChainedFrame* top = thread.chain().last_with_code(thread.chain().size());
+  return top == nullptr || calls_.is_unmoved(*top) || has_ended();
+}
+
+// Rule 1, or nothing if it does not apply. `is_conclusive` is set to that of the search in the runner's stack.
+std::optional<CollectorTracker::Place> CollectorTracker::find_callee(const Runner& runner, bool& is_conclusive) {
   Sighting& known = collection_.under_callee;
   if (known.callee != 0 && sight_again(known) == known) return known.place;
   for (const Interpreter::Member& member : interpreter_.members()) {
@@ -91,15 +96,18 @@ CollectorTracker::Place CollectorTracker::find_callee(const Runner& runner, bool
     const CollectorCalls::Search found = calls_.search(thread.chain());
     if (&thread == runner.thread) is_conclusive = found.is_conclusive;
     if (!found.callee) continue;
+    // The arguments were read after the sample. A finalizer that reference counting had called looks the same as one of
+    // the collector once it has returned, and any collection within it has ended by then.
+    if (has_ended()) return Place();
     known = sight(thread, *found.callee);
     return known.place;
   }
-  return {};
+  return std::nullopt;
 }
 
 CollectorTracker::Place CollectorTracker::infer(const Runner& runner) {
   bool is_conclusive = true;
-  if (const Place place = find_callee(runner, is_conclusive); place.thread != 0) return place;
+  if (const std::optional<Place> place = find_callee(runner, is_conclusive)) return *place;
 
   // Rule 2. Frames above the place are callees that rule 1 does not know, such as those of a C destructor.
   Sighting& on_top = collection_.on_top;

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "python/runtime/collector_calls.h"
 #include "python/runtime/thread.h"
@@ -78,7 +79,8 @@ class CollectorTracker {
   [[nodiscard]] Runner find_runner() const;
   [[nodiscard]] Sighting sight_again(const Sighting& earlier) const;
   [[nodiscard]] bool stands_still(const Thread& thread) const;
-  Place find_callee(const Runner& runner, bool& is_conclusive);
+  [[nodiscard]] bool has_ended() const;
+  std::optional<Place> find_callee(const Runner& runner, bool& is_conclusive);
   Place infer(const Runner& runner);
 
   Interpreter& interpreter_;

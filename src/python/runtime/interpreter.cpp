@@ -66,7 +66,7 @@ bool Interpreter::skip_if_asleep(Member& member) {
 
 void Interpreter::add_to_batch(Batch& batch, Member& member) const {
   member.thread->idle_tracker().before_copy();
-  batch.add(member.thread->memory());
+  member.thread->add_to_batch(batch);
   member.copy_epoch = epoch_;
   member.is_in_batch = true;
   member.has_unchecked_code = codes_.checking() == Checking::Lenient;

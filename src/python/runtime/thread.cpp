@@ -13,13 +13,6 @@ namespace {
 constexpr std::int32_t kAttached = 1;
 constexpr std::int32_t kSuspended = 2;
 
-// `current_frame` is copied at another instant than the frames, so it may differ from the top that the walk finds. If
-// that is the cause, it also differs from copy to copy. If it stays the same, the walk has misjudged a frame, and after
-// so many copies we follow `current_frame` instead.
-constexpr int kMismatchesToDoubtWalk = 4;
-constexpr int kMismatchesToDropWalk = 8;
-constexpr int kMismatchesToDropWalkIfAttached = 20;
-
 std::unique_ptr<RunningWalk> make_walk(const FrameReader& reader, FrameChain& chain) {
   if (reader.layout().has_data_stack()) return std::make_unique<DataStackWalk>(reader, chain);
   return std::make_unique<HeapWalk>(reader, chain);
@@ -70,22 +63,20 @@ bool Thread::read_state() {
   return true;
 }
 
-bool Thread::advance(bool still, bool holds_gil) {
-  const bool attached = state_.attached || holds_gil;
-  const bool drops_walk = mismatches_ >= (attached ? kMismatchesToDropWalkIfAttached : kMismatchesToDropWalk);
-  if (drops_walk && (state_.frame != mismatched_frame_ || chain_.has_changed())) mismatches_ = 0;
-  // A thread that is paused in the middle of a yield has no whole chain from `current_frame`, and needs the walk.
-  const bool is_followed = still && attached && chain_.follow_if_whole(state_.frame);
-  const bool trusted = still && (!attached || is_followed);
-  if (trusted) mismatches_ = 0;
-  const bool done = trusted || (drops_walk && mismatches_ > 0) ? advance_still(is_followed) : advance_running(attached);
-  if (!done) order_next_copy();
-  return done;
+void Thread::add_to_batch(Batch& batch) {
+  memory_.set_order(walk_->order(state_.frame_slot));
+  batch.add(memory_);
+  walk_->add_to_batch(batch);
 }
 
-// Each cache line that we copy stalls the thread at its next write to that line, which distorts the ranges that are
-// copied later. So the frames that we need most go first, and `current_frame`, which every call writes, goes last.
-void Thread::order_next_copy() { memory_.set_order(walk_->most_wanted(), state_.frame_slot); }
+bool Thread::advance(bool still, bool holds_gil) {
+  const bool attached = state_.attached || holds_gil;
+  // A thread that is paused in the middle of a yield has no whole chain from `current_frame`, and needs the walk.
+  const bool is_followed = still && attached && chain_.follow_if_whole(state_.frame);
+  if (!still || (attached && !is_followed)) return advance_running(attached);
+  walk_->note_still();
+  return advance_still(is_followed);
+}
 
 bool Thread::advance_still(bool is_followed) {
   const bool was_broken = quality_ == Quality::Broken;
@@ -98,7 +89,8 @@ bool Thread::advance_still(bool is_followed) {
 
 bool Thread::advance_running(bool attached) {
   const bool is_first_walk = chain_.size() == 0;
-  const bool whole = walk_->advance(state_.frame, state_.chunk);
+  const RunningWalk::Outcome outcome = walk_->advance({state_.frame, state_.chunk, attached});
+  if (outcome.is_unsuited) return advance_still(false);
   if (is_first_walk && chain_.size() > 0 && memory_.missed()) {
     // This walk read many pages and code objects one by one, while the thread ran on. Its only use is that the Mirror
     // now knows what to copy.
@@ -106,24 +98,12 @@ bool Thread::advance_running(bool attached) {
     quality_ = Quality::Lost;
     return false;
   }
-  const bool agreed = whole && chain_.top_address() == state_.frame;
-  if (agreed || state_.frame != mismatched_frame_ || walk_->moved()) mismatches_ = 0;
-  if (!agreed) ++mismatches_;
-  // A thread that was preempted halfway through a call or a return shows the same mismatch in every copy.
-  if (attached && mismatches_ >= kMismatchesToDoubtWalk && walk_->is_between_frames(state_.frame)) mismatches_ = 1;
-  mismatched_frame_ = state_.frame;
-  if (agreed || (whole && attached && mismatches_ < kMismatchesToDoubtWalk)) {
-    quality_ = Quality::Whole;
-    return true;
-  }
-  quality_ = walk_->has_committed() && chain_.stack() != kEmptyStack ? Quality::Unfinished : Quality::Lost;
-  if (whole) walk_->reset();
-  return false;
+  quality_ = outcome.quality;
+  return outcome.is_final;
 }
 
 void Thread::finish() {
   walk_->reset();
-  order_next_copy();
   unmarked_stack_ = quality_ == Quality::Lost ? kEmptyStack : chain_.stack();
   collector_depth_.reset();
   apply_markers();

@@ -28,14 +28,6 @@ struct ThreadState {
   std::uint64_t context_version = 0;  // Rises when the thread enters or leaves a `Context`, or switches greenlets.
 };
 
-// How much of a stack was read.
-enum class Quality : std::uint8_t {
-  Whole,
-  Unfinished,  // The stack did exist, but may have had more frames on top, which ended before they could be read.
-  Broken,      // The outer frames could not be read.
-  Lost,        // Nothing could be read.
-};
-
 inline constexpr const char* kCollectorMarker = "<GC>";
 inline constexpr const char* kShutdownMarker = "<shutdown>";
 
@@ -48,7 +40,6 @@ class Thread {
   ~Thread() = default;
 
   [[nodiscard]] Address address() const { return address_; }
-  [[nodiscard]] Mirror& memory() { return memory_; }
   [[nodiscard]] IdleTracker& idle_tracker() { return idle_tracker_; }
   [[nodiscard]] const ThreadState& state() const { return state_; }
   [[nodiscard]] const FrameChain& chain() const { return chain_; }
@@ -83,6 +74,9 @@ class Thread {
   // the task or greenlet which it runs.
   [[nodiscard]] StackId mark_collector_in(StackId stack) const;
 
+  // Has the batch copy what the thread's last walks needed.
+  void add_to_batch(Batch& batch);
+
   // Takes `state()` from the present copy of the thread's memory. False if it cannot be read.
   bool read_state();
 
@@ -103,7 +97,6 @@ class Thread {
  private:
   bool advance_still(bool is_followed);
   bool advance_running(bool attached);
-  void order_next_copy();
   void apply_markers();
   [[nodiscard]] StackId push_marker(StackId stack, const char* marker) const;
 
@@ -115,10 +108,6 @@ class Thread {
   std::unique_ptr<RunningWalk> walk_;
   ThreadState state_;
   std::optional<Pid> tid_;
-
-  // The number of copies in a row in which `current_frame` was `mismatched_frame_`, but the walk ended elsewhere.
-  int mismatches_ = 0;
-  Address mismatched_frame_ = 0;
 
   Quality quality_ = Quality::Lost;
   StackId unmarked_stack_ = kEmptyStack;

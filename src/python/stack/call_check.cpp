@@ -1,7 +1,5 @@
 #include "python/stack/call_check.h"
 
-#include <utility>
-
 namespace pystack::python {
 namespace {
 
@@ -34,7 +32,10 @@ CallCheck check_direct_resumption(const FrameReader& frames, const Call& call) {
 // Otherwise it must hold the generator, or must not have moved since the last copies.
 CallCheck check_resumption_through_c(const FrameReader& frames, const Call& call, Address generator) {
   CachedCode& code = *call.callee.code;
-  if (loops_over(frames, call.caller, code, generator)) return CallCheck::Confirmed;
+  if (call.caller.site().action == Action::Resumes && frames.refers_to(call.caller, generator)) {
+    code.looped_over_by = call.caller.code->address;
+    return CallCheck::Confirmed;
+  }
   if (code.looped_over_by == call.caller.code->address || call.caller.site().action == Action::Fetches)
     return CallCheck::Contradicted;
   return confirmed_if(call.caller_is_still || frames.refers_to(call.caller, generator));
@@ -46,15 +47,11 @@ CallCheck check_call_through_c(const FrameReader& frames, const Call& call) {
   if (action == Action::Returns || action == Action::Inert) return CallCheck::Contradicted;
   if (const Address generator = frames.generator_of(call.callee))
     return check_resumption_through_c(frames, call, generator);
-  // A frame in the data stack was copied within nanoseconds of its caller. A `PyFrameObject` was copied at another
-  // instant, so its caller must hold its function.
-  const bool shown = call.callee.owner == Owner::Thread || holds_function(frames, call.caller, *call.callee.code, true);
-  return shown ? CallCheck::Confirmed : CallCheck::Contradicted;
+  return CallCheck::Confirmed;  // A frame in the data stack was copied within nanoseconds of its caller.
 }
 
 CallCheck check_operands(const FrameReader& frames, const Call& call) {
-  if (call.callee.owner == Owner::Heap && !frames.is_executing(call.callee.words)) return CallCheck::Contradicted;
-  if (call.through_c || call.callee.owner == Owner::Heap) return check_call_through_c(frames, call);
+  if (call.through_c) return check_call_through_c(frames, call);
   return call.callee.owner == Owner::Thread ? check_direct_call(frames, call) : check_direct_resumption(frames, call);
 }
 
@@ -77,23 +74,6 @@ bool breaks_streak(const Call& call) {
 }
 
 }  // namespace
-
-bool holds_function(const FrameReader& frames, const ChainedFrame& caller, CachedCode& code, bool may_read) {
-  constexpr std::uint8_t kEagerSearches =
-      16;  // Of every 256 misses, so many search for a function that is not known yet.
-  if (caller.site().action != Action::Calls) return false;
-  if (frames.refers_to(caller, code.function_object)) return true;
-  const bool looks = may_read && code.looks_for_function++ < (code.function_object == 0 ? kEagerSearches : 1);
-  const Address function = looks ? frames.find_function(caller, code.address) : 0;
-  if (function != 0) code.function_object = function;
-  return function != 0;
-}
-
-bool loops_over(const FrameReader& frames, const ChainedFrame& caller, CachedCode& code, Address generator) {
-  const bool loops = caller.site().action == Action::Resumes && frames.refers_to(caller, generator);
-  if (loops) code.looped_over_by = caller.code->address;
-  return loops;
-}
 
 CallCheck check_call(const FrameReader& frames, const Call& call) {
   const CallCheck check = check_operands(frames, call);

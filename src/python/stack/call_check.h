@@ -23,13 +23,4 @@ struct Call {
 // Also records the callee in the caller's `Site`, for the checks of later calls.
 CallCheck check_call(const FrameReader& frames, const Call& call);
 
-// Whether the caller is at a call and has a function with this code on its value stack. A `PyFrameObject` does not
-// point to its function, but the caller keeps the function there for as long as the call lasts. That fails for a class,
-// a bound method or an operator. `may_read` allows extra reads of the target to find the `PyFunctionObject`.
-bool holds_function(const FrameReader& frames, const ChainedFrame& caller, CachedCode& code, bool may_read);
-
-// Whether the caller is at a loop or an await, and has the generator on its value stack. If so, the caller is noted in
-// `code.looped_over_by`.
-bool loops_over(const FrameReader& frames, const ChainedFrame& caller, CachedCode& code, Address generator);
-
 }  // namespace pystack::python

@@ -1,9 +1,20 @@
 #include "python/stack/data_stack_walk.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace pystack::python {
 namespace {
+
+// `current_frame` is copied at another instant than the frames, so it may differ from the top that the walk finds. If
+// that is the cause, it also differs from copy to copy. If it stays the same, the walk has misjudged a frame, and after
+// so many copies we follow `current_frame` instead.
+constexpr int kMismatchesToDoubtWalk = 4;
+constexpr int kMismatchesToDropWalk = 8;
+constexpr int kMismatchesToDropWalkIfAttached = 20;
+
+// After so many calls of generators from one instruction, they cannot all have been tears.
+constexpr std::uint8_t kCallsToTrust = 8;
 
 // See `Site::callback_credit`.
 constexpr int kCreditForRunning = 2;
@@ -18,8 +29,47 @@ bool is_entering_or_leaving(const ChainedFrame& frame) {
 
 }  // namespace
 
-bool DataStackWalk::advance(Address current_frame, Address newest_chunk) {
-  if (!data_stack_.read(reader_.layout(), reader_.memory(), newest_chunk)) return false;
+RunningWalk::Outcome DataStackWalk::advance(const Start& start) {
+  if (mismatches_ >= (start.is_attached ? kMismatchesToDropWalkIfAttached : kMismatchesToDropWalk)) {
+    if (start.current_frame == mismatched_frame_ && !chain_.has_changed()) return {.is_unsuited = true};
+    mismatches_ = 0;
+  }
+  const bool whole = walk(start);
+  const bool agreed = whole && chain_.top_address() == start.current_frame;
+  if (agreed || start.current_frame != mismatched_frame_ || has_moved_) mismatches_ = 0;
+  if (!agreed) ++mismatches_;
+  // A thread that was preempted halfway through a call or a return shows the same mismatch in every copy.
+  if (start.is_attached && mismatches_ >= kMismatchesToDoubtWalk && is_between_frames(start.current_frame))
+    mismatches_ = 1;
+  mismatched_frame_ = start.current_frame;
+  if (agreed || (whole && start.is_attached && mismatches_ < kMismatchesToDoubtWalk)) return {Quality::Whole, true};
+  const Outcome so_far{is_committed_ && chain_.stack() != kEmptyStack ? Quality::Unfinished : Quality::Lost};
+  if (whole) reset();
+  return so_far;
+}
+
+void DataStackWalk::reset() {
+  is_committed_ = false;
+  pending_calls_.clear();
+}
+
+// Begins a copy in which the first `unchanged` frames are as before, and drops the other frames. If the walk has
+// committed to those, it keeps them and returns false.
+bool DataStackWalk::start_from(std::size_t unchanged) {
+  pending_calls_.begin_copy();
+  unchanged_ = unchanged;
+  unchanged_lately_[copies_++ % unchanged_lately_.size()] = unchanged;
+  has_moved_ = unchanged < chain_.size();
+  if (is_committed_ && has_moved_) return false;
+  chain_.truncate(unchanged);
+  is_committed_ = true;
+  return true;
+}
+
+// Extends the chain from the present copy. True once the chain is whole.
+bool DataStackWalk::walk(const Start& start) {
+  const Address current_frame = start.current_frame;
+  if (!data_stack_.read(reader_.layout(), reader_.memory(), start.newest_chunk)) return false;
   if (!start_from(data_stack_.root() == root_ ? chain_.count_unchanged() : 0))
     return wants_generators_ && push_generators_over_moved_top();
   root_ = data_stack_.root();
@@ -35,12 +85,19 @@ bool DataStackWalk::advance(Address current_frame, Address newest_chunk) {
   return false;
 }
 
-Address DataStackWalk::most_wanted() const {
-  if (has_committed() && wants_generators_ && outer_generator_ != 0) return outer_generator_;
+// Each cache line that we copy stalls the thread at its next write to that line, which distorts the ranges that are
+// copied later. So the frames that we need most go first, and `current_frame`, which every call writes, goes last.
+Mirror::Order DataStackWalk::order(Address frame_slot) const {
+  const bool wants_generator = is_committed_ && wants_generators_ && outer_generator_ != 0 && second_copy_.is_empty();
   const ChainedFrame* top = chain_.last_in_data_stack();
-  return top != nullptr ? top->address : 0;
+  return {wants_generator ? outer_generator_ : top != nullptr ? top->address : 0, 0, frame_slot};
 }
 
+void DataStackWalk::add_to_batch(Batch& batch) {
+  if (!second_copy_.is_empty()) batch.add(second_copy_);
+}
+
+// Whether `current_frame` was copied in the middle of a call or a yield, and so leads to no valid chain.
 // A yield clears the generator's `previous` before it updates `current_frame`. And in 3.11 and 3.12, a new `_PyCFrame`
 // is stored in `PyThreadState.cframe` before its `current_frame` is set, which until then holds whatever lay on the C
 // stack.
@@ -193,6 +250,66 @@ DataStackWalk::Link DataStackWalk::link(Address address) {
     if (frame.owner == Owner::Generator && caller && caller->owner == Owner::Thread) outer_generator_ = frame.address;
   }
   return accepted ? Link::Made : Link::Refused;
+}
+
+// Adds `passed_` to the chain, from its outermost frame on. False if it stopped at a call that it cannot accept.
+bool DataStackWalk::add_passed() {
+  for (std::size_t left = passed_.size(); left > 0; --left) {
+    ChainedFrame& callee = passed_[left - 1];
+    if (const ChainedFrame* caller = chain_.last_with_code(chain_.size()); caller != nullptr && callee.code) {
+      if (!accept({*caller, callee, caller != &chain_.frames().back(), is_still(*caller)})) {
+        pending_calls_.note_all(std::span(passed_).first(left));
+        drop_trailing_entries();
+        return false;
+      }
+      if (callee.owner != Owner::Thread && caller->site().heap_calls < kCallsToTrust) ++caller->site().heap_calls;
+    }
+    chain_.push(std::move(callee));
+  }
+  return true;
+}
+
+bool DataStackWalk::accept(const Call& call) {
+  const CallCheck check = check_call(reader_, call);
+  const bool is_real = check == CallCheck::Confirmed || pending_calls_.is_proven(call, check);
+  if (!is_real || reader_.codes().may_be_newer_than_copy(*call.callee.code)) return false;
+  return call.callee.owner != Owner::Generator || has_resumer_stayed(call);
+}
+
+// A generator is copied after the frame that resumes it. If it is resumed from several places, another of them may have
+// taken over in between, and its line would not fit its caller. So that frame is then copied once more, afterwards. A
+// loop leaves its instruction at each step, and has only to be the same call.
+bool DataStackWalk::has_resumer_stayed(const Call& call) {
+  constexpr std::uint8_t kSightingsInDoubt = 255;
+  CachedCode& code = *call.callee.code;
+  const FrameWords& before = call.caller.words;
+  const Address earlier = std::exchange(code.resumed_from, before.instruction);
+  if (earlier != before.instruction) code.resumer_changed = kSightingsInDoubt;
+  if (earlier == 0) code.resumer_changed = 0;
+  if (code.resumer_changed == 0) return true;
+  --code.resumer_changed;
+  const std::byte* header = second_copy_.view(call.caller.address, reader_.layout().frame.header_size);
+  if (header == nullptr) return false;
+  const FrameWords after = reader_.words_in(header);
+  return after.executable == before.executable && after.previous == before.previous &&
+         (after.instruction == before.instruction || call.caller.site().action == Action::Resumes);
+}
+
+// Whether the frame has stayed at its instruction. A loop is often caught at the same instruction twice in a row, so
+// two copies suffice only where that instruction is known to make such calls.
+bool DataStackWalk::is_still(const ChainedFrame& top) const {
+  const std::size_t fewest = *std::min_element(unchanged_lately_.begin(), unchanged_lately_.end());
+  const bool is_trusted = top.site().heap_calls >= kCallsToTrust;
+  return &top == chain_.last_with_code(is_trusted ? unchanged_ : std::min(fewest, unchanged_));
+}
+
+void DataStackWalk::cut_to(std::size_t count) {
+  chain_.truncate(count);
+  unchanged_ = std::min(unchanged_, count);
+}
+
+void DataStackWalk::drop_trailing_entries() {
+  while (chain_.size() > 0 && !chain_.frames().back().code) cut_to(chain_.size() - 1);
 }
 
 }  // namespace pystack::python

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "python/stack/data_stack.h"
+#include "python/stack/pending_calls.h"
 #include "python/stack/running_walk.h"
 
 namespace pystack::python {
@@ -28,17 +29,29 @@ class Recent {
 
 // The walk for 3.11 and later. Ordinary frames lie end to end in the data stack. The frames of generators lie in their
 // `PyGenObject`, and are linked in between and above them.
+//
+// `PyThreadState.current_frame` is not copied at the same instant as the frames, and a popped frame is soon overwritten.
+// So the walk goes from the outermost frame that changed towards the callees, checks each call, and finds the top in the
+// frames themselves. Where it cannot go on, the frames so far are a stack that did exist. The walk commits to them: a
+// later copy in the same sample may add callees but not replace them, because starting afresh would favour code that is
+// easy to read.
 class DataStackWalk final : public RunningWalk {
  public:
-  using RunningWalk::RunningWalk;
+  DataStackWalk(const FrameReader& reader, FrameChain& chain)
+      : reader_(reader), chain_(chain), second_copy_(reader.memory().pages()) {}
 
-  bool advance(Address current_frame, Address newest_chunk) override;
-  [[nodiscard]] Address most_wanted() const override;
-  [[nodiscard]] bool is_between_frames(Address current_frame) const override;
+  Outcome advance(const Start& start) override;
+  void reset() override;
+  void note_still() override { mismatches_ = 0; }
+  [[nodiscard]] Mirror::Order order(Address frame_slot) const override;
+  void add_to_batch(Batch& batch) override;
 
  private:
   enum class Link : std::uint8_t { Made, Refused, Broken };
 
+  bool walk(const Start& start);
+  bool start_from(std::size_t unchanged);
+  [[nodiscard]] bool is_between_frames(Address current_frame) const;
   bool push_data_stack_frames(Address current_frame);
   [[nodiscard]] bool is_finalizing(const ChainedFrame& returned) const;
   bool drop_unwound(Address current_frame);
@@ -49,6 +62,28 @@ class DataStackWalk final : public RunningWalk {
   bool extend_by_known_generator(bool also_through_c);
   bool find_way_down(Address address);
   Link link(Address address);
+  bool add_passed();
+  bool accept(const Call& call);
+  bool has_resumer_stayed(const Call& call);
+  [[nodiscard]] bool is_still(const ChainedFrame& top) const;
+  void cut_to(std::size_t count);
+  void drop_trailing_entries();
+
+  const FrameReader& reader_;
+  FrameChain& chain_;
+  std::vector<ChainedFrame> passed_;  // As `FrameChain::descend` leaves it.
+  PendingCalls pending_calls_;
+  Mirror second_copy_;  // See `has_resumer_stayed`.
+
+  bool is_committed_ = false;  // The chain comes from this sample, and not from an earlier one.
+  bool has_moved_ = false;     // The last copy showed that the thread had moved since the one before.
+  std::size_t unchanged_ = 0;  // How many frames of the chain the last copy showed as they were.
+  std::array<std::size_t, 6> unchanged_lately_{};  // The same for the last copies, in a ring.
+  std::size_t copies_ = 0;
+
+  // The number of copies in a row in which `current_frame` was `mismatched_frame_`, but the walk ended elsewhere.
+  int mismatches_ = 0;
+  Address mismatched_frame_ = 0;
 
   DataStack data_stack_;
   Address root_ = 0;

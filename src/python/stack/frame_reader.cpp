@@ -51,6 +51,8 @@ const ChainedFrame* skip_unchanged(std::span<const ChainedFrame> frames, Address
 
 }  // namespace
 
+FrameWords FrameReader::words_in(const std::byte* header) const { return words_of(layout_.frame, header); }
+
 Read<ChainedFrame> FrameReader::read(Address address) const {
   const std::byte* header = memory_.view(address, layout_.frame.header_size);
   if (header == nullptr) return fail(Fault::Unmapped);
@@ -146,24 +148,10 @@ bool FrameReader::has_operand(const ChainedFrame& frame, Address object, int fir
   return holds(std::max(locals, slot(first_slot)), std::min(frame.end(), slot(last_slot + 1)), object);
 }
 
-std::pair<Address, Address> FrameReader::first_operands(const ChainedFrame& frame) const {
-  constexpr std::uint32_t kMaxSize = 64 * kWord;
-  const Address first = frame.owner == Owner::Heap ? get(memory_, frame.address, layout_.frame.value_stack).value_or(0)
-                                                   : frame.end() - frame.code->stack_size;
-  return {first, first + std::min(frame.code->stack_size, kMaxSize)};
-}
-
 bool FrameReader::refers_to(const ChainedFrame& frame, Address object) const {
-  const auto [first, end] = first_operands(frame);
-  return object != 0 && holds(first, end, object);
-}
-
-Address FrameReader::find_function(const ChainedFrame& frame, Address code) const {
-  for (auto [slot, end] = first_operands(frame); slot < end; slot += kWord) {
-    const Address object = get_word(memory_, slot).value_or(0);
-    if (get(memory_.pages(), object, layout_.function.code) == code) return object;
-  }
-  return 0;
+  constexpr std::uint32_t kMaxSize = 64 * kWord;
+  const Address first = frame.end() - frame.code->stack_size;
+  return object != 0 && holds(first, first + std::min(frame.code->stack_size, kMaxSize), object);
 }
 
 Address FrameReader::generator_of(const ChainedFrame& frame) const {

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <optional>
 #include <span>
-#include <utility>
 
 #include "profile/stack_table.h"
 #include "python/code/code_cache.h"
@@ -46,11 +45,21 @@ struct ChainedFrame {
   [[nodiscard]] Address end() const { return address + code->frame_size; }
 };
 
+// Whether a frame with a callee is a generator that passes a `throw` on to the one that it delegates to. In 3.9 and 3.10
+// it stays suspended just before its `YIELD_FROM`, and nothing links it to the frame that threw.
+inline bool passes_on_throw(const ChainedFrame& frame) {
+  return frame.owner == Owner::Heap && frame.code->is_resumable && frame.words.previous == 0 &&
+         frame.site().action == Action::Inert;
+}
+
 // Reads single frames of one thread out of its `Mirror`. "The copy" is what the last batch read into that mirror.
 class FrameReader {
  public:
   FrameReader(const Layout& layout, Mirror& memory, CodeCache& codes)
       : layout_(layout), memory_(memory), codes_(codes) {}
+
+  // Decodes the first `Layout::frame.header_size` bytes of a frame.
+  [[nodiscard]] FrameWords words_in(const std::byte* header) const;
 
   [[nodiscard]] const Layout& layout() const { return layout_; }
   [[nodiscard]] Mirror& memory() const { return memory_; }
@@ -75,9 +84,6 @@ class FrameReader {
     return layout_.frame.stack_top && frame.words.stack >= 0;
   }
 
-  // Whether a `PyFrameObject` has started and has neither returned nor yielded, by `f_state` or `f_executing`.
-  [[nodiscard]] bool is_executing(const FrameWords& words) const { return words.stack == layout_.frame.executing; }
-
   // The words of the frame at `address`, if the copy holds it.
   [[nodiscard]] std::optional<FrameWords> peek(Address address) const;
 
@@ -87,10 +93,6 @@ class FrameReader {
   // Whether any slot of the frame's value stack holds `object`. Popped slots count too, since they are not cleared.
   [[nodiscard]] bool refers_to(const ChainedFrame& frame, Address object) const;
 
-  // The `PyFunctionObject` on the frame's value stack whose `func_code` is `code`, or null. It costs a read of the
-  // target for each slot.
-  [[nodiscard]] Address find_function(const ChainedFrame& frame, Address code) const;
-
   // `f_funcobj`, or `f_func` in 3.11.
   [[nodiscard]] Address function_of(const ChainedFrame& frame) const;
 
@@ -99,7 +101,6 @@ class FrameReader {
 
  private:
   [[nodiscard]] Read<ChainedFrame> read_heap_frame(ChainedFrame frame) const;
-  [[nodiscard]] std::pair<Address, Address> first_operands(const ChainedFrame& frame) const;
   [[nodiscard]] bool holds(Address first_slot, Address end, Address object) const;
 
   const Layout& layout_;

@@ -1,105 +1,327 @@
 #include "python/stack/heap_walk.h"
 
+#include <algorithm>
+#include <utility>
+
 namespace pystack::python {
 namespace {
 
-constexpr int kMaxReturnedFrames = 64;
-constexpr std::size_t kMaxRecentFrames = 64;
+// A frame counts as stable after so many samples without a change, or if so many unchanged frames lie above it.
+constexpr std::size_t kSamplesToBeStable = 64;
+constexpr std::size_t kFramesToBeStable = 4;
 
-}  // namespace
+// The bounds of `CallHistory::patience`.
+constexpr int kLeastPatience = 2;
+constexpr int kMostPatience = 24;
 
-bool HeapWalk::advance(Address current_frame, Address /*newest_chunk*/) {
-  if (!start_from(chain_.count_unchanged())) return continue_from_moved_top() && extend();
-  if (chain_.top_address() == current_frame && executing_callee() == 0) return true;
+constexpr int kSightingsInDoubt = 64;
+constexpr int kMaxRestlessness = 36;
+constexpr int kRestlessnessOfAMove = 12;
+constexpr std::uint32_t kMaxOperandsSize = 16 * kWord;
 
-  const Address executing = skip_returned(current_frame);
-  const bool linked = executing == 0 || chain_.count_through(executing) > 0 || link(executing);
-  const bool settled = extend();
-  // A frame that was not in the copy was read later, so it does not tell whether it had returned at the instant of the
-  // copy.
-  return (chain_.top_address() == current_frame && !wanted_) || (linked && settled && !reader_.memory().missed());
-}
+// No `f_state` has this value, so a frame with it never counts as unchanged.
+constexpr std::int64_t kReconstructed = 1 << 16;
 
-// The missing callee if there is one, and otherwise the top frame, which changes soonest.
-Address HeapWalk::most_wanted() const { return has_committed() && wanted_ ? wanted_->frame : chain_.top_address(); }
+// In how many copies in a row a call must show to be proven. In a tight loop, a few may agree by chance.
+int repeats_needed(const HeapFrame& caller) { return 2 + caller.history().restlessness / 3; }
 
-void HeapWalk::remember(const ChainedFrame& frame) {
-  auto recent = std::find_if(recent_.begin(), recent_.end(),
-                             [&](const RecentFrame& next) { return next.frame == frame.address; });
-  if (recent == recent_.end()) {
-    recent_.resize(std::min(recent_.size() + 1, kMaxRecentFrames));
-    recent = recent_.begin() + static_cast<std::ptrdiff_t>(remembered_++ % kMaxRecentFrames);
+std::uint32_t operands_size(const HeapFrame& frame) { return std::min(frame.code().stack_size, kMaxOperandsSize); }
+
+bool holds(const HeapFrame& frame, Address object, Mirror& copy) {
+  const std::byte* slots = object == 0 ? nullptr : copy.peek(frame.operands, operands_size(frame));
+  for (std::uint32_t offset = 0; slots != nullptr && offset < operands_size(frame); offset += kWord) {
+    if (load<Address>(slots + offset) == object) return true;
   }
-  *recent = {frame.address, frame.words.previous, frame.code, reader_.generator_of(frame)};
-}
-
-// The first executing frame along `f_back`, or null. A frame that has returned keeps its `f_back`, but the frame of a
-// generator that has yielded does not.
-Address HeapWalk::skip_returned(Address frame) {
-  for (int count = 0; frame != 0 && count < kMaxReturnedFrames; ++count) {
-    const Read<ChainedFrame> found = reader_.read(frame);
-    if (!found) break;
-    if (reader_.is_executing(found->words)) return frame;
-    if (found->words.previous != 0) remember(*found);
-    frame = found->words.previous;
-  }
-  return 0;
-}
-
-bool HeapWalk::link(Address frame) {
-  const Read<std::size_t> kept = chain_.descend(frame, passed_);
-  for (auto next = passed_.rbegin(); next != passed_.rend(); ++next) remember(*next);
-  if (!kept) return false;
-  if (*kept == 0) {
-    // A different root means a switch of greenlets, unless it is a frame that has ended or a generator that is
-    // yielding.
-    const ChainedFrame& root = passed_.back();
-    if (!reader_.is_executing(root.words) || reader_.generator_of(root) != 0) return false;
-    cut_to(0);
-  }
-  return *kept == chain_.size() && add_passed();
-}
-
-Address HeapWalk::executing_callee() const {
-  const auto callee = std::find_if(recent_.begin(), recent_.end(), [&](const RecentFrame& recent) {
-    const std::optional<FrameWords> words = reader_.peek(recent.frame);
-    return words && words->previous == chain_.top_address() && reader_.is_executing(*words);
-  });
-  return callee == recent_.end() || chain_.size() == 0 ? 0 : callee->frame;
-}
-
-// Adds the recent frames that execute on top of the chain. False if the copy cannot tell whether there are more.
-bool HeapWalk::extend() {
-  wanted_.reset();
-  bool linked = true;
-  for (Address callee = 0; linked && (callee = executing_callee()) != 0;) linked = link(callee);
-  if (chain_.size() == 0) return false;
-
-  const ChainedFrame& top = chain_.frames().back();
-  const auto callee = std::find_if(recent_.begin(), recent_.end(), [&](const RecentFrame& recent) {
-    if (recent.generator == 0) return holds_function(reader_, top, *recent.code, recent.caller == top.address);
-    return loops_over(reader_, top, *recent.code, recent.generator);
-  });
-  if (callee == recent_.end()) return linked && top.site().heap_calls == 0;
-
-  // The top frame is at a call of a callee that does not execute. That is believable only if both were copied together,
-  // in one range.
-  const auto [low, high] = std::minmax(callee->frame, top.address);
-  if (high - low < std::min(kPage, reader_.memory().rest_from(low).size())) return linked;
-  wanted_ = *callee;
-  reader_.memory().view(callee->frame, reader_.layout().frame.header_size);  // Adds it to the next copy.
   return false;
 }
 
-// Frames that lie apart are never copied at one instant, so a brief call may never be caught together with its caller.
-// But the committed top frame showed which function it was calling, and any later run of that function under it
-// completes the stack.
-bool HeapWalk::continue_from_moved_top() {
-  if (!wanted_ || executing_callee() == 0 || !reader_.is_same_call(chain_.frames().back())) return false;
-  Read<ChainedFrame> callee = reader_.read(executing_callee());
-  if (!callee || callee->code != wanted_->code) return false;
-  chain_.push(std::move(*callee));
+}  // namespace
+
+HeapWalk::HeapWalk(const FrameReader& reader, FrameChain& chain)
+    : reader_(reader),
+      chain_(chain),
+      before_(reader.memory().pages()),
+      copy_(reader.memory().pages()),
+      after_(reader.memory().pages()),
+      batch_(reader.memory().pages()),
+      path_(reader),
+      later_(reader) {}
+
+// In a loop, a frame may look unchanged only because it has come round again.
+void HeapWalk::keep_stable_frames() {
+  const std::size_t unchanged = chain_.count_unchanged();
+  if (samples_++ % kSamplesToBeStable == 0) fewest_unchanged_before_ = std::exchange(fewest_unchanged_, unchanged);
+  fewest_unchanged_ = std::min(fewest_unchanged_, unchanged);
+  const std::size_t fewest = std::min(fewest_unchanged_, fewest_unchanged_before_);
+  chain_.truncate(std::max(fewest, unchanged - std::min(unchanged, kFramesToBeStable)));
+}
+
+// A caller keeps the function on its value stack while the call lasts. Popped slots are not cleared, so a function is
+// taken for the callee only if no other is there. To tell what each slot holds costs a read, so it is seldom done.
+bool HeapWalk::holds_function(const HeapFrame& caller, CachedCode& callee, Mirror& copy) const {
+  constexpr int kEagerSearches = 16;  // Of every 256.
+  CallHistory& history = history_of(callee);
+  const CallSites& sites = sites_of(reader_.codes(), caller.code(), callee);
+  const bool is_there = holds(caller, history.function_object, copy);
+  if (is_there && sites.includes(caller.code(), caller.frame.unit)) return true;
+  const std::byte* slots = copy.peek(caller.operands, operands_size(caller));
+  if (slots == nullptr || (!is_there && history.searches++ >= kEagerSearches)) return false;
+
+  const Objects& objects = reader_.codes().objects();
+  Address function = 0;
+  for (std::uint32_t offset = 0; offset < operands_size(caller); offset += kWord) {
+    const auto object = load<Address>(slots + offset);
+    if (object == function || !objects.has_type(object, "function")) continue;
+    if (std::exchange(function, object) != 0) return false;
+  }
+  if (function == 0 || objects.member(function, reader_.layout().function.code) != callee.address) return false;
+  history.function_object = function;
   return true;
+}
+
+// Learns the calls that the callers' operands prove.
+void HeapWalk::find_operands(HeapPath& path, Mirror& copy) const {
+  const std::span<HeapFrame> frames = path.frames();
+  for (std::size_t index = 1; index < frames.size(); ++index) {
+    HeapFrame& caller = frames[index];
+    const HeapFrame& callee = frames[index - 1];
+    if (!caller.is_calling()) continue;
+    const bool is_known = path.sites(index).includes(caller.code(), caller.frame.unit);
+    const Action action = caller.frame.site().action;
+    if (is_known && !(path.sites(index).is_through_operand && needs_bracket(path, index))) {
+      if (!path.sites(index).only_site()) path.sites(index).add(caller.code(), caller.frame.unit);
+      continue;
+    }
+    caller.holds_callee = callee.code().is_resumable
+                              ? action == Action::Resumes && holds(caller, callee.generator, copy)
+                              : action == Action::Calls && holds_function(caller, callee.code(), copy);
+    if (!caller.holds_callee) continue;
+    path.sites(index).add(caller.code(), caller.frame.unit);
+    path.sites(index).is_through_operand = true;
+  }
+}
+
+bool HeapWalk::trace(HeapPath& path, Address top, Mirror& copy) {
+  if (!path.trace(top, copy, chain_)) return false;
+  const std::span<HeapFrame> frames = path.frames();
+  for (std::size_t index = 0; index + 1 < frames.size(); ++index) {
+    if (frames[index].is_caller_assumed) continue;
+    CallHistory& history = frames[index].history();
+    const ChainedFrame& caller = frames[index + 1].frame;
+    if (history.caller_code != 0 && history.caller_code != caller.code->address)
+      history.caller_changed = kSightingsInDoubt;
+    history.caller_code = caller.code->address;
+    history.caller_frame = caller.address;
+  }
+  find_operands(path, copy);
+  return true;
+}
+
+// Whether what lies above this frame may depend on what lies under it, or on its line.
+bool HeapWalk::needs_bracket(const HeapPath& path, std::size_t index) {
+  const std::span<const HeapFrame> frames = path.frames();
+  return (index + 1 < frames.size() && frames[index].history().caller_changed > 0) ||
+         path.sites(index).has_several_lines();
+}
+
+// Whether the caller of this frame belongs to the same run as the frames above it.
+bool HeapWalk::is_caller_sure(const HeapPath& path, std::size_t index) {
+  const std::span<const HeapFrame> frames = path.frames();
+  const HeapFrame& frame = frames[index];
+  if (frame.is_caller_assumed) return false;
+  if (index + 1 == frames.size() || frame.history().caller_changed == 0) return true;
+  if (index == 0) return frame.is_executing;
+  if (!frame.is_bracketed || (path.sites(index).is_through_operand && !frame.holds_callee) || !frames[0].is_executing)
+    return false;
+  for (; index > 0; --index) {
+    const HeapFrame& caller = frames[index];
+    const CallSites& sites = path.sites(index);
+    if (!caller.is_calling() || !(sites.is_empty() || sites.includes(caller.code(), caller.frame.unit))) return false;
+  }
+  return true;
+}
+
+bool HeapWalk::are_callers_sure(const HeapPath& path) {
+  // The outermost frame that needs a bracket checks all above it, so the check takes no longer than that.
+  for (std::size_t index = 0; index < std::min<std::size_t>(path.frames().size(), 64); ++index) {
+    if (!is_caller_sure(path, index)) return false;
+  }
+  return true;
+}
+
+std::optional<std::uint32_t> HeapWalk::unit_of(const HeapPath& path, std::size_t index) {
+  const HeapFrame& frame = path.frames()[index];
+  if (index == 0) return frame.is_executing ? frame.frame.unit : only_line_of(frame.code());
+  const CallSites& sites = path.sites(index);
+  const bool is_tied = !sites.has_several_lines() || frame.is_bracketed || frame.repeats > 0 ||
+                       (index == 1 && !path.frames()[0].is_executing);
+  if (frame.is_calling() && is_tied && sites.includes(frame.code(), frame.frame.unit)) return frame.frame.unit;
+  return sites.only_site();
+}
+
+// A top frame that has a callee is on a line of a moment later. A frame that stays the top has other references.
+int HeapWalk::count_open_lines(const HeapPath& path) const {
+  const HeapFrame& top = path.frames()[0];
+  int count = top.is_calling() && top.frame.address != last_top_ && !only_line_of(top.code()) ? 1 : 0;
+  for (std::size_t index = 0; index < path.frames().size(); ++index) count += unit_of(path, index) ? 0 : 2;
+  return count;
+}
+
+// Whether every copy so far shows a call from a line that is not known to make it.
+bool HeapWalk::is_proving_a_call() const {
+  const std::span<const HeapFrame> frames = path_.frames();
+  for (std::size_t index = 1; index < frames.size(); ++index) {
+    const HeapFrame& caller = frames[index];
+    if (!caller.has_moved && caller.is_calling() && frames[index - 1].is_executing &&
+        !path_.sites(index).includes(caller.code(), caller.frame.unit))
+      return true;
+  }
+  return false;
+}
+
+bool HeapWalk::copy_again() {
+  const std::size_t header_size = reader_.layout().frame.header_size;
+  const HeapPath& path = has_path_ ? path_ : later_;
+  const std::span<const HeapFrame> frames = path.frames();
+  before_.clear();
+  after_.clear();
+  for (std::size_t index = 0; index < frames.size(); ++index) {
+    const HeapFrame& frame = frames[index];
+    if (frame.frame.address == 0) continue;
+    copy_.plan(frame.frame.address, header_size);
+    if (index == 0 || !has_path_) continue;
+    const CallSites& sites = path.sites(index);
+    const bool wants_operands = sites.is_through_operand || !sites.only_site();
+    if (wants_operands && frame.operands - frame.frame.address < kPage) copy_.plan(frame.operands, operands_size(frame));
+    if (!needs_bracket(path, index)) continue;
+    before_.plan(frame.frame.address, header_size);
+    after_.plan(frame.frame.address, header_size);
+  }
+  copy_.set_order({frames[0].frame.address});
+  for (Mirror* mirror : {&before_, &copy_, &after_}) batch_.add(*mirror);
+  return batch_.read().has_value();
+}
+
+// Notes what the new copy shows about the frames of `path_`, and learns the calls that have lasted.
+void HeapWalk::compare_with_copy() {
+  const std::span<HeapFrame> frames = path_.frames();
+  bool is_callee_same = true;
+  for (std::size_t index = 0; index < frames.size(); ++index) {
+    HeapFrame& frame = frames[index];
+    const HeapFrame now = path_.read(frame.frame.address, copy_);
+    const FrameWords& before = frame.frame.words;
+    const FrameWords& words = now.frame.words;
+    const bool is_same_code = words.executable == before.executable;
+    if (!is_same_code || (words.previous != before.previous && words.previous != 0)) frame.has_changed_caller = true;
+    if (index > 0 && !frame.has_moved) {
+      frame.has_moved = !is_callee_same || words != before || !now.is_calling() || !frame.is_calling();
+      if (!frame.has_moved && ++frame.repeats >= repeats_needed(frame))
+        path_.sites(index).add(frame.code(), frame.frame.unit);
+    }
+    is_callee_same = frame.is_executing && now.is_executing && is_same_code && words.previous == before.previous;
+  }
+}
+
+// Takes `later_` if it is the better one. To prefer a path for its lines alone would favour callers that are easy to read.
+void HeapWalk::choose_path() {
+  for (HeapFrame& frame : later_.frames()) {
+    const auto is_same_in = [&](const Mirror& mirror) {
+      const std::byte* header = mirror.peek(frame.frame.address, reader_.layout().frame.header_size);
+      return header != nullptr && reader_.words_in(header) == frame.frame.words;
+    };
+    frame.is_bracketed = !copy_.missed() && is_same_in(before_) && is_same_in(after_);
+  }
+  const bool has_same_calls = has_path_ && later_.has_same_calls(path_);
+  // Code is not checked again for these copies.
+  const auto is_replaceable = [](const HeapFrame& frame) { return frame.code().took_an_address; };
+  if (!has_same_calls && std::any_of(later_.frames().begin(), later_.frames().end(), is_replaceable)) return;
+  if (has_path_) {
+    const bool is_sure = are_callers_sure(path_);
+    if (is_sure != are_callers_sure(later_) ? is_sure
+                                            : !has_same_calls || count_open_lines(later_) >= count_open_lines(path_))
+      return;
+  }
+  std::swap(path_, later_);
+  has_path_ = true;
+}
+
+// False if no copy leads from `top` to a root.
+bool HeapWalk::settle(Address top) {
+  const auto is_settled = [&] { return has_path_ && are_callers_sure(path_) && count_open_lines(path_) == 0; };
+  if (is_settled() && !is_proving_a_call()) return true;
+
+  const Read<CodeCache::Pointer> code = reader_.codes().find(path_.frames()[0].frame.words.executable);
+  if (!code) return false;
+  int& patience = history_of(**code).patience;
+  if (!has_path_) std::swap(path_, later_);
+  copy_.clear();
+  bool has_run_again = false;
+  for (int copies = 0; (has_path_ && is_proving_a_call()) || (!is_settled() && copies < patience); ++copies) {
+    if (!copy_again()) return false;
+    if (has_path_) compare_with_copy();
+    const bool is_traced = trace(later_, top, copy_);
+    const HeapFrame& now = later_.frames()[0];
+    has_run_again = has_run_again || (now.is_executing && copies > 0);
+    if (is_traced) choose_path();
+  }
+  const bool was_worth_it = has_run_again && is_settled();
+  patience = was_worth_it ? kMostPatience : std::max(kLeastPatience, patience - patience / 8 - 1);
+  return has_path_;
+}
+
+Quality HeapWalk::fill_chain() {
+  const std::span<HeapFrame> frames = path_.frames();
+  // A frame that keeps changing its caller may have got this one after the frames above it had ended.
+  std::size_t top = 0;
+  for (std::size_t index = 1; index < std::min<std::size_t>(frames.size(), 64); ++index) {
+    if (frames[index].has_changed_caller && !is_caller_sure(path_, index)) top = index;
+  }
+  Quality quality = top > 0 || has_failed_ ? Quality::Unfinished : Quality::Whole;
+  chain_.truncate(path_.outer_frames());
+  if (frames.size() > 1 && passes_on_throw(frames.back().frame)) {
+    chain_.begin_without_root(Fault::Malformed);
+    quality = Quality::Broken;
+  }
+  for (std::size_t index = frames.size(); index-- > top;) {
+    const HeapFrame& found = frames[index];
+    const std::optional<std::uint32_t> unit =
+        index == top && found.is_executing ? found.frame.unit : index == top ? only_line_of(found.code()) : unit_of(path_, index);
+    if (!unit) quality = std::max(quality, Quality::LacksLine);
+    ChainedFrame frame = found.frame;
+    if (!found.is_executing || unit != frame.unit) frame.words.stack = kReconstructed;
+    frame.unit = unit.value_or(found.code().unknown_unit());
+    chain_.push(std::move(frame));
+
+    CallHistory& history = found.history();
+    if (history.caller_changed > 0) --history.caller_changed;
+    if (found.has_moved) history.restlessness = std::min(history.restlessness + kRestlessnessOfAMove, kMaxRestlessness);
+    else if (history.restlessness > 0) --history.restlessness;
+  }
+  return quality;
+}
+
+// Whether a code object on the path may have taken its address after its frame was copied, or lost it before.
+bool HeapWalk::may_have_other_code() const {
+  return std::any_of(path_.frames().begin(), path_.frames().end(), [&](const HeapFrame& frame) {
+    return frame.code().took_an_address &&
+           (reader_.memory().missed() || reader_.codes().may_be_newer_than_copy(frame.code()));
+  });
+}
+
+RunningWalk::Outcome HeapWalk::advance(const Start& start) {
+  keep_stable_frames();
+  if (start.current_frame == 0) {
+    chain_.truncate(0);
+    return {Quality::Whole, true};
+  }
+  has_path_ = trace(path_, start.current_frame, reader_.memory());
+  if (has_path_ && may_have_other_code()) return {};
+  if (!settle(start.current_frame)) {
+    has_failed_ = true;
+    return {};
+  }
+  last_top_ = start.current_frame;
+  return {fill_chain(), true};
 }
 
 }  // namespace pystack::python

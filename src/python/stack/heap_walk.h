@@ -1,42 +1,71 @@
 #pragma once
 
+#include <cstddef>
 #include <optional>
-#include <vector>
 
+#include "python/stack/heap_path.h"
 #include "python/stack/running_walk.h"
 
 namespace pystack::python {
 
-// The walk for 3.10 and before, where each frame is a `PyFrameObject` on the heap. A code object keeps its last frame
-// in `co_zombieframe` for its next call, so new frames mostly appear at the addresses of recent ones. Each frame says
-// in `f_state` or `f_executing` whether it runs.
+// The walk for 3.10 and before, where each frame is a `PyFrameObject` on the heap, and no two are copied at one instant.
+//
+// The instant of the sample is that of `PyThreadState.frame`, which is copied before we have disturbed the thread. That
+// frame is the top of the stack, even if it has returned by the time that we read it, and so brief calls get their due.
+// Its callers are its `HeapPath`. What the first copy leaves open, further copies of only those frames may settle, since
+// a hot function soon runs again:
+//
+// - A function with several callers may have been called again, from elsewhere. We wait for a copy in which it executes.
+//   If it is not the top, it must also be the same just before and just after that copy.
+// - A caller's line is the one that it is on, if `CallSites` has that line, and else the only one that it has.
+// - A line that stays unknown is left out.
 class HeapWalk final : public RunningWalk {
  public:
-  using RunningWalk::RunningWalk;
+  HeapWalk(const FrameReader& reader, FrameChain& chain);
 
-  bool advance(Address current_frame, Address newest_chunk) override;
-  [[nodiscard]] Address most_wanted() const override;
+  Outcome advance(const Start& start) override;
+  void reset() override { has_failed_ = false; }
+  [[nodiscard]] Mirror::Order order(Address frame_slot) const override { return {frame_slot, chain_.top_address()}; }
 
  private:
-  // A recent frame, as it was last seen.
-  struct RecentFrame {
-    Address frame = 0;
-    Address caller = 0;
-    CodeCache::Pointer code;
-    Address generator = 0;
-  };
+  void keep_stable_frames();
+  bool trace(HeapPath& path, Address top, Mirror& copy);
+  void find_operands(HeapPath& path, Mirror& copy) const;
+  bool holds_function(const HeapFrame& caller, CachedCode& callee, Mirror& copy) const;
+  [[nodiscard]] bool may_have_other_code() const;
 
-  void remember(const ChainedFrame& frame);
-  Address skip_returned(Address frame);
-  bool link(Address frame);
-  [[nodiscard]] Address executing_callee() const;
-  bool extend();
-  bool continue_from_moved_top();
+  bool copy_again();
+  void compare_with_copy();
+  void choose_path();
+  [[nodiscard]] bool is_proving_a_call() const;
 
-  std::vector<RecentFrame> recent_;
-  std::size_t remembered_ = 0;
-  // The callee whose function or generator the committed top frame had on its value stack.
-  std::optional<RecentFrame> wanted_;
+  [[nodiscard]] static bool needs_bracket(const HeapPath& path, std::size_t index);
+  [[nodiscard]] static bool is_caller_sure(const HeapPath& path, std::size_t index);
+  [[nodiscard]] static bool are_callers_sure(const HeapPath& path);
+  [[nodiscard]] static std::optional<std::uint32_t> unit_of(const HeapPath& path, std::size_t index);
+  [[nodiscard]] int count_open_lines(const HeapPath& path) const;
+  bool settle(Address top);
+  Quality fill_chain();
+
+  const FrameReader& reader_;
+  FrameChain& chain_;
+
+  // A further copy: the frames of the paths so far, and before and after them those that need a bracket.
+  Mirror before_;
+  Mirror copy_;
+  Mirror after_;
+  Batch batch_;
+
+  HeapPath path_;   // The best so far, if `has_path_`.
+  HeapPath later_;  // From the last copy.
+  bool has_path_ = false;
+  bool has_failed_ = false;  // An earlier instant of this sample gave no stack.
+  Address last_top_ = 0;
+
+  // The fewest frames that stayed unchanged from one sample to the next, in this run of samples and in the one before.
+  std::size_t fewest_unchanged_ = 0;
+  std::size_t fewest_unchanged_before_ = 0;
+  std::size_t samples_ = 0;
 };
 
 }  // namespace pystack::python

@@ -28,6 +28,7 @@ void ProfileSink::add(const Sample& sample, std::uint64_t count) {
     case python::Quality::Lost: recording.lost += count; break;
     case python::Quality::Broken: recording.broken += count; break;
     case python::Quality::Unfinished: recording.unfinished += count; break;
+    case python::Quality::LacksLine: recording.lacking_lines += count; break;
     case python::Quality::Whole: break;
   }
   if (sample.stack == kEmptyStack) return;

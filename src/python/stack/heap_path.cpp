@@ -1,0 +1,109 @@
+#include "python/stack/heap_path.h"
+
+#include <algorithm>
+
+#include "base/cycle_guard.h"
+
+namespace pystack::python {
+
+HeapFrame HeapPath::read(Address address, Mirror& copy) const {
+  const Layout& layout = reader_->layout();
+  HeapFrame found;
+  const std::byte* header = copy.view(address, layout.frame.header_size);
+  if (header == nullptr) return found;
+  found.frame.address = address;
+  found.frame.words = reader_->words_in(header);
+  found.frame.owner = Owner::Heap;
+  found.frame.shown = true;
+  found.operands = load(header, layout.frame.value_stack);
+  found.generator = load(header, layout.frame.generator);
+  found.is_executing = found.frame.words.stack == layout.frame.executing;
+  const std::uint64_t references = load(header, layout.object.references);
+  found.is_freed = references == 0;
+  found.has_callee = references > 1;
+  return found;
+}
+
+bool HeapPath::find_code(HeapFrame& frame) const {
+  if (frame.frame.code) return true;
+  Read<CodeCache::Pointer> code = reader_->codes().find(frame.frame.words.executable);
+  if (!code) return false;
+  const auto step = static_cast<std::int32_t>(frame.frame.words.instruction);
+  const Read<std::uint32_t> unit = reader_->codes().unit_of_step(**code, step);
+  // A frame from the free list gets its `f_code` before its `f_lasti`.
+  frame.frame.unit = unit.value_or((*code)->unknown_unit());
+  frame.frame.code = std::move(*code);
+  return unit || !frame.is_executing;
+}
+
+// A header that was copied across a yield may look the same, but hardly twice.
+bool HeapPath::is_still_passing_on(const HeapFrame& frame, Mirror& copy) const {
+  copy.pages().forget();
+  const std::byte* header = copy.pages().view(frame.frame.address, reader_->layout().frame.header_size);
+  return header != nullptr && reader_->words_in(header) == frame.frame.words &&
+         load(header, reader_->layout().object.references) > 1;
+}
+
+// Code objects are left for later where they are not needed, since reading one takes long enough for frames to end.
+bool HeapPath::follow_links(Address top, Mirror& copy, const FrameChain& chain) {
+  CycleGuard guard;
+  for (Address address = top; frames_.size() < FrameChain::kMaxDepth && !guard.has_looped(address);) {
+    HeapFrame& frame = frames_.emplace_back(read(address, copy));
+    const FrameWords& words = frame.frame.words;
+    if (frame.frame.address == 0) return false;
+    if (const std::size_t count = chain.count_through(address); count > 0 && frame.is_executing) {
+      const FrameWords& known = chain.frames()[count - 1].words;
+      outer_frames_ = count - 1;
+      if (known.executable == words.executable && known.previous == words.previous) return true;
+    }
+    outer_frames_ = 0;
+    address = words.previous;
+    if (address != 0) continue;
+    if (!find_code(frame)) return false;
+    if (frames_.size() > 1 && frame.has_callee && passes_on_throw(frame.frame)) return is_still_passing_on(frame, copy);
+    if (frame.is_executing && (!frame.code().is_resumable || frame.history().caller_frame == 0)) return true;
+
+    // A generator loses its `f_back` when it yields.
+    if (!frame.code().is_resumable) return false;
+    if (frame.history().caller_changed > 0 || frame.history().caller_frame == 0) return false;
+    address = frame.history().caller_frame;
+    frame.is_caller_assumed = true;
+  }
+  return false;
+}
+
+// Whether the frame at `index` was called by the next one.
+bool HeapPath::is_link_trusted(std::size_t index) const {
+  const HeapFrame& callee = frames_[index];
+  const HeapFrame& caller = frames_[index + 1];
+  if (callee.is_caller_assumed) {
+    return caller.code().address == callee.history().caller_code && (caller.is_executing || caller.code().is_resumable);
+  }
+  // The free list is linked through `f_back`. And a frame that was taken from it again may have another code.
+  const bool may_be_reused = (callee.is_freed && callee.history().has_several_frames) ||
+                             (caller.history().has_several_frames && !(callee.is_executing && caller.is_calling()));
+  return !may_be_reused || !sites(index + 1).is_empty();
+}
+
+bool HeapPath::trace(Address top, Mirror& copy, const FrameChain& chain) {
+  frames_.clear();
+  if (!follow_links(top, copy, chain)) return false;
+  for (HeapFrame& frame : frames_) {
+    if (!find_code(frame)) return false;
+    CallHistory& history = frame.history();
+    if (history.frame != 0 && history.frame != frame.frame.address) history.has_several_frames = true;
+    history.frame = frame.frame.address;
+  }
+  for (std::size_t index = 0; index + 1 < frames_.size(); ++index) {
+    if (!is_link_trusted(index)) return false;
+  }
+  return true;
+}
+
+bool HeapPath::has_same_calls(const HeapPath& other) const {
+  const auto is_same = [](const HeapFrame& a, const HeapFrame& b) { return a.frame.code == b.frame.code; };
+  return outer_frames_ == other.outer_frames_ &&
+         std::equal(frames_.begin(), frames_.end(), other.frames_.begin(), other.frames_.end(), is_same);
+}
+
+}  // namespace pystack::python

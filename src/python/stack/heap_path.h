@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "python/stack/call_history.h"
+#include "python/stack/frame_chain.h"
+
+namespace pystack::python {
+
+// One `PyFrameObject`, as one copy shows it.
+struct HeapFrame {
+  ChainedFrame frame;
+  Address operands = 0;   // `f_valuestack`
+  Address generator = 0;  // `f_gen`
+
+  bool is_executing = false;
+  bool is_freed = false;
+
+  // Its `ob_refcnt` is over 1, as it is while the `f_back` of a callee points to it. Unlike that callee, the count is
+  // copied at the same instant as `f_lasti`.
+  bool has_callee = false;
+
+  bool is_caller_assumed = false;  // A generator that has yielded: its caller is the only one that it has had lately.
+  bool holds_callee = false;       // Its value stack has the function or the generator of the frame above it.
+  bool is_bracketed = false;       // It was the same just before and just after the copy.
+
+  // From the later copies of the sample.
+  int repeats = 0;  // How many in a row have shown it at this instruction, with the same callee executing.
+  bool has_moved = false;
+  bool has_changed_caller = false;
+
+  [[nodiscard]] CachedCode& code() const { return *frame.code; }
+  [[nodiscard]] CallHistory& history() const { return history_of(*frame.code); }
+  [[nodiscard]] bool is_calling() const { return is_executing && has_callee; }
+};
+
+// The frames along `f_back` from one frame, innermost first, whether or not they still execute. A frame that has
+// returned stays its code's `co_zombieframe`, and keeps its `f_code` and its `f_back` until the next call.
+class HeapPath {
+ public:
+  explicit HeapPath(const FrameReader& reader) : reader_(&reader) {}
+
+  // Follows `f_back` to the root, or until it meets a frame of `chain` that still executes, which is then the last of
+  // the path. False if the links lead nowhere, or cannot be trusted.
+  bool trace(Address top, Mirror& copy, const FrameChain& chain);
+
+  [[nodiscard]] std::span<HeapFrame> frames() { return frames_; }
+  [[nodiscard]] std::span<const HeapFrame> frames() const { return frames_; }
+
+  // How many frames of the chain lie under the path.
+  [[nodiscard]] std::size_t outer_frames() const { return outer_frames_; }
+
+  [[nodiscard]] bool has_same_calls(const HeapPath& other) const;
+
+  // Where the frame at `index`, which is not the top, calls the one above it.
+  [[nodiscard]] CallSites& sites(std::size_t index) const {
+    return sites_of(reader_->codes(), frames_[index].code(), frames_[index - 1].code());
+  }
+
+  // The header at `address` in `copy`, without its code. It has no address if it is unreadable.
+  [[nodiscard]] HeapFrame read(Address address, Mirror& copy) const;
+
+ private:
+  bool follow_links(Address top, Mirror& copy, const FrameChain& chain);
+  bool is_still_passing_on(const HeapFrame& frame, Mirror& copy) const;
+  bool find_code(HeapFrame& frame) const;
+  [[nodiscard]] bool is_link_trusted(std::size_t index) const;
+
+  const FrameReader* reader_;
+  std::vector<HeapFrame> frames_;
+  std::size_t outer_frames_ = 0;
+};
+
+}  // namespace pystack::python
