@@ -17,7 +17,8 @@ namespace pystack {
 // dropped.
 class Mirror {
  public:
-  explicit Mirror(PageCache& pages) : pages_(&pages) {}
+  // A range is dropped after `kept_unused` refreshes without use.
+  explicit Mirror(PageCache& pages, std::uint64_t kept_unused = 32) : pages_(&pages), kept_unused_(kept_unused) {}
 
   // `size` bytes, at most `kPage` of them, or null if they cannot be read. Valid until the next read of the target.
   const std::byte* view(Address address, std::size_t size) {
@@ -71,12 +72,10 @@ class Mirror {
     }
   };
 
-  static constexpr std::uint64_t kKeptUnused = 32;
-
   const std::byte* use(Range& range, Address address, std::size_t size) {
     range.used_begin = std::min(range.used_begin, address);
     range.used_end = std::max(range.used_end, address + size);
-    range.keep_until = refreshes_ + kKeptUnused;
+    range.keep_until = refreshes_ + kept_unused_;
     return &bytes_[range.offset + (address - range.begin)];
   }
 
@@ -85,6 +84,7 @@ class Mirror {
   void update_plan();
 
   PageCache* pages_;
+  std::uint64_t kept_unused_;
   std::vector<Range> ranges_;  // Sorted, and not overlapping.
   std::vector<Range> misses_;
   std::vector<std::byte> bytes_;

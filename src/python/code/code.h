@@ -34,12 +34,16 @@ class Fingerprint {
  public:
   Read<void> add(PageCache& memory, Address address, std::size_t size);
 
+  // Whether it has more than the part that lies in the code object itself.
+  [[nodiscard]] bool has_contents() const { return parts_.size() > 1; }
+
   template <class Memory>
-  bool matches(Memory& memory) const {
+  bool matches(Memory& memory, bool with_contents = true) const {
     const std::byte* expected = bytes_.data();
     for (const auto& [address, size] : parts_) {
       const std::byte* found = memory.view(address, size);
       if (found == nullptr || std::memcmp(found, std::exchange(expected, expected + size), size) != 0) return false;
+      if (!with_contents) break;
     }
     return true;
   }

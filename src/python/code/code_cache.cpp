@@ -27,12 +27,30 @@ void CodeCache::note_generation(std::optional<std::uint64_t> generation) {
   generation_ = generation;
 }
 
+// Without `co_version`, the contents of a code object's strings lie in four more places. They can differ while all its
+// members and pointers are the same only if it was freed and made anew in the very same blocks, as a loop over `exec` or
+// `eval` does. So they are checked less often in a function that has lasted, unless the program has been seen to do that.
+Duration CodeCache::time_to_trust_contents(const CachedCode& code) const {
+  constexpr Duration kLasting = std::chrono::milliseconds(50);
+  const std::string& name = code.function.name;
+  const bool is_lasting = now_ - code.loaded_at >= kLasting && name != "<module>" && name != "<lambda>";
+  return is_lasting && !code.took_an_address && !reuses_members_ ? std::min((now_ - code.loaded_at) / 4, 4 * kLasting) : Duration();
+}
+
 bool CodeCache::check(CachedCode& code) {
   const bool is_copied = fingerprints_staged_ && (checking_ == Checking::Strict || generation_);
   // A freed code object still matches its fingerprint, and the generation will not rise again when a new one takes its
   // address. So it has to be recognized as freed now.
   const auto is_there = [&](auto& memory) {
-    return code.fingerprint.matches(memory) && !(generation_ && looks_freed(memory, objects_.layout(), code.address));
+    if (!code.fingerprint.matches(memory, false)) return false;
+    if (generation_ && looks_freed(memory, objects_.layout(), code.address)) return false;
+    if (!code.fingerprint.has_contents() || (now_ < code.contents_trusted_until && !reuses_members_)) return true;
+    // Contents that are seldom checked should not join the next copies.
+    const Duration trust = time_to_trust_contents(code);
+    const bool is_same = trust == Duration() ? code.fingerprint.matches(memory) : code.fingerprint.matches(objects_.memory());
+    reuses_members_ = reuses_members_ || (!is_same && trust != Duration());
+    if (is_same) code.contents_trusted_until = now_ + trust;
+    return is_same;
   };
   if (code.took_an_address && !generation_ && !(is_copied && code.fingerprint.is_in(fingerprints_))) {
     code.seen_after_batch = batches_;
@@ -56,6 +74,7 @@ Read<CodeCache::Pointer> CodeCache::find(Address address) {
   cached_units_ += code.sites.size() + kUnitsPerEntry;
   auto cached = std::make_shared<CachedCode>(std::move(code));
   cached->checked_epoch = epoch_;
+  cached->loaded_at = now_;
   reuses_addresses_ = reuses_addresses_ || replaces;
   if (reuses_addresses_) cached->seen_after_batch = batches_;
   cached->took_an_address = replaces;

@@ -8,6 +8,7 @@
 #include "base/integer_map.h"
 #include "profile/stack_table.h"
 #include "python/code/code.h"
+#include "target/host.h"
 #include "target/mirror.h"
 
 namespace pystack::python {
@@ -20,6 +21,8 @@ struct CachedCode : Code {
 
   std::uint64_t checked_epoch = 0;
   std::uint64_t seen_after_batch = 0;  // The batch after which it was read or checked, in a program that replaces code.
+  Instant loaded_at;
+  Instant contents_trusted_until;  // See `CodeCache::time_to_trust_contents`.
   bool took_an_address = false;        // It replaced another cached code object at the same address.
   std::optional<FunctionId> function_id;
   Address looped_over_by = 0;  // The code whose loop or await was last seen to resume this one.
@@ -42,7 +45,7 @@ class CodeCache {
   using Pointer = std::shared_ptr<CachedCode>;
 
   CodeCache(const Objects& objects, StackTable& stacks)
-      : objects_(objects), stacks_(stacks), fingerprints_(objects.memory()) {}
+      : objects_(objects), stacks_(stacks), fingerprints_(objects.memory(), kCopiesOfUnusedCode) {}
 
   // When code is checked in versions without `PyInterpreterState._code_object_generation`, the count of freed code
   // objects.
@@ -54,6 +57,8 @@ class CodeCache {
   // Once the program has been seen to reuse the address of a code object, checking is always strict.
   void set_checking(Checking checking) { checking_ = reuses_addresses_ ? Checking::Strict : checking; }
   [[nodiscard]] Checking checking() const { return checking_; }
+
+  void set_time(Instant now) { now_ = now; }
 
   // Adds the fingerprints to the batch, if they are likely to be checked.
   void stage(Batch& batch);
@@ -85,6 +90,10 @@ class CodeCache {
   [[nodiscard]] const Objects& objects() const { return objects_; }
 
  private:
+  // Each range costs a fifth of a read of its own, and most code is not on the stack again within as many ticks.
+  static constexpr std::uint64_t kCopiesOfUnusedCode = 5;
+
+  [[nodiscard]] Duration time_to_trust_contents(const CachedCode& code) const;
   bool check(CachedCode& code);
   Read<void> read_bytecode_copy(CachedCode& code, std::size_t index);
 
@@ -100,6 +109,8 @@ class CodeCache {
   std::optional<std::uint64_t> generation_;
   std::uint64_t epoch_ = 1;
   bool reuses_addresses_ = false;
+  bool reuses_members_ = false;  // A code object has differed from its predecessor only in its contents.
+  Instant now_;
   bool has_loaded_ = false;  // Since the last batch.
   std::uint64_t batches_ = 1;
 };

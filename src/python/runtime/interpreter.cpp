@@ -20,8 +20,11 @@ constexpr int kMaxListWalks = 3;
 // Up to so many threads, copying all of them costs less than a `SleepWatch` for each.
 constexpr std::size_t kFewThreads = 16;
 
-// For how long a check of the code objects stands: about the jitter of our timer, and one tick at 10 kHz.
-constexpr Duration kCodeCheckPeriod = std::chrono::microseconds(100);
+// For how long a check of the code objects stands: about the jitter of our timer, and one tick at 10 kHz. The check of
+// a deep stack takes much of that, so it stands for longer, but for less than a tick at 1 kHz.
+Duration code_check_period(std::size_t depth) {
+  return std::chrono::microseconds(std::clamp<std::size_t>(2 * depth, 100, 800));
+}
 
 // Whether two stacks differ at most in the line of their innermost frame.
 bool same_calls(const StackTable& stacks, StackId a, StackId b) {
@@ -81,7 +84,11 @@ void Interpreter::add_header_to_batch(Batch& batch) {
 void Interpreter::add_to_batch(Batch& batch, Instant now) {
   const bool skips_checks = now < skip_code_checks_until_ && !objects_.layout().interpreter.code_generation;
   codes_.set_checking(skips_checks ? Checking::Lenient : Checking::Strict);
-  if (!skips_checks) skip_code_checks_until_ = now + kCodeCheckPeriod;
+  codes_.set_time(now);
+  if (!skips_checks) {
+    const Thread* holder = find_thread(header_.last_holder);
+    skip_code_checks_until_ = now + code_check_period(holder != nullptr ? holder->chain().size() : 0);
+  }
   // C code may hand a thread state to another OS thread, which its `IdleTracker` does not watch. So each sample copies
   // one stale thread, in turn, whatever its tracker says.
   if (++next_forced_copy_ >= members_.size()) next_forced_copy_ = 0;
@@ -258,7 +265,7 @@ Read<void> Interpreter::walk_stack(Batch& batch, Member& member, bool paused) {
 }
 
 // Before 3.14 nothing counts freed code objects, and checking each one on a stack costs more than copying the stack.
-// So for `kCodeCheckPeriod` after a check, a stack with the same calls as before is accepted unchecked: if a code
+// So for `code_check_period` after a check, a stack with the same calls as before is accepted unchecked: if a code
 // object was replaced meanwhile, the result is the stack of a moment ago. Any other stack is read again, with the
 // check.
 Read<void> Interpreter::read_stack(Batch& batch, Member& member, bool paused) {

@@ -13,6 +13,10 @@ namespace {
 constexpr std::int32_t kAttached = 1;
 constexpr std::int32_t kSuspended = 2;
 
+// To 3.10 each frame is a range of its own, and the walk reads those that move by itself.
+constexpr std::uint64_t kCopiesOfUnusedRange = 32;
+constexpr std::uint64_t kCopiesOfUnusedHeapFrame = 4;
+
 std::unique_ptr<RunningWalk> make_walk(const FrameReader& reader, FrameChain& chain) {
   if (reader.layout().has_data_stack()) return std::make_unique<DataStackWalk>(reader, chain);
   return std::make_unique<HeapWalk>(reader, chain);
@@ -23,7 +27,7 @@ std::unique_ptr<RunningWalk> make_walk(const FrameReader& reader, FrameChain& ch
 Thread::Thread(Address address, const Objects& objects, CodeCache& codes, StackTable& stacks)
     : address_(address),
       stacks_(stacks),
-      memory_(objects.memory()),
+      memory_(objects.memory(), objects.layout().has_data_stack() ? kCopiesOfUnusedRange : kCopiesOfUnusedHeapFrame),
       reader_(objects.layout(), memory_, codes),
       chain_(reader_, stacks),
       walk_(make_walk(reader_, chain_)) {}
@@ -89,7 +93,7 @@ bool Thread::advance_still(bool is_followed) {
 
 bool Thread::advance_running(bool attached) {
   const bool is_first_walk = chain_.size() == 0;
-  const RunningWalk::Outcome outcome = walk_->advance({state_.frame, state_.chunk, attached});
+  const RunningWalk::Outcome outcome = walk_->advance({state_.frame_slot, state_.frame, state_.chunk, attached});
   if (outcome.is_unsuited) return advance_still(false);
   if (is_first_walk && chain_.size() > 0 && memory_.missed()) {
     // This walk read many pages and code objects one by one, while the thread ran on. Its only use is that the Mirror

@@ -25,16 +25,15 @@ std::optional<std::uint32_t> call_after(const Code& caller, std::uint32_t unit, 
 }  // namespace
 
 CallSites::CallSites(const Code& caller, const Code& callee) {
-  if (const std::optional<std::uint32_t> unit = only_line_of(caller)) {
-    add(caller, call_after(caller, 0, callee).value_or(*unit));
-    return;
-  }
+  if (only_line_of(caller)) add(line_of(caller, 0), call_after(caller, 0, callee).value_or(0));
   // The code of a comprehension is loaded where it is called, and that of a function only where it is defined.
   const std::string& name = callee.function.name;
   const bool is_comprehension = name.starts_with('<') && name.ends_with("comp>");
   for (const Mention& mention : caller.mentions) {
-    const bool is_named = mention.object == callee.name_object;
+    const bool is_constant = caller.sites[mention.unit].action == Action::Inert;
+    const bool is_named = !is_constant && mention.object == callee.name_object;
     if (!is_named && (mention.object != callee.address || !name.starts_with('<'))) continue;
+    is_mentioned_ = true;
     const bool may_call = is_named || is_comprehension || callee.is_resumable;
     add(line_of(caller, mention.unit), may_call ? call_after(caller, mention.unit, callee) : std::nullopt);
   }
@@ -46,7 +45,10 @@ void CallSites::add(std::int32_t number, std::optional<std::uint32_t> call) {
   else if (known != lines_.end() && call) known->call = call;
 }
 
-void CallSites::add(const Code& caller, std::uint32_t unit) { add(line_of(caller, unit), unit); }
+void CallSites::add(const Code& caller, std::uint32_t unit) {
+  is_proven_ = true;
+  add(line_of(caller, unit), unit);
+}
 
 bool CallSites::includes(const Code& caller, std::uint32_t unit) const {
   const std::int32_t number = line_of(caller, unit);

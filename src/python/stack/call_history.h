@@ -1,14 +1,36 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
-#include <span>
 #include <vector>
 
 #include "base/integer_map.h"
 #include "python/code/code_cache.h"
 
 namespace pystack::python {
+
+// Whether a frame has lately had more than one caller.
+class CallerHistory {
+ public:
+  // Stands for the unknown caller of a generator that passes on a `throw`.
+  static constexpr Address kThrower = 1;
+
+  void note(Address code) {
+    constexpr int kSightingsInDoubt = 255;
+    in_doubt_ = code_ != 0 && code_ != code ? kSightingsInDoubt : std::max(in_doubt_ - 1, 0);
+    code_ = code;
+  }
+
+  [[nodiscard]] bool varies() const { return in_doubt_ > 0; }
+
+  // The code of the only caller, or null if there have been none or several.
+  [[nodiscard]] Address only() const { return varies() ? 0 : code_; }
+
+ private:
+  Address code_ = 0;
+  int in_doubt_ = 0;  // For how many more sightings the last change counts.
+};
 
 // Where one code object calls one function.
 class CallSites {
@@ -22,6 +44,10 @@ class CallSites {
   // Whether the instruction is known to make the call, or is on a line that mentions the callee.
   [[nodiscard]] bool includes(const Code& caller, std::uint32_t unit) const;
 
+  // Whether the caller mentions the callee, or has been proven to call it.
+  [[nodiscard]] bool is_known() const { return is_mentioned_ || is_proven_; }
+  [[nodiscard]] bool is_mentioned() const { return is_mentioned_; }
+
   [[nodiscard]] bool is_empty() const { return lines_.empty(); }
   [[nodiscard]] bool has_several_lines() const { return lines_.size() > 1; }
 
@@ -29,6 +55,8 @@ class CallSites {
   [[nodiscard]] std::optional<std::uint32_t> only_site() const;
 
   bool is_through_operand = false;  // The caller keeps the function on its value stack, and not under its name.
+
+  CallerHistory context;  // Of the caller, while it made this call.
 
  private:
   struct Line {
@@ -39,6 +67,8 @@ class CallSites {
   void add(std::int32_t number, std::optional<std::uint32_t> call);
 
   std::vector<Line> lines_;
+  bool is_mentioned_ = false;
+  bool is_proven_ = false;
 };
 
 // What the samples so far have shown about the frames of one code object, to 3.10.
@@ -46,13 +76,13 @@ struct CallHistory {
   // Of its last frame that was seen.
   Address frame = 0;
   Address caller_frame = 0;
-  Address caller_code = 0;
+
+  CallerHistory callers;
 
   // Its frames have had several addresses, so some of them end on CPython's free list, and not as `co_zombieframe`.
   bool has_several_frames = false;
 
-  int caller_changed = 0;  // For how many more sightings a change of its caller counts.
-  int restlessness = 0;    // Rises when it moves between the copies of one sample, and falls otherwise.
+  int restlessness = 6;    // Rises when it moves between the copies of one sample, and falls otherwise.
   int patience = 8;        // How many further copies a sample with this innermost frame is worth.
 
   Address function_object = 0;  // A `PyFunctionObject` with this code. A `PyFrameObject` names none.

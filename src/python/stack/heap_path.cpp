@@ -1,16 +1,27 @@
 #include "python/stack/heap_path.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/cycle_guard.h"
 
 namespace pystack::python {
+namespace {
+
+constexpr std::size_t kMaxHeaderSize = 256;  // Twice that of any version.
+
+}  // namespace
 
 HeapFrame HeapPath::read(Address address, Mirror& copy) const {
   const Layout& layout = reader_->layout();
   HeapFrame found;
-  const std::byte* header = copy.view(address, layout.frame.header_size);
-  if (header == nullptr) return found;
+  // To read a whole page would stall the thread in each of the frames on it.
+  std::array<std::byte, kMaxHeaderSize> bytes;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  const std::size_t size = std::min<std::size_t>(layout.frame.header_size, bytes.size());
+  const bool is_copied = copy.peek(address, size) != nullptr;
+  if (!is_copied && !copy.pages().target().read_into(address, std::span(bytes).first(size))) return found;
+  if (!is_copied) copy.plan(address, size);
+  const std::byte* header = is_copied ? copy.view(address, size) : bytes.data();
   found.frame.address = address;
   found.frame.words = reader_->words_in(header);
   found.frame.owner = Owner::Heap;
@@ -36,12 +47,12 @@ bool HeapPath::find_code(HeapFrame& frame) const {
   return unit || !frame.is_executing;
 }
 
-// A header that was copied across a yield may look the same, but hardly twice.
-bool HeapPath::is_still_passing_on(const HeapFrame& frame, Mirror& copy) const {
-  copy.pages().forget();
-  const std::byte* header = copy.pages().view(frame.frame.address, reader_->layout().frame.header_size);
-  return header != nullptr && reader_->words_in(header) == frame.frame.words &&
-         load(header, reader_->layout().object.references) > 1;
+bool HeapPath::is_still_root(const HeapFrame& frame, Mirror& copy) const {
+  Mirror nothing(copy.pages());
+  const HeapFrame now = read(frame.frame.address, nothing);
+  const FrameWords& words = now.frame.words;
+  return words.previous == 0 && words.executable == frame.frame.words.executable &&
+         words.stack == frame.frame.words.stack && (frame.is_executing || now.has_callee);
 }
 
 // Code objects are left for later where they are not needed, since reading one takes long enough for frames to end.
@@ -60,12 +71,16 @@ bool HeapPath::follow_links(Address top, Mirror& copy, const FrameChain& chain) 
     address = words.previous;
     if (address != 0) continue;
     if (!find_code(frame)) return false;
-    if (frames_.size() > 1 && frame.has_callee && passes_on_throw(frame.frame)) return is_still_passing_on(frame, copy);
-    if (frame.is_executing && (!frame.code().is_resumable || frame.history().caller_frame == 0)) return true;
+    // A root that has had a caller before may be a header that was copied across a yield or a return.
+    const bool has_had_caller = frame.history().caller_frame != 0;
+    const bool may_be_root = frame.is_executing || (frames_.size() > 1 && frame.has_callee && passes_on_throw(frame.frame));
+    if (may_be_root && ((frame.is_executing && !has_had_caller) || is_still_root(frame, copy))) {
+      frame.is_executing = true;
+      return true;
+    }
 
     // A generator loses its `f_back` when it yields.
-    if (!frame.code().is_resumable) return false;
-    if (frame.history().caller_changed > 0 || frame.history().caller_frame == 0) return false;
+    if (!frame.code().is_resumable || frame.history().callers.only() <= CallerHistory::kThrower) return false;
     address = frame.history().caller_frame;
     frame.is_caller_assumed = true;
   }
@@ -77,12 +92,12 @@ bool HeapPath::is_link_trusted(std::size_t index) const {
   const HeapFrame& callee = frames_[index];
   const HeapFrame& caller = frames_[index + 1];
   if (callee.is_caller_assumed) {
-    return caller.code().address == callee.history().caller_code && (caller.is_executing || caller.code().is_resumable);
+    return caller.code().address == callee.history().callers.only() && (caller.is_executing || caller.code().is_resumable);
   }
   // The free list is linked through `f_back`. And a frame that was taken from it again may have another code.
   const bool may_be_reused = (callee.is_freed && callee.history().has_several_frames) ||
                              (caller.history().has_several_frames && !(callee.is_executing && caller.is_calling()));
-  return !may_be_reused || !sites(index + 1).is_empty();
+  return !may_be_reused || sites(index + 1).is_known();
 }
 
 bool HeapPath::trace(Address top, Mirror& copy, const FrameChain& chain) {
@@ -98,6 +113,11 @@ bool HeapPath::trace(Address top, Mirror& copy, const FrameChain& chain) {
     if (!is_link_trusted(index)) return false;
   }
   return true;
+}
+
+Address HeapPath::caller_code(std::size_t index) const {
+  if (index + 1 < frames_.size()) return frames_[index + 1].code().address;
+  return index > 0 && passes_on_throw(frames_[index].frame) ? CallerHistory::kThrower : 0;
 }
 
 bool HeapPath::has_same_calls(const HeapPath& other) const {

@@ -23,7 +23,7 @@ struct HeapFrame {
   bool has_callee = false;
 
   bool is_caller_assumed = false;  // A generator that has yielded: its caller is the only one that it has had lately.
-  bool holds_callee = false;       // Its value stack has the function or the generator of the frame above it.
+  bool shows_call = false;         // Its line, or its value stack, shows that it is calling the frame above it.
   bool is_bracketed = false;       // It was the same just before and just after the copy.
 
   // From the later copies of the sample.
@@ -52,6 +52,9 @@ class HeapPath {
   // How many frames of the chain lie under the path.
   [[nodiscard]] std::size_t outer_frames() const { return outer_frames_; }
 
+  // The code that called the frame at `index`, for a `CallerHistory`. Null if that caller is stable, or there is none.
+  [[nodiscard]] Address caller_code(std::size_t index) const;
+
   [[nodiscard]] bool has_same_calls(const HeapPath& other) const;
 
   // Where the frame at `index`, which is not the top, calls the one above it.
@@ -62,10 +65,12 @@ class HeapPath {
   // The header at `address` in `copy`, without its code. It has no address if it is unreadable.
   [[nodiscard]] HeapFrame read(Address address, Mirror& copy) const;
 
+  // Adds the code and the unit to such a header. False if they are not valid.
+  bool find_code(HeapFrame& frame) const;
+
  private:
   bool follow_links(Address top, Mirror& copy, const FrameChain& chain);
-  bool is_still_passing_on(const HeapFrame& frame, Mirror& copy) const;
-  bool find_code(HeapFrame& frame) const;
+  bool is_still_root(const HeapFrame& frame, Mirror& copy) const;
   [[nodiscard]] bool is_link_trusted(std::size_t index) const;
 
   const FrameReader* reader_;

@@ -10,11 +10,13 @@ namespace {
 constexpr std::size_t kSamplesToBeStable = 64;
 constexpr std::size_t kFramesToBeStable = 4;
 
+// After so many samples with the same top frame, the thread's own copy serves, and the walk need not read anything.
+constexpr int kSamplesToBeCalm = 8;
+
 // The bounds of `CallHistory::patience`.
 constexpr int kLeastPatience = 2;
 constexpr int kMostPatience = 24;
 
-constexpr int kSightingsInDoubt = 64;
 constexpr int kMaxRestlessness = 36;
 constexpr int kRestlessnessOfAMove = 12;
 constexpr std::uint32_t kMaxOperandsSize = 16 * kWord;
@@ -22,8 +24,11 @@ constexpr std::uint32_t kMaxOperandsSize = 16 * kWord;
 // No `f_state` has this value, so a frame with it never counts as unchanged.
 constexpr std::int64_t kReconstructed = 1 << 16;
 
-// In how many copies in a row a call must show to be proven. In a tight loop, a few may agree by chance.
-int repeats_needed(const HeapFrame& caller) { return 2 + caller.history().restlessness / 3; }
+// In how many copies in a row a call must show to be proven. A loop may agree with several by chance, or because it
+// takes as long as a copy. A second line for a known call is seldom real.
+int repeats_needed(const HeapFrame& caller, const CallSites& sites) {
+  return 2 + (sites.is_known() ? kMaxRestlessness : caller.history().restlessness) / 2;
+}
 
 std::uint32_t operands_size(const HeapFrame& frame) { return std::min(frame.code().stack_size, kMaxOperandsSize); }
 
@@ -79,49 +84,44 @@ bool HeapWalk::holds_function(const HeapFrame& caller, CachedCode& callee, Mirro
   return true;
 }
 
-// Learns the calls that the callers' operands prove.
-void HeapWalk::find_operands(HeapPath& path, Mirror& copy) const {
-  const std::span<HeapFrame> frames = path.frames();
-  for (std::size_t index = 1; index < frames.size(); ++index) {
-    HeapFrame& caller = frames[index];
-    const HeapFrame& callee = frames[index - 1];
-    if (!caller.is_calling()) continue;
-    const bool is_known = path.sites(index).includes(caller.code(), caller.frame.unit);
-    const Action action = caller.frame.site().action;
-    if (is_known && !(path.sites(index).is_through_operand && needs_bracket(path, index))) {
-      if (!path.sites(index).only_site()) path.sites(index).add(caller.code(), caller.frame.unit);
-      continue;
-    }
-    caller.holds_callee = callee.code().is_resumable
-                              ? action == Action::Resumes && holds(caller, callee.generator, copy)
+// Learns what the frame at `index` shows by itself about its call: the line, the operand and the context.
+void HeapWalk::learn_call(HeapPath& path, std::size_t index, Mirror& copy) const {
+  HeapFrame& caller = path.frames()[index];
+  const HeapFrame& callee = path.frames()[index - 1];
+  CallSites& sites = path.sites(index);
+  const Action action = caller.frame.site().action;
+  const bool is_known = sites.is_known() && sites.includes(caller.code(), caller.frame.unit);
+  if (!is_known || (sites.is_through_operand && caller.history().callers.varies())) {
+    const bool holds_callee = callee.code().is_resumable
+                              ? (action == Action::Resumes || passes_on_throw(caller.frame)) && holds(caller, callee.generator, copy)
                               : action == Action::Calls && holds_function(caller, callee.code(), copy);
-    if (!caller.holds_callee) continue;
-    path.sites(index).add(caller.code(), caller.frame.unit);
-    path.sites(index).is_through_operand = true;
+    if (!holds_callee) return;
+    sites.is_through_operand = !sites.is_mentioned();
   }
+  if (!is_known || !sites.only_site()) sites.add(caller.code(), caller.frame.unit);
+  caller.shows_call = true;
+  if (const Address context = path.caller_code(index)) sites.context.note(context);
 }
 
 bool HeapWalk::trace(HeapPath& path, Address top, Mirror& copy) {
   if (!path.trace(top, copy, chain_)) return false;
   const std::span<HeapFrame> frames = path.frames();
-  for (std::size_t index = 0; index + 1 < frames.size(); ++index) {
-    if (frames[index].is_caller_assumed) continue;
+  for (std::size_t index = 0; index < frames.size(); ++index) {
     CallHistory& history = frames[index].history();
-    const ChainedFrame& caller = frames[index + 1].frame;
-    if (history.caller_code != 0 && history.caller_code != caller.code->address)
-      history.caller_changed = kSightingsInDoubt;
-    history.caller_code = caller.code->address;
-    history.caller_frame = caller.address;
+    if (const Address caller = path.caller_code(index); caller != 0 && !frames[index].is_caller_assumed) {
+      history.callers.note(caller);
+      if (index + 1 < frames.size()) history.caller_frame = frames[index + 1].frame.address;
+    }
+    if (index > 0 && frames[index].is_calling()) learn_call(path, index, copy);
   }
-  find_operands(path, copy);
   return true;
 }
 
 // Whether what lies above this frame may depend on what lies under it, or on its line.
 bool HeapWalk::needs_bracket(const HeapPath& path, std::size_t index) {
-  const std::span<const HeapFrame> frames = path.frames();
-  return (index + 1 < frames.size() && frames[index].history().caller_changed > 0) ||
-         path.sites(index).has_several_lines();
+  const CallSites& sites = path.sites(index);
+  const bool caller_varies = path.caller_code(index) != 0 && path.frames()[index].history().callers.varies();
+  return (caller_varies && sites.context.only() == 0) || sites.has_several_lines();
 }
 
 // Whether the caller of this frame belongs to the same run as the frames above it.
@@ -129,14 +129,12 @@ bool HeapWalk::is_caller_sure(const HeapPath& path, std::size_t index) {
   const std::span<const HeapFrame> frames = path.frames();
   const HeapFrame& frame = frames[index];
   if (frame.is_caller_assumed) return false;
-  if (index + 1 == frames.size() || frame.history().caller_changed == 0) return true;
+  if (path.caller_code(index) == 0 || !frame.history().callers.varies()) return true;
   if (index == 0) return frame.is_executing;
-  if (!frame.is_bracketed || (path.sites(index).is_through_operand && !frame.holds_callee) || !frames[0].is_executing)
-    return false;
+  if (const Address only = path.sites(index).context.only()) return only == path.caller_code(index);
+  if (!frame.is_bracketed || !frames[0].is_executing) return false;
   for (; index > 0; --index) {
-    const HeapFrame& caller = frames[index];
-    const CallSites& sites = path.sites(index);
-    if (!caller.is_calling() || !(sites.is_empty() || sites.includes(caller.code(), caller.frame.unit))) return false;
+    if (!frames[index].is_calling() || (!frames[index].shows_call && path.sites(index).is_known())) return false;
   }
   return true;
 }
@@ -173,7 +171,7 @@ bool HeapWalk::is_proving_a_call() const {
   for (std::size_t index = 1; index < frames.size(); ++index) {
     const HeapFrame& caller = frames[index];
     if (!caller.has_moved && caller.is_calling() && frames[index - 1].is_executing &&
-        !path_.sites(index).includes(caller.code(), caller.frame.unit))
+        !(path_.sites(index).is_known() && path_.sites(index).includes(caller.code(), caller.frame.unit)))
       return true;
   }
   return false;
@@ -191,7 +189,7 @@ bool HeapWalk::copy_again() {
     copy_.plan(frame.frame.address, header_size);
     if (index == 0 || !has_path_) continue;
     const CallSites& sites = path.sites(index);
-    const bool wants_operands = sites.is_through_operand || !sites.only_site();
+    const bool wants_operands = !sites.is_mentioned() || !sites.only_site();
     if (wants_operands && frame.operands - frame.frame.address < kPage) copy_.plan(frame.operands, operands_size(frame));
     if (!needs_bracket(path, index)) continue;
     before_.plan(frame.frame.address, header_size);
@@ -212,10 +210,10 @@ void HeapWalk::compare_with_copy() {
     const FrameWords& before = frame.frame.words;
     const FrameWords& words = now.frame.words;
     const bool is_same_code = words.executable == before.executable;
-    if (!is_same_code || (words.previous != before.previous && words.previous != 0)) frame.has_changed_caller = true;
+    if (!is_same_code || (words.previous != before.previous && words.previous != 0 && before.previous != 0)) frame.has_changed_caller = true;
     if (index > 0 && !frame.has_moved) {
       frame.has_moved = !is_callee_same || words != before || !now.is_calling() || !frame.is_calling();
-      if (!frame.has_moved && ++frame.repeats >= repeats_needed(frame))
+      if (!frame.has_moved && ++frame.repeats >= repeats_needed(frame, path_.sites(index)))
         path_.sites(index).add(frame.code(), frame.frame.unit);
     }
     is_callee_same = frame.is_executing && now.is_executing && is_same_code && words.previous == before.previous;
@@ -241,8 +239,40 @@ void HeapWalk::choose_path() {
                                             : !has_same_calls || count_open_lines(later_) >= count_open_lines(path_))
       return;
   }
+  // The frames that have stood still all along keep that record.
+  const std::span<HeapFrame> earlier = has_path_ ? path_.frames() : std::span<HeapFrame>();
+  for (auto old = earlier.rbegin(), now = later_.frames().rbegin(); old != earlier.rend() && now != later_.frames().rend();
+       ++old, ++now) {
+    if (!old->has_moved && old->frame.address == now->frame.address) now->repeats = old->repeats;
+  }
   std::swap(path_, later_);
   has_path_ = true;
+}
+
+// Whether the top frame's own header can settle all that is open.
+bool HeapWalk::needs_only_top() const {
+  for (std::size_t index = 1; index < path_.frames().size(); ++index) {
+    if (!unit_of(path_, index) || needs_bracket(path_, index) || !is_caller_sure(path_, index)) return false;
+  }
+  return !path_.frames()[0].is_caller_assumed && !is_proving_a_call();
+}
+
+// Copies the top frame alone. Each cache line that we copy stalls the thread at its next write there, and after a copy
+// of many frames it spends most of its time in those stalls, so that a brief call is hardly ever seen to execute.
+bool HeapWalk::probe_top() {
+  HeapFrame& top = path_.frames()[0];
+  copy_.clear();
+  copy_.plan(top.frame.address, reader_.layout().frame.header_size);
+  batch_.add(copy_);
+  if (!batch_.read()) return false;
+  HeapFrame now = path_.read(top.frame.address, copy_);
+  if (!now.is_executing || now.frame.words.executable != top.frame.words.executable) return false;
+  if (now.frame.words.previous != top.frame.words.previous) {
+    if (!is_caller_sure(path_, 0) && trace(later_, top.frame.address, copy_)) choose_path();
+  } else if (path_.find_code(now) && (!top.is_executing || !now.has_callee)) {
+    top = std::move(now);
+  }
+  return true;
 }
 
 // False if no copy leads from `top` to a root.
@@ -254,9 +284,13 @@ bool HeapWalk::settle(Address top) {
   if (!code) return false;
   int& patience = history_of(**code).patience;
   if (!has_path_) std::swap(path_, later_);
-  copy_.clear();
   bool has_run_again = false;
   for (int copies = 0; (has_path_ && is_proving_a_call()) || (!is_settled() && copies < patience); ++copies) {
+    if (has_path_ && needs_only_top()) {
+      const bool is_executing = probe_top();
+      has_run_again = has_run_again || (is_executing && copies > 0);
+      continue;
+    }
     if (!copy_again()) return false;
     if (has_path_) compare_with_copy();
     const bool is_traced = trace(later_, top, copy_);
@@ -274,7 +308,11 @@ Quality HeapWalk::fill_chain() {
   // A frame that keeps changing its caller may have got this one after the frames above it had ended.
   std::size_t top = 0;
   for (std::size_t index = 1; index < std::min<std::size_t>(frames.size(), 64); ++index) {
-    if (frames[index].has_changed_caller && !is_caller_sure(path_, index)) top = index;
+    const HeapFrame& frame = frames[index];
+    const CallSites& sites = path_.sites(index);
+    const bool is_suspect = frame.has_changed_caller || sites.context.only() != 0 || frame.code().is_resumable;
+    if (is_suspect && !frame.is_caller_assumed && !is_caller_sure(path_, index)) top = index;
+    if (frame.history().has_several_frames && frame.has_changed_caller && !sites.is_known()) top = index;
   }
   Quality quality = top > 0 || has_failed_ ? Quality::Unfinished : Quality::Whole;
   chain_.truncate(path_.outer_frames());
@@ -293,34 +331,42 @@ Quality HeapWalk::fill_chain() {
     chain_.push(std::move(frame));
 
     CallHistory& history = found.history();
-    if (history.caller_changed > 0) --history.caller_changed;
     if (found.has_moved) history.restlessness = std::min(history.restlessness + kRestlessnessOfAMove, kMaxRestlessness);
-    else if (history.restlessness > 0) --history.restlessness;
+    else if (found.repeats > 0) history.restlessness = std::max(history.restlessness - found.repeats, 0);
   }
   return quality;
 }
 
-// Whether a code object on the path may have taken its address after its frame was copied, or lost it before.
+// Whether a code object on the path may not be the one that was at its address when its frame was read.
 bool HeapWalk::may_have_other_code() const {
+  PageCache& pages = reader_.memory().pages();
   return std::any_of(path_.frames().begin(), path_.frames().end(), [&](const HeapFrame& frame) {
-    return frame.code().took_an_address &&
-           (reader_.memory().missed() || reader_.codes().may_be_newer_than_copy(frame.code()));
+    if (!frame.code().took_an_address) return false;
+    pages.forget();
+    return reader_.codes().may_be_newer_than_copy(frame.code()) || !frame.code().fingerprint.matches(pages);
   });
 }
 
 RunningWalk::Outcome HeapWalk::advance(const Start& start) {
   keep_stable_frames();
-  if (start.current_frame == 0) {
+  // The choice must not depend on this sample, or code that is easy to read would get two chances.
+  const bool is_calm = calm_samples_ >= kSamplesToBeCalm;
+  Address top = start.current_frame;
+  copy_.clear();
+  if (!is_calm && !reader_.memory().pages().target().read_into(start.frame_slot, std::as_writable_bytes(std::span(&top, 1))))
+    return {};
+  calm_samples_ = top == last_top_ ? std::min(calm_samples_ + 1, kSamplesToBeCalm) : 0;
+  if (top == 0) {
     chain_.truncate(0);
     return {Quality::Whole, true};
   }
-  has_path_ = trace(path_, start.current_frame, reader_.memory());
+  has_path_ = trace(path_, top, is_calm ? reader_.memory() : copy_);
   if (has_path_ && may_have_other_code()) return {};
-  if (!settle(start.current_frame)) {
+  if (!settle(top)) {
     has_failed_ = true;
     return {};
   }
-  last_top_ = start.current_frame;
+  last_top_ = top;
   return {fill_chain(), true};
 }
 

@@ -30,10 +30,12 @@ class HeapWalk final : public RunningWalk {
  private:
   void keep_stable_frames();
   bool trace(HeapPath& path, Address top, Mirror& copy);
-  void find_operands(HeapPath& path, Mirror& copy) const;
+  void learn_call(HeapPath& path, std::size_t index, Mirror& copy) const;
   bool holds_function(const HeapFrame& caller, CachedCode& callee, Mirror& copy) const;
   [[nodiscard]] bool may_have_other_code() const;
 
+  [[nodiscard]] bool needs_only_top() const;
+  bool probe_top();
   bool copy_again();
   void compare_with_copy();
   void choose_path();
@@ -61,6 +63,7 @@ class HeapWalk final : public RunningWalk {
   bool has_path_ = false;
   bool has_failed_ = false;  // An earlier instant of this sample gave no stack.
   Address last_top_ = 0;
+  int calm_samples_ = 0;
 
   // The fewest frames that stayed unchanged from one sample to the next, in this run of samples and in the one before.
   std::size_t fewest_unchanged_ = 0;

@@ -26,6 +26,7 @@ class RunningWalk {
 
   // What the `PyThreadState` in the present copy says.
   struct Start {
+    Address frame_slot = 0;  // The address of `current_frame`.
     Address current_frame = 0;
     Address newest_chunk = 0;
     bool is_attached = false;  // The thread holds the GIL, or needs none.
@@ -45,7 +46,7 @@ class RunningWalk {
   // Says that the chain was found without the walk, because the thread stood still.
   virtual void note_still() {}
 
-  // For the next copy. `frame_slot` is the address of `current_frame`.
+  // For the next copy.
   [[nodiscard]] virtual Mirror::Order order(Address frame_slot) const = 0;
 
   // Adds to a batch, right after the thread's own memory, whatever the walk wants copied a second time.
