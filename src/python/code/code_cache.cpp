@@ -28,13 +28,15 @@ void CodeCache::note_generation(std::optional<std::uint64_t> generation) {
 }
 
 // Without `co_version`, the contents of a code object's strings lie in four more places. They can differ while all its
-// members and pointers are the same only if it was freed and made anew in the very same blocks, as a loop over `exec` or
-// `eval` does. So they are checked less often in a function that has lasted, unless the program has been seen to do that.
+// members and pointers are the same only if it was freed and made anew in the very same blocks, as a loop over `exec`
+// or `eval` does. So they are checked less often in a function that has lasted, unless the program has been seen to do
+// that.
 Duration CodeCache::time_to_trust_contents(const CachedCode& code) const {
   constexpr Duration kLasting = std::chrono::milliseconds(50);
   const std::string& name = code.function.name;
   const bool is_lasting = now_ - code.loaded_at >= kLasting && name != "<module>" && name != "<lambda>";
-  return is_lasting && !code.took_an_address && !reuses_members_ ? std::min((now_ - code.loaded_at) / 4, 4 * kLasting) : Duration();
+  return is_lasting && !code.took_an_address && !reuses_members_ ? std::min((now_ - code.loaded_at) / 4, 4 * kLasting)
+                                                                 : Duration();
 }
 
 bool CodeCache::check(CachedCode& code) {
@@ -47,7 +49,8 @@ bool CodeCache::check(CachedCode& code) {
     if (!code.fingerprint.has_contents() || (now_ < code.contents_trusted_until && !reuses_members_)) return true;
     // Contents that are seldom checked should not join the next copies.
     const Duration trust = time_to_trust_contents(code);
-    const bool is_same = trust == Duration() ? code.fingerprint.matches(memory) : code.fingerprint.matches(objects_.memory());
+    const bool is_same =
+        trust == Duration() ? code.fingerprint.matches(memory) : code.fingerprint.matches(objects_.memory());
     reuses_members_ = reuses_members_ || (!is_same && trust != Duration());
     if (is_same) code.contents_trusted_until = now_ + trust;
     return is_same;

@@ -9,6 +9,9 @@ namespace {
 constexpr std::size_t kMaxCallees = 4096;
 constexpr std::size_t kMaxLines = 1024;
 
+// After so many sightings of one line and none of another, we take it for the only one.
+constexpr int kManySightings = 32;
+
 std::int32_t line_of(const Code& code, std::uint32_t unit) { return code.position_of(unit).line; }
 
 // The first instruction after `unit`, and on its line, that can run the callee.
@@ -39,15 +42,17 @@ CallSites::CallSites(const Code& caller, const Code& callee) {
   }
 }
 
-void CallSites::add(std::int32_t number, std::optional<std::uint32_t> call) {
-  const auto known = std::find_if(lines_.begin(), lines_.end(), [&](const Line& line) { return line.number == number; });
-  if (known == lines_.end() && lines_.size() < kMaxLines) lines_.push_back({number, call});
-  else if (known != lines_.end() && call) known->call = call;
+CallSites::Line* CallSites::add(std::int32_t number, std::optional<std::uint32_t> call) {
+  const auto known =
+      std::find_if(lines_.begin(), lines_.end(), [&](const Line& line) { return line.number == number; });
+  if (known == lines_.end()) return lines_.size() < kMaxLines ? &lines_.emplace_back(Line{number, call}) : nullptr;
+  if (call) known->call = call;
+  return &*known;
 }
 
 void CallSites::add(const Code& caller, std::uint32_t unit) {
-  is_proven_ = true;
-  add(line_of(caller, unit), unit);
+  Line* line = add(line_of(caller, unit), unit);
+  if (line != nullptr && line->sightings < kManySightings && line->sightings++ == 0) ++lines_seen_;
 }
 
 bool CallSites::includes(const Code& caller, std::uint32_t unit) const {
@@ -55,7 +60,26 @@ bool CallSites::includes(const Code& caller, std::uint32_t unit) const {
   return std::any_of(lines_.begin(), lines_.end(), [&](const Line& line) { return line.number == number; });
 }
 
-std::optional<std::uint32_t> CallSites::only_site() const { return lines_.size() == 1 ? lines_[0].call : std::nullopt; }
+std::optional<std::uint32_t> CallSites::only_site() const {
+  if (lines_.size() == 1) return lines_[0].call;
+  const auto usual =
+      std::find_if(lines_.begin(), lines_.end(), [](const Line& line) { return line.sightings == kManySightings; });
+  return lines_seen_ == 1 && usual != lines_.end() ? usual->call : std::nullopt;
+}
+
+void note_calling(CachedCode& code, std::uint32_t unit) {
+  CallHistory& history = history_of(code);
+  if (history.calls_from_line > 0 && line_of(code, unit) != line_of(code, history.calling_unit))
+    history.calls_from_several_lines = true;
+  history.calling_unit = unit;
+  history.calls_from_line = std::min(history.calls_from_line + 1, kManySightings);
+}
+
+std::optional<std::uint32_t> only_calling_site(CachedCode& code) {
+  const CallHistory& history = history_of(code);
+  if (history.calls_from_several_lines || history.calls_from_line < kManySightings) return std::nullopt;
+  return history.calling_unit;
+}
 
 CallHistory& history_of(CachedCode& code) {
   if (!code.history) code.history = std::make_shared<CallHistory>();

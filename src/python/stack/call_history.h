@@ -38,18 +38,17 @@ class CallSites {
   // Begins with the lines on which `caller` mentions `callee`.
   CallSites(const Code& caller, const Code& callee);
 
-  // Notes an instruction that is proven to make the call.
+  // Notes that an instruction was seen to make the call.
   void add(const Code& caller, std::uint32_t unit);
 
   // Whether the instruction is known to make the call, or is on a line that mentions the callee.
   [[nodiscard]] bool includes(const Code& caller, std::uint32_t unit) const;
 
   // Whether the caller mentions the callee, or has been proven to call it.
-  [[nodiscard]] bool is_known() const { return is_mentioned_ || is_proven_; }
+  [[nodiscard]] bool is_known() const { return is_mentioned_ || lines_seen_ > 0; }
   [[nodiscard]] bool is_mentioned() const { return is_mentioned_; }
 
-  [[nodiscard]] bool is_empty() const { return lines_.empty(); }
-  [[nodiscard]] bool has_several_lines() const { return lines_.size() > 1; }
+  [[nodiscard]] bool has_several_lines() const { return lines_seen_ > 1; }
 
   // An instruction on the only line that makes the call, as far as the bytecode and all samples so far show.
   [[nodiscard]] std::optional<std::uint32_t> only_site() const;
@@ -62,13 +61,14 @@ class CallSites {
   struct Line {
     std::int32_t number = 0;
     std::optional<std::uint32_t> call;  // Nothing if the line only mentions the callee.
+    int sightings = 0;
   };
 
-  void add(std::int32_t number, std::optional<std::uint32_t> call);
+  Line* add(std::int32_t number, std::optional<std::uint32_t> call);
 
   std::vector<Line> lines_;
   bool is_mentioned_ = false;
-  bool is_proven_ = false;
+  int lines_seen_ = 0;
 };
 
 // What the samples so far have shown about the frames of one code object, to 3.10.
@@ -82,11 +82,16 @@ struct CallHistory {
   // Its frames have had several addresses, so some of them end on CPython's free list, and not as `co_zombieframe`.
   bool has_several_frames = false;
 
-  int restlessness = 6;    // Rises when it moves between the copies of one sample, and falls otherwise.
-  int patience = 8;        // How many further copies a sample with this innermost frame is worth.
+  int restlessness = 6;  // Rises when it moves between the copies of one sample, and falls otherwise.
+  int patience = 8;      // How many further copies a sample with this innermost frame is worth.
 
   Address function_object = 0;  // A `PyFunctionObject` with this code. A `PyFrameObject` names none.
   std::uint8_t searches = 0;    // For that object. It wraps around.
+
+  // The instruction from which it was last seen to call Python code, and how often in a row that was on this line.
+  std::uint32_t calling_unit = 0;
+  int calls_from_line = 0;
+  bool calls_from_several_lines = false;
 
   IntegerMap<CallSites> callees;  // By their `FunctionId`.
 };
@@ -95,6 +100,12 @@ CallHistory& history_of(CachedCode& code);
 
 // Valid until the next call with this caller.
 CallSites& sites_of(CodeCache& codes, CachedCode& caller, CachedCode& callee);
+
+// Notes that a frame had a callee at this instruction.
+void note_calling(CachedCode& code, std::uint32_t unit);
+
+// The instruction from which the code calls Python code, if many sightings have shown no other line that does.
+std::optional<std::uint32_t> only_calling_site(CachedCode& code);
 
 // An instruction on the code's only line, if it has only one.
 std::optional<std::uint32_t> only_line_of(const Code& code);

@@ -9,6 +9,7 @@ namespace pystack::python {
 namespace {
 
 constexpr std::size_t kMaxHeaderSize = 256;  // Twice that of any version.
+constexpr int kMaxFreedFrames = 16;
 
 }  // namespace
 
@@ -58,6 +59,7 @@ bool HeapPath::is_still_root(const HeapFrame& frame, Mirror& copy) const {
 // Code objects are left for later where they are not needed, since reading one takes long enough for frames to end.
 bool HeapPath::follow_links(Address top, Mirror& copy, const FrameChain& chain) {
   CycleGuard guard;
+  int freed_in_a_row = 0;
   for (Address address = top; frames_.size() < FrameChain::kMaxDepth && !guard.has_looped(address);) {
     HeapFrame& frame = frames_.emplace_back(read(address, copy));
     const FrameWords& words = frame.frame.words;
@@ -68,12 +70,18 @@ bool HeapPath::follow_links(Address top, Mirror& copy, const FrameChain& chain) 
       if (known.executable == words.executable && known.previous == words.previous) return true;
     }
     outer_frames_ = 0;
+    // The free list may be 200 frames long.
+    freed_in_a_row = frame.is_freed ? freed_in_a_row + 1 : 0;
+    if (freed_in_a_row > 2 && !(find_code(frame) && find_code((&frame)[-1]) && is_link_trusted(frames_.size() - 2)))
+      return false;
+    if (freed_in_a_row > kMaxFreedFrames) return false;
     address = words.previous;
     if (address != 0) continue;
     if (!find_code(frame)) return false;
     // A root that has had a caller before may be a header that was copied across a yield or a return.
     const bool has_had_caller = frame.history().caller_frame != 0;
-    const bool may_be_root = frame.is_executing || (frames_.size() > 1 && frame.has_callee && passes_on_throw(frame.frame));
+    const bool may_be_root =
+        frame.is_executing || (frames_.size() > 1 && frame.has_callee && passes_on_throw(frame.frame));
     if (may_be_root && ((frame.is_executing && !has_had_caller) || is_still_root(frame, copy))) {
       frame.is_executing = true;
       return true;
@@ -92,7 +100,8 @@ bool HeapPath::is_link_trusted(std::size_t index) const {
   const HeapFrame& callee = frames_[index];
   const HeapFrame& caller = frames_[index + 1];
   if (callee.is_caller_assumed) {
-    return caller.code().address == callee.history().callers.only() && (caller.is_executing || caller.code().is_resumable);
+    return caller.code().address == callee.history().callers.only() &&
+           (caller.is_executing || caller.code().is_resumable);
   }
   // The free list is linked through `f_back`. And a frame that was taken from it again may have another code.
   const bool may_be_reused = (callee.is_freed && callee.history().has_several_frames) ||
@@ -118,6 +127,43 @@ bool HeapPath::trace(Address top, Mirror& copy, const FrameChain& chain) {
 Address HeapPath::caller_code(std::size_t index) const {
   if (index + 1 < frames_.size()) return frames_[index + 1].code().address;
   return index > 0 && passes_on_throw(frames_[index].frame) ? CallerHistory::kThrower : 0;
+}
+
+bool HeapPath::needs_bracket(std::size_t index) const {
+  const CallSites& sites = this->sites(index);
+  const bool caller_varies = caller_code(index) != 0 && frames_[index].history().callers.varies();
+  return (caller_varies && sites.context.only() == 0) || sites.has_several_lines();
+}
+
+bool HeapPath::is_caller_sure(std::size_t index) const {
+  const HeapFrame& frame = frames_[index];
+  if (frame.is_caller_assumed) return false;
+  if (caller_code(index) == 0 || !frame.history().callers.varies()) return true;
+  if (index == 0) return frame.is_executing;
+  if (const Address only = sites(index).context.only()) return only == caller_code(index);
+  if (!frame.is_bracketed || !frames_[0].is_executing) return false;
+  for (; index > 0; --index) {
+    if (!frames_[index].is_calling() || (!frames_[index].shows_call && sites(index).is_known())) return false;
+  }
+  return true;
+}
+
+bool HeapPath::are_callers_sure() const {
+  for (std::size_t index = 0; index < std::min(frames_.size(), kMaxDoubtedFrames); ++index) {
+    if (!is_caller_sure(index)) return false;
+  }
+  return true;
+}
+
+std::optional<std::uint32_t> HeapPath::unit_of(std::size_t index) const {
+  const HeapFrame& frame = frames_[index];
+  if (index == 0) return frame.unit_as_top();
+  const CallSites& sites = this->sites(index);
+  const bool is_tied =
+      !sites.has_several_lines() || frame.is_bracketed || frame.repeats > 0 || (index == 1 && !frames_[0].is_executing);
+  if (frame.is_calling() && is_tied && sites.includes(frame.code(), frame.frame.unit)) return frame.frame.unit;
+  const std::optional<std::uint32_t> site = sites.only_site();
+  return site || sites.is_known() ? site : only_calling_site(frame.code());
 }
 
 bool HeapPath::has_same_calls(const HeapPath& other) const {

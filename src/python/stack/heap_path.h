@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -34,12 +36,21 @@ struct HeapFrame {
   [[nodiscard]] CachedCode& code() const { return *frame.code; }
   [[nodiscard]] CallHistory& history() const { return history_of(*frame.code); }
   [[nodiscard]] bool is_calling() const { return is_executing && has_callee; }
+  [[nodiscard]] std::optional<std::uint32_t> unit_as_top() const {
+    return is_executing ? frame.unit : only_line_of(code());
+  }
+
+  // How much of the value stack is searched for a callee.
+  [[nodiscard]] std::uint32_t operands_size() const { return std::min<std::uint32_t>(code().stack_size, 16 * kWord); }
 };
 
 // The frames along `f_back` from one frame, innermost first, whether or not they still execute. A frame that has
 // returned stays its code's `co_zombieframe`, and keeps its `f_code` and its `f_back` until the next call.
 class HeapPath {
  public:
+  // Frames further from the top than this last far longer than a copy.
+  static constexpr std::size_t kMaxDoubtedFrames = 64;
+
   explicit HeapPath(const FrameReader& reader) : reader_(&reader) {}
 
   // Follows `f_back` to the root, or until it meets a frame of `chain` that still executes, which is then the last of
@@ -54,6 +65,16 @@ class HeapPath {
 
   // The code that called the frame at `index`, for a `CallerHistory`. Null if that caller is stable, or there is none.
   [[nodiscard]] Address caller_code(std::size_t index) const;
+
+  // Whether what lies above the frame at `index` may depend on what lies under it, or on its line.
+  [[nodiscard]] bool needs_bracket(std::size_t index) const;
+
+  // Whether the caller of that frame belongs to the same run as the frames above it.
+  [[nodiscard]] bool is_caller_sure(std::size_t index) const;
+  [[nodiscard]] bool are_callers_sure() const;
+
+  // The instruction at which that frame stood, or one on the same line. Nothing if the line is not known.
+  [[nodiscard]] std::optional<std::uint32_t> unit_of(std::size_t index) const;
 
   [[nodiscard]] bool has_same_calls(const HeapPath& other) const;
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "python/stack/heap_calls.h"
+
 namespace pystack::python {
 namespace {
 
@@ -19,7 +21,6 @@ constexpr int kMostPatience = 24;
 
 constexpr int kMaxRestlessness = 36;
 constexpr int kRestlessnessOfAMove = 12;
-constexpr std::uint32_t kMaxOperandsSize = 16 * kWord;
 
 // No `f_state` has this value, so a frame with it never counts as unchanged.
 constexpr std::int64_t kReconstructed = 1 << 16;
@@ -28,16 +29,6 @@ constexpr std::int64_t kReconstructed = 1 << 16;
 // takes as long as a copy. A second line for a known call is seldom real.
 int repeats_needed(const HeapFrame& caller, const CallSites& sites) {
   return 2 + (sites.is_known() ? kMaxRestlessness : caller.history().restlessness) / 2;
-}
-
-std::uint32_t operands_size(const HeapFrame& frame) { return std::min(frame.code().stack_size, kMaxOperandsSize); }
-
-bool holds(const HeapFrame& frame, Address object, Mirror& copy) {
-  const std::byte* slots = object == 0 ? nullptr : copy.peek(frame.operands, operands_size(frame));
-  for (std::uint32_t offset = 0; slots != nullptr && offset < operands_size(frame); offset += kWord) {
-    if (load<Address>(slots + offset) == object) return true;
-  }
-  return false;
 }
 
 }  // namespace
@@ -61,107 +52,17 @@ void HeapWalk::keep_stable_frames() {
   chain_.truncate(std::max(fewest, unchanged - std::min(unchanged, kFramesToBeStable)));
 }
 
-// A caller keeps the function on its value stack while the call lasts. Popped slots are not cleared, so a function is
-// taken for the callee only if no other is there. To tell what each slot holds costs a read, so it is seldom done.
-bool HeapWalk::holds_function(const HeapFrame& caller, CachedCode& callee, Mirror& copy) const {
-  constexpr int kEagerSearches = 16;  // Of every 256.
-  CallHistory& history = history_of(callee);
-  const CallSites& sites = sites_of(reader_.codes(), caller.code(), callee);
-  const bool is_there = holds(caller, history.function_object, copy);
-  if (is_there && sites.includes(caller.code(), caller.frame.unit)) return true;
-  const std::byte* slots = copy.peek(caller.operands, operands_size(caller));
-  if (slots == nullptr || (!is_there && history.searches++ >= kEagerSearches)) return false;
-
-  const Objects& objects = reader_.codes().objects();
-  Address function = 0;
-  for (std::uint32_t offset = 0; offset < operands_size(caller); offset += kWord) {
-    const auto object = load<Address>(slots + offset);
-    if (object == function || !objects.has_type(object, "function")) continue;
-    if (std::exchange(function, object) != 0) return false;
-  }
-  if (function == 0 || objects.member(function, reader_.layout().function.code) != callee.address) return false;
-  history.function_object = function;
-  return true;
-}
-
-// Learns what the frame at `index` shows by itself about its call: the line, the operand and the context.
-void HeapWalk::learn_call(HeapPath& path, std::size_t index, Mirror& copy) const {
-  HeapFrame& caller = path.frames()[index];
-  const HeapFrame& callee = path.frames()[index - 1];
-  CallSites& sites = path.sites(index);
-  const Action action = caller.frame.site().action;
-  const bool is_known = sites.is_known() && sites.includes(caller.code(), caller.frame.unit);
-  if (!is_known || (sites.is_through_operand && caller.history().callers.varies())) {
-    const bool holds_callee = callee.code().is_resumable
-                              ? (action == Action::Resumes || passes_on_throw(caller.frame)) && holds(caller, callee.generator, copy)
-                              : action == Action::Calls && holds_function(caller, callee.code(), copy);
-    if (!holds_callee) return;
-    sites.is_through_operand = !sites.is_mentioned();
-  }
-  if (!is_known || !sites.only_site()) sites.add(caller.code(), caller.frame.unit);
-  caller.shows_call = true;
-  if (const Address context = path.caller_code(index)) sites.context.note(context);
-}
-
 bool HeapWalk::trace(HeapPath& path, Address top, Mirror& copy) {
   if (!path.trace(top, copy, chain_)) return false;
-  const std::span<HeapFrame> frames = path.frames();
-  for (std::size_t index = 0; index < frames.size(); ++index) {
-    CallHistory& history = frames[index].history();
-    if (const Address caller = path.caller_code(index); caller != 0 && !frames[index].is_caller_assumed) {
-      history.callers.note(caller);
-      if (index + 1 < frames.size()) history.caller_frame = frames[index + 1].frame.address;
-    }
-    if (index > 0 && frames[index].is_calling()) learn_call(path, index, copy);
-  }
+  learn_calls(path, copy, reader_.codes().objects());
   return true;
-}
-
-// Whether what lies above this frame may depend on what lies under it, or on its line.
-bool HeapWalk::needs_bracket(const HeapPath& path, std::size_t index) {
-  const CallSites& sites = path.sites(index);
-  const bool caller_varies = path.caller_code(index) != 0 && path.frames()[index].history().callers.varies();
-  return (caller_varies && sites.context.only() == 0) || sites.has_several_lines();
-}
-
-// Whether the caller of this frame belongs to the same run as the frames above it.
-bool HeapWalk::is_caller_sure(const HeapPath& path, std::size_t index) {
-  const std::span<const HeapFrame> frames = path.frames();
-  const HeapFrame& frame = frames[index];
-  if (frame.is_caller_assumed) return false;
-  if (path.caller_code(index) == 0 || !frame.history().callers.varies()) return true;
-  if (index == 0) return frame.is_executing;
-  if (const Address only = path.sites(index).context.only()) return only == path.caller_code(index);
-  if (!frame.is_bracketed || !frames[0].is_executing) return false;
-  for (; index > 0; --index) {
-    if (!frames[index].is_calling() || (!frames[index].shows_call && path.sites(index).is_known())) return false;
-  }
-  return true;
-}
-
-bool HeapWalk::are_callers_sure(const HeapPath& path) {
-  // The outermost frame that needs a bracket checks all above it, so the check takes no longer than that.
-  for (std::size_t index = 0; index < std::min<std::size_t>(path.frames().size(), 64); ++index) {
-    if (!is_caller_sure(path, index)) return false;
-  }
-  return true;
-}
-
-std::optional<std::uint32_t> HeapWalk::unit_of(const HeapPath& path, std::size_t index) {
-  const HeapFrame& frame = path.frames()[index];
-  if (index == 0) return frame.is_executing ? frame.frame.unit : only_line_of(frame.code());
-  const CallSites& sites = path.sites(index);
-  const bool is_tied = !sites.has_several_lines() || frame.is_bracketed || frame.repeats > 0 ||
-                       (index == 1 && !path.frames()[0].is_executing);
-  if (frame.is_calling() && is_tied && sites.includes(frame.code(), frame.frame.unit)) return frame.frame.unit;
-  return sites.only_site();
 }
 
 // A top frame that has a callee is on a line of a moment later. A frame that stays the top has other references.
 int HeapWalk::count_open_lines(const HeapPath& path) const {
   const HeapFrame& top = path.frames()[0];
   int count = top.is_calling() && top.frame.address != last_top_ && !only_line_of(top.code()) ? 1 : 0;
-  for (std::size_t index = 0; index < path.frames().size(); ++index) count += unit_of(path, index) ? 0 : 2;
+  for (std::size_t index = 0; index < path.frames().size(); ++index) count += path.unit_of(index) ? 0 : 2;
   return count;
 }
 
@@ -170,7 +71,8 @@ bool HeapWalk::is_proving_a_call() const {
   const std::span<const HeapFrame> frames = path_.frames();
   for (std::size_t index = 1; index < frames.size(); ++index) {
     const HeapFrame& caller = frames[index];
-    if (!caller.has_moved && caller.is_calling() && frames[index - 1].is_executing &&
+    if (!caller.has_moved && caller.is_calling() && only_calling_site(caller.code()) != caller.frame.unit &&
+        frames[index - 1].is_executing &&
         !(path_.sites(index).is_known() && path_.sites(index).includes(caller.code(), caller.frame.unit)))
       return true;
   }
@@ -190,8 +92,9 @@ bool HeapWalk::copy_again() {
     if (index == 0 || !has_path_) continue;
     const CallSites& sites = path.sites(index);
     const bool wants_operands = !sites.is_mentioned() || !sites.only_site();
-    if (wants_operands && frame.operands - frame.frame.address < kPage) copy_.plan(frame.operands, operands_size(frame));
-    if (!needs_bracket(path, index)) continue;
+    if (wants_operands && frame.operands - frame.frame.address < kPage)
+      copy_.plan(frame.operands, frame.operands_size());
+    if (!path.needs_bracket(index)) continue;
     before_.plan(frame.frame.address, header_size);
     after_.plan(frame.frame.address, header_size);
   }
@@ -210,7 +113,8 @@ void HeapWalk::compare_with_copy() {
     const FrameWords& before = frame.frame.words;
     const FrameWords& words = now.frame.words;
     const bool is_same_code = words.executable == before.executable;
-    if (!is_same_code || (words.previous != before.previous && words.previous != 0 && before.previous != 0)) frame.has_changed_caller = true;
+    if (!is_same_code || (words.previous != before.previous && words.previous != 0 && before.previous != 0))
+      frame.has_changed_caller = true;
     if (index > 0 && !frame.has_moved) {
       frame.has_moved = !is_callee_same || words != before || !now.is_calling() || !frame.is_calling();
       if (!frame.has_moved && ++frame.repeats >= repeats_needed(frame, path_.sites(index)))
@@ -220,7 +124,8 @@ void HeapWalk::compare_with_copy() {
   }
 }
 
-// Takes `later_` if it is the better one. To prefer a path for its lines alone would favour callers that are easy to read.
+// Takes `later_` if it is the better one. To prefer a path for its lines alone would favour callers that are easy to
+// read.
 void HeapWalk::choose_path() {
   for (HeapFrame& frame : later_.frames()) {
     const auto is_same_in = [&](const Mirror& mirror) {
@@ -234,15 +139,15 @@ void HeapWalk::choose_path() {
   const auto is_replaceable = [](const HeapFrame& frame) { return frame.code().took_an_address; };
   if (!has_same_calls && std::any_of(later_.frames().begin(), later_.frames().end(), is_replaceable)) return;
   if (has_path_) {
-    const bool is_sure = are_callers_sure(path_);
-    if (is_sure != are_callers_sure(later_) ? is_sure
-                                            : !has_same_calls || count_open_lines(later_) >= count_open_lines(path_))
+    const bool is_sure = path_.are_callers_sure();
+    if (is_sure != later_.are_callers_sure() ? is_sure
+                                             : !has_same_calls || count_open_lines(later_) >= count_open_lines(path_))
       return;
   }
   // The frames that have stood still all along keep that record.
   const std::span<HeapFrame> earlier = has_path_ ? path_.frames() : std::span<HeapFrame>();
-  for (auto old = earlier.rbegin(), now = later_.frames().rbegin(); old != earlier.rend() && now != later_.frames().rend();
-       ++old, ++now) {
+  for (auto old = earlier.rbegin(), now = later_.frames().rbegin();
+       old != earlier.rend() && now != later_.frames().rend(); ++old, ++now) {
     if (!old->has_moved && old->frame.address == now->frame.address) now->repeats = old->repeats;
   }
   std::swap(path_, later_);
@@ -252,7 +157,7 @@ void HeapWalk::choose_path() {
 // Whether the top frame's own header can settle all that is open.
 bool HeapWalk::needs_only_top() const {
   for (std::size_t index = 1; index < path_.frames().size(); ++index) {
-    if (!unit_of(path_, index) || needs_bracket(path_, index) || !is_caller_sure(path_, index)) return false;
+    if (!path_.unit_of(index) || path_.needs_bracket(index) || !path_.is_caller_sure(index)) return false;
   }
   return !path_.frames()[0].is_caller_assumed && !is_proving_a_call();
 }
@@ -268,7 +173,7 @@ bool HeapWalk::probe_top() {
   HeapFrame now = path_.read(top.frame.address, copy_);
   if (!now.is_executing || now.frame.words.executable != top.frame.words.executable) return false;
   if (now.frame.words.previous != top.frame.words.previous) {
-    if (!is_caller_sure(path_, 0) && trace(later_, top.frame.address, copy_)) choose_path();
+    if (!path_.is_caller_sure(0) && trace(later_, top.frame.address, copy_)) choose_path();
   } else if (path_.find_code(now) && (!top.is_executing || !now.has_callee)) {
     top = std::move(now);
   }
@@ -277,7 +182,7 @@ bool HeapWalk::probe_top() {
 
 // False if no copy leads from `top` to a root.
 bool HeapWalk::settle(Address top) {
-  const auto is_settled = [&] { return has_path_ && are_callers_sure(path_) && count_open_lines(path_) == 0; };
+  const auto is_settled = [&] { return has_path_ && path_.are_callers_sure() && count_open_lines(path_) == 0; };
   if (is_settled() && !is_proving_a_call()) return true;
 
   const Read<CodeCache::Pointer> code = reader_.codes().find(path_.frames()[0].frame.words.executable);
@@ -307,11 +212,11 @@ Quality HeapWalk::fill_chain() {
   const std::span<HeapFrame> frames = path_.frames();
   // A frame that keeps changing its caller may have got this one after the frames above it had ended.
   std::size_t top = 0;
-  for (std::size_t index = 1; index < std::min<std::size_t>(frames.size(), 64); ++index) {
+  for (std::size_t index = 1; index < std::min(frames.size(), HeapPath::kMaxDoubtedFrames); ++index) {
     const HeapFrame& frame = frames[index];
     const CallSites& sites = path_.sites(index);
     const bool is_suspect = frame.has_changed_caller || sites.context.only() != 0 || frame.code().is_resumable;
-    if (is_suspect && !frame.is_caller_assumed && !is_caller_sure(path_, index)) top = index;
+    if (is_suspect && !frame.is_caller_assumed && !path_.is_caller_sure(index)) top = index;
     if (frame.history().has_several_frames && frame.has_changed_caller && !sites.is_known()) top = index;
   }
   Quality quality = top > 0 || has_failed_ ? Quality::Unfinished : Quality::Whole;
@@ -322,8 +227,7 @@ Quality HeapWalk::fill_chain() {
   }
   for (std::size_t index = frames.size(); index-- > top;) {
     const HeapFrame& found = frames[index];
-    const std::optional<std::uint32_t> unit =
-        index == top && found.is_executing ? found.frame.unit : index == top ? only_line_of(found.code()) : unit_of(path_, index);
+    const std::optional<std::uint32_t> unit = index == top ? found.unit_as_top() : path_.unit_of(index);
     if (!unit) quality = std::max(quality, Quality::LacksLine);
     ChainedFrame frame = found.frame;
     if (!found.is_executing || unit != frame.unit) frame.words.stack = kReconstructed;
@@ -331,8 +235,10 @@ Quality HeapWalk::fill_chain() {
     chain_.push(std::move(frame));
 
     CallHistory& history = found.history();
-    if (found.has_moved) history.restlessness = std::min(history.restlessness + kRestlessnessOfAMove, kMaxRestlessness);
-    else if (found.repeats > 0) history.restlessness = std::max(history.restlessness - found.repeats, 0);
+    if (found.has_moved)
+      history.restlessness = std::min(history.restlessness + kRestlessnessOfAMove, kMaxRestlessness);
+    else if (found.repeats > 0)
+      history.restlessness = std::max(history.restlessness - found.repeats, 0);
   }
   return quality;
 }
@@ -353,7 +259,8 @@ RunningWalk::Outcome HeapWalk::advance(const Start& start) {
   const bool is_calm = calm_samples_ >= kSamplesToBeCalm;
   Address top = start.current_frame;
   copy_.clear();
-  if (!is_calm && !reader_.memory().pages().target().read_into(start.frame_slot, std::as_writable_bytes(std::span(&top, 1))))
+  if (!is_calm &&
+      !reader_.memory().pages().target().read_into(start.frame_slot, std::as_writable_bytes(std::span(&top, 1))))
     return {};
   calm_samples_ = top == last_top_ ? std::min(calm_samples_ + 1, kSamplesToBeCalm) : 0;
   if (top == 0) {

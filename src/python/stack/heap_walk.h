@@ -1,21 +1,22 @@
 #pragma once
 
 #include <cstddef>
-#include <optional>
 
 #include "python/stack/heap_path.h"
 #include "python/stack/running_walk.h"
 
 namespace pystack::python {
 
-// The walk for 3.10 and before, where each frame is a `PyFrameObject` on the heap, and no two are copied at one instant.
+// The walk for 3.10 and before, where each frame is a `PyFrameObject` on the heap, and no two are copied at one
+// instant.
 //
-// The instant of the sample is that of `PyThreadState.frame`, which is copied before we have disturbed the thread. That
+// The instant of the sample is that of `PyThreadState.frame`, which is read before any frame that moves. That
 // frame is the top of the stack, even if it has returned by the time that we read it, and so brief calls get their due.
-// Its callers are its `HeapPath`. What the first copy leaves open, further copies of only those frames may settle, since
-// a hot function soon runs again:
+// Its callers are its `HeapPath`. What the first copy leaves open, further copies of only those frames may settle,
+// since a hot function soon runs again:
 //
-// - A function with several callers may have been called again, from elsewhere. We wait for a copy in which it executes.
+// - A function with several callers may have been called again, from elsewhere. We wait for a copy in which it
+// executes.
 //   If it is not the top, it must also be the same just before and just after that copy.
 // - A caller's line is the one that it is on, if `CallSites` has that line, and else the only one that it has.
 // - A line that stays unknown is left out.
@@ -30,8 +31,6 @@ class HeapWalk final : public RunningWalk {
  private:
   void keep_stable_frames();
   bool trace(HeapPath& path, Address top, Mirror& copy);
-  void learn_call(HeapPath& path, std::size_t index, Mirror& copy) const;
-  bool holds_function(const HeapFrame& caller, CachedCode& callee, Mirror& copy) const;
   [[nodiscard]] bool may_have_other_code() const;
 
   [[nodiscard]] bool needs_only_top() const;
@@ -41,10 +40,6 @@ class HeapWalk final : public RunningWalk {
   void choose_path();
   [[nodiscard]] bool is_proving_a_call() const;
 
-  [[nodiscard]] static bool needs_bracket(const HeapPath& path, std::size_t index);
-  [[nodiscard]] static bool is_caller_sure(const HeapPath& path, std::size_t index);
-  [[nodiscard]] static bool are_callers_sure(const HeapPath& path);
-  [[nodiscard]] static std::optional<std::uint32_t> unit_of(const HeapPath& path, std::size_t index);
   [[nodiscard]] int count_open_lines(const HeapPath& path) const;
   bool settle(Address top);
   Quality fill_chain();
