@@ -8,4 +8,7 @@ namespace pystack::python {
 // `HeapFrame::shows_call`.
 void learn_calls(HeapPath& path, Mirror& copy, const Objects& objects);
 
+// The same for the call of the frame at `index`, once that is beyond doubt.
+void learn_proven_call(HeapPath& path, std::size_t index);
+
 }  // namespace pystack::python

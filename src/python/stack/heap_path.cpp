@@ -141,7 +141,7 @@ bool HeapPath::is_caller_sure(std::size_t index) const {
   if (caller_code(index) == 0 || !frame.history().callers.varies()) return true;
   if (index == 0) return frame.is_executing;
   if (const Address only = sites(index).context.only()) return only == caller_code(index);
-  if (!frame.is_bracketed || !frames_[0].is_executing) return false;
+  if (!(frame.is_bracketed || frame.is_proven) || !frames_[0].is_executing) return false;
   for (; index > 0; --index) {
     if (!frames_[index].is_calling() || (!frames_[index].shows_call && sites(index).is_known())) return false;
   }

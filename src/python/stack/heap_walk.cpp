@@ -18,6 +18,7 @@ constexpr int kSamplesToBeCalm = 8;
 // The bounds of `CallHistory::patience`.
 constexpr int kLeastPatience = 2;
 constexpr int kMostPatience = 24;
+constexpr int kMostCopies = 32;  // With those that prove a call.
 
 constexpr int kMaxRestlessness = 36;
 constexpr int kRestlessnessOfAMove = 12;
@@ -28,7 +29,8 @@ constexpr std::int64_t kReconstructed = 1 << 16;
 // In how many copies in a row a call must show to be proven. A loop may agree with several by chance, or because it
 // takes as long as a copy. A second line for a known call is seldom real.
 int repeats_needed(const HeapFrame& caller, const CallSites& sites) {
-  return 2 + (sites.is_known() ? kMaxRestlessness : caller.history().restlessness) / 2;
+  const bool is_second_line = sites.is_known() && !sites.includes(caller.code(), caller.frame.unit);
+  return 2 + (is_second_line ? kMaxRestlessness : caller.history().restlessness) / 2;
 }
 
 }  // namespace
@@ -66,15 +68,18 @@ int HeapWalk::count_open_lines(const HeapPath& path) const {
   return count;
 }
 
-// Whether every copy so far shows a call from a line that is not known to make it.
+// Whether every copy so far shows a call that is in doubt: from a line that is not known to make it, or in a new context.
 bool HeapWalk::is_proving_a_call() const {
   const std::span<const HeapFrame> frames = path_.frames();
+  bool do_callees_execute = true;
   for (std::size_t index = 1; index < frames.size(); ++index) {
     const HeapFrame& caller = frames[index];
-    if (!caller.has_moved && caller.is_calling() && only_calling_site(caller.code()) != caller.frame.unit &&
-        frames[index - 1].is_executing &&
-        !(path_.sites(index).is_known() && path_.sites(index).includes(caller.code(), caller.frame.unit)))
-      return true;
+    do_callees_execute = do_callees_execute && frames[index - 1].is_executing;
+    if (caller.has_moved || caller.is_proven || !caller.is_calling() || !frames[index - 1].is_executing) continue;
+    const CallSites& sites = path_.sites(index);
+    const bool is_line_known = (sites.is_known() && sites.includes(caller.code(), caller.frame.unit)) ||
+                               only_calling_site(caller.code()) == caller.frame.unit;
+    if (!is_line_known || (do_callees_execute && index < HeapPath::kMaxDoubtedFrames && !path_.is_caller_sure(index))) return true;
   }
   return false;
 }
@@ -117,8 +122,10 @@ void HeapWalk::compare_with_copy() {
       frame.has_changed_caller = true;
     if (index > 0 && !frame.has_moved) {
       frame.has_moved = !is_callee_same || words != before || !now.is_calling() || !frame.is_calling();
-      if (!frame.has_moved && ++frame.repeats >= repeats_needed(frame, path_.sites(index)))
-        path_.sites(index).add(frame.code(), frame.frame.unit);
+      if (!frame.has_moved && ++frame.repeats >= repeats_needed(frame, path_.sites(index)) && !frame.is_proven) {
+        frame.is_proven = true;
+        learn_proven_call(path_, index);
+      }
     }
     is_callee_same = frame.is_executing && now.is_executing && is_same_code && words.previous == before.previous;
   }
@@ -188,23 +195,30 @@ bool HeapWalk::settle(Address top) {
   const Read<CodeCache::Pointer> code = reader_.codes().find(path_.frames()[0].frame.words.executable);
   if (!code) return false;
   int& patience = history_of(**code).patience;
+  const bool was_executing = path_.frames()[0].is_executing;
   if (!has_path_) std::swap(path_, later_);
+  const auto is_worth_a_copy = [&](int copies) {
+    return copies < kMostCopies && ((has_path_ && is_proving_a_call()) || (copies < patience && !is_settled()));
+  };
   bool has_run_again = false;
-  for (int copies = 0; (has_path_ && is_proving_a_call()) || (!is_settled() && copies < patience); ++copies) {
+  for (int copies = 0; is_worth_a_copy(copies); ++copies) {
     if (has_path_ && needs_only_top()) {
       const bool is_executing = probe_top();
-      has_run_again = has_run_again || (is_executing && copies > 0);
+      has_run_again = has_run_again || (is_executing && (copies > 0 || !was_executing));
       continue;
     }
     if (!copy_again()) return false;
     if (has_path_) compare_with_copy();
     const bool is_traced = trace(later_, top, copy_);
     const HeapFrame& now = later_.frames()[0];
-    has_run_again = has_run_again || (now.is_executing && copies > 0);
+    has_run_again = has_run_again || (now.is_executing && (copies > 0 || !was_executing));
     if (is_traced) choose_path();
   }
-  const bool was_worth_it = has_run_again && is_settled();
-  patience = was_worth_it ? kMostPatience : std::max(kLeastPatience, patience - patience / 8 - 1);
+  if (!is_settled()) {
+    patience = std::max(kLeastPatience, patience - patience / 8 - 1);
+  } else if (has_run_again) {
+    patience = kMostPatience;
+  }
   return has_path_;
 }
 
