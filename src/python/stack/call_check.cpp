@@ -50,7 +50,18 @@ CallCheck check_call_through_c(const FrameReader& frames, const Call& call) {
   return CallCheck::Confirmed;  // A frame in the data stack was copied within nanoseconds of its caller.
 }
 
+// A generator passes a `throw` on to the one that it delegates to without running. It stays where it yielded: at the
+// `YIELD_VALUE` or the `RESUME` that follow its `SEND`.
+bool is_passing_on_throw(const FrameReader& frames, const Call& call) {
+  const ChainedFrame& caller = call.caller;
+  if (caller.owner != Owner::Generator || call.callee.owner != Owner::Generator || caller.unit < 2) return false;
+  const auto resumes = [&](std::uint32_t unit) { return caller.code->sites[unit].action == Action::Resumes; };
+  return !resumes(caller.unit) && (resumes(caller.unit - 1) || resumes(caller.unit - 2)) &&
+         frames.refers_to(caller, frames.generator_of(call.callee));
+}
+
 CallCheck check_operands(const FrameReader& frames, const Call& call) {
+  if (is_passing_on_throw(frames, call)) return CallCheck::Confirmed;
   if (call.through_c) return check_call_through_c(frames, call);
   return call.callee.owner == Owner::Thread ? check_direct_call(frames, call) : check_direct_resumption(frames, call);
 }

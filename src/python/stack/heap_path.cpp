@@ -10,6 +10,7 @@ namespace {
 
 constexpr std::size_t kMaxHeaderSize = 256;  // Twice that of any version.
 constexpr int kMaxFreedFrames = 16;
+constexpr int kFreedFramesReadAhead = 6;
 
 }  // namespace
 
@@ -56,12 +57,25 @@ bool HeapPath::is_still_root(const HeapFrame& frame, Mirror& copy) const {
          words.stack == frame.frame.words.stack && (frame.is_executing || now.has_callee);
 }
 
+void HeapPath::read_ahead(Address top, Mirror& copy, const FrameChain& chain, std::size_t stable_frames) {
+  ahead_.clear();
+  int freed_in_a_row = 0;
+  for (Address address = top; address != 0 && ahead_.size() < kMaxDoubtedFrames && freed_in_a_row < kFreedFramesReadAhead;) {
+    const HeapFrame& frame = ahead_.emplace_back(read(address, copy));
+    if (const std::size_t count = chain.count_through(address); count > 0 && count <= stable_frames) return;
+    freed_in_a_row = frame.is_freed ? freed_in_a_row + 1 : 0;
+    address = frame.frame.words.previous;
+  }
+}
+
 // Code objects are left for later where they are not needed, since reading one takes long enough for frames to end.
 bool HeapPath::follow_links(Address top, Mirror& copy, const FrameChain& chain) {
   CycleGuard guard;
   int freed_in_a_row = 0;
   for (Address address = top; frames_.size() < FrameChain::kMaxDepth && !guard.has_looped(address);) {
-    HeapFrame& frame = frames_.emplace_back(read(address, copy));
+    const std::size_t index = frames_.size();
+    const bool is_read_ahead = index < ahead_.size() && ahead_[index].frame.address == address;
+    HeapFrame& frame = frames_.emplace_back(is_read_ahead ? ahead_[index] : read(address, copy));
     const FrameWords& words = frame.frame.words;
     if (frame.frame.address == 0) return false;
     if (const std::size_t count = chain.count_through(address); count > 0 && frame.is_executing) {
@@ -111,7 +125,9 @@ bool HeapPath::is_link_trusted(std::size_t index) const {
 
 bool HeapPath::trace(Address top, Mirror& copy, const FrameChain& chain) {
   frames_.clear();
-  if (!follow_links(top, copy, chain)) return false;
+  const bool has_root = follow_links(top, copy, chain);
+  ahead_.clear();
+  if (!has_root) return false;
   for (HeapFrame& frame : frames_) {
     if (!find_code(frame)) return false;
     CallHistory& history = frame.history();
@@ -143,6 +159,7 @@ bool HeapPath::is_caller_sure(std::size_t index) const {
   if (const Address only = sites(index).context.only()) return only == caller_code(index);
   if (!(frame.is_bracketed || frame.is_proven) || !frames_[0].is_executing) return false;
   for (; index > 0; --index) {
+    if (!frame.is_bracketed && frames_[index].has_moved) return false;
     if (!frames_[index].is_calling() || (!frames_[index].shows_call && sites(index).is_known())) return false;
   }
   return true;

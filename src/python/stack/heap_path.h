@@ -58,6 +58,9 @@ class HeapPath {
   // the path. False if the links lead nowhere, or cannot be trusted.
   bool trace(Address top, Mirror& copy, const FrameChain& chain);
 
+  // Reads the first headers for the next `trace` now, down to one of the first `stable_frames` of `chain`.
+  void read_ahead(Address top, Mirror& copy, const FrameChain& chain, std::size_t stable_frames);
+
   [[nodiscard]] std::span<HeapFrame> frames() { return frames_; }
   [[nodiscard]] std::span<const HeapFrame> frames() const { return frames_; }
 
@@ -97,6 +100,7 @@ class HeapPath {
 
   const FrameReader* reader_;
   std::vector<HeapFrame> frames_;
+  std::vector<HeapFrame> ahead_;
   std::size_t outer_frames_ = 0;
 };
 

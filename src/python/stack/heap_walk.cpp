@@ -52,6 +52,7 @@ void HeapWalk::keep_stable_frames() {
   fewest_unchanged_ = std::min(fewest_unchanged_, unchanged);
   const std::size_t fewest = std::min(fewest_unchanged_, fewest_unchanged_before_);
   chain_.truncate(std::max(fewest, unchanged - std::min(unchanged, kFramesToBeStable)));
+  stable_frames_ = chain_.size();
 }
 
 bool HeapWalk::trace(HeapPath& path, Address top, Mirror& copy) {
@@ -267,21 +268,35 @@ bool HeapWalk::may_have_other_code() const {
   });
 }
 
+void HeapWalk::note_still() {
+  restless_samples_ = 0;
+  early_top_.reset();
+  path_.read_ahead(0, copy_, chain_, 0);
+}
+
+// The batch would disturb the thread, and takes longer than many of its frames last. Whether we read ahead of it must not
+// depend on this sample, or code that is easy to read would get two chances.
+void HeapWalk::add_to_batch(Batch& /*batch*/) {
+  early_top_.reset();
+  copy_.clear();
+  Address top = 0;
+  Target& target = reader_.memory().pages().target();
+  if (restless_samples_ > 0 && target.read_into(frame_slot_, std::as_writable_bytes(std::span(&top, 1)))) early_top_ = top;
+  path_.read_ahead(top, copy_, chain_, stable_frames_);
+}
+
 RunningWalk::Outcome HeapWalk::advance(const Start& start) {
   keep_stable_frames();
-  // The choice must not depend on this sample, or code that is easy to read would get two chances.
-  const bool is_calm = calm_samples_ >= kSamplesToBeCalm;
-  Address top = start.current_frame;
-  copy_.clear();
-  if (!is_calm &&
-      !reader_.memory().pages().target().read_into(start.frame_slot, std::as_writable_bytes(std::span(&top, 1))))
-    return {};
-  calm_samples_ = top == last_top_ ? std::min(calm_samples_ + 1, kSamplesToBeCalm) : 0;
+  const bool was_read_ahead = early_top_.has_value();
+  const Address top = std::exchange(early_top_, std::nullopt).value_or(start.current_frame);
+  frame_slot_ = start.frame_slot;
+  restless_samples_ = top == last_top_ ? std::max(restless_samples_ - 1, 0) : kSamplesToBeCalm;
+  if (!was_read_ahead) copy_.clear();
   if (top == 0) {
     chain_.truncate(0);
     return {Quality::Whole, true};
   }
-  has_path_ = trace(path_, top, is_calm ? reader_.memory() : copy_);
+  has_path_ = trace(path_, top, was_read_ahead ? copy_ : reader_.memory());
   if (has_path_ && may_have_other_code()) return {};
   if (!settle(top)) {
     has_failed_ = true;

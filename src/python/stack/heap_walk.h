@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 
 #include "python/stack/heap_path.h"
 #include "python/stack/running_walk.h"
@@ -26,6 +27,8 @@ class HeapWalk final : public RunningWalk {
 
   Outcome advance(const Start& start) override;
   void reset() override { has_failed_ = false; }
+  void note_still() override;
+  void add_to_batch(Batch& batch) override;
   [[nodiscard]] Mirror::Order order(Address frame_slot) const override { return {frame_slot, chain_.top_address()}; }
 
  private:
@@ -58,7 +61,10 @@ class HeapWalk final : public RunningWalk {
   bool has_path_ = false;
   bool has_failed_ = false;  // An earlier instant of this sample gave no stack.
   Address last_top_ = 0;
-  int calm_samples_ = 0;
+  int restless_samples_ = 0;  // For how many more samples the last change of the top frame counts.
+  Address frame_slot_ = 0;
+  std::optional<Address> early_top_;  // Read by `add_to_batch`.
+  std::size_t stable_frames_ = 0;
 
   // The fewest frames that stayed unchanged from one sample to the next, in this run of samples and in the one before.
   std::size_t fewest_unchanged_ = 0;

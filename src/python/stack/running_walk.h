@@ -49,7 +49,7 @@ class RunningWalk {
   // For the next copy.
   [[nodiscard]] virtual Mirror::Order order(Address frame_slot) const = 0;
 
-  // Adds to a batch, right after the thread's own memory, whatever the walk wants copied a second time.
+  // Called when the thread's memory has been added to a batch. The walk may add more, or read ahead of it.
   virtual void add_to_batch(Batch& /*batch*/) {}
 };
 
