@@ -69,8 +69,8 @@ bool Thread::read_state() {
 
 void Thread::add_to_batch(Batch& batch) {
   memory_.set_order(walk_->order(state_.frame_slot));
-  batch.add(memory_);
   walk_->add_to_batch(batch);
+  batch.add(memory_);
 }
 
 bool Thread::advance(bool still, bool holds_gil) {

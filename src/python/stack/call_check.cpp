@@ -23,6 +23,7 @@ CallCheck check_direct_call(const FrameReader& frames, const Call& call) {
 CallCheck check_direct_resumption(const FrameReader& frames, const Call& call) {
   const Action action = call.caller.site().action;
   if (action != Action::Resumes && action != Action::Unknown) return CallCheck::Contradicted;
+  call.callee.code->looped_over_by = call.caller.code->address;
   return confirmed_if((call.caller.owner == Owner::Thread && call.caller.code->resumes_in_one_place) ||
                       frames.has_operand(call.caller, frames.generator_of(call.callee), -2, -1));
 }
@@ -52,17 +53,19 @@ CallCheck check_call_through_c(const FrameReader& frames, const Call& call) {
 
 // A generator passes a `throw` on to the one that it delegates to without running. It stays where it yielded: at the
 // `YIELD_VALUE` or the `RESUME` that follow its `SEND`.
-bool is_passing_on_throw(const FrameReader& frames, const Call& call) {
-  const ChainedFrame& caller = call.caller;
-  if (caller.owner != Owner::Generator || call.callee.owner != Owner::Generator || caller.unit < 2) return false;
-  const auto resumes = [&](std::uint32_t unit) { return caller.code->sites[unit].action == Action::Resumes; };
-  return !resumes(caller.unit) && (resumes(caller.unit - 1) || resumes(caller.unit - 2)) &&
-         frames.refers_to(caller, frames.generator_of(call.callee));
+bool may_pass_on_throw(const ChainedFrame& frame) {
+  const auto resumes = [&](std::uint32_t unit) { return frame.code->sites[unit].action == Action::Resumes; };
+  return frame.owner == Owner::Generator && frame.unit >= 2 && !resumes(frame.unit) &&
+         (resumes(frame.unit - 1) || resumes(frame.unit - 2));
 }
 
 CallCheck check_operands(const FrameReader& frames, const Call& call) {
-  if (is_passing_on_throw(frames, call)) return CallCheck::Confirmed;
-  if (call.through_c) return check_call_through_c(frames, call);
+  if (call.callee.owner == Owner::Generator && may_pass_on_throw(call.caller) &&
+      frames.refers_to(call.caller, frames.generator_of(call.callee)))
+    return CallCheck::Confirmed;
+  // Such a generator gets no entry frame, although C code has linked it to its caller.
+  const bool is_thrown_into = may_pass_on_throw(call.callee) && call.caller.site().action == Action::Calls;
+  if (call.through_c || is_thrown_into) return check_call_through_c(frames, call);
   return call.callee.owner == Owner::Thread ? check_direct_call(frames, call) : check_direct_resumption(frames, call);
 }
 

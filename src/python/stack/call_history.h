@@ -73,6 +73,8 @@ class CallSites {
 
 // What the samples so far have shown about the frames of one code object, to 3.10.
 struct CallHistory {
+  static constexpr int kFirstPatience = 8;
+
   // Of its last frame that was seen.
   Address frame = 0;
   Address caller_frame = 0;
@@ -83,7 +85,7 @@ struct CallHistory {
   bool has_several_frames = false;
 
   int restlessness = 6;  // Rises when it moves between the copies of one sample, and falls otherwise.
-  int patience = 8;      // How many further copies a sample with this innermost frame is worth.
+  int patience = kFirstPatience;      // How many further copies a sample with this innermost frame is worth.
 
   Address function_object = 0;  // A `PyFunctionObject` with this code. A `PyFrameObject` names none.
   std::uint8_t searches = 0;    // For that object. It wraps around.

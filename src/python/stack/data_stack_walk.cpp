@@ -88,13 +88,14 @@ bool DataStackWalk::walk(const Start& start) {
 // Each cache line that we copy stalls the thread at its next write to that line, which distorts the ranges that are
 // copied later. So the frames that we need most go first, and `current_frame`, which every call writes, goes last.
 Mirror::Order DataStackWalk::order(Address frame_slot) const {
-  const bool wants_generator = is_committed_ && wants_generators_ && outer_generator_ != 0 && second_copy_.is_empty();
-  const ChainedFrame* top = chain_.last_in_data_stack();
-  return {wants_generator ? outer_generator_ : top != nullptr ? top->address : 0, 0, frame_slot};
+  const ChainedFrame* below = chain_.last_in_data_stack();
+  const Address top = below != nullptr ? below->address : 0;
+  if (!resumer_before_.is_empty()) return {inner_generator_, top, frame_slot};
+  return {is_committed_ && wants_generators_ && outer_generator_ != 0 ? outer_generator_ : top, 0, frame_slot};
 }
 
 void DataStackWalk::add_to_batch(Batch& batch) {
-  if (!second_copy_.is_empty()) batch.add(second_copy_);
+  if (!resumer_before_.is_empty()) batch.add(resumer_before_);
 }
 
 // Whether `current_frame` was copied in the middle of a call or a yield, and so leads to no valid chain.
@@ -273,26 +274,35 @@ bool DataStackWalk::accept(const Call& call) {
   const CallCheck check = check_call(reader_, call);
   const bool is_real = check == CallCheck::Confirmed || pending_calls_.is_proven(call, check);
   if (!is_real || reader_.codes().may_be_newer_than_copy(*call.callee.code)) return false;
-  return call.callee.owner != Owner::Generator || has_resumer_stayed(call);
+  return call.callee.owner != Owner::Generator || call.caller.owner != Owner::Thread || has_resumer_stayed(call);
 }
 
-// A generator is copied after the frame that resumes it. If it is resumed from several places, another of them may have
-// taken over in between, and its line would not fit its caller. So that frame is then copied once more, afterwards. A
-// loop leaves its instruction at each step, and has only to be the same call.
+// A generator is not copied at the same instant as the frame that resumes it. If it is resumed from several places,
+// another of them may have taken over in between, and its line would not fit its caller. So that frame must then be the
+// same on both sides of the innermost generator's copy. A loop leaves its instruction at each step, and has only to be
+// the same call.
 bool DataStackWalk::has_resumer_stayed(const Call& call) {
   constexpr std::uint8_t kSightingsInDoubt = 255;
   CachedCode& code = *call.callee.code;
-  const FrameWords& before = call.caller.words;
-  const Address earlier = std::exchange(code.resumed_from, before.instruction);
-  if (earlier != before.instruction) code.resumer_changed = kSightingsInDoubt;
-  if (earlier == 0) code.resumer_changed = 0;
+  const FrameWords& words = call.caller.words;
+  const Address earlier = std::exchange(code.resumed_from, words.instruction);
+  if (earlier != 0 && earlier != words.instruction) code.resumer_changed = kSightingsInDoubt;
   if (code.resumer_changed == 0) return true;
   --code.resumer_changed;
-  const std::byte* header = second_copy_.view(call.caller.address, reader_.layout().frame.header_size);
-  if (header == nullptr) return false;
-  const FrameWords after = reader_.words_in(header);
-  return after.executable == before.executable && after.previous == before.previous &&
-         (after.instruction == before.instruction || call.caller.site().action == Action::Resumes);
+
+  const auto innermost = std::find_if(passed_.begin(), passed_.end(),
+                                      [](const ChainedFrame& frame) { return frame.owner == Owner::Generator; });
+  const std::size_t size = reader_.layout().frame.header_size;
+  const std::byte* other = resumer_before_.view(call.caller.address, size);
+  if (std::exchange(inner_generator_, innermost->address) != innermost->address) {
+    // That generator was copied after the data stack, so the frame is read again now.
+    reader_.memory().pages().forget();
+    other = reader_.memory().pages().view(call.caller.address, size);
+  }
+  if (other == nullptr) return false;
+  const FrameWords again = reader_.words_in(other);
+  return again.executable == words.executable && again.previous == words.previous &&
+         (again.instruction == words.instruction || call.caller.site().action == Action::Resumes);
 }
 
 // Whether the frame has stayed at its instruction. A loop is often caught at the same instruction twice in a row, so

@@ -38,7 +38,7 @@ class Recent {
 class DataStackWalk final : public RunningWalk {
  public:
   DataStackWalk(const FrameReader& reader, FrameChain& chain)
-      : reader_(reader), chain_(chain), second_copy_(reader.memory().pages()) {}
+      : reader_(reader), chain_(chain), resumer_before_(reader.memory().pages()) {}
 
   Outcome advance(const Start& start) override;
   void reset() override;
@@ -73,7 +73,8 @@ class DataStackWalk final : public RunningWalk {
   FrameChain& chain_;
   std::vector<ChainedFrame> passed_;  // As `FrameChain::descend` leaves it.
   PendingCalls pending_calls_;
-  Mirror second_copy_;  // See `has_resumer_stayed`.
+  Mirror resumer_before_;  // Copied just before the thread's own memory. See `has_resumer_stayed`.
+  Address inner_generator_ = 0;
 
   bool is_committed_ = false;  // The chain comes from this sample, and not from an earlier one.
   bool has_moved_ = false;     // The last copy showed that the thread had moved since the one before.

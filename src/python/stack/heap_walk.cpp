@@ -109,8 +109,9 @@ bool HeapWalk::copy_again() {
   return batch_.read().has_value();
 }
 
-// Notes what the new copy shows about the frames of `path_`, and learns the calls that have lasted.
-void HeapWalk::compare_with_copy() {
+// Notes what the new copy shows about the frames of `path_`, and learns the calls that have lasted. A new caller
+// `is_telling` if it comes at once, or in a loop. Otherwise it says nothing about the moment of the sample.
+void HeapWalk::compare_with_copy(bool is_telling) {
   const std::span<HeapFrame> frames = path_.frames();
   bool is_callee_same = true;
   for (std::size_t index = 0; index < frames.size(); ++index) {
@@ -119,7 +120,7 @@ void HeapWalk::compare_with_copy() {
     const FrameWords& before = frame.frame.words;
     const FrameWords& words = now.frame.words;
     const bool is_same_code = words.executable == before.executable;
-    if (!is_same_code || (words.previous != before.previous && words.previous != 0 && before.previous != 0))
+    if (is_telling && (!is_same_code || (words.previous != before.previous && words.previous != 0 && before.previous != 0)))
       frame.has_changed_caller = true;
     if (index > 0 && !frame.has_moved) {
       frame.has_moved = !is_callee_same || words != before || !now.is_calling() || !frame.is_calling();
@@ -209,7 +210,7 @@ bool HeapWalk::settle(Address top) {
       continue;
     }
     if (!copy_again()) return false;
-    if (has_path_) compare_with_copy();
+    if (has_path_) compare_with_copy(copies == 0 || patience > CallHistory::kFirstPatience);
     const bool is_traced = trace(later_, top, copy_);
     const HeapFrame& now = later_.frames()[0];
     has_run_again = has_run_again || (now.is_executing && (copies > 0 || !was_executing));

@@ -39,7 +39,7 @@ class HeapWalk final : public RunningWalk {
   [[nodiscard]] bool needs_only_top() const;
   bool probe_top();
   bool copy_again();
-  void compare_with_copy();
+  void compare_with_copy(bool is_telling);
   void choose_path();
   [[nodiscard]] bool is_proving_a_call() const;
 

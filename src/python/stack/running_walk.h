@@ -49,7 +49,7 @@ class RunningWalk {
   // For the next copy.
   [[nodiscard]] virtual Mirror::Order order(Address frame_slot) const = 0;
 
-  // Called when the thread's memory has been added to a batch. The walk may add more, or read ahead of it.
+  // Called before the thread's memory is added to a batch. The walk may add more, or read ahead of it.
   virtual void add_to_batch(Batch& /*batch*/) {}
 };
 
