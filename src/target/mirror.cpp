@@ -7,7 +7,7 @@ namespace {
 
 // Ranges this close are merged, since copying the gap costs less than one more iovec. The gap is smaller than a page,
 // so it cannot contain unmapped memory.
-constexpr std::size_t kMaxGap = 2048;
+constexpr std::size_t kMaxGap = kPage - 1;
 
 // A new range is dropped after this many refreshes without use. Many are never needed again, such as the frame of a
 // short-lived coroutine.

@@ -157,6 +157,29 @@ TEST_CASE("a generator is not put on a call of C code because that was met twice
   }
 }
 
+TEST_CASE("a generator with several resumers is not joined to one that has moved on") {
+  Running python;
+  const FakeFrame generator = python.resume(python.thread, python.add_code("items"));
+  REQUIRE(python.sample(python.thread) == "main:4 items:2");
+  python.move_to(python.main, At::OtherLoop);
+  for (int tick = 0; tick < 2; ++tick) REQUIRE(python.sample(python.thread) == "main:5 items:2");
+
+  // Another function takes the resumer's place just after the generator was copied.
+  python.move_to(generator, At::Call);
+  python.move_to(python.main, At::Loop);
+  const Address other = python.add_code("other");
+  python.target.before_range = [&, has_copied = false, done = false](const ReadRequest& request) mutable {
+    if (has_copied && !std::exchange(done, true)) {
+      const Address entry = python.thread.entry;
+      python.write_frame({python.main.address, other}, entry);
+      python.move_to({python.main.address, other}, At::Loop);
+      python.move_to(generator, At::Load);
+    }
+    has_copied = has_copied || generator.address - request.address < request.into.size();
+  };
+  CHECK(python.sample(python.thread) == "other:4 items:2");
+}
+
 TEST_CASE("a generator that yields during the walk does not become a root") {
   Running python;
   const FakeFrame generator = python.resume(python.thread, python.add_code("items"));

@@ -23,7 +23,7 @@ struct CachedCode : Code {
   std::uint64_t seen_after_batch = 0;  // The batch after which it was read or checked, in a program that replaces code.
   Instant loaded_at;
   Instant contents_trusted_until;  // See `CodeCache::time_to_trust_contents`.
-  bool took_an_address = false;        // It replaced another cached code object at the same address.
+  bool took_an_address = false;    // It replaced another cached code object at the same address.
   std::optional<FunctionId> function_id;
   Address looped_over_by = 0;  // The code whose loop or await was last seen to resume this one.
 

@@ -80,6 +80,7 @@ bool ShutdownTracker::has_main_program_ended(const Interpreter& main, const Thre
   if (has_threading_shut_down_) return true;
   if (first.quality() == Quality::Lost || first.quality() == Quality::Broken) return has_ended_;
   const ChainedFrame* root = root_of(first);
+  if (root != nullptr && root->code->is_resumable) return has_ended_;  // It has lost its callers for a moment.
   const Address root_code = root == nullptr ? 0 : root->code->address;
   if (root != nullptr && is_main_program(root->code->function)) {
     has_seen_main_program_ = true;

@@ -1,5 +1,6 @@
 #include "python/runtime/thread.h"
 
+#include <algorithm>
 #include <span>
 #include <utility>
 
@@ -34,26 +35,27 @@ Thread::Thread(Address address, const Objects& objects, CodeCache& codes, StackT
 
 bool Thread::read_state() {
   const auto& layout = reader_.layout().thread;
-  bool readable = true;
-  const auto member = [&](auto field) {
-    const auto value = get(memory_, address_, field);
-    readable = readable && value.has_value();
-    return value.value_or(0);
-  };
+  const std::size_t size =
+      std::max({layout.previous.end(), layout.next.end(), layout.interpreter.end(), layout.cframe.end(),
+                layout.frame.end(), layout.chunk.end(), layout.id.end(), layout.ident.end(), layout.native_id.end(),
+                layout.state.end(), layout.context_version.end()});
+  const std::byte* bytes = size <= kPage ? memory_.view(address_, size) : nullptr;
+  if (bytes == nullptr) return false;
+  const auto member = [&](auto field) { return load(bytes, field); };
   const Address frame_slot = (layout.cframe ? member(layout.cframe) : address_) + layout.frame.offset;
-  const ThreadState state{member(layout.previous),
-                          member(layout.next),
-                          member(layout.interpreter),
-                          frame_slot,
-                          get_word(memory_, frame_slot).value_or(0),
-                          member(layout.chunk),
-                          member(layout.id),
-                          reader_.layout().as_long(member(layout.ident)),
-                          static_cast<Pid>(reader_.layout().as_long(member(layout.native_id))),
-                          member(layout.state) == kAttached,
-                          member(layout.state) == kSuspended,
-                          member(layout.context_version)};
-  if (!readable) return false;
+  ThreadState state{member(layout.previous),
+                    member(layout.next),
+                    member(layout.interpreter),
+                    frame_slot,
+                    member(layout.frame),
+                    member(layout.chunk),
+                    member(layout.id),
+                    reader_.layout().as_long(member(layout.ident)),
+                    static_cast<Pid>(reader_.layout().as_long(member(layout.native_id))),
+                    member(layout.state) == kAttached,
+                    member(layout.state) == kSuspended,
+                    member(layout.context_version)};
+  if (layout.cframe) state.frame = get_word(memory_, frame_slot).value_or(0);
   // After a fork, the child's thread state holds the parent's ids until `PyOS_AfterFork_Child` has run, and looks like
   // that of a thread which stayed behind in the parent. So a thread without a `tid_` is looked up again.
   if (state.ident != state_.ident || state.native_id != state_.native_id || (!tid_ && state.ident != 0)) {

@@ -84,8 +84,8 @@ struct CallHistory {
   // Its frames have had several addresses, so some of them end on CPython's free list, and not as `co_zombieframe`.
   bool has_several_frames = false;
 
-  int restlessness = 6;  // Rises when it moves between the copies of one sample, and falls otherwise.
-  int patience = kFirstPatience;      // How many further copies a sample with this innermost frame is worth.
+  int restlessness = 6;           // Rises when it moves between the copies of one sample, and falls otherwise.
+  int patience = kFirstPatience;  // How many further copies a sample with this innermost frame is worth.
 
   Address function_object = 0;  // A `PyFunctionObject` with this code. A `PyFrameObject` names none.
   std::uint8_t searches = 0;    // For that object. It wraps around.

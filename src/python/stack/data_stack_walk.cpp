@@ -16,6 +16,8 @@ constexpr int kMismatchesToDropWalkIfAttached = 20;
 // After so many calls of generators from one instruction, they cannot all have been tears.
 constexpr std::uint8_t kCallsToTrust = 8;
 
+constexpr std::size_t kFewFrames = 8;
+
 // See `Site::callback_credit`.
 constexpr int kCreditForRunning = 2;
 constexpr int kMaxCredit = 32;
@@ -154,6 +156,7 @@ bool DataStackWalk::drop_unwound(Address current_frame) {
   for (; count > 0 && frames[count - 1].code; --count) {
     const ChainedFrame& frame = frames[count - 1];
     runs = runs || !reader_.has_saved_stack_top(frame) || frame.site().action == Action::Resumes;
+    if (runs && count + kFewFrames < unchanged_) return false;  // So deep a call from C is no brief callback.
   }
   const ChainedFrame* caller = chain_.last_with_code(count);
   if (caller == nullptr || count == frames.size()) return false;

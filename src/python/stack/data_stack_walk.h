@@ -30,11 +30,11 @@ class Recent {
 // The walk for 3.11 and later. Ordinary frames lie end to end in the data stack. The frames of generators lie in their
 // `PyGenObject`, and are linked in between and above them.
 //
-// `PyThreadState.current_frame` is not copied at the same instant as the frames, and a popped frame is soon overwritten.
-// So the walk goes from the outermost frame that changed towards the callees, checks each call, and finds the top in the
-// frames themselves. Where it cannot go on, the frames so far are a stack that did exist. The walk commits to them: a
-// later copy in the same sample may add callees but not replace them, because starting afresh would favour code that is
-// easy to read.
+// `PyThreadState.current_frame` is not copied at the same instant as the frames, and a popped frame is soon
+// overwritten. So the walk goes from the outermost frame that changed towards the callees, checks each call, and finds
+// the top in the frames themselves. Where it cannot go on, the frames so far are a stack that did exist. The walk
+// commits to them: a later copy in the same sample may add callees but not replace them, because starting afresh would
+// favour code that is easy to read.
 class DataStackWalk final : public RunningWalk {
  public:
   DataStackWalk(const FrameReader& reader, FrameChain& chain)

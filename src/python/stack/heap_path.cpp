@@ -60,7 +60,8 @@ bool HeapPath::is_still_root(const HeapFrame& frame, Mirror& copy) const {
 void HeapPath::read_ahead(Address top, Mirror& copy, const FrameChain& chain, std::size_t stable_frames) {
   ahead_.clear();
   int freed_in_a_row = 0;
-  for (Address address = top; address != 0 && ahead_.size() < kMaxDoubtedFrames && freed_in_a_row < kFreedFramesReadAhead;) {
+  for (Address address = top;
+       address != 0 && ahead_.size() < kMaxDoubtedFrames && freed_in_a_row < kFreedFramesReadAhead;) {
     const HeapFrame& frame = ahead_.emplace_back(read(address, copy));
     if (const std::size_t count = chain.count_through(address); count > 0 && count <= stable_frames) return;
     freed_in_a_row = frame.is_freed ? freed_in_a_row + 1 : 0;

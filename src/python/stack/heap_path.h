@@ -29,7 +29,7 @@ struct HeapFrame {
   bool is_bracketed = false;       // It was the same just before and just after the copy.
 
   // From the later copies of the sample.
-  int repeats = 0;  // How many in a row have shown it at this instruction, with the same callee executing.
+  int repeats = 0;         // How many in a row have shown it at this instruction, with the same callee executing.
   bool is_proven = false;  // There have been enough of those.
   bool has_moved = false;
   bool has_changed_caller = false;

@@ -69,7 +69,8 @@ int HeapWalk::count_open_lines(const HeapPath& path) const {
   return count;
 }
 
-// Whether every copy so far shows a call that is in doubt: from a line that is not known to make it, or in a new context.
+// Whether every copy so far shows a call that is in doubt: from a line that is not known to make it, or in a new
+// context.
 bool HeapWalk::is_proving_a_call() const {
   const std::span<const HeapFrame> frames = path_.frames();
   bool do_callees_execute = true;
@@ -80,7 +81,8 @@ bool HeapWalk::is_proving_a_call() const {
     const CallSites& sites = path_.sites(index);
     const bool is_line_known = (sites.is_known() && sites.includes(caller.code(), caller.frame.unit)) ||
                                only_calling_site(caller.code()) == caller.frame.unit;
-    if (!is_line_known || (do_callees_execute && index < HeapPath::kMaxDoubtedFrames && !path_.is_caller_sure(index))) return true;
+    if (!is_line_known || (do_callees_execute && index < HeapPath::kMaxDoubtedFrames && !path_.is_caller_sure(index)))
+      return true;
   }
   return false;
 }
@@ -120,7 +122,8 @@ void HeapWalk::compare_with_copy(bool is_telling) {
     const FrameWords& before = frame.frame.words;
     const FrameWords& words = now.frame.words;
     const bool is_same_code = words.executable == before.executable;
-    if (is_telling && (!is_same_code || (words.previous != before.previous && words.previous != 0 && before.previous != 0)))
+    if (is_telling &&
+        (!is_same_code || (words.previous != before.previous && words.previous != 0 && before.previous != 0)))
       frame.has_changed_caller = true;
     if (index > 0 && !frame.has_moved) {
       frame.has_moved = !is_callee_same || words != before || !now.is_calling() || !frame.is_calling();
@@ -275,14 +278,15 @@ void HeapWalk::note_still() {
   path_.read_ahead(0, copy_, chain_, 0);
 }
 
-// The batch would disturb the thread, and takes longer than many of its frames last. Whether we read ahead of it must not
-// depend on this sample, or code that is easy to read would get two chances.
+// The batch would disturb the thread, and takes longer than many of its frames last. Whether we read ahead of it must
+// not depend on this sample, or code that is easy to read would get two chances.
 void HeapWalk::add_to_batch(Batch& /*batch*/) {
   early_top_.reset();
   copy_.clear();
   Address top = 0;
   Target& target = reader_.memory().pages().target();
-  if (restless_samples_ > 0 && target.read_into(frame_slot_, std::as_writable_bytes(std::span(&top, 1)))) early_top_ = top;
+  if (restless_samples_ > 0 && target.read_into(frame_slot_, std::as_writable_bytes(std::span(&top, 1))))
+    early_top_ = top;
   path_.read_ahead(top, copy_, chain_, stable_frames_);
 }
 
