@@ -1,6 +1,7 @@
 """Whether a sampler's stacks, shares and seconds are true. Each target knows its own truth."""
 
 import json
+import re
 import statistics
 import tempfile
 from pathlib import Path
@@ -36,6 +37,21 @@ def truth(effort: Effort) -> None:
             *percents([total / (20 * seconds), 100 * top / total]),
             f"{100 * error:.1f}",
         )
+
+
+def brief_calls(effort: Effort) -> None:
+    heading("Against a paused recording", "May lack a call", "Lack a line", "Largest gap")
+    seconds = effort.count(3)
+    for sampler in effort.rows(ours("3.14", "3.12", "3.9")):
+        with target(sampler.version, "walkers.py") as process:
+            free = sampler.record(process.pid, 2000, seconds)
+            paused = Sampler(sampler.name, sampler.version, ("--blocking",)).record(process.pid, 2000, seconds)
+        total = free.stacks.total()
+        counts = [re.search(rf"{words}.*: ([\d,]+)", free.summary) for words in ("may lack an innermost", "its line")]
+        functions = {name for stack in free.stacks + paused.stacks for name in stack}
+        gap = max(abs(free.holding(name) / total - paused.holding(name) / paused.stacks.total()) for name in functions)
+        shares = [100 * int(count[1].replace(",", "")) / total if count else 0 for count in counts]
+        row(sampler, *percents(shares), f"{100 * gap:.1f}")
 
 
 @retried

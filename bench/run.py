@@ -30,6 +30,7 @@ DEFAULT_TABLES: dict[str, Callable[[Effort], None]] = {
     "workers": sampling.workers,
     "slowdown": sampling.slowdown,
     "truth": accuracy.truth,
+    "brief": accuracy.brief_calls,
     "time": accuracy.true_time,
     "dump": dumps.dump,
     "rotation": rotation.rotation,

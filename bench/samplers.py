@@ -64,6 +64,7 @@ class Recording:
     stacks: Counter[tuple[str, ...]]  # By function names, outermost first.
     cpu_percent: float
     peak_megabytes: float
+    summary: str  # What the sampler wrote to its stderr.
 
     def holding(self, name: str) -> int:
         return sum(count for stack, count in self.stacks.items() if name in stack)
@@ -100,14 +101,16 @@ class Sampler:
         return stacks
 
     def record(self, pid: int, rate: int, seconds: int) -> Recording:
-        with tempfile.NamedTemporaryFile() as file:
+        with tempfile.NamedTemporaryFile() as file, tempfile.TemporaryFile("w+", errors="replace") as summary:
             command = list(map(str, self.command(pid, rate, seconds, Path(file.name))))
             start = time.monotonic()
             stdout = subprocess.PIPE if self.name == "py-spy" else subprocess.DEVNULL
-            with subprocess.Popen(command, stdout=stdout, stderr=subprocess.DEVNULL) as process:
+            with subprocess.Popen(command, stdout=stdout, stderr=summary) as process:
                 usage, peak = watch(process, seconds)
             cpu = (usage.ru_utime + usage.ru_stime) / (time.monotonic() - start)
-            return Recording(self.read(Path(file.name).read_text(errors="replace")), 100 * cpu, peak / 1024)
+            stacks = self.read(Path(file.name).read_text(errors="replace"))
+            summary.seek(0)
+            return Recording(stacks, 100 * cpu, peak / 1024, summary.read())
 
     def seconds_in(self, *command: object) -> dict[str, float]:
         """Runs the command at the sampler's default rate, and gives the time that it reports for each function."""

@@ -27,7 +27,7 @@ def speed(effort: Effort) -> None:
         reads = [int(subprocess.check_output([f"{folder}/read", depth])) for depth in ("50", "500")]
     row("The bare read", *(f"{count:,}" for count in reads), "", "")
     towers = [(50, 0, "parked"), (500, 0, "parked"), (50, 200, "parked"), (50, 200, "serving")]
-    for sampler in effort.rows(ours("3.15", "3.14", "3.14t", "3.13", "3.11", "3.9")) + PEERS:
+    for sampler in effort.rows(ours("3.15", "3.14", "3.14t", "3.13", "3.12", "3.11", "3.9")) + PEERS:
         row(sampler, *(f"{on_tower(sampler, FLAT_OUT, 1, *tower).holding('compute'):,}" for tower in towers))
 
 

@@ -16,8 +16,9 @@ pytestmark = pytest.mark.alone
 
 def is_possible(stack, calls, source):
     def can_call(caller, callee):
-        line = source[int(caller.rpartition(":")[2][:-1]) - 1]
-        return any([name_of(caller), name_of(callee)] == names and text in line for *names, text in calls)
+        number = int(caller.rpartition(":")[2][:-1])  # 0 says that the line is not known.
+        texts = [text for *names, text in calls if names == [name_of(caller), name_of(callee)]]
+        return any(number == 0 or text in source[number - 1] for text in texts)
 
     frames = [frame for frame in stack if frame != "<GC>"]
     return name_of(frames[0]) == "<module>" and all(itertools.starmap(can_call, itertools.pairwise(frames)))
@@ -35,6 +36,92 @@ def test_restless_code_gives_only_stacks_that_it_has(lab, flag):
     assert marked <= 0.05 * stacks.total()
     assert sum(wrong.values()) - marked <= 0.005 * stacks.total(), wrong
     assert all(stacks.holding(name) for name in ("left", "right", "rank"))
+
+
+def paused_and_not(lab, source):
+    target = lab.start(source)
+    return (lab.record("--pid", target.pid, "-r", 4000, "-d", 1, *flags) for flags in ((), ("--blocking",)))
+
+
+@on("3.8", "3.9", "3.10", "3.12")
+def test_brief_calls_get_the_shares_that_a_pause_finds(lab):
+    free, paused = paused_and_not(
+        lab,
+        """
+        class Cell:
+            def __init__(self, number): self.number = limit(number)
+            @property
+            def doubled(self): return limit(self.number) * 2
+        def limit(number): return number if number < 9 else 9
+        def refuse(): raise LookupError
+        def construct(): return Cell(3).doubled
+        def forgive():
+            try: refuse()
+            except LookupError: pass
+        def choose(): return max((1, 2, 3), key=limit)
+        ready()
+        while True:
+            construct()
+            forgive()
+            choose()
+        """,
+    )
+    for name in "construct", "forgive", "choose", "limit":
+        assert free.holding(name) / free.total() == pytest.approx(paused.holding(name) / paused.total(), abs=0.1), name
+
+
+@on(*ALL)
+def test_a_generator_of_two_callers_is_under_the_one_that_runs_it(lab):
+    target = lab.start("""
+        def sent(): sum(range(2000))
+        def thrown(): sum(range(2000))
+        def worker():
+            while True:
+                try:
+                    yield
+                    sent()
+                except KeyError:
+                    thrown()
+        def delegate(inner): yield from inner
+        def sender(steps): steps.send(None)
+        def thrower(steps): steps.throw(KeyError())
+        steps = delegate(worker())
+        next(steps)
+        ready()
+        while True:
+            sender(steps)
+            thrower(steps)
+    """)
+    stacks = lab.record("--pid", target.pid, "-r", 4000, "-d", 1)
+    mixed = sum(
+        count
+        for stack, count in stacks.items()
+        if any(pair <= set(map(name_of, stack)) for pair in ({"sender", "thrown"}, {"thrower", "sent"}))
+    )
+    assert mixed <= 0.002 * stacks.total()
+    assert min(stacks.holding("sent"), stacks.holding("thrown")) >= 0.25 * stacks.total()
+    assert not stacks.holding("<shutdown>")
+
+
+@on("3.9")
+def test_a_brief_call_has_the_line_that_names_it(lab):
+    target = lab.start("""
+        def first(): pass
+        def second(): pass
+        def main():
+            while True:
+                first()
+                second()
+        ready()
+        main()
+    """)
+    stacks = lab.record("--pid", target.pid, "-r", 4000, "-d", "0.5")
+    lines = {name_of(stack[2]): set() for stack in stacks if len(stack) == 3}
+    for stack in stacks:
+        if len(stack) == 3:
+            lines[name_of(stack[2])].add(int(stack[1].rpartition(":")[2][:-1]))
+    (line,) = lines["first"]
+    assert line > 0 and lines["second"] == {line + 1}
 
 
 TURNS = """
