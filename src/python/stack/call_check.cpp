@@ -71,12 +71,17 @@ CallCheck check_operands(const FrameReader& frames, const Call& call) {
 
 // A tear between a caller's instruction pointer and its value stack leaves no trace in the copy. The only sign is a new
 // callee at an instruction that has long called another. Each such doubt uses up `kLongStreak` calls of the streak, so
-// an instruction that really has several callees is doubted in at most 1 call of 32.
+// an instruction that really has several callees is doubted in at most 1 call of 32. A first callee starts with a
+// streak, or the first tears at each instruction would pass.
 bool breaks_streak(const Call& call) {
   constexpr std::uint8_t kLongStreak = 32;
   constexpr std::uint8_t kMaxStreak = 4 * kLongStreak;
   Site& site = call.caller.site();
   const auto callee = static_cast<std::uint16_t>(call.callee.code->address >> 4);
+  if (site.last_callee == 0) {
+    site.last_callee = callee;
+    site.streak = kMaxStreak / 2;
+  }
   if (callee == site.last_callee) {
     if (site.streak < kMaxStreak) ++site.streak;
     return false;
@@ -91,7 +96,10 @@ bool breaks_streak(const Call& call) {
 
 CallCheck check_call(const FrameReader& frames, const Call& call) {
   const CallCheck check = check_operands(frames, call);
-  return check == CallCheck::Confirmed && breaks_streak(call) ? CallCheck::Contradicted : check;
+  if (check != CallCheck::Confirmed) return check;
+  // What the copy lacked was read later, and a first call has no streak to show a tear.
+  if (call.caller.site().last_callee == 0 && frames.memory().missed()) return CallCheck::Unconfirmed;
+  return breaks_streak(call) ? CallCheck::Unconfirmed : check;
 }
 
 }  // namespace pystack::python

@@ -81,7 +81,8 @@ bool DataStackWalk::walk(const Start& start) {
   while (reader_.layout().frame.stack_top && drop_unwound(current_frame)) {
   }
   const bool pushed_generators = push_running_generators(current_frame);
-  if (chain_.top_address() == current_frame || (reached_top && pushed_generators)) return true;
+  if ((chain_.top_address() == current_frame && !is_resuming_a_generator()) || (reached_top && pushed_generators))
+    return true;
   drop_trailing_entries();
   wants_generators_ = reached_top && chain_.size() > 0;
   return false;
@@ -98,6 +99,20 @@ Mirror::Order DataStackWalk::order(Address frame_slot) const {
 
 void DataStackWalk::add_to_batch(Batch& batch) {
   if (!resumer_before_.is_empty()) batch.add(resumer_before_);
+}
+
+// Whether the top frame of the data stack was copied while it resumed a generator, whatever `current_frame` says. Our
+// copy stalls the thread at its next write to the data stack, so the thread state mostly shows it back from there.
+// In 3.11 a generator is resumed through C and leaves `stacktop` alone, so there the way in and out counts as the
+// generator's.
+bool DataStackWalk::is_resuming_a_generator() const {
+  if (chain_.size() == 0) return false;
+  const ChainedFrame& top = chain_.frames().back();
+  if (top.owner != Owner::Thread || top.site().action != Action::Resumes || top.site().heap_calls == 0) return false;
+  const bool has_stayed = *std::min_element(unchanged_lately_.begin(), unchanged_lately_.end()) >= chain_.size();
+  if (has_stayed || !(reader_.has_saved_stack_top(top) || reader_.layout().frame.is_entry)) return false;
+  return std::any_of(generators_.begin(), generators_.end(),
+                     [&](Address frame) { return reader_.refers_to(top, frame - reader_.layout().generator.frame); });
 }
 
 // Whether `current_frame` was copied in the middle of a call or a yield, and so leads to no valid chain.

@@ -51,6 +51,7 @@ class DataStackWalk final : public RunningWalk {
 
   bool walk(const Start& start);
   bool start_from(std::size_t unchanged);
+  [[nodiscard]] bool is_resuming_a_generator() const;
   [[nodiscard]] bool is_between_frames(Address current_frame) const;
   bool push_data_stack_frames(Address current_frame);
   [[nodiscard]] bool is_finalizing(const ChainedFrame& returned) const;
