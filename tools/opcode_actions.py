@@ -3,7 +3,6 @@
 import dis
 import opcode
 import re
-import sys
 
 ACTIONS = {
     "c": r"CALL|CALL_KW|CALL_FUNCTION(_KW|_EX)?|CALL_METHOD",
@@ -33,6 +32,6 @@ def caches(name: str) -> str:
 
 families = [family(number) for number in range(256)]
 print("opcodes", letters(ACTIONS))
-if sys.version_info < (3, 11):
+if "YIELD_FROM" in dis.opmap:  # To 3.10.
     print("arguments", letters(ARGUMENTS))
 print("caches", "".join(map(caches, families)))

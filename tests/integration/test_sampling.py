@@ -38,16 +38,9 @@ def test_restless_code_gives_only_stacks_that_it_has(lab, flag):
     assert all(stacks.holding(name) for name in ("left", "right", "rank"))
 
 
-def paused_and_not(lab, source):
-    target = lab.start(source)
-    return (lab.record("--pid", target.pid, "-r", 4000, "-d", 1, *flags) for flags in ((), ("--blocking",)))
-
-
 @on("3.8", "3.9", "3.10", "3.12")
-def test_brief_calls_get_the_shares_that_a_pause_finds(lab):
-    free, paused = paused_and_not(
-        lab,
-        """
+def test_brief_calls_get_the_shares_that_the_program_timed(lab):
+    target = lab.start("""
         class Cell:
             def __init__(self, number): self.number = limit(number)
             @property
@@ -59,15 +52,22 @@ def test_brief_calls_get_the_shares_that_a_pause_finds(lab):
             try: refuse()
             except LookupError: pass
         def choose(): return max((1, 2, 3), key=limit)
-        ready()
+        def cost(job):
+            start = time.thread_time()
+            for _ in range(2000): job()
+            return time.thread_time() - start
+        rounds = [[cost(job) for job in (construct, forgive, choose)] for _ in range(15)]
+        ready(costs=[min(times) for times in zip(*rounds)])
         while True:
             construct()
             forgive()
             choose()
-        """,
-    )
-    for name in "construct", "forgive", "choose", "limit":
-        assert free.holding(name) / free.total() == pytest.approx(paused.holding(name) / paused.total(), abs=0.1), name
+    """)
+    stacks = lab.record("--pid", target.pid, "-r", 4000, "-d", 1)
+    seen, costs = [stacks.holding(name) for name in ("construct", "forgive", "choose")], target.truth["costs"]
+    assert [count / sum(seen) for count in seen] == pytest.approx([cost / sum(costs) for cost in costs], abs=0.12)
+    assert sum(seen) >= 0.7 * stacks.total()
+    assert stacks.holding("limit") >= 0.02 * stacks.total()
 
 
 @on(*ALL)

@@ -71,14 +71,7 @@ Read<std::size_t> FrameChain::descend(Address address, std::vector<ChainedFrame>
   // From 3.11 on, the root of every chain was entered from C. A root that was not is a frame without its caller, such
   // as that of a generator that has yielded.
   if (!passed.empty() && passed.back().code && passed.back().owner != Owner::Heap) return fail(Fault::Malformed);
-  if (passed.size() > 1 && passes_on_throw(passed.back())) return fail(Fault::Malformed);
   return 0;
-}
-
-void FrameChain::begin_without_root(Fault fault) {
-  truncate(0);
-  marker_ = fault == Fault::TooLarge ? "<cut: over a limit>" : "<unreadable frames>";
-  base_ = stacks_.push(kEmptyStack, stacks_.intern_label(FrameKind::Marker, marker_));
 }
 
 void FrameChain::push_passed() {
@@ -99,7 +92,11 @@ bool FrameChain::follow_if_whole(Address address) {
 Read<void> FrameChain::follow(Address address) {
   truncate(count_unchanged());
   const Read<std::size_t> kept = descend(address, passed_);
-  kept ? truncate(*kept) : begin_without_root(kept.error());
+  truncate(kept.value_or(0));
+  if (!kept) {
+    marker_ = kept.error() == Fault::TooLarge ? "<cut: over a limit>" : "<unreadable frames>";
+    base_ = stacks_.push(kEmptyStack, stacks_.intern_label(FrameKind::Marker, marker_));
+  }
   push_passed();
   TRY(kept);
   return {};

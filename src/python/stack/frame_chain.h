@@ -45,9 +45,6 @@ class FrameChain {
   void truncate(std::size_t count);
   void push(ChainedFrame frame);
 
-  // Empties the chain, and puts the `marker` for that fault under the frames that follow.
-  void begin_without_root(Fault fault);
-
   // Follows `previous` from `address` until it reaches a frame of this chain or the root, and returns how many of this
   // chain's frames remain under the new ones. The new frames are left in `passed`, innermost first, even after a
   // failure.

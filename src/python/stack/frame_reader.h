@@ -46,7 +46,7 @@ struct ChainedFrame {
 };
 
 // Whether a frame with a callee is a generator that passes a `throw` on to the one that it delegates to. In 3.9
-// and 3.10 it stays suspended just before its `YIELD_FROM`, and nothing links it to the frame that threw.
+// it stays suspended just before its `YIELD_FROM`, and nothing links it to the frame that threw.
 inline bool passes_on_throw(const ChainedFrame& frame) {
   return frame.owner == Owner::Heap && frame.code->is_resumable && frame.words.previous == 0 &&
          frame.site().action == Action::Inert;

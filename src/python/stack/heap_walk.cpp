@@ -240,10 +240,6 @@ Quality HeapWalk::fill_chain() {
   }
   Quality quality = top > 0 || has_failed_ ? Quality::Unfinished : Quality::Whole;
   chain_.truncate(path_.outer_frames());
-  if (frames.size() > 1 && passes_on_throw(frames.back().frame)) {
-    chain_.begin_without_root(Fault::Malformed);
-    quality = Quality::Broken;
-  }
   for (std::size_t index = frames.size(); index-- > top;) {
     const HeapFrame& found = frames[index];
     const std::optional<std::uint32_t> unit = index == top ? found.unit_as_top() : path_.unit_of(index);
