@@ -107,3 +107,31 @@ def test_source_text_comes_from_each_processs_own_root_and_rights(lab):
     output = lab.run("dump", "--full", *(f"--pid={target.pid}" for target in targets))[0]
     shown = [[mark for mark in ("FIRST", "OTHER") if mark in thread] for thread in output.split("\nThread ")[1:]]
     assert shown == [["FIRST"], [], ["OTHER"]]
+
+
+@on("3.12")
+def test_workers_have_their_own_listening_sockets_named(lab):
+    """Forks share the first socket, and the last of them listens on another under the same descriptor."""
+    target = lab.start("""
+        import socket
+        server = socket.create_server(("127.0.0.1", 0))
+        ready()
+        input()
+        for number in range(3):
+            if os.fork() != 0: continue
+            if number == 2:
+                server.close()
+                server = socket.create_server(("127.0.0.1", 0))
+            os.write(1, f"{os.getpid()} {server.getsockname()[1]}{os.linesep}".encode())
+            server.accept()
+        block()
+    """)
+    print(file=target.stdin, flush=True)
+    ports = dict(map(int, target.stdout.readline().split()) for _ in range(3))
+    for pid in ports:
+        wait_for_state(pid, "S")
+    workers = json.loads(lab.run("dump", "--json", "-s", "--pid", target.pid)[0])["processes"][1:]
+    assert len(set(ports.values())) == 2
+    assert {
+        worker["pid"]: worker["threads"][0]["waits_for"]["detail"].partition("listening on ")[2] for worker in workers
+    } == {pid: f"127.0.0.1:{port}" for pid, port in ports.items()}

@@ -6,7 +6,9 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <filesystem>
+#include <mutex>
 
 #include "base/text.h"
 #include "platform/linux/procfs.h"
@@ -52,6 +54,32 @@ std::string process_text(Pid pid, Secrets secrets) {
                      status_value(status, "State").starts_with('Z') ? ", which has ended" : "");
 }
 
+// The workers of a server all wait on the same listening socket, so one look at the kernel's table serves them all. A
+// socket's inode is unique on the machine, but may be reused, so an answer holds only briefly.
+class Listeners {
+ public:
+  // Empty if it is not known.
+  std::string find(std::uint64_t inode) {
+    const std::scoped_lock lock(mutex_);
+    if (const auto now = std::chrono::steady_clock::now(); now > expiry_) {
+      texts_.clear();
+      expiry_ = now + std::chrono::seconds(1);
+    }
+    const auto known = texts_.find(inode);
+    return known == texts_.end() ? "" : known->second;
+  }
+
+  void add(std::uint64_t inode, const std::string& text) {
+    const std::scoped_lock lock(mutex_);
+    if (text.starts_with("TCP socket listening")) texts_[inode] = text;
+  }
+
+ private:
+  std::mutex mutex_;
+  IntegerMap<std::string> texts_;
+  std::chrono::steady_clock::time_point expiry_;
+};
+
 }  // namespace
 
 void parse_sockets(std::string_view table, std::string_view protocol, IntegerMap<std::string>& sockets) {
@@ -78,6 +106,9 @@ std::string WaitSubjects::file(int number) {
   std::error_code ignored;
   std::string name = std::filesystem::read_symlink(link, ignored);
   if (!name.starts_with(kSocket)) return name;
+  const std::uint64_t inode = to_number(std::string_view(name).substr(kSocket.size()));
+  static Listeners& listeners = *new Listeners;  // Never destroyed: a job that has timed out may run during the exit.
+  if (std::string known = listeners.find(inode); !known.empty()) return known;
   // Listing TCP sockets takes the kernel milliseconds, however few there are, so read only the table of this protocol.
   std::array<char, 32> protocol{};
   getxattr(link.c_str(), "system.sockprotoname", protocol.data(), protocol.size() - 1);
@@ -85,8 +116,10 @@ std::string WaitSubjects::file(int number) {
     if (table.kernel_name != protocol.data() || !tables_read_.insert(table.file).second) continue;
     parse_sockets(read_proc_file(proc_path(live_thread(pid_), table.file)).value_or(""), table.protocol, sockets_);
   }
-  const auto socket = sockets_.find(to_number(std::string_view(name).substr(kSocket.size())));
-  return socket == sockets_.end() ? name : socket->second;
+  const auto socket = sockets_.find(inode);
+  if (socket == sockets_.end()) return name;
+  listeners.add(inode, socket->second);
+  return socket->second;
 }
 
 // Describes what an epoll descriptor watches. The pipes, eventfds and socket pairs by which an event loop wakes itself

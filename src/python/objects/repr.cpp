@@ -130,7 +130,7 @@ class Reprs::Writer {
       std::size_t end = kMaxLength;
       while (end < text_.size() && (static_cast<unsigned char>(text_[end]) & 0xC0U) == 0x80)
         ++end;  // To the end of a character of UTF-8.
-      if (end < text_.size()) text_.replace(end, std::string::npos, "…");
+      if (end < text_.size()) text_.erase(end) += "…";
     }
     const std::string_view text = store_.add(text_);
     if (is_cached) stored_[object] = text;
