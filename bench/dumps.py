@@ -14,17 +14,17 @@ from samplers import OURS, PATIENCE, py_spy, python
 from tables import Effort, heading, retried, row, target
 
 
-def milliseconds(*command: object, runs: int) -> float:
+def milliseconds(*command: object, runs: int, patience: float = PATIENCE) -> float:
     def once() -> float:
         start = time.monotonic()
         with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL) as process:
             # A wait with a time-out polls, which would blur a time of a few milliseconds.
-            timer = threading.Timer(PATIENCE, process.kill)
+            timer = threading.Timer(patience, process.kill)
             timer.start()
         taken = time.monotonic() - start
         timer.cancel()
-        if taken >= PATIENCE:
-            raise subprocess.TimeoutExpired(process.args, PATIENCE)
+        if taken >= patience:
+            raise subprocess.TimeoutExpired(process.args, patience)
         assert process.returncode == 0, f"{command} failed"
         return 1000 * taken
 
@@ -72,13 +72,13 @@ def locals_row(version: str, count: int, runs: int) -> None:
         command = [str(OURS), "dump", "--locals", "--pid", str(process.pid)]
         text = subprocess.check_output(command, text=True)
         read = re.search(r"The variables of ([\d,]+) of these", text)
-        taken = f"{milliseconds(*command, runs=runs):,.0f} ms, {len(text) / 1000:.0f} KB of text"
+        taken = f"{milliseconds(*command, runs=runs, patience=60):,.0f} ms, {len(text) / 1000:.0f} KB of text"
         row(f"`-l` of {count:,} tasks, {version}", taken + (f", {read[1]} read" if read else ""), "")
 
 
 def fork_row(version: str, count: int, runs: int) -> None:
     with target(version, "crowd.py", "workers", count) as process:
-        taken = milliseconds(OURS, "dump", "--subprocesses", "--native", "--pid", process.pid, runs=runs)
+        taken = milliseconds(OURS, "dump", "--subprocesses", "--native", "--pid", process.pid, runs=runs, patience=60)
     row(f"`-s -n` of {count} forks, {version}", f"{taken:,.0f} ms", "")
 
 
