@@ -49,12 +49,34 @@ bool HeapPath::find_code(HeapFrame& frame) const {
   return unit || !frame.is_executing;
 }
 
-bool HeapPath::is_still_root(const HeapFrame& frame, Mirror& copy) const {
+// Whether a frame without an `f_back` is the first of its thread. One that has had a caller before may be a header that
+// was copied across a yield or a return, but hardly twice.
+bool HeapPath::is_root(const HeapFrame& frame, Mirror& copy) const {
+  if (frame.is_executing && frame.history().caller_frame == 0) return true;
+  if (!frame.is_executing && !(frames_.size() > 1 && frame.has_callee && passes_on_throw(frame.frame))) return false;
   Mirror nothing(copy.pages());
   const HeapFrame now = read(frame.frame.address, nothing);
   const FrameWords& words = now.frame.words;
   return words.previous == 0 && words.executable == frame.frame.words.executable &&
          words.stack == frame.frame.words.stack && (frame.is_executing || now.has_callee);
+}
+
+// Whether the last frames so far may be CPython's free list, which can be 200 frames long.
+bool HeapPath::is_on_free_list(int freed_in_a_row) {
+  if (freed_in_a_row <= 2) return false;
+  const std::size_t callee = frames_.size() - 2;
+  return freed_in_a_row > kMaxFreedFrames || !find_code(frames_[callee]) || !find_code(frames_.back()) ||
+         !is_link_trusted(callee);
+}
+
+// How many frames of the chain lie under this one, if it is still the same call as there.
+std::optional<std::size_t> HeapPath::place_in(const FrameChain& chain, const HeapFrame& frame) {
+  const std::size_t count = frame.is_executing ? chain.count_through(frame.frame.address) : 0;
+  if (count == 0) return std::nullopt;
+  const FrameWords& known = chain.frames()[count - 1].words;
+  const FrameWords& words = frame.frame.words;
+  if (known.executable != words.executable || known.previous != words.previous) return std::nullopt;
+  return count - 1;
 }
 
 void HeapPath::read_ahead(Address top, Mirror& copy, const FrameChain& chain, std::size_t stable_frames) {
@@ -77,27 +99,16 @@ bool HeapPath::follow_links(Address top, Mirror& copy, const FrameChain& chain) 
     const std::size_t index = frames_.size();
     const bool is_read_ahead = index < ahead_.size() && ahead_[index].frame.address == address;
     HeapFrame& frame = frames_.emplace_back(is_read_ahead ? ahead_[index] : read(address, copy));
-    const FrameWords& words = frame.frame.words;
     if (frame.frame.address == 0) return false;
-    if (const std::size_t count = chain.count_through(address); count > 0 && frame.is_executing) {
-      const FrameWords& known = chain.frames()[count - 1].words;
-      outer_frames_ = count - 1;
-      if (known.executable == words.executable && known.previous == words.previous) return true;
-    }
-    outer_frames_ = 0;
-    // The free list may be 200 frames long.
+    const std::optional<std::size_t> place = place_in(chain, frame);
+    outer_frames_ = place.value_or(0);
+    if (place) return true;
     freed_in_a_row = frame.is_freed ? freed_in_a_row + 1 : 0;
-    if (freed_in_a_row > 2 && !(find_code(frame) && find_code((&frame)[-1]) && is_link_trusted(frames_.size() - 2)))
-      return false;
-    if (freed_in_a_row > kMaxFreedFrames) return false;
-    address = words.previous;
+    if (is_on_free_list(freed_in_a_row)) return false;
+    address = frame.frame.words.previous;
     if (address != 0) continue;
     if (!find_code(frame)) return false;
-    // A root that has had a caller before may be a header that was copied across a yield or a return.
-    const bool has_had_caller = frame.history().caller_frame != 0;
-    const bool may_be_root =
-        frame.is_executing || (frames_.size() > 1 && frame.has_callee && passes_on_throw(frame.frame));
-    if (may_be_root && ((frame.is_executing && !has_had_caller) || is_still_root(frame, copy))) {
+    if (is_root(frame, copy)) {
       frame.is_executing = true;
       return true;
     }

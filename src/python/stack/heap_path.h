@@ -95,7 +95,9 @@ class HeapPath {
 
  private:
   bool follow_links(Address top, Mirror& copy, const FrameChain& chain);
-  bool is_still_root(const HeapFrame& frame, Mirror& copy) const;
+  bool is_root(const HeapFrame& frame, Mirror& copy) const;
+  bool is_on_free_list(int freed_in_a_row);
+  static std::optional<std::size_t> place_in(const FrameChain& chain, const HeapFrame& frame);
   [[nodiscard]] bool is_link_trusted(std::size_t index) const;
 
   const FrameReader* reader_;

@@ -192,9 +192,21 @@ bool HeapWalk::probe_top() {
   return true;
 }
 
+// Makes one further copy, and takes what it adds. Returns whether the top frame executes in it.
+bool HeapWalk::look_again(Address top, bool is_telling) {
+  if (has_path_ && needs_only_top()) return probe_top();
+  if (!copy_again()) return false;
+  if (has_path_) compare_with_copy(is_telling);
+  const bool is_traced = trace(later_, top, copy_);
+  const bool is_executing = later_.frames()[0].is_executing;
+  if (is_traced) choose_path();
+  return is_executing;
+}
+
+bool HeapWalk::is_settled() const { return has_path_ && path_.are_callers_sure() && count_open_lines(path_) == 0; }
+
 // False if no copy leads from `top` to a root.
 bool HeapWalk::settle(Address top) {
-  const auto is_settled = [&] { return has_path_ && path_.are_callers_sure() && count_open_lines(path_) == 0; };
   if (is_settled() && !is_proving_a_call()) return true;
 
   const Read<CodeCache::Pointer> code = reader_.codes().find(path_.frames()[0].frame.words.executable);
@@ -207,17 +219,8 @@ bool HeapWalk::settle(Address top) {
   };
   bool has_run_again = false;
   for (int copies = 0; is_worth_a_copy(copies); ++copies) {
-    if (has_path_ && needs_only_top()) {
-      const bool is_executing = probe_top();
-      has_run_again = has_run_again || (is_executing && (copies > 0 || !was_executing));
-      continue;
-    }
-    if (!copy_again()) return false;
-    if (has_path_) compare_with_copy(copies == 0 || patience > CallHistory::kFirstPatience);
-    const bool is_traced = trace(later_, top, copy_);
-    const HeapFrame& now = later_.frames()[0];
-    has_run_again = has_run_again || (now.is_executing && (copies > 0 || !was_executing));
-    if (is_traced) choose_path();
+    const bool is_executing = look_again(top, copies == 0 || patience > CallHistory::kFirstPatience);
+    has_run_again = has_run_again || (is_executing && (copies > 0 || !was_executing));
   }
   if (!is_settled()) {
     patience = std::max(kLeastPatience, patience - patience / 8 - 1);

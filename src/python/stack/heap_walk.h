@@ -44,6 +44,8 @@ class HeapWalk final : public RunningWalk {
   [[nodiscard]] bool is_proving_a_call() const;
 
   [[nodiscard]] int count_open_lines(const HeapPath& path) const;
+  bool look_again(Address top, bool is_telling);
+  [[nodiscard]] bool is_settled() const;
   bool settle(Address top);
   Quality fill_chain();
 
