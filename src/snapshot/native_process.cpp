@@ -20,6 +20,8 @@ constexpr Duration kExtraSamplePeriod = 8ms;
 // The first sample of a deep stack or of a new library only tells what the next one needs.
 constexpr int kMaxTries = 3;
 
+constexpr Duration kLate = 1ms;
+
 // Sampling and unwinding get a third of our time at most, so that a very deep stack does not cost ticks.
 constexpr Budget kSamplingBudget(3, 0s, 20ms, 20ms);
 
@@ -109,6 +111,8 @@ void NativeProcess::select(const Thread& thread) {
 // The thread must be selected.
 void NativeProcess::take_sample(Thread& thread, bool is_late) {
   const Sampled sampled = threads_.take_sample(thread);
+  // We may have lost our CPU, or had to load a library, since the Python stacks were read.
+  is_late = is_late || std::chrono::steady_clock::now() - last_read_ > kLate;
   if (sampled == Sampled::Unwound) matcher_.add_sample(thread.stack, threads_.sampled_copy(), is_late);
   if (sampled == Sampled::InKernel) matcher_.add_time_in_kernel();
   Sampling& sampling = sampling_of(thread);

@@ -211,7 +211,10 @@ void SampleMatcher::file_callers(const Segments& segments) {
 void SampleMatcher::file_callees(const Segments& segments, const InstructionFinder::Found& innermost) {
   const Key line = line_of(innermost);
   if (segments.leaves_interpreter) thread_->native_lines[line] = true;
-  file(key_of(Kind::Callees, line), segments.last());
+  // In the time that a late sample took, the thread may have passed through a caller that we have never seen.
+  const bool may_have_other_caller = is_late_ && segments.leaves_interpreter &&
+                                     (keys_.callers != thread_->requested.callers || !frames_are_unchanged(false));
+  if (!may_have_other_caller) file(key_of(Kind::Callees, line), segments.last());
   if (!has_several_callers(line)) return;
 
   Key caller_lines = 1;
