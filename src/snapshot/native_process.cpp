@@ -20,7 +20,10 @@ constexpr Duration kExtraSamplePeriod = 8ms;
 // The first sample of a deep stack or of a new library only tells what the next one needs.
 constexpr int kMaxTries = 3;
 
+// Times since the Python stacks were read. After the second, a sample could not be compared with them, so none is
+// taken.
 constexpr Duration kLate = 1ms;
+constexpr Duration kTooLate = 5ms;
 
 // Sampling and unwinding get a third of our time at most, so that a very deep stack does not cost ticks.
 constexpr Budget kSamplingBudget(3, 0s, 20ms, 20ms);
@@ -129,6 +132,7 @@ bool NativeProcess::may_take_extra(const Thread& thread, Instant now) {
 
 void NativeProcess::sample_due_threads(bool is_urgent) {
   for (int tries = 0; tries < kMaxTries && !due_.empty(); ++tries) {
+    if (std::chrono::steady_clock::now() - last_read_ > kTooLate) return;
     for (Thread* thread : due_) {
       if (!threads_.request_sample(*thread)) continue;
       sampling_of(*thread).has_no_cpu = false;
