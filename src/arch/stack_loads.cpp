@@ -6,7 +6,7 @@ namespace pystack {
 
 std::vector<std::uint32_t> stack_loads(std::span<const std::byte, kStackLoadsWindow> code) {
   std::vector<std::uint32_t> offsets;
-  if (cpu::kElfMachine != x86_64::kElfMachine) return offsets;
+  if (cpu::kHasLinkRegister) return offsets;
   constexpr std::size_t kLongestLoad = 8;
   for (std::size_t start = 0; start + kLongestLoad <= code.size(); ++start) {
     const auto byte = [&](std::size_t index) { return load<std::uint8_t>(&code[start + index]); };

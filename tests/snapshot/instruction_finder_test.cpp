@@ -58,7 +58,7 @@ TEST_CASE("a stack slot shows the instruction only if it is loaded after the cal
   process.slots[1] = process.next_instruction();
   CHECK_FALSE(process.find());
   process.slots[2] = process.next_instruction();
-  CHECK(process.find().has_value() == (cpu::kElfMachine == x86_64::kElfMachine));
+  CHECK(process.find().has_value() == !cpu::kHasLinkRegister);
 }
 
 }  // namespace pystack::test

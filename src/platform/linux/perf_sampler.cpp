@@ -44,7 +44,7 @@ constexpr std::size_t kRoomBesideStack = 1 << 10;
 
 // The registers that we ask for, as bits of `enum perf_event_x86_regs` or `perf_event_arm_regs`. A sample lists them in
 // the order of those bits, which on aarch64 is that of their DWARF numbers.
-constexpr bool kIsX86 = cpu::kElfMachine == x86_64::kElfMachine;
+constexpr bool kIsX86 = !cpu::kHasLinkRegister;
 constexpr std::uint64_t kRegisterMask = kIsX86 ? 0xFF01FF : (std::uint64_t{1} << aarch64::kRegisterCount) - 1;
 constexpr std::array<unsigned, 9> kFirstNumbersOfX86{0, 3, 2, 1, 4, 5, 6, 7, 16};  // ax bx cx dx si di bp sp ip
 
