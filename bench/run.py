@@ -17,6 +17,7 @@ from pathlib import Path
 import accuracy
 import convert
 import dumps
+import fleets
 import gate
 import rotation
 import sampling
@@ -28,6 +29,7 @@ DEFAULT_TABLES: dict[str, Callable[[Effort], None]] = {
     "native": sampling.native,
     "cost": sampling.cost,
     "workers": sampling.workers,
+    "fleet": fleets.fleet,
     "slowdown": sampling.slowdown,
     "truth": accuracy.truth,
     "brief": accuracy.brief_calls,

@@ -23,7 +23,7 @@ pystack_cold_files(formats collapsed/titles diff/page diff/report html/page html
   pprof/values read_profile reading/file_kind reading/recording_field reading/amounts recording_fields
   speedscope/document speedscope/reader text/idle_pools text/summary text/writer viewers/firefox)
 pystack_cold_files(native elf/elf_jit_sources elf/jit_registries)
-pystack_cold_files(platform linux/access_rights linux/debuginfod linux/denial linux/privileges linux/source_files
+pystack_cold_files(platform linux/access_rights linux/debuginfod linux/denial linux/fork_records linux/privileges linux/source_files
   linux/target_files linux/wait_subjects posix/command_lines posix/output_file posix/shell_line posix/spawn posix/sudo
   posix/terminal)
 pystack_cold_files(profile compare/comparison compare/matcher excerpts transform/masking transform/merge)

@@ -20,6 +20,24 @@ std::unique_ptr<SampleSource> other_source(PythonProcess& process, const Process
   return nullptr;
 }
 
+std::uint64_t digest_of(std::span<const Sample> samples) {
+  std::uint64_t digest = 0;
+  for (const Sample& sample : samples)
+    digest = MixingHash()(digest + pair_key(sample.stack, static_cast<std::uint32_t>(sample.subject.tid)));
+  return digest;
+}
+
+// Whether another read of the same memory might give a better stack.
+bool may_improve(const Sample& sample) {
+  const python::Quality python = sample.quality.python;
+  return python != python::Quality::Whole && python != python::Quality::Broken;
+}
+
+// Those that a read counts by itself, since they are of no one sample.
+std::uint64_t losses_in(const Recording& recording) {
+  return recording.lost + recording.lost_tasks + recording.unpaused;
+}
+
 }  // namespace
 
 ProcessSampler::ProcessSampler(PythonProcess& process, const Context& context)
@@ -67,9 +85,9 @@ void ProcessSampler::add_time_outside_tasks(std::size_t first_thread, Duration w
   }
 }
 
-Read<std::span<const Sample>> ProcessSampler::sample(const Tick& tick) {
-  samples_.clear();
-  TRY(other_source_ ? other_source_->read(tick.now, samples_) : threads_.read(tick.now, samples_));
+Read<void> ProcessSampler::read(const Tick& tick) {
+  if (other_source_) samples_.clear();
+  TRY(other_source_ ? other_source_->read(tick.now, samples_) : threads_.read(samples_));
   if (tick.now >= next_exec_check_) {
     if (process_.target().was_replaced()) return fail(Fault::Unmapped);
     next_exec_check_ = tick.now + kExecCheckPeriod;
@@ -87,11 +105,57 @@ Read<std::span<const Sample>> ProcessSampler::sample(const Tick& tick) {
     for (Sample& sample : samples_) {
       if (sample.weight != Duration() || context_.lists_all_threads) sample.tags = reader->add_tags(sample);
     }
-    reader->after_tick(context_.clock, tick.now);
   }
   for (const auto& interpreter : process_.runtime().interpreters()) {
     if (interpreter->lacks_threads()) ++context_.profile.recording.lost;
   }
+  return {};
+}
+
+// Some checks are not made at every read, and some findings take a second one. So samples may be repeated only once
+// two reads in a row agree, and every check has had its turn since the process last ran.
+Read<void> ProcessSampler::read_and_watch(const Tick& tick) {
+  idle_tracker_.before_copy();
+  const bool has_slept = idle_tracker_.repeats_copy();
+  if (!has_slept) {
+    read_before_sleep_ = last_read_;
+    asleep_since_ = tick.now;
+  }
+  const std::uint64_t losses = losses_in(context_.profile.recording);
+  TRY(read(tick));
+  last_read_ = context_.clock.now();
+
+  const std::uint64_t digest = digest_of(samples_);
+  const bool is_as_before = std::exchange(digest_, digest) == digest;
+  may_repeat_ = is_as_before && tick.now - read_before_sleep_ >= kExecCheckPeriod &&
+                losses == losses_in(context_.profile.recording) &&
+                std::none_of(samples_.begin(), samples_.end(), may_improve) &&
+                (!other_source_ || other_source_->has_caught_up(asleep_since_));
+  if (has_slept) {
+    idle_tracker_.note_skipped();  // This read does not speak against the watch.
+  } else {
+    idle_tracker_.note_stack(process_.target(), Target::kAllThreads, is_as_before);
+  }
+  return {};
+}
+
+void ProcessSampler::repeat(Duration weight) {
+  idle_tracker_.note_skipped();
+  if (context_.options.mode == Mode::Cpu) weight = {};
+  for (Sample& sample : samples_) {
+    if (sample.weight != Duration()) sample.weight = weight;
+  }
+}
+
+Read<std::span<const Sample>> ProcessSampler::sample(const Tick& tick) {
+  const bool has_slept = may_repeat_ && idle_tracker_.has_slept();
+  if (has_slept) {
+    repeat(tick.weight());
+  } else {
+    // A `NativeSource` asks the kernel by itself which threads have run.
+    TRY(context_.options.subprocesses && !context_.options.native ? read_and_watch(tick) : read(tick));
+  }
+  for (const auto& reader : tag_readers_) reader->after_tick(context_.clock, tick.now, has_slept);
   return samples_;
 }
 

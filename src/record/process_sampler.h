@@ -14,6 +14,9 @@
 namespace pystack {
 
 // Makes the samples of one process: it has a source read the stacks, and gives each its weight and its tags.
+//
+// Where processes are followed by the dozen, most of them sleep most of the time. One that has had no CPU since it was
+// last read is not read again: its samples are repeated.
 class ProcessSampler {
  public:
   // What the samplers of one recording share.
@@ -34,6 +37,9 @@ class ProcessSampler {
   Read<std::span<const Sample>> sample(const Tick& tick);
 
  private:
+  Read<void> read(const Tick& tick);
+  Read<void> read_and_watch(const Tick& tick);
+  void repeat(Duration weight);
   void weigh(Duration weight);
   void add_time_outside_tasks(std::size_t first_thread, Duration weight);
 
@@ -45,6 +51,13 @@ class ProcessSampler {
   TagReaders tag_readers_;
   std::vector<Sample> samples_;
   Instant next_exec_check_;
+
+  python::IdleTracker idle_tracker_;
+  std::uint64_t digest_ = 0;   // Of `samples_`.
+  bool may_repeat_ = false;    // `samples_` stay true for as long as the process sleeps.
+  Instant last_read_;          // When it ended.
+  Instant read_before_sleep_;  // The `last_read_` before the process last ran.
+  Instant asleep_since_;       // The first read after that.
 };
 
 }  // namespace pystack

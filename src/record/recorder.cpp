@@ -15,6 +15,9 @@ using namespace std::chrono_literals;
 constexpr Duration kCheckPeriod = 200ms;
 constexpr Duration kWaitingPeriod = 1ms;
 
+// A longer one counts as part of the tick's reading, in which `TickTimer` tells our own work from a hole.
+constexpr Duration kLongestPreparation = 100ms;
+
 // Smaller tables stay at a rotation, since after they are emptied every code object on a stack must be read again.
 constexpr std::size_t kMostStacksKept = 1 << 15;
 constexpr std::size_t kMostTagsKept = 1 << 13;  // Tags and their sets together.
@@ -46,12 +49,13 @@ Result<const Target*> Recorder::attach(Pid pid, bool is_new) {
     for (SampleSink* sink : sinks_) sink->begin(*process, is_new);
   }
   attached_[pid].process = std::move(process);
+  has_attached_ = true;
   return target;
 }
 
-void Recorder::detach(Pid pid) {
+bool Recorder::detach(Pid pid) {
   for (SampleSink* sink : sinks_) sink->remove(*attached_.at(pid).process);
-  attached_.erase(pid);
+  return attached_.extract(pid).mapped().has_had_sample;
 }
 
 // It is made when it is first needed, and again after the tables were emptied.
@@ -64,11 +68,20 @@ ProcessSampler& Recorder::sampler_of(Attached& attached) {
   return *attached.sampler;
 }
 
+// Makes the first reads of new processes, and returns the instant for the tick that was due at `now`. They were alive
+// while we prepared, and may be gone by the next tick, so that time belongs to this one.
+Instant Recorder::prepare_samplers(Instant now) {
+  has_attached_ = false;
+  for (auto& [pid, attached] : attached_) sampler_of(attached);
+  const Instant later = clock_.now();
+  return later - now < kLongestPreparation ? later : now;
+}
+
 Result<void> Recorder::follow_running(Pid pid) {
   TRY(follower_.follow_running(pid));
   // The slow first reads come before the recording's time starts.
   if (options_.subprocesses) follower_.look_for_pythons(clock_.now());
-  for (auto& [id, attached] : attached_) sampler_of(attached);
+  prepare_samplers(clock_.now());
   begin();
   return {};
 }
@@ -91,6 +104,7 @@ void Recorder::begin() {
 
 void Recorder::end_delay() {
   is_delayed_ = false;
+  follower_.begin_period();
   for (const auto& [pid, attached] : attached_) {
     for (SampleSink* sink : sinks_) sink->begin(*attached.process, false);
   }
@@ -116,32 +130,38 @@ void Recorder::begin_period(Instant origin) {
   follower_.begin_period();
 }
 
+void Recorder::count_hole(Duration length) {
+  ++profile_.recording.holes;
+  profile_.recording.hole_seconds += seconds(length);
+}
+
 void Recorder::tick(Instant now) {
   Recording& recording = profile_.recording;
   const auto [tick, missed] = timer_->take(now);
   ++recording.ticks;
   recording.missed_ticks += missed;
   covered_ += tick.weight();
-  if (tick.hole != Duration()) {
-    ++recording.holes;
-    recording.hole_seconds += seconds(tick.hole);
-  }
+  if (tick.hole != Duration()) count_hole(tick.hole);
 
   for (SampleSink* sink : sinks_) sink->begin_tick(tick);
-  for (auto& [pid, attached] : attached_) {
+  for (auto next = attached_.begin(); next != attached_.end();) {
+    auto& [pid, attached] = *next++;  // `let_go` erases this entry.
     const Read<std::span<const Sample>> samples = sampler_of(attached).sample(tick);
     if (!samples) {
-      to_let_go_.push_back(pid);
+      follower_.let_go(pid);
       continue;
     }
-    if (!samples->empty()) counted_.try_emplace(static_cast<std::uint64_t>(pid));
+    if (!samples->empty()) {
+      attached.has_had_sample = true;
+      counted_.try_emplace(static_cast<std::uint64_t>(pid));
+    }
     for (SampleSink* sink : sinks_) sink->add(tick, *attached.process, *samples);
   }
-  for (; !to_let_go_.empty(); to_let_go_.pop_back()) follower_.let_go(to_let_go_.back());
   timer_->end_reading();
 }
 
 bool Recorder::run_until(Instant pause) {
+  if (is_finished_) return false;  // The sinks have let go of the processes.
   Instant now = clock_.now();
   bool is_paused = false;
   while (!follower_.all_have_ended()) {
@@ -153,12 +173,12 @@ bool Recorder::run_until(Instant pause) {
     is_paused = now >= pause && timer_->due() >= pause;
     if (is_paused) break;
 
-    if (is_delayed_ && now >= start_) end_delay();
     follower_.look_for_pythons(now);
-    if (now >= timer_->due()) tick(now);
+    if (is_delayed_ && now >= start_) end_delay();
+    if (now >= timer_->due()) tick(has_attached_ ? prepare_samplers(now) : now);
     if (now >= next_check_) {
       next_check_ = now + kCheckPeriod;
-      follower_.notice_endings();
+      if (timer_->due() >= next_check_) follower_.notice_endings();
       follower_.note_gaps();
     }
   }
@@ -172,6 +192,8 @@ bool Recorder::run_until(Instant pause) {
 }
 
 void Recorder::finish() {
+  is_finished_ = true;
+  if (!is_delayed_) follower_.take_last_look();
   for (const auto& [pid, attached] : attached_) {
     for (SampleSink* sink : sinks_) sink->remove(*attached.process);
   }
@@ -179,8 +201,7 @@ void Recorder::finish() {
   Recording& recording = profile_.recording;
   recording.missed_ticks += timer_->left_before(reached_);
   if (const Instant from = timer_->accounted_until(); timer_->hole_before(reached_) != Duration()) {
-    ++recording.holes;
-    recording.hole_seconds += seconds(reached_ - from);
+    count_hole(reached_ - from);
     profile_.timeline.add_hole(from - origin_, reached_ - origin_);
   }
 }
@@ -229,8 +250,7 @@ TakenProfile Recorder::end_period() {
 TakenProfile Recorder::take() {
   flush();
   TakenProfile taken = take_with_tables();
-  for (const auto& [pid, attached] : attached_) to_let_go_.push_back(pid);
-  for (; !to_let_go_.empty(); to_let_go_.pop_back()) follower_.let_go(to_let_go_.back());
+  while (!attached_.empty()) follower_.let_go(attached_.begin()->first);
   return taken;
 }
 

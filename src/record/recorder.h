@@ -70,15 +70,18 @@ class Recorder final : private Follower::Owner {
   struct Attached {
     std::unique_ptr<PythonProcess> process;
     std::unique_ptr<ProcessSampler> sampler;  // See `sampler_of`.
+    bool has_had_sample = false;
   };
 
   Result<const Target*> attach(Pid pid, bool is_new) override;
-  void detach(Pid pid) override;
+  bool detach(Pid pid) override;
 
   ProcessSampler& sampler_of(Attached& attached);
+  Instant prepare_samplers(Instant now);
   void begin();
   void end_delay();
   void begin_period(Instant origin);
+  void count_hole(Duration length);
   void tick(Instant now);
   void finish();
   void flush();
@@ -94,12 +97,13 @@ class Recorder final : private Follower::Owner {
   std::unique_ptr<SampleSink> cpu_sink_;
   std::vector<SampleSink*> sinks_;
   std::map<Pid, Attached> attached_;
-  IntegerMap<bool> counted_;  // The processes that have had a sample in this period.
-  std::vector<Pid> to_let_go_;
+  bool has_attached_ = false;  // Since the last `prepare_samplers`.
+  IntegerMap<bool> counted_;   // The processes that have had a sample in this period.
   Follower follower_;
 
   std::optional<TickTimer> timer_;
   bool is_delayed_ = true;  // Until `start_`.
+  bool is_finished_ = false;
   Instant start_;
   Instant end_;
   Instant origin_;  // Of this period.

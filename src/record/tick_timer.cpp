@@ -40,11 +40,17 @@ TickTimer::Taken TickTimer::take(Instant now) {
       lateness == Duration() ? lateness : period_ * std::min(static_cast<Duration::rep>(missed), lateness / period_);
 
   reading_start_ = now;
-  if (now - cpu_time_read_at_ >= kCpuTimePeriod) {
-    cpu_time_ = clock_.cpu_time();
-    cpu_time_read_at_ = now;
-  }
+  cpu_time_ = latest_cpu_time_;
   return {{now, from + hole, until, hole}, missed};
+}
+
+// When asked for our CPU time, Linux also notices that our time slice is used up, and may give the CPU away. That must
+// not happen between the instant of a tick and its reading.
+void TickTimer::end_reading() {
+  reading_end_ = clock_.now();
+  if (reading_end_ - cpu_time_read_at_ < kCpuTimePeriod) return;
+  latest_cpu_time_ = clock_.cpu_time();
+  cpu_time_read_at_ = reading_end_;
 }
 
 }  // namespace pystack

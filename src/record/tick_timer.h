@@ -30,7 +30,7 @@ class TickTimer {
   Taken take(Instant now);
 
   // After that tick has been read.
-  void end_reading() { reading_end_ = clock_.now(); }
+  void end_reading();
 
   // At the end of a recording that stops at `end`: how many ticks were still due, and whether that is a hole.
   [[nodiscard]] std::uint64_t left_before(Instant end) const { return schedule_.left_before(end); }
@@ -45,6 +45,7 @@ class TickTimer {
   Instant reading_start_;
   Instant reading_end_;
   Duration cpu_time_{};  // Ours, shortly before `reading_start_`.
+  Duration latest_cpu_time_ = clock_.cpu_time();
   Instant cpu_time_read_at_;
 };
 

@@ -74,6 +74,57 @@ TEST_CASE("a child that cannot be read is counted until the end of its period") 
   CHECK(lab.recorder->failure().value().kind == ErrorKind::Denied);
 }
 
+TEST_CASE("a child that ends before its Python runs is counted once, and one that is not Python is not") {
+  RecorderLab lab;
+  lab.options.subprocesses = true;
+  lab.start();
+  lab.add_python(200, "starting", RecorderLab::kPid).refusal = ErrorKind::NotRunning;
+  lab.add_python(300, "shell", RecorderLab::kPid).refusal = ErrorKind::NotPython;
+  lab.add_python(400, "sampled", RecorderLab::kPid);
+  lab.run_to(10ms);
+  for (const Pid pid : {200, 300, 400}) lab.processes.at(pid).end();
+  lab.run_to(20ms);
+  CHECK(lab.recorder->end_period().profile.recording.brief_processes == 1);
+  lab.run_to(30ms);
+  CHECK(lab.recorder->end_period().profile.recording.brief_processes == 0);
+}
+
+TEST_CASE("a process that has had no CPU is not read, and keeps its samples") {
+  RecorderLab lab;
+  lab.options.subprocesses = true;
+  FakeTarget& target = lab.python.target;
+  std::optional<std::uint64_t>& run_counter = target.run_counters[Target::kAllThreads] = 1;
+  lab.start();
+  lab.run_to(50ms);
+  const int reads = target.reads;
+  lab.run_to(500ms);
+  CHECK(target.reads == reads);
+
+  lab.python.call(lab.main_thread(), lab.python.add_code("woken"));
+  run_counter = 2;
+  lab.run_to(600ms);
+  CHECK(tally_in(lab.recorder->profile(), "main").samples == 500);
+  CHECK(tally_in(lab.recorder->profile(), "woken").samples == 100);
+  CHECK(milliseconds_in(lab.recorder->profile(), "woken") == Approx(100));
+
+  // A watch would only slow a busy process down.
+  CHECK(target.watches == 1);
+  run_counter.reset();
+  lab.run_to(675ms);
+  CHECK(target.watches == 0);
+}
+
+TEST_CASE("a recording that is over cannot be resumed") {
+  RecorderLab lab;
+  lab.options.mode = Mode::Cpu;
+  lab.start();
+  lab.clock.is_interrupted = true;
+  CHECK_FALSE(lab.run_to(10ms));
+  lab.clock.is_interrupted = false;
+  CHECK_FALSE(lab.run_to(20ms));
+  CHECK(lab.recorder->profile().recording.ticks == 0);
+}
+
 TEST_CASE("a command without Python is a failure, unless it was too brief to tell") {
   RecorderLab lab;
   lab.python.refusal = ErrorKind::NotPython;

@@ -8,13 +8,13 @@
 
 #include <algorithm>
 #include <chrono>
-#include <ctime>
 #include <filesystem>
 
 #include "platform/linux/descriptors.h"
 #include "platform/linux/pause.h"
 #include "platform/linux/perf_sampler.h"
 #include "platform/linux/procfs.h"
+#include "platform/linux/scheduler_counts.h"
 
 namespace pystack::platform {
 namespace {
@@ -28,7 +28,6 @@ class LinuxNativeView final : public NativeView {
  public:
   LinuxNativeView(Pid pid, const ProcessMemory& memory, CallFiles& calls, PauseGuard& guard)
       : pid_(pid), memory_(memory), calls_(calls), guard_(guard), folder_(open_for_reading(folder_path_)) {
-    has_clock_ = clock_getcpuclockid(static_cast<pid_t>(pid), &clock_) == 0;
     if (folder_ && !may_keep(folder_.get(), Reopening::Cheap)) folder_ = Descriptor();
   }
 
@@ -112,9 +111,7 @@ class LinuxNativeView final : public NativeView {
   };
 
   [[nodiscard]] std::uint64_t process_time() const {
-    timespec time{};
-    if (!has_clock_ || clock_gettime(clock_, &time) != 0) return 0;
-    return static_cast<std::uint64_t>(time.tv_sec * 1'000'000'000 + time.tv_nsec);
+    return static_cast<std::uint64_t>(clock_.time().value_or(Duration()).count());
   }
 
   [[nodiscard]] std::uint64_t time_of_threads() const {
@@ -128,7 +125,8 @@ class LinuxNativeView final : public NativeView {
   bool idle_threads_have_not_run() {
     for (int tries = 0; tries < 2; ++tries) {
       std::uint64_t sum = time_of_ended_;
-      for (Thread& thread : threads_) sum += now_ < thread.active_until ? read_statistics(thread).first : thread.time;
+      for (Thread& thread : threads_)
+        sum += now_ < thread.active_until ? read_statistics(thread).nanoseconds : thread.time;
       if (const std::uint64_t total = process_time(); total == sum) return total != 0;
     }
     return false;
@@ -150,13 +148,7 @@ class LinuxNativeView final : public NativeView {
     threads_ = std::move(threads);
   }
 
-  // The thread's `time` and `turns`, from `schedstat`. Both are 0 if the kernel does not keep them.
-  std::pair<std::uint64_t, std::uint64_t> read_statistics(Thread& thread) {
-    std::string_view text = poll_task_file(pid_, thread.status.tid, "schedstat", thread.statistics, text_);
-    const std::uint64_t time = to_number(take_word(text));
-    take_word(text);
-    return {time, to_number(text)};
-  }
+  Schedstat read_statistics(Thread& thread) const { return read_schedstat(pid_, thread.status.tid, thread.statistics); }
 
   void update(Thread& thread, bool even_if_idle) {
     if (!thread.alive) return;
@@ -201,8 +193,7 @@ class LinuxNativeView final : public NativeView {
   PerfSampler sampler_{pid_};
   std::string folder_path_ = proc_path(pid_, "task");
   Descriptor folder_;
-  clockid_t clock_ = 0;
-  bool has_clock_ = false;
+  ProcessClock clock_{pid_};
 
   std::vector<Thread> threads_;
   std::vector<ThreadStatus> statuses_;
@@ -210,7 +201,6 @@ class LinuxNativeView final : public NativeView {
   bool list_is_stale_ = true;
   std::uint64_t time_of_ended_ = 0;
   steady_clock::time_point now_;
-  std::array<char, 256> text_{};
 };
 
 }  // namespace

@@ -12,7 +12,9 @@
 #include "platform/linux/linux_native_view.h"
 #include "platform/linux/pause.h"
 #include "platform/linux/process_memory.h"
+#include "platform/linux/process_sleep.h"
 #include "platform/linux/procfs.h"
+#include "platform/linux/scheduler_counts.h"
 #include "platform/linux/switch_records.h"
 #include "platform/linux/target_files.h"
 #include "platform/linux/threads.h"
@@ -76,12 +78,14 @@ class LinuxTarget final : public Target {
   }
 
   std::optional<std::uint64_t> run_counter(Pid tid) override {
-    // The third field of `schedstat` counts how often the thread got a CPU. A kernel without those statistics gives 0.
-    const std::vector<Pid> counts = to_ids(read_proc_file(task_path(pid_, tid, "schedstat")).value_or(""));
-    return is_running(tid) ? std::nullopt : std::optional(counts.size() < 3 ? 0 : counts[2]);
+    Descriptor file;
+    const std::uint64_t arrivals = read_schedstat(pid_, tid, file).arrivals;
+    return is_running(tid) ? std::nullopt : std::optional(arrivals);
   }
 
-  std::unique_ptr<SleepWatch> watch_sleep(Pid tid) override { return watch_switches(pid_, tid); }
+  std::unique_ptr<SleepWatch> watch_sleep(Pid tid) override {
+    return tid == kAllThreads ? watch_process_sleep(pid_, switches_) : switches_.watch(tid);
+  }
 
   KernelWait kernel_wait(Pid tid) override {
     Descriptor descriptor;
@@ -141,6 +145,7 @@ class LinuxTarget final : public Target {
   mutable ProcessMemory memory_;  // Mutable, since even `was_replaced` may switch to reading through another thread.
   Threads threads_;
   CpuUse cpu_use_{pid_};
+  SwitchRecords switches_{pid_};
   WaitSubjects subjects_{pid_};
   CallFiles calls_{pid_};
   Pauser pauser_{pid_, calls_};

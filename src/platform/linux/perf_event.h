@@ -53,6 +53,9 @@ class PerfRing {
   // How many bytes of records the kernel has written so far. A position in the ring is such a count.
   [[nodiscard]] std::uint64_t head() const { return __atomic_load_n(&control_->data_head, __ATOMIC_ACQUIRE); }
 
+  // Where the kernel keeps `head`, for a caller that polls hundreds of rings.
+  [[nodiscard]] const volatile __u64* head_location() const { return &control_->data_head; }
+
   // How many bytes of records the ring holds.
   [[nodiscard]] std::size_t capacity() const { return records_.size(); }
 

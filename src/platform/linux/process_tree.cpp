@@ -1,12 +1,14 @@
+#include <algorithm>
 #include <atomic>
-#include <ctime>
 #include <mutex>
 #include <utility>
 
 #include "platform/linux/denial.h"
 #include "platform/linux/descriptors.h"
+#include "platform/linux/fork_records.h"
 #include "platform/linux/linux_target.h"
 #include "platform/linux/procfs.h"
+#include "platform/linux/scheduler_counts.h"
 #include "platform/platform.h"
 #include "platform/posix/command_lines.h"
 
@@ -61,6 +63,7 @@ class LinuxProcessTree final : public ProcessTree {
           "processes may be missing: /proc is mounted with hidepid, which hides those that we may not read. Use sudo, "
           "or get CAP_SYS_PTRACE.");
     }
+    if (forks_.warning()) warnings.push_back(*forks_.warning());
     return warnings;
   }
 
@@ -73,21 +76,51 @@ class LinuxProcessTree final : public ProcessTree {
       const std::scoped_lock lock(mutex_);
       listing_expires_ = {};
     }
-    const std::vector<Pid> fields = to_ids(read_proc_file("/proc/loadavg").value_or(""));
-    const Pid newest = fields.empty() ? 0 : fields.back();
+    forks_.take(recorded_);
+    const Pid newest = newest_id();
     const Pid done = std::exchange(seen_twice_, std::exchange(seen_once_, newest));
+    if (done == 0) seen_twice_ = newest;
     if (done == 0 || newest < done || newest - done > kMaxNewIds) return std::nullopt;
 
-    std::vector<Birth> born;
-    for (Pid pid = done + 1; pid <= newest; ++pid) {
-      clockid_t clock = 0;
-      if (clock_getcpuclockid(static_cast<pid_t>(pid), &clock) != 0) continue;  // It is a thread, or has ended.
-      if (const std::optional<Pid> parent = parent_of(pid)) born.push_back({pid, *parent});
-    }
+    std::vector<Birth> born = births_among(done + 1, newest);
+    // These come last, since they do not say which children are still forks.
+    born.insert(born.end(), recorded_.begin(), recorded_.end());
+    recorded_.clear();
     return born;
   }
 
+  void watch_births(Pid parent) override { forks_.watch(parent); }
+
+  // The system's first perf event waits for an RCU grace period, which takes some 10 ms.
+  void prepare_to_watch() override { perf_event_refusal(); }
+
  private:
+  Pid newest_id() {
+    const bool is_new = !load_file_;
+    if (is_new) load_file_ = open_for_reading("/proc/loadavg");
+    std::array<char, 128> buffer;
+    const ssize_t size = pread(load_file_.get(), buffer.data(), buffer.size(), 0);
+    if (is_new && load_file_ && !may_keep(load_file_.get(), Reopening::Cheap)) load_file_ = Descriptor();
+    const std::string_view text(buffer.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0)));
+    return static_cast<Pid>(to_number(text.substr(text.rfind(' ') + 1)));
+  }
+
+  std::vector<Birth> births_among(Pid first, Pid last) {
+    std::vector<Birth> born;
+    const std::vector<Pid> known = std::exchange(identified_, {});
+    bool has_unknown = false;
+    for (Pid pid = first; pid <= last; ++pid) {
+      if (std::binary_search(known.begin(), known.end(), pid)) continue;
+      const bool is_process = static_cast<bool>(ProcessClock(pid));
+      const std::optional<Birth> birth = is_process ? birth_of(pid) : std::nullopt;
+      if (birth) born.push_back(*birth);
+      if (birth) identified_.push_back(pid);
+      has_unknown = has_unknown || (!birth && pid <= seen_twice_ && !process_exists(pid));
+    }
+    if (has_unknown) forks_.note_unknown_id();
+    return born;
+  }
+
   // Combines two fields of `statm`: the size of the address space, and the size of the program's code.
   static std::optional<std::uint64_t> signature_of(Pid tid) {
     const Read<std::string> sizes = read_proc_file(proc_path(tid, "statm"));
@@ -96,8 +129,12 @@ class LinuxProcessTree final : public ProcessTree {
     return pages.size() > 3 ? static_cast<std::uint64_t>(pages[0]) ^ static_cast<std::uint64_t>(pages[3]) << 40 : 0;
   }
 
+  Descriptor load_file_;
   Pid seen_once_ = 0;
   Pid seen_twice_ = 0;
+  std::vector<Pid> identified_;  // The processes that the last `births` found, which need no second look.
+  ForkRecords forks_;
+  std::vector<Birth> recorded_;  // From `forks_`, and not yet reported.
   DescriptorShortage shortage_;
   mutable std::atomic<bool> has_listed_all_ = false;
 

@@ -24,6 +24,12 @@ tl::unexpected<Fault> fault_from_errno() {
   return fail(errno == EACCES || errno == EPERM ? Fault::Denied : Fault::ProcessGone);
 }
 
+std::optional<std::uint64_t> field_in(std::string_view stat, StatField wanted) {
+  std::string_view fields = fields_after_name(stat);
+  for (int field = 3; field < static_cast<int>(wanted); ++field) take_word(fields);
+  return fields.empty() ? std::nullopt : std::optional(to_number(fields));
+}
+
 }  // namespace
 
 std::string proc_path(Pid pid, std::string_view name) { return fmt::format("/proc/{}/{}", pid, name); }
@@ -104,16 +110,19 @@ std::string_view fields_after_name(std::string_view stat) {
 }
 
 std::optional<std::uint64_t> stat_field(Pid pid, StatField wanted) {
-  const std::string stat = read_proc_file(proc_path(pid, "stat")).value_or("");
-  std::string_view fields = fields_after_name(stat);
-  for (int field = 3; field < static_cast<int>(wanted); ++field) take_word(fields);
-  return fields.empty() ? std::nullopt : std::optional(to_number(fields));
+  return field_in(read_proc_file(proc_path(pid, "stat")).value_or(""), wanted);
 }
 
-bool is_forked(Pid pid) {
+std::optional<ProcessTree::Birth> birth_of(Pid pid) {
   constexpr std::uint64_t kForkedWithoutExec = 0x40;  // PF_FORKNOEXEC.
-  return (stat_field(pid, StatField::Flags).value_or(0) & kForkedWithoutExec) != 0;
+  const std::string stat = read_proc_file(proc_path(pid, "stat")).value_or("");
+  const std::optional<std::uint64_t> parent = field_in(stat, StatField::Parent);
+  if (!parent) return std::nullopt;
+  const std::uint64_t flags = field_in(stat, StatField::Flags).value_or(0);
+  return ProcessTree::Birth{pid, static_cast<Pid>(*parent), (flags & kForkedWithoutExec) != 0};
 }
+
+bool is_forked(Pid pid) { return birth_of(pid).value_or(ProcessTree::Birth{}).is_fork; }
 
 std::chrono::system_clock::time_point start_time_of(Pid pid) {
   using namespace std::chrono;

@@ -49,13 +49,16 @@ std::string_view status_value(std::string_view status, std::string_view key);
 std::string_view fields_after_name(std::string_view stat);
 
 // The fields of /proc/PID/stat that we read, numbered as in proc_pid_stat(5).
-enum class StatField : std::uint8_t { Parent = 4, Flags = 9, StartTime = 22, StartOfStack = 28 };
+enum class StatField : std::uint8_t { Parent = 4, Flags = 9, FaultsOfChildren = 11, StartTime = 22, StartOfStack = 28 };
 
 // Returns nullopt if the file cannot be read.
 std::optional<std::uint64_t> stat_field(Pid pid, StatField wanted);
 
 // Whether the process has made no exec since its fork.
 bool is_forked(Pid pid);
+
+// Its parent, and `is_forked`, from one read. Returns nullopt if the file cannot be read.
+std::optional<ProcessTree::Birth> birth_of(Pid pid);
 
 // When the process started, on the wall clock that file times use. The result is up to 10 ms early.
 std::chrono::system_clock::time_point start_time_of(Pid pid);

@@ -1,13 +1,44 @@
 #pragma once
 
+#include <map>
 #include <memory>
 
 #include "base/address.h"
+#include "platform/linux/perf_event.h"
 #include "target/sleep_watch.h"
 
 namespace pystack::platform {
 
-// As `Target::watch_sleep`.
-std::unique_ptr<SleepWatch> watch_switches(Pid pid, Pid tid);
+// Watches one thread through its ring of records. The counter is the ring's head.
+class RecordedWatch final : public SleepWatch {
+ public:
+  RecordedWatch(std::shared_ptr<PerfRing> ring, bool sleeps) : ring_(std::move(ring)), sleeps_(sleeps) {}
+
+  std::optional<std::uint64_t> run_counter() override;
+  [[nodiscard]] const PerfRing& ring() const { return *ring_; }
+
+ private:
+  std::shared_ptr<PerfRing> ring_;
+  std::uint64_t head_ = 0;
+  bool sleeps_;
+};
+
+// The kernel's records of the context switches of one process's threads.
+class SwitchRecords {
+ public:
+  explicit SwitchRecords(Pid pid) : pid_(pid) {}
+
+  // As `Target::watch_sleep` for one thread. Several watches of a thread share its records.
+  std::unique_ptr<RecordedWatch> watch(Pid tid);
+
+ private:
+  struct Thread {
+    std::weak_ptr<PerfRing> ring;
+    bool slept_at_first = false;  // Before the first record.
+  };
+
+  Pid pid_;
+  std::map<Pid, Thread> threads_;
+};
 
 }  // namespace pystack::platform

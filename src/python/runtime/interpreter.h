@@ -69,6 +69,9 @@ class Interpreter {
   // `PyInterpreterState.finalizing`. Always false before 3.12.
   [[nodiscard]] bool is_finalizing() const { return header_.is_finalizing; }
 
+  // Whether a stack has the marker `<GC>`.
+  [[nodiscard]] bool marks_collector() const { return collecting_thread_ != 0; }
+
   // Whether the list of threads broke off, so that some may be missing.
   [[nodiscard]] bool lacks_threads() const { return lacks_threads_; }
 

@@ -26,6 +26,7 @@ Runtime::Runtime(Target& target, const FoundRuntime& found, StackTable& stacks)
 // interpreter in that list. In a steady process the list is unchanged, so nothing more is read.
 template <class Step>
 Read<void> Runtime::each_interpreter(Instant now, Step step) {
+  ++revision_;
   if (now >= next_listing_) {
     batch_.add(memory_);
     next_listing_ = now + kListingPeriod;
@@ -85,6 +86,10 @@ void Runtime::mark_shutdown() {
 Read<void> Runtime::sample(Instant now, std::span<const Pid> paused) {
   TRY(each_interpreter(now, [&](Interpreter& interpreter) { return interpreter.sample(batch_, paused); }));
   mark_shutdown();
+  const auto marks_collector = [](const auto& interpreter) { return interpreter->marks_collector(); };
+  if (shutdown_state_ != 0 || exiting_thread_ ||
+      std::any_of(interpreters_.begin(), interpreters_.end(), marks_collector))
+    last_marked_ = revision_;
   return {};
 }
 

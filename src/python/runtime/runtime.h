@@ -45,6 +45,14 @@ class Runtime {
   // The ids of the threads that run Python now. Stacks are left as they were.
   Read<std::vector<Pid>> running_threads(Instant now);
 
+  // Counts the calls of the last two.
+  [[nodiscard]] std::uint64_t revision() const { return revision_; }
+
+  // Whether, since that revision, only the threads that are `is_in_batch` can have changed.
+  [[nodiscard]] bool has_changed_only_batch(std::uint64_t since) const {
+    return revision_ == since + 1 && last_marked_ < since;
+  }
+
   // Drops all that holds an id of the table of stacks, so that the table may be emptied. The next sample reads it anew.
   void forget_stacks() { interpreters_.clear(); }
 
@@ -62,6 +70,9 @@ class Runtime {
   Batch batch_;
   Instant next_listing_;
   std::vector<std::unique_ptr<Interpreter>> interpreters_;
+
+  std::uint64_t revision_ = 0;
+  std::uint64_t last_marked_ = 0;  // The last revision with `<GC>` or `<shutdown>`, which any thread may get.
 
   bool is_standalone_;
   ShutdownTracker shutdown_tracker_;

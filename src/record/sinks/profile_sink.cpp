@@ -1,8 +1,22 @@
 #include "record/sinks/profile_sink.h"
 
 #include <algorithm>
+#include <cstddef>
+#include <cstring>
+#include <type_traits>
 
 namespace pystack {
+namespace {
+
+// Whether they differ only in their subject. A few words compare faster than each member by itself.
+bool are_alike(const Sample& a, const Sample& b) {
+  constexpr std::size_t kSize = offsetof(Sample, quality) + sizeof(Quality);
+  static_assert(kSize == sizeof a.stack + sizeof a.tags + sizeof a.weight + sizeof a.quality);
+  static_assert(std::has_unique_object_representations_v<Quality>);
+  return std::memcmp(&a, &b, kSize) == 0;
+}
+
+}  // namespace
 
 void ProfileSink::begin_tick(const Tick& tick) {
   if (tick.hole != Duration()) profile_.timeline.add_hole(tick.from - tick.hole - origin_, tick.from - origin_);
@@ -13,10 +27,8 @@ void ProfileSink::begin_tick(const Tick& tick) {
 // Neighbours are often alike, such as the idle workers of a pool, and a run of them needs only one look-up.
 void ProfileSink::add(const Tick& /*tick*/, const PythonProcess& /*process*/, std::span<const Sample> samples) {
   for (auto first = samples.begin(); first != samples.end();) {
-    const auto end = std::find_if(first + 1, samples.end(), [&](const Sample& next) {
-      return next.stack != first->stack || next.tags != first->tags || next.weight != first->weight ||
-             next.quality != first->quality;
-    });
+    const auto end =
+        std::find_if(first + 1, samples.end(), [&](const Sample& next) { return !are_alike(*first, next); });
     if (first->weight != Duration()) add(*first, static_cast<std::uint64_t>(end - first));
     first = end;
   }

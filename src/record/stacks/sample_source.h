@@ -7,7 +7,8 @@
 
 namespace pystack {
 
-// Reads one kind of stack from one process: those of its threads, of its tasks, or of its threads with native frames.
+// Reads another kind of stack than `ThreadSource` does: those of a process's tasks, or of its threads with native
+// frames.
 class SampleSource {
  public:
   SampleSource() = default;
@@ -21,6 +22,9 @@ class SampleSource {
   // Reads the process, and appends samples that have their stack, quality and subject, but no tags or weight yet. Fails
   // as `PythonProcess::sample` does.
   virtual Read<void> read(Instant now, std::vector<Sample>& samples) = 0;
+
+  // Whether more reads would find nothing new in a process that has not run since the read at `asleep_since`.
+  [[nodiscard]] virtual bool has_caught_up(Instant /*asleep_since*/) const { return true; }
 };
 
 }  // namespace pystack

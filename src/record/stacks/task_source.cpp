@@ -119,6 +119,15 @@ void TaskSource::prepare(Clock& clock) {
   }
 }
 
+void TaskSource::search_greenlets(Instant now) {
+  const Instant began = searching_from_.value_or(now);
+  bool is_finished = true;
+  for (const auto& interpreter : process_.runtime().interpreters())
+    is_finished = interpreter->greenlets().search(kSearchSlice) && is_finished;
+  searching_from_ = is_finished ? std::nullopt : std::optional(began);
+  if (is_finished) searched_from_ = began;
+}
+
 void TaskSource::read_lists() {
   for (const auto& interpreter : process_.runtime().interpreters()) {
     python::TaskList list = interpreter->tasks().read(python::TaskReader::Detail::Stacks);
@@ -133,9 +142,7 @@ Read<void> TaskSource::read(Instant now, std::vector<Sample>& samples) {
     profile_.recording.warnings.insert(
         "greenlets may be missing at first, because the recording began before the search of the heap was finished");
   }
-  greenlet_search_.run_if_due(clock_, now, [&] {
-    for (const auto& interpreter : process_.runtime().interpreters()) interpreter->greenlets().search(kSearchSlice);
-  });
+  greenlet_search_.run_if_due(clock_, now, [&] { search_greenlets(now); });
   TRY(read_python_stacks(process_, blocking_, profile_.recording,
                          [&](std::span<const Pid> /*paused*/) { read_lists(); }));
   for (const auto& [interpreter, list] : std::exchange(lists_, {})) {

@@ -17,8 +17,10 @@ class TaskSource final : public SampleSource {
 
   void prepare(Clock& clock) override;
   Read<void> read(Instant now, std::vector<Sample>& samples) override;
+  [[nodiscard]] bool has_caught_up(Instant asleep_since) const override { return searched_from_ > asleep_since; }
 
  private:
+  void search_greenlets(Instant now);
   void read_lists();
   StackId label(StackId root, std::string text);
   StackId stack_of(StackId root, std::span<const python::LiveFrame> frames, python::CodeCache& codes);
@@ -40,6 +42,8 @@ class TaskSource final : public SampleSource {
   IntegerMap<Runs> runs_;  // By the address of the thread's `PyThreadState`.
 
   Budget greenlet_search_{10, std::chrono::milliseconds(20)};
+  std::optional<Instant> searching_from_;  // When the search that is under way began.
+  Instant searched_from_;                  // When the last finished one began.
   bool is_first_search_late_ = false;
 };
 

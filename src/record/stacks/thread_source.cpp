@@ -4,6 +4,14 @@
 #include <tuple>
 
 namespace pystack {
+namespace {
+
+Sample sample_of(python::Interpreter& interpreter, const python::Thread& thread) {
+  const Subject subject{Subject::Kind::PythonThread, thread.tid().value_or(0), &interpreter, &thread};
+  return {thread.stack(), kNoTags, {}, {thread.quality()}, subject};
+}
+
+}  // namespace
 
 Read<void> read_python_stacks(PythonProcess& process, bool blocking, Recording& recording,
                               const Target::PausedAction& then) {
@@ -17,21 +25,37 @@ Read<void> read_python_stacks(PythonProcess& process, bool blocking, Recording& 
   return {};
 }
 
-Read<void> ThreadSource::read(Instant /*now*/, std::vector<Sample>& samples) {
+Read<void> ThreadSource::read(std::vector<Sample>& samples) {
   TRY(read_python_stacks(process_, blocking_, profile_.recording));
-  list(samples);
+  if (!update(samples)) {
+    samples.clear();
+    list(samples);
+  }
+  revision_ = process_.runtime().revision();
   return {};
+}
+
+// With hundreds of parked threads, to visit each would be much of a tick. So this renews only the samples of those
+// that were copied. False if it takes more than that.
+bool ThreadSource::update(std::vector<Sample>& samples) const {
+  const python::Runtime& runtime = process_.runtime();
+  if (runtime.interpreters().size() != 1 || !runtime.has_changed_only_batch(revision_)) return false;
+  python::Interpreter& interpreter = *runtime.interpreters().front();
+  if (samples.size() != interpreter.members().size() || process_.target().has_ended(main_thread_)) return false;
+  auto sample = samples.rbegin();
+  for (const python::Interpreter::Member& member : interpreter.members()) {
+    if (member.is_in_batch ? !member.thread->tid() : sample->subject.thread != member.thread.get()) return false;
+    if (member.is_in_batch) *sample = sample_of(interpreter, *member.thread);
+    ++sample;
+  }
+  return true;
 }
 
 void ThreadSource::list(std::vector<Sample>& samples) {
   const std::size_t first = samples.size();
+  const bool has_main_ended = process_.target().has_ended(main_thread_);
   process_.for_each_thread([&](python::Interpreter& interpreter, const python::Thread& thread) {
-    const Pid tid = thread.tid().value_or(0);
-    if (process_.target().has_ended(tid)) return;
-    Sample& sample = samples.emplace_back();
-    sample.stack = thread.stack();
-    sample.quality.python = thread.quality();
-    sample.subject = {Subject::Kind::PythonThread, tid, &interpreter, &thread};
+    if (!has_main_ended || thread.tid() != main_thread_) samples.push_back(sample_of(interpreter, thread));
   });
   if (process_.runtime().interpreters().size() > 1) join_interpreters(samples, first);
   if (const auto& exiting = process_.runtime().exiting_thread()) {

@@ -12,22 +12,27 @@ Read<void> read_python_stacks(PythonProcess& process, bool blocking, Recording& 
                               const Target::PausedAction& then = {});
 
 // One sample for each thread that has a `PyThreadState`.
-class ThreadSource final : public SampleSource {
+class ThreadSource {
  public:
   ThreadSource(PythonProcess& process, bool blocking, Profile& profile)
       : process_(process), blocking_(blocking), profile_(profile) {}
 
-  Read<void> read(Instant now, std::vector<Sample>& samples) override;
+  // As `SampleSource::read`, but `samples` holds those of the last call, and is brought up to date. A sample that stays
+  // keeps its tags and its weight.
+  Read<void> read(std::vector<Sample>& samples);
 
-  // The same without reading, after another source has read the process.
+  // Appends the samples without reading, after another source has read the process.
   void list(std::vector<Sample>& samples);
 
  private:
+  bool update(std::vector<Sample>& samples) const;
   void join_interpreters(std::vector<Sample>& samples, std::size_t first);
 
   PythonProcess& process_;
   bool blocking_;
   Profile& profile_;
+  Pid main_thread_ = process_.target().main_thread();
+  std::uint64_t revision_ = 0;  // Of the runtime, at the last `read`.
   IntegerMap<StackId> joined_;  // By the outer and the inner stack.
 };
 

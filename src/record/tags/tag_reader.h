@@ -23,8 +23,9 @@ class TagReader {
   // has seen a value.
   virtual TagSetId add_tags(const Sample& sample) = 0;
 
-  // For work that need not be done at every tick.
-  virtual void after_tick(const Clock& /*clock*/, Instant /*now*/) {}
+  // For work that need not be done at every tick. If the process `has_slept` since the last tick, its samples have
+  // kept their tags, and `add_tags` was not called.
+  virtual void after_tick(const Clock& /*clock*/, Instant /*now*/, bool /*has_slept*/) {}
 };
 
 using TagReaders = std::vector<std::unique_ptr<TagReader>>;

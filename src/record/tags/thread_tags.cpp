@@ -35,10 +35,12 @@ class ThreadTags final : public TagReader {
   }
 
   // Reads the names if a thread is new, and now and then in case one was renamed.
-  void after_tick(const Clock& clock, Instant now) override {
-    if (reads_wanted_ == 0 && now < next_rereading_) return;
+  void after_tick(const Clock& clock, Instant now, bool has_slept) override {
+    may_have_changed_ = may_have_changed_ || !has_slept;
+    if (!may_have_changed_ || (reads_wanted_ == 0 && now < next_rereading_)) return;
     budget_.run_if_due(clock, now, [&] {
       read_names();
+      may_have_changed_ = false;
       reads_wanted_ = std::max(reads_wanted_ - 1, 0);
       next_rereading_ = now + kRereadingPeriod;
     });
@@ -76,6 +78,7 @@ class ThreadTags final : public TagReader {
   TagTable& tags_;
   IntegerMap<Entry> entries_;  // By the thread's id, or its ident if that is not known.
   int reads_wanted_ = 0;
+  bool may_have_changed_ = true;
   Instant next_rereading_;
   Budget budget_{25, Duration(0)};
 };
