@@ -83,7 +83,8 @@ bool Follower::probe(Pid pid, Followed& process) {
     process.refusal = attached.error();
   if (kind == ErrorKind::NotRunning) saw_python_ = true;
   if (kind == ErrorKind::NotPython || kind == ErrorKind::Unsupported) process.image_signature = stamp;
-  if (kind == ErrorKind::NotPython) process.is_unseen = false;
+  // A process that ends during the search loses its mappings, and so seems not to be Python.
+  if (kind == ErrorKind::NotPython && process.is_unseen) process.is_unseen = tree_.image_signature(pid) == 0;
   return true;
 }
 

@@ -151,10 +151,9 @@ void Recorder::tick(Instant now) {
       follower_.let_go(pid);
       continue;
     }
-    if (!samples->empty()) {
-      attached.has_had_sample = true;
-      counted_.try_emplace(static_cast<std::uint64_t>(pid));
-    }
+    if (!samples->empty()) counted_.try_emplace(static_cast<std::uint64_t>(pid));
+    const auto has_stack = [](const Sample& sample) { return sample.stack != kEmptyStack; };
+    attached.has_had_sample = attached.has_had_sample || std::any_of(samples->begin(), samples->end(), has_stack);
     for (SampleSink* sink : sinks_) sink->add(tick, *attached.process, *samples);
   }
   timer_->end_reading();
