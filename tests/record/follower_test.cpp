@@ -95,7 +95,7 @@ TEST_CASE("a process that has had no CPU is not read, and keeps its samples") {
   FakeTarget& target = lab.python.target;
   std::optional<std::uint64_t>& run_counter = target.run_counters[Target::kAllThreads] = 1;
   lab.start();
-  lab.run_to(50ms);
+  lab.run_to(300ms);  // The names of threads have been read once more.
   const int reads = target.reads;
   lab.run_to(500ms);
   CHECK(target.reads == reads);
@@ -110,7 +110,7 @@ TEST_CASE("a process that has had no CPU is not read, and keeps its samples") {
   // A watch would only slow a busy process down.
   CHECK(target.watches == 1);
   run_counter.reset();
-  lab.run_to(675ms);
+  lab.run_to(900ms);
   CHECK(target.watches == 0);
 }
 
