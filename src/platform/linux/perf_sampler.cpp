@@ -91,7 +91,10 @@ std::optional<std::string> stack_sampling_refusal() { return perf_event_refusal(
 bool PerfSampler::is_available() {
   // To open the first event of a thread on the whole machine takes the kernel some 10 ms. One that we keep open on
   // ourselves spares us that in the middle of a recording.
-  static const Descriptor kKept = open_perf_event(software_event(PERF_COUNT_SW_DUMMY), 0);
+  static const Descriptor kKept = [] {
+    Descriptor event = open_perf_event(software_event(PERF_COUNT_SW_DUMMY), 0);
+    return event && may_keep(event.get(), Reopening::Cheap) ? std::move(event) : Descriptor();
+  }();
   return !perf_event_refusal();
 }
 
