@@ -80,6 +80,7 @@ bool DataStackWalk::walk(const Start& start) {
   const bool reached_top = push_data_stack_frames(current_frame);
   while (reader_.layout().frame.stack_top && drop_unwound(current_frame)) {
   }
+  drop_raised(current_frame);
   const bool pushed_generators = push_running_generators(current_frame);
   if ((chain_.top_address() == current_frame && !is_resuming_a_generator()) || (reached_top && pushed_generators))
     return true;
@@ -98,6 +99,7 @@ Mirror::Order DataStackWalk::order(Address frame_slot) const {
 }
 
 void DataStackWalk::add_to_batch(Batch& batch) {
+  copied_first_ = resumer_before_.is_empty() ? 0 : inner_generator_;
   if (!resumer_before_.is_empty()) batch.add(resumer_before_);
 }
 
@@ -158,6 +160,17 @@ bool DataStackWalk::is_finalizing(const ChainedFrame& returned) const {
   const auto is_entry = reader_.layout().frame.is_entry;
   if (is_entry) return previous == returned.words.previous && get(reader_.memory(), place, is_entry).value_or(0) != 0;
   return previous != 0 && !data_stack_.contains(previous);
+}
+
+// Drops the top frame if an exception has left it. Before 3.14 it looks alive while it is cleared, and until its caller
+// runs again. But its `stacktop` is saved, which at such an instruction happens otherwise only under a tracer.
+void DataStackWalk::drop_raised(Address current_frame) {
+  const std::vector<ChainedFrame>& frames = chain_.frames();
+  if (frames.size() < 2 || !frames[frames.size() - 2].code) return;
+  const ChainedFrame& top = frames.back();
+  if (top.owner == Owner::Thread && top.address != current_frame && top.site().action == Action::Other &&
+      reader_.has_saved_stack_top(top))
+    cut_to(frames.size() - 1);
 }
 
 // Drops the innermost frames that were entered from C, if an exception has unwound them. Before 3.14 such frames look
@@ -292,7 +305,7 @@ bool DataStackWalk::accept(const Call& call) {
   const CallCheck check = check_call(reader_, call);
   const bool is_real = check == CallCheck::Confirmed || pending_calls_.is_proven(call, check);
   if (!is_real || reader_.codes().may_be_newer_than_copy(*call.callee.code)) return false;
-  return call.callee.owner != Owner::Generator || call.caller.owner != Owner::Thread || has_resumer_stayed(call);
+  return call.callee.owner != Owner::Generator || has_resumer_stayed(call);
 }
 
 // A generator is not copied at the same instant as the frame that resumes it. If it is resumed from several places,
@@ -301,26 +314,34 @@ bool DataStackWalk::accept(const Call& call) {
 // the same call.
 bool DataStackWalk::has_resumer_stayed(const Call& call) {
   constexpr std::uint8_t kSightingsInDoubt = 255;
-  CachedCode& code = *call.callee.code;
-  const FrameWords& words = call.caller.words;
-  const Address earlier = std::exchange(code.resumed_from, words.instruction);
-  if (earlier != 0 && earlier != words.instruction) code.resumer_changed = kSightingsInDoubt;
-  if (code.resumer_changed == 0) return true;
-  --code.resumer_changed;
-
-  const auto innermost = std::find_if(passed_.begin(), passed_.end(),
-                                      [](const ChainedFrame& frame) { return frame.owner == Owner::Generator; });
-  const std::size_t size = reader_.layout().frame.header_size;
-  const std::byte* other = resumer_before_.view(call.caller.address, size);
-  if (std::exchange(inner_generator_, innermost->address) != innermost->address) {
-    // That generator was copied after the data stack, so the frame is read again now.
-    reader_.memory().pages().forget();
-    other = reader_.memory().pages().view(call.caller.address, size);
+  const ChainedFrame* resumer = chain_.last_in_data_stack();
+  if (resumer == nullptr) return true;
+  const FrameWords& words = resumer->words;
+  const ChainedFrame* end = chain_.frames().data() + chain_.size();
+  const ChainedFrame* outer = std::find_if(resumer + 1, end, [](const ChainedFrame& frame) { return frame.code; });
+  CachedCode& code = outer != end ? *outer->code : *call.callee.code;
+  if (outer == end) {
+    const Address earlier = std::exchange(code.resumed_from, words.instruction);
+    if (code.resumer_changed > 0) --code.resumer_changed;
+    if (earlier != 0 && earlier != words.instruction) code.resumer_changed = kSightingsInDoubt;
   }
-  if (other == nullptr) return false;
-  const FrameWords again = reader_.words_in(other);
-  return again.executable == words.executable && again.previous == words.previous &&
-         (again.instruction == words.instruction || call.caller.site().action == Action::Resumes);
+  const auto is_generator = [](const ChainedFrame& frame) { return frame.owner == Owner::Generator; };
+  if (code.resumer_changed == 0 || &*std::find_if(passed_.begin(), passed_.end(), is_generator) != &call.callee)
+    return true;
+
+  const auto is_same_in = [&](auto& memory) {
+    const std::byte* header = memory.view(resumer->address, reader_.layout().frame.header_size);
+    if (header == nullptr) return false;
+    const FrameWords again = reader_.words_in(header);
+    return again.executable == words.executable && again.previous == words.previous &&
+           (again.instruction == words.instruction || resumer->site().action == Action::Resumes);
+  };
+  inner_generator_ = call.callee.address;
+  if (!is_same_in(resumer_before_)) return false;
+  if (call.callee.address == copied_first_) return true;
+  // The generator was copied after the data stack, so the frame is read again now.
+  reader_.memory().pages().forget();
+  return is_same_in(reader_.memory().pages());
 }
 
 // Whether the frame has stayed at its instruction. A loop is often caught at the same instruction twice in a row, so

@@ -55,6 +55,7 @@ class DataStackWalk final : public RunningWalk {
   [[nodiscard]] bool is_between_frames(Address current_frame) const;
   bool push_data_stack_frames(Address current_frame);
   [[nodiscard]] bool is_finalizing(const ChainedFrame& returned) const;
+  void drop_raised(Address current_frame);
   bool drop_unwound(Address current_frame);
   bool push_running_generators(Address current_frame);
   [[nodiscard]] bool awaits_idle_generator(const ChainedFrame& top) const;
@@ -76,6 +77,7 @@ class DataStackWalk final : public RunningWalk {
   PendingCalls pending_calls_;
   Mirror resumer_before_;  // Copied just before the thread's own memory. See `has_resumer_stayed`.
   Address inner_generator_ = 0;
+  Address copied_first_ = 0;  // The generator that the present copy read right after `resumer_before_`.
 
   bool is_committed_ = false;  // The chain comes from this sample, and not from an earlier one.
   bool has_moved_ = false;     // The last copy showed that the thread had moved since the one before.
