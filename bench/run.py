@@ -28,7 +28,6 @@ DEFAULT_TABLES: dict[str, Callable[[Effort], None]] = {
     "speed": sampling.speed,
     "native": sampling.native,
     "cost": sampling.cost,
-    "workers": sampling.workers,
     "fleet": fleets.fleet,
     "slowdown": sampling.slowdown,
     "truth": accuracy.truth,

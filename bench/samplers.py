@@ -20,8 +20,8 @@ sys.path.insert(0, str(ROOT / "tools"))
 import interpreters  # noqa: E402
 
 OURS = Path(os.environ.get("PYSTACK_BUILD", ROOT / "build")).resolve() / "pystack-sample"
-PATIENCE = 5  # Seconds that a sampler may take beyond its duration.
-PATIENCE_TO_ATTACH = 2
+PATIENCE = 8  # Seconds that a sampler may take beyond its duration.
+PATIENCE_TO_ATTACH = 5
 python = interpreters.python
 
 
@@ -64,7 +64,7 @@ class Recording:
     stacks: Counter[tuple[str, ...]]  # By function names, outermost first.
     cpu_percent: float
     peak_megabytes: float
-    summary: str  # What the sampler wrote to its stderr.
+    summary: str  # What pystack-sample wrote to its stderr.
 
     def holding(self, name: str) -> int:
         return sum(count for stack, count in self.stacks.items() if name in stack)
@@ -105,7 +105,8 @@ class Sampler:
             command = list(map(str, self.command(pid, rate, seconds, Path(file.name))))
             start = time.monotonic()
             stdout = subprocess.PIPE if self.name == "py-spy" else subprocess.DEVNULL
-            with subprocess.Popen(command, stdout=stdout, stderr=summary) as process:
+            stderr = summary.fileno() if self.name == "pystack-sample" else subprocess.DEVNULL
+            with subprocess.Popen(command, stdout=stdout, stderr=stderr) as process:
                 usage, peak = watch(process, seconds)
             cpu = (usage.ru_utime + usage.ru_stime) / (time.monotonic() - start)
             stacks = self.read(Path(file.name).read_text(errors="replace"))

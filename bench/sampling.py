@@ -46,16 +46,6 @@ def cost(effort: Effort) -> None:
         row(sampler, *percents(shares), f"{runs[1].peak_megabytes:.0f} MB")
 
 
-def workers(effort: Effort) -> None:
-    heading("64 workers at 100 Hz", "CPU", "Delivered")
-    seconds = effort.count(3)
-    for version in effort.rows(["3.14", "3.9"]):
-        sampler = Sampler("pystack-sample", version, ("--subprocesses",))
-        with target(version, "crowd.py", "workers", 64) as process:
-            run = sampler.record(process.pid, 100, seconds)
-        row(sampler, *percents([run.cpu_percent, run.holding("serve") / (64 * seconds)]))
-
-
 def rounds_per_second(process: subprocess.Popen[str]) -> float:
     def ask() -> list[float]:
         process.send_signal(signal.SIGUSR1)

@@ -20,6 +20,9 @@ constexpr int kLeastPatience = 2;
 constexpr int kMostPatience = 24;
 constexpr int kMostCopies = 32;  // With those that prove a call.
 
+// A new instant that comes much later than the first would be in other work, and take the time from this.
+constexpr int kMostCopiesWithoutPath = 6;
+
 constexpr int kMaxRestlessness = 36;
 constexpr int kRestlessnessOfAMove = 12;
 
@@ -215,7 +218,8 @@ bool HeapWalk::settle(Address top) {
   const bool was_executing = path_.frames()[0].is_executing;
   if (!has_path_) std::swap(path_, later_);
   const auto is_worth_a_copy = [&](int copies) {
-    return copies < kMostCopies && ((has_path_ && is_proving_a_call()) || (copies < patience && !is_settled()));
+    if (!has_path_) return copies < std::min(patience, has_failed_ ? kLeastPatience : kMostCopiesWithoutPath);
+    return copies < kMostCopies && (is_proving_a_call() || (copies < patience && !is_settled()));
   };
   bool has_run_again = false;
   for (int copies = 0; is_worth_a_copy(copies); ++copies) {
