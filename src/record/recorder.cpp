@@ -71,6 +71,7 @@ ProcessSampler& Recorder::sampler_of(Attached& attached) {
 // Makes the first reads of new processes, and returns the instant for the tick that was due at `now`. They were alive
 // while we prepared, and may be gone by the next tick, so that time belongs to this one.
 Instant Recorder::prepare_samplers(Instant now) {
+  if (!has_attached_) return now;
   has_attached_ = false;
   for (auto& [pid, attached] : attached_) sampler_of(attached);
   const Instant later = clock_.now();
@@ -174,12 +175,11 @@ bool Recorder::run_until(Instant pause) {
 
     follower_.look_for_pythons(now);
     if (is_delayed_ && now >= start_) end_delay();
-    if (now >= timer_->due()) tick(has_attached_ ? prepare_samplers(now) : now);
-    if (now >= next_check_) {
-      next_check_ = now + kCheckPeriod;
-      if (timer_->due() >= next_check_) follower_.notice_endings();
-      follower_.note_gaps();
-    }
+    if (now >= timer_->due()) tick(prepare_samplers(now));
+    if (now < next_check_) continue;
+    next_check_ = now + kCheckPeriod;
+    if (timer_->due() >= next_check_) follower_.notice_endings();
+    follower_.note_gaps();
   }
   reached_ = std::clamp(now, start_, end_);
   Recording& recording = profile_.recording;

@@ -58,7 +58,7 @@ std::optional<std::string> find_refusal() {
   // A shortage of descriptors may pass, and says nothing about permission.
   if (error == 0 || error == EMFILE || error == ENFILE) return std::nullopt;
   const std::string setting = read_proc_file("/proc/sys/kernel/perf_event_paranoid").value_or("");
-  if (const int level = std::atoi(setting.c_str()); error == EACCES && level > 2) {
+  if (const long level = std::strtol(setting.c_str(), nullptr, 10); error == EACCES && level > 2) {
     return fmt::format(
         "kernel.perf_event_paranoid is {}, which forbids perf_event_open. Use sudo, or run `sysctl "
         "kernel.perf_event_paranoid=2`.",

@@ -9,7 +9,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
 #include <cstring>
 #include <thread>
 
@@ -116,7 +115,7 @@ PerfSampler::Event PerfSampler::open(Pid tid) const {
     settings.watermark = 1;
     settings.wakeup_watermark = static_cast<std::uint32_t>(size);
     event.file = open_perf_event(settings, tid);
-    if (!event.file && errno == EACCES) {
+    if (!event.file) {  // Time in the kernel takes privileges.
       settings.exclude_kernel = 1;
       event.file = open_perf_event(settings, tid);
     }
