@@ -1,6 +1,7 @@
 """Children, forks and execs."""
 
 import json
+import re
 import time
 
 import interpreters
@@ -27,7 +28,9 @@ def test_each_worker_of_a_pool(lab, method):
     assert {stack[:2] for stack in stacks if name_of(stack[-1]) == "job"} == {
         (f"process {pid}", f"MainThread (thread {pid})") for pid in workers
     }
-    assert stacks.holding("job") == pytest.approx(300, rel=0.2)
+    # A count is in ticks of the length that was achieved, and the start of the workers may fill every core.
+    missed = sum(map(float, re.findall(r"Ticks missed \(([\d.]+)%", stacks.summary))) / 100
+    assert stacks.holding("job") == pytest.approx(300 * (1 - missed), rel=0.2)
 
 
 def test_equal_stacks_merge_and_children_without_the_flag_are_mentioned(lab):

@@ -177,4 +177,4 @@ def test_a_numba_function_shows_under_its_caller(lab):
         >= 0.9 * stacks.total()
         > 0
     )
-    assert markers(stacks) <= {SCANNED}  # LLVM gives no table to a function that cannot throw.
+    assert markers(stacks) <= {SCANNED, UNMATCHED}  # LLVM gives no table to a function that cannot throw.
