@@ -195,6 +195,8 @@ void Follower::take_last_look() {
   for (const ProcessTree::Birth& birth : tree_.births().value_or(std::vector<ProcessTree::Birth>()))
     meet_child(birth.pid, birth.parent);
   for (auto& [pid, process] : processes_) {
+    // It may have ended between the attach and its first tick.
+    if (process.is_unseen && process.target != nullptr && process.target->was_replaced()) let_go(pid);
     if (process.is_unseen && process.target == nullptr && !process.refusal && tree_.image_signature(pid) == 0)
       note_ending(pid, process);
   }
