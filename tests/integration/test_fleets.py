@@ -181,6 +181,8 @@ FORKS = """
 def record_forks(lab, life, *flags, **options):
     target = lab.start(FORKS, LIFE=life)
     sampler = lab.record_in_background("-s", "-t", "-o", "out.pb.gz", "--pid", target.pid, *flags, **options)
+    # The recording begins a moment after the attach, and a child that ends before that is no part of it.
+    wait_until(lambda: "sigtimedwait" in Path(f"/proc/{sampler.pid}/wchan").read_text())
     print(file=target.stdin, flush=True)
     target.stdout.readline()
     sampler.send_signal(signal.SIGINT)
