@@ -1,5 +1,5 @@
 # Code that does no work for each sample or each stack is optimized for size. That makes it about a third as large, and
-# keeps the static program under 6 MB.
+# keeps the static program small.
 if(MSVC)
   return()
 endif()
