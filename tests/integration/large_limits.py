@@ -545,7 +545,15 @@ def test_frames_in_all_stacks(lab):
 
 
 def test_spans_of_a_profile(lab):
-    assert_limit_of_report(lab, lambda count: with_slots(1, count), 32 * MI, "spans of time", **ROOMY)
+    # A timeline is read only from a file that says it is ours, and that has a rate and nanoseconds.
+    ours = b"".join(field(6, text) for text in (b"#pystack-sample=1", b"#rate=1", b"nanoseconds"))
+    ours += field(13, 3) + field(13, 4) + field(1, field(1, 1) + field(2, 5))
+
+    def write(count):
+        sample = field(2, count * 10**9) + field(100, b"\0\1\1" * count)
+        return pprof(ours + field(100, b"\0\1\1"), sample=sample, count=count)
+
+    assert_limit_of_report(lab, write, 32 * MI, "spans of time", **ROOMY)
 
 
 def test_the_images_of_windows_and_macos(lab):
