@@ -299,6 +299,9 @@ void SampleMatcher::add_sample(const native::NativeStack& stack, const native::S
   if (!stood_still(keys_.stack, thread_->requested.stack, agrees ? kTrustWithRegisters : kTrustWithoutRegisters))
     return;
   const Segments& placed = merger_.place(stack, true);
+  // A frame also stands still while C code that it has called runs Python code, which is then of another stack.
+  const auto is_evaluator = [](const MergedFrame& frame) { return frame.native.role == Role::Evaluator; };
+  if (std::ranges::any_of(placed.last(), is_evaluator)) return;
   file_placed_callers(placed, keys_.stack);
   if (!agrees || is_collecting) file_for_this_stack(placed.last(), placed.leaves_interpreter, keys_.stack);
 }

@@ -6,13 +6,17 @@
 namespace pystack::python {
 namespace {
 
-constexpr std::size_t kMaxClearedStacks = 1 << 16;
+constexpr std::size_t kMaxStacks = 1 << 16;
 constexpr std::size_t kMaxFramesSearched = 4096;  // In one search. The next one goes on from there.
 constexpr std::size_t kMaxCallbacks = 64;
 constexpr int kMaxWrappers = 4;
 
 // The object or the weak reference is a callee's first argument, or the second if the first is a bound `self`.
 constexpr std::size_t kArguments = 2;
+
+// One search is not enough. A brief callee may be read in one call, and its arguments after that has returned, and then
+// it may be at the same instruction of its next call.
+constexpr int kSearchesToClear = 8;
 
 constexpr std::uint32_t kHasGc = 1U << 14;  // `Py_TPFLAGS_HAVE_GC`
 
@@ -79,11 +83,16 @@ bool CollectorCalls::is_callee(const ChainedFrame& frame) const {
 
 bool CollectorCalls::is_unmoved(const ChainedFrame& frame) const { return variables_.is_unmoved(as_live(frame)); }
 
+bool CollectorCalls::is_cleared(const ChainedFrame& frame) const {
+  const auto known = acquittals_.find(frame.stack);
+  return known != acquittals_.end() && known->second >= kSearchesToClear;
+}
+
 CollectorCalls::Search CollectorCalls::search(const FrameChain& chain) {
   const std::vector<ChainedFrame>& frames = chain.frames();
   std::size_t first = frames.size();
-  while (first > 0 && !cleared_.contains(frames[first - 1].stack)) --first;
-  if (cleared_.size() > kMaxClearedStacks) cleared_.clear();
+  while (first > 0 && !is_cleared(frames[first - 1])) --first;
+  if (acquittals_.size() > kMaxStacks) acquittals_.clear();
 
   Search found;
   bool may_clear = true;
@@ -91,13 +100,19 @@ CollectorCalls::Search CollectorCalls::search(const FrameChain& chain) {
     if (index - first == kMaxFramesSearched) return {std::nullopt, false};
     const ChainedFrame& frame = frames[index];
     if (!frame.shown) continue;
+    int& acquittals = acquittals_[frame.stack];
     if (frame.owner == Owner::Heap || index == 0 || !frames[index - 1].code) {  // C code called it.
-      if (is_callee(frame)) return {index, true};
-      found.is_conclusive = found.is_conclusive && is_unmoved(frame);
+      if (is_callee(frame)) {
+        acquittals = -1;
+        return {index, true};
+      }
+      // A frame that has returned stays at its last instruction, and has lost its arguments.
+      const bool has_returned = frame.unit >= frame.code->unit_count() || frame.site().action == Action::Returns;
+      found.is_conclusive = found.is_conclusive && !has_returned && is_unmoved(frame);
       // The same line may reach the same `__del__` through the collector next time.
-      may_clear = may_clear && found.is_conclusive && !is_del_method(frame);
+      may_clear = may_clear && found.is_conclusive && acquittals >= 0 && !is_del_method(frame);
     }
-    if (may_clear) cleared_[frame.stack] = true;
+    if (may_clear) ++acquittals;
   }
   return found;
 }

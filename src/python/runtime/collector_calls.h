@@ -25,13 +25,14 @@ class CollectorCalls {
     bool is_conclusive = true;          // False if a frame moved on before its arguments could be read.
   };
 
-  // Reads the target only for stacks that no earlier search has cleared.
+  // Reads the target only for stacks that several earlier searches have not cleared.
   Search search(const FrameChain& chain);
 
   // Whether the target's memory still shows the frame at the same instruction.
   [[nodiscard]] bool is_unmoved(const ChainedFrame& frame) const;
 
  private:
+  [[nodiscard]] bool is_cleared(const ChainedFrame& frame) const;
   [[nodiscard]] bool is_callee(const ChainedFrame& frame) const;
   [[nodiscard]] bool is_finalized(Address object) const;
   [[nodiscard]] bool is_cleared_reference(Address object) const;
@@ -41,7 +42,10 @@ class CollectorCalls {
   const Objects& objects_;
   Variables variables_;
   Address gc_state_;
-  IntegerMap<bool> cleared_;  // The ids of stacks in which the collector has called no frame.
+
+  // By the id of a stack: how many searches have found that the collector called none of its frames. Negative once one
+  // has found that it did.
+  IntegerMap<int> acquittals_;
 };
 
 }  // namespace pystack::python
