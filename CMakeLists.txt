@@ -22,6 +22,8 @@ if(MSVC)
   add_compile_options(/W3 /utf-8 /permissive- /Zc:preprocessor /bigobj)
 else()
   add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion $<$<BOOL:${PYSTACK_WERROR}>:-Werror>)
+  # It samples as fast as -O3, and keeps the static program small.
+  add_compile_options($<$<CONFIG:Release>:-O2>)
 endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   # When it optimizes, GCC 12 sees overflows that cannot happen inside std::string and fmt.

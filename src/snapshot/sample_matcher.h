@@ -15,8 +15,8 @@ inline constexpr const char* kUnmatchedMarker = "<no native frames: no matching 
 struct StackKeys {
   std::uint64_t stack = 0;
   std::uint64_t callers = 0;  // The frames under the innermost one.
-  std::uint64_t caller_lines =
-      0;                   // The same from the activations' lines alone, as a sample shows it. 0 if those are not all.
+  // The same from the activations' lines alone, as a sample shows it. 0 if those are not all.
+  std::uint64_t caller_lines = 0;
   std::uint64_t line = 0;  // Of the innermost frame. 0 if it is not known.
   bool is_collecting = false;
 };
@@ -81,8 +81,8 @@ class SampleMatcher {
     IntegerMap<Filed> segments;
     IntegerMap<Callers> callers;    // By the number of the code that they call.
     IntegerMap<bool> native_lines;  // The lines that have been seen to leave the interpreter.
-    IntegerMap<int>
-        trust;  // By `StackKeys::stack` or `StackKeys::callers`. Rises while those frames outlast our samples.
+    // By `StackKeys::stack` or `StackKeys::callers`. Rises while those frames outlast our samples.
+    IntegerMap<int> trust;
     StackKeys requested;
     ThreadStatus blocked;  // Where it was last blocked.
   };

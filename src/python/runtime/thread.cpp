@@ -23,10 +23,19 @@ std::unique_ptr<RunningWalk> make_walk(const FrameReader& reader, FrameChain& ch
   return std::make_unique<HeapWalk>(reader, chain);
 }
 
+// How much of a `PyThreadState` holds the members that we use.
+std::size_t state_size(const Layout& all) {
+  const auto& layout = all.thread;
+  return std::max({layout.previous.end(), layout.next.end(), layout.interpreter.end(), layout.cframe.end(),
+                   layout.frame.end(), layout.chunk.end(), layout.id.end(), layout.ident.end(), layout.native_id.end(),
+                   layout.state.end(), layout.context_version.end()});
+}
+
 }  // namespace
 
 Thread::Thread(Address address, const Objects& objects, CodeCache& codes, StackTable& stacks)
     : address_(address),
+      state_size_(state_size(objects.layout())),
       stacks_(stacks),
       memory_(objects.memory(), objects.layout().has_data_stack() ? kCopiesOfUnusedRange : kCopiesOfUnusedHeapFrame),
       reader_(objects.layout(), memory_, codes),
@@ -35,11 +44,7 @@ Thread::Thread(Address address, const Objects& objects, CodeCache& codes, StackT
 
 bool Thread::read_state() {
   const auto& layout = reader_.layout().thread;
-  const std::size_t size =
-      std::max({layout.previous.end(), layout.next.end(), layout.interpreter.end(), layout.cframe.end(),
-                layout.frame.end(), layout.chunk.end(), layout.id.end(), layout.ident.end(), layout.native_id.end(),
-                layout.state.end(), layout.context_version.end()});
-  const std::byte* bytes = size <= kPage ? memory_.view(address_, size) : nullptr;
+  const std::byte* bytes = state_size_ <= kPage ? memory_.view(address_, state_size_) : nullptr;
   if (bytes == nullptr) return false;
   const auto member = [&](auto field) { return load(bytes, field); };
   const Address frame_slot = (layout.cframe ? member(layout.cframe) : address_) + layout.frame.offset;

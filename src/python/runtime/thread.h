@@ -101,6 +101,7 @@ class Thread {
   [[nodiscard]] StackId push_marker(StackId stack, const char* marker) const;
 
   Address address_;
+  std::size_t state_size_;
   StackTable& stacks_;
   Mirror memory_;
   FrameReader reader_;

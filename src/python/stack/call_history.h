@@ -46,6 +46,9 @@ class CallSites {
 
   // Whether the caller mentions the callee, or has been proven to call it.
   [[nodiscard]] bool is_known() const { return is_mentioned_ || lines_seen_ > 0; }
+  [[nodiscard]] bool is_known_at(const Code& caller, std::uint32_t unit) const {
+    return is_known() && includes(caller, unit);
+  }
   [[nodiscard]] bool is_mentioned() const { return is_mentioned_; }
 
   [[nodiscard]] bool has_several_lines() const { return lines_seen_ > 1; }

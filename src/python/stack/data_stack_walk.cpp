@@ -1,6 +1,7 @@
 #include "python/stack/data_stack_walk.h"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 namespace pystack::python {
@@ -35,6 +36,11 @@ RunningWalk::Outcome DataStackWalk::advance(const Start& start) {
   if (mismatches_ >= (start.is_attached ? kMismatchesToDropWalkIfAttached : kMismatchesToDropWalk)) {
     if (start.current_frame == mismatched_frame_ && !chain_.has_changed()) return {.is_unsuited = true};
     mismatches_ = 0;
+  }
+  if (copies_ == 0) {
+    // The walk stops at the first call whose frames the copy lacks. This has the next copy take all of them.
+    std::vector<ChainedFrame> frames;
+    std::ignore = chain_.descend(start.current_frame, frames);
   }
   const bool whole = walk(start);
   const bool agreed = whole && chain_.top_address() == start.current_frame;

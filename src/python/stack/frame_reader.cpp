@@ -44,7 +44,13 @@ const ChainedFrame* skip_unchanged(std::span<const ChainedFrame> frames, Address
   const ChainedFrame* frame = frames.data();
   for (const ChainedFrame* end = frame + frames.size(); frame != end; ++frame) {
     const Address offset = frame->address - start;
-    if (offset > last_offset || frame->checked_epoch != epoch || read(&window[offset]) != frame->words) break;
+    if (offset > last_offset) break;
+    const FrameWords now = read(&window[offset]);
+    const FrameWords& known = frame->words;
+    // One branch instead of five.
+    if (((now.executable ^ known.executable) | (now.previous ^ known.previous) | (now.instruction ^ known.instruction) |
+         static_cast<Address>(now.stack ^ known.stack) | (frame->checked_epoch ^ epoch)) != 0)
+      break;
   }
   return frame;
 }
@@ -155,8 +161,7 @@ bool FrameReader::refers_to(const ChainedFrame& frame, Address object) const {
 }
 
 Address FrameReader::generator_of(const ChainedFrame& frame) const {
-  if (frame.owner == Owner::Generator) return frame.address - layout_.generator.frame;
-  return get(memory_, frame.address, layout_.frame.generator).value_or(0);
+  return frame.owner == Owner::Generator ? frame.address - layout_.generator.frame : 0;
 }
 
 Address FrameReader::function_of(const ChainedFrame& frame) const {

@@ -96,7 +96,7 @@ class FrameReader {
   // `f_funcobj`, or `f_func` in 3.11.
   [[nodiscard]] Address function_of(const ChainedFrame& frame) const;
 
-  // The `PyGenObject` that owns the frame. Null for an ordinary frame.
+  // From 3.11: the `PyGenObject` that owns the frame. Null for an ordinary frame.
   [[nodiscard]] Address generator_of(const ChainedFrame& frame) const;
 
  private:

@@ -25,7 +25,7 @@ Operand find_function(const HeapPath& path, std::size_t index, Mirror& copy, con
   CallHistory& history = path.frames()[index - 1].history();
   const bool is_there = holds(caller, history.function_object, copy);
   const CallSites& sites = path.sites(index);
-  if (is_there && sites.is_known() && sites.includes(caller.code(), caller.frame.unit)) return Operand::IsCallee;
+  if (is_there && sites.is_known_at(caller.code(), caller.frame.unit)) return Operand::IsCallee;
   const std::byte* slots = copy.peek(caller.operands, caller.operands_size());
   if (slots == nullptr || (!is_there && history.searches++ >= kEagerSearches)) return Operand::IsAnother;
 
@@ -59,8 +59,7 @@ void learn_call(HeapPath& path, std::size_t index, Mirror& copy, const Objects& 
   const HeapFrame& caller = path.frames()[index];
   note_calling(caller.code(), caller.frame.unit);
   CallSites& sites = path.sites(index);
-  const bool is_on_line = sites.includes(caller.code(), caller.frame.unit);
-  const bool is_known = is_on_line && sites.is_known();
+  const bool is_known = sites.is_known_at(caller.code(), caller.frame.unit);
   if (is_known && (sites.is_mentioned() || !caller.history().callers.varies())) return learn_proven_call(path, index);
 
   const Operand operand = find_operand(path, index, copy, objects);

@@ -82,8 +82,8 @@ bool HeapWalk::is_proving_a_call() const {
     do_callees_execute = do_callees_execute && frames[index - 1].is_executing;
     if (caller.has_moved || caller.is_proven || !caller.is_calling() || !frames[index - 1].is_executing) continue;
     const CallSites& sites = path_.sites(index);
-    const bool is_line_known = (sites.is_known() && sites.includes(caller.code(), caller.frame.unit)) ||
-                               only_calling_site(caller.code()) == caller.frame.unit;
+    const bool is_line_known =
+        sites.is_known_at(caller.code(), caller.frame.unit) || only_calling_site(caller.code()) == caller.frame.unit;
     if (!is_line_known || (do_callees_execute && index < HeapPath::kMaxDoubtedFrames && !path_.is_caller_sure(index)))
       return true;
   }

@@ -17,8 +17,7 @@ namespace pystack::python {
 // since a hot function soon runs again:
 //
 // - A function with several callers may have been called again, from elsewhere. We wait for a copy in which it
-// executes.
-//   If it is not the top, it must also be the same just before and just after that copy.
+//   executes. If it is not the top, it must also be the same just before and just after that copy.
 // - A caller's line is the one that it is on, if `CallSites` has that line, and else the only one that it has.
 // - A line that stays unknown is left out.
 class HeapWalk final : public RunningWalk {
