@@ -117,7 +117,7 @@ bool DataStackWalk::is_resuming_a_generator() const {
   if (chain_.size() == 0) return false;
   const ChainedFrame& top = chain_.frames().back();
   if (top.owner != Owner::Thread || top.site().action != Action::Resumes || top.site().heap_calls == 0) return false;
-  const bool has_stayed = *std::min_element(unchanged_lately_.begin(), unchanged_lately_.end()) >= chain_.size();
+  const bool has_stayed = fewest_unchanged() >= chain_.size();
   if (has_stayed || !(reader_.has_saved_stack_top(top) || reader_.layout().frame.is_entry)) return false;
   return std::any_of(generators_.begin(), generators_.end(),
                      [&](Address frame) { return reader_.refers_to(top, frame - reader_.layout().generator.frame); });
@@ -169,10 +169,11 @@ bool DataStackWalk::is_finalizing(const ChainedFrame& returned) const {
 }
 
 // Drops the top frame if an exception has left it. Before 3.14 it looks alive while it is cleared, and until its caller
-// runs again. But its `stacktop` is saved, which at such an instruction happens otherwise only under a tracer.
+// runs again. But its `stacktop` is saved, which at such an instruction happens otherwise only under a tracer, and for
+// a moment after each of its own calls. Under callers that have long stood still, that is the likelier cause.
 void DataStackWalk::drop_raised(Address current_frame) {
   const std::vector<ChainedFrame>& frames = chain_.frames();
-  if (frames.size() < 2 || !frames[frames.size() - 2].code) return;
+  if (frames.size() < 2 || !frames[frames.size() - 2].code || frames.size() - 1 <= fewest_unchanged()) return;
   const ChainedFrame& top = frames.back();
   if (top.owner == Owner::Thread && top.address != current_frame && top.site().action == Action::Other &&
       reader_.has_saved_stack_top(top))
@@ -353,9 +354,8 @@ bool DataStackWalk::has_resumer_stayed(const Call& call) {
 // Whether the frame has stayed at its instruction. A loop is often caught at the same instruction twice in a row, so
 // two copies suffice only where that instruction is known to make such calls.
 bool DataStackWalk::is_still(const ChainedFrame& top) const {
-  const std::size_t fewest = *std::min_element(unchanged_lately_.begin(), unchanged_lately_.end());
   const bool is_trusted = top.site().heap_calls >= kCallsToTrust;
-  return &top == chain_.last_with_code(is_trusted ? unchanged_ : std::min(fewest, unchanged_));
+  return &top == chain_.last_with_code(is_trusted ? unchanged_ : std::min(fewest_unchanged(), unchanged_));
 }
 
 void DataStackWalk::cut_to(std::size_t count) {
