@@ -267,8 +267,6 @@ static void code(void) {
   FIXED(code.first_line, T, co_firstlineno);
   FIXED(code.stack_words, T, co_stacksize);
   FIXED(code.bytecode_object, T, co_code);
-  FIXED(code.names, T, co_names);
-  FIXED(code.constants, T, co_consts);
 #if SINCE(10)
   FIXED(code.line_table, T, co_linetable);
   TRAIT(line_format, LineFormat::Ranges);
@@ -363,6 +361,9 @@ static void callables(void) {
   FIXED(method.self, PyMethodObject, im_self);
   FIXED(method.builtin_self, PyCFunctionObject, m_self);
   FIXED(code.flags, PyCodeObject, co_flags);
+  FIXED(code.short_name, PyCodeObject, co_name);
+  FIXED(code.names, PyCodeObject, co_names);
+  FIXED(code.constants, PyCodeObject, co_consts);
 }
 
 static void objects(void) {

@@ -3,6 +3,7 @@
 import dis
 import opcode
 import re
+import sys
 
 ACTIONS = {
     "c": r"CALL|CALL_KW|CALL_FUNCTION(_KW|_EX)?|CALL_METHOD",
@@ -14,7 +15,12 @@ ACTIONS = {
     r"|JUMP_(FORWARD|ABSOLUTE)|POP_JUMP_IF_\w+",
     "?": r"LINE|INSTRUCTION|ENTER_EXECUTOR",
 }
-ARGUMENTS = {"n": r"LOAD_(GLOBAL|NAME|METHOD|ATTR)|STORE_ATTR", "k": r"LOAD_CONST", "x": r"EXTENDED_ARG"}
+ARGUMENTS = {
+    "N": {11: r"LOAD_GLOBAL", 12: r"LOAD_(GLOBAL|ATTR)"}.get(min(sys.version_info.minor, 12), r"(?!)"),
+    "n": r"LOAD_(GLOBAL|NAME|METHOD|ATTR)|STORE_ATTR",
+    "k": r"LOAD_CONST",
+    "x": r"EXTENDED_ARG",
+}
 
 
 def family(number: int) -> str:
@@ -32,6 +38,5 @@ def caches(name: str) -> str:
 
 families = [family(number) for number in range(256)]
 print("opcodes", letters(ACTIONS))
-if "YIELD_FROM" in dis.opmap:  # To 3.10.
-    print("arguments", letters(ARGUMENTS))
+print("arguments", letters(ARGUMENTS))
 print("caches", "".join(map(caches, families)))

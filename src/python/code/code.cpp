@@ -50,26 +50,6 @@ void find_sites(const Layout& layout, std::span<const std::byte> bytecode, Code&
   code.resumes_in_one_place = resumers == 1;
 }
 
-// Tables that are unreadable or over the limit only leave the code without mentions.
-void find_mentions(const Objects& objects, std::span<const std::byte> bytecode, Code& code) {
-  constexpr std::size_t kMaxItems = 1 << 16;
-  const Layout& layout = objects.layout();
-  const auto items_of = [&](Field<Address> member) {
-    return objects.sequence(objects.member(code.address, member), kMaxItems).value_or(std::vector<Address>());
-  };
-  const std::vector<Address> names = items_of(layout.code.names);
-  const std::vector<Address> constants = items_of(layout.code.constants);
-  code.name_object = objects.member(code.address, layout.code.name);
-  std::uint32_t index = 0;
-  for (std::uint32_t unit = 0; unit < code.unit_count(); ++unit) {
-    const auto kind = static_cast<Argument>(layout.arguments[load<std::uint8_t>(&bytecode[2 * std::size_t{unit}])]);
-    index = index << 8 | load<std::uint8_t>(&bytecode[2 * std::size_t{unit} + 1]);
-    if (kind == Argument::Name && index < names.size()) code.mentions.push_back({names[index], unit});
-    if (kind == Argument::Constant && index < constants.size()) code.mentions.push_back({constants[index], unit});
-    if (kind != Argument::Extension) index = 0;
-  }
-}
-
 Read<std::uint32_t> read_size(const Objects& objects, Address code, Field<std::int32_t> member) {
   TRY_SET(const std::int32_t words, get(objects.memory(), code, member));
   if (words < 0 || words > kMaxFrameWords) return fail(Fault::Malformed);
@@ -137,7 +117,7 @@ Read<Code> read_code(const Objects& objects, Address address) {
   code.is_resumable = (flags & (kCoroutineFlags | kGeneratorFlag)) != 0;
   TRY_SET(const std::vector<std::byte> bytecode, read_bytecode(objects, address));
   find_sites(layout, bytecode, code);
-  if (layout.code.names) find_mentions(objects, bytecode, code);
+  code.name_object = objects.member(address, layout.code.short_name);
   TRY_SET(const Address line_table, get(memory, address, layout.code.line_table));
   TRY_SET(const std::vector<std::byte> line_bytes, objects.bytes(line_table));
   // CPython runs code whatever its `co_linetable` holds. So a malformed table only leaves the code without line
@@ -149,6 +129,31 @@ Read<Code> read_code(const Objects& objects, Address address) {
   memory.forget();
   if (!code.fingerprint.matches(memory) || looks_freed(memory, layout, address)) return fail(Fault::Malformed);
   return code;
+}
+
+std::vector<Mention> read_mentions(const Objects& objects, const Code& code) {
+  constexpr std::size_t kMaxItems = 1 << 16;
+  const Layout& layout = objects.layout();
+  const auto items_of = [&](Field<Address> member) {
+    return objects.sequence(objects.member(code.address, member), kMaxItems).value_or(std::vector<Address>());
+  };
+  const std::vector<Address> names = items_of(layout.code.names);
+  const std::vector<Address> constants = items_of(layout.code.constants);
+  const std::vector<std::byte> bytecode = read_bytecode(objects, code.address).value_or(std::vector<std::byte>());
+  std::vector<Mention> mentions;
+  std::uint32_t index = 0;
+  for (std::uint32_t unit = 0; unit < std::min<std::size_t>(code.unit_count(), bytecode.size() / 2);) {
+    const auto opcode = load<std::uint8_t>(&bytecode[2 * std::size_t{unit}]);
+    const auto kind = static_cast<Argument>(layout.arguments[opcode]);
+    index = index << 8 | load<std::uint8_t>(&bytecode[2 * std::size_t{unit} + 1]);
+    if (kind == Argument::FlaggedName) index >>= 1;
+    const bool is_name = kind == Argument::Name || kind == Argument::FlaggedName;
+    if (is_name && index < names.size()) mentions.push_back({names[index], unit});
+    if (kind == Argument::Constant && index < constants.size()) mentions.push_back({constants[index], unit});
+    if (kind != Argument::Extension) index = 0;
+    unit += static_cast<std::uint32_t>(layout.units_of(opcode));
+  }
+  return mentions;
 }
 
 }  // namespace pystack::python

@@ -19,6 +19,9 @@ namespace pystack::python {
 struct Site {
   static constexpr FrameId kUnnamed = std::numeric_limits<FrameId>::max();
 
+  // After so many calls of generators from one instruction, they cannot all have been tears.
+  static constexpr std::uint8_t kCallsToTrust = 8;
+
   FrameId frame = kUnnamed;  // Interned when a frame is first seen here.
   Action action = Action::Other;
   std::uint8_t heap_calls = 0;      // How often a generator was seen called from here.
@@ -80,10 +83,7 @@ struct Code {
   bool is_resumable = false;          // A generator or a coroutine.
   LineTable lines;
   std::vector<Site> sites;  // One for each unit, one for a frame that has not begun, and one for `unknown_unit`.
-
-  // To 3.10.
   Address name_object = 0;  // `co_name`, which is interned.
-  std::vector<Mention> mentions;
 
   [[nodiscard]] std::uint32_t unit_count() const { return static_cast<std::uint32_t>(sites.size() - 2); }
 
@@ -106,5 +106,8 @@ bool looks_freed(Memory& memory, const Layout& layout, Address object) {
 
 // Fails if there is no code object at that address, or if it is freed before it is read whole.
 Read<Code> read_code(const Objects& objects, Address address);
+
+// Tables that are unreadable or over the limit only leave the code without mentions.
+std::vector<Mention> read_mentions(const Objects& objects, const Code& code);
 
 }  // namespace pystack::python

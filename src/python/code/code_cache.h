@@ -31,7 +31,7 @@ struct CachedCode : Code {
   Address resumed_from = 0;
   std::uint8_t resumer_changed = 0;
 
-  std::shared_ptr<CallHistory> history;  // Made by `HeapWalk` when it is first needed.
+  std::shared_ptr<CallHistory> history;  // Made by `history_of` when it is first needed.
   // The entries of `co_tlbc`, by a frame's `tlbc_index`. Null where not read yet.
   std::vector<Address> bytecode_copies;
   std::shared_ptr<const Scope> scope;  // Read by `Variables` when it is first needed.

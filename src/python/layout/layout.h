@@ -35,9 +35,10 @@ enum class Action : char {
 
 // What the argument of an instruction stands for. The values are the letters of `Layout::arguments`.
 enum class Argument : char {
-  Name = 'n',       // An index in `co_names`, of a variable or an attribute that may be a function.
-  Constant = 'k',   // An index in `co_consts`.
-  Extension = 'x',  // Higher bits of the next instruction's argument.
+  Name = 'n',         // An index in `co_names`, of a variable or an attribute that may be a function.
+  FlaggedName = 'N',  // The same, above a flag in the lowest bit.
+  Constant = 'k',     // An index in `co_consts`.
+  Extension = 'x',    // Higher bits of the next instruction's argument.
   Other = '.',
 };
 
@@ -55,7 +56,7 @@ struct Layout {
   Version version;
   std::string_view opcodes;    // An `Action` for each of the 256 opcodes.
   std::string_view caches;     // For each opcode, '0' plus the number of `_Py_CODEUNIT`s of inline cache after it.
-  std::string_view arguments;  // An `Argument` for each opcode. To 3.10.
+  std::string_view arguments;  // An `Argument` for each opcode.
   Address reference_tags = 0;  // The low bits of a `_PyStackRef` that are no part of the address. From 3.14.
 
   LineFormat line_format = LineFormat::Positions;
@@ -181,6 +182,7 @@ struct Layout {
   // `PyCodeObject`.
   struct {
     Field<Address> name;                    // `co_qualname`; `co_name` to 3.10.
+    Field<Address> short_name;              // `co_name`
     Field<Address> filename;                // `co_filename`
     Field<Address> line_table;              // `co_linetable`; `co_lnotab` to 3.9.
     Field<Address> bytecode_copies;         // `co_tlbc`. Free-threaded, from 3.14.
@@ -191,7 +193,7 @@ struct Layout {
     Field<std::int32_t> stack_words;        // `co_stacksize`
     Field<std::uint32_t> version;           // `co_version`. From 3.12.
     Field<Address> bytecode_object;         // `co_code`, a bytes object. To 3.10.
-    Field<Address> names, constants;        // `co_names`, `co_consts`. To 3.10.
+    Field<Address> names, constants;        // `co_names`, `co_consts`
     Field<std::int64_t> units;              // `ob_size`: the number of `_Py_CODEUNIT`s at `bytecode`. From 3.11.
     std::uint32_t bytecode = 0;             // `co_code_adaptive`
     Field<std::uint32_t> flags;             // `co_flags`

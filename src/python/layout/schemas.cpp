@@ -56,8 +56,6 @@ void fill_3_8(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
   layout.code.first_line = {40};
   layout.code.stack_words = {32};
   layout.code.bytecode_object = {48};
-  layout.code.names = {64};
-  layout.code.constants = {56};
   layout.code.line_table = {120};
   layout.line_format = {LineFormat::Steps};
   layout.frame.variables = {360};
@@ -88,6 +86,9 @@ void fill_3_8(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
   layout.method.self = {24};
   layout.method.builtin_self = {24};
   layout.code.flags = {36};
+  layout.code.short_name = {112};
+  layout.code.names = {64};
+  layout.code.constants = {56};
   layout.keys.size = {8};
   layout.keys.entry_count = {32};
   layout.keys.indices = {40};
@@ -170,8 +171,6 @@ void fill_3_9(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
   layout.code.first_line = {40};
   layout.code.stack_words = {32};
   layout.code.bytecode_object = {48};
-  layout.code.names = {64};
-  layout.code.constants = {56};
   layout.code.line_table = {120};
   layout.line_format = {LineFormat::Steps};
   layout.frame.variables = {360};
@@ -202,6 +201,9 @@ void fill_3_9(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
   layout.method.self = {24};
   layout.method.builtin_self = {24};
   layout.code.flags = {36};
+  layout.code.short_name = {112};
+  layout.code.names = {64};
+  layout.code.constants = {56};
   layout.keys.size = {8};
   layout.keys.entry_count = {32};
   layout.keys.indices = {40};
@@ -284,8 +286,6 @@ void fill_3_10(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
   layout.code.first_line = {40};
   layout.code.stack_words = {32};
   layout.code.bytecode_object = {48};
-  layout.code.names = {64};
-  layout.code.constants = {56};
   layout.code.line_table = {120};
   layout.line_format = {LineFormat::Ranges};
   layout.frame.variables = {352};
@@ -316,6 +316,9 @@ void fill_3_10(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
   layout.method.self = {24};
   layout.method.builtin_self = {24};
   layout.code.flags = {36};
+  layout.code.short_name = {112};
+  layout.code.names = {64};
+  layout.code.constants = {56};
   layout.keys.size = {8};
   layout.keys.entry_count = {32};
   layout.keys.indices = {40};
@@ -352,6 +355,7 @@ void fill_3_10(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
 
 void fill_3_11(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
   layout.opcodes = R"(..iffffffi...ff.ffffffcccf.............fffffiii....................................r.........g.....ii.....f...i.........i.fgi.................c............................c....................................................................................)";
+  layout.arguments = R"(..................................x....nnnnnk..NN......Nnnnn..nn...............................n....kn....n.........N...........................x........nn...nnn...............................................................................................)";
   layout.caches = R"(00011111100001101444444444222200000000044444000550000005::::10::111100001100111111000000000010040000000000420000010050000110000100000000000001010000000004400044:00000101114000001111000000000000000000000000000000000000000000000000000000000000000000000000000)";
   layout.runtime.interpreters = {40};
   layout.interpreter.id = {48};
@@ -435,6 +439,9 @@ void fill_3_11(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
   layout.method.self = {24};
   layout.method.builtin_self = {24};
   layout.code.flags = {48};
+  layout.code.short_name = {120};
+  layout.code.names = {32};
+  layout.code.constants = {24};
   layout.module.state = {32};
   layout.keys.log2_index_bytes = {9};
   layout.keys.kind = {10};
@@ -477,6 +484,7 @@ void fill_3_11(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
 
 void fill_3_12(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
   layout.opcodes = R"(..i...fffif..ff.f.fffffccf..cc....c...ccccccccccc.......c.....gggg....f.ff..fffffffri.i.i....g.....ii.....f...i...ii....irfgi..iii............ci........................g..c..................................................................ii.cr.ci.rgii..??.)";
+  layout.arguments = R"(......................................................................N.NN..NNNNNNN.k..........n....kn....N....NNn..N...........................x...n....n......................................................................................................)";
   layout.caches = R"(0000001110100110101111133100330000300033333333333000000031111011111100909900999999900000000011040000000000910004440040000011000000000000000001000000400004000001110000111003000000000000000000000000000000000000000000000000000000000000000001000300000010000000)";
   layout.runtime.interpreters = {40};
   layout.interpreter.id = {8};
@@ -560,6 +568,9 @@ void fill_3_12(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
   layout.method.self = {24};
   layout.method.builtin_self = {24};
   layout.code.flags = {48};
+  layout.code.short_name = {120};
+  layout.code.names = {32};
+  layout.code.constants = {24};
   layout.module.state = {32};
   layout.keys.log2_index_bytes = {9};
   layout.keys.kind = {10};
@@ -601,6 +612,7 @@ void fill_3_12(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
 
 void fill_3_13(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
   layout.opcodes = R"(...f.f.......s................i...i.r........f.......cc..c...i........?.g......i..fi.iiii........iiii..rg..........i..................................ffffffffffffcccccccccccccccccccc.....ggggffffffffffff.....g..............................rr..gccc?i.iiii?.)";
+  layout.arguments = R"(.......................................................................x..........Nk.......Nn...............n..................................................................................NNNNNNNNNNNNNN....nnn............................................)";
   layout.caches = R"(0001010000000000000000000000000000000001300001000000030000110000000000001000010000900000000401000111100010004000000001000000000000000000000000000000001111111111113333333333333333333311111111199999999999944110144411333333111000000000000000000011300001111100)";
   layout.runtime.interpreters = {table.at(40)};
   layout.interpreter.id = {table.at(56)};
@@ -717,6 +729,9 @@ void fill_3_13(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
     layout.method.self = {40};
     layout.method.builtin_self = {40};
     layout.code.flags = {64};
+    layout.code.short_name = {136};
+    layout.code.names = {48};
+    layout.code.constants = {40};
     layout.module.state = {48};
     layout.module.dict = {32};
     layout.type.base = {272};
@@ -748,6 +763,9 @@ void fill_3_13(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
     layout.method.self = {24};
     layout.method.builtin_self = {24};
     layout.code.flags = {48};
+    layout.code.short_name = {120};
+    layout.code.names = {32};
+    layout.code.constants = {24};
     layout.module.state = {32};
     layout.module.dict = {16};
     layout.type.base = {256};
@@ -761,6 +779,7 @@ void fill_3_13(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
 
 void fill_3_14(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
   layout.opcodes = R"(...fc......s...............ii....i.r........f.......c..c...i..........g......i..f.i.iiiiii....i.....iiii..g..........i...........ffffffffffffffccccccccccccccccccccccc.....gggg..fffffffffffffii.....g.......................................g?iiiiii.r...ccc.??)";
+  layout.arguments = R"(.....................................................................x..........N.k.........Nn................n..................................................................NNNNNNNNNNNNNkkNN....nnn.......................................................)";
   layout.caches = R"(0005000000000000000000000000000000000013000050000000300311000000000000100001000090000000000040001000111100100040000000010000000005555555555555533333333333333333333333111111111119999999999999004411014441133333311100000000000000000000000001000111100001330100)";
   layout.runtime.interpreters = {table.at(40)};
   layout.interpreter.id = {table.at(56)};
@@ -882,6 +901,9 @@ void fill_3_14(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
     layout.method.self = {40};
     layout.method.builtin_self = {40};
     layout.code.flags = {64};
+    layout.code.short_name = {136};
+    layout.code.names = {48};
+    layout.code.constants = {40};
     layout.module.state = {48};
     layout.module.dict = {32};
     layout.string.kind_shift = {8};
@@ -913,6 +935,9 @@ void fill_3_14(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
     layout.method.self = {24};
     layout.method.builtin_self = {24};
     layout.code.flags = {48};
+    layout.code.short_name = {120};
+    layout.code.names = {32};
+    layout.code.constants = {24};
     layout.module.state = {32};
     layout.module.dict = {16};
     layout.string.kind_shift = {2};
@@ -927,6 +952,7 @@ void fill_3_14(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
 
 void fill_3_15(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
   layout.opcodes = R"(...fc......s.............ii....i.r........f.......c..c...i..........g.......i..f.i.iiiiii....i.....iiii..g..........i............fffffffffffffffccccccccccccccccccccccccc.....ggggg....fffffffffffff......ggg...............................g?iiiiii.r...ccc.??.)";
+  layout.arguments = R"(...................................................................x...........N.k.........Nn................n.........................................................................NNNNNNNNNNNNNNN.......nnn................................................)";
   layout.caches = R"(0005100000000000000000000000000000001300005000000030031100000000000010100010000900000000000400010001111001000400000000100000000015555555555555553333333113333333333333333111111111111119999999999999441111111444113333331110000000000000000010001111100013311000)";
   layout.runtime.interpreters = {table.at(40)};
   layout.interpreter.id = {table.at(56)};
@@ -1043,6 +1069,9 @@ void fill_3_15(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
     layout.method.self = {40};
     layout.method.builtin_self = {40};
     layout.code.flags = {64};
+    layout.code.short_name = {136};
+    layout.code.names = {48};
+    layout.code.constants = {40};
     layout.module.state = {40};
     layout.module.dict = {32};
     layout.string.kind_shift = {8};
@@ -1072,6 +1101,9 @@ void fill_3_15(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
     layout.method.self = {24};
     layout.method.builtin_self = {24};
     layout.code.flags = {48};
+    layout.code.short_name = {120};
+    layout.code.names = {32};
+    layout.code.constants = {24};
     layout.module.state = {24};
     layout.module.dict = {16};
     layout.string.kind_shift = {2};

@@ -51,20 +51,13 @@ CallCheck check_call_through_c(const FrameReader& frames, const Call& call) {
   return CallCheck::Confirmed;  // A frame in the data stack was copied within nanoseconds of its caller.
 }
 
-// A generator passes a `throw` on to the one that it delegates to without running. It stays where it yielded: at the
-// `YIELD_VALUE` or the `RESUME` that follow its `SEND`.
-bool may_pass_on_throw(const ChainedFrame& frame) {
-  const auto resumes = [&](std::uint32_t unit) { return frame.code->sites[unit].action == Action::Resumes; };
-  return frame.owner == Owner::Generator && frame.unit >= 2 && !resumes(frame.unit) &&
-         (resumes(frame.unit - 1) || resumes(frame.unit - 2));
-}
-
+// A generator passes a `throw` on to the one that it delegates to without running, and so stays where it yielded.
 CallCheck check_operands(const FrameReader& frames, const Call& call) {
-  if (call.callee.owner == Owner::Generator && may_pass_on_throw(call.caller) &&
+  if (call.callee.owner == Owner::Generator && is_at_delegation(call.caller) &&
       frames.refers_to(call.caller, frames.generator_of(call.callee)))
     return CallCheck::Confirmed;
   // Such a generator gets no entry frame, although C code has linked it to its caller.
-  const bool is_thrown_into = may_pass_on_throw(call.callee) && call.caller.site().action == Action::Calls;
+  const bool is_thrown_into = is_at_delegation(call.callee) && call.caller.site().action == Action::Calls;
   if (call.through_c || is_thrown_into) return check_call_through_c(frames, call);
   return call.callee.owner == Owner::Thread ? check_direct_call(frames, call) : check_direct_resumption(frames, call);
 }
@@ -93,6 +86,12 @@ bool breaks_streak(const Call& call) {
 }
 
 }  // namespace
+
+bool is_at_delegation(const ChainedFrame& frame) {
+  const auto resumes = [&](std::uint32_t unit) { return frame.code->sites[unit].action == Action::Resumes; };
+  return frame.owner == Owner::Generator && frame.unit >= 2 && !resumes(frame.unit) &&
+         (resumes(frame.unit - 1) || resumes(frame.unit - 2));
+}
 
 CallCheck check_call(const FrameReader& frames, const Call& call) {
   const CallCheck check = check_operands(frames, call);

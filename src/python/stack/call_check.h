@@ -20,6 +20,10 @@ struct Call {
   bool caller_is_still;  // Earlier copies showed the caller at the same instruction.
 };
 
+// Whether the frame is a generator that has passed on the yield of another. It then stands at the `YIELD_VALUE` or the
+// `RESUME` that follow its `SEND`.
+bool is_at_delegation(const ChainedFrame& frame);
+
 // Also records the callee in the caller's `Site`, for the checks of later calls.
 CallCheck check_call(const FrameReader& frames, const Call& call);
 

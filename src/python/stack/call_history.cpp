@@ -27,12 +27,12 @@ std::optional<std::uint32_t> call_after(const Code& caller, std::uint32_t unit, 
 
 }  // namespace
 
-CallSites::CallSites(const Code& caller, const Code& callee) {
+CallSites::CallSites(const Code& caller, std::span<const Mention> mentions, const Code& callee) {
   if (only_line_of(caller)) add(line_of(caller, 0), call_after(caller, 0, callee).value_or(0));
   // The code of a comprehension is loaded where it is called, and that of a function only where it is defined.
-  const std::string& name = callee.function.name;
+  const std::string_view name = std::string_view(callee.function.name).substr(callee.function.name.rfind('.') + 1);
   const bool is_comprehension = name.starts_with('<') && name.ends_with("comp>");
-  for (const Mention& mention : caller.mentions) {
+  for (const Mention& mention : mentions) {
     const bool is_constant = caller.sites[mention.unit].action == Action::Inert;
     const bool is_named = !is_constant && mention.object == callee.name_object;
     if (!is_named && (mention.object != callee.address || !name.starts_with('<'))) continue;
@@ -87,9 +87,10 @@ CallHistory& history_of(CachedCode& code) {
 }
 
 CallSites& sites_of(CodeCache& codes, CachedCode& caller, CachedCode& callee) {
-  IntegerMap<CallSites>& callees = history_of(caller).callees;
-  if (callees.size() > kMaxCallees) callees.clear();
-  return callees.try_emplace(codes.function_of(callee), caller, callee).first.value();
+  CallHistory& history = history_of(caller);
+  if (!history.mentions) history.mentions = read_mentions(codes.objects(), caller);
+  if (history.callees.size() > kMaxCallees) history.callees.clear();
+  return history.callees.try_emplace(codes.function_of(callee), caller, *history.mentions, callee).first.value();
 }
 
 std::optional<std::uint32_t> only_line_of(const Code& code) {

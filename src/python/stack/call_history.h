@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "base/integer_map.h"
@@ -19,6 +20,7 @@ class CallerHistory {
   void note(Address code) {
     constexpr int kSightingsInDoubt = 255;
     in_doubt_ = code_ != 0 && code_ != code ? kSightingsInDoubt : std::max(in_doubt_ - 1, 0);
+    sightings_ = code_ == code ? std::min(sightings_ + 1, kSightingsInDoubt) : 1;
     code_ = code;
   }
 
@@ -27,8 +29,12 @@ class CallerHistory {
   // The code of the only caller, or null if there have been none or several.
   [[nodiscard]] Address only() const { return varies() ? 0 : code_; }
 
+  // The same, but only after several sightings.
+  [[nodiscard]] Address usual() const { return sightings_ >= 3 ? only() : 0; }
+
  private:
   Address code_ = 0;
+  int sightings_ = 0;
   int in_doubt_ = 0;  // For how many more sightings the last change counts.
 };
 
@@ -36,7 +42,7 @@ class CallerHistory {
 class CallSites {
  public:
   // Begins with the lines on which `caller` mentions `callee`.
-  CallSites(const Code& caller, const Code& callee);
+  CallSites(const Code& caller, std::span<const Mention> mentions, const Code& callee);
 
   // Notes that an instruction was seen to make the call.
   void add(const Code& caller, std::uint32_t unit);
@@ -74,15 +80,21 @@ class CallSites {
   int lines_seen_ = 0;
 };
 
-// What the samples so far have shown about the frames of one code object, to 3.10.
+// What the samples so far have shown about the frames of one code object.
 struct CallHistory {
   static constexpr int kFirstPatience = 8;
 
-  // Of its last frame that was seen.
+  CallerHistory callers;
+  IntegerMap<CallSites> callees;                 // By their `FunctionId`.
+  std::optional<std::vector<Mention>> mentions;  // Read when the first callee is seen.
+
+  // From 3.11, for a generator. If C code last resumed it, this is the entry frame between it and its caller.
+  std::optional<Address> entry;
+  bool resumes_others = false;
+
+  // The rest is for 3.10 and before. These two are of its last frame that was seen.
   Address frame = 0;
   Address caller_frame = 0;
-
-  CallerHistory callers;
 
   // Its frames have had several addresses, so some of them end on CPython's free list, and not as `co_zombieframe`.
   bool has_several_frames = false;
@@ -97,8 +109,6 @@ struct CallHistory {
   std::uint32_t calling_unit = 0;
   int calls_from_line = 0;
   bool calls_from_several_lines = false;
-
-  IntegerMap<CallSites> callees;  // By their `FunctionId`.
 };
 
 CallHistory& history_of(CachedCode& code);

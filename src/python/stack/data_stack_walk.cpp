@@ -14,8 +14,8 @@ constexpr int kMismatchesToDoubtWalk = 4;
 constexpr int kMismatchesToDropWalk = 8;
 constexpr int kMismatchesToDropWalkIfAttached = 20;
 
-// After so many calls of generators from one instruction, they cannot all have been tears.
-constexpr std::uint8_t kCallsToTrust = 8;
+// Each further try is at a later instant, and soon in the work of another task.
+constexpr int kMostGeneratorsMissed = 3;
 
 constexpr std::size_t kFewFrames = 8;
 
@@ -50,14 +50,20 @@ RunningWalk::Outcome DataStackWalk::advance(const Start& start) {
   if (start.is_attached && mismatches_ >= kMismatchesToDoubtWalk && is_between_frames(start.current_frame))
     mismatches_ = 1;
   mismatched_frame_ = start.current_frame;
-  if (agreed || (whole && start.is_attached && mismatches_ < kMismatchesToDoubtWalk)) return {Quality::Whole, true};
-  const Outcome so_far{is_committed_ && chain_.stack() != kEmptyStack ? Quality::Unfinished : Quality::Lost};
+  if (agreed || (whole && start.is_attached && mismatches_ < kMismatchesToDoubtWalk)) {
+    if (generators_missed_ > 0) return {Quality::Unfinished, true};
+    return {lacks_line_ ? Quality::LacksLine : Quality::Whole, true};
+  }
+  const bool has_frames = is_committed_ && chain_.stack() != kEmptyStack;
+  const Outcome so_far{has_frames ? Quality::Unfinished : Quality::Lost,
+                       has_frames && generators_missed_ >= kMostGeneratorsMissed};
   if (whole) reset();
   return so_far;
 }
 
 void DataStackWalk::reset() {
-  is_committed_ = false;
+  is_committed_ = lacks_line_ = false;
+  generators_missed_ = 0;
   pending_calls_.clear();
 }
 
@@ -88,6 +94,7 @@ bool DataStackWalk::walk(const Start& start) {
   }
   drop_raised(current_frame);
   const bool pushed_generators = push_running_generators(current_frame);
+  if (reached_top && push_resumed_generator()) return true;
   if ((chain_.top_address() == current_frame && !is_resuming_a_generator()) || (reached_top && pushed_generators))
     return true;
   drop_trailing_entries();
@@ -149,7 +156,8 @@ bool DataStackWalk::push_data_stack_frames(Address current_frame) {
     }
     if (!is_entering_or_leaving(*frame) || !is_finalizing(*frame)) {
       if (is_entering_or_leaving(*frame) && (place != current_frame || reader_.has_saved_stack_top(*frame))) break;
-      if (link(place) != Link::Made || chain_.size() > FrameChain::kMaxDepth) return false;
+      const Link outcome = link_or_rebuild(place);
+      if (outcome == Link::Refused || outcome == Link::Broken || chain_.size() > FrameChain::kMaxDepth) return false;
       below = &chain_.frames().back();
     }
     place = data_stack_.place_after(frame->end());
@@ -209,7 +217,9 @@ bool DataStackWalk::drop_unwound(Address current_frame) {
 bool DataStackWalk::push_running_generators(Address current_frame) {
   bool refused = false;
   if (current_frame != 0 && chain_.count_through(current_frame) == 0 && !data_stack_.contains(current_frame)) {
-    refused = link(current_frame) == Link::Refused;
+    const Link outcome = link_or_rebuild(current_frame);
+    if (outcome == Link::Rebuilt) return true;
+    refused = outcome == Link::Refused;
   }
   const bool settled = push_known_generators();
   return chain_.size() == 0 ? current_frame == 0 : settled && !refused;
@@ -291,6 +301,48 @@ DataStackWalk::Link DataStackWalk::link(Address address) {
   return accepted ? Link::Made : Link::Refused;
 }
 
+DataStackWalk::Link DataStackWalk::link_or_rebuild(Address address) {
+  const bool was_copied = reader_.peek(address).has_value();
+  const Link outcome = link(address);
+  if (outcome == Link::Made) return outcome;
+  if (rebuild(address)) return Link::Rebuilt;
+  const ChainedFrame* top = chain_.last_with_code(chain_.size());
+  if (!was_copied && outcome == Link::Broken && path_.has_generator() && top && top->site().heap_calls > 0)
+    ++generators_missed_;
+  return outcome;
+}
+
+// Makes the frame at `address` the top, with the generators under it as `path_` finds them.
+bool DataStackWalk::rebuild(Address address) {
+  drop_trailing_entries();
+  if (chain_.size() == 0 || !path_.trace(address, chain_.frames().back(), data_stack_)) return false;
+  for (auto frame = path_.frames().rbegin(); frame != path_.frames().rend(); ++frame) {
+    lacks_line_ = lacks_line_ || (frame->code && frame->unit == frame->code->unknown_unit());
+    chain_.push(*frame);
+  }
+  return true;
+}
+
+// A brief step is over before `current_frame` is copied. But a frame that is caught at a `FOR_ITER` or a `SEND` on a
+// generator is nearly always waiting for it. That generator is the top, unless it has been seen to resume others.
+bool DataStackWalk::push_resumed_generator() {
+  if (chain_.size() == 0 || fewest_unchanged() >= chain_.size()) return false;
+  const ChainedFrame& top = chain_.frames().back();
+  if (!top.code || top.site().action != Action::Resumes || top.words.stack == FrameWords::kReconstructed) return false;
+  const Layout& layout = reader_.layout();
+  const auto push = [&](Address frame) { return path_.is_leaf(frame) && rebuild(frame); };
+  if (!layout.frame.is_entry) {
+    if (layout.frame.stack_top ? !reader_.has_saved_stack_top(top) : top.site().heap_calls == 0) return false;
+    const Address generator = reader_.operand(top, -static_cast<int>(layout.generator.delegate_depth));
+    return generator != 0 && push(generator + layout.generator.frame);
+  }
+  // In 3.11, the frame does not say how deep its value stack is.
+  const auto known = std::find_if(generators_.begin(), generators_.end(), [&](Address frame) {
+    return reader_.refers_to(top, frame - layout.generator.frame);
+  });
+  return top.site().heap_calls > 0 && known != generators_.end() && push(*known);
+}
+
 // Adds `passed_` to the chain, from its outermost frame on. False if it stopped at a call that it cannot accept.
 bool DataStackWalk::add_passed() {
   for (std::size_t left = passed_.size(); left > 0; --left) {
@@ -301,7 +353,7 @@ bool DataStackWalk::add_passed() {
         drop_trailing_entries();
         return false;
       }
-      if (callee.owner != Owner::Thread && caller->site().heap_calls < kCallsToTrust) ++caller->site().heap_calls;
+      path_.note_call(*caller, chain_.frames().back(), callee);
     }
     chain_.push(std::move(callee));
   }
@@ -354,7 +406,7 @@ bool DataStackWalk::has_resumer_stayed(const Call& call) {
 // Whether the frame has stayed at its instruction. A loop is often caught at the same instruction twice in a row, so
 // two copies suffice only where that instruction is known to make such calls.
 bool DataStackWalk::is_still(const ChainedFrame& top) const {
-  const bool is_trusted = top.site().heap_calls >= kCallsToTrust;
+  const bool is_trusted = top.site().heap_calls >= Site::kCallsToTrust;
   return &top == chain_.last_with_code(is_trusted ? unchanged_ : std::min(fewest_unchanged(), unchanged_));
 }
 

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "python/stack/data_stack.h"
+#include "python/stack/generator_path.h"
 #include "python/stack/pending_calls.h"
 #include "python/stack/running_walk.h"
 
@@ -34,11 +35,12 @@ class Recent {
 // overwritten. So the walk goes from the outermost frame that changed towards the callees, checks each call, and finds
 // the top in the frames themselves. Where it cannot go on, the frames so far are a stack that did exist. The walk
 // commits to them: a later copy in the same sample may add callees but not replace them, because starting afresh would
-// favour code that is easy to read.
+// favour code that is easy to read. For the same reason, a generator that has stopped before it could be read is not
+// waited for, but put back by a `GeneratorPath`.
 class DataStackWalk final : public RunningWalk {
  public:
   DataStackWalk(const FrameReader& reader, FrameChain& chain)
-      : reader_(reader), chain_(chain), resumer_before_(reader.memory().pages()) {}
+      : reader_(reader), chain_(chain), path_(reader), resumer_before_(reader.memory().pages()) {}
 
   Outcome advance(const Start& start) override;
   void reset() override;
@@ -47,7 +49,7 @@ class DataStackWalk final : public RunningWalk {
   void add_to_batch(Batch& batch) override;
 
  private:
-  enum class Link : std::uint8_t { Made, Refused, Broken };
+  enum class Link : std::uint8_t { Made, Rebuilt, Refused, Broken };
 
   bool walk(const Start& start);
   bool start_from(std::size_t unchanged);
@@ -64,6 +66,9 @@ class DataStackWalk final : public RunningWalk {
   bool extend_by_known_generator(bool also_through_c);
   bool find_way_down(Address address);
   Link link(Address address);
+  Link link_or_rebuild(Address address);
+  bool rebuild(Address address);
+  bool push_resumed_generator();
   bool add_passed();
   bool accept(const Call& call);
   bool has_resumer_stayed(const Call& call);
@@ -76,11 +81,14 @@ class DataStackWalk final : public RunningWalk {
   FrameChain& chain_;
   std::vector<ChainedFrame> passed_;  // As `FrameChain::descend` leaves it.
   PendingCalls pending_calls_;
+  GeneratorPath path_;
   Mirror resumer_before_;  // Copied just before the thread's own memory. See `has_resumer_stayed`.
   Address inner_generator_ = 0;
   Address copied_first_ = 0;  // The generator that the present copy read right after `resumer_before_`.
 
   bool is_committed_ = false;  // The chain comes from this sample, and not from an earlier one.
+  bool lacks_line_ = false;    // A frame that `path_` has given has no known line.
+  int generators_missed_ = 0;  // In this sample: those that lay outside the copy, and had stopped when they were read.
   bool has_moved_ = false;     // The last copy showed that the thread had moved since the one before.
   std::size_t unchanged_ = 0;  // How many frames of the chain the last copy showed as they were.
   std::array<std::size_t, 6> unchanged_lately_{};  // The same for the last copies, in a ring.

@@ -101,7 +101,7 @@ std::size_t FrameReader::count_unchanged(std::span<const ChainedFrame> frames) c
   for (std::size_t index = 0; index < frames.size(); ++index) {
     const ChainedFrame& frame = frames[index];
     if (!frame.code) continue;
-    const std::byte* header = memory_.view(frame.address, header_size);
+    const std::byte* header = frame.address == 0 ? nullptr : memory_.view(frame.address, header_size);
     if (header == nullptr || words_of(layout_.frame, header) != frame.words) break;
     if (frame.checked_epoch != epoch && !codes_.is_current(*frame.code)) break;
     frame.checked_epoch = epoch;
@@ -138,26 +138,29 @@ bool FrameReader::is_vacant(Address address, const ChainedFrame* below) const {
   return words.previous == below->address && !has_saved_stack_top(*below);
 }
 
-bool FrameReader::holds(Address first_slot, Address end, Address object) const {
-  for (Address slot = first_slot; slot < end; slot += kWord) {
-    if (layout_.untagged(get_word(memory_, slot).value_or(0)) == object) return true;
-  }
-  return false;
-}
-
-bool FrameReader::has_operand(const ChainedFrame& frame, Address object, int first_slot, int last_slot) const {
+Address FrameReader::operand(const ChainedFrame& frame, int slot) const {
   const Address locals = frame.address + layout_.frame.header_size;
   const auto stack = static_cast<Address>(frame.words.stack);
   const Address free_slot = layout_.frame.stack_top ? locals + kWord * stack : stack;
-  if (free_slot < locals || free_slot > frame.end()) return false;
-  const auto slot = [&](int index) { return free_slot + kWord * static_cast<Address>(index); };
-  return holds(std::max(locals, slot(first_slot)), std::min(frame.end(), slot(last_slot + 1)), object);
+  const Address address = free_slot + kWord * static_cast<Address>(slot);
+  if (free_slot < locals || free_slot > frame.end() || address < locals || address >= frame.end()) return 0;
+  return layout_.untagged(get_word(memory_, address).value_or(0));
+}
+
+bool FrameReader::has_operand(const ChainedFrame& frame, Address object, int first_slot, int last_slot) const {
+  for (int slot = first_slot; slot <= last_slot && object != 0; ++slot) {
+    if (operand(frame, slot) == object) return true;
+  }
+  return false;
 }
 
 bool FrameReader::refers_to(const ChainedFrame& frame, Address object) const {
   constexpr std::uint32_t kMaxSize = 64 * kWord;
   const Address first = frame.end() - frame.code->stack_size;
-  return object != 0 && holds(first, first + std::min(frame.code->stack_size, kMaxSize), object);
+  for (Address slot = first; slot < first + std::min(frame.code->stack_size, kMaxSize) && object != 0; slot += kWord) {
+    if (layout_.untagged(get_word(memory_, slot).value_or(0)) == object) return true;
+  }
+  return false;
 }
 
 Address FrameReader::generator_of(const ChainedFrame& frame) const {

@@ -13,6 +13,9 @@ namespace pystack::python {
 // The fields of a frame that change when it advances, calls, returns or is replaced. A frame is a `_PyInterpreterFrame`
 // from 3.11 on, and a `PyFrameObject` before.
 struct FrameWords {
+  // No real `stack` has this value, so a frame with it never counts as unchanged.
+  static constexpr std::int64_t kReconstructed = -(1 << 16);
+
   Address executable = 0;   // `f_executable` or `f_code`.
   Address previous = 0;     // `previous` or `f_back`.
   Address instruction = 0;  // `instr_ptr`, `prev_instr` or `f_lasti`.
@@ -87,6 +90,9 @@ class FrameReader {
   // The words of the frame at `address`, if the copy holds it.
   [[nodiscard]] std::optional<FrameWords> peek(Address address) const;
 
+  // What lies in this slot of the frame's value stack, counted from the first free one. Null if there is no such slot.
+  [[nodiscard]] Address operand(const ChainedFrame& frame, int slot) const;
+
   // Whether `object` lies within these slots of the frame's value stack, counted from the first free one.
   [[nodiscard]] bool has_operand(const ChainedFrame& frame, Address object, int first_slot, int last_slot) const;
 
@@ -101,7 +107,6 @@ class FrameReader {
 
  private:
   [[nodiscard]] Read<ChainedFrame> read_heap_frame(ChainedFrame frame) const;
-  [[nodiscard]] bool holds(Address first_slot, Address end, Address object) const;
 
   const Layout& layout_;
   Mirror& memory_;

@@ -26,9 +26,6 @@ constexpr int kMostCopiesWithoutPath = 6;
 constexpr int kMaxRestlessness = 36;
 constexpr int kRestlessnessOfAMove = 12;
 
-// No `f_state` has this value, so a frame with it never counts as unchanged.
-constexpr std::int64_t kReconstructed = 1 << 16;
-
 // In how many copies in a row a call must show to be proven. A loop may agree with several by chance, or because it
 // takes as long as a copy. A second line for a known call is seldom real.
 int repeats_needed(const HeapFrame& caller, const CallSites& sites) {
@@ -252,7 +249,7 @@ Quality HeapWalk::fill_chain() {
     const std::optional<std::uint32_t> unit = index == top ? found.unit_as_top() : path_.unit_of(index);
     if (!unit) quality = std::max(quality, Quality::LacksLine);
     ChainedFrame frame = found.frame;
-    if (!found.is_executing || unit != frame.unit) frame.words.stack = kReconstructed;
+    if (!found.is_executing || unit != frame.unit) frame.words.stack = FrameWords::kReconstructed;
     frame.unit = unit.value_or(found.code().unknown_unit());
     chain_.push(std::move(frame));
 

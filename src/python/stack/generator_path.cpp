@@ -1,0 +1,185 @@
+#include "python/stack/generator_path.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "python/stack/call_check.h"
+
+namespace pystack::python {
+namespace {
+
+// Frames further from the top than this last far longer than it takes to read them.
+constexpr std::size_t kMaxFrames = 128;
+constexpr std::size_t kMaxCodes = 1 << 14;
+constexpr Address kUnitSize = 2;
+
+bool is_generator(const ChainedFrame& frame) { return frame.owner == Owner::Generator; }
+bool is_running(const ChainedFrame& frame) { return frame.words.previous != 0; }
+
+}  // namespace
+
+bool GeneratorPath::has_generator() const { return std::ranges::any_of(frames_, is_generator); }
+
+// From 3.14 a freed generator has lost its code, but its instruction still points into the bytecode.
+std::optional<ChainedFrame> GeneratorPath::read_generator(Address address) {
+  if (Read<ChainedFrame> frame = reader_.read(address)) {
+    if (!is_generator(*frame) || !frame->code->is_resumable) return std::nullopt;
+    if (codes_by_bytecode_.size() == kMaxCodes) codes_by_bytecode_.clear();
+    if (frame->shown) codes_by_bytecode_[frame->words.instruction - kUnitSize * frame->unit] = frame->code->address;
+    return std::move(*frame);
+  }
+  const std::byte* header = reader_.memory().view(address, reader_.layout().frame.header_size);
+  if (header == nullptr) return std::nullopt;
+  const FrameWords words = reader_.words_in(header);
+  const auto after = codes_by_bytecode_.upper_bound(words.instruction);
+  if (words.previous != 0 || after == codes_by_bytecode_.begin()) return std::nullopt;
+  const auto [bytecode, code_address] = *std::prev(after);
+  Read<CodeCache::Pointer> code = reader_.codes().find(code_address);
+  const Address unit = (words.instruction - bytecode) / kUnitSize;
+  if (!code || !(*code)->is_resumable || unit >= (*code)->unit_count()) return std::nullopt;
+  return ChainedFrame{address, words, std::move(*code), 0, static_cast<std::uint32_t>(unit), Owner::Generator, true};
+}
+
+bool GeneratorPath::is_leaf(Address address) {
+  const std::optional<ChainedFrame> frame = read_generator(address);
+  return frame && !history_of(*frame->code).resumes_others;
+}
+
+GeneratorPath::Link GeneratorPath::link_of(const ChainedFrame& frame, const DataStack& data_stack) const {
+  const Address previous = frame.words.previous;
+  if (frame.called_from_c) return {previous, 0};
+  if (previous == 0 || data_stack.contains(previous)) return {previous, {}};
+  const Read<ChainedFrame> entry = reader_.read(previous);
+  return entry && entry->owner == Owner::C ? Link{entry->words.previous, previous} : Link{previous, {}};
+}
+
+// Whether the caller is at an instruction that makes such a call, and has the callee on its value stack.
+bool GeneratorPath::shows_call(const ChainedFrame& caller, const ChainedFrame& callee) const {
+  const Action action = caller.site().action;
+  if (!is_generator(callee))
+    return action == Action::Calls && is_running(caller) && reader_.refers_to(caller, reader_.function_of(callee));
+  return (action == Action::Resumes || is_at_delegation(caller)) &&
+         reader_.refers_to(caller, reader_.generator_of(callee));
+}
+
+// Reads the two once more, since the address of either may have gone to other code between their reads.
+bool GeneratorPath::are_still_there(const ChainedFrame& caller, const ChainedFrame& callee, bool unmoved) const {
+  PageCache& pages = reader_.memory().pages();
+  const auto& layout = reader_.layout().frame;
+  pages.forget();
+  return get(pages, caller.address, layout.executable) == caller.words.executable &&
+         (!unmoved || get(pages, caller.address, layout.instruction) == caller.words.instruction) &&
+         get(pages, callee.address, layout.executable) == callee.words.executable;
+}
+
+void GeneratorPath::learn(const ChainedFrame& caller, const ChainedFrame& callee, std::optional<Address> entry) {
+  if (!is_generator(callee)) return;
+  CallHistory& history = history_of(*callee.code);
+  history.callers.note(caller.code->address);
+  history.entry = entry;
+  history_of(*caller.code).resumes_others = true;
+}
+
+void GeneratorPath::note_call(const ChainedFrame& caller, const ChainedFrame& below, const ChainedFrame& callee) {
+  if (!is_generator(caller) && !is_generator(callee)) return;
+  if (is_generator(callee) && caller.site().heap_calls < Site::kCallsToTrust) ++caller.site().heap_calls;
+  sites_of(reader_.codes(), *caller.code, *callee.code).add(*caller.code, caller.unit);
+  learn(caller, callee, below.code ? std::nullopt : std::optional(below.address));
+}
+
+// `unit` is the one at which the frame stood at the instant of the copy, if that is known.
+void GeneratorPath::add(ChainedFrame frame, std::optional<std::uint32_t> unit) {
+  if (unit != frame.unit || !is_running(frame)) frame.words.stack = FrameWords::kReconstructed;
+  if (unit != frame.unit) {
+    frame.unit = unit.value_or(frame.code->unknown_unit());
+    frame.words.instruction = frame.code->address + reader_.layout().code.bytecode + kUnitSize * frame.unit;
+  }
+  frame.shown = true;
+  frames_.push_back(std::move(frame));
+}
+
+void GeneratorPath::add_entry(std::optional<Address> entry) {
+  if (entry) frames_.emplace_back().address = *entry;
+}
+
+// Whether `base` had called the last frame so far.
+bool GeneratorPath::is_called_by_base(const ChainedFrame& base, const Link& link) {
+  const ChainedFrame& callee = frames_.back();
+  if (!is_generator(callee) || (link.caller != 0 && link.caller != base.address)) return false;
+  const CallHistory& history = history_of(*callee.code);
+  const bool holds_it = callee.address != 0 && shows_call(base, callee);
+  const bool is_known = sites_of(reader_.codes(), *base.code, *callee.code).is_known_at(*base.code, base.unit);
+  const bool may_have_linked = link.caller != 0 && link.entry && base.site().action == Action::Calls;
+  if (holds_it ? is_known || are_still_there(base, callee, false)
+               : may_have_linked && are_still_there(base, callee, true)) {
+    ChainedFrame entry;
+    entry.address = link.entry.value_or(0);
+    note_call(base, link.entry || reader_.layout().frame.is_entry ? entry : base, callee);
+  } else if (!is_known) {
+    return false;
+  }
+  // Another caller may have resumed it since, and taken it to other lines and other callees.
+  if (holds_it && !history.callers.varies()) return true;
+  return history.callers.usual() == base.code->address;
+}
+
+// Adds the generator to which the last frame so far is still linked.
+bool GeneratorPath::add_caller(const Link& link) {
+  const ChainedFrame& callee = frames_.back();
+  std::optional<ChainedFrame> caller = read_generator(link.caller);
+  if (!caller) return false;
+  const bool is_shown = shows_call(*caller, callee);
+  CallSites& sites = sites_of(reader_.codes(), *caller->code, *callee.code);
+  if (is_shown && !sites.is_known_at(*caller->code, caller->unit) && are_still_there(*caller, callee, false))
+    sites.add(*caller->code, caller->unit);
+  if (!sites.is_known()) return false;
+  learn(*caller, callee, link.entry);
+  const bool is_on_line = (is_shown || is_running(*caller)) && sites.includes(*caller->code, caller->unit);
+  const std::optional<std::uint32_t> unit = is_on_line ? caller->unit : sites.only_site();
+  add_entry(link.entry);
+  add(std::move(*caller), unit);
+  return true;
+}
+
+bool GeneratorPath::add_usual_caller() {
+  CachedCode& callee = *frames_.back().code;
+  const CallHistory& history = history_of(callee);
+  if (history.callers.usual() == 0) return false;
+  Read<CodeCache::Pointer> code = reader_.codes().find(history.callers.usual());
+  if (!code || !(*code)->is_resumable) return false;
+  const CallSites& sites = sites_of(reader_.codes(), **code, callee);
+  if (!sites.is_known()) return false;  // Other code has taken its address.
+  ChainedFrame caller;
+  caller.owner = Owner::Generator;
+  caller.unit = (*code)->unknown_unit();
+  caller.code = std::move(*code);
+  add_entry(history.entry);
+  add(std::move(caller), sites.only_site());
+  return true;
+}
+
+bool GeneratorPath::trace(Address address, const ChainedFrame& base, const DataStack& data_stack) {
+  frames_.clear();
+  if (data_stack.contains(address)) {
+    Read<ChainedFrame> frame = reader_.read(address);
+    if (!frame || !frame->shown) return false;
+    frames_.push_back(std::move(*frame));
+  } else {
+    std::optional<ChainedFrame> frame = read_generator(address);
+    if (!frame) return false;
+    const std::optional<std::uint32_t> unit = is_running(*frame) ? frame->unit : only_line_of(*frame->code);
+    add(std::move(*frame), unit);
+  }
+  while (frames_.size() < kMaxFrames) {
+    const Link link = link_of(frames_.back(), data_stack);
+    if (is_called_by_base(base, link)) {
+      add_entry(history_of(*frames_.back().code).entry);
+      return true;
+    }
+    if (link.caller == base.address || data_stack.contains(link.caller)) return false;
+    if (!(link.caller != 0 ? add_caller(link) : add_usual_caller())) return false;
+  }
+  return false;
+}
+
+}  // namespace pystack::python
