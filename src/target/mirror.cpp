@@ -101,15 +101,18 @@ void Batch::request(Mirror& mirror) {
   };
   const std::size_t none = mirror.ranges_.size();
   const auto index_of = [&](Address address) { return address == 0 ? none : mirror.index_of(address, 1); };
-  const std::size_t first = index_of(mirror.order_.first);
-  const std::size_t second = index_of(mirror.order_.second);
+  const std::size_t first = index_of(mirror.order_.first[0]);
+  const std::size_t second = index_of(mirror.order_.first[1]);
+  const std::size_t third = index_of(mirror.order_.first[2]);
   const std::size_t last = index_of(mirror.order_.last);
+  const auto is_early = [&](std::size_t index) { return index == first || index == second || index == third; };
   if (first != none) add(mirror.ranges_[first]);
   if (second != none && second != first) add(mirror.ranges_[second]);
+  if (third != none && third != first && third != second) add(mirror.ranges_[third]);
   for (std::size_t index = 0; index < none; ++index) {
-    if (index != first && index != second && index != last) add(mirror.ranges_[index]);
+    if (!is_early(index) && index != last) add(mirror.ranges_[index]);
   }
-  if (last != none && last != first && last != second) add(mirror.ranges_[last]);
+  if (last != none && !is_early(last)) add(mirror.ranges_[last]);
 }
 
 Read<void> Batch::read() {

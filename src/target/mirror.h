@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -35,8 +36,7 @@ class Mirror {
 
   // Which ranges a refresh copies before all others, and which one after them, each by an address in it.
   struct Order {
-    Address first = 0;
-    Address second = 0;
+    std::array<Address, 3> first{};
     Address last = 0;
   };
   void set_order(const Order& order) { order_ = order; }

@@ -39,7 +39,7 @@ TEST_CASE_METHOD(Mirrored, "what was missed is in the next copy, with near range
 
 TEST_CASE_METHOD(Mirrored, "ranges are copied in the order asked for") {
   for (const Address address : {first, first + 3 * kPage, second}) REQUIRE(get_word(mirror, address));
-  mirror.set_order({second, 0, first});
+  mirror.set_order({{second}, first});
   refresh();
   CHECK(target.ranges_read == std::vector{second, first + 3 * kPage, first});
 }

@@ -87,6 +87,7 @@ struct CallHistory {
   CallerHistory callers;
   IntegerMap<CallSites> callees;                 // By their `FunctionId`.
   std::optional<std::vector<Mention>> mentions;  // Read when the first callee is seen.
+  std::uint8_t searches = 0;                     // Rations the reads that serve only to learn more. It wraps around.
 
   // From 3.11, for a generator. If C code last resumed it, this is the entry frame between it and its caller.
   std::optional<Address> entry;
@@ -103,7 +104,6 @@ struct CallHistory {
   int patience = kFirstPatience;  // How many further copies a sample with this innermost frame is worth.
 
   Address function_object = 0;  // A `PyFunctionObject` with this code. A `PyFrameObject` names none.
-  std::uint8_t searches = 0;    // For that object. It wraps around.
 
   // The instruction from which it was last seen to call Python code, and how often in a row that was on this line.
   std::uint32_t calling_unit = 0;

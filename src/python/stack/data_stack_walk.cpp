@@ -93,6 +93,7 @@ bool DataStackWalk::walk(const Start& start) {
   while (reader_.layout().frame.stack_top && drop_unwound(current_frame)) {
   }
   drop_raised(current_frame);
+  note_resumer();
   const bool pushed_generators = push_running_generators(current_frame);
   if (reached_top && push_resumed_generator()) return true;
   if ((chain_.top_address() == current_frame && !is_resuming_a_generator()) || (reached_top && pushed_generators))
@@ -102,13 +103,24 @@ bool DataStackWalk::walk(const Start& start) {
   return false;
 }
 
+void DataStackWalk::note_resumer() {
+  constexpr int kCopiesRemembered = 64;
+  const ChainedFrame* top = chain_.last_in_data_stack();
+  const bool resumes_through_c = top != nullptr && top->site().heap_calls > 0 && top->site().action == Action::Calls;
+  resumed_by_c_lately_ = resumes_through_c ? kCopiesRemembered : std::max(resumed_by_c_lately_ - 1, 0);
+}
+
 // Each cache line that we copy stalls the thread at its next write to that line, which distorts the ranges that are
 // copied later. So the frames that we need most go first, and `current_frame`, which every call writes, goes last.
-Mirror::Order DataStackWalk::order(Address frame_slot) const {
+//
+// But where C code resumes generators, as an event loop does, the data stack does not show whether one runs. There,
+// `current_frame` must be of nearly the same instant.
+Mirror::Order DataStackWalk::order(Address state, Address frame_slot) const {
   const ChainedFrame* below = chain_.last_in_data_stack();
   const Address top = below != nullptr ? below->address : 0;
-  if (!resumer_before_.is_empty()) return {inner_generator_, top, frame_slot};
-  return {is_committed_ && wants_generators_ && outer_generator_ != 0 ? outer_generator_ : top, 0, frame_slot};
+  if (!resumer_before_.is_empty()) return {{inner_generator_, top}, frame_slot};
+  if (resumed_by_c_lately_ > 0) return {{state, frame_slot, top}};
+  return {{is_committed_ && wants_generators_ && outer_generator_ != 0 ? outer_generator_ : top}, frame_slot};
 }
 
 void DataStackWalk::add_to_batch(Batch& batch) {
@@ -348,12 +360,13 @@ bool DataStackWalk::add_passed() {
   for (std::size_t left = passed_.size(); left > 0; --left) {
     ChainedFrame& callee = passed_[left - 1];
     if (const ChainedFrame* caller = chain_.last_with_code(chain_.size()); caller != nullptr && callee.code) {
-      if (!accept({*caller, callee, caller != &chain_.frames().back(), is_still(*caller)})) {
+      const bool through_c = caller != &chain_.frames().back();
+      if (!accept({*caller, callee, through_c, is_still(*caller)})) {
         pending_calls_.note_all(std::span(passed_).first(left));
         drop_trailing_entries();
         return false;
       }
-      path_.note_call(*caller, chain_.frames().back(), callee);
+      note_call(reader_.codes(), *caller, callee, through_c ? std::optional(chain_.top_address()) : std::nullopt);
     }
     chain_.push(std::move(callee));
   }

@@ -45,13 +45,14 @@ class DataStackWalk final : public RunningWalk {
   Outcome advance(const Start& start) override;
   void reset() override;
   void note_still() override { mismatches_ = 0; }
-  [[nodiscard]] Mirror::Order order(Address frame_slot) const override;
+  [[nodiscard]] Mirror::Order order(Address state, Address frame_slot) const override;
   void add_to_batch(Batch& batch) override;
 
  private:
   enum class Link : std::uint8_t { Made, Rebuilt, Refused, Broken };
 
   bool walk(const Start& start);
+  void note_resumer();
   bool start_from(std::size_t unchanged);
   [[nodiscard]] bool is_resuming_a_generator() const;
   [[nodiscard]] bool is_between_frames(Address current_frame) const;
@@ -93,6 +94,7 @@ class DataStackWalk final : public RunningWalk {
   std::size_t unchanged_ = 0;  // How many frames of the chain the last copy showed as they were.
   std::array<std::size_t, 6> unchanged_lately_{};  // The same for the last copies, in a ring.
   std::size_t copies_ = 0;
+  int resumed_by_c_lately_ = 0;  // For how many more copies it counts that C code has resumed a generator.
 
   // The number of copies in a row in which `current_frame` was `mismatched_frame_`, but the walk ended elsewhere.
   int mismatches_ = 0;

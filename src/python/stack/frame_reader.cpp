@@ -88,6 +88,11 @@ Read<ChainedFrame> FrameReader::read_heap_frame(ChainedFrame frame) const {
   return frame;
 }
 
+bool FrameReader::is_entry(Address address) const {
+  const std::uint8_t owner = get(memory_, address, layout_.frame.owner).value_or(0);
+  return owner > kOwnedByFrameObject && owner <= kLastOwner;
+}
+
 std::optional<FrameWords> FrameReader::peek(Address address) const {
   const std::byte* header = memory_.peek(address, layout_.frame.header_size);
   return header == nullptr ? std::nullopt : std::optional(words_of(layout_.frame, header));

@@ -87,6 +87,8 @@ class FrameReader {
     return layout_.frame.stack_top && frame.words.stack >= 0;
   }
 
+  [[nodiscard]] bool is_entry(Address address) const;
+
   // The words of the frame at `address`, if the copy holds it.
   [[nodiscard]] std::optional<FrameWords> peek(Address address) const;
 

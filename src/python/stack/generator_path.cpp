@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "python/stack/call_check.h"
+#include "python/stack/call_history.h"
 
 namespace pystack::python {
 namespace {
@@ -13,20 +13,19 @@ constexpr std::size_t kMaxFrames = 128;
 constexpr std::size_t kMaxCodes = 1 << 14;
 constexpr Address kUnitSize = 2;
 
-bool is_generator(const ChainedFrame& frame) { return frame.owner == Owner::Generator; }
-bool is_running(const ChainedFrame& frame) { return frame.words.previous != 0; }
+// Of every 256 sightings of a generator's code, so many are followed by a study.
+constexpr std::uint8_t kStudies = 32;
 
 }  // namespace
 
 bool GeneratorPath::has_generator() const { return std::ranges::any_of(frames_, is_generator); }
 
-// From 3.14 a freed generator has lost its code, but its instruction still points into the bytecode.
-std::optional<ChainedFrame> GeneratorPath::read_generator(Address address) {
-  if (Read<ChainedFrame> frame = reader_.read(address)) {
-    if (!is_generator(*frame) || !frame->code->is_resumable) return std::nullopt;
+// As `read_generator`. From 3.14 a freed one has lost its code, but its instruction still points into the bytecode.
+std::optional<ChainedFrame> GeneratorPath::read_stopped(Address address) {
+  if (std::optional<ChainedFrame> frame = read_generator(reader_, address)) {
     if (codes_by_bytecode_.size() == kMaxCodes) codes_by_bytecode_.clear();
     if (frame->shown) codes_by_bytecode_[frame->words.instruction - kUnitSize * frame->unit] = frame->code->address;
-    return std::move(*frame);
+    return frame;
   }
   const std::byte* header = reader_.memory().view(address, reader_.layout().frame.header_size);
   if (header == nullptr) return std::nullopt;
@@ -41,50 +40,8 @@ std::optional<ChainedFrame> GeneratorPath::read_generator(Address address) {
 }
 
 bool GeneratorPath::is_leaf(Address address) {
-  const std::optional<ChainedFrame> frame = read_generator(address);
+  const std::optional<ChainedFrame> frame = read_stopped(address);
   return frame && !history_of(*frame->code).resumes_others;
-}
-
-GeneratorPath::Link GeneratorPath::link_of(const ChainedFrame& frame, const DataStack& data_stack) const {
-  const Address previous = frame.words.previous;
-  if (frame.called_from_c) return {previous, 0};
-  if (previous == 0 || data_stack.contains(previous)) return {previous, {}};
-  const Read<ChainedFrame> entry = reader_.read(previous);
-  return entry && entry->owner == Owner::C ? Link{entry->words.previous, previous} : Link{previous, {}};
-}
-
-// Whether the caller is at an instruction that makes such a call, and has the callee on its value stack.
-bool GeneratorPath::shows_call(const ChainedFrame& caller, const ChainedFrame& callee) const {
-  const Action action = caller.site().action;
-  if (!is_generator(callee))
-    return action == Action::Calls && is_running(caller) && reader_.refers_to(caller, reader_.function_of(callee));
-  return (action == Action::Resumes || is_at_delegation(caller)) &&
-         reader_.refers_to(caller, reader_.generator_of(callee));
-}
-
-// Reads the two once more, since the address of either may have gone to other code between their reads.
-bool GeneratorPath::are_still_there(const ChainedFrame& caller, const ChainedFrame& callee, bool unmoved) const {
-  PageCache& pages = reader_.memory().pages();
-  const auto& layout = reader_.layout().frame;
-  pages.forget();
-  return get(pages, caller.address, layout.executable) == caller.words.executable &&
-         (!unmoved || get(pages, caller.address, layout.instruction) == caller.words.instruction) &&
-         get(pages, callee.address, layout.executable) == callee.words.executable;
-}
-
-void GeneratorPath::learn(const ChainedFrame& caller, const ChainedFrame& callee, std::optional<Address> entry) {
-  if (!is_generator(callee)) return;
-  CallHistory& history = history_of(*callee.code);
-  history.callers.note(caller.code->address);
-  history.entry = entry;
-  history_of(*caller.code).resumes_others = true;
-}
-
-void GeneratorPath::note_call(const ChainedFrame& caller, const ChainedFrame& below, const ChainedFrame& callee) {
-  if (!is_generator(caller) && !is_generator(callee)) return;
-  if (is_generator(callee) && caller.site().heap_calls < Site::kCallsToTrust) ++caller.site().heap_calls;
-  sites_of(reader_.codes(), *caller.code, *callee.code).add(*caller.code, caller.unit);
-  learn(caller, callee, below.code ? std::nullopt : std::optional(below.address));
 }
 
 // `unit` is the one at which the frame stood at the instant of the copy, if that is known.
@@ -103,18 +60,16 @@ void GeneratorPath::add_entry(std::optional<Address> entry) {
 }
 
 // Whether `base` had called the last frame so far.
-bool GeneratorPath::is_called_by_base(const ChainedFrame& base, const Link& link) {
+bool GeneratorPath::is_called_by_base(const ChainedFrame& base, const CallerLink& link) {
   const ChainedFrame& callee = frames_.back();
   if (!is_generator(callee) || (link.caller != 0 && link.caller != base.address)) return false;
   const CallHistory& history = history_of(*callee.code);
-  const bool holds_it = callee.address != 0 && shows_call(base, callee);
+  const bool holds_it = callee.address != 0 && shows_call(reader_, base, callee);
   const bool is_known = sites_of(reader_.codes(), *base.code, *callee.code).is_known_at(*base.code, base.unit);
   const bool may_have_linked = link.caller != 0 && link.entry && base.site().action == Action::Calls;
-  if (holds_it ? is_known || are_still_there(base, callee, false)
-               : may_have_linked && are_still_there(base, callee, true)) {
-    ChainedFrame entry;
-    entry.address = link.entry.value_or(0);
-    note_call(base, link.entry || reader_.layout().frame.is_entry ? entry : base, callee);
+  if (holds_it ? is_known || are_still_there(reader_, base, callee)
+               : may_have_linked && are_still_there(reader_, base, callee, true)) {
+    note_call(reader_.codes(), base, callee, reader_.layout().frame.is_entry ? std::optional<Address>(0) : link.entry);
   } else if (!is_known) {
     return false;
   }
@@ -124,17 +79,14 @@ bool GeneratorPath::is_called_by_base(const ChainedFrame& base, const Link& link
 }
 
 // Adds the generator to which the last frame so far is still linked.
-bool GeneratorPath::add_caller(const Link& link) {
+bool GeneratorPath::add_caller(const CallerLink& link) {
   const ChainedFrame& callee = frames_.back();
-  std::optional<ChainedFrame> caller = read_generator(link.caller);
+  std::optional<ChainedFrame> caller = read_stopped(link.caller);
   if (!caller) return false;
-  const bool is_shown = shows_call(*caller, callee);
-  CallSites& sites = sites_of(reader_.codes(), *caller->code, *callee.code);
-  if (is_shown && !sites.is_known_at(*caller->code, caller->unit) && are_still_there(*caller, callee, false))
-    sites.add(*caller->code, caller->unit);
-  if (!sites.is_known()) return false;
-  learn(*caller, callee, link.entry);
-  const bool is_on_line = (is_shown || is_running(*caller)) && sites.includes(*caller->code, caller->unit);
+  const bool is_at_call = is_running(*caller) || shows_call(reader_, *caller, callee);
+  if (!note_link(reader_, *caller, callee, link.entry)) return false;
+  const CallSites& sites = sites_of(reader_.codes(), *caller->code, *callee.code);
+  const bool is_on_line = is_at_call && sites.includes(*caller->code, caller->unit);
   const std::optional<std::uint32_t> unit = is_on_line ? caller->unit : sites.only_site();
   add_entry(link.entry);
   add(std::move(*caller), unit);
@@ -158,20 +110,9 @@ bool GeneratorPath::add_usual_caller() {
   return true;
 }
 
-bool GeneratorPath::trace(Address address, const ChainedFrame& base, const DataStack& data_stack) {
-  frames_.clear();
-  if (data_stack.contains(address)) {
-    Read<ChainedFrame> frame = reader_.read(address);
-    if (!frame || !frame->shown) return false;
-    frames_.push_back(std::move(*frame));
-  } else {
-    std::optional<ChainedFrame> frame = read_generator(address);
-    if (!frame) return false;
-    const std::optional<std::uint32_t> unit = is_running(*frame) ? frame->unit : only_line_of(*frame->code);
-    add(std::move(*frame), unit);
-  }
+bool GeneratorPath::follow(const ChainedFrame& base, const DataStack& data_stack) {
   while (frames_.size() < kMaxFrames) {
-    const Link link = link_of(frames_.back(), data_stack);
+    const CallerLink link = link_of(reader_, frames_.back());
     if (is_called_by_base(base, link)) {
       add_entry(history_of(*frames_.back().code).entry);
       return true;
@@ -180,6 +121,24 @@ bool GeneratorPath::trace(Address address, const ChainedFrame& base, const DataS
     if (!(link.caller != 0 ? add_caller(link) : add_usual_caller())) return false;
   }
   return false;
+}
+
+bool GeneratorPath::trace(Address address, const ChainedFrame& base, const DataStack& data_stack) {
+  frames_.clear();
+  if (data_stack.contains(address)) {
+    Read<ChainedFrame> frame = reader_.read(address);
+    if (!frame || !frame->shown) return false;
+    frames_.push_back(std::move(*frame));
+    return follow(base, data_stack);
+  }
+  std::optional<ChainedFrame> frame = read_stopped(address);
+  if (!frame) return false;
+  const bool is_studied = !is_running(*frame) && history_of(*frame->code).searches++ < kStudies;
+  const std::optional<std::uint32_t> unit = is_running(*frame) ? frame->unit : only_line_of(*frame->code);
+  add(std::move(*frame), unit);
+  const bool is_found = follow(base, data_stack);
+  if (is_studied) study_generator(reader_, address);
+  return is_found;
 }
 
 }  // namespace pystack::python

@@ -106,7 +106,7 @@ bool HeapWalk::copy_again() {
     before_.plan(frame.frame.address, header_size);
     after_.plan(frame.frame.address, header_size);
   }
-  copy_.set_order({frames[0].frame.address});
+  copy_.set_order({{frames[0].frame.address}});
   for (Mirror* mirror : {&before_, &copy_, &after_}) batch_.add(*mirror);
   return batch_.read().has_value();
 }

@@ -28,7 +28,9 @@ class HeapWalk final : public RunningWalk {
   void reset() override { has_failed_ = false; }
   void note_still() override;
   void add_to_batch(Batch& batch) override;
-  [[nodiscard]] Mirror::Order order(Address frame_slot) const override { return {frame_slot, chain_.top_address()}; }
+  [[nodiscard]] Mirror::Order order(Address /*state*/, Address frame_slot) const override {
+    return {{frame_slot, chain_.top_address()}};
+  }
 
  private:
   void keep_stable_frames();

@@ -46,8 +46,8 @@ class RunningWalk {
   // Says that the chain was found without the walk, because the thread stood still.
   virtual void note_still() {}
 
-  // For the next copy.
-  [[nodiscard]] virtual Mirror::Order order(Address frame_slot) const = 0;
+  // For the next copy. `state` is the address of the `PyThreadState`.
+  [[nodiscard]] virtual Mirror::Order order(Address state, Address frame_slot) const = 0;
 
   // Called before the thread's memory is added to a batch. The walk may add more, or read ahead of it.
   virtual void add_to_batch(Batch& /*batch*/) {}

@@ -1,0 +1,99 @@
+#include "python/stack/generator_calls.h"
+
+#include <utility>
+
+#include "python/stack/call_check.h"
+#include "python/stack/call_history.h"
+
+namespace pystack::python {
+namespace {
+
+constexpr int kReadsOfStudy = 6;
+
+void note_caller(const ChainedFrame& caller, const ChainedFrame& callee, std::optional<Address> entry) {
+  if (!is_generator(callee)) return;
+  CallHistory& history = history_of(*callee.code);
+  history.callers.note(caller.code->address);
+  history.entry = entry;
+  history_of(*caller.code).resumes_others = true;
+}
+
+void study_awaited(const FrameReader& reader, ChainedFrame frame) {
+  const Layout& layout = reader.layout();
+  for (int reads = 0; reads < kReadsOfStudy && !is_running(frame) && is_at_delegation(frame); ++reads) {
+    const Address object = reader.operand(frame, -static_cast<int>(layout.generator.delegate_depth));
+    std::optional<ChainedFrame> awaited =
+        object == 0 ? std::nullopt : read_generator(reader, object + layout.generator.frame);
+    if (!awaited || !are_still_there(reader, frame, *awaited, true)) return;
+    frame.unit -= frame.code->sites[frame.unit - 1].action == Action::Resumes ? 1 : 2;
+    note_call(reader.codes(), frame, *awaited, layout.frame.is_entry ? std::optional<Address>(0) : std::nullopt);
+    frame = std::move(*awaited);
+  }
+}
+
+}  // namespace
+
+CallerLink link_of(const FrameReader& reader, const ChainedFrame& frame) {
+  const Address previous = frame.words.previous;
+  if (frame.called_from_c) return {previous, 0};
+  if (previous == 0 || !reader.is_entry(previous)) return {previous, {}};
+  return {get(reader.memory(), previous, reader.layout().frame.previous).value_or(0), previous};
+}
+
+std::optional<ChainedFrame> read_generator(const FrameReader& reader, Address address) {
+  Read<ChainedFrame> frame = reader.read(address);
+  if (!frame || !is_generator(*frame) || !frame->code->is_resumable) return std::nullopt;
+  return std::move(*frame);
+}
+
+bool shows_call(const FrameReader& reader, const ChainedFrame& caller, const ChainedFrame& callee) {
+  const Action action = caller.site().action;
+  if (!is_generator(callee))
+    return action == Action::Calls && is_running(caller) && reader.refers_to(caller, reader.function_of(callee));
+  return (action == Action::Resumes || is_at_delegation(caller)) &&
+         reader.refers_to(caller, reader.generator_of(callee));
+}
+
+bool are_still_there(const FrameReader& reader, const ChainedFrame& caller, const ChainedFrame& callee,
+                     bool at_same_instruction) {
+  PageCache& pages = reader.memory().pages();
+  const auto& layout = reader.layout().frame;
+  pages.forget();
+  return get(pages, caller.address, layout.executable) == caller.words.executable &&
+         (!at_same_instruction || get(pages, caller.address, layout.instruction) == caller.words.instruction) &&
+         get(pages, callee.address, layout.executable) == callee.words.executable;
+}
+
+void note_call(CodeCache& codes, const ChainedFrame& caller, const ChainedFrame& callee, std::optional<Address> entry) {
+  if (!is_generator(caller) && !is_generator(callee)) return;
+  if (is_generator(callee) && caller.site().heap_calls < Site::kCallsToTrust) ++caller.site().heap_calls;
+  sites_of(codes, *caller.code, *callee.code).add(*caller.code, caller.unit);
+  note_caller(caller, callee, entry);
+}
+
+bool note_link(const FrameReader& reader, const ChainedFrame& caller, const ChainedFrame& callee,
+               std::optional<Address> entry) {
+  const bool is_shown = shows_call(reader, caller, callee);
+  CallSites& sites = sites_of(reader.codes(), *caller.code, *callee.code);
+  if (is_shown && !sites.is_known_at(*caller.code, caller.unit) && are_still_there(reader, caller, callee))
+    sites.add(*caller.code, caller.unit);
+  if (sites.is_known()) note_caller(caller, callee, entry);
+  return sites.is_known();
+}
+
+void study_generator(const FrameReader& reader, Address address) {
+  Mirror nothing(reader.memory().pages());  // So that each read goes to the target, and none joins the thread's copy.
+  const FrameReader prober(reader.layout(), nothing, reader.codes());
+  for (int reads = 0; reads < kReadsOfStudy; ++reads) {
+    nothing.pages().forget();
+    std::optional<ChainedFrame> frame = read_generator(prober, address);
+    if (!frame) continue;
+    if (!is_running(*frame) && is_at_delegation(*frame)) return study_awaited(prober, std::move(*frame));
+    const CallerLink link = link_of(prober, *frame);
+    if (link.caller == 0) continue;
+    if (const std::optional<ChainedFrame> caller = read_generator(prober, link.caller))
+      note_link(prober, *caller, *frame, link.entry);
+  }
+}
+
+}  // namespace pystack::python
