@@ -83,6 +83,7 @@ bool DataStackWalk::start_from(std::size_t unchanged) {
 // Extends the chain from the present copy. True once the chain is whole.
 bool DataStackWalk::walk(const Start& start) {
   const Address current_frame = start.current_frame;
+  frame_slot_ = start.frame_slot;
   if (!data_stack_.read(reader_.layout(), reader_.memory(), start.newest_chunk)) return false;
   if (!start_from(data_stack_.root() == root_ ? chain_.count_unchanged() : 0))
     return wants_generators_ && push_generators_over_moved_top();
@@ -95,6 +96,7 @@ bool DataStackWalk::walk(const Start& start) {
   drop_raised(current_frame);
   note_resumer();
   const bool pushed_generators = push_running_generators(current_frame);
+  if (is_current_frame_first_ && chain_.top_address() == current_frame) return true;
   if (reached_top && push_resumed_generator()) return true;
   if ((chain_.top_address() == current_frame && !is_resuming_a_generator()) || (reached_top && pushed_generators))
     return true;
@@ -119,11 +121,12 @@ Mirror::Order DataStackWalk::order(Address state, Address frame_slot) const {
   const ChainedFrame* below = chain_.last_in_data_stack();
   const Address top = below != nullptr ? below->address : 0;
   if (!resumer_before_.is_empty()) return {{inner_generator_, top}, frame_slot};
-  if (resumed_by_c_lately_ > 0) return {{state, frame_slot, top}};
+  if (copies_current_frame_first()) return {{state, frame_slot, top}};
   return {{is_committed_ && wants_generators_ && outer_generator_ != 0 ? outer_generator_ : top}, frame_slot};
 }
 
 void DataStackWalk::add_to_batch(Batch& batch) {
+  is_current_frame_first_ = copies_current_frame_first();
   copied_first_ = resumer_before_.is_empty() ? 0 : inner_generator_;
   if (!resumer_before_.is_empty()) batch.add(resumer_before_);
 }
@@ -327,7 +330,7 @@ DataStackWalk::Link DataStackWalk::link_or_rebuild(Address address) {
 // Makes the frame at `address` the top, with the generators under it as `path_` finds them.
 bool DataStackWalk::rebuild(Address address) {
   drop_trailing_entries();
-  if (chain_.size() == 0 || !path_.trace(address, chain_.frames().back(), data_stack_)) return false;
+  if (chain_.size() == 0 || !path_.trace(address, chain_.frames().back(), data_stack_, frame_slot_)) return false;
   for (auto frame = path_.frames().rbegin(); frame != path_.frames().rend(); ++frame) {
     lacks_line_ = lacks_line_ || (frame->code && frame->unit == frame->code->unknown_unit());
     chain_.push(*frame);

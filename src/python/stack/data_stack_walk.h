@@ -53,6 +53,9 @@ class DataStackWalk final : public RunningWalk {
 
   bool walk(const Start& start);
   void note_resumer();
+  [[nodiscard]] bool copies_current_frame_first() const {
+    return resumed_by_c_lately_ > 0 && resumer_before_.is_empty();
+  }
   bool start_from(std::size_t unchanged);
   [[nodiscard]] bool is_resuming_a_generator() const;
   [[nodiscard]] bool is_between_frames(Address current_frame) const;
@@ -84,6 +87,8 @@ class DataStackWalk final : public RunningWalk {
   PendingCalls pending_calls_;
   GeneratorPath path_;
   Mirror resumer_before_;  // Copied just before the thread's own memory. See `has_resumer_stayed`.
+  Address frame_slot_ = 0;
+  bool is_current_frame_first_ = false;  // In the present copy.
   Address inner_generator_ = 0;
   Address copied_first_ = 0;  // The generator that the present copy read right after `resumer_before_`.
 

@@ -64,6 +64,12 @@ bool are_still_there(const FrameReader& reader, const ChainedFrame& caller, cons
          get(pages, callee.address, layout.executable) == callee.words.executable;
 }
 
+bool shows_resumption_through_c(const FrameReader& reader, const ChainedFrame& base, const ChainedFrame& generator,
+                                const CallerLink& link) {
+  return link.caller == base.address && link.entry && base.site().action == Action::Calls &&
+         are_still_there(reader, base, generator, true);
+}
+
 void note_call(CodeCache& codes, const ChainedFrame& caller, const ChainedFrame& callee, std::optional<Address> entry) {
   if (!is_generator(caller) && !is_generator(callee)) return;
   if (is_generator(callee) && caller.site().heap_calls < Site::kCallsToTrust) ++caller.site().heap_calls;
@@ -93,6 +99,26 @@ void study_generator(const FrameReader& reader, Address address) {
     if (link.caller == 0) continue;
     if (const std::optional<ChainedFrame> caller = read_generator(prober, link.caller))
       note_link(prober, *caller, *frame, link.entry);
+  }
+}
+
+void study_running_generators(const FrameReader& reader, Address frame_slot, const ChainedFrame& base) {
+  Mirror nothing(reader.memory().pages());
+  const FrameReader prober(reader.layout(), nothing, reader.codes());
+  // Single words come sooner than pages.
+  const auto word_at = [&](Address address) {
+    Address word = 0;
+    return nothing.pages().target().read_into(address, std::as_writable_bytes(std::span(&word, 1))) ? word : 0;
+  };
+  for (int reads = 0; reads < kReadsOfStudy; ++reads) {
+    const Address address = word_at(frame_slot);
+    const Address previous = word_at(address + reader.layout().frame.previous.offset);
+    nothing.pages().forget();
+    std::optional<ChainedFrame> frame = previous == 0 ? std::nullopt : read_generator(prober, address);
+    if (!frame) continue;
+    frame->words.previous = previous;
+    const CallerLink link = link_of(prober, *frame);
+    if (shows_resumption_through_c(prober, base, *frame, link)) note_call(reader.codes(), base, *frame, link.entry);
   }
 }
 

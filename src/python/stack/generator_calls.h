@@ -28,6 +28,10 @@ bool shows_call(const FrameReader& reader, const ChainedFrame& caller, const Cha
 bool are_still_there(const FrameReader& reader, const ChainedFrame& caller, const ChainedFrame& callee,
                      bool at_same_instruction = false);
 
+// Whether C code that `base` has called had resumed the generator. `base` was read before it, and is read again.
+bool shows_resumption_through_c(const FrameReader& reader, const ChainedFrame& base, const ChainedFrame& generator,
+                                const CallerLink& link);
+
 // Learns a call that is beyond doubt, with its line. It ignores one between two ordinary frames.
 void note_call(CodeCache& codes, const ChainedFrame& caller, const ChainedFrame& callee, std::optional<Address> entry);
 
@@ -40,5 +44,9 @@ bool note_link(const FrameReader& reader, const ChainedFrame& caller, const Chai
 // it. If it is suspended, it still holds the one that it awaits. And if it has ended, its address is soon used again,
 // so that we may catch another generator there while that is linked to its caller.
 void study_generator(const FrameReader& reader, Address address);
+
+// The same for whichever generators `current_frame`, which lies at `frame_slot`, shows in the next microseconds. That
+// is the way to catch the outermost coroutine of a task while it is linked to `base`, which resumes it through C.
+void study_running_generators(const FrameReader& reader, Address frame_slot, const ChainedFrame& base);
 
 }  // namespace pystack::python

@@ -66,11 +66,10 @@ bool GeneratorPath::is_called_by_base(const ChainedFrame& base, const CallerLink
   const CallHistory& history = history_of(*callee.code);
   const bool holds_it = callee.address != 0 && shows_call(reader_, base, callee);
   const bool is_known = sites_of(reader_.codes(), *base.code, *callee.code).is_known_at(*base.code, base.unit);
-  const bool may_have_linked = link.caller != 0 && link.entry && base.site().action == Action::Calls;
   if (holds_it ? is_known || are_still_there(reader_, base, callee)
-               : may_have_linked && are_still_there(reader_, base, callee, true)) {
+               : shows_resumption_through_c(reader_, base, callee, link)) {
     note_call(reader_.codes(), base, callee, reader_.layout().frame.is_entry ? std::optional<Address>(0) : link.entry);
-  } else if (!is_known) {
+  } else if (base.site().heap_calls == 0 || !is_known) {
     return false;
   }
   // Another caller may have resumed it since, and taken it to other lines and other callees.
@@ -123,7 +122,7 @@ bool GeneratorPath::follow(const ChainedFrame& base, const DataStack& data_stack
   return false;
 }
 
-bool GeneratorPath::trace(Address address, const ChainedFrame& base, const DataStack& data_stack) {
+bool GeneratorPath::trace(Address address, const ChainedFrame& base, const DataStack& data_stack, Address frame_slot) {
   frames_.clear();
   if (data_stack.contains(address)) {
     Read<ChainedFrame> frame = reader_.read(address);
@@ -138,7 +137,12 @@ bool GeneratorPath::trace(Address address, const ChainedFrame& base, const DataS
   add(std::move(*frame), unit);
   const bool is_found = follow(base, data_stack);
   if (is_studied) study_generator(reader_, address);
-  return is_found;
+  if (is_found) return true;
+  // So far, nothing shows who resumes the outermost one.
+  CallHistory& outermost = history_of(*frames_.back().code);
+  if (base.site().action == Action::Calls && !outermost.callers.varies() && outermost.searches++ < 4 * kStudies)
+    study_running_generators(reader_, frame_slot, base);
+  return false;
 }
 
 }  // namespace pystack::python

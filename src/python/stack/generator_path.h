@@ -20,8 +20,8 @@ class GeneratorPath {
   explicit GeneratorPath(const FrameReader& reader) : reader_(reader) {}
 
   // Finds the way from the frame at `address` down to `base`, which is as the copy shows it. False if a call on it is
-  // in doubt, or if it has no generator.
-  bool trace(Address address, const ChainedFrame& base, const DataStack& data_stack);
+  // in doubt, or if it has no generator. `frame_slot` is the address of `current_frame`.
+  bool trace(Address address, const ChainedFrame& base, const DataStack& data_stack, Address frame_slot);
 
   // Of the last `trace`, innermost first and without `base`. A caller that was not read has no address.
   [[nodiscard]] const std::vector<ChainedFrame>& frames() const { return frames_; }
