@@ -27,10 +27,6 @@ struct CachedCode : Code {
   std::optional<FunctionId> function_id;
   Address looped_over_by = 0;  // The code whose loop or await was last seen to resume this one.
 
-  // For a generator: the instruction that last resumed it, and for how many more sightings a change of that counts.
-  Address resumed_from = 0;
-  std::uint8_t resumer_changed = 0;
-
   std::shared_ptr<CallHistory> history;  // Made by `history_of` when it is first needed.
   // The entries of `co_tlbc`, by a frame's `tlbc_index`. Null where not read yet.
   std::vector<Address> bytecode_copies;

@@ -97,8 +97,8 @@ CallCheck check_call(const FrameReader& frames, const Call& call) {
   const CallCheck check = check_operands(frames, call);
   if (check != CallCheck::Confirmed) return check;
   // What the copy lacked was read later, and a first call has no streak to show a tear.
-  if (call.caller.site().last_callee == 0 && frames.memory().missed() && !call.caller_is_still)
-    return CallCheck::Unconfirmed;
+  const auto is_copied = [&] { return frames.peek(call.caller.address) && frames.peek(call.callee.address); };
+  if (call.caller.site().last_callee == 0 && !call.caller_is_still && !is_copied()) return CallCheck::Unconfirmed;
   return breaks_streak(call) ? CallCheck::Unconfirmed : check;
 }
 

@@ -4,6 +4,8 @@
 #include <tuple>
 #include <utility>
 
+#include "python/stack/call_history.h"
+
 namespace pystack::python {
 namespace {
 
@@ -380,7 +382,7 @@ bool DataStackWalk::accept(const Call& call) {
   const CallCheck check = check_call(reader_, call);
   const bool is_real = check == CallCheck::Confirmed || pending_calls_.is_proven(call, check);
   if (!is_real || reader_.codes().may_be_newer_than_copy(*call.callee.code)) return false;
-  return call.callee.owner != Owner::Generator || has_resumer_stayed(call);
+  return !is_generator(call.callee) || (has_resumer_stayed(call) && may_be_on_line(reader_, call.caller, call.callee));
 }
 
 // A generator is not copied at the same instant as the frame that resumes it. If it is resumed from several places,
@@ -388,21 +390,14 @@ bool DataStackWalk::accept(const Call& call) {
 // same on both sides of the innermost generator's copy. A loop leaves its instruction at each step, and has only to be
 // the same call.
 bool DataStackWalk::has_resumer_stayed(const Call& call) {
-  constexpr std::uint8_t kSightingsInDoubt = 255;
   const ChainedFrame* resumer = chain_.last_in_data_stack();
   if (resumer == nullptr) return true;
   const FrameWords& words = resumer->words;
   const ChainedFrame* end = chain_.frames().data() + chain_.size();
   const ChainedFrame* outer = std::find_if(resumer + 1, end, [](const ChainedFrame& frame) { return frame.code; });
-  CachedCode& code = outer != end ? *outer->code : *call.callee.code;
-  if (outer == end) {
-    const Address earlier = std::exchange(code.resumed_from, words.instruction);
-    if (code.resumer_changed > 0) --code.resumer_changed;
-    if (earlier != 0 && earlier != words.instruction) code.resumer_changed = kSightingsInDoubt;
-  }
-  const auto is_generator = [](const ChainedFrame& frame) { return frame.owner == Owner::Generator; };
-  if (code.resumer_changed == 0 || &*std::find_if(passed_.begin(), passed_.end(), is_generator) != &call.callee)
-    return true;
+  CallerHistory& resumers = history_of(outer != end ? *outer->code : *call.callee.code).resumers;
+  if (outer == end) resumers.note(words.instruction);
+  if (!resumers.varies() || &*std::find_if(passed_.begin(), passed_.end(), is_generator) != &call.callee) return true;
 
   const auto is_same_in = [&](auto& memory) {
     const std::byte* header = memory.view(resumer->address, reader_.layout().frame.header_size);

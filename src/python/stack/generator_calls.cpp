@@ -50,8 +50,12 @@ bool shows_call(const FrameReader& reader, const ChainedFrame& caller, const Cha
   const Action action = caller.site().action;
   if (!is_generator(callee))
     return action == Action::Calls && is_running(caller) && reader.refers_to(caller, reader.function_of(callee));
-  return (action == Action::Resumes || is_at_delegation(caller)) &&
-         reader.refers_to(caller, reader.generator_of(callee));
+  if (action != Action::Resumes && !is_at_delegation(caller)) return false;
+  // A slot that was popped is not cleared. But only a frame that resumes a generator directly saves where its slots
+  // end.
+  const Address generator = reader.generator_of(callee);
+  const bool is_through_c = reader.layout().frame.is_entry || (is_running(callee) && link_of(reader, callee).entry);
+  return is_through_c ? reader.refers_to(caller, generator) : reader.has_operand(caller, generator, -2, -1);
 }
 
 bool are_still_there(const FrameReader& reader, const ChainedFrame& caller, const ChainedFrame& callee,
@@ -66,8 +70,19 @@ bool are_still_there(const FrameReader& reader, const ChainedFrame& caller, cons
 
 bool shows_resumption_through_c(const FrameReader& reader, const ChainedFrame& base, const ChainedFrame& generator,
                                 const CallerLink& link) {
-  return link.caller == base.address && link.entry && base.site().action == Action::Calls &&
-         are_still_there(reader, base, generator, true);
+  if (link.caller != base.address || !link.entry || base.site().action != Action::Calls) return false;
+  // A short loop is often back at the same instruction by chance. But then the true resumer is seen too.
+  CallerHistory& resumers = history_of(*generator.code).resumers;
+  const Address instruction = base.words.instruction;
+  if (resumers.varies() || (resumers.only() != 0 && resumers.only() != instruction)) return false;
+  if (are_still_there(reader, base, generator, true)) resumers.note(instruction);
+  return resumers.usual() == instruction;
+}
+
+bool may_be_on_line(const FrameReader& reader, const ChainedFrame& caller, const ChainedFrame& generator) {
+  const CallSites& sites = sites_of(reader.codes(), *caller.code, *generator.code);
+  return !sites.is_mentioned() || sites.includes(*caller.code, caller.unit) ||
+         are_still_there(reader, caller, generator, true);
 }
 
 void note_call(CodeCache& codes, const ChainedFrame& caller, const ChainedFrame& callee, std::optional<Address> entry) {
@@ -81,7 +96,7 @@ bool note_link(const FrameReader& reader, const ChainedFrame& caller, const Chai
                std::optional<Address> entry) {
   const bool is_shown = shows_call(reader, caller, callee);
   CallSites& sites = sites_of(reader.codes(), *caller.code, *callee.code);
-  if (is_shown && !sites.is_known_at(*caller.code, caller.unit) && are_still_there(reader, caller, callee))
+  if (is_shown && !sites.is_known_at(*caller.code, caller.unit) && are_still_there(reader, caller, callee, true))
     sites.add(*caller.code, caller.unit);
   if (sites.is_known()) note_caller(caller, callee, entry);
   return sites.is_known();

@@ -63,18 +63,26 @@ void GeneratorPath::add_entry(std::optional<Address> entry) {
 bool GeneratorPath::is_called_by_base(const ChainedFrame& base, const CallerLink& link) {
   const ChainedFrame& callee = frames_.back();
   if (!is_generator(callee) || (link.caller != 0 && link.caller != base.address)) return false;
-  const CallHistory& history = history_of(*callee.code);
-  const bool holds_it = callee.address != 0 && shows_call(reader_, base, callee);
+  CallHistory& history = history_of(*callee.code);
   const bool is_known = sites_of(reader_.codes(), *base.code, *callee.code).is_known_at(*base.code, base.unit);
-  if (holds_it ? is_known || are_still_there(reader_, base, callee)
-               : shows_resumption_through_c(reader_, base, callee, link)) {
+  const bool holds_it = callee.address != 0 && shows_call(reader_, base, callee) &&
+                        (is_known || (may_be_on_line(reader_, base, callee) && are_still_there(reader_, base, callee)));
+  if (holds_it && !is_generator(base)) history.resumers.note(base.words.instruction);
+  if (holds_it || shows_resumption_through_c(reader_, base, callee, link)) {
     note_call(reader_.codes(), base, callee, reader_.layout().frame.is_entry ? std::optional<Address>(0) : link.entry);
-  } else if (base.site().heap_calls == 0 || !is_known) {
-    return false;
   }
+  if (!holds_it) {
+    if (!is_known || base.site().heap_calls == 0 || history.callers.only() != base.code->address) return false;
+    return is_generator(base) || history.resumers.only() == base.words.instruction;
+  }
+  if (!history.callers.varies() && !history.resumers.varies()) return true;
   // Another caller may have resumed it since, and taken it to other lines and other callees.
-  if (holds_it && !history.callers.varies()) return true;
-  return history.callers.usual() == base.code->address;
+  if (frames_.size() > 1) return false;
+  ChainedFrame frame = std::move(frames_.back());
+  frames_.clear();
+  const std::optional<std::uint32_t> unit = only_line_of(*frame.code);
+  add(std::move(frame), unit);
+  return true;
 }
 
 // Adds the generator to which the last frame so far is still linked.
