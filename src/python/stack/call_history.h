@@ -89,9 +89,9 @@ struct CallHistory {
   std::optional<std::vector<Mention>> mentions;  // Read when the first callee is seen.
   std::uint8_t searches = 0;                     // Rations the reads that serve only to learn more. It wraps around.
 
-  // From 3.11, for a generator.
+  // From 3.11, where only the calls to and from generators are noted.
   CallerHistory resumers;        // The instructions, in place of the code, of the callers that are no generators.
-  std::optional<Address> entry;  // If C code last resumed it: the entry frame between it and its caller.
+  std::optional<Address> entry;  // If C code last called it: the entry frame between it and its caller.
   bool resumes_others = false;
 
   // The rest is for 3.10 and before. These two are of its last frame that was seen.

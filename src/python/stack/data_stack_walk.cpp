@@ -44,6 +44,7 @@ RunningWalk::Outcome DataStackWalk::advance(const Start& start) {
     std::vector<ChainedFrame> frames;
     std::ignore = chain_.descend(start.current_frame, frames);
   }
+  if (is_current_frame_first_) read_generators_ahead(start.current_frame);
   const bool whole = walk(start);
   const bool agreed = whole && chain_.top_address() == start.current_frame;
   if (agreed || start.current_frame != mismatched_frame_ || has_moved_) mismatches_ = 0;
@@ -61,6 +62,20 @@ RunningWalk::Outcome DataStackWalk::advance(const Start& start) {
                        has_frames && generators_missed_ >= kMostGeneratorsMissed};
   if (whole) reset();
   return so_far;
+}
+
+// On a cold cache the walk takes 10 µs to get to the generators, by when many have ended. So their pages are read
+// first.
+void DataStackWalk::read_generators_ahead(Address current_frame) const {
+  constexpr int kMostFrames = 16;
+  bool has_left_data_stack = false;
+  Address frame = current_frame;
+  for (int count = 0; frame != 0 && count < kMostFrames; ++count) {
+    const bool is_outside = !data_stack_.contains(frame);
+    if (has_left_data_stack && !is_outside) return;
+    has_left_data_stack = is_outside;
+    frame = get(reader_.memory(), frame, reader_.layout().frame.previous).value_or(0);
+  }
 }
 
 void DataStackWalk::reset() {

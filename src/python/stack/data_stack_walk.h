@@ -51,6 +51,7 @@ class DataStackWalk final : public RunningWalk {
  private:
   enum class Link : std::uint8_t { Made, Rebuilt, Refused, Broken };
 
+  void read_generators_ahead(Address current_frame) const;
   bool walk(const Start& start);
   void note_resumer();
   [[nodiscard]] bool copies_current_frame_first() const {

@@ -11,11 +11,10 @@ namespace {
 constexpr int kReadsOfStudy = 6;
 
 void note_caller(const ChainedFrame& caller, const ChainedFrame& callee, std::optional<Address> entry) {
-  if (!is_generator(callee)) return;
   CallHistory& history = history_of(*callee.code);
   history.callers.note(caller.code->address);
   history.entry = entry;
-  history_of(*caller.code).resumes_others = true;
+  if (is_generator(callee)) history_of(*caller.code).resumes_others = true;
 }
 
 void study_awaited(const FrameReader& reader, ChainedFrame frame) {

@@ -125,7 +125,8 @@ bool GeneratorPath::follow(const ChainedFrame& base, const DataStack& data_stack
       return true;
     }
     if (link.caller == base.address || data_stack.contains(link.caller)) return false;
-    if (!(link.caller != 0 ? add_caller(link) : add_usual_caller())) return false;
+    // A caller that does not fit has ended, and another generator has its address.
+    if ((link.caller == 0 || !add_caller(link)) && !add_usual_caller()) return false;
   }
   return false;
 }
