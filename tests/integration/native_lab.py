@@ -10,6 +10,21 @@ CALLS = """
     void c_block(void) { for (;;) pause(); }
     void c_burn(void) { for (volatile long i = 0; i < 100000; ++i) {} }
 """
+FILTER = """
+    #include <errno.h>
+    #include <linux/filter.h>
+    #include <linux/seccomp.h>
+    #include <sys/prctl.h>
+    #include <sys/syscall.h>
+    #include <unistd.h>
+    int main(int argc, char** argv) {
+      struct sock_filter rules[] = {
+          BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_perf_event_open, 0, 1),
+          BPF_STMT(BPF_RET, ANSWER), BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)};
+      prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+      return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, rules}) || execv(argv[1], argv + 1);
+    }
+"""
 FFI_CALL = "ffi_call_int" if ON_AARCH64 else "ffi_call"  # There, ffi_call only jumps on.
 SCANNED = "<found by a scan of the stack>"
 UNMATCHED = "<no native frames: no matching sample>"
@@ -17,6 +32,11 @@ UNMATCHED = "<no native frames: no matching sample>"
 
 def library(lab, source=CALLS, *flags, name="libcalls.so", **options):
     return lab.compile(source, name, "-shared", "-fPIC", "-O2", "-fno-optimize-sibling-calls", *flags, **options)
+
+
+def without_perf_events(lab, answer):
+    """A launcher whose seccomp filter gives that answer to perf_event_open."""
+    return lab.compile(FILTER, "filtered", f"-DANSWER={answer}")
 
 
 def scientific_python():

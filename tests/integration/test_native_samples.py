@@ -6,7 +6,18 @@ import subprocess
 
 import pytest
 from harness import ALL, PROGRAMS, SAMPLER, is_free, name_of, needs_root, on, status_of, wait_until
-from native_lab import FFI_CALL, UNMATCHED, count, frames_of, in_order, library, markers, names, scientific_python
+from native_lab import (
+    FFI_CALL,
+    UNMATCHED,
+    count,
+    frames_of,
+    in_order,
+    library,
+    markers,
+    names,
+    scientific_python,
+    without_perf_events,
+)
 
 REFUSED = "<no native frames: the kernel gives no samples>"
 IN_KERNEL = "<no native frames: in the kernel>"
@@ -15,22 +26,6 @@ POWERLESS = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
 TWINS = """
     void c_alpha(long rounds) { for (volatile long i = 0; i < rounds; ++i) {} }
     void c_beta(long rounds) { for (volatile long i = rounds; i > 0; --i) {} }
-"""
-
-FILTER = """
-    #include <errno.h>
-    #include <linux/filter.h>
-    #include <linux/seccomp.h>
-    #include <sys/prctl.h>
-    #include <sys/syscall.h>
-    #include <unistd.h>
-    int main(int argc, char** argv) {
-      struct sock_filter rules[] = {
-          BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_perf_event_open, 0, 1),
-          BPF_STMT(BPF_RET, ANSWER), BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)};
-      prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-      return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, rules}) || execv(argv[1], argv + 1);
-    }
 """
 
 
@@ -171,7 +166,7 @@ def test_a_stack_deeper_than_the_kernels_copy_is_whole(lab, in_python):
 @pytest.mark.parametrize("answer", ["(SECCOMP_RET_ERRNO | EPERM)", "SECCOMP_RET_KILL_PROCESS"])
 def test_a_kernel_that_refuses_costs_only_the_native_frames_of_running_threads(lab, answer):
     """Docker's default profile gives the first answer, and systemd's filters the second."""
-    launcher = lab.compile(FILTER, "filtered", f"-DANSWER={answer}")
+    launcher = without_perf_events(lab, answer)
     target = lab.start("spawn('sleeper', block); settle(); ready(); work()")
     wait_until(lambda: lab.record("-p", target.pid, "-d", 0.05).holding("work"))
     before = status_of(target.pid)["voluntary_ctxt_switches"]

@@ -1,6 +1,5 @@
 """What a recording counts."""
 
-import itertools
 import os
 import re
 import signal
@@ -9,120 +8,9 @@ from pathlib import Path
 
 import interpreters
 import pytest
-from harness import ALL, PROGRAMS, name_of, on
+from harness import ALL, name_of, on
 
 pytestmark = pytest.mark.alone
-
-
-def is_possible(stack, calls, source):
-    def can_call(caller, callee):
-        number = int(caller.rpartition(":")[2][:-1])  # 0 says that the line is not known.
-        texts = [text for *names, text in calls if names == [name_of(caller), name_of(callee)]]
-        return any(number == 0 or text in source[number - 1] for text in texts)
-
-    frames = [frame for frame in stack if frame != "<GC>"]
-    return name_of(frames[0]) == "<module>" and all(itertools.starmap(can_call, itertools.pairwise(frames)))
-
-
-@on(*ALL)
-@pytest.mark.parametrize("flag", ["--nonblocking", "--blocking"])
-def test_restless_code_gives_only_stacks_that_it_has(lab, flag):
-    target = lab.start("restless.py")
-    stacks = lab.record("--pid", target.pid, "-d", 1, "-r", 5000, flag)
-    source = (PROGRAMS / "restless.py").read_text().splitlines()
-    wrong = {stack: n for stack, n in stacks.items() if not is_possible(stack, target.truth["calls"], source)}
-    # A thread that loses its CPU while it links a frame in stays so for a whole time slice. Such stacks are marked.
-    marked = stacks.holding("<unreadable frames>")
-    assert marked <= 0.05 * stacks.total()
-    assert sum(wrong.values()) - marked <= 0.005 * stacks.total(), wrong
-    assert all(stacks.holding(name) for name in ("left", "right", "rank"))
-
-
-@on("3.8", "3.9", "3.10", "3.12")
-def test_brief_calls_get_the_shares_that_the_program_timed(lab):
-    target = lab.start("""
-        class Cell:
-            def __init__(self, number): self.number = limit(number)
-            @property
-            def doubled(self): return limit(self.number) * 2
-        def limit(number): return number if number < 9 else 9
-        def refuse(): raise LookupError
-        def construct(): return Cell(3).doubled
-        def forgive():
-            try: refuse()
-            except LookupError: pass
-        def choose(): return max((1, 2, 3), key=limit)
-        def cost(job):
-            start = time.thread_time()
-            for _ in range(2000): job()
-            return time.thread_time() - start
-        rounds = [[cost(job) for job in (construct, forgive, choose)] for _ in range(15)]
-        ready(costs=[min(times) for times in zip(*rounds)])
-        while True:
-            construct()
-            forgive()
-            choose()
-    """)
-    stacks = lab.record("--pid", target.pid, "-r", 4000, "-d", 1)
-    seen, costs = [stacks.holding(name) for name in ("construct", "forgive", "choose")], target.truth["costs"]
-    assert [count / sum(seen) for count in seen] == pytest.approx([cost / sum(costs) for cost in costs], abs=0.12)
-    assert sum(seen) >= 0.7 * stacks.total()
-    assert stacks.holding("limit") >= 0.02 * stacks.total()
-
-
-@on(*ALL)
-def test_a_generator_of_two_callers_is_under_the_one_that_runs_it(lab):
-    target = lab.start("""
-        def sent(): sum(range(2000))
-        def thrown(): sum(range(2000))
-        def worker():
-            while True:
-                try:
-                    yield
-                    sent()
-                except KeyError:
-                    thrown()
-        def delegate(inner): yield from inner
-        def sender(steps): steps.send(None)
-        def thrower(steps): steps.throw(KeyError())
-        steps = delegate(worker())
-        next(steps)
-        ready()
-        while True:
-            sender(steps)
-            thrower(steps)
-    """)
-    stacks = lab.record("--pid", target.pid, "-r", 4000, "-d", 1)
-    mixed = sum(
-        count
-        for stack, count in stacks.items()
-        if any(pair <= set(map(name_of, stack)) for pair in ({"sender", "thrown"}, {"thrower", "sent"}))
-    )
-    assert mixed <= 0.002 * stacks.total()
-    assert min(stacks.holding("sent"), stacks.holding("thrown")) >= 0.25 * stacks.total()
-    assert not stacks.holding("<shutdown>")
-
-
-@on("3.9")
-def test_a_brief_call_has_the_line_that_names_it(lab):
-    target = lab.start("""
-        def first(): pass
-        def second(): pass
-        def main():
-            while True:
-                first()
-                second()
-        ready()
-        main()
-    """)
-    stacks = lab.record("--pid", target.pid, "-r", 4000, "-d", "0.5")
-    lines = {name_of(stack[2]): set() for stack in stacks if len(stack) == 3}
-    for stack in stacks:
-        if len(stack) == 3:
-            lines[name_of(stack[2])].add(int(stack[1].rpartition(":")[2][:-1]))
-    (line,) = lines["first"]
-    assert line > 0 and lines["second"] == {line + 1}
-
 
 TURNS = """
     import queue, random

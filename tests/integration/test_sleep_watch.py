@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 from harness import on, wait_until
+from native_lab import without_perf_events
 
 SERVER = """
     def serve():
@@ -33,21 +34,6 @@ PROBE = """
     int main(void) {
       struct perf_event_attr event = {.size = sizeof event, .type = PERF_TYPE_SOFTWARE, .exclude_kernel = 1};
       return prctl(PR_GET_SECCOMP) > 0 || syscall(SYS_perf_event_open, &event, 0, -1, -1, 0) < 0;
-    }
-"""
-
-DEADLY_FILTER = """
-    #include <linux/filter.h>
-    #include <linux/seccomp.h>
-    #include <sys/prctl.h>
-    #include <sys/syscall.h>
-    #include <unistd.h>
-    int main(int argc, char** argv) {
-      struct sock_filter rules[] = {
-          BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_perf_event_open, 0, 1),
-          BPF_STMT(BPF_RET, SECCOMP_RET_KILL_PROCESS), BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)};
-      prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-      return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, rules}) || execv(argv[1], argv + 1);
     }
 """
 
@@ -95,5 +81,5 @@ def test_threads_past_the_limit_of_locked_memory_are_copied(lab):
 
 def test_a_filter_of_system_calls_does_not_kill_us(lab):
     target = lab.start(SERVER, THREADS="40")
-    stacks = lab.record("--pid", target.pid, "-d", 0.5, under=[lab.compile(DEADLY_FILTER, "filtered")])
+    stacks = lab.record("--pid", target.pid, "-d", 0.5, under=[without_perf_events(lab, "SECCOMP_RET_KILL_PROCESS")])
     assert stacks.holding("parked") == 30 * stacks.holding("<module>") > 0
