@@ -139,6 +139,7 @@ std::vector<Mention> read_mentions(const Objects& objects, const Code& code) {
   };
   const std::vector<Address> names = items_of(layout.code.names);
   const std::vector<Address> constants = items_of(layout.code.constants);
+  if (names.empty() && constants.empty()) return {};
   const std::vector<std::byte> bytecode = read_bytecode(objects, code.address).value_or(std::vector<std::byte>());
   std::vector<Mention> mentions;
   std::uint32_t index = 0;

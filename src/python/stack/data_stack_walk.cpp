@@ -347,6 +347,9 @@ DataStackWalk::Link DataStackWalk::link_or_rebuild(Address address) {
 // Makes the frame at `address` the top, with the generators under it as `path_` finds them.
 bool DataStackWalk::rebuild(Address address) {
   drop_trailing_entries();
+  // Above a generator with several resumers, only `has_resumer_stayed` shows that a frame is of the same run.
+  const ChainedFrame* outer = outer_generator();
+  if (outer != nullptr && history_of(*outer->code).resumers.varies()) return false;
   if (chain_.size() == 0 || !path_.trace(address, chain_.frames().back(), data_stack_, frame_slot_)) return false;
   for (auto frame = path_.frames().rbegin(); frame != path_.frames().rend(); ++frame) {
     lacks_line_ = lacks_line_ || (frame->code && frame->unit == frame->code->unknown_unit());
@@ -408,10 +411,9 @@ bool DataStackWalk::has_resumer_stayed(const Call& call) {
   const ChainedFrame* resumer = chain_.last_in_data_stack();
   if (resumer == nullptr) return true;
   const FrameWords& words = resumer->words;
-  const ChainedFrame* end = chain_.frames().data() + chain_.size();
-  const ChainedFrame* outer = std::find_if(resumer + 1, end, [](const ChainedFrame& frame) { return frame.code; });
-  CallerHistory& resumers = history_of(outer != end ? *outer->code : *call.callee.code).resumers;
-  if (outer == end) resumers.note(words.instruction);
+  const ChainedFrame* outer = outer_generator();
+  CallerHistory& resumers = history_of(outer != nullptr ? *outer->code : *call.callee.code).resumers;
+  if (outer == nullptr) resumers.note(words.instruction);
   if (!resumers.varies() || &*std::find_if(passed_.begin(), passed_.end(), is_generator) != &call.callee) return true;
 
   const auto is_same_in = [&](auto& memory) {
@@ -427,6 +429,14 @@ bool DataStackWalk::has_resumer_stayed(const Call& call) {
   // The generator was copied after the data stack, so the frame is read again now.
   reader_.memory().pages().forget();
   return is_same_in(reader_.memory().pages());
+}
+
+// The first of the generators on top of the data stack. Null if there is none.
+const ChainedFrame* DataStackWalk::outer_generator() const {
+  const ChainedFrame* resumer = chain_.last_in_data_stack();
+  const ChainedFrame* end = chain_.frames().data() + chain_.size();
+  const ChainedFrame* outer = resumer == nullptr ? end : std::find_if(resumer + 1, end, is_generator);
+  return outer == end ? nullptr : outer;
 }
 
 // Whether the frame has stayed at its instruction. A loop is often caught at the same instruction twice in a row, so
