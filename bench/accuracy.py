@@ -39,19 +39,24 @@ def truth(effort: Effort) -> None:
         )
 
 
+def against_a_pause(sampler: Sampler, script: str, seconds: int) -> list[str]:
+    with target(sampler.version, script) as process:
+        free = sampler.record(process.pid, 4000, seconds)
+        paused = Sampler(sampler.name, sampler.version, ("--blocking",)).record(process.pid, 4000, seconds)
+    total = free.stacks.total()
+    counts = [re.search(rf"{words}.*: ([\d,]+)", free.summary) for words in ("may lack an innermost", "its line")]
+    functions = {name for stack in free.stacks + paused.stacks for name in stack}
+    gap = max(abs(free.holding(name) / total - paused.holding(name) / paused.stacks.total()) for name in functions)
+    shares = [100 * int(count[1].replace(",", "")) / total if count else 0 for count in counts]
+    return [*percents(shares), f"{100 * gap:.1f}"]
+
+
 def brief_calls(effort: Effort) -> None:
-    heading("Against a paused recording", "May lack a call", "Lack a line", "Largest gap")
-    seconds = effort.count(3)
-    for sampler in effort.rows(ours("3.14", "3.12", "3.9")):
-        with target(sampler.version, "walkers.py") as process:
-            free = sampler.record(process.pid, 2000, seconds)
-            paused = Sampler(sampler.name, sampler.version, ("--blocking",)).record(process.pid, 2000, seconds)
-        total = free.stacks.total()
-        counts = [re.search(rf"{words}.*: ([\d,]+)", free.summary) for words in ("may lack an innermost", "its line")]
-        functions = {name for stack in free.stacks + paused.stacks for name in stack}
-        gap = max(abs(free.holding(name) / total - paused.holding(name) / paused.stacks.total()) for name in functions)
-        shares = [100 * int(count[1].replace(",", "")) / total if count else 0 for count in counts]
-        row(sampler, *percents(shares), f"{100 * gap:.1f}")
+    columns = ("may lack a call", "lack a line", "gap")
+    heading("Against a paused recording", f"Walkers: {columns[0]}", *columns[1:], f"Tasks: {columns[0]}", *columns[1:])
+    for sampler in effort.rows(ours("3.14", "3.12", "3.11", "3.9")):
+        cells = [against_a_pause(sampler, script, effort.count(2)) for script in ("walkers.py", "steps.py")]
+        row(sampler, *cells[0], *cells[1])
 
 
 @retried

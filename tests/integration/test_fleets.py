@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 from harness import SAMPLER, SERVERS, Stacks, on, wait_until
-from test_sleep_watch import DEADLY_FILTER, PROBE
+from native_lab import without_perf_events
+from test_sleep_watch import PROBE
 from test_stalls import stalls_in
 
 BRIEF = re.compile(r"come and gone before they could be read: ([\d,]+)")
@@ -19,7 +20,7 @@ with_and_without_perf = pytest.mark.parametrize("filtered", [False, True], ids=[
 
 
 def under(lab, filtered):
-    return [lab.compile(DEADLY_FILTER, "filtered")] if filtered else []
+    return [without_perf_events(lab, "SECCOMP_RET_KILL_PROCESS")] if filtered else []
 
 
 def has_perf(lab, filtered=False):

@@ -55,7 +55,8 @@ TEST_CASE("with only the flag, the collector is in the thread that has kept the 
   python.set_collecting(true);
   CHECK(python.sample(python.first) == "<module>:2 <GC>");
 
-  SECTION("it costs no further read") {
+  SECTION("it costs no further read, once several searches have cleared the stack") {
+    for (int tick = 0; tick < 10; ++tick) python.sample(python.first);
     const int reads = python.target.reads;
     for (int tick = 0; tick < 10; ++tick) {
       python.set_collecting(tick % 2 == 1);

@@ -56,14 +56,20 @@ def settle():
                 (
                     Path(f"/proc/self/task/{tid}/schedstat").read_text(),
                     Path(f"/proc/self/task/{tid}/syscall").read_text(),
+                    b") D " in Path(f"/proc/self/task/{tid}/stat").read_bytes(),
                 )
                 for tid in sorted(others)
             ]
         except OSError:
             return None
 
-    before = None
-    while (now := states()) != before or now is None or any("running" in call for _, call in now):
+    def is_busy(now):
+        # A thread may also stand still while it waits for the disk, as in an import on a busy machine.
+        on_disk = time.monotonic() < patient_until and any(is_uninterruptible for *_, is_uninterruptible in now)
+        return on_disk or any("running" in call for _, call, _ in now)
+
+    before, patient_until = None, time.monotonic() + 3
+    while (now := states()) != before or now is None or is_busy(now):
         before = now
         time.sleep(0.02)
 
