@@ -87,7 +87,8 @@ void Threads::copy_stack(const Thread& thread, Address sp, StackCopy& copy, std:
   const auto copy_part = [&](std::size_t index, Address anchor, std::size_t below) {
     const bool knows_top = anchor < thread.top_ && thread.top_ - anchor <= kMaxStackSize;
     const Address end = knows_top ? thread.top_ : anchor + std::max(thread.window_, kFirstWindow);
-    anchor > below&& anchor < end ? copy.read(target_, index, anchor - below, anchor, end) : copy.clear(index);
+    if (anchor <= below || anchor >= end) return copy.clear(index);
+    copy.read(target_, index, anchor - below, anchor, end);
   };
   copy_part(0, sp, below_sp);
   copy_part(1, thread.other_stack_, kFirstWindow);

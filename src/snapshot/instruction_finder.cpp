@@ -7,7 +7,7 @@
 namespace pystack {
 namespace {
 
-constexpr Address kUnitSize = 2;
+using python::kUnitSize;
 
 // The contents of `co_code`, to 3.10. Returns 0 if that cannot be read.
 Address bytecode_of(const python::Code& code, const python::Objects& objects) {

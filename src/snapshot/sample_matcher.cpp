@@ -84,7 +84,7 @@ void SampleMatcher::select(Pid tid, std::span<const python::Thread*> states, con
   }
   states_ = states;
   objects_ = objects;
-  keys_ = {1};
+  keys_ = {is_exiting ? 2U : 1U};
   is_unfinished_ = false;
   for (const python::Thread* state : states) {
     if (state->stack() != kEmptyStack) keys_.stack = mix(keys_.stack, state->stack());

@@ -184,3 +184,46 @@ def test_a_lasting_frame_stays_while_its_callees_come_and_go(lab):
     """)
     stacks = lab.record("--pid", target.pid, "-r", 8000, "-d", 1)
     assert stacks.total() - stacks.holding("main") <= 2
+
+
+@on("3.11", "3.12", "3.13", "3.14", "3.15")
+@pytest.mark.parametrize("length", [50, 5000])
+def test_generators_that_reuse_each_other_s_memory_stay_under_their_callers(lab, length):
+    target = lab.start(f"""
+        def plain():
+            for number in range({length}): yield number
+        def doubled():
+            for number in range({length}): yield number * 2
+        def relay(numbers):
+            for number in numbers: yield number
+        def first():
+            for _ in relay(plain()): pass
+        def second():
+            for _ in relay(doubled()): pass
+        ready()
+        while True:
+            first()
+            second()
+    """)
+    stacks = lab.record("--pid", target.pid, "-r", 4000, "-d", 1)
+    paths = [("first", "relay", "plain"), ("second", "relay", "doubled")]
+    possible = {path[:depth] for path in paths for depth in range(4)}
+    wrong = {stack: count for stack, count in stacks.items() if tuple(map(name_of, stack[1:])) not in possible}
+    assert sum(wrong.values()) <= 0.01 * stacks.total(), wrong
+
+
+def test_a_task_s_sample_without_a_line_is_counted(lab):
+    target = lab.start("""
+        import asyncio
+        async def client():
+            while True:
+                sum(range(200))
+                await asyncio.sleep(0)
+        async def main():
+            ready()
+            await asyncio.gather(*(client() for _ in range(20)))
+        asyncio.run(main())
+    """)
+    stacks = lab.record("--pid", target.pid, "--tasks", "-d", 1)
+    has_no_line = any(frame.endswith(".py:0)") for stack in stacks for frame in stack)
+    assert "too brief" in stacks.summary or not has_no_line

@@ -130,6 +130,7 @@ def test_every_kind_of_recording_has_the_marker(lab, flags):
     stacks = lab.record(*flags.split(), "-r", 200, "--", *command)
     assert all("<shutdown>" in stack[:2] for stack in stacks if "work" in map(name_of, stack))
     assert stacks.holding("work") > 0
+    assert all(stack.count("<shutdown>") <= 1 for stack in stacks)
     lingering = stacks.holding("<shutdown>") - stacks.holding("work")
     assert (lingering > 0.5 * stacks.holding("work")) == ("--mode" not in flags)
     if flags == "--native":

@@ -51,7 +51,7 @@ std::string hottest_busy_functions(const Profile& profile) {
   const std::uint64_t idle = profile.total().samples - busy.total().samples;
   if (idle == 0) return hottest_functions(profile);
   return hottest_functions(busy) +
-         fmt::format("This table leaves out {} samples of idle threads that never run Python.\n", with_commas(idle));
+         fmt::format("This table leaves out {} samples of idle threads without Python frames.\n", with_commas(idle));
 }
 
 // Another profiler's file does not record the achieved sampling rate, and may have no sample counts.
@@ -119,7 +119,9 @@ std::vector<std::string> describe_losses(const Recording& recording) {
   note(recording.unfinished, "Samples that may lack an innermost call too brief to read (--blocking reads those)");
   note(recording.unpaused,
        "Ticks read without a pause, because that was not known to be safe, or the target is traced or would not stop");
-  note(recording.native_missed, "Samples without native frames, or without some, shown with a marker that says why");
+  note(recording.native_missed,
+       "Samples without native frames, or without some, shown with a marker that says why (--blocking reads most of "
+       "those)");
   note(recording.native_broken, "Samples without their outer native frames, shown under a marker");
   note(recording.native_scanned, "Samples in which a scan found the caller of code without unwind tables");
   note(recording.filtered_out, "Samples that the filters left out");

@@ -3,6 +3,12 @@
 namespace pystack::python {
 namespace {
 
+constexpr std::uint8_t kLongStreak = 32;
+constexpr std::uint8_t kFirstStreak = 2 * kLongStreak;
+constexpr std::uint8_t kMaxStreak = 4 * kLongStreak;
+
+std::uint16_t tag_of(const ChainedFrame& callee) { return static_cast<std::uint16_t>(callee.code->address >> 4); }
+
 CallCheck confirmed_if(bool is_shown) { return is_shown ? CallCheck::Confirmed : CallCheck::Unconfirmed; }
 
 // An inlined call pops the function off the caller's value stack, and nothing overwrites that slot until the callee
@@ -33,7 +39,9 @@ CallCheck check_direct_resumption(const FrameReader& frames, const Call& call) {
 // Otherwise it must hold the generator, or must not have moved since the last copies.
 CallCheck check_resumption_through_c(const FrameReader& frames, const Call& call, Address generator) {
   CachedCode& code = *call.callee.code;
-  if (call.caller.site().action == Action::Resumes && frames.refers_to(call.caller, generator)) {
+  const bool is_in_loop = call.caller.site().action == Action::Resumes;
+  if (is_in_loop && frames.has_saved_stack_top(call.caller)) return CallCheck::Contradicted;  // It resumes directly.
+  if (is_in_loop && frames.refers_to(call.caller, generator)) {
     code.looped_over_by = call.caller.code->address;
     return CallCheck::Confirmed;
   }
@@ -62,29 +70,6 @@ CallCheck check_operands(const FrameReader& frames, const Call& call) {
   return call.callee.owner == Owner::Thread ? check_direct_call(frames, call) : check_direct_resumption(frames, call);
 }
 
-// A tear between a caller's instruction pointer and its value stack leaves no trace in the copy. The only sign is a new
-// callee at an instruction that has long called another. Each such doubt uses up `kLongStreak` calls of the streak, so
-// an instruction that really has several callees is doubted in at most 1 call of 32. A first callee starts with a
-// streak, or the first tears at each instruction would pass.
-bool breaks_streak(const Call& call) {
-  constexpr std::uint8_t kLongStreak = 32;
-  constexpr std::uint8_t kMaxStreak = 4 * kLongStreak;
-  Site& site = call.caller.site();
-  const auto callee = static_cast<std::uint16_t>(call.callee.code->address >> 4);
-  if (site.last_callee == 0) {
-    site.last_callee = callee;
-    site.streak = kMaxStreak / 2;
-  }
-  if (callee == site.last_callee) {
-    if (site.streak < kMaxStreak) ++site.streak;
-    return false;
-  }
-  const bool doubted = site.streak >= kLongStreak;
-  site.streak = doubted ? static_cast<std::uint8_t>(site.streak - kLongStreak) : 0;
-  if (!doubted) site.last_callee = callee;
-  return doubted;
-}
-
 }  // namespace
 
 bool is_at_delegation(const ChainedFrame& frame) {
@@ -93,13 +78,35 @@ bool is_at_delegation(const ChainedFrame& frame) {
          (resumes(frame.unit - 1) || resumes(frame.unit - 2));
 }
 
+// Each doubt uses up `kLongStreak` calls of the streak, so an instruction that really has several callees is doubted in
+// at most 1 call of 32. A first callee starts with a streak, or the first tears at each instruction would pass.
+bool breaks_streak(const ChainedFrame& caller, const ChainedFrame& callee) {
+  Site& site = caller.site();
+  if (site.last_callee == 0) {
+    site.last_callee = tag_of(callee);
+    site.streak = kFirstStreak;
+  }
+  if (site.last_callee == tag_of(callee)) {
+    if (site.streak < kMaxStreak) ++site.streak;
+    return false;
+  }
+  const bool doubted = site.streak >= kLongStreak;
+  site.streak = doubted ? static_cast<std::uint8_t>(site.streak - kLongStreak) : 0;
+  if (!doubted) site.last_callee = tag_of(callee);
+  return doubted;
+}
+
+bool is_steady_callee(const ChainedFrame& caller, const ChainedFrame& callee) {
+  return caller.site().last_callee == tag_of(callee) && caller.site().streak > kFirstStreak + 2;
+}
+
 CallCheck check_call(const FrameReader& frames, const Call& call) {
   const CallCheck check = check_operands(frames, call);
   if (check != CallCheck::Confirmed) return check;
   // What the copy lacked was read later, and a first call has no streak to show a tear.
   const auto is_copied = [&] { return frames.peek(call.caller.address) && frames.peek(call.callee.address); };
   if (call.caller.site().last_callee == 0 && !call.caller_is_still && !is_copied()) return CallCheck::Unconfirmed;
-  return breaks_streak(call) ? CallCheck::Unconfirmed : check;
+  return breaks_streak(call.caller, call.callee) ? CallCheck::Unconfirmed : check;
 }
 
 }  // namespace pystack::python

@@ -24,7 +24,14 @@ struct Call {
 // `RESUME` that follow its `SEND`.
 bool is_at_delegation(const ChainedFrame& frame);
 
-// Also records the callee in the caller's `Site`, for the checks of later calls.
+// A tear between a caller's instruction pointer and its value stack leaves no trace in the copy. The only sign is a new
+// callee at an instruction that has long called another. This looks for that, and records the callee in the `Site`.
+bool breaks_streak(const ChainedFrame& caller, const ChainedFrame& callee);
+
+// Whether the caller's instruction has called this code several times, and hardly any other.
+bool is_steady_callee(const ChainedFrame& caller, const ChainedFrame& callee);
+
+// It includes `breaks_streak`.
 CallCheck check_call(const FrameReader& frames, const Call& call);
 
 }  // namespace pystack::python

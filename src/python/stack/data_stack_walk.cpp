@@ -372,10 +372,9 @@ bool DataStackWalk::push_resumed_generator() {
     return generator != 0 && push(generator + layout.generator.frame);
   }
   // In 3.11, the frame does not say how deep its value stack is.
-  const auto known = std::find_if(generators_.begin(), generators_.end(), [&](Address frame) {
-    return reader_.refers_to(top, frame - layout.generator.frame);
-  });
-  return top.site().heap_calls > 0 && known != generators_.end() && push(*known);
+  const auto is_held = [&](Address frame) { return reader_.refers_to(top, frame - layout.generator.frame); };
+  return top.site().heap_calls > 0 && std::ranges::count_if(generators_, is_held) == 1 &&
+         push(*std::ranges::find_if(generators_, is_held));
 }
 
 // Adds `passed_` to the chain, from its outermost frame on. False if it stopped at a call that it cannot accept.
@@ -426,9 +425,14 @@ bool DataStackWalk::has_resumer_stayed(const Call& call) {
   inner_generator_ = call.callee.address;
   if (!is_same_in(resumer_before_)) return false;
   if (call.callee.address == copied_first_) return true;
-  // The generator was copied after the data stack, so the frame is read again now.
-  reader_.memory().pages().forget();
-  return is_same_in(reader_.memory().pages());
+  // The generator was copied after the data stack, so the frame is read again now. By then a short loop may have come
+  // round, but then another generator has this address.
+  PageCache& pages = reader_.memory().pages();
+  pages.forget();
+  if (!is_same_in(pages)) return false;
+  if (get(pages, call.callee.address, reader_.layout().frame.executable) != call.callee.words.executable) return false;
+  pages.forget();
+  return is_same_in(pages);
 }
 
 // The first of the generators on top of the data stack. Null if there is none.

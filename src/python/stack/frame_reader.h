@@ -10,6 +10,8 @@
 
 namespace pystack::python {
 
+inline constexpr Address kUnitSize = 2;  // `sizeof(_Py_CODEUNIT)`
+
 // The fields of a frame that change when it advances, calls, returns or is replaced. A frame is a `_PyInterpreterFrame`
 // from 3.11 on, and a `PyFrameObject` before.
 struct FrameWords {

@@ -54,7 +54,8 @@ bool shows_call(const FrameReader& reader, const ChainedFrame& caller, const Cha
   // end.
   const Address generator = reader.generator_of(callee);
   const bool is_through_c = reader.layout().frame.is_entry || (is_running(callee) && link_of(reader, callee).entry);
-  return is_through_c ? reader.refers_to(caller, generator) : reader.has_operand(caller, generator, -2, -1);
+  if (!is_through_c) return reader.has_operand(caller, generator, -2, -1);
+  return (action != Action::Resumes || !reader.has_saved_stack_top(caller)) && reader.refers_to(caller, generator);
 }
 
 bool are_still_there(const FrameReader& reader, const ChainedFrame& caller, const ChainedFrame& callee,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "python/stack/call_check.h"
 #include "python/stack/call_history.h"
 
 namespace pystack::python {
@@ -11,7 +12,6 @@ namespace {
 // Frames further from the top than this last far longer than it takes to read them.
 constexpr std::size_t kMaxFrames = 128;
 constexpr std::size_t kMaxCodes = 1 << 14;
-constexpr Address kUnitSize = 2;
 
 // Of every 256 sightings of a generator's code, so many are followed by a study.
 constexpr std::uint8_t kStudies = 32;
@@ -59,25 +59,25 @@ void GeneratorPath::add_entry(std::optional<Address> entry) {
   if (entry) frames_.emplace_back().address = *entry;
 }
 
-// Whether `base` had called the last frame so far.
+// Whether `base` had called the last frame so far. That it holds the generator's address does not show it, since
+// another generator may have that by now. So only one that is still linked to `base` teaches us anything.
 bool GeneratorPath::is_called_by_base(const ChainedFrame& base, const CallerLink& link) {
   const ChainedFrame& callee = frames_.back();
   if (!is_generator(callee) || (link.caller != 0 && link.caller != base.address)) return false;
   CallHistory& history = history_of(*callee.code);
-  const bool is_known = sites_of(reader_.codes(), *base.code, *callee.code).is_known_at(*base.code, base.unit);
-  const bool holds_it = callee.address != 0 && shows_call(reader_, base, callee) &&
-                        (is_known || (may_be_on_line(reader_, base, callee) && are_still_there(reader_, base, callee)));
-  if (holds_it && !is_generator(base)) history.resumers.note(base.words.instruction);
-  if (holds_it || shows_resumption_through_c(reader_, base, callee, link)) {
-    note_call(reader_.codes(), base, callee, reader_.layout().frame.is_entry ? std::optional<Address>(0) : link.entry);
+  const bool holds_it = callee.address != 0 && shows_call(reader_, base, callee);
+  if (holds_it && link.caller != 0 && may_be_on_line(reader_, base, callee) && are_still_there(reader_, base, callee)) {
+    if (!is_generator(base)) history.resumers.note(base.words.instruction);
+    if (!breaks_streak(base, callee)) note_call(reader_.codes(), base, callee, link.entry);
+  } else if (shows_resumption_through_c(reader_, base, callee, link)) {
+    note_call(reader_.codes(), base, callee, link.entry);
   }
-  if (!holds_it) {
-    if (!is_known || base.site().heap_calls == 0 || history.callers.only() != base.code->address) return false;
-    return is_generator(base) || history.resumers.only() == base.words.instruction;
+  if (base.site().heap_calls > 0 && history.callers.usual() == base.code->address) {
+    if (is_generator(base)) return sites_of(reader_.codes(), *base.code, *callee.code).includes(*base.code, base.unit);
+    if (history.resumers.only() == base.words.instruction) return true;
   }
-  if (!history.callers.varies() && !history.resumers.varies()) return true;
   // Another caller may have resumed it since, and taken it to other lines and other callees.
-  if (frames_.size() > 1) return false;
+  if (!holds_it || frames_.size() > 1 || !is_steady_callee(base, callee)) return false;
   ChainedFrame frame = std::move(frames_.back());
   frames_.clear();
   const std::optional<std::uint32_t> unit = only_line_of(*frame.code);

@@ -29,8 +29,6 @@ Sample NativeSource::merge(const native::Threads::Thread* thread, Members member
   Quality& quality = sample.quality;
   for (const Member& member : members) quality.python = std::max(quality.python, member.state->quality());
   if (quality.python == python::Quality::Lost) return sample;
-  const auto& exiting = runtime_.exiting_thread();
-  if (exiting && thread != nullptr && thread->status.tid == exiting->tid) sample.stack = exiting->stack;
   for (const MergedFrame& frame : native_.merge(thread, members)) {
     FrameId id = 0;
     if (frame.python != nullptr) {

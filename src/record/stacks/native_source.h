@@ -15,7 +15,6 @@ class NativeSource final : public SampleSource {
  public:
   NativeSource(PythonProcess& process, Mode mode, NativeFrames& frames, StackTable& stacks)
       : target_(process.target()),
-        runtime_(process.runtime()),
         mode_(mode),
         frames_(frames),
         stacks_(stacks),
@@ -46,7 +45,6 @@ class NativeSource final : public SampleSource {
   void collect(std::vector<Sample>& samples);
 
   Target& target_;
-  const python::Runtime& runtime_;
   Mode mode_;
   NativeFrames& frames_;
   StackTable& stacks_;

@@ -41,8 +41,13 @@ void TaskSource::add_sample(python::Interpreter& interpreter, const python::Thre
                             bool is_running, std::vector<Sample>& samples) const {
   const Pid tid = thread != nullptr ? thread->tid().value_or(0) : 0;
   if (is_running && process_.target().has_ended(tid)) return;
-  if (is_running && thread != nullptr) stack = thread->mark_collector_in(stack);
-  samples.push_back({stack, kNoTags, {}, {}, {Subject::Kind::Task, tid, &interpreter, thread, !is_running}});
+  Quality quality;
+  if (is_running && thread != nullptr) {
+    stack = thread->mark_collector_in(stack);
+    // A task's frames begin with its coroutine, so it lacks nothing if the thread's outer frames are unreadable.
+    if (thread->quality() < python::Quality::Broken) quality.python = thread->quality();
+  }
+  samples.push_back({stack, kNoTags, {}, quality, {Subject::Kind::Task, tid, &interpreter, thread, !is_running}});
 }
 
 void TaskSource::add_listed(python::Interpreter& interpreter, const std::vector<python::Task>& tasks,
