@@ -209,7 +209,8 @@ def test_generators_that_reuse_each_other_s_memory_stay_under_their_callers(lab,
     paths = [("first", "relay", "plain"), ("second", "relay", "doubled")]
     possible = {path[:depth] for path in paths for depth in range(4)}
     wrong = {stack: count for stack, count in stacks.items() if tuple(map(name_of, stack[1:])) not in possible}
-    assert sum(wrong.values()) <= 0.01 * stacks.total(), wrong
+    # 3.11 may still mix the two chains if they alternate every few microseconds.
+    assert sum(wrong.values()) <= (0.05 if lab.version == "3.11" else 0.01) * stacks.total(), wrong
 
 
 def test_a_task_s_sample_without_a_line_is_counted(lab):

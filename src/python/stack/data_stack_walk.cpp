@@ -337,20 +337,17 @@ DataStackWalk::Link DataStackWalk::link_or_rebuild(Address address) {
   const bool was_copied = reader_.peek(address).has_value();
   const Link outcome = link(address);
   if (outcome == Link::Made) return outcome;
+  drop_trailing_entries();
+  if (chain_.size() == 0 || has_shared_generator()) return outcome;
   if (rebuild(address)) return Link::Rebuilt;
-  const ChainedFrame* top = chain_.last_with_code(chain_.size());
-  if (!was_copied && outcome == Link::Broken && path_.has_generator() && top && top->site().heap_calls > 0)
-    ++generators_missed_;
+  const bool resumes = !was_copied && path_.has_generator() && chain_.frames().back().site().heap_calls > 0;
+  if (outcome == Link::Broken && (resumes || path_.lacks_resumer())) ++generators_missed_;
   return outcome;
 }
 
-// Makes the frame at `address` the top, with the generators under it as `path_` finds them.
+// Makes the frame at `address` the top, with the generators under it as `path_` finds them. The top must have code.
 bool DataStackWalk::rebuild(Address address) {
-  drop_trailing_entries();
-  // Above a generator with several resumers, only `has_resumer_stayed` shows that a frame is of the same run.
-  const ChainedFrame* outer = outer_generator();
-  if (outer != nullptr && history_of(*outer->code).resumers.varies()) return false;
-  if (chain_.size() == 0 || !path_.trace(address, chain_.frames().back(), data_stack_, frame_slot_)) return false;
+  if (!path_.trace(address, chain_.frames().back(), data_stack_, frame_slot_)) return false;
   for (auto frame = path_.frames().rbegin(); frame != path_.frames().rend(); ++frame) {
     lacks_line_ = lacks_line_ || (frame->code && frame->unit == frame->code->unknown_unit());
     chain_.push(*frame);
@@ -364,6 +361,7 @@ bool DataStackWalk::push_resumed_generator() {
   if (chain_.size() == 0 || fewest_unchanged() >= chain_.size()) return false;
   const ChainedFrame& top = chain_.frames().back();
   if (!top.code || top.site().action != Action::Resumes || top.words.stack == FrameWords::kReconstructed) return false;
+  if (has_shared_generator()) return false;
   const Layout& layout = reader_.layout();
   const auto push = [&](Address frame) { return path_.is_leaf(frame) && rebuild(frame); };
   if (!layout.frame.is_entry) {
@@ -426,11 +424,13 @@ bool DataStackWalk::has_resumer_stayed(const Call& call) {
   if (!is_same_in(resumer_before_)) return false;
   if (call.callee.address == copied_first_) return true;
   // The generator was copied after the data stack, so the frame is read again now. By then a short loop may have come
-  // round, but then another generator has this address.
+  // round, but then this generator no longer runs.
   PageCache& pages = reader_.memory().pages();
   pages.forget();
   if (!is_same_in(pages)) return false;
-  if (get(pages, call.callee.address, reader_.layout().frame.executable) != call.callee.words.executable) return false;
+  const std::byte* header = pages.view(call.callee.address, reader_.layout().frame.header_size);
+  const FrameWords now = header != nullptr ? reader_.words_in(header) : FrameWords();
+  if (now.executable != call.callee.words.executable || now.previous == 0) return false;
   pages.forget();
   return is_same_in(pages);
 }
@@ -441,6 +441,12 @@ const ChainedFrame* DataStackWalk::outer_generator() const {
   const ChainedFrame* end = chain_.frames().data() + chain_.size();
   const ChainedFrame* outer = resumer == nullptr ? end : std::find_if(resumer + 1, end, is_generator);
   return outer == end ? nullptr : outer;
+}
+
+// Above a generator with several resumers, only `has_resumer_stayed` shows that a frame is of the same run.
+bool DataStackWalk::has_shared_generator() const {
+  const ChainedFrame* outer = outer_generator();
+  return outer != nullptr && history_of(*outer->code).resumers.varies();
 }
 
 // Whether the frame has stayed at its instruction. A loop is often caught at the same instruction twice in a row, so

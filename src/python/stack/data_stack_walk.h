@@ -78,6 +78,7 @@ class DataStackWalk final : public RunningWalk {
   bool accept(const Call& call);
   bool has_resumer_stayed(const Call& call);
   [[nodiscard]] const ChainedFrame* outer_generator() const;
+  [[nodiscard]] bool has_shared_generator() const;
   [[nodiscard]] bool is_still(const ChainedFrame& top) const;
   [[nodiscard]] std::size_t fewest_unchanged() const { return std::ranges::min(unchanged_lately_); }
   void cut_to(std::size_t count);

@@ -9,6 +9,7 @@ namespace pystack::python {
 namespace {
 
 constexpr int kReadsOfStudy = 6;
+constexpr int kLooksAtCurrentFrame = 16;
 
 void note_caller(const ChainedFrame& caller, const ChainedFrame& callee, std::optional<Address> entry) {
   CallHistory& history = history_of(*callee.code);
@@ -125,7 +126,7 @@ void study_running_generators(const FrameReader& reader, Address frame_slot, con
     Address word = 0;
     return nothing.pages().target().read_into(address, std::as_writable_bytes(std::span(&word, 1))) ? word : 0;
   };
-  for (int reads = 0; reads < kReadsOfStudy; ++reads) {
+  for (int reads = 0; reads < kLooksAtCurrentFrame; ++reads) {
     const Address address = word_at(frame_slot);
     const Address previous = word_at(address + reader.layout().frame.previous.offset);
     nothing.pages().forget();

@@ -72,9 +72,9 @@ bool GeneratorPath::is_called_by_base(const ChainedFrame& base, const CallerLink
   } else if (shows_resumption_through_c(reader_, base, callee, link)) {
     note_call(reader_.codes(), base, callee, link.entry);
   }
-  if (base.site().heap_calls > 0 && history.callers.usual() == base.code->address) {
+  if (base.site().heap_calls > 0 && history.callers.only() == base.code->address) {
     if (is_generator(base)) return sites_of(reader_.codes(), *base.code, *callee.code).includes(*base.code, base.unit);
-    if (history.resumers.only() == base.words.instruction) return true;
+    if (history.resumers.usual() == base.words.instruction) return true;
   }
   // Another caller may have resumed it since, and taken it to other lines and other callees.
   if (!holds_it || frames_.size() > 1 || !is_steady_callee(base, callee)) return false;
@@ -133,6 +133,7 @@ bool GeneratorPath::follow(const ChainedFrame& base, const DataStack& data_stack
 
 bool GeneratorPath::trace(Address address, const ChainedFrame& base, const DataStack& data_stack, Address frame_slot) {
   frames_.clear();
+  lacks_resumer_ = false;
   if (data_stack.contains(address)) {
     Read<ChainedFrame> frame = reader_.read(address);
     if (!frame || !frame->shown) return false;
@@ -140,6 +141,8 @@ bool GeneratorPath::trace(Address address, const ChainedFrame& base, const DataS
     return follow(base, data_stack);
   }
   std::optional<ChainedFrame> frame = read_stopped(address);
+  // In 3.11 and 3.12, `current_frame` lies on the C stack, and is overwritten soon after a generator has yielded.
+  lacks_resumer_ = !frame && reader_.layout().thread.cframe && base.site().action == Action::Calls;
   if (!frame) return false;
   const bool is_studied = !is_running(*frame) && history_of(*frame->code).searches++ < kStudies;
   const std::optional<std::uint32_t> unit = is_running(*frame) ? frame->unit : only_line_of(*frame->code);
@@ -147,10 +150,9 @@ bool GeneratorPath::trace(Address address, const ChainedFrame& base, const DataS
   const bool is_found = follow(base, data_stack);
   if (is_studied) study_generator(reader_, address);
   if (is_found) return true;
-  // So far, nothing shows who resumes the outermost one.
   CallHistory& outermost = history_of(*frames_.back().code);
-  if (base.site().action == Action::Calls && !outermost.callers.varies() && outermost.searches++ < 4 * kStudies)
-    study_running_generators(reader_, frame_slot, base);
+  lacks_resumer_ = base.site().action == Action::Calls && outermost.callers.only() == 0 && !outermost.callers.varies();
+  if (lacks_resumer_ && outermost.searches++ < 4 * kStudies) study_running_generators(reader_, frame_slot, base);
   return false;
 }
 

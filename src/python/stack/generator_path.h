@@ -27,6 +27,9 @@ class GeneratorPath {
   [[nodiscard]] const std::vector<ChainedFrame>& frames() const { return frames_; }
   [[nodiscard]] bool has_generator() const;
 
+  // Whether it failed at what may be a generator that `base` has resumed through C, and whose caller is not known.
+  [[nodiscard]] bool lacks_resumer() const { return lacks_resumer_; }
+
   // Whether the frame is of a generator that has never been seen to resume another.
   bool is_leaf(Address address);
 
@@ -41,6 +44,7 @@ class GeneratorPath {
 
   const FrameReader& reader_;
   std::vector<ChainedFrame> frames_;
+  bool lacks_resumer_ = false;
   std::map<Address, Address> codes_by_bytecode_;  // Of generators, by the start of their bytecode.
 };
 
