@@ -80,10 +80,10 @@ bool shows_resumption_through_c(const FrameReader& reader, const ChainedFrame& b
   return resumers.usual() == instruction;
 }
 
-bool may_be_on_line(const FrameReader& reader, const ChainedFrame& caller, const ChainedFrame& generator) {
-  const CallSites& sites = sites_of(reader.codes(), *caller.code, *generator.code);
+bool may_be_on_line(const FrameReader& reader, const ChainedFrame& caller, const ChainedFrame& callee) {
+  const CallSites& sites = sites_of(reader.codes(), *caller.code, *callee.code);
   return !sites.is_mentioned() || sites.includes(*caller.code, caller.unit) ||
-         are_still_there(reader, caller, generator, true);
+         are_still_there(reader, caller, callee, true);
 }
 
 void note_call(CodeCache& codes, const ChainedFrame& caller, const ChainedFrame& callee, std::optional<Address> entry) {

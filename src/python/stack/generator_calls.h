@@ -34,7 +34,7 @@ bool shows_resumption_through_c(const FrameReader& reader, const ChainedFrame& b
 
 // A coroutine often takes the address of the one that its caller awaited just before. So if the caller names it on
 // other lines only, both are read again.
-bool may_be_on_line(const FrameReader& reader, const ChainedFrame& caller, const ChainedFrame& generator);
+bool may_be_on_line(const FrameReader& reader, const ChainedFrame& caller, const ChainedFrame& callee);
 
 // Learns a call that is beyond doubt, with its line. It ignores one between two ordinary frames.
 void note_call(CodeCache& codes, const ChainedFrame& caller, const ChainedFrame& callee, std::optional<Address> entry);
