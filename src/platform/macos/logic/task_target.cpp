@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <functional>
 #include <thread>
 
 #include "platform/macos/logic/denial.h"
@@ -38,7 +39,57 @@ class Suspension {
   PortName token_;
 };
 
-class TaskTarget final : public Target, private NativeView {
+class TaskNativeView final : public NativeView {
+ public:
+  using ReadImages = std::function<Read<std::vector<LoadedImage>>()>;
+
+  TaskNativeView(Kernel& kernel, Pid pid, PortName task, Threads& threads, ReadImages read_images)
+      : kernel_(kernel), pid_(pid), task_(task), threads_(threads), read_images_(std::move(read_images)) {}
+
+  // dyld's shared cache maps hundreds of libraries in a few regions. So libraries come from the image list, and VM
+  // regions only add the code outside all images, such as a JIT's.
+  [[nodiscard]] Read<std::vector<Mapping>> mappings() const override {
+    TRY_SET(const std::vector<LoadedImage> loaded, read_images_());
+    std::vector<Mapping> mappings;
+    mappings.reserve(loaded.size());
+    for (const auto& [file, is_for_our_cpu] : loaded) {
+      mappings.push_back(
+          {file.start, file.end, 0, std::hash<std::string>()(file.path) | 1, file.path, true, file.is_executable});
+    }
+    auto image = loaded.begin();
+    Address next = 0;
+    for (std::size_t count = 0; count < kMaxRegions; ++count) {
+      const std::optional<Region> region = kernel_.region_from(task_, next);
+      if (!region || region->end <= next) break;
+      next = region->end;
+      while (image != loaded.end() && image->file.end <= region->start) ++image;
+      const bool is_apart = image == loaded.end() || image->file.start >= region->end;
+      if (region->holds_code && is_apart) mappings.push_back({region->start, region->end, 0, 0, {}, true, false});
+    }
+    std::sort(mappings.begin(), mappings.end(), [](const Mapping& a, const Mapping& b) { return a.start < b.start; });
+    return mappings;
+  }
+
+  std::span<const ThreadStatus> poll_threads(bool /*with_runnable*/) override { return threads_.poll_threads(); }
+  std::optional<ThreadStatus> status_of(Pid tid) override { return threads_.status_of(tid); }
+  [[nodiscard]] std::optional<cpu::Registers> registers_of(Pid tid) const override {
+    return threads_.registers_of(tid);
+  }
+  [[nodiscard]] Pid own_pid() const override { return pid_; }
+
+  [[nodiscard]] std::string name_of(Pid tid) const override {
+    return threads_.activity_of(tid).value_or(ThreadActivity{}).name;
+  }
+
+ private:
+  Kernel& kernel_;
+  Pid pid_;
+  PortName task_;
+  Threads& threads_;
+  ReadImages read_images_;
+};
+
+class TaskTarget final : public Target {
  public:
   TaskTarget(Kernel& kernel, Pid pid, std::optional<Port> task)
       : kernel_(kernel),
@@ -46,7 +97,8 @@ class TaskTarget final : public Target, private NativeView {
         was_answered_(task.has_value()),
         task_(task ? std::move(*task) : Port(kernel, 0)),
         is_not_python_(!task_ && is_closed_and_not_python(kernel, pid)),
-        threads_(kernel, task_.name()) {}
+        threads_(kernel, task_.name()),
+        native_view_(kernel, pid, task_.name(), threads_, [this] { return images(); }) {}
 
   [[nodiscard]] Pid pid() const override { return pid_; }
 
@@ -121,7 +173,7 @@ class TaskTarget final : public Target, private NativeView {
       };
       if (loaded) is_translated_ = std::any_of(loaded->begin(), loaded->end(), is_foreign);
     }
-    return is_translated_.value_or(false) ? nullptr : static_cast<NativeView*>(this);
+    return is_translated_.value_or(false) ? nullptr : &native_view_;
   }
 
   [[nodiscard]] std::string explain_denial() const override {
@@ -149,47 +201,13 @@ class TaskTarget final : public Target, private NativeView {
     }
   }
 
-  // dyld's shared cache maps hundreds of libraries in a few regions. So libraries come from the image list, and VM
-  // regions only add the code outside all images, such as a JIT's.
-  [[nodiscard]] Read<std::vector<Mapping>> mappings() const override {
-    TRY_SET(const std::vector<LoadedImage> loaded, images());
-    std::vector<Mapping> mappings;
-    mappings.reserve(loaded.size());
-    for (const auto& [file, is_for_our_cpu] : loaded) {
-      mappings.push_back(
-          {file.start, file.end, 0, std::hash<std::string>()(file.path) | 1, file.path, true, file.is_executable});
-    }
-    auto image = loaded.begin();
-    Address next = 0;
-    for (std::size_t count = 0; count < kMaxRegions; ++count) {
-      const std::optional<Region> region = kernel_.region_from(task_.name(), next);
-      if (!region || region->end <= next) break;
-      next = region->end;
-      while (image != loaded.end() && image->file.end <= region->start) ++image;
-      const bool is_apart = image == loaded.end() || image->file.start >= region->end;
-      if (region->holds_code && is_apart) mappings.push_back({region->start, region->end, 0, 0, {}, true, false});
-    }
-    std::sort(mappings.begin(), mappings.end(), [](const Mapping& a, const Mapping& b) { return a.start < b.start; });
-    return mappings;
-  }
-
-  std::span<const ThreadStatus> poll_threads(bool /*with_runnable*/) override { return threads_.poll_threads(); }
-  std::optional<ThreadStatus> status_of(Pid tid) override { return threads_.status_of(tid); }
-  [[nodiscard]] std::optional<cpu::Registers> registers_of(Pid tid) const override {
-    return threads_.registers_of(tid);
-  }
-  [[nodiscard]] Pid own_pid() const override { return pid_; }
-
-  [[nodiscard]] std::string name_of(Pid tid) const override {
-    return threads_.activity_of(tid).value_or(ThreadActivity{}).name;
-  }
-
   Kernel& kernel_;
   Pid pid_;
   bool was_answered_;
   Port task_;
   bool is_not_python_;
-  mutable Threads threads_;
+  Threads threads_;
+  TaskNativeView native_view_;
   std::optional<bool> is_translated_;
 };
 
