@@ -21,13 +21,14 @@ pystack_cold_files(dump capture/dump capture/dumped_native capture/dumped_wait c
   render/task_tree_text)
 pystack_cold_files(formats collapsed/titles diff/page diff/report html/page html/reader html/writer pprof/pyroscope
   pprof/values read_profile reading/file_kind reading/recording_field reading/amounts recording_fields
-  speedscope/document speedscope/reader text/idle_pools text/summary text/writer viewers/firefox)
+  speedscope/document speedscope/reader text/overview text/summary text/writer viewers/firefox)
 pystack_cold_files(native elf/elf_jit_sources elf/jit_registries)
 pystack_cold_files(platform linux/access_rights linux/debuginfod linux/denial linux/fork_records linux/privileges linux/source_files
-  linux/target_files linux/wait_subjects posix/command_lines posix/output_file posix/shell_line posix/spawn posix/sudo
+  linux/target_files linux/throttling linux/wait_subjects posix/command_lines posix/output_file posix/shell_line posix/spawn posix/sudo
   posix/terminal)
-pystack_cold_files(profile compare/comparison compare/matcher excerpts transform/masking transform/merge)
-pystack_cold_files(python runtime/collector_calls runtime/find_runtime runtime/shutdown_tracker)
-pystack_cold_files(record follower rotation rotation_hook stacks/native_frames)
+pystack_cold_files(profile compare/comparison compare/matcher excerpts breakdown call_log transform/blame transform/idle_pools transform/masking transform/merge)
+pystack_cold_files(python inspect/bytecode inspect/callees inspect/context_variables inspect/requests runtime/collector_calls runtime/find_runtime runtime/shutdown_tracker)
+pystack_cold_files(record follower rotation rotation_hook stacks/native_frames tags/exception_tags tags/instruction_tags
+  tags/tag_values tags/variable_tags)
 pystack_cold_files(snapshot family known_runtimes)
 pystack_cold_files(top activity_sink screen table view)

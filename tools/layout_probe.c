@@ -129,6 +129,10 @@ static void thread(void) {
   LISTED(thread.interpreter, T, interp, thread_state.interp);
   LISTED(thread.ident, T, thread_id, thread_state.thread_id);
   BESIDE(thread.id, T, id, thread_state.datastack_chunk, datastack_chunk);
+  BESIDE(thread.exceptions, T, exc_info, thread_state.thread_id, thread_id);
+  FIXED(exception.value, _PyErr_StackItem, exc_value);
+  FIXED(exception.previous, _PyErr_StackItem, previous_item);
+  BESIDE(thread.context, T, context, thread_state.datastack_chunk, datastack_chunk);
   BESIDE(thread.context_version, T, context_ver, thread_state.datastack_chunk, datastack_chunk);
 #if SINCE(13)
   BESIDE(thread.state, T, state, thread_state.status, _status);

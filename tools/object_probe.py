@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import _thread
 import asyncio
+import contextvars
 import ctypes
 import functools
 import gc
@@ -46,7 +47,11 @@ async def probe_tasks() -> None:
     (others,) = (member for member in gc.get_referents(task) if type(member) is list)
     for member, value in (("loop", loop), ("first_callback", id), ("callbacks", others)):
         print(f"future.{member}", offset_of(id(value), task) - HEADER)
-    for member, held in (("awaited", future), ("coroutine", coroutine), ("name", name)):
+    own_words = contents(task, ctypes.c_uint64)[FUTURE // 8 :]
+    (context,) = (
+        held for held in gc.get_referents(task) if type(held) is contextvars.Context and id(held) in own_words
+    )
+    for member, held in (("awaited", future), ("coroutine", coroutine), ("name", name), ("context", context)):
         print(f"task.{member}", offset_of(id(held), task) - FUTURE)
 
     # Objects::first_member relies on each of these wrappers keeping the wrapped object in its first member.
@@ -65,6 +70,29 @@ async def probe_tasks() -> None:
     print("future.state_before_end", FUTURE - 4 * changes.index((0, 2), HEADER // 4))
 
 
+def probe_contexts() -> None:
+    """context_variables.cpp relies on these places."""
+    name = "probe"
+    variable: contextvars.ContextVar[object] = contextvars.ContextVar(name)
+    context = contextvars.Context()
+    context.run(variable.set, id)
+    (mapping,) = gc.get_referents(context)
+    (node,) = gc.get_referents(mapping)
+    assert offset_of(id(name), variable) == offset_of(id(node), mapping) == HEADER
+    assert offset_of(id(mapping), context) == HEADER + 8
+    assert (type(mapping).__name__, type(node).__name__) == ("hamt", "hamt_bitmap_node")
+    size, _, key, value = (ctypes.c_uint64 * 4).from_address(id(node) + HEADER)
+    assert (size, key, value) == (2, id(variable), id(id))
+
+
+def probe_builtins() -> None:
+    """callees.cpp relies on these places."""
+    assert offset_of(id(list.sort.__name__), list.sort) == HEADER + 8
+    assert ctypes.POINTER(ctypes.c_char_p).from_address(id(sorted) + HEADER)[0] == b"sorted"
+
+
+probe_contexts()
+probe_builtins()
 asyncio.run(probe_tasks())
 lock = _thread.RLock()
 with lock:

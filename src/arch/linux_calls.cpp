@@ -149,17 +149,17 @@ KernelWait wait_in_linux_call(const SystemCall& call, const MemoryReader& read) 
   const auto integer = [&](std::size_t index) { return static_cast<std::int32_t>(arguments[index]); };
   switch (known.subject) {
     case Subject::Descriptor:
-      if (integer(0) >= 0) wait.descriptors = {integer(0)};
+      if (read && integer(0) >= 0) wait.descriptors = {integer(0)};
       break;
     case Subject::PollList:
       // On aarch64, the C library implements `pause` as a ppoll of no descriptors.
       if (arguments[0] == 0) wait.kind = Kind::Sleep;
-      wait.descriptors = polled(read, arguments[0], arguments[1]);
+      if (read) wait.descriptors = polled(read, arguments[0], arguments[1]);
       break;
     case Subject::SelectSets:
       // Before 3.11, `time.sleep` is a select of no descriptors.
       if (integer(0) == 0) wait.kind = Kind::Sleep;
-      wait.descriptors = selected(read, call);
+      if (read) wait.descriptors = selected(read, call);
       break;
     case Subject::Futex:
       wait.address = arguments[0];

@@ -21,7 +21,8 @@ struct SystemCall {
 // Copies bytes from the target's memory. Returns false if any of them cannot be read.
 using MemoryReader = std::function<bool(Address address, std::span<std::byte> into)>;
 
-// What a thread that is blocked in `call` waits for. `read` fetches the descriptor sets of poll and select.
+// What a thread that is blocked in `call` waits for. `read` fetches the descriptor sets of poll and select. If it is
+// null, no descriptors are listed.
 KernelWait wait_in_linux_call(const SystemCall& call, const MemoryReader& read);
 
 // Whether the kernel always restarts `call` after a ptrace stop, so that the program notices nothing. Other calls,

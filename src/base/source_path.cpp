@@ -1,6 +1,7 @@
 #include "base/source_path.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/library_names.h"
 
@@ -76,6 +77,19 @@ bool is_in_standard_library(std::string_view file) {
       is_standard_package(top_package(file)) ||
       (file.ends_with(".py") && base_name(file) == file && is_standard_module(file.substr(0, file.size() - 3)));
   return (is_named_so || !after_standard_library(file).empty()) && !is_in_package(file);
+}
+
+bool is_launcher_or_generated(std::string_view file) {
+  if (file.starts_with('<')) {
+    const auto is_typed = [&](std::string_view start) { return file.starts_with(start); };
+    constexpr std::array<std::string_view, 5> kTyped{"<string>", "<stdin", "<python-input", "<ipython-input",
+                                                     "<console>"};
+    return std::none_of(kTyped.begin(), kTyped.end(), is_typed);
+  }
+  // On Windows, a launcher is an archive that holds a `__main__.py`.
+  if (file.ends_with(".exe\\__main__.py")) return true;
+  const std::string_view name = base_name(file);
+  return !name.ends_with(".py") && !name.empty() && after_folder(file, "bin") == name;
 }
 
 bool is_file(std::string_view file, std::string_view ending) {

@@ -14,7 +14,13 @@ bool is_short_path(std::string_view file);
 bool is_in_package(std::string_view file);
 bool is_in_standard_library(std::string_view file);
 
-inline bool is_in_library(std::string_view file) { return is_in_package(file) || is_in_standard_library(file); }
+// A script that an installer has put into `bin`, or code that a library has generated under a name such as
+// "<attrs generated methods>". "<string>" is not among them, since it is also the name of a `python -c` program.
+bool is_launcher_or_generated(std::string_view file);
+
+inline bool is_in_library(std::string_view file) {
+  return is_in_package(file) || is_in_standard_library(file) || is_launcher_or_generated(file);
+}
 
 // Whether the path ends in these whole components, such as "asyncio/locks.py".
 bool is_file(std::string_view file, std::string_view ending);

@@ -1,8 +1,12 @@
 #include "cli/duration.h"
 
+#include <fmt/chrono.h>
+
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <iomanip>
+#include <sstream>
 #include <string>
 #include <utility>
 
@@ -24,6 +28,32 @@ std::optional<Duration> parse_duration(std::string_view text) {
       return std::max(std::chrono::round<Duration>(seconds), Duration(1));
   }
   return std::nullopt;
+}
+
+std::optional<Duration> parse_moment(std::string_view text, std::chrono::sys_time<Duration> start) {
+  using namespace std::chrono;
+  if (text.find(':') == std::string_view::npos) return text == "0" ? Duration() : parse_duration(text);
+  const bool is_utc = text.ends_with('Z');
+  text.remove_suffix(is_utc ? 1 : 0);
+  const bool has_date = text.find('-') != std::string_view::npos;
+  const std::time_t began = floor<seconds>(start).time_since_epoch().count();
+  std::tm parts = is_utc ? fmt::gmtime(began) : fmt::localtime(began);
+  parts.tm_sec = 0;
+  parts.tm_isdst = -1;
+  std::string whole(text);
+  std::replace(whole.begin(), whole.end(), ' ', 'T');
+  const bool has_seconds = std::count(text.begin(), text.end(), ':') > 1;
+  const std::string format = std::string(has_date ? "%Y-%m-%dT" : "") + (has_seconds ? "%H:%M:%S" : "%H:%M");
+  std::istringstream in(whole + '$');
+  if (!(in >> std::get_time(&parts, format.c_str())) || in.get() != '$') return std::nullopt;
+  const year_month_day date(year(parts.tm_year + 1900), month(static_cast<unsigned>(parts.tm_mon + 1)),
+                            day(static_cast<unsigned>(parts.tm_mday)));
+  if (!date.ok() || date.year() < year(1970) || date.year() > year(2200)) return std::nullopt;
+  const sys_seconds moment = is_utc
+                                 ? sys_days(date) + hours(parts.tm_hour) + minutes(parts.tm_min) + seconds(parts.tm_sec)
+                                 : sys_seconds(seconds(std::mktime(&parts)));
+  const Duration offset = moment - start;
+  return has_date ? offset : offset - round<days>(offset);
 }
 
 }  // namespace pystack::cli

@@ -11,6 +11,7 @@
 #include "cli/commands/diff.h"
 #include "cli/commands/dump.h"
 #include "cli/commands/record.h"
+#include "cli/commands/tag_choice.h"
 #include "cli/commands/top.h"
 #include "cli/duration.h"
 #include "cli/exit_status.h"
@@ -37,16 +38,6 @@ bool is_positive_integer(const std::string& text) {
 CLI::Validator positive_integer(const std::string& what) { return must_be(what, is_positive_integer); }
 
 CLI::Validator process_id() { return positive_integer("a process id"); }
-
-CLI::Option* add_time(CLI::App& command, const std::string& name, std::optional<Duration>& time,
-                      const std::string& description) {
-  return command
-      .add_option_function<std::string>(
-          name, [&](const std::string& text) { time = parse_duration(text); }, description)
-      ->type_name("TIME")
-      ->check(must_be("a time such as 10, 2.5s, 500ms or 5m",
-                      [](const std::string& text) { return parse_duration(text).has_value(); }));
-}
 
 struct NativeFlags {
   bool native = false;
@@ -108,7 +99,6 @@ void add_sampler_options(CLI::App& command, RecorderOptions& options) {
                               "Every thread (default), those that run, or the one that holds the GIL")
                           ->type_name("MODE")
                           ->check(CLI::IsMember({"wall", "cpu", "gil"}));
-  command.add_flag("-i,--idle")->description("The same as --mode wall")->excludes(mode);
   command
       .add_flag_callback(
           "-g,--gil", [&] { options.mode = Mode::Gil; }, "The same as --mode gil")
@@ -119,10 +109,9 @@ void add_sampler_options(CLI::App& command, RecorderOptions& options) {
 }
 
 bool is_label(const std::string& text) {
-  constexpr std::string_view kInKey = "0123456789._abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
-  const std::size_t end = text.find_first_not_of(kInKey);
-  return end != std::string::npos && end > 0 && text[end] == '=' && end + 1 < text.size() &&
-         text.find_first_of("0123456789.") != 0 && text.size() <= kLongestLabel;
+  const std::size_t end = text.find('=');
+  return end != std::string::npos && is_tag_key(text.substr(0, end)) && end + 1 < text.size() &&
+         text.size() <= kLongestLabel;
 }
 
 // Adds the options that `record` and `top` share. Returns a function to call after parsing, which completes `options`,
@@ -150,7 +139,13 @@ std::function<std::optional<int>(const Arguments&)> add_session_options(CLI::App
       ->type_name("KEY=VALUE")
       ->allow_extra_args(false)
       ->check(must_be("KEY=VALUE, of at most 1024 bytes, with a key such as `region` or `k8s.pod_name`", is_label));
-  add_filter_options(command, options.filter);
+  command
+      .add_option(
+          "--tag", options.tags,
+          "Also read opcode, callee or exception; KEY=FUNCTION:VARIABLE.ATTRIBUTE; or KEY=@CONTEXTVAR. Repeatable")
+      ->type_name("TAG")
+      ->allow_extra_args(false);
+  add_filter_options(command, options.filter, options.grouping);
   command.footer("In place of --pid, end with `-- COMMAND...` to start the program.");
 
   return [&command, &options, flags](const Arguments& program) -> std::optional<int> {
@@ -162,6 +157,10 @@ std::function<std::optional<int>(const Arguments&)> add_session_options(CLI::App
     if (options.recorder.native && options.recorder.tasks) {
       return misuse("a suspended task has no native frames: give --native or --tasks", with_program);
     }
+    if (options.filter.shows_idle && options.recorder.mode != Mode::Wall) {
+      return misuse("--idle shows waits, which only --mode wall records. Give one of the two", with_program);
+    }
+    if (const Result<void> chosen = choose_tags(options); !chosen) return misuse(chosen.error().message, with_program);
     if ((options.pid != 0) == with_program) return misuse("give either --pid N or `-- COMMAND`", with_program);
     return std::nullopt;
   };
@@ -322,7 +321,7 @@ Command add_diff(CLI::App& app) {
       ->allow_extra_args(false);
   command->add_option("-f,--format", options->format, list_diff_formats() + ". Default: by the extension")
       ->type_name("FORMAT");
-  add_filter_options(*command, options->filter);
+  add_filter_options(*command, options->filter, options->grouping);
   add_secrets_option(*command, options->secrets);
   const auto run = [=](const Arguments& /*program*/) {
     if (pair->size() == 2 && options->before.empty() && options->after.empty()) {

@@ -71,6 +71,11 @@ bool Outputs::want_threads_and_times() const {
                      [](const Output& output) { return output.format->has_threads_and_times; });
 }
 
+bool Outputs::want_states() const {
+  return std::any_of(outputs_.begin(), outputs_.end(),
+                     [](const Output& output) { return output.format->wants_states; });
+}
+
 bool Outputs::want_sources() const {
   return std::any_of(outputs_.begin(), outputs_.end(),
                      [](const Output& output) { return output.format->name == "html"; });

@@ -25,6 +25,7 @@ class Outputs {
   // Whether the recording must tell threads apart and keep a timeline.
   [[nodiscard]] bool want_threads_and_times() const;
 
+  [[nodiscard]] bool want_states() const;
   [[nodiscard]] bool want_sources() const;
 
   // The paths that the user gave, or the generated one.

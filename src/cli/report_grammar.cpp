@@ -19,7 +19,15 @@ Command add_report(CLI::App& app) {
       ->type_name("FORMAT");
   command->add_flag("-t,--threads", options->grouping.by_thread, "Root each stack in its process and thread");
   command->add_flag("-F,--function", options->grouping.by_function, "Merge the lines of each function");
-  add_filter_options(*command, options->filter);
+  add_filter_options(*command, options->filter, options->grouping);
+  const auto add_moment = [&](const char* name, std::string& text, const char* description) {
+    command->add_option(name, text, description)
+        ->type_name("WHEN")
+        ->check(must_be("a time from the start such as 90s, or by the clock such as 14:30 or 2027-01-04T03:12:09Z",
+                        [](const std::string& given) { return parse_moment(given, {}).has_value(); }));
+  };
+  add_moment("--since", options->since, "Keep only what came after this: 90s from the start, or 14:30 by the clock");
+  add_moment("--until", options->until, "Keep only what came before this");
   CLI::Option* source = command
                             ->add_option("--source", options->source_folders,
                                          "A checkout from which the HTML report takes its source. Repeatable")

@@ -54,9 +54,8 @@ Origin origin_of(const Function& function) {
   if (function.kind == FrameKind::Group) return Origin::Group;
   if (function.kind == FrameKind::Native) return Origin::Native;
   if (function.kind == FrameKind::Jit) return Origin::Jit;
-  if (is_in_package(function.file)) return Origin::Package;
   if (is_in_standard_library(function.file)) return Origin::StandardLibrary;
-  return Origin::User;
+  return is_in_library(function.file) ? Origin::Package : Origin::User;
 }
 
 std::string_view short_path(std::string_view file) {

@@ -26,8 +26,11 @@ struct Entry {
 constexpr std::array kFormats{
     Entry{{"html", write_html, true}, "html", ".html", ""},
     Entry{{"svg", write_svg}, "flamegraph", ".svg", ""},
-    Entry{{"collapsed", write_collapsed}, "raw", ".collapsed", ".folded"},
-    Entry{{"pyroscope", write_pyroscope}, "pyroscope", ".pyroscope.pb.gz", ""},  // Before the shorter `.pb.gz`.
+    Entry{{"collapsed", write_collapsed, false, false}, "raw", ".collapsed", ".folded"},
+    Entry{{"pyroscope", write_pyroscope, false, false},
+          "pyroscope",
+          ".pyroscope.pb.gz",
+          ""},  // Before the shorter `.pb.gz`.
     Entry{{"pprof", write_pprof, true}, "pprof", ".pb.gz", ".pprof"},
     Entry{{"speedscope", write_speedscope, true}, "speedscope", ".speedscope.json", ""},
     Entry{{"firefox", write_firefox, true}, "firefox", ".firefox.json", ""},

@@ -12,6 +12,7 @@ struct Format {
   std::string_view name;
   void (*write)(const Profile& profile, std::ostream& out);
   bool has_threads_and_times = false;  // The format separates threads, and shows or saves the timeline.
+  bool wants_states = true;            // It saves them, or is written for a reader who also gets the summary.
 };
 
 // Both return null if no format matches.

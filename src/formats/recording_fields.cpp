@@ -22,6 +22,8 @@ std::vector<std::pair<std::string, std::string>> recording_fields(const Recordin
     if (recording.*counter.member != 0) add(counter.name, recording.*counter.member);
   }
   if (recording.of_tasks) add("tasks", 1);
+  if (recording.has_states) add("states", 1);
+  if (recording.is_of_holders) add("holders", 1);
   if (recording.children_left_out) add("children_left_out", 1);
   std::size_t number = 0;
   for (const std::string& warning : recording.warnings) add(fmt::format("warning.{}", ++number), warning);

@@ -1,1 +1,1 @@
-pystack_layer(profile USES pystack_base)
+pystack_layer(profile USES pystack_libraries)

@@ -2,9 +2,11 @@
 
 #include <cstdint>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "base/integer_map.h"
+#include "profile/call_log.h"
 #include "profile/recording.h"
 #include "profile/sources.h"
 #include "profile/stack_table.h"
@@ -24,6 +26,7 @@ class Profile {
   TagTable tags;
   Recording recording;
   Timeline timeline;  // Either empty, or holds every sample.
+  CallLog calls;
   Sources sources;
 
   void add(SampleKey key, Tally tally) {
@@ -35,19 +38,33 @@ class Profile {
   [[nodiscard]] const Tally& total() const { return total_; }
   [[nodiscard]] bool empty() const { return total_.empty(); }
 
-  // Forgets the samples and the timeline, which must be started again. Stacks and tags keep their ids.
+  // Forgets the samples, the calls and the timeline, which must be started again. Stacks and tags keep their ids.
   void clear_samples();
 
   // Replaces this profile's samples and timeline with those of `from`, mapping each key through `key_for`. `key_for`
-  // must return a key in this profile's tables, or nullopt to drop the samples.
+  // must return a key in this profile's tables, or nullopt to drop the samples. The calls keep the ids of their tags.
   template <class KeyFor>
   void copy_samples(const Profile& from, KeyFor key_for) {
     clear_samples();
     from.for_each([&](SampleKey key, Tally tally) {
       if (const std::optional<SampleKey> ours = key_for(key)) add(*ours, tally);
     });
+    calls = from.calls;
     timeline = from.timeline;
     timeline.rekey(key_for);
+  }
+
+  // Like `copy_samples`, within this profile.
+  template <class KeyFor>
+  void rekey(KeyFor key_for) {
+    const IntegerMap<Tally> before = std::exchange(tallies_, {});
+    Timeline times = std::exchange(timeline, {});
+    total_ = {};
+    for (const auto& [key, tally] : before) {
+      if (const std::optional<SampleKey> after = key_for(SampleKey::unpack(key))) add(*after, tally);
+    }
+    times.rekey(key_for);
+    timeline = std::move(times);
   }
 
   // Replaces each tally by `change(tally)`. The timeline is dropped.
@@ -64,6 +81,9 @@ class Profile {
   void for_each(Visit visit) const {
     for (const auto& [key, tally] : tallies_) visit(SampleKey::unpack(key), tally);
   }
+
+  // The value that samples with these tags have for that key, where a label of the recording wins. Empty if none.
+  [[nodiscard]] std::string_view tag_value(TagSetId id, const std::string& key) const;
 
   // Indexed by StackId: the samples whose stack is exactly that one, summed over all tags.
   [[nodiscard]] std::vector<Tally> own_tallies() const;

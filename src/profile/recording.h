@@ -57,7 +57,11 @@ struct Recording {
   std::uint64_t native_broken = 0;   // Stacks whose outer native frames could not be found.
   std::uint64_t native_scanned = 0;  // Stacks with a native frame found only by stack scanning.
   std::uint64_t filtered_out = 0;    // Samples that a filter dropped.
+  std::uint64_t idle_left_out = 0;   // Samples that `without_idle` dropped.
   bool children_left_out = false;
+  bool has_states = false;     // States and requests were read, and calls timed.
+  bool is_of_holders = false;  // `blame_holders` has replaced the stacks.
+  bool shows_idle = false;     // The user wants idle samples in the views. It is not saved.
 
   std::uint64_t unread_processes = 0;  // Processes that should have been sampled, but were unreadable.
   std::uint64_t brief_processes = 0;   // Descendants, Python or not, known to have started and ended unread.
@@ -97,6 +101,7 @@ inline constexpr std::array kCounters{
     Counter{"native_broken", &Recording::native_broken},
     Counter{"native_scanned", &Recording::native_scanned},
     Counter{"filtered_out", &Recording::filtered_out},
+    Counter{"idle_left_out", &Recording::idle_left_out},
     Counter{"unread_processes", &Recording::unread_processes},
     Counter{"brief_processes", &Recording::brief_processes},
 };

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/integer_map.h"
@@ -33,6 +34,9 @@ struct Function {
   std::string module{};  // For native code: the binary's name. Shown as the location if `file` is empty.
 
   bool operator==(const Function&) const = default;
+
+  // Without its class. A Python function has one in its name only from 3.11.
+  [[nodiscard]] std::string_view bare_name() const { return std::string_view(name).substr(name.rfind('.') + 1); }
 };
 
 struct Frame {

@@ -4,12 +4,13 @@
 
 namespace pystack {
 
-TagId TagTable::intern(std::string_view key, std::string_view value) {
+TagId TagTable::intern(std::string_view key, std::string_view value, StackId stack) {
   const std::hash<std::string_view> hash;
-  for (std::uint64_t place = hash(key) * 31 + hash(value);; ++place) {
+  for (std::uint64_t place = hash(key) * 31 + hash(value) + MixingHash()(stack);; ++place) {
     const auto [entry, is_new] = tag_ids_.try_emplace(place, static_cast<TagId>(tags_.size()));
-    if (is_new) tags_.push_back({std::string(key), std::string(value)});
-    if (is_new || (tags_[entry->second].key == key && tags_[entry->second].value == value)) return entry->second;
+    if (is_new) tags_.push_back({std::string(key), std::string(value), stack});
+    const Tag& found = tags_[entry->second];
+    if (is_new || (found.key == key && found.value == value && found.stack == stack)) return entry->second;
   }
 }
 
@@ -19,13 +20,9 @@ TagSetId TagTable::with(TagSetId base, TagId tag) {
   return entry->second;
 }
 
-TagSetId TagTable::with_pending(TagSetId base, std::string_view key) {
-  sets_.push_back({base, intern(key, "")});
-  return static_cast<TagSetId>(sets_.size() - 1);
-}
-
-void TagTable::set_value(TagSetId pending, std::string_view value) {
-  sets_[pending].last = intern(last_of(pending).key, value);
+TagId TagTable::add_pending(std::string_view key) {
+  tags_.push_back({std::string(key), {}});
+  return static_cast<TagId>(tags_.size() - 1);
 }
 
 std::vector<const Tag*> TagTable::tags_of(TagSetId id) const {
@@ -37,11 +34,16 @@ std::vector<const Tag*> TagTable::tags_of(TagSetId id) const {
   return tags;
 }
 
-std::string_view TagTable::value_of(TagSetId id, std::string_view key) const {
+const Tag* TagTable::find(TagSetId id, std::string_view key) const {
   for (; id != kNoTags; id = base_of(id)) {
-    if (last_of(id).key == key) return last_of(id).value;
+    if (last_of(id).key == key) return &last_of(id);
   }
-  return {};
+  return nullptr;
+}
+
+std::string_view TagTable::value_of(TagSetId id, std::string_view key) const {
+  const Tag* tag = find(id, key);
+  return tag == nullptr ? std::string_view() : tag->value;
 }
 
 }  // namespace pystack

@@ -31,6 +31,11 @@ ProfiledThread thread_of(const TagTable& tags, TagSetId id) {
           std::string(tags.value_of(id, kThreadNameTag)), !tags.value_of(id, kMainThreadTag).empty()};
 }
 
+TagSetId thread_tags_in(const TagTable& tags, TagSetId id) {
+  while (id != kNoTags && !is_thread_tag(tags.last_of(id).key)) id = tags.base_of(id);
+  return id;
+}
+
 std::string thread_text(const ProfiledThread& thread) {
   return thread.name.empty() ? fmt::format("thread {}", thread.tid)
                              : fmt::format("{} (thread {})", thread.name, thread.tid);

@@ -33,6 +33,9 @@ struct ProfiledThread {
 TagSetId tags_for(TagTable& tags, const ProfiledThread& thread);
 ProfiledThread thread_of(const TagTable& tags, TagSetId id);
 
+// The set that has only the first tags of that one: those of its process and thread.
+TagSetId thread_tags_in(const TagTable& tags, TagSetId id);
+
 // "MainThread (thread 4242)", or "thread 4242". It is not escaped.
 std::string thread_text(const ProfiledThread& thread);
 

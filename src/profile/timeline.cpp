@@ -164,6 +164,27 @@ void Timeline::join_spans() {
   }
 }
 
+void Timeline::keep_between(Time from, Time until) {
+  const Extents extents(slots_);
+  for (Span& span : spans_) {
+    // The slots of one span are of one recording, and so in the order of time.
+    const auto first_from = [&](Time time) {
+      const auto begin = slots_.begin() + span.first;
+      const auto is_earlier = [&](const Slot& slot) { return slot.start + (slot.end - slot.start) / 2 < time; };
+      return static_cast<std::uint32_t>(std::partition_point(begin, begin + span.length, is_earlier) - slots_.begin());
+    };
+    const std::uint32_t first = first_from(from);
+    Span part{span.key, first, std::max(first_from(until), first) - first, {}};
+    if (part.length == span.length) continue;
+    const Extent whole = extents.of(span);
+    const Extent kept = extents.of(part);
+    part.tally = {span.tally.samples / std::max<std::uint64_t>(whole.ticks, 1) * kept.ticks,
+                  std::round(span.tally.weight * kept.covered / std::max(whole.covered, 1.0))};
+    span = part;
+  }
+  join_spans();
+}
+
 void Timeline::coarsen_to(std::size_t capacity) {
   while (slots_.size() > 1 && std::max(slots_.size(), spans_.size()) > capacity) halve();
 }

@@ -86,6 +86,9 @@ class Timeline {
     join_spans();
   }
 
+  // Drops the samples of the slots whose middle is not from `from` to `until`.
+  void keep_between(Time from, Time until);
+
   // Merges slots until neither slots nor spans exceed `capacity`, or only one slot is left.
   void coarsen_to(std::size_t capacity);
 

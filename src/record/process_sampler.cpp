@@ -47,10 +47,10 @@ ProcessSampler::ProcessSampler(PythonProcess& process, const Context& context)
       other_source_(other_source(process, context)),
       cpu_filter_(process.target(), context.options.native
                                         ? NativeProcess::pauses(process.target(), context.options.native->pausing)
-                                        : context.options.blocking),
-      tag_readers_(context.options.read_tags ? tag_readers(process, context.profile.tags) : TagReaders()) {
+                                        : context.options.blocking) {
   // If this fails, so will the first tick.
   if (process.sample() && other_source_) other_source_->prepare(context.clock);
+  tag_readers_ = tag_readers({process, context.options, context.profile, context.tag_values, context.calls});
 }
 
 void ProcessSampler::weigh(Duration weight) {
@@ -87,6 +87,7 @@ void ProcessSampler::add_time_outside_tasks(std::size_t first_thread, Duration w
 
 Read<void> ProcessSampler::read(const Tick& tick) {
   if (other_source_) samples_.clear();
+  for (const auto& reader : tag_readers_) reader->before_read();
   TRY(other_source_ ? other_source_->read(tick.now, samples_) : threads_.read(samples_));
   if (tick.now >= next_exec_check_) {
     if (process_.target().was_replaced()) return fail(Fault::Unmapped);
@@ -95,17 +96,19 @@ Read<void> ProcessSampler::read(const Tick& tick) {
   weigh(tick.weight());
 
   const bool is_cpu_of_tasks = context_.options.tasks && context_.options.mode == Mode::Cpu;
-  if (other_source_ && (context_.lists_all_threads || is_cpu_of_tasks)) {
+  // A `NativeSource` skips the threads that the mode leaves out, though their calls go on.
+  const bool times_calls =
+      context_.options.native && context_.options.reads_states && context_.options.mode != Mode::Wall;
+  if (other_source_ && (context_.lists_all_threads || is_cpu_of_tasks || times_calls)) {
     const std::size_t first_thread = samples_.size();
     threads_.list(samples_);
     if (is_cpu_of_tasks) add_time_outside_tasks(first_thread, tick.weight());
   }
 
-  for (const auto& reader : tag_readers_) {
-    for (Sample& sample : samples_) {
-      if (sample.weight != Duration() || context_.lists_all_threads) sample.tags = reader->add_tags(sample);
-    }
+  if (context_.options.reads_states) {
+    for (Sample& sample : samples_) sample.tags = kNoTags;
   }
+  for (const auto& reader : tag_readers_) reader->add_tags(samples_);
   for (const auto& interpreter : process_.runtime().interpreters()) {
     if (interpreter->lacks_threads()) ++context_.profile.recording.lost;
   }

@@ -23,7 +23,9 @@ class ProcessSampler {
   struct Context {
     Clock& clock;
     const RecorderOptions& options;
-    Profile& profile;                       // For its tables, and for the losses that are of no one sample.
+    Profile& profile;  // For its tables, and for the losses that are of no one sample.
+    TagValues& tag_values;
+    CallBook& calls;
     NativeFrames* native_frames = nullptr;  // Null unless the options ask for those.
 
     // Whether each Python thread gets a sample with tags at every tick, also where the profile has no use for it.

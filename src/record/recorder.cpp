@@ -4,6 +4,7 @@
 #include <random>
 #include <utility>
 
+#include "profile/transform/idle_pools.h"
 #include "record/sinks/cpu_sink.h"
 
 namespace pystack {
@@ -26,7 +27,9 @@ double seconds(Duration time) { return std::chrono::duration<double>(time).count
 
 }  // namespace
 
-Profile TakenProfile::named() && { return native_frames ? native_frames->named(profile) : std::move(profile); }
+Profile TakenProfile::named() && {
+  return native_frames ? with_idle_pools_marked(native_frames->named(profile)) : std::move(profile);
+}
 
 Recorder::Recorder(ProcessTree& tree, Clock& clock, RecorderOptions options, Attach attach)
     : clock_(clock),
@@ -62,7 +65,8 @@ bool Recorder::detach(Pid pid) {
 ProcessSampler& Recorder::sampler_of(Attached& attached) {
   if (!attached.sampler) {
     const bool lists_all_threads = sinks_.size() > 1;  // `top` or the stall watch is listening.
-    const ProcessSampler::Context context{clock_, options_, profile_, native_frames_.get(), lists_all_threads};
+    const ProcessSampler::Context context{
+        clock_, options_, profile_, tag_values_, calls_, native_frames_.get(), lists_all_threads};
     attached.sampler = std::make_unique<ProcessSampler>(*attached.process, context);
   }
   return *attached.sampler;
@@ -118,6 +122,7 @@ void Recorder::begin_period(Instant origin) {
   recording.labels = options_.labels;
   recording.mode = options_.mode;
   recording.of_tasks = options_.tasks;
+  recording.has_states = options_.reads_states;
   recording.rate = options_.rate;
   recording.start = std::chrono::system_clock::now() + (origin - clock_.now());
   profile_.recording = std::move(recording);
@@ -128,6 +133,7 @@ void Recorder::begin_period(Instant origin) {
   covered_ = {};
   counted_ = {};
   profile_sink_.begin_period(origin);
+  calls_.begin_period(origin);
   follower_.begin_period();
 }
 
@@ -144,6 +150,7 @@ void Recorder::tick(Instant now) {
   covered_ += tick.weight();
   if (tick.hole != Duration()) count_hole(tick.hole);
 
+  calls_.begin_tick(tick);
   for (SampleSink* sink : sinks_) sink->begin_tick(tick);
   for (auto next = attached_.begin(); next != attached_.end();) {
     auto& [pid, attached] = *next++;  // `let_go` erases this entry.
@@ -207,6 +214,7 @@ void Recorder::finish() {
 
 void Recorder::flush() {
   for (SampleSink* sink : sinks_) sink->flush();
+  profile_sink_.flush();
   follower_.note_gaps();
 }
 
@@ -215,9 +223,15 @@ bool Recorder::has_samples() {
   return !profile_.empty();
 }
 
+TakenProfile Recorder::copy_with_open_calls() {
+  TakenProfile copy{profile_, native_frames_};
+  calls_.add_open_calls(copy.profile);
+  return copy;
+}
+
 Profile Recorder::copy_so_far() {
   flush();
-  return native_frames_ ? native_frames_->named(profile_) : profile_;
+  return copy_with_open_calls().named();
 }
 
 // The readers of each process hold ids of the tables, and start afresh. The process stays attached.
@@ -228,6 +242,8 @@ TakenProfile Recorder::take_with_tables() {
   }
   TakenProfile taken{std::exchange(profile_, {}), std::move(native_frames_)};
   profile_.recording = taken.profile.recording;
+  tag_values_.forget();
+  calls_.forget_all();
   native_frames_ = options_.native ? std::make_shared<NativeFrames>(*options_.native) : nullptr;
   for (SampleSink* sink : sinks_) sink->change_tables(taken.profile.stacks, profile_.stacks);
   return taken;
@@ -241,7 +257,7 @@ TakenProfile Recorder::end_period() {
   // Native frames are named from the tables that the unwinder fills, so those must leave with the profile.
   const bool keeps_tables = !native_frames_ && profile_.stacks.stack_count() <= kMostStacksKept &&
                             profile_.tags.set_count() + profile_.tags.tag_count() <= kMostTagsKept;
-  TakenProfile taken = keeps_tables ? TakenProfile{profile_, nullptr} : take_with_tables();
+  TakenProfile taken = keeps_tables ? copy_with_open_calls() : take_with_tables();
   begin_period(boundary);
   return taken;
 }

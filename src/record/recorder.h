@@ -18,7 +18,8 @@ struct TakenProfile {
   Profile profile;
   std::shared_ptr<NativeFrames> native_frames;  // Null unless the profile has placeholders for native frames.
 
-  // The profile with its native frames named. That reads debug files, and so may take long.
+  // The profile with its native frames named, and the idle threads of native pools marked. That reads debug files, and
+  // so may take long.
   Profile named() &&;
 };
 
@@ -85,6 +86,7 @@ class Recorder final : private Follower::Owner {
   void tick(Instant now);
   void finish();
   void flush();
+  TakenProfile copy_with_open_calls();
   TakenProfile take_with_tables();
 
   Clock& clock_;
@@ -93,7 +95,9 @@ class Recorder final : private Follower::Owner {
 
   Profile profile_;
   std::shared_ptr<NativeFrames> native_frames_;
-  ProfileSink profile_sink_{profile_};
+  TagValues tag_values_{profile_.tags, options_.secrets};
+  CallBook calls_{profile_};
+  ProfileSink profile_sink_{profile_, calls_};
   std::unique_ptr<SampleSink> cpu_sink_;
   std::vector<SampleSink*> sinks_;
   std::map<Pid, Attached> attached_;

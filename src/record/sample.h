@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
-#include "profile/tag_table.h"
+#include "profile/states.h"
+#include "python/inspect/waits.h"
 #include "python/runtime/interpreter.h"
 #include "target/host.h"
 
@@ -16,6 +18,14 @@ struct Quality {
   bool has_scanned_native_frame = false;
 
   bool operator==(const Quality&) const = default;
+};
+
+// An asyncio task or a greenlet at one tick.
+struct SampledTask {
+  Address address = 0;                        // Zero if it runs, and was on no list.
+  std::span<const python::LiveFrame> frames;  // Its own, outermost first.
+  const python::Wait* wait = nullptr;         // Null if it runs, or if that is not known.
+  const SampledTask* awaiter = nullptr;       // The task under which it is shown.
 };
 
 // Whose stack a sample is. The pointers are valid until the next tick.
@@ -34,12 +44,17 @@ struct Subject {
   const python::Thread* thread = nullptr;
 
   bool is_suspended = false;  // A task that its thread is not running.
+  const SampledTask* task = nullptr;
 
   // Whether it holds the GIL or, where there is none, is attached to the interpreter.
   [[nodiscard]] bool runs_python() const {
     return !is_suspended && thread != nullptr && interpreter->runs_python(*thread);
   }
 };
+
+// A call in the `CallBook`.
+using CallId = std::uint32_t;
+constexpr CallId kNoCall = 0;
 
 // What one thread or task was doing at one tick.
 struct Sample {
@@ -52,6 +67,12 @@ struct Sample {
 
   Quality quality;
   Subject subject;
+
+  // The rest is set by the readers of tags, if there are any.
+  CallId call = kNoCall;  // The innermost of the timed calls that it is in.
+  State state = State::Unknown;
+  bool is_unchanged = false;           // Its thread has run no Python since the last tick.
+  const python::Wait* wait = nullptr;  // In the state `Lock`: which lock, if that is known.
 };
 
 // One reading of all the processes.

@@ -6,6 +6,7 @@
 namespace pystack {
 
 const std::byte* PageCache::page(Address start) {
+  if (keeps_viewed_ && viewed_.size() < kCapacity / kPage) viewed_.push_back(start);
   if (const auto known = offsets_.find(start); known != offsets_.end()) {
     late_views_ += known->second >= loaded_ ? 1 : 0;
     recent_[index_of(start)] = {start, known->second};
@@ -26,13 +27,20 @@ void PageCache::load(std::span<const Address> pages, std::size_t page_size) {
   pages = pages.first(std::min(pages.size(), kCapacity / page_size_));
   loaded_ = used_ = pages.size() * page_size_;
   bytes_.resize(std::max(bytes_.size(), used_));
-  std::vector<ReadRequest> requests;
-  requests.reserve(pages.size());
-  for (const Address start : pages) requests.push_back({start, {&bytes_[requests.size() * page_size_], page_size_}});
-  if (requests.empty() || !target_.read(requests)) return;
-  for (std::size_t index = 0; index < requests.size(); ++index) {
-    if (requests[index].filled) offsets_[pages[index]] = index * page_size_;
+  requests_.clear();
+  for (const Address start : pages) requests_.push_back({start, {&bytes_[requests_.size() * page_size_], page_size_}});
+  if (requests_.empty() || !target_.read(requests_)) return;
+  for (std::size_t index = 0; index < requests_.size(); ++index) {
+    if (requests_[index].filled) offsets_[pages[index]] = index * page_size_;
   }
+}
+
+void PageCache::load_viewed(std::size_t page_size) {
+  keeps_viewed_ = true;
+  std::sort(viewed_.begin(), viewed_.end());
+  viewed_.erase(std::unique(viewed_.begin(), viewed_.end()), viewed_.end());
+  load(viewed_, page_size);
+  viewed_.clear();
 }
 
 std::vector<Address> PageCache::pages() const {

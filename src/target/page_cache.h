@@ -45,6 +45,9 @@ class PageCache {
   // The start addresses of the cached pages.
   [[nodiscard]] std::vector<Address> pages() const;
 
+  // Like `load`, for the pages that have been viewed since the last call. It serves walks that mostly repeat.
+  void load_viewed(std::size_t page_size);
+
   [[nodiscard]] std::size_t page_size() const { return page_size_; }
   [[nodiscard]] Target& target() const { return target_; }
 
@@ -64,6 +67,9 @@ class PageCache {
   std::array<Recent, 32> recent_;
   std::vector<std::byte> bytes_;
   std::vector<std::byte> straddling_;
+  std::vector<ReadRequest> requests_;
+  std::vector<Address> viewed_;  // Kept only once `load_viewed` has been called. It may hold a page several times.
+  bool keeps_viewed_ = false;
   std::size_t page_size_ = kPage;
   std::size_t used_ = 0;  // How many of `bytes_` are in use. The first `loaded_` of them came from `load`.
   std::size_t loaded_ = 0;

@@ -50,16 +50,6 @@ struct FatalSignal {
 // Why a thread is stopped: by a signal such as SIGSTOP, by a debugger, or by the cgroup freezer.
 enum class StopReason : std::uint8_t { None, Signal, Tracer, Freezer };
 
-// Where a thread stands with the CPUs. "Since" is since it was last asked about.
-enum class CpuState : std::uint8_t {
-  Off,               // It sleeps, or has had no CPU since.
-  Running,           // On a CPU; or in the run queue, if the system does not tell those apart.
-  Preempted,         // In the run queue. It was preempted just now; or since, and has not slept.
-  Queued,            // In the run queue. It has been preempted since, but not just now.
-  Woken,             // In the run queue. It has slept since, and has not been preempted.
-  PreemptedOrWoken,  // In the run queue. Both have happened since, in an order that is not known.
-};
-
 // The time on a CPU that the system has charged so far.
 struct CpuTimes {
   std::vector<std::pair<Pid, std::chrono::nanoseconds>> threads;
@@ -139,6 +129,13 @@ class Target {
   virtual std::unique_ptr<SleepWatch> watch_sleep(Pid /*tid*/) { return nullptr; }
 
   virtual KernelWait kernel_wait(Pid /*tid*/) { return {}; }
+
+  // A cheaper `kernel_wait`, for callers that ask at every tick. It leaves out the descriptors.
+  virtual KernelWait poll_wait(Pid tid) { return kernel_wait(tid); }
+
+  // A warning for the user, if a limit on CPU time has held the process back since the first call. Otherwise empty.
+  virtual std::string throttling() { return {}; }
+
   virtual StopReason stop_reason_of(Pid /*tid*/) { return StopReason::None; }
 
   // The user that the process ran as. Only core files provide this.

@@ -29,12 +29,20 @@ struct ThreadRow {
   ThreadKey key;
   std::string name;
   double gil_share = 0;
-  Place innermost;  // At the last sample.
+
+  // At the last sample.
+  Place innermost;
+  State state = State::Unknown;
+  std::string request{};  // Its route, job or test.
+
+  // How long it has been in one wait for the GIL, a lock or I/O, or in any wait within a request. Zero if not for long.
+  Duration stuck_for{};
+  bool must_be_shown = false;  // It is the first that is stuck with its stack.
 };
 
 // What the threads did in one interval.
 struct Activity {
-  std::vector<ThreadRow> threads;
+  std::vector<ThreadRow> threads;  // Those that must be shown, then those that work, that wait, and that are idle.
   std::size_t processes = 0;
   double gil_share = 0;  // Fraction of the time, averaged over the processes.
   bool has_gil = true;   // If false, the shares are of time spent running Python.
@@ -55,16 +63,20 @@ class ActivitySink final : public SampleSink {
     Pid tid;
     TagSetId tags;
     StackId stack;
+    State state;
+    Instant since;  // When its stack or its state last changed.
   };
 
   struct Process {
     std::vector<Thread> threads;  // At its last tick.
-    IntegerMap<Duration> held;    // Time holding the GIL, by thread id.
+    Instant now;
+    IntegerMap<Duration> held;  // Time holding the GIL, by thread id.
     Duration observed{};
     bool is_gone = false;
   };
 
   std::map<Pid, Process> processes_;
+  std::vector<Thread> earlier_;  // Scratch space for `add`.
   Duration all_observed_{};
   Duration all_held_{};
   bool has_gil_ = true;

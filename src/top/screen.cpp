@@ -107,6 +107,10 @@ std::string status_line(const Scene& scene, Canvas canvas) {
 void add_threads(const Scene& scene, Canvas canvas, std::size_t most, std::vector<std::string>& lines) {
   const std::vector<ThreadRow>& all = scene.activity.threads;
   if (all.empty() || most == 0) return;
+  // Those that are stuck may take more room, and leave one row for a thread that works.
+  const auto must_be_shown = [](const ThreadRow& row) { return row.must_be_shown; };
+  const auto stuck = static_cast<std::size_t>(std::count_if(all.begin(), all.end(), must_be_shown));
+  most = std::max(most, std::min(stuck + 1, canvas.rows / 2));
   std::vector<ThreadRow> shown(all.begin(), all.begin() + static_cast<std::ptrdiff_t>(std::min(all.size(), most)));
   const auto is_chosen = [&](const ThreadRow& row) { return row.key == scene.choice.thread; };
   const auto chosen = std::find_if(all.begin(), all.end(), is_chosen);
@@ -121,15 +125,24 @@ void add_threads(const Scene& scene, Canvas canvas, std::size_t most, std::vecto
     return (scene.activity.processes > 1 ? fmt::format(" {:>8}", pid) : "") + fmt::format(" {:>8}  ", tid);
   };
   const auto padded = [&](const std::string& name) { return name + std::string(width + 2 - width_of(name), ' '); };
-  const std::string left_out =
-      all.size() > shown.size() ? fmt::format("  ({} more)", with_commas(all.size() - shown.size())) : "";
-  const std::string heading =
-      (scene.activity.has_gil ? "    GIL" : " Python") + id("pid", "tid") + padded("thread") + "now in" + left_out;
+  const std::string hidden_stuck = stuck > shown.size() ? fmt::format(", {} of them stuck", stuck - shown.size()) : "";
+  const std::string left_out = all.size() > shown.size()
+                                   ? fmt::format("  ({} more{})", with_commas(all.size() - shown.size()), hidden_stuck)
+                                   : "";
+  const std::string heading = (scene.activity.has_gil ? "    GIL" : " Python") + id("pid", "tid") + padded("thread") +
+                              "state       now in" + left_out;
   lines.push_back(Line(canvas).add(heading, kHeading).fill(kHeading).text());
   for (const ThreadRow& row : shown) {
     Line line(canvas);
     line.add(percent(row.gil_share), heat_of(row.gil_share));
     line.add(id(row.key.pid, row.key.tid) + padded(row.name), is_chosen(row) ? kChosen : kPlain);
+    const bool is_stuck = row.stuck_for != Duration();
+    const double seconds = std::chrono::duration<double>(row.stuck_for).count();
+    const std::string state = is_stuck
+                                  ? fmt::format("{} {:.{}f} s", state_name(row.state), seconds, seconds < 10 ? 1 : 0)
+                                  : std::string(state_name(row.state));
+    line.add(fmt::format("{:<11} ", state), is_stuck ? kWarm : row.state == State::Idle ? kFaint : kPlain);
+    if (!row.request.empty()) line.add(start_of(row.request, canvas.columns / 4) + ": ", kBold);
     lines.push_back(line.add(row.innermost, kPlain).text());
   }
   lines.emplace_back();
@@ -180,9 +193,31 @@ std::string footer(const Scene& scene, Canvas canvas) {
   return line.text();
 }
 
+// The parts that fit into a third of the window, in the order of their importance.
+void add_overview(const Scene& scene, Canvas canvas, std::vector<std::string>& lines) {
+  const Overview& overview = scene.overview;
+  const std::size_t end = lines.size() + (canvas.rows < 14 ? 0 : canvas.rows / 3);
+  const auto add = [&](const Overview::Lines& part, bool has_heading) {
+    if (part.empty() || lines.size() + part.size() >= end) return;
+    for (const std::string& text : part) {
+      Line line(canvas);
+      lines.push_back(
+          (has_heading && &text == part.data() ? line.add(text, kHeading).fill(kHeading) : line.add(text)).text());
+    }
+    lines.emplace_back();
+  };
+  Overview::Lines head(overview.causes.begin(), overview.causes.begin() + (overview.causes.empty() ? 0 : 1));
+  for (const std::string& states : overview.states)
+    head.push_back(states + (scene.hides_idle ? "; idle left out" : ""));
+  add(head, false);
+  for (const Overview::Lines& table : overview.tables) add(table, true);
+  add(overview.users_lines, true);
+}
+
 std::vector<std::string> lines_above_table(const Scene& scene, Canvas canvas, std::size_t threads) {
   std::vector<std::string> lines{Line(canvas).add(scene.recording.subject, kBold).text(), status_line(scene, canvas),
                                  ""};
+  add_overview(scene, canvas, lines);
   add_threads(scene, canvas, threads, lines);
   return lines;
 }

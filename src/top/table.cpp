@@ -4,7 +4,6 @@
 #include <tuple>
 
 #include "base/source_path.h"
-#include "formats/text/idle_pools.h"
 #include "profile/function_totals.h"
 #include "profile/threads.h"
 #include "profile/transform/stack_copier.h"
@@ -18,7 +17,7 @@ struct RowTotals {
 };
 
 // Each row is interned as a function in `rows`, so that two profiles with different ids can share row ids.
-RowTotals sum_rows(const Profile& profile, const Choice& choice, Profile& rows) {
+RowTotals sum_rows(const Profile& profile, const Choice& choice, bool shows_idle, Profile& rows) {
   const StackTable& from = profile.stacks;
   StackCopier copier(from, rows.stacks, [&](FrameId id, std::vector<FrameId>& frames) {
     const Function& function = from.function(from.frame(id).function);
@@ -30,10 +29,11 @@ RowTotals sum_rows(const Profile& profile, const Choice& choice, Profile& rows) 
     const ProfiledThread thread = thread_of(profile.tags, id);
     is_chosen[id] = *choice.thread == ThreadKey{thread.pid, thread.tid};
   }
-  const std::vector<bool> is_idle = find_idle_pool_stacks(profile);
+  const std::vector<State> states = states_of(profile);
   rows.clear_samples();
   profile.for_each([&](SampleKey key, Tally tally) {
-    if (is_chosen[key.tags] && !is_idle[key.stack]) rows.add({kNoTags, copier.copy(key.stack)}, tally);
+    if (is_chosen[key.tags] && (shows_idle || states[key.tags] != State::Idle))
+      rows.add({kNoTags, copier.copy(key.stack)}, tally);
   });
   RowTotals result{{}, rows.total().weight};
   result.totals.resize(rows.stacks.function_count());
@@ -53,9 +53,10 @@ Weight gain(Weight now, Weight earlier) { return std::max(now - earlier, 0.0); }
 }  // namespace
 
 std::vector<Row> make_table(const Profile& now, const Profile& earlier, const Choice& choice) {
+  const bool shows_idle = choice.thread || idle_weight(now) == 0;
   Profile shared;
-  RowTotals before = sum_rows(earlier, choice, shared);
-  const RowTotals after = sum_rows(now, choice, shared);
+  RowTotals before = sum_rows(earlier, choice, shows_idle, shared);
+  const RowTotals after = sum_rows(now, choice, shows_idle, shared);
   before.totals.resize(after.totals.size());
   const double recent = std::max(gain(after.weight, before.weight), 1.0);
 

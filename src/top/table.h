@@ -30,7 +30,8 @@ struct Row {
   std::array<double, 4> values{};  // By column: two shares of the recent samples, and two times in seconds.
 };
 
-// The recent samples are those in `now` but not in `earlier`. Recursion counts once.
+// The recent samples are those in `now` but not in `earlier`. Recursion counts once. Idle samples count as in
+// `without_idle`, and for a chosen thread.
 std::vector<Row> make_table(const Profile& now, const Profile& earlier, const Choice& choice);
 
 }  // namespace pystack::top

@@ -7,6 +7,7 @@ namespace {
 
 constexpr std::string_view kEscape = "\x1b";
 constexpr std::size_t kLongestSearch = 200;
+constexpr std::size_t kRowsOfOverview = 3;
 
 // Removes and returns one key: a single byte, or a whole escape sequence such as that of an arrow key.
 std::string_view take_key(std::string_view& keys) {
@@ -27,6 +28,9 @@ void View::update(Profile profile, Activity activity) {
   const double seconds = now_.recording.seconds - earlier_.recording.seconds;
   scene_.recent_rate = seconds > 0 ? static_cast<double>(now_.recording.ticks - earlier_.recording.ticks) / seconds : 0;
   scene_.activity = std::move(activity);
+  scene_.hides_idle = idle_weight(now_) > 0;
+  scene_.overview = scene_.hides_idle ? Overview(without_idle(now_), kRowsOfOverview, group_keys_)
+                                      : Overview(now_, kRowsOfOverview, group_keys_);
   scene_.rows = make_table(now_, earlier_, scene_.choice);
   if (scene_.first_row >= scene_.rows.size()) scene_.first_row = 0;
 }
@@ -34,6 +38,7 @@ void View::update(Profile profile, Activity activity) {
 void View::forget() {
   now_ = {};
   earlier_ = {};
+  scene_.overview = {};
   scene_.rows.clear();
 }
 

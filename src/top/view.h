@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "formats/text/overview.h"
 #include "top/table.h"
 
 namespace pystack::top {
@@ -13,6 +14,8 @@ struct Scene {
   Recording recording;
   double recent_rate = 0;
   Activity activity;
+  Overview overview;  // Since the start, or the last reset.
+  bool hides_idle = false;
   Choice choice;
   std::vector<Row> rows;
   std::size_t first_row = 0;
@@ -31,7 +34,9 @@ class View {
     bool save = false;
   };
 
-  explicit View(Choice choice) { scene_.choice = std::move(choice); }
+  explicit View(Choice choice, std::vector<std::string> group_keys = {}) : group_keys_(std::move(group_keys)) {
+    scene_.choice = std::move(choice);
+  }
 
   [[nodiscard]] const Scene& scene() const { return scene_; }
 
@@ -52,6 +57,7 @@ class View {
   void scroll(std::string_view key, std::size_t page);
   void choose_next_thread();
 
+  std::vector<std::string> group_keys_;
   Scene scene_;
   Profile now_;
   Profile earlier_;

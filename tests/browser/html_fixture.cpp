@@ -78,22 +78,28 @@ Profile known() {
                                              {{FrameKind::Jit, "kernel", "", kNoLine, "numba"}, kNoLine}});
   record(profile, 1000, [&](int tick) {
     test::add_samples(profile, {threads[0], tick < 200 ? parsing : tick < 700 ? walking : rendering}, 1);
-    test::add_samples(profile, {threads[1], waiting}, 1);
+    test::add_samples(profile, {profile.tags.with(threads[1], "state", "idle"), waiting}, 1);
     if (tick >= 750) test::add_samples(profile, {threads[2], solving}, 1);
   });
   return profile;
 }
 
-// The main thread waits for a child process, beside a worker that waits and one that does not seem to. Neither the ids
-// nor the names tell which is the main one.
+// The main thread waits for a child process, beside a worker that is idle and one that is so for half of its time.
+// Neither the ids nor the names tell which is the main one.
 Profile waiting() {
   Profile profile;
-  const auto add = [&](const ProfiledThread& thread, const Function& function) {
-    test::add_samples(profile, {tags_for(profile.tags, thread), stack_of(profile, {{function, 1}})}, 10);
+  profile.recording.has_states = true;
+  const auto add = [&](const ProfiledThread& thread, const char* state, const Function& function) {
+    const TagSetId tags = profile.tags.with(tags_for(profile.tags, thread), "state", state);
+    test::add_samples(profile, {profile.tags.with(tags, "duration.job", state), stack_of(profile, {{function, 1}})},
+                      10);
   };
-  add({10, 10, "MainThread"}, python("Condition.wait", "/usr/lib/python3.12/threading.py"));
-  add({10, 11, "heartbeat"}, python("beat"));
-  add({10, 12, "boss", true}, python("Popen._try_wait", "/usr/lib/python3.12/subprocess.py"));
+  const Function worker = python("_worker", "/usr/lib/python3.12/concurrent/futures/thread.py");
+  add({10, 10, "MainThread"}, "idle", worker);
+  add({10, 11, "heartbeat"}, "idle", worker);
+  add({10, 11, "heartbeat"}, "cpu", python("beat"));
+  for (int twice = 0; twice < 2; ++twice)
+    add({10, 12, "boss", true}, "wait", python("Popen._try_wait", "/usr/lib/python3.12/subprocess.py"));
   return profile;
 }
 

@@ -241,7 +241,11 @@ reportTest("threads and processes can be chosen, and idle ones hidden", "known",
 reportTest("the file names the main thread, and what that waits for stays in view", "waiting", async () => {
   assert.deepEqual(Object.keys(await shares()).sort(), ["Popen._try_wait", "beat"]);
   assert.deepEqual(await options("#threads"), ["All 3 threads", "boss (12)", "heartbeat (11)", "MainThread (10), idle"]);
-  assert.equal(await text("tags"), "");
+  assert.deepEqual(await options("#tags select"), ["All", "idle · 0.0%", "wait · 66.7%", "cpu · 33.3%"]);
+  assert.equal(
+    await text("causes"),
+    "The program waits 67% of its time for another thread, task or process, in Popen._try_wait (subprocess.py:1).",
+  );
 });
 
 reportTest("shares and times follow the weights, and samples are only counted", "uneven", async () => {

@@ -107,17 +107,22 @@ void use_layout(Trial trial) {
   trial.dump({.pause = false, .locals = true, .secrets = Secrets::Shown});
 }
 
-void sample_threads(Trial trial) {
+RecorderOptions with_every_tag() {
   RecorderOptions options;
-  options.read_tags = true;
-  trial.record(options);
+  options.tells_threads_apart = options.reads_states = true;
+  options.optional_tags = {kOptionalTags.begin(), kOptionalTags.end()};
+  options.variable_tags = {{"variable", "*", "self.name"}, {"context", {}, "trace"}};
+  options.timed_functions = {"*"};
+  return options;
 }
+
+void sample_threads(Trial trial) { trial.record(with_every_tag()); }
 
 void dump_locals(Trial trial) { trial.dump({.pause = true, .tasks = false, .locals = true}); }
 
 void dump_and_sample_tasks(Trial trial) {
   trial.dump({});
-  RecorderOptions options;
+  RecorderOptions options = with_every_tag();
   options.tasks = true;
   trial.record(options);
 }

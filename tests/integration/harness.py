@@ -175,6 +175,10 @@ class Lab:
         stacks.summary = err
         return stacks
 
+    def report(self, *arguments):
+        """The stacks of saved profiles."""
+        return Stacks.parse(self.run("report", "-o", "-", *arguments)[0])
+
     def spawn_sampler(self, *arguments, **options):
         """It writes what `recorded` reads."""
         return self.spawn(SAMPLER, "-v", "-o", "out.folded", *arguments, **options)

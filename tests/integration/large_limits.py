@@ -514,10 +514,15 @@ def numbered(tag, count):
     )
 
 
-def with_slots(count, spans=1):
+# A timeline is read only from a file that says it is ours, and that has a rate and nanoseconds.
+OURS = b"".join(field(6, text) for text in (b"#pystack-sample=1", b"#rate=1", b"nanoseconds"))
+OURS += field(13, 3) + field(13, 4) + field(1, field(1, 1) + field(2, 5))
+
+
+def with_timeline(slots=1, spans=1):
     # The sample lies in the first slot, once for each span.
-    sample = field(100, b"\0\1\1" * spans)
-    return pprof(field(100, b"\0\1\1" * count), sample=sample, count=spans)
+    sample = field(2, spans * 10**9) + field(100, b"\0\1\1" * spans)
+    return pprof(OURS + field(100, b"\0\1\1" * slots), sample=sample, count=spans)
 
 
 ITEMS = {
@@ -525,7 +530,7 @@ ITEMS = {
     "mappings": lambda count: pprof(numbered(3, count)),
     "functions": lambda count: pprof(numbered(5, count - 1)),
     "frames": lambda count: pprof(field(4, field(1, 2)) * (count - 1)),
-    "slots of time": with_slots,
+    "slots of time": with_timeline,
     "lines of source": lambda count: pprof(field(101, field(2, 1) + field(3, b"") * count)),
 }
 
@@ -545,15 +550,7 @@ def test_frames_in_all_stacks(lab):
 
 
 def test_spans_of_a_profile(lab):
-    # A timeline is read only from a file that says it is ours, and that has a rate and nanoseconds.
-    ours = b"".join(field(6, text) for text in (b"#pystack-sample=1", b"#rate=1", b"nanoseconds"))
-    ours += field(13, 3) + field(13, 4) + field(1, field(1, 1) + field(2, 5))
-
-    def write(count):
-        sample = field(2, count * 10**9) + field(100, b"\0\1\1" * count)
-        return pprof(ours + field(100, b"\0\1\1"), sample=sample, count=count)
-
-    assert_limit_of_report(lab, write, 32 * MI, "spans of time", **ROOMY)
+    assert_limit_of_report(lab, lambda count: with_timeline(spans=count), 32 * MI, "spans of time", **ROOMY)
 
 
 def test_the_images_of_windows_and_macos(lab):

@@ -1,17 +1,36 @@
 #include <unistd.h>
 
-#include <random>
-
+#include <filesystem>
+#include <fstream>
 #include <future>
+#include <random>
 
 #include "catch.h"
 #include "platform/linux/denial.h"
 #include "platform/linux/process_memory.h"
 #include "platform/linux/procfs.h"
+#include "platform/linux/throttling.h"
 #include "platform/linux/wait_subjects.h"
 #include "platform/platform.h"
 
 namespace pystack::platform {
+
+TEST_CASE("the cgroup whose limit throttles is named, also if it is further out") {
+  const std::filesystem::path root = std::filesystem::temp_directory_path() / ("cgroups-" + std::to_string(getpid()));
+  const bool is_unified = GENERATE(true, false);
+  const std::filesystem::path pod = root / (is_unified ? "" : "cpu,cpuacct") / "pod";
+  create_directories(pod / "app");
+  std::ofstream(pod / "app" / (is_unified ? "cpu.max" : "cpu.cfs_quota_us")) << (is_unified ? "max 100000\n" : "-1\n");
+  std::ofstream(pod / (is_unified ? "cpu.max" : "cpu.cfs_quota_us")) << (is_unified ? "50000 100000\n" : "50000\n");
+  if (!is_unified) std::ofstream(pod / "cpu.cfs_period_us") << "100000\n";
+  std::ofstream(pod / "cpu.stat") << "nr_periods 90\nnr_throttled 7\n";
+
+  const Throttling throttling(is_unified ? "0::/pod/app\n" : "3:cpuset:/\n2:cpu,cpuacct:/pod/app\n", root);
+  CHECK(throttling.warning().empty());
+  std::ofstream(pod / "cpu.stat") << "nr_periods 91\nnr_throttled 8\n";
+  CHECK(throttling.warning().starts_with("the cgroup /pod was throttled at its CPU limit of 0.5 cores."));
+  remove_all(root);
+}
 
 TEST_CASE("only private mappings of a file's start can be images") {
   const std::vector<MappedFile> files = parse_mapped_files(

@@ -17,9 +17,9 @@ TEST_CASE("equal sets of tags have one id") {
 
 TEST_CASE("a late value reaches the sets that extend its own, and no others") {
   TagTable tags;
-  const TagSetId pending = tags.with_pending(kNoTags, "thread");
-  const TagSetId other = tags.with_pending(kNoTags, "thread");
-  const TagSetId longer = tags.with(pending, "state", "io");
+  const TagId pending = tags.add_pending("thread");
+  const TagSetId other = tags.with(kNoTags, tags.add_pending("thread"));
+  const TagSetId longer = tags.with(tags.with(kNoTags, pending), "state", "io");
   CHECK(tags.tags_of(longer).size() == 1);
   tags.set_value(pending, "worker");
   CHECK(tags.value_of(longer, "thread") == "worker");

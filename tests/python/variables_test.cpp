@@ -3,6 +3,8 @@
 #include <random>
 
 #include "catch.h"
+#include "python/inspect/bytecode.h"
+#include "python/layout/schema.h"
 
 namespace pystack::python {
 namespace {
@@ -52,6 +54,26 @@ TEST_CASE("any bytes give handlers in order") {
   for (std::byte& next : table) next = static_cast<std::byte>(random());
   const std::vector<Scope::Handler> read = decode_handlers(table);
   REQUIRE(std::is_sorted(read.begin(), read.end(), [](const auto& a, const auto& b) { return a.begin < b.begin; }));
+}
+
+TEST_CASE("any bytes decode as bytecode, in which a unit has a depth only if it has a name") {
+  std::mt19937 random(GENERATE(range(0U, 100U)));
+  const Schema& schema = schemas()[random() % schemas().size()];
+  const std::vector<std::byte> offsets(schema.table_size);
+  DebugOffsets table(offsets);
+  Layout layout;
+  schema.fill(layout, table);
+  std::vector<std::byte> units(random() % 400);
+  for (std::byte& next : units) next = static_cast<std::byte>(random() % (random() % 2 == 0 ? 8 : 256));
+  const std::vector<Scope::Handler> handlers{{0, 1, static_cast<std::uint32_t>(random() % 300), UINT32_MAX, true}};
+  const Bytecode bytecode = Bytecode::decode(layout, units, handlers, 5);
+  REQUIRE(bytecode.at_unit.size() == units.size() / 2);
+  REQUIRE(bytecode.is_rebound.size() == 5);
+  const auto has_unnamed_depth = [&](const Bytecode::Instruction& next) {
+    // A number that is no opcode has no name either.
+    return next.name.data() == nullptr && next.depth != Bytecode::kUnknownDepth;
+  };
+  REQUIRE(std::none_of(bytecode.at_unit.begin(), bytecode.at_unit.end(), has_unnamed_depth));
 }
 
 }  // namespace pystack::python

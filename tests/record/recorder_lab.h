@@ -42,7 +42,7 @@ struct RecorderLab : FakeHost {
 
   static RecorderOptions default_options() {
     RecorderOptions chosen;
-    chosen.read_tags = chosen.keep_timeline = true;
+    chosen.tells_threads_apart = chosen.reads_states = chosen.keep_timeline = true;
     return chosen;
   }
 

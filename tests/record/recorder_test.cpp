@@ -153,6 +153,38 @@ TEST_CASE("a recording ends with its process, or on a signal") {
   CHECK_FALSE(lab.recorder->failure());
 }
 
+TEST_CASE("a call's samples get its length, also if it outlasts their wait or a period") {
+  RecorderLab lab;
+  lab.options.timed_functions = {"handle"};
+  const Address handle = lab.python.add_code("handle");
+  lab.python.give_gil(lab.main_thread());
+  lab.start();
+  const auto call_between = [&](Duration from, Duration until, bool ends) {
+    lab.run_to(from);
+    lab.python.call(lab.main_thread(), handle);
+    lab.run_to(until);
+    if (ends) lab.python.return_from(lab.main_thread());
+  };
+  call_between(10ms, 40ms, true);
+  call_between(50ms, 3050ms, true);
+  call_between(3060ms, 3160ms, false);
+  const auto milliseconds_by_length = [](const Profile& profile) {
+    std::map<std::string_view, long> found;
+    profile.for_each([&](SampleKey key, Tally tally) {
+      found[profile.tags.value_of(key.tags, "duration.focus.handle")] += std::lround(tally.weight / 1e6);
+    });
+    return found;
+  };
+  using Expected = std::map<std::string_view, long>;
+  const Profile first = lab.recorder->end_period().named();
+  CHECK(milliseconds_by_length(first) == Expected{{"", 30}, {"30ms", 30}, {"3000ms", 3000}, {"100ms", 100}});
+  REQUIRE(first.calls.all().size() == 3);
+  CHECK((first.calls.all()[1].start == 50ms && !first.calls.all()[1].is_cut && first.calls.all()[2].is_cut));
+
+  lab.run_to(3260ms);
+  CHECK(milliseconds_by_length(lab.recorder->take().named()) == Expected{{"200ms", 100}});
+}
+
 TEST_CASE("a steady tick allocates nothing") {
   RecorderLab lab;
   lab.python.call(lab.python.add_thread(), lab.python.add_code("worker"));

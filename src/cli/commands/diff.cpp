@@ -15,6 +15,7 @@
 #include "cli/output_choice.h"
 #include "formats/diff/report.h"
 #include "platform/platform.h"
+#include "profile/states.h"
 #include "profile/transform/merge.h"
 
 namespace pystack::cli {
@@ -91,11 +92,11 @@ class RunReader {
   explicit RunReader(const DiffOptions& options) : options_(options) {}
 
   Result<Profile> read(const std::string& path) {
-    TRY_SET(Profile run, read_input(path, options_.filter, options_.secrets));
+    TRY_SET(Profile run, read_input(path, options_.filter, options_.grouping, options_.secrets));
     TRY(check_kind(path, run));
     const bool was_empty = run.empty();
     if (!options_.filter.empty()) run = filtered(run, options_.filter);
-    if (!run.empty()) return run;
+    if (!run.empty()) return options_.grouping.empty() ? std::move(run) : regroup(run, options_.grouping);
     return fail(ErrorKind::File, was_empty
                                      ? fmt::format("{} holds no samples. Record a longer run.", printable(path))
                                      : fmt::format("the filters leave no sample of {}. Loosen them.", printable(path)));
@@ -148,17 +149,25 @@ Result<Comparison> compare(const DiffOptions& options) {
   TRY(check_distinct(options.before));
   TRY(check_distinct(options.after));
   RunReader reader(options);
-  Comparer comparer(options.measure);
+  Comparer whole(options.measure);
+  std::optional<Comparer> busy;  // The same without idle samples, from the first run that has any.
+  std::set<bool> have_states;
   // The "after" runs are added first, so that a renamed function is shown under its current name.
-  for (const std::string& path : options.after) {
-    TRY_SET(const Profile run, reader.read(path));
-    comparer.add_after(run);
+  for (const auto& [paths, add] :
+       {std::pair(&options.after, &Comparer::add_after), std::pair(&options.before, &Comparer::add_before)}) {
+    for (const std::string& path : *paths) {
+      TRY_SET(Profile run, reader.read(path));
+      have_states.insert(run.recording.has_states);
+      if (!busy && idle_weight(run) > 0) busy = whole;
+      (whole.*add)(run);
+      if (busy) ((*busy).*add)(without_idle(std::move(run)));
+    }
   }
-  for (const std::string& path : options.before) {
-    TRY_SET(const Profile run, reader.read(path));
-    comparer.add_before(run);
+  if (busy && have_states.size() > 1) {
+    warn("not every run has states, so idle samples count in all of them.");
+    busy.reset();
   }
-  Comparison comparison = comparer.compare(options.fail_over.value_or(kUsualLimit));
+  Comparison comparison = (busy ? *busy : whole).compare(options.fail_over.value_or(kUsualLimit));
   if (has_machine_code(comparison.before.all_runs) != has_machine_code(comparison.after.all_runs)) {
     warn("only one side has native frames, so they all count as changes. Record both with --native, or neither.");
   }

@@ -7,6 +7,7 @@
 #include "base/secrets.h"
 #include "profile/compare/comparison.h"
 #include "profile/transform/filter.h"
+#include "profile/transform/regroup.h"
 
 namespace pystack::cli {
 
@@ -16,6 +17,7 @@ struct DiffOptions {
   Measure measure = Measure::Share;
   std::optional<double> fail_over;
   Filter filter;
+  Grouping grouping{.kind_of_keys = FrameKind::Marker};
   std::vector<std::string> outputs;
   std::string format;
   Secrets secrets = Secrets::Masked;

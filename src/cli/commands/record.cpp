@@ -118,7 +118,8 @@ class RecordCommand {
     Profile profile = session_.named_and_filtered(recorder_.take());
 
     const bool is_worth_a_file = periods_ == 0 || profile.recording.ticks > 0;
-    if (is_worth_a_file) std::cerr << (options_.period ? describe_period(profile) : summarize(profile));
+    if (is_worth_a_file)
+      std::cerr << (options_.period ? describe_period(profile) : summarize(profile, options_.session.grouping.keys));
     if (options_.stall_limit) std::cerr << fmt::format("Stalls: {}\n", with_commas(stalls_));
     if (failure) warn("a part of the run is missing: " + failure->message);
     if (periods_ == 0 && profile.empty()) {

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "base/warning.h"
 #include "cli/commands/report_input.h"
+#include "cli/duration.h"
 #include "cli/exit_status.h"
 #include "cli/outputs.h"
 #include "formats/text/writer.h"
@@ -34,7 +35,7 @@ Result<void> protect_inputs(const ReportOptions& options) {
 }
 
 Result<Profile> read_filtered(const std::string& path, const ReportOptions& options) {
-  TRY_SET(Profile profile, read_input(path, options.filter, options.secrets));
+  TRY_SET(Profile profile, read_input(path, options.filter, options.grouping, options.secrets));
   if (!options.filter.empty()) profile = filtered(profile, options.filter);
   // Bound the memory of a merge: all inputs together get four times the capacity of one timeline.
   if (options.inputs.size() > 1) profile.timeline.coarsen_to(4 * Timeline::kCapacity / options.inputs.size());
@@ -68,6 +69,20 @@ Result<Profile> read_all(const ReportOptions& options) {
   return *std::move(all);
 }
 
+Result<void> keep_period(Profile& profile, const ReportOptions& options) {
+  if ((options.since.empty() && options.until.empty()) || profile.empty()) return {};
+  if (profile.timeline.empty()) {
+    return fail(
+        ErrorKind::Usage,
+        "--since and --until need the times of the samples, which not every file here has. Record to pprof or HTML.");
+  }
+  const Duration from = parse_moment(options.since, profile.recording.start).value_or(Duration::min());
+  const Duration until = parse_moment(options.until, profile.recording.start).value_or(Duration::max());
+  if (from >= until) return fail(ErrorKind::Usage, "--since must be earlier than --until.");
+  keep_between(profile, from, until);
+  return {};
+}
+
 Result<void> run(const ReportOptions& options) {
   TRY(protect_inputs(options));
   SourceFinder finder;
@@ -77,17 +92,21 @@ Result<void> run(const ReportOptions& options) {
     TRY_SET(outputs, Outputs::prepare(options.outputs, options.format));
   }
   TRY_SET(Profile profile, read_all(options));
+  TRY(keep_period(profile, options));
+  profile.recording.shows_idle = options.filter.shows_idle;
   if (profile.empty()) {
-    warn(options.filter.empty() || profile.recording.filtered_out == 0
+    warn((options.filter.empty() && options.since.empty() && options.until.empty()) ||
+                 profile.recording.filtered_out == 0
              ? "the profile is empty."
              : "the filters left no sample. Without them, `report` lists the names that there are.");
   }
   if (options.no_source) profile.sources.clear();
   if (!options.source_folders.empty() && outputs && outputs->want_sources()) finder.fill(profile, options.secrets);
-  if (options.grouping.by_thread || options.grouping.by_function) profile = regroup(profile, options.grouping);
+  if (!options.grouping.empty()) profile = regroup(profile, options.grouping);
   if (outputs) return outputs->write(profile);
   TRY_SET(const auto file, platform::prepare_output("-"));
-  return file->write([&](std::ostream& out) { write_tables(profile, kSummaryRows, out); });
+  return file->write(
+      [&](std::ostream& out) { write_tables(std::move(profile), kSummaryRows, options.grouping.keys, out); });
 }
 
 }  // namespace

@@ -13,6 +13,7 @@ struct ReportOptions {
   std::vector<std::string> inputs;
   Filter filter;
   Grouping grouping;
+  std::string since, until;  // For `parse_moment`. Empty if not given.
   std::vector<std::string> outputs;
   std::string format;
   std::vector<std::string> source_folders;

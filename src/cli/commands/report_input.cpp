@@ -2,14 +2,17 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <set>
 
 #include "base/source_path.h"
+#include "base/tag_keys.h"
 #include "base/text.h"
 #include "base/warning.h"
 #include "cli/exit_status.h"
 #include "formats/read_profile.h"
 #include "profile/threads.h"
+#include "profile/transform/idle_pools.h"
 #include "profile/transform/masking.h"
 
 namespace pystack::cli {
@@ -38,9 +41,52 @@ void warn_of_short_paths(const std::string& path, const StackTable& stacks) {
       printable(path), names));
 }
 
+// The patterns of `--focus` whose calls the recording has timed.
+std::set<std::string_view> timed_patterns(const TagTable& tags) {
+  const std::string prefix = std::string(kDurationPrefix).append(kFocusPrefix);
+  std::set<std::string_view> patterns;
+  for (TagId id = 0; id < tags.tag_count(); ++id) {
+    if (const std::string_view key = tags.tag(id).key; key.starts_with(prefix))
+      patterns.insert(key.substr(prefix.size()));
+  }
+  return patterns;
+}
+
+// Only a warning, since one of many files may be of a quiet period.
+void warn_of_untimed_calls(const std::string& path, const Profile& profile, const Filter& filter) {
+  const std::vector<std::string> keys = filter.duration_keys();
+  const auto is_saved = [&](const std::string& key) { return count_values(profile.tags, key) > 0; };
+  const bool has_all = filter.focus.empty() ? std::any_of(keys.begin(), keys.end(), is_saved)
+                                            : std::all_of(keys.begin(), keys.end(), is_saved);
+  if (has_all) return;
+  const std::set<std::string_view> patterns = timed_patterns(profile.tags);
+  const std::string remedy =
+      patterns.empty() ? "Record with `--focus FUNCTION` to time the calls of a function."
+                       : printable(fmt::format("It has timed `--focus {}`.", fmt::join(patterns, "` and `--focus ")));
+  warn(fmt::format("{} has timed no {}, so --slower-than cannot choose. {}", printable(path),
+                   filter.focus.empty() ? "request, job or test" : "call of that --focus", remedy));
+}
+
+Result<void> check_tags(const std::string& path, const Profile& profile, const Filter& filter,
+                        const Grouping& grouping) {
+  if ((filter.blame || filter.slower_than) && !profile.recording.has_states) {
+    return fail(ErrorKind::Usage,
+                fmt::format("{} has no states or calls, which {} needs. Record again, to pprof or HTML.",
+                            printable(path), filter.blame ? "--blame" : "--slower-than"));
+  }
+  std::set<std::string> keys(grouping.keys.begin(), grouping.keys.end());
+  for (const TagCondition& condition : filter.where) keys.insert(condition.key);
+  for (const std::string& key : keys) {
+    if (count_values(profile.tags, key) == 0 && !profile.recording.labels.contains(key))
+      warn(fmt::format("no sample in {} has the tag {}.", printable(path), key));
+  }
+  if (filter.slower_than) warn_of_untimed_calls(path, profile, filter);
+  return {};
+}
+
 }  // namespace
 
-Result<Profile> read_input(const std::string& path, const Filter& filter, Secrets secrets) {
+Result<Profile> read_input(const std::string& path, const Filter& filter, const Grouping& grouping, Secrets secrets) {
   Warnings warnings;
   TRY_SET(Profile profile, read_profile(path, &warnings));
   for (const std::string& warning : warnings) warn(warning);
@@ -53,7 +99,9 @@ Result<Profile> read_input(const std::string& path, const Filter& filter, Secret
                             printable(path)));
   }
   if (filter.hide_libraries) warn_of_short_paths(path, profile.stacks);
-  return profile;
+  if (!profile.empty()) TRY(check_tags(path, profile, filter, grouping));
+  profile.recording.shows_idle = filter.shows_idle;
+  return with_idle_pools_marked(std::move(profile));
 }
 
 }  // namespace pystack::cli

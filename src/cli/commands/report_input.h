@@ -6,11 +6,12 @@
 #include "base/secrets.h"
 #include "profile/profile.h"
 #include "profile/transform/filter.h"
+#include "profile/transform/regroup.h"
 
 namespace pystack::cli {
 
 // Reads a file for `report` or `diff`, and prints any warnings about it. `filter` is not applied, only checked for
 // whether it can work on this file.
-Result<Profile> read_input(const std::string& path, const Filter& filter, Secrets secrets);
+Result<Profile> read_input(const std::string& path, const Filter& filter, const Grouping& grouping, Secrets secrets);
 
 }  // namespace pystack::cli

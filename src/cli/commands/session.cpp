@@ -9,7 +9,8 @@ namespace {
 RecorderOptions options_for(const SessionOptions& session, const Outputs& outputs) {
   RecorderOptions options = session.recorder;
   options.keep_timeline = outputs.want_threads_and_times();
-  if (options.keep_timeline || session.grouping.by_thread || !session.filter.threads.empty()) options.read_tags = true;
+  options.tells_threads_apart = options.tells_threads_apart || options.keep_timeline;
+  options.reads_states = options.reads_states || outputs.want_states();
   return options;
 }
 
@@ -56,6 +57,7 @@ void Session::end(int status, const std::function<void()>& job) {
 
 Profile Session::named_and_filtered(TakenProfile taken) const {
   Profile profile = std::move(taken).named();
+  profile.recording.shows_idle = options_.filter.shows_idle;
   return options_.filter.empty() ? std::move(profile) : filtered(profile, options_.filter);
 }
 
@@ -64,8 +66,7 @@ Result<void> Session::write(Profile profile, Outputs& outputs) const {
   const SourceFinder sources = sources_;
   lock.unlock();
   sources.fill(profile, options_.recorder.secrets);
-  const Grouping grouping = options_.grouping;
-  if (grouping.by_thread || grouping.by_function) profile = regroup(profile, grouping);
+  if (!options_.grouping.empty()) profile = regroup(profile, options_.grouping);
   return outputs.write(profile);
 }
 

@@ -21,6 +21,7 @@ struct SessionOptions {
   RecorderOptions recorder;
   Filter filter;
   Grouping grouping;
+  std::vector<std::string> tags;  // As given to `--tag`.
   bool no_source = false;
   std::vector<std::string> outputs;
   std::string format;

@@ -27,7 +27,9 @@ constexpr int kPartsPerUpdate = 20;
 class Top {
  public:
   Top(const TopOptions& options, const Outputs& outputs)
-      : options_(options), view_(options.choice), session_(with_tags(options.session), outputs) {
+      : options_(options),
+        view_(options.choice, options.session.grouping.keys),
+        session_(with_tags(options.session), outputs) {
     recorder_.add_sink(activity_sink_);
   }
 
@@ -60,7 +62,7 @@ class Top {
   }
 
   static SessionOptions with_tags(SessionOptions options) {
-    options.recorder.read_tags = true;
+    options.recorder.tells_threads_apart = options.recorder.reads_states = true;
     return options;
   }
 
@@ -163,7 +165,7 @@ class Top {
     if (failure) warn("a part of the run is missing: " + failure->message);
     Result<void> saved;
     session_.supervisor().run_interruptibly([&] {
-      std::cerr << summarize(so_far());
+      std::cerr << summarize(so_far(), options_.session.grouping.keys);
       if (!options_.session.outputs.empty()) saved = save().map([](const std::string& /*names*/) {});
     });
     return saved;

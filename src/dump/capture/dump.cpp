@@ -8,17 +8,20 @@
 #include <thread>
 
 #include "dump/capture/dumped_native.h"
+#include "dump/capture/dumped_requests.h"
 #include "dump/capture/dumped_stacks.h"
 #include "dump/capture/dumped_wait.h"
-#include "dump/capture/inspector.h"
 #include "dump/capture/recheck.h"
 #include "dump/capture/task_locals.h"
+#include "python/inspect/inspector.h"
+#include "python/inspect/wait_states.h"
 #include "python/tasks/greenlets.h"
 #include "python/tasks/task_reader.h"
 
 namespace pystack {
 namespace {
 
+using python::Inspector;
 using python::Interpreter;
 using python::Quality;
 using python::Thread;
@@ -190,7 +193,7 @@ class Dumper {
   }
 
   Inspector& inspector_of(Interpreter& interpreter) {
-    return inspectors_.try_emplace(&interpreter, interpreter).first->second;
+    return inspectors_.try_emplace(&interpreter, interpreter.objects(), interpreter.codes()).first->second;
   }
 
   void inspect(Interpreter& interpreter, const Thread& thread, Seen& seen, Check check = Check::Now) {
@@ -261,6 +264,10 @@ class Dumper {
     return has_lasted || seen.kernel.kind != KernelWait::Kind::Futex ? wait : brief;
   }
 
+  void add_requests(Interpreter& interpreter, std::span<const python::LiveFrame> frames, Activity& activity) {
+    if (request_.waits) activity.requests = lasting_requests(inspector_of(interpreter), frames, request_.secrets);
+  }
+
   void add_threads() {
     const Interpreter* named = nullptr;
     IntegerMap<std::string> names;
@@ -280,6 +287,8 @@ class Dumper {
            interpreter.holds_gil(thread),
            thread.state().ident});
       DumpedThread& dumped = dump_.threads.back();
+      if (thread.quality() != Quality::Lost)
+        add_requests(interpreter, python::live_frames(thread.chain().frames()), dumped);
       apply_stop_reason(dumped.wait, seen.kernel, dump_.stop_reason);
       dumped.has_ended = target_.has_ended(dumped.tid);
       if (dumped.has_ended) dumped.wait.reset();
@@ -304,6 +313,7 @@ class Dumper {
       dumped.wait->is_timed = task.holdings.has_deadline || task.wait->is_timed;
     }
     dumped.holds = std::move(task.holdings.objects);
+    add_requests(interpreter, task.frames, dumped);
     dumped.id = task.address;
     dumped.has_deadline = task.holdings.has_deadline;
     dumped.name = std::move(task.name);

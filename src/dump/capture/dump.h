@@ -65,6 +65,7 @@ struct Activity {
   std::optional<DumpedWait> wait = {};
   std::vector<Address> holds = {};
   Locals locals = {};
+  std::vector<std::pair<std::string_view, std::string>> requests = {};  // As tags: `route`, `job` and `test`.
 };
 
 struct DumpedThread : Activity {

@@ -49,11 +49,6 @@ DumpedWait from_kernel(const KernelWait& kernel, Target& target, Secrets secrets
 
 }  // namespace
 
-bool waits_for_gil(const KernelWait& kernel, const python::Interpreter& interpreter) {
-  return kernel.kind == KernelWait::Kind::Futex &&
-         kernel.address - interpreter.gil() < interpreter.objects().layout().gil.size;
-}
-
 DumpedWait describe_wait(const std::optional<python::Wait>& wait, const KernelWait& kernel, Target& target,
                          Secrets secrets) {
   DumpedWait dumped = wait ? from_stack(*wait, target, secrets) : from_kernel(kernel, target, secrets);

@@ -6,9 +6,6 @@
 
 namespace pystack {
 
-// Whether the thread is blocked on a futex inside that interpreter's `_gil_runtime_state`.
-bool waits_for_gil(const KernelWait& kernel, const python::Interpreter& interpreter);
-
 // Combines what the Python stack says about a wait, if anything, with what the kernel says. For a task, `kernel` is
 // empty.
 DumpedWait describe_wait(const std::optional<python::Wait>& wait, const KernelWait& kernel, Target& target,

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "dump/capture/inspector.h"
 #include "dump/capture/locals_reader.h"
+#include "python/inspect/inspector.h"
 
 namespace pystack {
 namespace {
@@ -55,7 +55,7 @@ Read<void> Recheck::take(PythonProcess& process, const DumpRequest& request, Dum
     const std::vector<LiveFrame> lasting = lasting_frames(thread, first->second.frames);
     threads_.erase(first);
     interpreter.objects().memory().forget();
-    Inspector inspector(interpreter);
+    python::Inspector inspector(interpreter.objects(), interpreter.codes());
     Locals later;
     if (request.locals) reader.add(lasting, inspector.variables, later, {}, LocalsReader::Check::Later);
     reader.finish();

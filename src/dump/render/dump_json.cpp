@@ -178,6 +178,7 @@ class ProcessWriter {
     json_.member("state", activity.running ? "running" : "blocked");
     json_.key("waits_for");
     activity.wait ? write_wait(actor, *activity.wait) : json_.value(nullptr);
+    for (const auto& [key, name] : activity.requests) json_.member(key, name);
     if (!activity.error.empty()) json_.member("error", activity.error);
     write_stack(activity);
   }

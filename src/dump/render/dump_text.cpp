@@ -93,9 +93,10 @@ void write_dump_text(std::span<const WaitGraph> processes, TextStyle style, std:
   GroupIds group_ids(style.full ? std::span<const Member>() : threads);
   for (const Group& group : group_threads(threads, group_ids, style)) {
     const bool is_deadlocked = group[0].graph->is_deadlocked(group[0].actor);
-    const std::string header = fmt::format("{}, {}{}{}{}:", subject_of(group, processes.size() > 1),
-                                           predicate_of(group), thread_of(group[0]).holds_gil ? ", with the GIL" : "",
-                                           is_deadlocked ? ", in a deadlock" : "", group_ids.rarity_of(group[0]));
+    const std::string header =
+        fmt::format("{}, {}{}{}{}:", subject_of(group, processes.size() > 1) + requests_of(group), predicate_of(group),
+                    thread_of(group[0]).holds_gil ? ", with the GIL" : "", is_deadlocked ? ", in a deadlock" : "",
+                    group_ids.rarity_of(group[0]));
     out << '\n'
         << (is_deadlocked ? style.alarming(header) : style.strong(header)) << '\n'
         << stack_text(group, "  ", style);

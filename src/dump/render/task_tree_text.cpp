@@ -140,7 +140,7 @@ class TreeWriter {
     const bool is_deadlocked = graph->is_deadlocked(actor);
     const std::string header =
         fmt::format("{}{}, {}{}{}{}:", depth > kMaxIndent ? fmt::format("[depth {}] ", depth) : "",
-                    subject_of(members, depth), predicate_of(members),
+                    subject_of(members, depth) + requests_of(members), predicate_of(members),
                     others > 0 && group.size() == 1 ? fmt::format(", awaited by {} more", with_commas(others)) : "",
                     is_deadlocked ? ", in a deadlock" : "", group_ids_.rarity_of(members.front()));
     out_ << (depth == 0 ? "\n" : "") << indent << (is_deadlocked ? style_.alarming(header) : style_.strong(header))

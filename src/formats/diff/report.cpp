@@ -10,6 +10,7 @@
 #include "base/source_text.h"
 #include "base/text.h"
 #include "formats/diff/page.h"
+#include "formats/text/overview.h"
 
 namespace pystack {
 namespace {
@@ -122,6 +123,9 @@ std::vector<std::string> notes_on(const Comparison& comparison) {
       comparison.after.seconds > 0 && comparison.cause->growth_in_seconds <= 0) {
     notes.emplace_back("Its share grew but its time did not: the rest of the program, or the machine, became faster.");
   }
+  if (std::string idle = describe_idle(comparison.before.all_runs.recording, comparison.after.all_runs.recording);
+      !idle.empty())
+    notes.push_back(std::move(idle));
   return notes;
 }
 

@@ -4,9 +4,10 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
-#include "formats/html/idle_threads.h"
 #include "formats/html/page.h"
+#include "formats/text/overview.h"
 #include "formats/text/summary.h"
+#include "profile/states.h"
 
 namespace pystack {
 namespace {
@@ -23,15 +24,11 @@ std::vector<std::string> facts_of(const Profile& profile) {
   return {fmt::format("{}", fmt::join(parts, " · "))};
 }
 
-JsonMembers idle_threads_json(const Profile& profile) {
+JsonMembers report_json(const Profile& profile) {
+  const auto causes_in = [](const Profile& busy) { return Overview(busy, 0, {}).causes; };
   JsonWriter json;
-  json.key("idleThreads").array(find_idle_threads(profile), [&](const ProfiledThread& thread) {
-    json.begin_object();
-    json.member("pid", thread.pid);
-    json.member("tid", thread.tid);
-    json.member("name", printable(thread.name));
-    json.end_object();
-  });
+  json.member("showsIdle", profile.recording.shows_idle);
+  json.key("causes").array(idle_weight(profile) > 0 ? causes_in(without_idle(profile)) : causes_in(profile));
   return json.take_members();
 }
 
@@ -44,7 +41,7 @@ void write_html(const Profile& profile, std::ostream& out) {
                            .subject = recording.subject.empty() ? "Profile" : recording.subject,
                            .facts = facts_of(profile),
                            .losses = describe_losses(recording),
-                           .more_json = idle_threads_json(profile)},
+                           .more_json = report_json(profile)},
                   out);
 }
 

@@ -17,6 +17,7 @@
 #include "formats/reading/recording_field.h"
 #include "formats/reading/refusal.h"
 #include "profile/threads.h"
+#include "profile/transform/stack_copier.h"
 
 namespace pystack::input {
 namespace {
@@ -98,6 +99,10 @@ class Reader {
     });
     extents_ = Timeline::Extents(slots_);
     pass([&](const Field& field) {
+      if (field.tag() == ProfileField::kTagStacks && is_ours()) read_tag_stacks(field);
+    });
+    pass([&](const Field& field) {
+      if (field.tag() == ProfileField::kCalls && is_ours()) read_calls(field.bytes());
       if (field.tag() == ProfileField::kSample) read_sample(field.bytes());
     });
     if (!has_our_values_) weigh_counts(builder_.profile);
@@ -293,33 +298,79 @@ class Reader {
     locations_[number_at(message, LocationField::kId)] = {first, lines_.size() - first};
   }
 
-  void read_sample(Text message) {
-    frames_.clear();
+  void read_tag_stacks(const Field& field) {
+    StackTable& stacks = builder_.profile.tags.stacks;
+    IntegerMap<FrameId> frames;  // By location.
+    std::optional<std::uint64_t> distance;
+    field.for_each_number([&](std::uint64_t number) {
+      if (!distance) return void(distance = number);
+      require(*distance > 0 && *distance <= tag_stacks_.size(), "a holder's caller is missing");
+      const auto [frame, is_new] = frames.try_emplace(number);
+      if (is_new) {
+        const FrameId id = lines_[item(locations_, number, "a holder's location is missing").first];
+        const Function& function = builder_.profile.stacks.function(builder_.profile.stacks.frame(id).function);
+        builder_.keep(function.name + function.file);
+        frame.value() = copy_frame(builder_.profile.stacks, id, stacks);
+      }
+      tag_stacks_.push_back(stacks.push(tag_stacks_[tag_stacks_.size() - *distance], frame->second));
+      Builder::check(tag_stacks_.size(), Builder::kMostNodes, "distinct stacks and callers");
+      distance.reset();
+    });
+  }
+
+  void read_calls(Text message) {
+    const TagId name = builder_.tag(string_at(message, CallsField::kKey), string_at(message, CallsField::kName));
+    const TagSetId thread = read_labels(message);
+    for_each_field(message, [&](const Field& field) {
+      if (field.tag() != CallsField::kEntries) return;
+      for_each_entry(field, [&](std::uint64_t flags, std::uint64_t start, std::uint64_t length,
+                                std::optional<std::uint64_t> count) {
+        require(start <= kLatestTime, "a time is out of range");
+        require(count > 0U && *count <= Profile::kMostSamples && (calls_ += *count) <= Profile::kMostSamples,
+                "a count is out of range");
+        Builder::check(++call_entries_, Builder::kMostItems, "calls");
+        TimedCall call{name, thread, {}, time_from(length), *count, (flags & CallsField::kIsCut) != 0};
+        if ((flags & CallsField::kHasStart) != 0) call.start = TimedCall::Time(protozero::decode_zigzag64(start));
+        builder_.profile.calls.add(call);
+      });
+    });
+  }
+
+  // Of a sample, or of calls.
+  TagSetId read_labels(Text message) {
+    static_assert(SampleField::kLabel == CallsField::kLabel);
     SampleOwner owner;
-    std::optional<Field> spans;
     other_tags_.clear();
     for_each_field(message, [&](const Field& field) {
-      if (field.tag() == SampleField::kLocations) {
-        field.for_each_number([&](std::uint64_t id) { append_location(id); });
-      } else if (field.tag() == SampleField::kSpans) {
-        spans = field;
-      } else if (field.tag() == SampleField::kLabel) {
-        const Text key = string_at(field.bytes(), LabelField::kKey);
-        const Text text = string_at(field.bytes(), LabelField::kText);
-        if (!is_ours() || is_thread_tag(key)) {
-          owner.take(key, text, number_at(field.bytes(), LabelField::kNumber));
-        } else if (!is_label_of_recording(key)) {
-          other_tags_.emplace_back(key, text);
-          Builder::check(other_tags_.size(), Builder::kMostTags, "tags on a sample");
-        }
+      if (field.tag() != SampleField::kLabel) return;
+      const Text key = string_at(field.bytes(), LabelField::kKey);
+      const Text text = string_at(field.bytes(), LabelField::kText);
+      if (!is_ours() || is_thread_tag(key)) {
+        owner.take(key, text, number_at(field.bytes(), LabelField::kNumber));
+      } else if (!is_label_of_recording(key) && !text.empty()) {
+        const std::uint64_t stack = number_at(field.bytes(), LabelField::kStack);
+        require(stack < tag_stacks_.size(), "a holder's stack is missing");
+        other_tags_.push_back(builder_.tag(key, text, tag_stacks_[stack]));
+        Builder::check(other_tags_.size(), Builder::kMostTags, "tags on a sample");
       }
     });
-    const Tally tally = read_tally(message);
-    std::reverse(frames_.begin(), frames_.end());
     const Pid tid = owner.tid != 0 ? owner.tid : owner.ident;
     TagSetId tags =
         builder_.thread(owner.pid, tid, owner.name, version_ > 1 ? std::optional(owner.is_main) : std::nullopt);
-    for (const auto& [key, value] : other_tags_) tags = builder_.with_tag(tags, key, value);
+    for (const TagId tag : other_tags_) tags = builder_.with_tag(tags, tag);
+    return tags;
+  }
+
+  void read_sample(Text message) {
+    frames_.clear();
+    std::optional<Field> spans;
+    for_each_field(message, [&](const Field& field) {
+      if (field.tag() == SampleField::kLocations) field.for_each_number([&](std::uint64_t id) { append_location(id); });
+      if (field.tag() == SampleField::kSpans) spans = field;
+    });
+    const TagSetId tags = read_labels(message);
+    const Tally tally = read_tally(message);
+    std::reverse(frames_.begin(), frames_.end());
     const StackId stack = builder_.add(tags, frames_, tally);
     if (slots_.empty()) return;
     const Tally in_spans = spans ? read_spans(*spans, {tags, stack}) : Tally();
@@ -389,7 +440,10 @@ class Reader {
   IntegerMap<Range> locations_;  // Ranges in `lines_`, innermost first.
   std::vector<FrameId> lines_;
   std::vector<FrameId> frames_;
-  std::vector<std::pair<Text, Text>> other_tags_;  // Scratch space for one sample.
+  std::vector<TagId> other_tags_;                 // Scratch space for one sample.
+  std::vector<StackId> tag_stacks_{kEmptyStack};  // By their number in the file.
+  std::uint64_t calls_ = 0;
+  std::size_t call_entries_ = 0;
   std::vector<Timeline::Slot> slots_;
   std::vector<Timeline::Span> spans_;
   Timeline::Extents extents_{slots_};

@@ -13,7 +13,7 @@ constexpr std::uint64_t kVersion = 2;
 struct ProfileField {
   static constexpr std::uint32_t kSampleType = 1, kSample = 2, kMapping = 3, kLocation = 4, kFunction = 5, kString = 6,
                                  kTime = 9, kDuration = 10, kPeriodType = 11, kPeriod = 12, kComment = 13, kSlots = 100,
-                                 kSource = 101;
+                                 kSource = 101, kTagStacks = 102, kCalls = 103;
 };
 struct ValueTypeField {
   static constexpr std::uint32_t kType = 1, kUnit = 2;
@@ -22,7 +22,13 @@ struct SampleField {
   static constexpr std::uint32_t kLocations = 1, kValues = 2, kLabel = 3, kSpans = 100;
 };
 struct LabelField {
-  static constexpr std::uint32_t kKey = 1, kText = 2, kNumber = 3;
+  static constexpr std::uint32_t kKey = 1, kText = 2, kNumber = 3, kStack = 100;
+};
+struct CallsField {
+  static constexpr std::uint32_t kKey = 1, kName = 2, kLabel = 3, kEntries = 4;
+
+  // The bits of an entry's flags.
+  static constexpr std::uint64_t kHasStart = 1, kIsCut = 2;
 };
 struct MappingField {
   static constexpr std::uint32_t kId = 1, kFile = 5, kHasFunctions = 7, kHasFiles = 8, kHasLines = 9;

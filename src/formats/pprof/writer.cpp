@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
+#include <map>
 #include <protozero/pbf_writer.hpp>
 #include <sstream>
 
@@ -54,6 +55,8 @@ class Writer {
     write_recording();
     write_samples();
     write_frames();
+    write_tag_stacks();
+    write_calls();
     write_slots();
     if (with_sources) write_sources();
     for (const std::string& text : strings_) {
@@ -105,20 +108,21 @@ class Writer {
   // The encoded labels of the samples that have these tags.
   std::vector<std::string> labels_of(TagSetId tags) {
     std::vector<std::string> labels;
-    const auto add = [&](std::string_view key, const std::string& value) {
+    const auto add = [&](std::string_view key, const std::string& value, StackId stack) {
       if (value.empty()) return;
       pbf_writer label(labels.emplace_back());
       label.add_uint64(LabelField::kKey, string(key));
       const bool is_number = key == kPidTag || key == kTidTag;
       label.add_uint64(is_number ? LabelField::kNumber : LabelField::kText,
                        is_number ? std::strtoull(value.c_str(), nullptr, 10) : string(value));
+      if (stack != kEmptyStack) label.add_uint64(LabelField::kStack, stack);
     };
     const auto& of_user = profile_.recording.labels;
     for (const Tag* tag : profile_.tags.tags_of(tags)) {
-      if (is_thread_tag(tag->key) || !of_user.contains(tag->key)) add(tag->key, tag->value);
+      if (is_thread_tag(tag->key) || !of_user.contains(tag->key)) add(tag->key, tag->value, tag->stack);
     }
     for (const auto& [key, value] : of_user) {
-      if (!is_thread_tag(key)) add(key, value);
+      if (!is_thread_tag(key)) add(key, value, kEmptyStack);
     }
     return labels;
   }
@@ -180,15 +184,19 @@ class Writer {
   }
 
   void write_frames() {
-    const StackTable& stacks = profile_.stacks;
     mapping(kPythonMapping);  // pprof treats the first mapping as the main program.
+    write_frames_of(profile_.stacks, 1, 1);
+    write_frames_of(profile_.tags.stacks, profile_.stacks.function_count() + 1, profile_.stacks.frame_count() + 1);
+  }
+
+  void write_frames_of(const StackTable& stacks, std::size_t first_function, std::size_t first_location) {
     Numbers mappings;
     for (FunctionId id = 0; id < stacks.function_count(); ++id) {
       drain();
       const Function& function = stacks.function(id);
       mappings.push_back(mapping(mapping_name(function)));
       pbf_writer message(top_, ProfileField::kFunction);
-      message.add_uint64(FunctionField::kId, id + 1);
+      message.add_uint64(FunctionField::kId, first_function + id);
       message.add_uint64(FunctionField::kName, string(function.name));
       if (!function.file.empty()) message.add_uint64(FunctionField::kFile, string(function.file));
       if (function.first_line > 0) message.add_int64(FunctionField::kFirstLine, function.first_line);
@@ -197,11 +205,40 @@ class Writer {
       drain();
       const Frame& frame = stacks.frame(id);
       pbf_writer location(top_, ProfileField::kLocation);
-      location.add_uint64(LocationField::kId, id + 1);
+      location.add_uint64(LocationField::kId, first_location + id);
       location.add_uint64(LocationField::kMapping, mappings[frame.function]);
       pbf_writer line(location, LocationField::kLine);
-      line.add_uint64(LineField::kFunction, frame.function + 1);
+      line.add_uint64(LineField::kFunction, first_function + frame.function);
       if (frame.line > 0) line.add_int64(LineField::kLine, frame.line);
+    }
+  }
+
+  // The stacks are numbered from 1. Each is two numbers: how far before it its caller's stack is, and its location.
+  void write_tag_stacks() {
+    const StackTable& stacks = profile_.tags.stacks;
+    Numbers numbers;
+    for (StackId id = 1; id < stacks.stack_count(); ++id) {
+      numbers.insert(numbers.end(), {id - stacks.caller(id), profile_.stacks.frame_count() + 1 + stacks.innermost(id)});
+    }
+    add_packed(top_, ProfileField::kTagStacks, numbers);
+  }
+
+  // One message for each name and thread. Each call is four numbers: flags, start, length and count.
+  void write_calls() {
+    std::map<std::pair<TagId, TagSetId>, Numbers> groups;
+    for (const TimedCall& call : profile_.calls.all()) {
+      Numbers& numbers = groups[{call.name, call.thread}];
+      numbers.insert(numbers.end(), {(call.start ? CallsField::kHasStart : 0) | (call.is_cut ? CallsField::kIsCut : 0),
+                                     protozero::encode_zigzag64(call.start.value_or(TimedCall::Time()).count()),
+                                     static_cast<std::uint64_t>(call.length.count()), call.count});
+    }
+    for (const auto& [owner, numbers] : groups) {
+      drain();
+      pbf_writer message(top_, ProfileField::kCalls);
+      message.add_uint64(CallsField::kKey, string(profile_.tags.tag(owner.first).key));
+      message.add_uint64(CallsField::kName, string(profile_.tags.tag(owner.first).value));
+      for (const std::string& label : labels_of(owner.second)) message.add_message(CallsField::kLabel, label);
+      add_packed(message, CallsField::kEntries, numbers);
     }
   }
 

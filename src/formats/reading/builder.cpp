@@ -34,13 +34,17 @@ TagSetId Builder::thread(Pid pid, Pid tid, std::string_view name, std::optional<
   return by_name[std::string(name)] = tags_for(profile.tags, {pid, tid, keep(name), is_main_thread});
 }
 
-TagSetId Builder::with_tag(TagSetId base, std::string_view key, std::string_view value) {
-  TagTable& tags = profile.tags;
-  const std::size_t known_tags = tags.tag_count();
-  const std::size_t known_sets = tags.set_count();
-  const TagSetId id = tags.with(base, key, value);
-  if (tags.tag_count() > known_tags) check(text_ += key.size() + value.size(), kMostText, "bytes of names");
-  check(other_tag_sets_ += tags.set_count() - known_sets, kMostItems, "sets of tags");
+TagId Builder::tag(std::string_view key, std::string_view value, StackId stack) {
+  const std::size_t known = profile.tags.tag_count();
+  const TagId id = profile.tags.intern(key, value, stack);
+  if (profile.tags.tag_count() > known) check(text_ += key.size() + value.size(), kMostText, "bytes of names");
+  return id;
+}
+
+TagSetId Builder::with_tag(TagSetId base, TagId tag) {
+  const std::size_t known = profile.tags.set_count();
+  const TagSetId id = profile.tags.with(base, tag);
+  check(other_tag_sets_ += profile.tags.set_count() - known, kMostItems, "sets of tags");
   return id;
 }
 

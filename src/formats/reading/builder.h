@@ -34,7 +34,8 @@ class Builder {
   // Where the file does not say which thread is the main one, it is the one with the process's id, as on Linux, or with
   // the name that `threading` gives it.
   TagSetId thread(Pid pid, Pid tid, std::string_view name, std::optional<bool> is_main = std::nullopt);
-  TagSetId with_tag(TagSetId base, std::string_view key, std::string_view value);
+  TagId tag(std::string_view key, std::string_view value, StackId stack = kEmptyStack);
+  TagSetId with_tag(TagSetId base, TagId tag);
 
   // The frames are outermost first. Returns their stack.
   StackId add(TagSetId tags, std::span<const FrameId> frames, Tally tally);

@@ -6,13 +6,15 @@
 #include <cmath>
 
 #include "base/text.h"
-#include "formats/text/idle_pools.h"
+#include "formats/text/overview.h"
 #include "profile/function_totals.h"
+#include "profile/states.h"
 
 namespace pystack {
 namespace {
 
 constexpr std::size_t kHottest = 10;
+constexpr std::size_t kRowsOfOverview = 8;
 
 // A saved profile may hold any number of warnings, of any length.
 constexpr std::size_t kMaxWarnings = 16;
@@ -40,18 +42,10 @@ std::string hottest_functions(const Profile& profile) {
   return text;
 }
 
-std::string hottest_busy_functions(const Profile& profile) {
-  const std::vector<bool> is_idle = find_idle_pool_stacks(profile);
-  if (std::find(is_idle.begin(), is_idle.end(), true) == is_idle.end()) return hottest_functions(profile);
-  Profile busy;
-  busy.stacks = profile.stacks;
-  profile.for_each([&](SampleKey key, Tally tally) {
-    if (!is_idle[key.stack]) busy.add({kNoTags, key.stack}, tally);
-  });
-  const std::uint64_t idle = profile.total().samples - busy.total().samples;
-  if (idle == 0) return hottest_functions(profile);
-  return hottest_functions(busy) +
-         fmt::format("This table leaves out {} samples of idle threads without Python frames.\n", with_commas(idle));
+std::string tables_of(const Profile& profile, const std::vector<std::string>& group_keys) {
+  const std::string idle = describe_idle(profile.recording);
+  return Overview(profile, kRowsOfOverview, group_keys).text() + hottest_functions(profile) + idle +
+         (idle.empty() ? "" : "\n");
 }
 
 // Another profiler's file does not record the achieved sampling rate, and may have no sample counts.
@@ -139,8 +133,10 @@ std::vector<std::string> describe_losses(const Recording& recording) {
   return lines;
 }
 
-std::string summarize(const Profile& profile) {
-  std::string text = hottest_busy_functions(profile) + describe_recording(profile) + '\n';
+std::string summarize(const Profile& profile, const std::vector<std::string>& group_keys) {
+  std::string text =
+      idle_weight(profile) > 0 ? tables_of(without_idle(profile), group_keys) : tables_of(profile, group_keys);
+  text += describe_recording(profile) + '\n';
   const std::vector<std::string> losses = describe_losses(profile.recording);
   for (const std::string& line : losses) text += line + '\n';
   if (losses.empty() && profile.recording.ticks > 0) text += "No samples were lost.\n";

@@ -16,7 +16,8 @@ std::string describe_recording(const Profile& profile);
 // One line for each kind of sample that the profile lacks. Empty if it lacks none.
 std::vector<std::string> describe_losses(const Recording& recording);
 
-// The summary printed at the end of a recording: the hottest functions, and the output of the two functions above.
-std::string summarize(const Profile& profile);
+// The summary printed at the end of a recording: the `Overview`, the hottest functions, and the output of the two
+// functions above.
+std::string summarize(const Profile& profile, const std::vector<std::string>& group_keys = {});
 
 }  // namespace pystack

@@ -8,8 +8,10 @@
 #include <numeric>
 
 #include "base/text.h"
+#include "formats/text/overview.h"
 #include "formats/text/summary.h"
 #include "profile/function_totals.h"
+#include "profile/states.h"
 #include "profile/threads.h"
 
 namespace pystack {
@@ -30,6 +32,14 @@ class Tables {
       out_ << "Label " << printable(key) << '=' << printable(value) << '\n';
     out_ << describe_recording(profile_) << '\n';
     for (const std::string& line : describe_losses(recording)) out_ << line << '\n';
+  }
+
+  void write_overview(const std::vector<std::string>& group_keys) {
+    if (const std::string idle = describe_idle(profile_.recording); !idle.empty()) out_ << idle << '\n';
+    std::string text = Overview(profile_, rows_, group_keys).text();
+    if (text.empty()) return;
+    text.pop_back();
+    out_ << '\n' << text;
   }
 
   void write_functions() {
@@ -97,16 +107,22 @@ class Tables {
 
 }  // namespace
 
-void write_tables(const Profile& profile, std::size_t rows, std::ostream& out) {
+void write_tables(Profile profile, std::size_t rows, const std::vector<std::string>& group_keys, std::ostream& out) {
   Tables tables(profile, rows, out);
   tables.write_head();
+  profile = without_idle(std::move(profile));
+  tables.write_overview(group_keys);
   tables.write_functions();
   tables.write_threads();
 }
 
 void write_text(const Profile& profile, std::ostream& out) {
-  write_tables(profile, SIZE_MAX, out);
-  Tables(profile, SIZE_MAX, out).write_lines();
+  Tables tables(profile, SIZE_MAX, out);
+  tables.write_head();
+  tables.write_overview({});
+  tables.write_functions();
+  tables.write_threads();
+  tables.write_lines();
 }
 
 }  // namespace pystack

@@ -45,7 +45,8 @@ std::vector<Lane> lay_out(const std::vector<StackInterval>& intervals, bool has_
       if (stretches) offset *= std::max((interval.end - interval.start) / interval.covered, 1.0);
       return interval.start + offset > interval.end - kRounding ? interval.end : interval.start + offset;
     };
-    lanes[lane].push_back({interval.stack, time_at(used), time_at(used + length), length, length, interval.samples});
+    lanes[lane].push_back(
+        {interval.stack, time_at(used), time_at(used + length), length, length, interval.samples, interval.state});
     used += length;
     last = &interval;
   }
@@ -94,6 +95,9 @@ class Writer {
         if (named.insert(thread.pid).second) write_name("process_name", "Python");
         write_name("thread_name", number == 1 ? name : fmt::format("{}, lane {}", name, number));
         write_lane(lane);
+        write_states(lane);
+        if (number > 1) continue;
+        for (const Marker& marker : history.markers) write_stretch(marker, ++last_id_);
       }
     }
     json_.end_array();
@@ -149,6 +153,29 @@ class Writer {
     }
   }
 
+  // As an asynchronous event, which need not nest with the calls. Those with the same id share a track.
+  void write_stretch(const Marker& marker, std::uint64_t id) {
+    for (const auto& [phase, time] : {std::pair("b", marker.start), std::pair("e", marker.end)}) {
+      set_time(time);
+      json_.begin_object_on_new_line();
+      json_.member("ph", phase);
+      json_.members(owner_and_time_);
+      json_.member("name", printable(marker.name));
+      json_.member("cat", printable(marker.kind));
+      json_.member("id", id);
+      json_.end_object();
+    }
+  }
+
+  void write_states(const Lane& lane) {
+    const std::uint64_t id = ++last_id_;
+    for (auto first = lane.begin(), last = first; first != lane.end(); first = ++last) {
+      while (last + 1 != lane.end() && last[1].state == first->state && last[1].start <= last->end) ++last;
+      const std::string_view name = state_name(first->state);
+      if (first->state != State::Unknown) write_stretch({name, name, first->start, last->end}, id);
+    }
+  }
+
   // A call event lasts as long as the same function stays at that depth, even if its line changes.
   void write_lane(const Lane& lane) {
     const StackTable& stacks = profile_.stacks;
@@ -184,6 +211,7 @@ class Writer {
   JsonMembers owner_and_time_;
   std::vector<Call> calls_;
   std::uint64_t samples_ = 0;
+  std::uint64_t last_id_ = 0;
 };
 
 }  // namespace

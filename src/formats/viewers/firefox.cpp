@@ -22,6 +22,14 @@ constexpr std::array<std::pair<Origin, const char*>, 7> kCategories{{{Origin::Ma
                                                                      {Origin::Native, "blue"},
                                                                      {Origin::Jit, "purple"}}};
 
+// Indexed by State. These categories follow the others, and a sample's innermost frame gets that of its state.
+constexpr std::array<const char*, kStateNames.size() - 1> kStateColors{"yellow", "orange",    "red",   "magenta",
+                                                                       "blue",   "lightblue", "brown", "transparent"};
+
+std::int32_t category_of(State state) {
+  return static_cast<std::int32_t>(kCategories.size()) + static_cast<int>(state);
+}
+
 std::int32_t category_of(const Function& function) {
   const Origin origin = origin_of(function);
   return static_cast<std::int32_t>(
@@ -88,6 +96,31 @@ class ThreadTables {
     return row;
   }
 
+  std::int32_t row_of_sample(StackId stack, State state) {
+    if (state == State::Unknown || stack == kEmptyStack) return row_of_stack(stack);
+    const std::int32_t caller = row_of_stack(stacks_.caller(stack));
+    const auto [entry, is_new] = state_rows_.try_emplace(pair_key(stack, static_cast<std::uint32_t>(state)),
+                                                         static_cast<std::int32_t>(stack_frames_.size()));
+    if (!is_new) return entry->second;
+    prefixes_.push_back(caller);
+    stack_frames_.push_back(row_of_frame(stacks_.innermost(stack), state).first);
+    stack_categories_.push_back(category_of(state));
+    return entry->second;
+  }
+
+  // Must come before `write`.
+  void write_markers(const std::vector<Marker>& markers, JsonWriter& json) {
+    constexpr int kInterval = 1;
+    TableWriter table(json, "markers", markers.size());
+    json.key("name").array(markers, [&](const Marker& marker) { json.value(add_string(marker.name)); });
+    json.key("startTime").array(markers, [&](const Marker& marker) { json.value(marker.start); });
+    json.key("endTime").array(markers, [&](const Marker& marker) { json.value(marker.end); });
+    table.constant_column("data", nullptr);
+    table.constant_column("phase", kInterval);
+    table.constant_column("category", 0);
+    table.end();
+  }
+
   void write(JsonWriter& json) const {
     TableWriter stacks(json, "stackTable", stack_frames_.size());
     stacks.column("frame", stack_frames_);
@@ -127,14 +160,16 @@ class ThreadTables {
   using Column = std::vector<std::int32_t>;
   using FrameRow = std::pair<std::int32_t, std::int32_t>;  // The row in `frameTable`, and the frame's category.
 
-  FrameRow row_of_frame(FrameId id) {
-    if (const auto known = frame_rows_.find(id); known != frame_rows_.end()) return known->second;
+  FrameRow row_of_frame(FrameId id, State state = State::Unknown) {
+    const std::uint64_t key = pair_key(id, static_cast<std::uint32_t>(state));
+    if (const auto known = frame_rows_.find(key); known != frame_rows_.end()) return known->second;
     const Frame& frame = stacks_.frame(id);
-    const FrameRow row{static_cast<std::int32_t>(functions_.size()), category_of(stacks_.function(frame.function))};
+    const FrameRow row{static_cast<std::int32_t>(functions_.size()),
+                       state == State::Unknown ? category_of(stacks_.function(frame.function)) : category_of(state)};
     functions_.push_back(row_of_function(frame.function));
     lines_.push_back(frame.line);
     categories_.push_back(row.second);
-    return frame_rows_[id] = row;
+    return frame_rows_[key] = row;
   }
 
   std::int32_t row_of_function(FunctionId id) {
@@ -149,7 +184,7 @@ class ThreadTables {
     return entry->second;
   }
 
-  std::int32_t add_string(const std::string& text) {
+  std::int32_t add_string(std::string_view text) {
     const auto [entry, is_new] = string_rows_.try_emplace(text, static_cast<std::int32_t>(strings_.size()));
     if (is_new) strings_.emplace_back(text);
     return entry->second;
@@ -159,6 +194,7 @@ class ThreadTables {
   std::vector<std::int32_t>& stack_rows_;
   std::vector<StackId> used_;
   IntegerMap<FrameRow> frame_rows_;
+  IntegerMap<std::int32_t> state_rows_;
   IntegerMap<std::int32_t> function_rows_;
   tsl::robin_map<std::string_view, std::int32_t> string_rows_;
   Column stack_frames_, prefixes_, stack_categories_;
@@ -178,7 +214,7 @@ void write_samples(const Profile& profile, const ThreadHistory& history, ThreadT
       profile.timeline.empty() ? Profile::kMostSamples : profile.total().samples / kMostPieces + 1;
   std::vector<Piece> pieces;
   for (const StackInterval& interval : history.intervals) {
-    const std::int32_t stack = tables.row_of_stack(interval.stack);
+    const std::int32_t stack = tables.row_of_sample(interval.stack, interval.state);
     const std::uint64_t samples = std::max<std::uint64_t>(interval.samples, 1);
     const auto share_of = [&](std::uint64_t part) { return static_cast<double>(part) / static_cast<double>(samples); };
     for (std::uint64_t done = 0; done < samples; done += largest) {
@@ -219,13 +255,18 @@ void write_meta(const Profile& profile, const std::vector<ThreadHistory>& histor
   json.member("startTime", std::chrono::duration<double, std::milli>(recording.start.time_since_epoch()).count());
   json.member("profilingStartTime", 0);
   json.member("profilingEndTime", end);
-  json.key("categories").array(kCategories, [&](const auto& category) {
+  const auto write_category = [&](std::string_view name, const char* color) {
     json.begin_object();
-    json.member("name", origin_name(category.first));
-    json.member("color", category.second);
+    json.member("name", name);
+    json.member("color", color);
     json.key("subcategories").array(std::array{"Other"});
     json.end_object();
-  });
+  };
+  json.key("categories").begin_array();
+  for (const auto& [origin, color] : kCategories) write_category(origin_name(origin), color);
+  for (std::size_t state = 0; state < kStateColors.size(); ++state)
+    write_category(kStateNames.at(state), kStateColors.at(state));
+  json.end_array();
   json.end_object();
 }
 
@@ -258,8 +299,8 @@ void write_firefox(const Profile& profile, std::ostream& out) {
     json.key("pausedRanges").empty_array();
     ThreadTables tables(profile.stacks, stack_rows);
     write_samples(profile, history, tables, json);
+    tables.write_markers(history.markers, json);
     tables.write(json);
-    write_empty_table(json, "markers", {"data", "name", "startTime", "endTime", "phase", "category"});
     write_empty_table(json, "resourceTable", {"lib", "name", "host", "type"});
     write_empty_table(json, "nativeSymbols", {"libIndex", "address", "name", "functionSize"});
     json.end_object();

@@ -18,6 +18,7 @@
 #include "platform/linux/switch_records.h"
 #include "platform/linux/target_files.h"
 #include "platform/linux/threads.h"
+#include "platform/linux/throttling.h"
 #include "platform/linux/wait_subjects.h"
 
 namespace pystack::platform {
@@ -89,18 +90,17 @@ class LinuxTarget final : public Target {
 
   KernelWait kernel_wait(Pid tid) override {
     Descriptor descriptor;
-    const SyscallFile file = calls_.syscall(tid, descriptor);
-    if (file.state == SyscallFile::State::Running) return {KernelWait::Kind::None};
-    const bool is_blocked = file.state == SyscallFile::State::Blocked;
-    KernelWait wait;
-    if (is_blocked && (file.call.number >= 0 || !may_hide_linux_call(file.pc, memory_reader()))) {
-      wait = wait_in_linux_call(file.call, memory_reader());
-    }
-    if (wait.kind == KernelWait::Kind::Futex || wait.kind == KernelWait::Kind::Sleep) return wait;
-    const char state = threads_.state(tid);
-    if (state == 'R' && !is_blocked) wait.kind = KernelWait::Kind::None;
-    wait.uninterruptible = state == 'D';
-    return wait;
+    return wait_in(tid, calls_.syscall(tid, descriptor), memory_reader());
+  }
+
+  KernelWait poll_wait(Pid tid) override {
+    if (syscall_files_.size() > kMaxSyscallFiles) syscall_files_.clear();  // Most of those threads have ended.
+    return wait_in(tid, calls_.syscall(tid, syscall_files_[static_cast<std::uint64_t>(tid)]), nullptr);
+  }
+
+  std::string throttling() override {
+    if (!throttling_) throttling_.emplace(read_proc_file(proc_path(pid_, "cgroup")).value_or(""), "/sys/fs/cgroup");
+    return throttling_->warning();
   }
 
   StopReason stop_reason_of(Pid tid) override { return threads_.stop_reason_of(tid); }
@@ -140,6 +140,24 @@ class LinuxTarget final : public Target {
   }
 
  private:
+  static constexpr std::size_t kMaxSyscallFiles = 512;
+
+  // Without `read_descriptors`, it also does without the thread's state where the call tells what it waits for.
+  KernelWait wait_in(Pid tid, const SyscallFile& file, const MemoryReader& read_descriptors) {
+    using Kind = KernelWait::Kind;
+    if (file.state == SyscallFile::State::Running) return {Kind::None};
+    const bool is_blocked = file.state == SyscallFile::State::Blocked;
+    KernelWait wait;
+    if (is_blocked && (file.call.number >= 0 || !may_hide_linux_call(file.pc, memory_reader()))) {
+      wait = wait_in_linux_call(file.call, read_descriptors);
+    }
+    if (wait.kind == Kind::Futex || wait.kind == Kind::Sleep || (!read_descriptors && !wait.call.empty())) return wait;
+    const char state = threads_.state(tid);
+    if (state == 'R' && !is_blocked) wait.kind = Kind::None;
+    wait.uninterruptible = state == 'D';
+    return wait;
+  }
+
   Pid pid_;
   DescriptorShortage shortage_;
   mutable ProcessMemory memory_;  // Mutable, since even `was_replaced` may switch to reading through another thread.
@@ -148,6 +166,8 @@ class LinuxTarget final : public Target {
   SwitchRecords switches_{pid_};
   WaitSubjects subjects_{pid_};
   CallFiles calls_{pid_};
+  IntegerMap<Descriptor> syscall_files_;  // By the thread's id.
+  std::optional<Throttling> throttling_;
   Pauser pauser_{pid_, calls_};
   std::unique_ptr<NativeView> native_view_;
   bool was_forked_ = is_forked(pid_);

@@ -10,16 +10,57 @@
 #include "platform/linux/threads.h"
 
 namespace pystack::platform {
+namespace {
+
+using Record = RecordedWatch::Record;
+
+// A thread that left a CPU this shortly before we got it has made way for us.
+constexpr std::uint64_t kSameInstant = 100'000;  // In nanoseconds.
+
+Descriptor open_records(Pid tid) {
+  perf_event_attr event = software_event(PERF_COUNT_SW_DUMMY);
+  event.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING;
+  event.context_switch = 1;
+  event.sample_id_all = 1;
+  event.sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
+  return open_perf_event(event, tid);
+}
+
+Record record_before(const PerfRing& ring, std::uint64_t position) {
+  Record record{};
+  ring.copy(position - sizeof record, std::as_writable_bytes(std::span(&record, 1)));
+  return record;
+}
+
+// The records of the thread that samples. Null if the kernel has no room for them.
+const PerfRing* own_records() {
+  thread_local const std::unique_ptr<PerfRing> ring = [] {
+    const Descriptor file = open_records(gettid());
+    return file ? PerfRing::map(file, 1, PerfRing::Mode::Overwrite) : nullptr;
+  }();
+  return ring.get();
+}
+
+}  // namespace
 
 // If the kernel overwrites the last record while we read it, `data_head` has advanced, so the value that we return
 // never matches a later one.
 std::optional<std::uint64_t> RecordedWatch::run_counter() {
   if (const std::uint64_t head = ring_->head(); head != head_) {
     head_ = head;
-    const perf_event_header last = ring_->header_at(head - sizeof last);
-    sleeps_ = last.type == PERF_RECORD_SWITCH && (last.misc & PERF_RECORD_MISC_SWITCH_OUT) != 0;
+    last_ = record_before(*ring_, head);
+    sleeps_ = last_.header.type == PERF_RECORD_SWITCH && (last_.header.misc & PERF_RECORD_MISC_SWITCH_OUT) != 0;
   }
   return sleeps_ ? std::optional(head_) : std::nullopt;
+}
+
+CpuState RecordedWatch::departure() {
+  if ((last_.header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) == 0) return CpuState::Off;
+  const PerfRing* own = own_records();
+  if (own == nullptr) return CpuState::PreemptedOrWoken;
+  const Record arrival = record_before(*own, own->head());
+  const bool is_by_us = arrival.cpu == last_.cpu && arrival.nanoseconds - last_.nanoseconds < kSameInstant;
+  return is_by_us ? CpuState::Preempted : CpuState::Queued;
 }
 
 std::unique_ptr<RecordedWatch> SwitchRecords::watch(Pid tid) {
@@ -28,10 +69,7 @@ std::unique_ptr<RecordedWatch> SwitchRecords::watch(Pid tid) {
     return std::make_unique<RecordedWatch>(known->second.ring.lock(), known->second.slept_at_first);
   if (!PerfRing::has_room(1, PerfRing::Mode::Overwrite) || perf_event_refusal() || !is_thread_of(pid_, tid))
     return nullptr;
-  perf_event_attr event = software_event(PERF_COUNT_SW_DUMMY);
-  event.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING;
-  event.context_switch = 1;
-  const Descriptor file = open_perf_event(event, tid);
+  const Descriptor file = open_records(tid);
   std::shared_ptr<PerfRing> ring = file ? PerfRing::map(file, 1, PerfRing::Mode::Overwrite) : nullptr;
   if (!ring) return nullptr;
   // Before the first record, the thread is known to be off the CPU only if the event's running time is still zero.

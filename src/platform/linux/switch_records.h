@@ -15,12 +15,21 @@ class RecordedWatch final : public SleepWatch {
   RecordedWatch(std::shared_ptr<PerfRing> ring, bool sleeps) : ring_(std::move(ring)), sleeps_(sleeps) {}
 
   std::optional<std::uint64_t> run_counter() override;
+  CpuState departure() override;
   [[nodiscard]] const PerfRing& ring() const { return *ring_; }
+
+  // A PERF_RECORD_SWITCH, with PERF_SAMPLE_TIME and PERF_SAMPLE_CPU.
+  struct Record {
+    perf_event_header header;
+    std::uint64_t nanoseconds;
+    std::uint32_t cpu, reserved;
+  };
 
  private:
   std::shared_ptr<PerfRing> ring_;
   std::uint64_t head_ = 0;
   bool sleeps_;
+  Record last_{};
 };
 
 // The kernel's records of the context switches of one process's threads.

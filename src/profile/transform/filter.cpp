@@ -5,8 +5,10 @@
 #include <string_view>
 
 #include "base/source_path.h"
+#include "base/tag_keys.h"
 #include "profile/excerpts.h"
 #include "profile/threads.h"
+#include "profile/transform/blame.h"
 #include "profile/transform/patterns.h"
 #include "profile/transform/stack_copier.h"
 
@@ -49,16 +51,63 @@ std::vector<std::uint8_t> stack_marks(const StackTable& stacks, const Filter& fi
   return marks;
 }
 
-}  // namespace
+// Conditions on a key for which `value_of` gives nullopt do not count.
+template <class ValueOf>
+bool meets(const std::vector<TagCondition>& conditions, ValueOf value_of) {
+  return std::all_of(conditions.begin(), conditions.end(), [&](const TagCondition& condition) {
+    const std::optional<std::string_view> value = value_of(condition.key);
+    const auto admits = [&](const TagCondition& next) {
+      return !next.is_negated && next.key == condition.key && matches_text(next.pattern, *value);
+    };
+    if (!value) return true;
+    return condition.is_negated ? !matches_text(condition.pattern, *value)
+                                : std::any_of(conditions.begin(), conditions.end(), admits);
+  });
+}
 
-Profile filtered(const Profile& profile, const Filter& filter) {
+bool is_of_wanted_thread(const Profile& profile, TagSetId id, const Filter& filter) {
+  return filter.threads.empty() || matches_thread(filter.threads, thread_of(profile.tags, id));
+}
+
+// Indexed by TagSetId.
+std::vector<bool> wanted_tag_sets(const Profile& profile, const Filter& filter) {
+  const std::vector<std::string> duration_keys = filter.duration_keys();
+  std::vector<bool> is_wanted(profile.tags.set_count());
+  for (TagSetId id = 0; id < is_wanted.size(); ++id) {
+    const auto is_slow = [&](const std::string& key) {
+      const std::string_view length = profile.tags.value_of(id, key);
+      return !length.empty() && length_in_tag(length) >= rounded_length(*filter.slower_than);
+    };
+    is_wanted[id] = is_of_wanted_thread(profile, id, filter) &&
+                    meets(filter.where, [&](const std::string& key) { return profile.tag_value(id, key); }) &&
+                    (!filter.slower_than || std::any_of(duration_keys.begin(), duration_keys.end(), is_slow));
+  }
+  return is_wanted;
+}
+
+// A call has no stack, and of the tags only its name and its thread.
+bool is_wanted_call(const Profile& profile, const TimedCall& call, const Filter& filter) {
+  const Tag& name = profile.tags.tag(call.name);
+  const auto value_of = [&](const std::string& key) -> std::optional<std::string_view> {
+    if (key == name.key) return name.value;
+    if (is_thread_tag(key) || profile.recording.labels.contains(key)) return profile.tag_value(call.thread, key);
+    return std::nullopt;
+  };
+  return is_of_wanted_thread(profile, call.thread, filter) && meets(filter.where, value_of) &&
+         (!filter.slower_than || rounded_length(call.length) >= rounded_length(*filter.slower_than));
+}
+
+void count_dropped(Profile& profile, const Tally& before) {
+  const std::uint64_t count = profile.recording.count_of(before);
+  profile.recording.filtered_out += count - std::min(count, profile.recording.count_of(profile.total()));
+}
+
+// Everything but `blame`.
+Profile selected(const Profile& profile, const Filter& filter) {
   const StackTable& from = profile.stacks;
   const std::vector<unsigned> of_functions = function_marks(from, filter);
   const std::vector<std::uint8_t> marks = stack_marks(from, filter, of_functions);
-  std::vector<bool> has_wanted_tags(profile.tags.set_count(), true);
-  for (TagSetId id = 0; id < has_wanted_tags.size() && !filter.threads.empty(); ++id) {
-    has_wanted_tags[id] = matches_thread(filter.threads, thread_of(profile.tags, id));
-  }
+  const std::vector<bool> has_wanted_tags = wanted_tag_sets(profile, filter);
 
   Profile to;
   to.recording = profile.recording;
@@ -76,10 +125,49 @@ Profile filtered(const Profile& profile, const Filter& filter) {
     }
     return SampleKey{key.tags, stack};
   });
-  const std::uint64_t before = to.recording.count_of(profile.total());
-  to.recording.filtered_out += before - std::min(before, to.recording.count_of(to.total()));
+  to.calls.rewrite([&](const TimedCall& call) { return is_wanted_call(profile, call, filter); });
+  count_dropped(to, profile.total());
+  return to;
+}
+
+}  // namespace
+
+std::vector<std::string> Filter::duration_keys() const {
+  std::vector<std::string> keys;
+  keys.reserve(focus.size());
+  for (const std::string& pattern : focus) keys.push_back(std::string(kDurationPrefix).append(kFocusPrefix) + pattern);
+  if (!focus.empty()) return keys;
+  for (const std::string_view key : kRequestTags) keys.push_back(std::string(kDurationPrefix).append(key));
+  return keys;
+}
+
+Profile filtered(const Profile& profile, const Filter& filter) {
+  // The filters choose among the waiters, but it is the holders' frames that are shown.
+  Filter choice = filter;
+  choice.hide_libraries = filter.hide_libraries && !filter.blame;
+  Profile to = selected(profile, choice);
+  if (filter.blame) {
+    const Tally before = to.total();
+    blame_holders(to);
+    count_dropped(to, before);
+    if (filter.hide_libraries) to = selected(to, {{}, {}, {}, false, true});
+  }
   to.sources = excerpts_for(to, profile.sources);
   return to;
+}
+
+void keep_between(Profile& profile, Timeline::Time from, Timeline::Time until) {
+  const Tally before = profile.total();
+  Timeline timeline = std::move(profile.timeline);
+  CallLog calls = std::move(profile.calls);
+  timeline.keep_between(from, until);
+  calls.rewrite(
+      [&](const TimedCall& call) { return call.start && *call.start<until&& * call.start + call.length> from; });
+  profile.clear_samples();
+  for (const Timeline::Span& span : timeline.spans()) profile.add(span.key, span.tally);
+  profile.timeline = std::move(timeline);
+  profile.calls = std::move(calls);
+  count_dropped(profile, before);
 }
 
 }  // namespace pystack

@@ -31,10 +31,12 @@ Labels only_in(Labels own, const Labels& others) {
 // Copies the tag sets of `from` into `to`, adding `labels` to each. Returns the new ids, indexed by the old ones.
 std::vector<TagSetId> copy_tags(const Profile& from, const Labels& labels, TagTable& to) {
   std::vector<TagSetId> copies(from.tags.set_count(), kNoTags);
-  std::vector<bool> has_samples(copies.size());
-  from.for_each([&](SampleKey key, Tally /*tally*/) { has_samples[key.tags] = true; });
+  std::vector<bool> is_used(copies.size());
+  from.for_each([&](SampleKey key, Tally /*tally*/) { is_used[key.tags] = true; });
+  for (const TimedCall& call : from.calls.all()) is_used[call.thread] = true;
+  StackCopier copier(from.tags.stacks, to.stacks);
   for (TagSetId id = 0; id < copies.size(); ++id) {
-    if (!has_samples[id]) continue;
+    if (!is_used[id]) continue;
     ProfiledThread thread = thread_of(from.tags, id);
     for (const auto& [key, value] : labels) {
       if (thread.pid != 0) thread.name += fmt::format(" [{}={}]", key, value);
@@ -42,13 +44,25 @@ std::vector<TagSetId> copy_tags(const Profile& from, const Labels& labels, TagTa
     copies[id] = tags_for(to, thread);
     for (const Tag* tag : from.tags.tags_of(id)) {
       if (!is_thread_tag(tag->key) && !labels.contains(tag->key))
-        copies[id] = to.with(copies[id], tag->key, tag->value);
+        copies[id] = to.with(copies[id], to.intern(tag->key, tag->value, copier.copy(tag->stack)));
     }
     for (const auto& [key, value] : labels) {
       if (!is_thread_tag(key)) copies[id] = to.with(copies[id], key, value);
     }
   }
   return copies;
+}
+
+// `tags` is from `copy_tags`. Without a `shift`, the calls' times are not known.
+void copy_calls(const Profile& from, const std::vector<TagSetId>& tags, std::optional<TimedCall::Time> shift,
+                Profile& to) {
+  for (TimedCall call : from.calls.all()) {
+    const Tag& name = from.tags.tag(call.name);
+    call.name = to.tags.intern(name.key, name.value);
+    call.thread = tags[call.thread];
+    call.start = call.start && shift ? std::optional(*call.start + *shift) : std::nullopt;
+    to.calls.add(call);
+  }
 }
 
 void turn_into_tags(Profile& profile, const Labels& labels) {
@@ -60,6 +74,8 @@ void turn_into_tags(Profile& profile, const Labels& labels) {
   profile.sources = std::move(from.sources);
   const std::vector<TagSetId> tags = copy_tags(from, labels, profile.tags);
   profile.copy_samples(from, [&](SampleKey key) { return SampleKey{tags[key.tags], key.stack}; });
+  profile.calls = {};
+  copy_calls(from, tags, TimedCall::Time(), profile);
 }
 
 // Another profiler's file may give its rate and its length, and no ticks.
@@ -96,6 +112,7 @@ void merge_times(Recording& into, const Recording& from) {
   into.hole_seconds += from.hole_seconds;
   into.start = std::min(into.start, from.start);
   for (const Counter& counter : kCounters) into.*counter.member += from.*counter.member;
+  into.has_states = into.has_states || from.has_states;
   into.children_left_out = into.children_left_out || from.children_left_out;
   into.warnings.insert(from.warnings.begin(), from.warnings.end());
   std::erase_if(into.labels, [&](const auto& label) { return !holds(from.labels, label); });
@@ -162,6 +179,9 @@ Result<void> check_same_kind(const Recording& a, const Recording& b) {
                 fmt::format("one is of {} time and the other of {} time. Use files of the same --mode.",
                             mode_name(a.mode), mode_name(b.mode)));
   }
+  if (a.is_of_holders != b.is_of_holders) {
+    return fail(ErrorKind::Usage, "one was saved with --blame and the other without. Give --blame here too.");
+  }
   if (a.of_tasks == b.of_tasks) return {};
   return fail(ErrorKind::Usage, "one is of tasks and the other of threads. Record all with --tasks, or none.");
 }
@@ -189,8 +209,17 @@ Result<void> merge(Profile& into, const Profile& from) {
   copier.copy_all();
   const auto key_for = [&](SampleKey key) { return SampleKey{tags[key.tags], copier.copy(key.stack)}; };
 
-  if (has_all_times(into) && has_all_times(from)) {
-    const auto origin = std::min(into.recording.start, from.recording.start);
+  const auto origin = std::min(into.recording.start, from.recording.start);
+  const bool keeps_times = has_all_times(into) && has_all_times(from);
+  if (!keeps_times || origin != into.recording.start) {
+    into.calls.rewrite([&](TimedCall& call) {
+      call.start =
+          call.start && keeps_times ? std::optional(*call.start + (into.recording.start - origin)) : std::nullopt;
+      return true;
+    });
+  }
+  copy_calls(from, tags, keeps_times ? std::optional(from.recording.start - origin) : std::nullopt, into);
+  if (keeps_times) {
     Timeline added = from.timeline;
     added.rekey(key_for);
     added.shift(from.recording.start - origin);

@@ -82,9 +82,9 @@ bool matches_name_in_module(const std::string& pattern, const Names& names) {
 
 void mark_matches(const std::string& given, const std::vector<Names>& functions, std::vector<bool>& found) {
   const std::string pattern = printable(given);
-  bool names_function = false;
+  bool is_name = false;
   for (FunctionId id = 0; id < found.size(); ++id) {
-    if (matches_name(pattern, functions[id].name)) found[id] = names_function = true;
+    if (matches_name(pattern, functions[id].name)) found[id] = is_name = true;
   }
   const bool names_file = given.find_first_of("./\\<") != kNowhere;
   const std::string path_pattern = printable(with_slashes(given));
@@ -94,8 +94,8 @@ void mark_matches(const std::string& given, const std::vector<Names>& functions,
     if (found[id] || names.file.empty()) continue;
     // Only in a library do we know that a folder is a package, rather than the folder that holds the whole program.
     found[id] = (names_file && matches_end(path_pattern, names.file, "/")) ||
-                matches_module(pattern, names.module, !names_function || names.is_of_library) ||
-                (!names_function && matches_name_in_module(pattern, names));
+                matches_module(pattern, names.module, !is_name || names.is_of_library) ||
+                (!is_name && matches_name_in_module(pattern, names));
   }
 }
 
@@ -111,10 +111,19 @@ std::vector<bool> matching_functions(const std::vector<std::string>& patterns, c
   return found;
 }
 
+bool names_function(const std::string& pattern, const Function& function) {
+  const Names names(function);
+  return matches_name(printable(pattern), names.name) ||
+         (!names.file.empty() && matches_name_in_module(printable(pattern), names));
+}
+
+bool matches_text(const std::string& pattern, std::string_view text) {
+  return glob_matches(printable(pattern), printable(text));
+}
+
 bool matches_thread(const std::vector<std::string>& patterns, const ProfiledThread& thread) {
   return std::any_of(patterns.begin(), patterns.end(), [&](const std::string& pattern) {
-    return glob_matches(printable(pattern), printable(thread.name)) ||
-           (thread.tid != 0 && pattern == std::to_string(thread.tid));
+    return matches_text(pattern, thread.name) || (thread.tid != 0 && pattern == std::to_string(thread.tid));
   });
 }
 

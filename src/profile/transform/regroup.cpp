@@ -9,16 +9,19 @@
 namespace pystack {
 namespace {
 
-// Indexed by StackId: whether the stack already has a thread frame, as in a profile saved with --threads.
-std::vector<bool> rooted_stacks(const StackTable& stacks) {
+// Indexed by StackId: whether the stack already has such a root, as in a profile that was saved with the same flag.
+template <class IsRoot>
+std::vector<bool> rooted_stacks(const StackTable& stacks, FrameKind kind, IsRoot is_root) {
   std::vector<bool> is_rooted(stacks.stack_count());
   for (StackId id = 1; id < is_rooted.size(); ++id) {
     const Function& function = stacks.function(stacks.frame(stacks.innermost(id)).function);
-    is_rooted[id] = is_rooted[stacks.caller(id)] ||
-                    (function.kind == FrameKind::Group &&
-                     (function.name.starts_with("thread ") || function.name.find(" (thread ") != std::string::npos));
+    is_rooted[id] = is_rooted[stacks.caller(id)] || (function.kind == kind && is_root(function.name));
   }
   return is_rooted;
+}
+
+bool is_thread_root(const std::string& name) {
+  return name.starts_with("thread ") || name.find(" (thread ") != std::string::npos;
 }
 
 // All threads with an unknown process count as one extra process.
@@ -42,7 +45,7 @@ StackId root_for(const ProfiledThread& thread, bool with_process, StackTable& st
 
 }  // namespace
 
-Profile regroup(const Profile& profile, Grouping grouping) {
+Profile regroup(const Profile& profile, const Grouping& grouping) {
   Profile to;
   to.recording = profile.recording;
   to.tags = profile.tags;
@@ -53,14 +56,26 @@ Profile regroup(const Profile& profile, Grouping grouping) {
     const int line = grouping.by_function ? function.first_line : from.frame(id).line;
     frames.push_back(to.stacks.intern(Frame{to.stacks.intern(function), line}));
   });
-  const std::vector<bool> is_rooted = grouping.by_thread ? rooted_stacks(from) : std::vector<bool>();
+  const std::vector<bool> has_thread =
+      grouping.by_thread ? rooted_stacks(from, FrameKind::Group, is_thread_root) : std::vector<bool>();
   const bool has_several_processes = grouping.by_thread && count_processes(profile) > 1;
-  std::vector<std::optional<StackId>> roots(profile.tags.set_count());
+  std::vector<std::string> keys = grouping.keys;
+  std::erase_if(keys, [&](const std::string& key) {
+    const auto is_rooted = rooted_stacks(from, grouping.kind_of_keys,
+                                         [&](const std::string& name) { return name.starts_with(key + '='); });
+    return std::find(is_rooted.begin(), is_rooted.end(), true) != is_rooted.end();
+  });
+  IntegerMap<StackId> roots;
   to.copy_samples(profile, [&](SampleKey key) {
-    if (!grouping.by_thread || is_rooted[key.stack]) return SampleKey{key.tags, copier.copy(key.stack)};
-    std::optional<StackId>& root = roots[key.tags];
-    if (!root) root = root_for(thread_of(profile.tags, key.tags), has_several_processes, to.stacks);
-    return SampleKey{key.tags, copier.copy(key.stack, *root)};
+    const bool adds_thread = grouping.by_thread && !has_thread[key.stack];
+    const auto [root, is_new] = roots.try_emplace(pair_key(key.tags, adds_thread ? 1 : 0));
+    if (is_new && adds_thread)
+      root.value() = root_for(thread_of(profile.tags, key.tags), has_several_processes, to.stacks);
+    for (auto next = keys.begin(); is_new && next != keys.end(); ++next) {
+      const std::string label = fmt::format("{}={}", *next, profile.tag_value(key.tags, *next));
+      root.value() = to.stacks.push(root->second, to.stacks.intern_label(grouping.kind_of_keys, label));
+    }
+    return SampleKey{key.tags, copier.copy(key.stack, root->second)};
   });
   return to;
 }

@@ -20,17 +20,6 @@ Read<Function> read_function(const Objects& objects, Address code) {
   return function;
 }
 
-// `co_code_adaptive` at the end of the code object or, before 3.11, the bytes object `co_code`.
-Read<std::vector<std::byte>> read_bytecode(const Objects& objects, Address code) {
-  const auto& layout = objects.layout().code;
-  TRY_SET(const Address object, get(objects.memory(), code, layout.bytecode_object));
-  if (layout.bytecode_object) return objects.bytes(object);
-  TRY_SET(const std::int64_t units, get(objects.memory(), code, layout.units));
-  if (units <= 0) return fail(Fault::Malformed);
-  if (static_cast<std::size_t>(units) > Code::kMaxUnits) return fail(Fault::TooLarge);
-  return objects.memory().copy(code + layout.bytecode, 2 * static_cast<std::size_t>(units));
-}
-
 void find_sites(const Layout& layout, std::span<const std::byte> bytecode, Code& code) {
   const std::size_t units = bytecode.size() / 2;
   code.sites.resize(units + 2);
@@ -95,6 +84,16 @@ Read<void> Fingerprint::add(PageCache& memory, Address address, std::size_t size
   parts_.emplace_back(address, size);
   bytes_.insert(bytes_.end(), found, found + size);
   return {};
+}
+
+Read<std::vector<std::byte>> read_bytecode(const Objects& objects, Address code) {
+  const auto& layout = objects.layout().code;
+  TRY_SET(const Address object, get(objects.memory(), code, layout.bytecode_object));
+  if (layout.bytecode_object) return objects.bytes(object);
+  TRY_SET(const std::int64_t units, get(objects.memory(), code, layout.units));
+  if (units <= 0) return fail(Fault::Malformed);
+  if (static_cast<std::size_t>(units) > Code::kMaxUnits) return fail(Fault::TooLarge);
+  return objects.memory().copy(code + layout.bytecode, 2 * static_cast<std::size_t>(units));
 }
 
 Read<Code> read_code(const Objects& objects, Address address) {

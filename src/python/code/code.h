@@ -104,6 +104,9 @@ bool looks_freed(Memory& memory, const Layout& layout, Address object) {
   return layout.object.references && (references == 0 || (references >> 32 & 0xFFFF) != 0);
 }
 
+// `co_code_adaptive` at the end of the code object or, before 3.11, the bytes object `co_code`.
+Read<std::vector<std::byte>> read_bytecode(const Objects& objects, Address code);
+
 // Fails if there is no code object at that address, or if it is freed before it is read whole.
 Read<Code> read_code(const Objects& objects, Address address);
 

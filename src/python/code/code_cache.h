@@ -13,6 +13,7 @@
 
 namespace pystack::python {
 
+struct Bytecode;
 struct CallHistory;
 struct Scope;
 
@@ -30,7 +31,8 @@ struct CachedCode : Code {
   std::shared_ptr<CallHistory> history;  // Made by `history_of` when it is first needed.
   // The entries of `co_tlbc`, by a frame's `tlbc_index`. Null where not read yet.
   std::vector<Address> bytecode_copies;
-  std::shared_ptr<const Scope> scope;  // Read by `Variables` when it is first needed.
+  std::shared_ptr<const Scope> scope;        // Read by `Variables` when it is first needed.
+  std::shared_ptr<const Bytecode> bytecode;  // Likewise by `bytecode_of`.
 };
 
 // The code objects of one interpreter. CPython reuses the address of a freed `PyCodeObject` at once. So time is divided

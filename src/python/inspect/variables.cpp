@@ -59,11 +59,15 @@ Scope read_scope(const Objects& objects, Address code, std::size_t at_most) {
 
 }  // namespace
 
-std::vector<LiveFrame> live_frames(std::span<const ChainedFrame> chain) {
-  std::vector<LiveFrame> frames;
+void add_live_frames(std::span<const ChainedFrame> chain, std::vector<LiveFrame>& frames) {
   for (const ChainedFrame& frame : chain) {
     if (frame.shown) frames.push_back({frame.address, frame.code, frame.unit, frame.words.instruction});
   }
+}
+
+std::vector<LiveFrame> live_frames(std::span<const ChainedFrame> chain) {
+  std::vector<LiveFrame> frames;
+  add_live_frames(chain, frames);
   return frames;
 }
 
@@ -108,7 +112,7 @@ Address Variables::reference_at(Address slot) const {
 }
 
 Address Variables::value_of(const LiveFrame& frame, std::size_t index) const {
-  const Address value = reference_at(frame.address + layout_.frame.variables + index * kWord);
+  const Address value = slot(frame, index);
   const bool in_cell = scope(*frame.code).variables[index].is_cell && objects_.has_type(value, "cell");
   return in_cell ? objects_.first_member(value) : value;
 }
@@ -216,10 +220,14 @@ Address Variables::manager_being_entered(const LiveFrame& frame) const {
   return manager != 0 ? manager : reference_at(first_operand(frame) + (inner->depth - 1) * kWord);
 }
 
+bool Variables::has_same_code(const LiveFrame& frame) const {
+  return layout_.untagged(objects_.member(frame.address, layout_.frame.executable)) == frame.code->address;
+}
+
 bool Variables::is_unmoved(const LiveFrame& frame) const {
   const auto& layout = layout_.frame;
   const auto step = static_cast<Address>(get(objects_.memory(), frame.address, layout.last_instruction).value_or(0));
-  return layout_.untagged(objects_.member(frame.address, layout.executable)) == frame.code->address &&
+  return has_same_code(frame) &&
          (layout.instruction ? objects_.member(frame.address, layout.instruction) : step) == frame.instruction;
 }
 

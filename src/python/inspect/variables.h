@@ -20,6 +20,7 @@ struct LiveFrame {
 
 // The frames of a chain that tracebacks show.
 std::vector<LiveFrame> live_frames(std::span<const ChainedFrame> chain);
+void add_live_frames(std::span<const ChainedFrame> chain, std::vector<LiveFrame>& frames);
 
 // How many outer frames a child of `multiprocessing`, or of Celery's `billiard`, has inherited from its parent at the
 // fork. Those frames never run again.
@@ -64,6 +65,14 @@ class Variables {
   [[nodiscard]] std::optional<std::size_t> place_in_closure(CachedCode& code, std::size_t cells,
                                                             std::string_view name) const;
 
+  // What lies in that slot of `localsplus`, where a cell stays a cell, and in that slot of the value stack.
+  [[nodiscard]] Address slot(const LiveFrame& frame, std::size_t index) const {
+    return reference_at(frame.address + layout_.frame.variables + index * kWord);
+  }
+  [[nodiscard]] Address operand(const LiveFrame& frame, std::size_t index) const {
+    return reference_at(first_operand(frame) + index * kWord);
+  }
+
   // The address of the frame's value stack.
   [[nodiscard]] Address first_operand(const LiveFrame& frame) const;
 
@@ -78,7 +87,8 @@ class Variables {
   // The context manager whose `__enter__` the frame is calling. Null if that cannot be told from `co_exceptiontable`.
   [[nodiscard]] Address manager_being_entered(const LiveFrame& frame) const;
 
-  // Whether the target's memory shows the frame at the same instruction of the same code.
+  // Whether the target's memory shows the frame with the same code, and also at the same instruction.
+  [[nodiscard]] bool has_same_code(const LiveFrame& frame) const;
   [[nodiscard]] bool is_unmoved(const LiveFrame& frame) const;
 
  private:

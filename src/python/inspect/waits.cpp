@@ -11,9 +11,8 @@ using Kind = WaitKind;
 
 constexpr std::size_t kMaxManagers = 4096;
 
-// `Function::name` is `co_qualname` from 3.11 on and `co_name` before, so only its last part is compared.
 bool is_function(const Function& function, std::string_view file, std::string_view name) {
-  return std::string_view(function.name).substr(function.name.rfind('.') + 1) == name && is_file(function.file, file);
+  return function.bare_name() == name && is_file(function.file, file);
 }
 
 }  // namespace
@@ -130,6 +129,11 @@ std::optional<Wait> Waits::wait_of(std::span<const LiveFrame> frames, const Kern
     if (!wait || outer.object != kExitOfProcess || wait->kind != Kind::Join) wait = outer;
   }
   return wait;
+}
+
+std::uint64_t Waits::owner_of(const Wait& wait) const {
+  const std::optional<Wait> now = wait_on_builtin(wait.object);
+  return now ? now->owner : wait.owner;
 }
 
 Holdings Waits::holdings_of(std::span<const LiveFrame> frames) {

@@ -40,6 +40,9 @@ class Waits {
   // Nothing if neither a lock nor one of the `waiting_functions` explains the wait. `kernel` is known only for threads.
   std::optional<Wait> wait_of(std::span<const LiveFrame> frames, const KernelWait& kernel);
 
+  // The `owner` of a wait for a lock as it is now, where the lock's object shows that.
+  [[nodiscard]] std::uint64_t owner_of(const Wait& wait) const;
+
   Holdings holdings_of(std::span<const LiveFrame> frames);
 
  private:

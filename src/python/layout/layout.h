@@ -42,6 +42,33 @@ enum class Argument : char {
   Other = '.',
 };
 
+// What an instruction adds to the depth of the value stack, beyond a fixed number. The values are the letters of
+// `Layout::instructions.argument_effects`.
+enum class ArgumentEffect : char {
+  None = '.',
+  Pushes = '+',         // As many as its argument says.
+  Pops = '-',           // Likewise.
+  PopsPairs = '=',      // Twice as many.
+  PushesIfOdd = 'o',    // One.
+  PopsIfOdd = 'O',      // One.
+  PopsForFlags = 'f',   // One for each of the four lowest bits, as MAKE_FUNCTION does.
+  PopsFormat = 's',     // One if bit 2 is set, as FORMAT_VALUE does.
+  PushesByBytes = 'u',  // The sum of the argument's two bytes, as UNPACK_EX does.
+};
+
+// Where an instruction may go on. The values are the letters of `Layout::instructions.flows`. A branch may also go on
+// with the next instruction, and a jump never does.
+enum class Flow : char {
+  Next = '.',
+  Ends = 'e',
+  BranchesForward = 'f',
+  JumpsForward = 'F',
+  BranchesBack = 'b',
+  JumpsBack = 'B',
+  BranchesTo = 'a',  // To an absolute place.
+  JumpsTo = 'A',
+};
+
 // How a code object maps instructions to lines.
 enum class LineFormat : std::uint8_t {
   Steps,      // `co_lnotab`, to 3.9: pairs of an advance in bytes, and the change of line after that advance.
@@ -58,6 +85,15 @@ struct Layout {
   std::string_view caches;     // For each opcode, '0' plus the number of `_Py_CODEUNIT`s of inline cache after it.
   std::string_view arguments;  // An `Argument` for each opcode.
   Address reference_tags = 0;  // The low bits of a `_PyStackRef` that are no part of the address. From 3.14.
+
+  // What `dis` knows of each of the 256 opcodes. A specialized one has the entries of its plain form.
+  struct {
+    std::string_view names;             // Each ends with a comma.
+    std::string_view effects;           // 'M' plus the fixed part of `stack_effect`, where it does not jump.
+    std::string_view jump_effects;      // The same where it jumps.
+    std::string_view argument_effects;  // An `ArgumentEffect` for each.
+    std::string_view flows;             // A `Flow` for each.
+  } instructions;
 
   LineFormat line_format = LineFormat::Positions;
   std::uint32_t long_size = 8;  // `sizeof(long)`.
@@ -118,11 +154,18 @@ struct Layout {
     Field<Address> cframe;                 // `cframe`. In 3.11 and 3.12, `frame` is a member of this `_PyCFrame`.
     Field<Address> chunk;                  // `datastack_chunk`. From 3.11.
     Field<std::uint64_t> id;               // `id`
+    Field<Address> exceptions;             // `exc_info`
+    Field<Address> context;                // `context`
     Field<std::uint64_t> context_version;  // `context_ver`
     Field<std::uint64_t> ident;            // `thread_id`. Pass the value through `as_long`.
     Field<std::uint64_t> native_id;        // `native_thread_id`, likewise. From 3.11.
     Field<std::int32_t> state;             // `state`: `_Py_THREAD_ATTACHED` and so on. From 3.13.
   } thread;
+
+  // `_PyErr_StackItem`: the exception that a thread or a generator is handling.
+  struct {
+    Field<Address> value, previous;  // `exc_value`, `previous_item`
+  } exception;
 
   // `_PyStackChunk`, one block of a thread's data stack.
   struct {
@@ -238,6 +281,7 @@ struct Layout {
   // `TaskObj` of the module `_asyncio`. Offsets count from the end of a `FutureObj`.
   struct {
     std::uint32_t awaited = 0, coroutine = 0, name = 0;  // `task_fut_waiter`, `task_coro`, `task_name`
+    std::uint32_t context = 0;                           // `task_context`
     bool has_debug_offsets = false;                      // The module has a `Py_AsyncioModuleDebugOffsets`.
   } task;
 

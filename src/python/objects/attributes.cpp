@@ -1,5 +1,6 @@
 // The attributes of instances and modules.
 #include <algorithm>
+#include <utility>
 
 #include "python/objects/objects.h"
 
@@ -104,7 +105,8 @@ Address Objects::follow(Address instance, std::string_view path) const {
   while (instance != 0 && !path.empty()) {
     const std::string_view name = path.substr(0, path.find('.'));
     path.remove_prefix(std::min(path.size(), name.size() + 1));
-    instance = attribute(instance, name).value_or(0);
+    const Address object = std::exchange(instance, attribute(instance, name).value_or(0));
+    if (instance == 0 && is_of(object, Dict)) instance = item(object, name).value_or(0);
   }
   return instance;
 }

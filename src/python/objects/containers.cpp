@@ -53,11 +53,16 @@ Read<std::vector<Objects::Item>> Objects::items(Address dict, AtMost at_most) co
 }
 
 Address Objects::find(const std::vector<Item>& items, std::string_view key) const {
-  for (const Item& next : items) {
+  const auto has_key = [&](const Item& next) {
     const bool same_length = get(memory_, next.key, layout_.string.length) == static_cast<std::int64_t>(key.size());
-    if (same_length && string(next.key) == key) return next.value;
-  }
-  return 0;
+    return same_length && string(next.key) == key;
+  };
+  Address& last = last_keys_.at(std::hash<std::string_view>()(key) % last_keys_.size());
+  auto found = std::find_if(items.begin(), items.end(), [&](const Item& next) { return next.key == last; });
+  if (found == items.end() || !has_key(*found)) found = std::find_if(items.begin(), items.end(), has_key);
+  if (found == items.end()) return 0;
+  last = found->key;
+  return found->value;
 }
 
 Read<Address> Objects::item(Address dict, std::string_view key) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -31,6 +32,7 @@ class Objects {
     Bytes = 1U << 27,
     String = 1U << 28,
     Dict = 1U << 29,
+    Exception = 1U << 30,
     Type = 1U << 31,
   };
 
@@ -125,7 +127,8 @@ class Objects {
   [[nodiscard]] Address class_attribute(Address instance, std::string_view name) const;
   [[nodiscard]] Read<Address> global(Address module, std::string_view name) const;
 
-  // `attribute` along a path such as "_transport._sock_fd". An empty path gives the object itself.
+  // `attribute`, or for a dict `item`, along a path such as "_transport._sock_fd". An empty path gives the object
+  // itself.
   [[nodiscard]] Address follow(Address instance, std::string_view path) const;
 
   // The `__file__` of each module in that interpreter's `sys.modules`.
@@ -148,6 +151,10 @@ class Objects {
 
   const Layout& layout_;
   PageCache& memory_;
+
+  // By the hash of its text: where `find` last found a key. Names are interned, so this mostly spares it to read the
+  // other keys.
+  mutable std::array<Address, 64> last_keys_{};
 };
 
 }  // namespace pystack::python

@@ -4,6 +4,7 @@
 #include <limits>
 #include <utility>
 
+#include "python/inspect/inspector.h"
 #include "python/tasks/greenlets.h"
 #include "python/tasks/task_reader.h"
 
@@ -47,6 +48,12 @@ Interpreter::Interpreter(Address runtime, Address address, const Objects& object
       greenlets_(std::make_unique<Greenlets>(*this)) {}
 
 Interpreter::~Interpreter() = default;
+
+Inspector& Interpreter::inspector() {
+  if (!inspector_) inspector_ = std::make_unique<InspectorCache>(objects_, codes_);
+  if (std::exchange(is_inspector_stale_, false)) inspector_->refresh();
+  return inspector_->inspector();
+}
 
 Thread* Interpreter::find_thread(Address state) const {
   const auto known = member_at_.find(state);
@@ -300,6 +307,7 @@ void Interpreter::mark_collector(const GcState& state, std::uint64_t gil_switche
 }
 
 Read<void> Interpreter::sample(Batch& batch, std::span<const Pid> paused) {
+  is_inspector_stale_ = true;
   TRY(update_header());
   TRY(copy_stale_threads(batch));
   if (!copied_states_fit_list()) must_walk_list_ = true;

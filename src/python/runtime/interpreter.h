@@ -15,6 +15,8 @@
 namespace pystack::python {
 
 class Greenlets;
+class InspectorCache;
+struct Inspector;
 class TaskReader;
 
 // One `PyInterpreterState` of the target, and the stacks of its threads.
@@ -50,6 +52,9 @@ class Interpreter {
   [[nodiscard]] TaskReader& tasks() { return *tasks_; }
   [[nodiscard]] Greenlets& greenlets() { return *greenlets_; }
 
+  // For a few looks at objects after each sample. It is valid until the next sample.
+  [[nodiscard]] Inspector& inspector();
+
   // The thread whose `PyThreadState` is at that address, and the one that initialized the interpreter. Or null.
   [[nodiscard]] Thread* find_thread(Address state) const;
   [[nodiscard]] Thread* first_thread() const;
@@ -74,6 +79,9 @@ class Interpreter {
 
   // Whether the list of threads broke off, so that some may be missing.
   [[nodiscard]] bool lacks_threads() const { return lacks_threads_; }
+
+  // Null while the GIL is free or off, or if a thread of another interpreter holds it.
+  [[nodiscard]] const Thread* gil_holder() const { return find_thread(header_.holder); }
 
   [[nodiscard]] bool holds_gil(const Thread& thread) const { return header_.holder == thread.address(); }
   [[nodiscard]] bool is_gil_held_against(const Thread& thread) const {
@@ -143,6 +151,8 @@ class Interpreter {
   ThreadNames names_;
   std::unique_ptr<TaskReader> tasks_;
   std::unique_ptr<Greenlets> greenlets_;
+  std::unique_ptr<InspectorCache> inspector_;
+  bool is_inspector_stale_ = true;
   CollectorTracker collector_tracker_{*this};
   Address collecting_thread_ = 0;  // The thread state whose stack has the marker `<GC>`.
   Address gil_ = 0;

@@ -75,6 +75,7 @@ bool Thread::read_state() {
 }
 
 void Thread::add_to_batch(Batch& batch) {
+  ++copies_;
   memory_.set_order(walk_->order(address_, state_.frame_slot));
   walk_->add_to_batch(batch);
   batch.add(memory_);

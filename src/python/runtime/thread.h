@@ -74,6 +74,13 @@ class Thread {
   // the task or greenlet which it runs.
   [[nodiscard]] StackId mark_collector_in(StackId stack) const;
 
+  // Counts the copies of the thread's memory. While it stays the same, the thread has run no Python.
+  [[nodiscard]] std::uint64_t copies() const { return copies_; }
+
+  // A word of the present copy, and so of the same instant as the stack. One that the copy lacks is read now, and is
+  // part of the next copies. Null if it cannot be read.
+  [[nodiscard]] Address copied_word(Address address) const { return get_word(reader_.memory(), address).value_or(0); }
+
   // Has the batch copy what the thread's last walks needed.
   void add_to_batch(Batch& batch);
 
@@ -109,6 +116,7 @@ class Thread {
   std::unique_ptr<RunningWalk> walk_;
   ThreadState state_;
   std::optional<Pid> tid_;
+  std::uint64_t copies_ = 0;
 
   Quality quality_ = Quality::Lost;
   StackId unmarked_stack_ = kEmptyStack;

@@ -11,10 +11,6 @@ constexpr std::uint64_t kMaxLinks = 32 << 20;  // In a round. Any number of futu
 constexpr std::size_t kMostReadsOfTask = 96;
 constexpr std::size_t kMostReadsShared = 24;  // Enough for the way through one `gather` or `wait`.
 
-std::string_view bare_name(const Code& code) {
-  return std::string_view(code.function.name).substr(code.function.name.rfind('.') + 1);
-}
-
 // Adds `beyond`, a successor of `next`, with the weaker of the two dependencies.
 void add_through(const Futures::Successor& next, const Futures::Successor& beyond,
                  std::vector<Futures::Successor>& found) {
@@ -130,7 +126,7 @@ Address Futures::closed_over(Address function, CachedCode& code, std::string_vie
 
 std::vector<Futures::Successor> Futures::of_closure(Address function, CachedCode& code) {
   const auto variable = [&](std::string_view name) { return closed_over(function, code, name); };
-  const std::string_view name = bare_name(code);
+  const std::string_view name = code.function.bare_name();
   if (name == "_done_callback" || name == "_inner_done_callback")
     return {{variable("outer"), Dependency::Blocking, name == "_done_callback"}};  // gather, shield
   if (name == "task_done")
@@ -164,16 +160,16 @@ std::vector<Futures::Successor> Futures::direct_successors(Address callback) {
     const auto member = [&](std::string_view name) {
       return follow(tracked_read(callback, layout_.method.self), name);
     };
-    if (code && bare_name(*code) == "_handle_completion")
+    if (code && code->function.bare_name() == "_handle_completion")
       return {{member("_done"), Dependency::AnyOf}};  // as_completed
-    if (code && bare_name(*code) == "_on_task_done") {
+    if (code && code->function.bare_name() == "_on_task_done") {
       return {{member("_parent_task"), Dependency::Deferred, true},
               {member("_on_completed_fut"), Dependency::Blocking, true}};  // TaskGroup
     }
   }
   if (kind == Callable::Partial) {
     const CodeCache::Pointer code = asyncio_code_of(tracked_read(callback, first_member));
-    if (code && bare_name(*code) == "_release_waiter")
+    if (code && code->function.bare_name() == "_release_waiter")
       return {{tracked_read(follow(callback, "args"), {layout_.sequence.tuple_items}), Dependency::Timed,
                true}};  // wait_for
   }
@@ -224,9 +220,27 @@ std::vector<Futures::Successor> Futures::successors_of(Address object, const Fut
 Address Futures::source_of(Address object, const Future& future) {
   for (const Address callback : callbacks_of(object, future)) {
     const CodeCache::Pointer code = asyncio_code_of(callback);
-    if (code && bare_name(*code) == "_call_check_cancel") return closed_over(callback, *code, "source");
+    if (code && code->function.bare_name() == "_call_check_cancel") return closed_over(callback, *code, "source");
   }
   return 0;
+}
+
+Address Futures::wrapper_of(Address source) {
+  constexpr std::size_t kMaxCallbacks = 16;
+  const auto callbacks = objects_.sequence(objects_.follow(source, "_done_callbacks"), kMaxCallbacks);
+  for (const Address callback : callbacks.value_or(std::vector<Address>())) {
+    const CodeCache::Pointer code = asyncio_code_of(callback);
+    if (code && code->function.bare_name() == "_call_set_state") return closed_over(callback, *code, "destination");
+  }
+  return 0;
+}
+
+Address Futures::coroutine_of(Address task, const Future& future) const {
+  return future.end == 0 ? objects_.follow(task, "_coro") : objects_.word(future.end + layout_.task.coroutine);
+}
+
+Address Futures::context_of(Address task, const Future& future) const {
+  return future.end == 0 ? objects_.follow(task, "_context") : objects_.word(future.end + layout_.task.context);
 }
 
 }  // namespace pystack::python

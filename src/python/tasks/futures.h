@@ -64,6 +64,13 @@ class Futures {
   // The `concurrent.futures.Future` that the future wraps, as after `run_in_executor`. Else null.
   Address source_of(Address object, const Future& future);
 
+  // The inverse: the future that wraps this `concurrent.futures.Future`. Else null.
+  Address wrapper_of(Address source);
+
+  // A task's outermost coroutine, and its `contextvars.Context`.
+  [[nodiscard]] Address coroutine_of(Address task, const Future& future) const;
+  [[nodiscard]] Address context_of(Address task, const Future& future) const;
+
  private:
   struct Class {
     bool is_future = false;

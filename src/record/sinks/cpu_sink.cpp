@@ -53,7 +53,10 @@ void CpuSink::take_unsampled(Pid pid, Process& process, Duration least) {
   // A profile of tasks has only the time of tasks.
   if (options_.tasks) unsampled_.resize(first);
   for (CpuAccounts::Unsampled& next : std::span(unsampled_).subspan(first)) {
-    if (next.tags == kNoTags && options_.read_tags) next.tags = tags_for(tags_, {pid});
+    // These are the tags of the thread's last sample, of which only those of the thread hold for other times.
+    next.tags = thread_tags_in(tags_, next.tags);
+    if (next.tags == kNoTags && options_.tells_threads_apart) next.tags = tags_for(tags_, {pid});
+    if (options_.reads_states) next.tags = tags_.with(next.tags, kStateTag, state_name(State::Cpu));
   }
 }
 

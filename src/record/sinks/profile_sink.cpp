@@ -8,20 +8,48 @@
 namespace pystack {
 namespace {
 
+constexpr std::size_t kMaxHeld = 1 << 20;
+
 // Whether they differ only in their subject. A few words compare faster than each member by itself.
 bool are_alike(const Sample& a, const Sample& b) {
   constexpr std::size_t kSize = offsetof(Sample, quality) + sizeof(Quality);
   static_assert(kSize == sizeof a.stack + sizeof a.tags + sizeof a.weight + sizeof a.quality);
   static_assert(std::has_unique_object_representations_v<Quality>);
-  return std::memcmp(&a, &b, kSize) == 0;
+  return std::memcmp(&a, &b, kSize) == 0 && a.call == b.call;
 }
 
 }  // namespace
 
-void ProfileSink::begin_tick(const Tick& tick) {
+void ProfileSink::start(const Tick& tick) {
   if (tick.hole != Duration()) profile_.timeline.add_hole(tick.from - tick.hole - origin_, tick.from - origin_);
   profile_.timeline.begin_tick(tick.from - origin_, tick.until - origin_);
+  calls_.forget_before(tick.from);
+}
+
+void ProfileSink::begin_tick(const Tick& tick) {
   has_tick_ = true;
+  release(held_.size() > kMaxHeld);
+  if (held_.empty()) return start(tick);
+  held_.push_back({{}, {}, kNoCall, true});
+  held_ticks_.push_back(tick);
+}
+
+void ProfileSink::add_or_hold(SampleKey key, Tally tally, CallId call) {
+  call == kNoCall&& held_.empty() ? profile_.add(key, tally) : held_.push_back({key, tally, call});
+}
+
+void ProfileSink::release(bool is_urgent) {
+  for (; !held_.empty(); held_.pop_front()) {
+    const Held& next = held_.front();
+    if (next.is_tick) {
+      start(held_ticks_.front());
+      held_ticks_.pop_front();
+      continue;
+    }
+    const std::optional<TagSetId> tags = calls_.add_tags(next.call, next.key.tags, is_urgent);
+    if (!tags) return;
+    profile_.add({*tags, next.key.stack}, next.tally);
+  }
 }
 
 // Neighbours are often alike, such as the idle workers of a pool, and a run of them needs only one look-up.
@@ -47,14 +75,14 @@ void ProfileSink::add(const Sample& sample, std::uint64_t count) {
   if (sample.quality.lacks_native_frames) recording.native_missed += count;
   if (sample.quality.lacks_outer_native_frames) recording.native_broken += count;
   if (sample.quality.has_scanned_native_frame) recording.native_scanned += count;
-  profile_.add({sample.tags, sample.stack},
-               {count, static_cast<Weight>(count) * static_cast<Weight>(sample.weight.count())});
+  add_or_hold({sample.tags, sample.stack},
+              {count, static_cast<Weight>(count) * static_cast<Weight>(sample.weight.count())}, sample.call);
 }
 
 void ProfileSink::add_unsampled(const char* marker, TagSetId tags, Duration time) {
   StackTable& stacks = profile_.stacks;
-  profile_.add({tags, stacks.push(kEmptyStack, stacks.intern_label(FrameKind::Marker, marker))},
-               {0, static_cast<Weight>(time.count())});
+  add_or_hold({tags, stacks.push(kEmptyStack, stacks.intern_label(FrameKind::Marker, marker))},
+              {0, static_cast<Weight>(time.count())}, kNoCall);
 }
 
 }  // namespace pystack

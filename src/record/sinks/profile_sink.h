@@ -1,14 +1,18 @@
 #pragma once
 
+#include <deque>
+
 #include "profile/profile.h"
+#include "record/call_book.h"
 #include "record/sinks/sample_sink.h"
 
 namespace pystack {
 
-// Adds each sample that has a weight to the profile and its timeline, and counts the flaws of those.
+// Adds each sample that has a weight to the profile and its timeline, and counts the flaws of those. A sample
+// that is in a timed call waits until the `CallBook` has its tags, and so does all that comes after it.
 class ProfileSink final : public SampleSink {
  public:
-  explicit ProfileSink(Profile& profile) : profile_(profile) {}
+  ProfileSink(Profile& profile, CallBook& calls) : profile_(profile), calls_(calls) {}
 
   // The timeline counts from `origin`.
   void begin_period(Instant origin) {
@@ -21,6 +25,7 @@ class ProfileSink final : public SampleSink {
 
   void begin_tick(const Tick& tick) override;
   void add(const Tick& tick, const PythonProcess& process, std::span<const Sample> samples) override;
+  void flush() override { release(true); }
 
   void add(const Sample& sample, std::uint64_t count = 1);
 
@@ -28,7 +33,22 @@ class ProfileSink final : public SampleSink {
   void add_unsampled(const char* marker, TagSetId tags, Duration time);
 
  private:
+  // Samples, or else the beginning of the next of `held_ticks_`.
+  struct Held {
+    SampleKey key;
+    Tally tally;
+    CallId call = kNoCall;
+    bool is_tick = false;
+  };
+
+  void start(const Tick& tick);
+  void add_or_hold(SampleKey key, Tally tally, CallId call);
+  void release(bool is_urgent);
+
   Profile& profile_;
+  CallBook& calls_;
+  std::deque<Held> held_;
+  std::deque<Tick> held_ticks_;
   Instant origin_;
   bool has_tick_ = false;
 };

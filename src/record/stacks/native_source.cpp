@@ -5,7 +5,7 @@
 namespace pystack {
 namespace {
 
-using State = native::Threads::State;
+using Copy = native::Threads::State;
 using Member = NativeProcess::Member;
 
 bool runs_python(std::span<const Member> members) {
@@ -56,13 +56,13 @@ std::uint64_t NativeSource::key_of(Members members) {
 
 // False if the thread needs another round.
 bool NativeSource::update(native::Threads::Thread& thread, Cached& cached) {
-  if (cached.tick == tick_ || thread.state == State::Due || thread.state == State::Ended) return true;
+  if (cached.tick == tick_ || thread.state == Copy::Due || thread.state == Copy::Ended) return true;
   const Members members = native_.members_of(thread.status.tid);
   const std::uint64_t key = key_of(members);
   // It has woken so lately that only its Python frames show it.
-  const bool has_moved = thread.state == State::Kept && (cached.tick == 0 || key != cached.python_key);
+  const bool has_moved = thread.state == Copy::Kept && (cached.tick == 0 || key != cached.python_key);
   if (has_moved && native::Threads::retake(thread)) return false;
-  if (thread.state != State::Kept) cached.sample = merge(&thread, members);
+  if (thread.state != Copy::Kept) cached.sample = merge(&thread, members);
   cached.python_key = key;
   cached.tick = tick_;
   return true;
@@ -119,7 +119,7 @@ Read<void> NativeSource::read_without_pauses(Instant now) {
   for (native::Threads::Thread& thread : native_.threads().all()) {
     const Members members = native_.members_of(thread.status.tid);
     const Cached& cached = cached_of(thread);
-    if (thread.state == State::Kept && (cached.tick == 0 || key_of(members) != cached.python_key)) {
+    if (thread.state == Copy::Kept && (cached.tick == 0 || key_of(members) != cached.python_key)) {
       native::Threads::retake(thread);
     }
     if (mode_ == Mode::Gil) thread.is_wanted = runs_python(members);

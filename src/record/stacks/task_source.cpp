@@ -37,8 +37,8 @@ StackId TaskSource::stack_of(StackId root, std::span<const python::LiveFrame> fr
   return stack;
 }
 
-void TaskSource::add_sample(python::Interpreter& interpreter, const python::Thread* thread, StackId stack,
-                            bool is_running, std::vector<Sample>& samples) const {
+void TaskSource::add_sample(python::Interpreter& interpreter, const python::Thread* thread, const SampledTask& task,
+                            StackId stack, bool is_running, std::vector<Sample>& samples) const {
   const Pid tid = thread != nullptr ? thread->tid().value_or(0) : 0;
   if (is_running && process_.target().has_ended(tid)) return;
   Quality quality;
@@ -47,7 +47,8 @@ void TaskSource::add_sample(python::Interpreter& interpreter, const python::Thre
     // A task's frames begin with its coroutine, so it lacks nothing if the thread's outer frames are unreadable.
     if (thread->quality() < python::Quality::Broken) quality.python = thread->quality();
   }
-  samples.push_back({stack, kNoTags, {}, quality, {Subject::Kind::Task, tid, &interpreter, thread, !is_running}});
+  samples.push_back(
+      {stack, kNoTags, {}, quality, {Subject::Kind::Task, tid, &interpreter, thread, !is_running, &task}});
 }
 
 void TaskSource::add_listed(python::Interpreter& interpreter, const std::vector<python::Task>& tasks,
@@ -65,8 +66,13 @@ void TaskSource::add_listed(python::Interpreter& interpreter, const std::vector<
     stacks[index] = stack_of(label(is_root ? kEmptyStack : stacks[parent], label_of(tasks[index])), tasks[index].frames,
                              interpreter.codes());
   }
+  const std::size_t first = sampled_.size();
+  sampled_.resize(first + tasks.size());
   for (std::size_t index = 0; index < tasks.size(); ++index) {
     const python::Task& task = tasks[index];
+    const std::uint32_t parent = forest.parents[index];
+    sampled_[first + index] = {task.address, task.frames, task.wait ? &*task.wait : nullptr,
+                               parent == python::AwaitForest::kRoot ? nullptr : &sampled_[first + parent]};
     if (task.thread != nullptr) {
       Runs& runs = runs_.try_emplace(task.thread->address(), Runs::UnlistedTask).first.value();
       if (task.is_running) runs = Runs::ListedTask;
@@ -74,23 +80,25 @@ void TaskSource::add_listed(python::Interpreter& interpreter, const std::vector<
     if (stacks[index] == kEmptyStack) {
       ++profile_.recording.lost_tasks;
     } else if (!has_child[index] || !task.wait || task.wait->kind != WaitKind::Task) {
-      add_sample(interpreter, task.thread, stacks[index], task.is_running, samples);
+      add_sample(interpreter, task.thread, sampled_[first + index], stacks[index], task.is_running, samples);
     }
   }
 }
 
 void TaskSource::add_greenlets(python::Interpreter& interpreter, std::vector<Sample>& samples) {
-  using State = python::Greenlet::State;
+  using Phase = python::Greenlet::State;
   const python::Greenlets& greenlets = interpreter.greenlets();
   if (greenlets.warning() != nullptr) ++profile_.recording.lost_tasks;
   StackId root = kEmptyStack;
   for (const python::Greenlet& greenlet : greenlets.all()) {
-    if (greenlet.state == State::Unread || greenlet.state == State::Broken) ++profile_.recording.lost_tasks;
-    if (greenlet.state != State::Suspended) continue;
+    if (greenlet.state == Phase::Unread || greenlet.state == Phase::Broken) ++profile_.recording.lost_tasks;
+    if (greenlet.state != Phase::Suspended) continue;
     if (root == kEmptyStack) root = label(kEmptyStack, "greenlet");
     const python::Thread* thread = greenlets.thread_of(greenlet);
     if (thread != nullptr) runs_.try_emplace(thread->address(), Runs::Greenlet);
-    add_sample(interpreter, thread, stack_of(root, greenlet.frames, interpreter.codes()), false, samples);
+    sampled_.push_back({greenlet.address, greenlet.frames});
+    add_sample(interpreter, thread, sampled_.back(), stack_of(root, greenlet.frames, interpreter.codes()), false,
+               samples);
   }
 }
 
@@ -101,7 +109,7 @@ void TaskSource::add_unlisted(python::Interpreter& interpreter, std::vector<Samp
     const auto runs = runs_.find(thread.address());
     if (runs == runs_.end() || runs->second == Runs::ListedTask || thread.quality() == python::Quality::Lost) continue;
     const bool is_greenlet = runs->second == Runs::Greenlet;
-    const std::vector<python::LiveFrame> frames = python::live_frames(thread.chain().frames());
+    const auto& frames = unlisted_frames_.emplace_back(python::live_frames(thread.chain().frames()));
     const auto first = std::find_if(frames.begin(), frames.end(), [&](const python::LiveFrame& frame) {
       return is_greenlet || frame.code->is_coroutine;
     });
@@ -111,7 +119,9 @@ void TaskSource::add_unlisted(python::Interpreter& interpreter, std::vector<Samp
         is_greenlet
             ? label(kEmptyStack, "greenlet")
             : label(stacks.push(kEmptyStack, stacks.intern_label(FrameKind::Marker, "<unknown awaiters>")), "task");
-    add_sample(interpreter, &thread, stack_of(root, {first, frames.end()}, interpreter.codes()), true, samples);
+    sampled_.push_back({0, {first, frames.end()}});
+    add_sample(interpreter, &thread, sampled_.back(), stack_of(root, {first, frames.end()}, interpreter.codes()), true,
+               samples);
   }
 }
 
@@ -147,10 +157,13 @@ Read<void> TaskSource::read(Instant now, std::vector<Sample>& samples) {
     profile_.recording.warnings.insert(
         "greenlets may be missing at first, because the recording began before the search of the heap was finished");
   }
+  lists_.clear();
+  unlisted_frames_.clear();
+  sampled_.clear();
   greenlet_search_.run_if_due(clock_, now, [&] { search_greenlets(now); });
   TRY(read_python_stacks(process_, blocking_, profile_.recording,
                          [&](std::span<const Pid> /*paused*/) { read_lists(); }));
-  for (const auto& [interpreter, list] : std::exchange(lists_, {})) {
+  for (const auto& [interpreter, list] : lists_) {
     runs_.clear();
     add_listed(*interpreter, list.tasks, samples);
     add_greenlets(*interpreter, samples);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <deque>
+
 #include "profile/profile.h"
 #include "python/tasks/task.h"
 #include "record/stacks/sample_source.h"
@@ -28,14 +30,18 @@ class TaskSource final : public SampleSource {
                   std::vector<Sample>& samples);
   void add_greenlets(python::Interpreter& interpreter, std::vector<Sample>& samples);
   void add_unlisted(python::Interpreter& interpreter, std::vector<Sample>& samples);
-  void add_sample(python::Interpreter& interpreter, const python::Thread* thread, StackId stack, bool is_running,
-                  std::vector<Sample>& samples) const;
+  void add_sample(python::Interpreter& interpreter, const python::Thread* thread, const SampledTask& task,
+                  StackId stack, bool is_running, std::vector<Sample>& samples) const;
 
   PythonProcess& process_;
   const Clock& clock_;
   bool blocking_;
   Profile& profile_;
+
+  // The samples of a tick point into these three.
   std::vector<std::pair<python::Interpreter*, python::TaskList>> lists_;
+  std::deque<std::vector<python::LiveFrame>> unlisted_frames_;
+  std::deque<SampledTask> sampled_;
 
   // What a thread runs, as far as the lists of this tick tell.
   enum class Runs : std::uint8_t { ListedTask, UnlistedTask, Greenlet };

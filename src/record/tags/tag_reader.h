@@ -1,9 +1,13 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <vector>
 
+#include "record/call_book.h"
+#include "record/options.h"
 #include "record/sample.h"
+#include "record/tags/tag_values.h"
 #include "snapshot/python_process.h"
 
 namespace pystack {
@@ -19,18 +23,32 @@ class TagReader {
   TagReader& operator=(const TagReader&) = delete;
   virtual ~TagReader() = default;
 
-  // Returns `sample.tags` with this reader's tags added. It is called for each sample, and must not allocate once it
-  // has seen a value.
-  virtual TagSetId add_tags(const Sample& sample) = 0;
+  // Just before the stacks of a tick are read.
+  virtual void before_read() {}
+
+  // Adds this reader's tags to those of each sample. It gets those without a weight too.
+  virtual void add_tags(std::span<Sample> samples) = 0;
 
   // For work that need not be done at every tick. If the process `has_slept` since the last tick, its samples have
-  // kept their tags, and `add_tags` was not called.
+  // kept their tags, and neither of the other two was called.
   virtual void after_tick(const Clock& /*clock*/, Instant /*now*/, bool /*has_slept*/) {}
+};
+
+// What the readers of one process work with. All of it outlives them.
+struct TagContext {
+  const PythonProcess& process;
+  const RecorderOptions& options;
+  Profile& profile;
+  TagValues& values;
+  CallBook& calls;
 };
 
 using TagReaders = std::vector<std::unique_ptr<TagReader>>;
 
-// One reader of each kind, in the order of their tags.
-TagReaders tag_readers(const PythonProcess& process, TagTable& tags);
+// The readers that the options ask for, in the order of their tags.
+TagReaders tag_readers(const TagContext& context);
+
+// The Python frames of a task or a thread, outermost first. Those of a thread are put into `scratch`.
+std::span<const python::LiveFrame> frames_of(const Subject& subject, std::vector<python::LiveFrame>& scratch);
 
 }  // namespace pystack

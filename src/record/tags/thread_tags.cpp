@@ -21,17 +21,8 @@ class ThreadTags final : public TagReader {
  public:
   ThreadTags(const PythonProcess& process, TagTable& tags) : process_(process), tags_(tags) {}
 
-  TagSetId add_tags(const Sample& sample) override {
-    const Subject& subject = sample.subject;
-    const std::uint64_t ident = subject.thread != nullptr ? subject.thread->state().ident : 0;
-    Entry& entry = entries_[key_of(subject.tid, subject.thread)];
-    if (entry.tags != kNoTags && (ident == 0 || ident == entry.ident)) return entry.tags;
-    // A thread that was seen before it entered Python keeps its tags. With another ident, it is a new thread whose id
-    // the system has used before.
-    if (entry.tags == kNoTags || entry.ident != 0) entry.tags = new_tags(subject);
-    entry.ident = ident;
-    if (ident != 0) reads_wanted_ = kReadsForNewThread;
-    return entry.tags;
+  void add_tags(std::span<Sample> samples) override {
+    for (Sample& sample : samples) sample.tags = tags_of(sample.subject);
   }
 
   // Reads the names if a thread is new, and now and then in case one was renamed.
@@ -49,17 +40,30 @@ class ThreadTags final : public TagReader {
  private:
   struct Entry {
     TagSetId tags = kNoTags;
+    TagId name = 0;
     std::uint64_t ident = 0;  // As `threading.get_ident()`.
   };
 
-  TagSetId new_tags(const Subject& subject) {
+  TagSetId tags_of(const Subject& subject) {
+    const std::uint64_t ident = subject.thread != nullptr ? subject.thread->state().ident : 0;
+    Entry& entry = entries_[key_of(subject.tid, subject.thread)];
+    if (entry.tags != kNoTags && (ident == 0 || ident == entry.ident)) return entry.tags;
+    // A thread that was seen before it entered Python keeps its tags. With another ident, it is a new thread whose id
+    // the system has used before.
+    if (entry.tags == kNoTags || entry.ident != 0) entry = new_entry(subject);
+    entry.ident = ident;
+    if (ident != 0) reads_wanted_ = kReadsForNewThread;
+    return entry.tags;
+  }
+
+  Entry new_entry(const Subject& subject) {
     Target& target = process_.target();
     const bool is_main = subject.tid != 0 && subject.tid == target.main_thread();
-    const TagSetId tags = tags_.with_pending(tags_for(tags_, {target.pid(), subject.tid, {}, is_main}), kThreadNameTag);
+    const TagId name = tags_.add_pending(kThreadNameTag);
     if (subject.kind == Subject::Kind::NativeThread && subject.thread == nullptr) {
-      tags_.set_value(tags, target.native_view()->name_of(subject.tid));
+      tags_.set_value(name, target.native_view()->name_of(subject.tid));
     }
-    return tags;
+    return {tags_.with(tags_for(tags_, {target.pid(), subject.tid, {}, is_main}), name), name};
   }
 
   void read_names() {
@@ -69,7 +73,7 @@ class ThreadTags final : public TagReader {
       for (const python::Interpreter::Member& member : interpreter->members()) {
         const auto entry = entries_.find(key_of(member.thread->tid().value_or(0), member.thread.get()));
         const auto name = names.find(member.thread->state().ident);
-        if (entry != entries_.end() && name != names.end()) tags_.set_value(entry->second.tags, name->second);
+        if (entry != entries_.end() && name != names.end()) tags_.set_value(entry->second.name, name->second);
       }
     }
   }
@@ -85,8 +89,9 @@ class ThreadTags final : public TagReader {
 
 }  // namespace
 
-std::unique_ptr<TagReader> thread_tags(const PythonProcess& process, TagTable& tags) {
-  return std::make_unique<ThreadTags>(process, tags);
+std::unique_ptr<TagReader> thread_tags(const TagContext& context) {
+  if (!context.options.tells_threads_apart) return nullptr;
+  return std::make_unique<ThreadTags>(context.process, context.profile.tags);
 }
 
 }  // namespace pystack

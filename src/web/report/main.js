@@ -14,7 +14,8 @@ import { visible } from "./wording.js";
  * @property {string[]} facts
  * @property {string[]} losses
  * @property {import("./profile.js").FunctionFacts} functions
- * @property {import("./tag_choices.js").ThreadId[]} [idleThreads] Only in a report.
+ * @property {string[]} [causes] Only in a report.
+ * @property {boolean} [showsIdle] Only in a report.
  * @property {import("./diff_page.js").Comparison} [comparison] Only in a comparison.
  */
 
@@ -28,10 +29,11 @@ async function unpack(base64) {
 }
 
 /** @param {About} about */
-function showHeader({ subject, facts, losses }) {
+function showHeader({ subject, facts, causes = [], losses }) {
   document.title = `${visible(subject)} · pystack-sample`;
   byId("subject").textContent = byId("subject").title = visible(subject);
   byId("facts").textContent = facts.map(visible).join("\n");
+  byId("causes").textContent = causes.join("\n");
   byId("losses").append(...losses.map((loss) => make("li", "", visible(loss))));
 }
 
@@ -53,8 +55,7 @@ async function start() {
     comparison.rows = comparison.rows.map((row) => ({ ...row, name: visible(row.name), file: visible(row.file) }));
     new DiffPage(profile, comparison);
   } else {
-    const idleThreads = (about.idleThreads ?? []).map((thread) => ({ ...thread, name: visible(thread.name) }));
-    new ReportPage(profile, idleThreads);
+    new ReportPage(profile, Boolean(about.showsIdle));
   }
 }
 

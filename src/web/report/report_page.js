@@ -43,12 +43,12 @@ export class ReportPage {
 
   /**
    * @param {Profile} profile
-   * @param {import("./tag_choices.js").ThreadId[]} idleThreads
+   * @param {boolean} showsIdle At first.
    */
-  constructor(profile, idleThreads) {
+  constructor(profile, showsIdle) {
     this.#profile = profile;
     const refresh = () => this.#refresh(true);
-    this.#filter = new TagFilter(profile, idleThreads, refresh);
+    this.#filter = new TagFilter(profile, showsIdle, refresh);
     this.#timeline = profile.timeline && new TimelineView(profile.timeline, refresh);
     byId("timeline-panel").hidden = !profile.timeline;
     this.#paths = functionPaths(profile, false);

@@ -9,10 +9,11 @@ import { withCommas } from "./wording.js";
  * @property {string} [heading] Neighbours with the same heading are listed under it.
  */
 
-/** @typedef {{ pid: number, tid: number, name: string }} ThreadId */
-
 // The menu of threads stands for these keys. Any other key gets a menu of its own.
 const THREAD_KEYS = ["pid", "tid", "thread", "main_thread"];
+
+// These tags have a value for each length of a call, which is too many for a menu.
+const DURATION_PREFIX = "duration.";
 
 // The heaviest values of a key get a choice each, and the others share one.
 const MOST_VALUES = 200;
@@ -41,24 +42,27 @@ export function tagText(text) {
   return characters.length > LONGEST_TAG_TEXT ? `${characters.slice(0, LONGEST_TAG_TEXT).join("")}…` : text || '""';
 }
 
+/** @param {Tags} tags */
+export function isIdle(tags) {
+  return tags.get("state") === "idle";
+}
+
 /**
  * The threads that the tag sets name. A thread has several tag sets if its samples differ in another tag.
  * @param {Tags[]} tagSets
- * @param {ThreadId[]} idleThreads
  */
-export function threadsOf(tagSets, idleThreads) {
-  /** @param {ThreadId} thread */
+export function threadsOf(tagSets) {
+  /** @param {{ pid: number, tid: number, name: string }} thread */
   const keyOf = ({ pid, tid, name }) => `${pid} ${tid} ${name}`;
-  const idle = new Set(idleThreads.map(keyOf));
   const ids = tagSets.map((tags) => ({
     pid: Number(tags.get("pid") ?? 0),
     tid: Number(tags.get("tid") ?? 0),
     name: tags.get("thread") ?? "",
   }));
-  return [...groupBy(tagSets.keys(), (set) => keyOf(ids[set]))].map(([key, sets]) => ({
+  return [...groupBy(tagSets.keys(), (set) => keyOf(ids[set])).values()].map((sets) => ({
     ...ids[sets[0]],
     sets,
-    isIdle: idle.has(key),
+    isIdle: sets.every((set) => isIdle(tagSets[set])),
     isMain: sets.some((set) => tagSets[set].get("main_thread") === "true"),
   }));
 }
@@ -79,9 +83,9 @@ export function threadChoices(threads) {
     const heading = several ? (pid ? `Process ${pid}` : "Unknown process") : undefined;
     if (heading) choices.push({ label: `${heading}, all threads`, sets: setsOf(members), heading });
     members.sort((a, b) => Number(a.isIdle) - Number(b.isIdle) || Number(b.isMain) - Number(a.isMain) || a.tid - b.tid);
-    for (const { name, tid, sets, isIdle } of members) {
+    for (const { name, tid, sets, isIdle: onlyIdles } of members) {
       const label = tid ? `${name || "Thread"} (${tid})` : name || "Threads not told apart";
-      choices.push({ label: isIdle ? `${label}, idle` : label, sets, heading });
+      choices.push({ label: onlyIdles ? `${label}, idle` : label, sets, heading });
     }
   }
   return choices;
@@ -95,7 +99,7 @@ export function varyingKeys(tagSets) {
   const keys = new Set(tagSets.flatMap((tags) => [...tags.keys()]));
   /** @param {string} key */
   const varies = (key) => tagSets.some((tags) => tags.get(key) !== tagSets[0].get(key));
-  return [...keys].filter((key) => !THREAD_KEYS.includes(key) && varies(key)).sort();
+  return [...keys].filter((key) => !THREAD_KEYS.includes(key) && !key.startsWith(DURATION_PREFIX) && varies(key)).sort();
 }
 
 /**

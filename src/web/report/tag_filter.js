@@ -1,10 +1,10 @@
 // The controls that choose samples by their tags: the menu of threads, a menu for each other key that tells samples
-// apart, and the switch that hides idle threads. A sample is shown if every control lets it through.
+// apart, and the switch that hides idle samples. A sample is shown if every control lets it through.
 import { byId, make } from "./dom.js";
-import { tagText, threadChoices, threadsOf, valueChoices, varyingKeys } from "./tag_choices.js";
+import { isIdle, tagText, threadChoices, threadsOf, valueChoices, varyingKeys } from "./tag_choices.js";
 import { percent, withCommas } from "./wording.js";
 /** @import { Profile } from "./profile.js" */
-/** @import { Choice, ThreadId } from "./tag_choices.js" */
+/** @import { Choice } from "./tag_choices.js" */
 
 // Further keys get no menu, and the toolbar says how many there are.
 const MOST_TAG_MENUS = 16;
@@ -15,7 +15,7 @@ export class TagFilter {
   #hideIdle = byId("hide-idle", HTMLInputElement);
   #profile;
   #onChange;
-  /** @type {Set<number>} The tag sets of idle threads. */
+  /** @type {Set<number>} The tag sets of idle samples. */
   #idleSets;
   #threadMenu;
   /** @type {Menu[]} */
@@ -23,15 +23,14 @@ export class TagFilter {
 
   /**
    * @param {Profile} profile
-   * @param {ThreadId[]} idleThreads
+   * @param {boolean} showsIdle At first.
    * @param {() => void} onChange
    */
-  constructor(profile, idleThreads, onChange) {
+  constructor(profile, showsIdle, onChange) {
     this.#profile = profile;
     this.#onChange = onChange;
     const { tagSets, weights } = profile;
-    const threads = threadsOf(tagSets, idleThreads);
-    this.#threadMenu = this.#fill(byId("threads", HTMLSelectElement), threadChoices(threads));
+    this.#threadMenu = this.#fill(byId("threads", HTMLSelectElement), threadChoices(threadsOf(tagSets)));
 
     const keys = varyingKeys(tagSets);
     const weightOf = this.#weigher(weights);
@@ -44,11 +43,9 @@ export class TagFilter {
       byId("tags").append(make("span", "aside", `Tags without a menu: ${withCommas(keys.length - MOST_TAG_MENUS)}`));
     }
 
-    const idle = threads.filter(({ isIdle }) => isIdle);
-    this.#idleSets = new Set(idle.flatMap(({ sets }) => sets));
-    this.#hideIdle.checked = idle.length > 0 && idle.length < threads.length;
-    this.#hideIdle.disabled = !this.#hideIdle.checked;
-    if (this.#hideIdle.checked) byId("idle-label").append(` (${withCommas(idle.length)})`);
+    this.#idleSets = new Set([...tagSets.keys()].filter((set) => isIdle(tagSets[set])));
+    this.#hideIdle.disabled = this.#idleSets.size === 0 || this.#idleSets.size === tagSets.length;
+    this.#hideIdle.checked = !showsIdle && !this.#hideIdle.disabled;
     this.#hideIdle.addEventListener("change", onChange);
   }
 
@@ -75,7 +72,7 @@ export class TagFilter {
   }
 
   /**
-   * If the menus leave nothing but idle threads, these are shown whatever the switch says.
+   * If the menus leave nothing but idle samples, these are shown whatever the switch says.
    * @param {Menu} [ignored] A menu whose choice is not to count.
    */
   #shownSets(ignored) {

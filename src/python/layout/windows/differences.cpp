@@ -11,6 +11,7 @@ void fit_3_8(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
   layout.gil.size = {136};
   layout.gil.switches = {20};
   layout.thread.id = {248};
+  layout.thread.context = {232};
   layout.thread.context_version = {240};
 }
 
@@ -20,6 +21,7 @@ void fit_3_9(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
   layout.gil.size = {136};
   layout.gil.switches = {20};
   layout.thread.id = {248};
+  layout.thread.context = {232};
   layout.thread.context_version = {240};
 }
 
@@ -29,6 +31,7 @@ void fit_3_10(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
   layout.gil.size = {136};
   layout.gil.switches = {20};
   layout.thread.id = {248};
+  layout.thread.context = {232};
   layout.thread.context_version = {240};
 }
 
@@ -37,6 +40,7 @@ void fit_3_11(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
   layout.gil.size = {136};
   layout.gil.switches = {20};
   layout.thread.id = {232};
+  layout.thread.context = {216};
   layout.thread.context_version = {224};
   layout.thread.native_id = {156};
   layout.thread.chunk = {288};
@@ -46,6 +50,7 @@ void fit_3_12(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
   layout.gil.size = {136};
   layout.gil.switches = {20};
   layout.thread.id = {216};
+  layout.thread.context = {200};
   layout.thread.context_version = {208};
   layout.thread.native_id = {140};
   layout.thread.chunk = {224};
@@ -67,6 +72,7 @@ void fit_3_14(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
   layout.task.awaited = {0};
   layout.task.coroutine = {8};
   layout.task.name = {16};
+  layout.task.context = {24};
   layout.future.state_before_end = {16};
   if (layout.version.free_threaded) {
     layout.gil.last_holder = {8};

@@ -1,0 +1,66 @@
+#include "platform/linux/throttling.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "platform/linux/procfs.h"
+
+namespace pystack::platform {
+namespace {
+
+constexpr std::size_t kMaxGroups = 32;
+
+std::string content_of(const std::string& path) { return read_proc_file(path).value_or(""); }
+
+std::uint64_t throttled_periods(const std::string& folder) {
+  const std::string statistics = content_of(folder + "/cpu.stat");
+  for (std::string_view rest = statistics; !rest.empty();) {
+    std::string_view line = take_line(rest);
+    if (take_word(line) == "nr_throttled") return to_number(line);
+  }
+  return 0;
+}
+
+// In cores, or 0 if there is none. Version 2 has the quota and its period in one file, and version 1 in two.
+double limit_of(const std::string& folder) {
+  const std::string text = content_of(folder + "/cpu.max") + content_of(folder + "/cpu.cfs_quota_us") +
+                           content_of(folder + "/cpu.cfs_period_us");
+  std::string_view rest = text;
+  std::string_view line = take_line(rest);
+  const std::uint64_t quota = to_number(take_word(line));
+  const std::uint64_t period = to_number(line.empty() ? take_line(rest) : line);
+  return period == 0 ? 0 : static_cast<double>(quota) / static_cast<double>(period);
+}
+
+}  // namespace
+
+Throttling::Throttling(std::string_view groups, const std::string& root) {
+  while (!groups.empty()) {
+    // "ID:CONTROLLERS:PATH", where version 2 lists no controllers.
+    std::string_view line = take_line(groups);
+    line.remove_prefix(std::min(line.size(), line.find(':') + 1));
+    const std::string controllers(line.substr(0, line.find(':')));
+    if (!controllers.empty() && (',' + controllers + ',').find(",cpu,") == std::string::npos) continue;
+    std::string_view path = line.substr(std::min(line.size(), controllers.size() + 1));
+    for (bool is_top = false; !is_top && groups_.size() < kMaxGroups; path = path.substr(0, path.rfind('/'))) {
+      is_top = path.size() <= 1 || !path.starts_with('/');
+      const std::string folder = fmt::format("{}/{}{}", root, controllers, path);
+      if (limit_of(folder) > 0)
+        groups_.push_back({is_top ? "/" : std::string(path), folder, throttled_periods(folder)});
+    }
+  }
+}
+
+std::string Throttling::warning() const {
+  for (const Group& group : groups_) {
+    if (throttled_periods(group.folder) <= group.throttled_periods) continue;
+    return fmt::format(
+        "the cgroup {} was throttled at its CPU limit of {:.3g} cores. That time has the state run-queue. Raise the "
+        "limit, or run fewer threads at once.",
+        group.name, limit_of(group.folder));
+  }
+  return {};
+}
+
+}  // namespace pystack::platform

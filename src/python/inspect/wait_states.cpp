@@ -1,0 +1,51 @@
+#include "python/inspect/wait_states.h"
+
+#include "libraries/idle_functions.h"
+
+namespace pystack::python {
+namespace {
+
+bool is_idle(std::span<const LiveFrame> frames) {
+  for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
+    const Function& function = frame->code->function;
+    if (waits_for_work_in(function.file, function.bare_name())) return true;
+    if (!serves_idle_functions(function.file)) break;
+  }
+  return false;
+}
+
+State state_of(WaitKind kind) {
+  switch (kind) {
+    case WaitKind::Gil: return State::Gil;
+    case WaitKind::Lock:
+    case WaitKind::Semaphore: return State::Lock;
+    case WaitKind::Io: return State::Io;
+    case WaitKind::Sleep: return State::Sleep;
+    case WaitKind::Other: return State::RunQueue;  // A task that waits for its turn on the loop.
+    default: return State::Wait;
+  }
+}
+
+State state_of(const KernelWait& kernel) {
+  using Kind = KernelWait::Kind;
+  if (kernel.call == "accept") return State::Idle;
+  if (kernel.call == "flock" || kernel.call == "fcntl") return State::Lock;
+  if (kernel.kind == Kind::Sleep) return State::Sleep;
+  // A futex that Python's objects do not explain is a lock or a condition of native code. Another thread ends either.
+  if (kernel.kind == Kind::Futex || kernel.kind == Kind::Child || kernel.call.starts_with("sig")) return State::Wait;
+  return kernel.kind == Kind::Io || kernel.uninterruptible ? State::Io : State::Unknown;
+}
+
+}  // namespace
+
+bool waits_for_gil(const KernelWait& kernel, const Interpreter& interpreter) {
+  return kernel.kind == KernelWait::Kind::Futex &&
+         kernel.address - interpreter.gil() < interpreter.objects().layout().gil.size;
+}
+
+State state_of_wait(std::span<const LiveFrame> frames, const std::optional<Wait>& wait, const KernelWait& kernel) {
+  if (is_idle(frames)) return State::Idle;
+  return wait ? state_of(wait->kind) : state_of(kernel);
+}
+
+}  // namespace pystack::python

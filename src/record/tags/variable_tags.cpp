@@ -1,0 +1,125 @@
+// The user's own tags, from a variable on the stack or from a `ContextVar`.
+#include <algorithm>
+
+#include "profile/transform/patterns.h"
+#include "python/inspect/context_variables.h"
+#include "python/inspect/inspector.h"
+#include "python/objects/repr.h"
+#include "record/tags/stack_test.h"
+#include "record/tags/tag_reader.h"
+
+namespace pystack {
+namespace {
+
+// A secret must be masked whole, before the text is cut.
+constexpr std::size_t kMaxReadLength = 4096;
+constexpr int kMaxAwaiters = 64;
+
+bool has_secret_name(const VariableTag& tag) {
+  return names_secret(tag.key) || names_secret(std::string_view(tag.path).substr(tag.path.rfind('.') + 1));
+}
+
+class VariableTags final : public TagReader {
+ public:
+  explicit VariableTags(const TagContext& context) : context_(context) {
+    for (const VariableTag& tag : context.options.variable_tags) {
+      const auto is_its_function = [&tag](const Function& function) { return names_function(tag.function, function); };
+      const bool is_masked = context.options.secrets == Secrets::Masked && has_secret_name(tag);
+      sources_.push_back({tag, is_masked, {context.profile.stacks, is_its_function}, {}});
+    }
+  }
+
+  void add_tags(std::span<Sample> samples) override {
+    ++tick_;
+    for (Source& source : sources_) {
+      if (source.last.size() > 2 * samples.size() + 64) source.last.clear();
+      for (Sample& sample : samples) {
+        if (sample.weight == Duration() || sample.subject.interpreter == nullptr) continue;
+        if (!source.tag.function.empty() && !source.test.passes_stack(sample.stack)) continue;
+        Last& last = source.last[static_cast<std::uint64_t>(sample.subject.tid)];
+        if (!sample.is_unchanged || last.tick + 1 != tick_ || sample.subject.task != nullptr)
+          last.tag = read(source, sample.subject);
+        last.tick = tick_;
+        if (last.tag) sample.tags = context_.profile.tags.with(sample.tags, *last.tag);
+      }
+    }
+  }
+
+ private:
+  struct Last {
+    std::uint64_t tick = 0;
+    std::optional<TagId> tag;
+  };
+
+  struct Source {
+    const VariableTag& tag;
+    bool is_masked;
+    StackTest test;
+    IntegerMap<Last> last;  // By the thread's id.
+  };
+
+  static Address context_of(const Subject& subject) {
+    python::Inspector& inspector = subject.interpreter->inspector();
+    if (!subject.is_suspended) {
+      const Field<Address> context = subject.interpreter->objects().layout().thread.context;
+      return subject.thread != nullptr ? subject.thread->copied_word(subject.thread->address() + context.offset) : 0;
+    }
+    const auto task = inspector.futures.read(subject.task->address);
+    return task && task->is_task ? inspector.futures.context_of(subject.task->address, *task) : 0;
+  }
+
+  // The innermost frame of the function that has it. Nullopt if that frame has gone to another function meanwhile.
+  std::optional<Address> variable_in(Source& source, Subject subject) {
+    const python::Variables& variables = subject.interpreter->inspector().variables;
+    for (int awaiters = 0; awaiters < kMaxAwaiters; ++awaiters, subject.task = subject.task->awaiter) {
+      const std::span<const python::LiveFrame> frames = frames_of(subject, frames_);
+      for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
+        if (!source.test.passes_function(subject.interpreter->codes().function_of(*frame->code))) continue;
+        if (!variables.has_same_code(*frame)) return std::nullopt;
+        if (const Address value = variables.find(*frame, source.tag.path)) return value;
+      }
+      if (subject.task == nullptr || subject.task->awaiter == nullptr) break;
+    }
+    return 0;
+  }
+
+  // Empty if there is no value, and nullopt if it could not be read.
+  std::optional<std::string> text_of(Source& source, const Subject& subject) {
+    const python::Objects& objects = subject.interpreter->inspector().variables.objects();
+    const std::optional<Address> value = source.tag.function.empty()
+                                             ? python::context_variable(objects, context_of(subject), source.tag.path)
+                                             : variable_in(source, subject);
+    if (!value) return std::nullopt;
+    if (*value == 0) return "";
+    if (source.is_masked) return std::string(kMask);
+    if (Read<std::string> text = objects.string(*value, kMaxReadLength)) return *std::move(text);
+    TextStore store;
+    const python::Objects::Attribute variable{source.tag.key, *value};
+    return std::string(python::Reprs(objects, context_.options.secrets, store).of({&variable, 1}).at(0).value);
+  }
+
+  std::optional<TagId> read(Source& source, const Subject& subject) {
+    const std::optional<std::string> text = text_of(source, subject);
+    if (text == "") return std::nullopt;
+    const auto is_confirmed = [&] {
+      subject.interpreter->inspector().variables.objects().memory().forget();
+      return text_of(source, subject) == text;
+    };
+    const std::optional<TagId> tag =
+        text ? context_.values.tag_for(source.tag.key, *text, TagValues::kMaxOfUsersKey, is_confirmed) : std::nullopt;
+    return tag ? *tag : context_.profile.tags.intern(source.tag.key, TagValues::kNotRead);
+  }
+
+  TagContext context_;
+  std::vector<Source> sources_;
+  std::uint64_t tick_ = 1;
+  std::vector<python::LiveFrame> frames_;
+};
+
+}  // namespace
+
+std::unique_ptr<TagReader> variable_tags(const TagContext& context) {
+  return context.options.variable_tags.empty() ? nullptr : std::make_unique<VariableTags>(context);
+}
+
+}  // namespace pystack
