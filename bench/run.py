@@ -28,6 +28,7 @@ DEFAULT_TABLES: dict[str, Callable[[Effort], None]] = {
     "speed": sampling.speed,
     "native": sampling.native,
     "cost": sampling.cost,
+    "tags": sampling.tags,
     "fleet": fleets.fleet,
     "slowdown": sampling.slowdown,
     "truth": accuracy.truth,

@@ -46,6 +46,20 @@ def cost(effort: Effort) -> None:
         row(sampler, *percents(shares), f"{runs[1].peak_megabytes:.0f} MB")
 
 
+def tags(effort: Effort) -> None:
+    heading("At 1 kHz", "One thread: CPU", "delivered", "200 serving: CPU", "delivered")
+    seconds = effort.count(2)
+    choices = (), ("--group", "state", "--group", "route")
+    for sampler in effort.rows(
+        [Sampler("pystack-sample", version, flags) for version in ("3.14", "3.12") for flags in choices]
+    ):
+        runs = [on_tower(sampler, 1000, seconds, 50), on_tower(sampler, 1000, seconds, 50, 200, "serving")]
+        row(
+            sampler,
+            *percents([share for run in runs for share in (run.cpu_percent, run.holding("compute") / (10 * seconds))]),
+        )
+
+
 def rounds_per_second(process: subprocess.Popen[str]) -> float:
     def ask() -> list[float]:
         process.send_signal(signal.SIGUSR1)

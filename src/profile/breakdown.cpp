@@ -33,7 +33,7 @@ std::vector<StackId> users_parts(const StackTable& stacks, bool counts_strings) 
 
 // `calls` are sorted by length.
 CallStatistics statistics_of(const std::vector<TimedCall>& calls) {
-  CallStatistics statistics{0, {}, {}, calls.back().length, calls.back().is_cut};
+  CallStatistics statistics{0, {}, {}, calls.front().length, calls.back().length, calls.back().is_cut};
   std::uint64_t whole = 0;
   for (const TimedCall& call : calls) {
     statistics.count += call.count;

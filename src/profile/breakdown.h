@@ -30,6 +30,7 @@ struct CallStatistics {
   std::uint64_t count = 0;
   std::optional<TimedCall::Time> median;
   std::optional<TimedCall::Time> p99;
+  TimedCall::Time shortest{};
   TimedCall::Time longest{};
   bool is_longest_cut = false;
 };

@@ -6,7 +6,7 @@ import socket
 import urllib.request
 
 import pytest
-from harness import PROGRAMS, named, on, wait_until
+from harness import PROGRAMS, named, on
 from tags import record_tags, shares
 
 NEW = "3.13+django=6+flask=3+fastapi+starlette=1+celery=5+pytest=9+pytest-xdist+gunicorn+uvicorn"
@@ -46,7 +46,9 @@ def test_flask(lab):
     """)
     assert_routes(lab, target, {"pay": "POST /shop/orders/<int:number>", "other": "OTHER /<path:rest>"})
     assert re.search(r'"a" in POST /shop/orders/<int:number>, waits', lab.run("dump", "--pid", target.pid)[0])
-    assert re.search(r" a +sleep.* POST /shop/orders/<int:number>: block", lab.run("top", "-p", target.pid, "-d", 0.1)[0])
+    assert re.search(
+        r" a +sleep.* POST /shop/orders/<int:number>: block", lab.run("top", "-p", target.pid, "-d", 0.1)[0]
+    )
 
 
 DJANGO = f"""
@@ -157,11 +159,10 @@ def test_a_django_shop_under_gunicorn_gives_up_its_three_faults(lab):
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         database = lab.start("shop_database.py")
         options = ["--threads", 8, "--bind", f"fd://{listener.fileno()}", "shop:application"]
-        environment = {"DATABASE_PORT": str(database.truth["port"])}
-        server = lab.spawn(
-            lab.python.with_name("gunicorn"), *options, env=environment, pass_fds=[listener.fileno()], stderr=None
-        )
-        wait_until(lambda: urllib.request.urlopen(url + "/orders").status == 200)
+        environment = {"HOME": str(lab.folder), "DATABASE_PORT": str(database.truth["port"])}
+        gunicorn = lab.python, lab.python.with_name("gunicorn")
+        server = lab.spawn(*gunicorn, *options, env=environment, pass_fds=[listener.fileno()], stderr=None)
+        assert urllib.request.urlopen(url + "/orders", timeout=30).status == 200
     lab.start("shop_clients.py", SHOP=url)
 
     summary = lab.run("--pid", server.pid, "-s", "-d", 6, "-o", "shop.pb.gz")[1]
@@ -171,13 +172,19 @@ def test_a_django_shop_under_gunicorn_gives_up_its_three_faults(lab):
         (number,) = (number for number, text in enumerate(source, 1) if text.endswith(comment))
         return rf"{function} \(shop.py:{number}\)"
 
-    query, hog, lock = line("orders", "# N+1"), line("render_pdf", "# Keeps the GIL"), line("checkout", "# Under the lock")
+    query, hog, lock = (
+        line("orders", "# N+1"),
+        line("render_pdf", "# Keeps the GIL"),
+        line("checkout", "# Under the lock"),
+    )
     assert re.search(rf"(?m)^GET /orders waits .*for I/O, (\d+% of that )?in {query}", summary), summary
     assert re.search(rf"(?m)^GET /\S+ waits .*for the GIL, (\d+% of that )?held by {hog}", summary), summary
     assert "idle samples" in summary and "--slower-than" in summary
 
     slow = lab.run("report", "shop.pb.gz", "--slower-than", "400ms")[0]
-    assert re.search(rf"(?m)^POST /checkout/<int:number> waits \d+% of its time for a lock, .*held by {lock}", slow), slow
+    assert re.search(rf"(?m)^POST /checkout/<int:number> waits \d+% of its time for a lock, .*held by {lock}", slow), (
+        slow
+    )
 
     lab.run("report", "shop.pb.gz", "-o", "shop.firefox.json")
     threads = json.loads((lab.folder / "shop.firefox.json").read_text())["threads"]

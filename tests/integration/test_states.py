@@ -83,7 +83,17 @@ def test_states_with_other_flags(lab, flag):
 
 def test_states_where_perf_events_are_refused(lab):
     pid = lab.start(EACH_STATE).pid
-    assert_each_state(record_tags(lab, "--pid", pid, "-d", 0.2, keys=["state"], under=[without_perf_events(lab, "(SECCOMP_RET_ERRNO | EPERM)")]))
+    assert_each_state(
+        record_tags(
+            lab,
+            "--pid",
+            pid,
+            "-d",
+            0.2,
+            keys=["state"],
+            under=[without_perf_events(lab, "(SECCOMP_RET_ERRNO | EPERM)")],
+        )
+    )
 
 
 @on("3.8", "3.12", "3.15")
@@ -117,7 +127,9 @@ def test_time_on_a_cpu_and_in_the_queue_is_what_the_scheduler_counts(lab, has_pe
     """)
 
     def counted():
-        files = {name: Path(f"/proc/{target.pid}/task/{tid}/schedstat") for name, tid in target.truth["threads"].items()}
+        files = {
+            name: Path(f"/proc/{target.pid}/task/{tid}/schedstat") for name, tid in target.truth["threads"].items()
+        }
         return {name: list(map(int, file.read_text().split()[:2])) for name, file in files.items()}
 
     under = () if has_perf_events else [without_perf_events(lab, "(SECCOMP_RET_ERRNO | EPERM)")]

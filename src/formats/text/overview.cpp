@@ -102,7 +102,7 @@ class Writer {
                               fmt::format("{} {:.0f}%", state_name(first), percent(weights.of(first), weights.total)));
   }
 
-  static std::string call_heading() { return "    calls    median       p99    longest  "; }
+  static std::string call_heading() { return "     seen    median       p99    longest  "; }
 
   std::string call_cells(const CallStatistics& calls) {
     const Time briefest = kTicksToBeTimed * recording_.interval();
@@ -110,7 +110,7 @@ class Writer {
       return !length ? "-" : *length < briefest ? '<' + length_text(briefest) : length_text(*length);
     };
     if (calls.median) {
-      has_brief_calls_ = has_brief_calls_ || *calls.median < briefest;
+      has_brief_calls_ = has_brief_calls_ || calls.shortest < briefest;
       const Time usual = std::max(*calls.median, briefest);
       const bool is_widest = !slow_from_ || calls.longest > slowest_;
       if (calls.longest >= kSlowFactor * usual && is_widest) {
@@ -214,7 +214,8 @@ class Writer {
     }
     if (has_brief_calls_) {
       overview_.notes.push_back(
-          fmt::format("At this rate, calls under {} are too brief to time, and those under {} may be missed.",
+          fmt::format("Calls under {} are too brief to time at this rate. Those under {} are often missed, so a true "
+                      "median or p99 may be lower.",
                       length_text(kTicksToBeTimed * recording_.interval()), length_text(recording_.interval())));
     }
     if (has_untimed_ && !recording_.of_tasks && recording_.filtered_out == 0)

@@ -59,15 +59,15 @@ Scope read_scope(const Objects& objects, Address code, std::size_t at_most) {
 
 }  // namespace
 
-void add_live_frames(std::span<const ChainedFrame> chain, std::vector<LiveFrame>& frames) {
+void add_live_frames(std::span<const ChainedFrame> chain, std::vector<LiveFrame>& frames, Mirror* copy) {
   for (const ChainedFrame& frame : chain) {
-    if (frame.shown) frames.push_back({frame.address, frame.code, frame.unit, frame.words.instruction});
+    if (frame.shown) frames.push_back({frame.address, frame.code, frame.unit, frame.words.instruction, copy});
   }
 }
 
 std::vector<LiveFrame> live_frames(std::span<const ChainedFrame> chain) {
   std::vector<LiveFrame> frames;
-  add_live_frames(chain, frames);
+  add_live_frames(chain, frames, nullptr);
   return frames;
 }
 
@@ -105,10 +105,18 @@ const Scope& Variables::scope(CachedCode& code) const {
 }
 
 // From 3.14 on, a slot is a `_PyStackRef`, which has tags in its low bits and may be an integer in place of a pointer.
-Address Variables::reference_at(Address slot) const {
-  const Address reference = objects_.word(slot);
+Address Variables::object_of(Address reference) const {
   const bool is_immediate = layout_.reference_tags != 0 && (~reference & layout_.reference_tags) == 0;
   return is_immediate ? 0 : layout_.untagged(reference);
+}
+
+Address Variables::word_of(const LiveFrame& frame, Address offset) const {
+  return frame.copy != nullptr ? get_word(*frame.copy, frame.address + offset).value_or(0)
+                               : objects_.word(frame.address + offset);
+}
+
+Address Variables::slot(const LiveFrame& frame, std::size_t index) const {
+  return object_of(word_of(frame, layout_.frame.variables + index * kWord));
 }
 
 Address Variables::value_of(const LiveFrame& frame, std::size_t index) const {
@@ -221,7 +229,7 @@ Address Variables::manager_being_entered(const LiveFrame& frame) const {
 }
 
 bool Variables::has_same_code(const LiveFrame& frame) const {
-  return layout_.untagged(objects_.member(frame.address, layout_.frame.executable)) == frame.code->address;
+  return layout_.untagged(word_of(frame, layout_.frame.executable.offset)) == frame.code->address;
 }
 
 bool Variables::is_unmoved(const LiveFrame& frame) const {

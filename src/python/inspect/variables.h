@@ -16,11 +16,14 @@ struct LiveFrame {
   CodeCache::Pointer code;
   std::uint32_t unit = 0;
   Address instruction = 0;  // The frame's `instr_ptr`, `prev_instr` or `f_lasti`.
+
+  // If set, its variables are taken from this copy of its thread, and so are of the same instant as its stack.
+  Mirror* copy = nullptr;
 };
 
 // The frames of a chain that tracebacks show.
 std::vector<LiveFrame> live_frames(std::span<const ChainedFrame> chain);
-void add_live_frames(std::span<const ChainedFrame> chain, std::vector<LiveFrame>& frames);
+void add_live_frames(std::span<const ChainedFrame> chain, std::vector<LiveFrame>& frames, Mirror* copy);
 
 // How many outer frames a child of `multiprocessing`, or of Celery's `billiard`, has inherited from its parent at the
 // fork. Those frames never run again.
@@ -66,9 +69,7 @@ class Variables {
                                                             std::string_view name) const;
 
   // What lies in that slot of `localsplus`, where a cell stays a cell, and in that slot of the value stack.
-  [[nodiscard]] Address slot(const LiveFrame& frame, std::size_t index) const {
-    return reference_at(frame.address + layout_.frame.variables + index * kWord);
-  }
+  [[nodiscard]] Address slot(const LiveFrame& frame, std::size_t index) const;
   [[nodiscard]] Address operand(const LiveFrame& frame, std::size_t index) const {
     return reference_at(first_operand(frame) + index * kWord);
   }
@@ -92,7 +93,9 @@ class Variables {
   [[nodiscard]] bool is_unmoved(const LiveFrame& frame) const;
 
  private:
-  [[nodiscard]] Address reference_at(Address slot) const;
+  [[nodiscard]] Address object_of(Address reference) const;
+  [[nodiscard]] Address reference_at(Address slot) const { return object_of(objects_.word(slot)); }
+  [[nodiscard]] Address word_of(const LiveFrame& frame, Address offset) const;
   [[nodiscard]] Address value_of(const LiveFrame& frame, std::size_t index) const;
   [[nodiscard]] Address self_of(Address method) const;
   [[nodiscard]] Address manager_under(const LiveFrame& frame, std::uint32_t depth) const;

@@ -77,9 +77,10 @@ class Thread {
   // Counts the copies of the thread's memory. While it stays the same, the thread has run no Python.
   [[nodiscard]] std::uint64_t copies() const { return copies_; }
 
-  // A word of the present copy, and so of the same instant as the stack. One that the copy lacks is read now, and is
-  // part of the next copies. Null if it cannot be read.
-  [[nodiscard]] Address copied_word(Address address) const { return get_word(reader_.memory(), address).value_or(0); }
+  // The present copy of its memory, which is of the same instant as its stack. What it lacks is read when it is viewed,
+  // and is part of the next copies.
+  [[nodiscard]] Mirror& copy() const { return reader_.memory(); }
+  [[nodiscard]] Address copied_word(Address address) const { return get_word(copy(), address).value_or(0); }
 
   // Has the batch copy what the thread's last walks needed.
   void add_to_batch(Batch& batch);

@@ -112,10 +112,13 @@ class CallTags final : public TagReader {
     return outer;
   }
 
-  std::optional<TagId> name_of(const python::Request& request, python::Inspector& inspector, Frames frames) {
+  std::optional<TagId> name_of(const python::Request& request, const Subject& subject) {
     if (request.name.empty()) return std::nullopt;
     return context_.values.tag_for(request.key, request.name, TagValues::kMaxOfOwnKey, [&] {
+      python::Inspector& inspector = subject.interpreter->inspector();
       inspector.variables.objects().memory().forget();
+      std::vector<python::LiveFrame> scratch;
+      const Frames frames = frames_of(subject, scratch);
       const std::vector<python::Request> again = inspector.requests.of(frames);
       return inspector.variables.has_same_code(frames[request.frame]) &&
              std::any_of(again.begin(), again.end(), [&](const auto& next) { return next.name == request.name; });
@@ -123,11 +126,13 @@ class CallTags final : public TagReader {
   }
 
   // Also sets `entry.names`.
-  std::vector<Call> calls_on(Frames frames, python::Interpreter& interpreter, Entry& entry) {
+  std::vector<Call> calls_on(const Subject& subject, Entry& entry) {
+    const Frames frames = frames_of(subject, frames_, From::Copy);
+    python::Interpreter& interpreter = *subject.interpreter;
     python::Inspector& inspector = interpreter.inspector();
     std::vector<Call> calls;
     for (const python::Request& request : inspector.requests.of(frames)) {
-      const std::optional<TagId> name = name_of(request, inspector, frames);
+      const std::optional<TagId> name = name_of(request, subject);
       calls.push_back({request.frame, std::string(kDurationPrefix).append(request.key), name});
       std::erase_if(entry.names, [&](TagId outer) { return tags_.tag(outer).key == request.key; });
       if (name) entry.names.push_back(*name);
@@ -166,7 +171,7 @@ class CallTags final : public TagReader {
 
   void update(Entry& entry, const Subject& subject, const Entry* outer, TagSetId tags) {
     entry.names = outer != nullptr ? outer->names : std::vector<TagId>();
-    std::vector<Call> calls = calls_on(frames_of(subject, frames_), *subject.interpreter, entry);
+    std::vector<Call> calls = calls_on(subject, entry);
     entry.innermost = outer != nullptr ? outer->innermost : kNoCall;
     std::size_t kept = 0;
     while (kept < std::min(calls.size(), entry.calls.size()) && continues(entry.calls[kept], calls[kept])) ++kept;

@@ -69,7 +69,6 @@ class StateTags final : public TagReader {
     State state = State::Unknown;
     bool is_unchanged = false;
     State last_wait = State::Unknown;
-    StackId last_wait_stack = kEmptyStack;
     std::optional<python::Wait> lock{};
   };
 
@@ -119,7 +118,7 @@ class StateTags final : public TagReader {
     switch (finding) {
       case Finding::OnCpu: return State::Cpu;
       case Finding::InQueue: has_queued_ = true; return State::RunQueue;
-      case Finding::JustWoken: return entry.last_wait_stack == entry.stack ? entry.last_wait : State::Unknown;
+      case Finding::JustWoken: return last_waits_.try_emplace(entry.stack, State::Unknown).first->second;
       // If it has moved, it has woken in the microseconds before its stack was read.
       case Finding::AsBefore: return has_moved ? State::Cpu : entry.last_wait;
       case Finding::Blocked: break;
@@ -128,8 +127,7 @@ class StateTags final : public TagReader {
     entry.lock.reset();
     const KernelWait& kernel = entry.probe.wait();
     entry.last_wait = waits_for_a_gil(kernel) ? State::Gil : state_of_wait(subject, entry.stack, kernel, entry.lock);
-    entry.last_wait_stack = entry.stack;
-    return entry.last_wait;
+    return last_waits_[entry.stack] = entry.last_wait;
   }
 
   void read_thread(Sample& sample) {
@@ -168,6 +166,7 @@ class StateTags final : public TagReader {
   IntegerMap<std::unique_ptr<Entry>> entries_;  // By the thread's id.
   IntegerMap<State> states_;                    // By a hash of the stack and the kind of wait.
   IntegerMap<int> doubts_;                      // Likewise.
+  IntegerMap<State> last_waits_;                // By stack. It stands for a wait there that was too brief to read.
   std::vector<python::LiveFrame> frames_;
   std::uint64_t tick_ = 1;
   std::uint64_t turns_ = 1;

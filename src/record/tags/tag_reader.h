@@ -48,7 +48,14 @@ using TagReaders = std::vector<std::unique_ptr<TagReader>>;
 // The readers that the options ask for, in the order of their tags.
 TagReaders tag_readers(const TagContext& context);
 
+// Where the variables of a thread's frames are read.
+enum class From : std::uint8_t {
+  Copy,    // At the instant of its stack. A brief call has ended by the time that its tags are read.
+  Target,  // Now, which shows whether their objects are still alive.
+};
+
 // The Python frames of a task or a thread, outermost first. Those of a thread are put into `scratch`.
-std::span<const python::LiveFrame> frames_of(const Subject& subject, std::vector<python::LiveFrame>& scratch);
+std::span<const python::LiveFrame> frames_of(const Subject& subject, std::vector<python::LiveFrame>& scratch,
+                                             From from = From::Target);
 
 }  // namespace pystack

@@ -22,11 +22,13 @@ TagReaders tag_readers(const TagContext& context) {
   return readers;
 }
 
-std::span<const python::LiveFrame> frames_of(const Subject& subject, std::vector<python::LiveFrame>& scratch) {
+std::span<const python::LiveFrame> frames_of(const Subject& subject, std::vector<python::LiveFrame>& scratch,
+                                             From from) {
   if (subject.task != nullptr) return subject.task->frames;
   scratch.clear();
   if (subject.thread != nullptr && subject.thread->quality() != python::Quality::Lost)
-    python::add_live_frames(subject.thread->chain().frames(), scratch);
+    python::add_live_frames(subject.thread->chain().frames(), scratch,
+                            from == From::Copy ? &subject.thread->copy() : nullptr);
   return scratch;
 }
 

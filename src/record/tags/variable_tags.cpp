@@ -58,21 +58,23 @@ class VariableTags final : public TagReader {
     IntegerMap<Last> last;  // By the thread's id.
   };
 
-  static Address context_of(const Subject& subject) {
+  static Address context_of(const Subject& subject, From from) {
     python::Inspector& inspector = subject.interpreter->inspector();
     if (!subject.is_suspended) {
       const Field<Address> context = subject.interpreter->objects().layout().thread.context;
-      return subject.thread != nullptr ? subject.thread->copied_word(subject.thread->address() + context.offset) : 0;
+      if (subject.thread == nullptr) return 0;
+      const Address slot = subject.thread->address() + context.offset;
+      return from == From::Copy ? subject.thread->copied_word(slot) : inspector.variables.objects().word(slot);
     }
     const auto task = inspector.futures.read(subject.task->address);
     return task && task->is_task ? inspector.futures.context_of(subject.task->address, *task) : 0;
   }
 
   // The innermost frame of the function that has it. Nullopt if that frame has gone to another function meanwhile.
-  std::optional<Address> variable_in(Source& source, Subject subject) {
+  std::optional<Address> variable_in(Source& source, Subject subject, From from) {
     const python::Variables& variables = subject.interpreter->inspector().variables;
     for (int awaiters = 0; awaiters < kMaxAwaiters; ++awaiters, subject.task = subject.task->awaiter) {
-      const std::span<const python::LiveFrame> frames = frames_of(subject, frames_);
+      const std::span<const python::LiveFrame> frames = frames_of(subject, frames_, from);
       for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
         if (!source.test.passes_function(subject.interpreter->codes().function_of(*frame->code))) continue;
         if (!variables.has_same_code(*frame)) return std::nullopt;
@@ -84,11 +86,11 @@ class VariableTags final : public TagReader {
   }
 
   // Empty if there is no value, and nullopt if it could not be read.
-  std::optional<std::string> text_of(Source& source, const Subject& subject) {
+  std::optional<std::string> text_of(Source& source, const Subject& subject, From from) {
     const python::Objects& objects = subject.interpreter->inspector().variables.objects();
-    const std::optional<Address> value = source.tag.function.empty()
-                                             ? python::context_variable(objects, context_of(subject), source.tag.path)
-                                             : variable_in(source, subject);
+    const std::optional<Address> value =
+        source.tag.function.empty() ? python::context_variable(objects, context_of(subject, from), source.tag.path)
+                                    : variable_in(source, subject, from);
     if (!value) return std::nullopt;
     if (*value == 0) return "";
     if (source.is_masked) return std::string(kMask);
@@ -99,11 +101,11 @@ class VariableTags final : public TagReader {
   }
 
   std::optional<TagId> read(Source& source, const Subject& subject) {
-    const std::optional<std::string> text = text_of(source, subject);
+    const std::optional<std::string> text = text_of(source, subject, From::Copy);
     if (text == "") return std::nullopt;
     const auto is_confirmed = [&] {
       subject.interpreter->inspector().variables.objects().memory().forget();
-      return text_of(source, subject) == text;
+      return text_of(source, subject, From::Target) == text;
     };
     const std::optional<TagId> tag =
         text ? context_.values.tag_for(source.tag.key, *text, TagValues::kMaxOfUsersKey, is_confirmed) : std::nullopt;
