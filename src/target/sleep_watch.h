@@ -31,6 +31,10 @@ class SleepWatch {
   // way for us, `Queued` if for someone else, and `PreemptedOrWoken` if it is not known for whom. Otherwise it is
   // `Off`: a watch does not see that a thread has been woken.
   virtual CpuState departure() { return CpuState::Off; }
+
+  // For the watch of `Target::watch_waits`, after a `run_counter` that found the thread asleep: a hash of the place and
+  // the first arguments of its system call. With the same one, it is in the same wait. Zero if it is not known.
+  virtual std::uint64_t wait_key() { return 0; }
 };
 
 }  // namespace pystack

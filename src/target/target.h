@@ -128,6 +128,9 @@ class Target {
   static constexpr Pid kAllThreads = -1;
   virtual std::unique_ptr<SleepWatch> watch_sleep(Pid /*tid*/) { return nullptr; }
 
+  // The watch of one thread, with a `wait_key` if the system gives that. It costs the thread more at each switch.
+  virtual std::unique_ptr<SleepWatch> watch_waits(Pid tid) { return watch_sleep(tid); }
+
   virtual KernelWait kernel_wait(Pid /*tid*/) { return {}; }
 
   // A cheaper `kernel_wait`, for callers that ask at every tick. It leaves out the descriptors.

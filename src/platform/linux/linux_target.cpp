@@ -88,6 +88,8 @@ class LinuxTarget final : public Target {
     return tid == kAllThreads ? watch_process_sleep(pid_, switches_) : switches_.watch(tid);
   }
 
+  std::unique_ptr<SleepWatch> watch_waits(Pid tid) override { return switches_.watch(tid, true); }
+
   KernelWait kernel_wait(Pid tid) override {
     Descriptor descriptor;
     return wait_in(tid, calls_.syscall(tid, descriptor), memory_reader());

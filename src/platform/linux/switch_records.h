@@ -16,6 +16,7 @@ class RecordedWatch final : public SleepWatch {
 
   std::optional<std::uint64_t> run_counter() override;
   CpuState departure() override;
+  std::uint64_t wait_key() override;
   [[nodiscard]] const PerfRing& ring() const { return *ring_; }
 
   // A PERF_RECORD_SWITCH, with PERF_SAMPLE_TIME and PERF_SAMPLE_CPU.
@@ -27,6 +28,7 @@ class RecordedWatch final : public SleepWatch {
 
  private:
   std::shared_ptr<PerfRing> ring_;
+  const volatile __u64* head_location_ = ring_->head_location();  // It spares a miss of the cache.
   std::uint64_t head_ = 0;
   bool sleeps_;
   Record last_{};
@@ -37,8 +39,9 @@ class SwitchRecords {
  public:
   explicit SwitchRecords(Pid pid) : pid_(pid) {}
 
-  // As `Target::watch_sleep` for one thread. Several watches of a thread share its records.
-  std::unique_ptr<RecordedWatch> watch(Pid tid);
+  // As `Target::watch_sleep` for one thread. Several watches of a thread share its records, which are as the first
+  // asked for them. The kernel records registers only for a privileged user.
+  std::unique_ptr<RecordedWatch> watch(Pid tid, bool with_registers = false);
 
  private:
   struct Thread {

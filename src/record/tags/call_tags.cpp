@@ -41,6 +41,7 @@ class CallTags final : public TagReader {
     for (Sample& sample : samples) {
       const Subject& subject = sample.subject;
       sample.call = kNoCall;
+      if (sample.is_unchanged && entries_.empty() && subject.task == nullptr) continue;
       // Under `--tasks`, threads are only listed.
       if (subject.interpreter == nullptr || (subject.task != nullptr) != context_.options.tasks) continue;
       const StackId stack = subject.task != nullptr ? sample.stack : subject.thread->stack();

@@ -12,7 +12,7 @@ namespace {
 
 using Finding = ThreadProbe::Finding;
 
-constexpr std::uint64_t kTurnsPerTick = 2;
+constexpr std::size_t kFewThreads = 16;
 constexpr std::uint64_t kTicksBeforeWatch = 16;
 constexpr std::uint64_t kTicksUntilForgotten = 64;
 constexpr Duration kThrottlingPeriod = std::chrono::milliseconds(100);
@@ -24,21 +24,19 @@ class StateTags final : public TagReader {
       tags_.at(state) = context.profile.tags.intern(kStateTag, kStateNames.at(state));
     // The first perf event of a machine takes the kernel milliseconds, which had better be spent before the first tick.
     context.process.for_each_thread([&](const python::Interpreter& /*interpreter*/, const python::Thread& thread) {
-      if (thread.tid() != 0) watch(entry_of(*thread.tid()));
+      if (thread.tid() != 0) entry_of(*thread.tid());
     });
+    for (const auto& entry : entries_) watch(*entry);
   }
 
   void before_read() override {
-    ++tick_;
-    for (auto entry = entries_.begin(); entry != entries_.end();) {
-      entry->second->probe.before_read();
-      entry = tick_ - entry->second->tick > kTicksUntilForgotten ? entries_.erase(entry) : std::next(entry);
-    }
-    turns_ = entries_.size() / kTurnsPerTick + 1;
-    until_turn_ = tick_ % turns_;
+    if (++tick_ % kTicksUntilForgotten == 0) forget_unseen();
+    for (const auto& entry : entries_) entry->probe.before_read();
+    in_turn_ = entries_.empty() ? nullptr : entries_[tick_ % entries_.size()].get();
   }
 
   void add_tags(std::span<Sample> samples) override {
+    next_ = 0;
     for (Sample& sample : samples) {
       if (sample.subject.is_suspended) {
         read_suspended(sample);
@@ -59,27 +57,44 @@ class StateTags final : public TagReader {
   }
 
  private:
+  // With hundreds of threads, misses of the cache are much of a tick. So what each tick needs comes first.
   struct Entry {
+    Pid tid;
+    std::uint64_t tick;                   // The last at which it was seen.
+    StackId sampled_stack = kEmptyStack;  // That of its last sample, which may be of a task or have native frames.
+    State state = State::Unknown;
+    bool is_unchanged = false;
     ThreadProbe probe;
-    std::uint64_t tick;  // The last at which it was seen.
+
     std::uint64_t ticks_seen = 0;
     bool has_tried_watch = false;
     std::uint64_t copies = 0;  // As `Thread::copies`.
     StackId stack = kEmptyStack;
-    State state = State::Unknown;
-    bool is_unchanged = false;
     State last_wait = State::Unknown;
     std::optional<python::Wait> lock{};
   };
 
+  // Threads mostly come in the same order as at the last tick.
   Entry& entry_of(Pid tid) {
-    std::unique_ptr<Entry>& entry = entries_[static_cast<std::uint64_t>(tid)];
-    if (!entry) entry = std::make_unique<Entry>(Entry{{target_, tid}, tick_ - 1});
-    return *entry;
+    if (next_ >= entries_.size() || entries_[next_]->tid != tid) {
+      const auto [place, is_new] = places_.try_emplace(static_cast<std::uint64_t>(tid), entries_.size());
+      if (is_new)
+        entries_.push_back(std::make_unique<Entry>(Entry{.tid = tid, .tick = tick_ - 1, .probe = {target_, tid}}));
+      next_ = place->second;
+    }
+    return *entries_[next_++];
   }
 
-  static void watch(Entry& entry) {
-    if (!std::exchange(entry.has_tried_watch, true)) entry.probe.start_watch();
+  void forget_unseen() {
+    if (std::erase_if(entries_, [&](const auto& entry) { return tick_ - entry->tick > kTicksUntilForgotten; }) == 0)
+      return;
+    places_.clear();
+    for (std::size_t place = 0; place < entries_.size(); ++place)
+      places_[static_cast<std::uint64_t>(entries_[place]->tid)] = place;
+  }
+
+  void watch(Entry& entry) {
+    if (!std::exchange(entry.has_tried_watch, true)) entry.probe.start_watch(entries_.size() > kFewThreads);
   }
 
   // The same stack in the same kind of system call always means the same, but for which lock it is. So this mostly
@@ -130,21 +145,25 @@ class StateTags final : public TagReader {
     return last_waits_[entry.stack] = entry.last_wait;
   }
 
+  void update(Entry& entry, const Subject& subject, bool was_seen) {
+    const StackId stack = subject.thread != nullptr ? subject.thread->stack() : kEmptyStack;
+    const std::uint64_t copies = subject.thread != nullptr ? subject.thread->copies() : 0;
+    const bool has_moved = std::exchange(entry.stack, stack) != stack;
+    const bool is_copied = std::exchange(entry.copies, copies) != copies;
+    if (!was_seen) entry.probe.forget();
+    entry.is_unchanged = !has_moved && was_seen && (!is_copied || entry.probe.has_slept());
+    const Finding finding = entry.probe.find({subject.runs_python(), has_moved || is_copied, &entry == in_turn_});
+    entry.state = state_after(finding, entry, subject, has_moved);
+    if (++entry.ticks_seen >= kTicksBeforeWatch + static_cast<std::uint64_t>(subject.tid) % 16) watch(entry);
+  }
+
   void read_thread(Sample& sample) {
-    const Subject& subject = sample.subject;
-    Entry& entry = entry_of(subject.tid);
+    Entry& entry = entry_of(sample.subject.tid);
     if (const std::uint64_t last_tick = std::exchange(entry.tick, tick_); last_tick != tick_) {
-      const StackId stack = subject.thread != nullptr ? subject.thread->stack() : kEmptyStack;
-      const std::uint64_t copies = subject.thread != nullptr ? subject.thread->copies() : 0;
-      const bool has_moved = std::exchange(entry.stack, stack) != stack;
-      const bool is_copied = std::exchange(entry.copies, copies) != copies;
-      if (last_tick + 1 != tick_) entry.probe.forget();
-      entry.is_unchanged = !has_moved && last_tick + 1 == tick_ && (!is_copied || entry.probe.has_slept());
-      const bool has_turn = until_turn_ == 0;
-      until_turn_ = has_turn ? turns_ - 1 : until_turn_ - 1;
-      const Finding finding = entry.probe.find({subject.runs_python(), has_moved || is_copied, has_turn});
-      entry.state = state_after(finding, entry, subject, has_moved);
-      if (++entry.ticks_seen >= kTicksBeforeWatch + static_cast<std::uint64_t>(subject.tid) % 16) watch(entry);
+      const bool was_seen = last_tick + 1 == tick_;
+      const bool is_same = std::exchange(entry.sampled_stack, sample.stack) == sample.stack;
+      entry.is_unchanged = was_seen && is_same && entry.probe.sleeps_on(&entry == in_turn_);
+      if (!entry.is_unchanged) update(entry, sample.subject, was_seen);
     }
     sample.state = entry.state;
     sample.is_unchanged = entry.is_unchanged;
@@ -163,14 +182,15 @@ class StateTags final : public TagReader {
   TagContext context_;
   Target& target_;
   std::array<TagId, kStateNames.size()> tags_{};
-  IntegerMap<std::unique_ptr<Entry>> entries_;  // By the thread's id.
-  IntegerMap<State> states_;                    // By a hash of the stack and the kind of wait.
-  IntegerMap<int> doubts_;                      // Likewise.
-  IntegerMap<State> last_waits_;                // By stack. It stands for a wait there that was too brief to read.
+  std::vector<std::unique_ptr<Entry>> entries_;
+  IntegerMap<std::size_t> places_;  // In `entries_`, by the thread's id.
+  std::size_t next_ = 0;            // The place after that of the last thread.
+  const Entry* in_turn_ = nullptr;
+  IntegerMap<State> states_;      // By a hash of the stack and the kind of wait.
+  IntegerMap<int> doubts_;        // Likewise.
+  IntegerMap<State> last_waits_;  // By stack. It stands for a wait there that was too brief to read.
   std::vector<python::LiveFrame> frames_;
   std::uint64_t tick_ = 1;
-  std::uint64_t turns_ = 1;
-  std::uint64_t until_turn_ = 0;
   bool has_queued_ = false;  // Since the last check for throttling.
   Instant next_throttling_check_;
 };

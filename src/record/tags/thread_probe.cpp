@@ -7,10 +7,8 @@ namespace {
 
 using Finding = ThreadProbe::Finding;
 
-constexpr std::uint32_t kTicksOfSuspicion = 100;
-
-// Beside a sleep this long, the wait for a CPU after it no longer matters.
-constexpr std::uint32_t kTicksOfLongSleep = 1000;
+constexpr std::uint32_t kTicksOfSuspicion = 50;
+constexpr std::size_t kMaxKnownWaits = 256;
 
 }  // namespace
 
@@ -26,23 +24,31 @@ Finding ThreadProbe::find_with_watch(Evidence evidence) {
   if (!counter_) return Finding::OnCpu;
   if (has_slept_ && last_ == Finding::InQueue) return Finding::InQueue;
   const bool is_known = has_slept_ && last_ == Finding::Blocked;
-  if (is_known && ticks_under_suspicion_ == 0 && (!evidence.has_turn || ticks_asleep_ > kTicksOfLongSleep))
-    return Finding::AsBefore;
   switch (watch_->departure()) {
     case CpuState::Preempted: return Finding::OnCpu;
     case CpuState::Queued: return Finding::InQueue;
     case CpuState::PreemptedOrWoken: return ask_which_cpu(evidence.runs_python);
     default: break;
   }
+  const std::uint64_t key = watch_->wait_key();
+  const auto seen = ticks_under_suspicion_ > 0 || evidence.has_turn ? known_waits_.end() : known_waits_.find(key);
+  if (seen == known_waits_.end()) return ask_about_wait(evidence, is_known, key);
+  wait_ = seen->second;
+  return is_known ? Finding::AsBefore : Finding::Blocked;
+}
+
+Finding ThreadProbe::ask_about_wait(Evidence evidence, bool is_known, std::uint64_t key) {
   KernelWait wait = target_.poll_wait(tid_);
   const bool has_run = watch_->run_counter() != counter_;
   if (has_run && evidence.runs_python) return Finding::OnCpu;
   if (has_run && is_known) return Finding::AsBefore;
   if (wait.kind == KernelWait::Kind::None) {
-    if (is_known) ticks_under_suspicion_ = kTicksOfSuspicion;
+    if (is_known || (!has_run && known_waits_.contains(key))) ticks_under_suspicion_ = kTicksOfSuspicion;
     return has_run ? Finding::JustWoken : Finding::InQueue;
   }
   if (is_known) return Finding::AsBefore;
+  if (known_waits_.size() == kMaxKnownWaits) known_waits_.clear();
+  if (key != 0 && !has_run && !wait.call.empty()) known_waits_[key] = wait;
   wait_ = std::move(wait);
   return Finding::Blocked;
 }

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 
+#include "base/integer_map.h"
 #include "target/target.h"
 
 namespace pystack {
@@ -28,13 +29,16 @@ class ThreadProbe {
   struct Evidence {
     bool runs_python;
     bool may_have_moved;
-    bool has_turn;
+    bool has_turn;  // To be asked about, though nothing shows a change.
   };
 
   ThreadProbe(Target& target, Pid tid) : target_(target), tid_(tid) {}
 
-  // A watch costs as much as some 30 questions, which does not pay for a thread that soon ends.
-  void start_watch() { watch_ = target_.watch_sleep(tid_); }
+  // A watch costs as much as some 30 questions, which does not pay for a thread that soon ends. Among many threads,
+  // several fall asleep at each tick, so there it also pays to recognize the waits that they have been in before.
+  void start_watch(bool is_one_of_many) {
+    watch_ = is_one_of_many ? target_.watch_waits(tid_) : target_.watch_sleep(tid_);
+  }
 
   // Notes the watch's state, so that it is of almost the same instant as the stacks.
   void before_read() {
@@ -50,11 +54,23 @@ class ThreadProbe {
   // For a thread whose last tick had no `find`.
   void forget() { last_ = Finding::JustWoken; }
 
+  // In place of `find`, for the many threads that sleep on. False, and does nothing, if that is not known.
+  bool sleeps_on(bool has_turn) {
+    const bool is_due = ticks_under_suspicion_ > 0 || (has_turn && ticks_asleep_ < kTicksOfLongSleep);
+    if (!has_slept_ || last_ != Finding::Blocked || is_due) return false;
+    ++ticks_asleep_;
+    return true;
+  }
+
   Finding find(Evidence evidence);
   [[nodiscard]] const KernelWait& wait() const { return wait_; }
 
  private:
+  // Beside a sleep this long, the wait for a CPU after it no longer matters.
+  static constexpr std::uint64_t kTicksOfLongSleep = 1000;
+
   Finding find_with_watch(Evidence evidence);
+  Finding ask_about_wait(Evidence evidence, bool is_known, std::uint64_t key);
   Finding find_without_watch(Evidence evidence);
   Finding ask_which_cpu(bool runs_python);
 
@@ -65,9 +81,10 @@ class ThreadProbe {
   bool is_watched_ = false;
   bool has_slept_ = false;
   Finding last_ = Finding::JustWoken;  // Never `AsBefore`.
-  KernelWait wait_;
-  std::uint32_t ticks_asleep_ = 0;
   std::uint32_t ticks_under_suspicion_ = 0;
+  std::uint64_t ticks_asleep_ = 0;
+  KernelWait wait_;
+  IntegerMap<KernelWait> known_waits_;  // By `SleepWatch::wait_key`.
 };
 
 }  // namespace pystack
