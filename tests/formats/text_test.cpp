@@ -34,6 +34,9 @@ TEST_CASE("the summary gives shares, the rate and every loss") {
   profile.recording.seconds = 2.5;
   profile.recording.ticks = 2000;
   const std::string opening =
+      " share  your line, with the libraries that it calls\n"
+      " 75.0%  work (app.py:5)\n"
+      " 25.0%  main (app.py:3)\n\n"
       "   own   total  function\n"
       " 75.0%   75.0%  work (app.py:1)\n"
       " 25.0%  100.0%  main (app.py:1)\n"

@@ -181,4 +181,4 @@ def test_progress_shows_on_a_terminal_only(lab):
     os.close(ours)
     os.close(theirs)
     assert " ticks, " in progress
-    assert summary.startswith("   own")
+    assert summary.startswith(" share")

@@ -222,6 +222,6 @@ def test_idle_threads_of_a_blas_pool_stay_out_of_the_summary(lab):
     )
     stacks = lab.record("-n", "-p", target.pid, "-d", 0.3)
     assert stacks.holding("blas_thread_server") > 0
-    assert "idle threads without Python frames" in stacks.summary
+    assert "idle samples" in stacks.summary
     assert not re.search("futex|cond_wait", stacks.summary)
     assert "blas_thread_server" not in lab.run("top", "-n", "-p", target.pid, "-d", 0.3)[0]

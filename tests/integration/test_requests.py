@@ -157,20 +157,20 @@ def test_a_django_shop_under_gunicorn_gives_up_its_three_faults(lab):
     """One recording. Its summary names the N+1 query and the endpoint that keeps the GIL, and one more command the lock."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        database = lab.start("shop_database.py")
-        options = ["--threads", 8, "--bind", f"fd://{listener.fileno()}", "shop:application"]
+        database = lab.start("django_shop_database.py")
+        options = ["--threads", 8, "--bind", f"fd://{listener.fileno()}", "django_shop:application"]
         environment = {"HOME": str(lab.folder), "DATABASE_PORT": str(database.truth["port"])}
         gunicorn = lab.python, lab.python.with_name("gunicorn")
         server = lab.spawn(*gunicorn, *options, env=environment, pass_fds=[listener.fileno()], stderr=None)
         assert urllib.request.urlopen(url + "/orders", timeout=30).status == 200
-    lab.start("shop_clients.py", SHOP=url)
+    lab.start("django_shop_clients.py", SHOP=url)
 
     summary = lab.run("--pid", server.pid, "-s", "-d", 6, "-o", "shop.pb.gz")[1]
-    source = (PROGRAMS / "shop.py").read_text().splitlines()
+    source = (PROGRAMS / "django_shop.py").read_text().splitlines()
 
     def line(function, comment):
         (number,) = (number for number, text in enumerate(source, 1) if text.endswith(comment))
-        return rf"{function} \(shop.py:{number}\)"
+        return rf"{function} \(django_shop.py:{number}\)"
 
     query, hog, lock = (
         line("orders", "# N+1"),

@@ -100,7 +100,7 @@ def test_the_table_and_its_keys(lab, window):
     target = lab.start(TWO_THREADS)
     window.top("--pid", target.pid)
     window.wait_for_pattern(r"[\d,.]+ Hz of 1,000  2 threads  GIL held 100%")
-    window.wait_for_pattern(rf"100\.0% +\d+ +busy +crunch .*\n +0\.0% +{target.pid} +MainThread +block ")
+    window.wait_for_pattern(rf"100\.0% +\d+ +busy +(cpu|run-queue) +crunch .*\n +0\.0% +{target.pid} +MainThread +sleep +block ")
     window.wait_for(lambda text: rows_of(text).get("crunch", [])[:2] == [50, 50])
 
     window.press("p")
@@ -134,7 +134,7 @@ def test_reset_and_save(lab, window):
     assert any(stack[-1].startswith("<lambda>") for stack in lab.recorded())
 
     print(file=target.stdin, flush=True)
-    window.wait_for_pattern("late +block")
+    window.wait_for_pattern("late +sleep +block")
     window.press("r")
     window.wait_for(lambda text: rows_of(text).get("<lambda>", [1] * 4)[2] == 0 and "q quit" in text)
     window.press("q")

@@ -88,6 +88,8 @@ def trace_calls(path):
     """The calls of a trace, which must nest and run forwards: (pid, tid, name, start, end, samples)."""
     calls, open_calls, now = [], {}, {}
     for event in json.loads(Path(path).read_text())["traceEvents"]:
+        if event["ph"] in "be":
+            continue
         owner = event["pid"], event["tid"]
         assert event["ts"] >= now.get(owner, 0) and max(owner) < 2**31
         now[owner] = event["ts"]

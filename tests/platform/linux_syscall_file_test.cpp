@@ -95,7 +95,8 @@ TEST_CASE("syscall file: a real thread shows the read in which it is blocked") {
   } while (file.state != State::Unknown && file.call.number != SYS_read);
   CHECK(file.call.arguments[1] == reinterpret_cast<Address>(buffer.data()));
   CHECK(file.call.arguments[2] == buffer.size());
-  CHECK(wait_in_linux_call(file.call, {}).descriptors == std::vector{reading.get()});
+  CHECK(wait_in_linux_call(file.call, [](Address, std::span<std::byte>) { return false; }).descriptors ==
+        std::vector{reading.get()});
 }
 
 TEST_CASE("the calls that survive a stop have the numbers in the system's headers") {

@@ -101,7 +101,7 @@ TEST_CASE("a profile is rooted in a tag only once") {
   const Grouping grouping{.keys = {"route"}};
   const std::string once = collapsed(regroup(shop(), grouping));
   CHECK(once.find("route=;<module> (/venv/bin/gunicorn:8) 120\n") != std::string::npos);
-  CHECK(collapsed(regroup(regroup(shop(), grouping), grouping)) == once);
+  CHECK(lines_of(collapsed(regroup(regroup(shop(), grouping), grouping))) == lines_of(once));
 }
 
 TEST_CASE("a full log of calls keeps their number, their median and the longest") {

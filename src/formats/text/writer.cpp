@@ -119,7 +119,7 @@ void write_tables(Profile profile, std::size_t rows, const std::vector<std::stri
 void write_text(const Profile& profile, std::ostream& out) {
   Tables tables(profile, SIZE_MAX, out);
   tables.write_head();
-  tables.write_overview({});
+  if (profile.recording.has_states) tables.write_overview({});
   tables.write_functions();
   tables.write_threads();
   tables.write_lines();

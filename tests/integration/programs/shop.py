@@ -1,50 +1,59 @@
-"""A Django application with three faults."""
+"""A web service with a way to hang for each server. `/ready` answers at once."""
 
-import os
-import random
+import asyncio
 import socket
 import threading
+import time
 
-import django.conf
-from django.core.wsgi import get_wsgi_application
-from django.http import HttpResponse
-from django.urls import path
-from support import allow_any_reader  # noqa: F401
-
-CELLS = random.sample(range(10**6), 150_000)
-stock_lock = threading.Lock()
-local = threading.local()
+pool = asyncio.Semaphore(2)
+database = socket.create_server(("127.0.0.1", 0))  # It never answers.
+stock, ledger, both = threading.Lock(), threading.Lock(), threading.Barrier(2)
 
 
-def database():
-    """A query is a number of milliseconds, after which the answer comes."""
-    if not hasattr(local, "file"):
-        local.file = socket.create_connection(("127.0.0.1", os.environ["DATABASE_PORT"])).makefile("rwb", 0)
-    return local.file
+async def query():
+    async with pool:
+        reader, writer = await asyncio.open_connection(*database.getsockname())
+        await reader.readline()
 
 
-def orders(request):
-    rows = []
-    for _ in range(20):
-        rows.append(database().write(b"3\n") and database().read(1))  # N+1
-    return HttpResponse(rows)
+def resize_image():
+    time.sleep(1e6)
 
 
-def render_pdf():
-    return sorted(CELLS)  # Keeps the GIL
+async def asgi(scope, receive, send):
+    if scope["path"] == "/orders":
+        await query()
+    if scope["path"] == "/upload":
+        resize_image()
+    await send({"type": "http.response.start", "status": 200})
+    await send({"type": "http.response.body"})
 
 
-def invoice(request):
-    return HttpResponse(len(render_pdf()))
+def buy():
+    with stock:
+        both.wait()
+        with ledger:
+            pass
 
 
-def checkout(request, number):
-    with stock_lock:
-        if number % 300 == 0:
-            database().write(b"600\n") and database().read(1)  # Under the lock
-    return HttpResponse()
+def refund():
+    with ledger:
+        both.wait()
+        with stock:
+            pass
 
 
-urlpatterns = [path("orders", orders), path("invoice.pdf", invoice), path("checkout/<int:number>", checkout)]
-django.conf.settings.configure(ROOT_URLCONF=__name__, ALLOWED_HOSTS=["*"])
-application = get_wsgi_application()
+def report():
+    with stock:
+        socket.create_connection(database.getsockname()).recv(1)
+
+
+def wsgi(environ, start_response):
+    {"/buy": buy, "/refund": refund, "/report": report, "/upload": spin}.get(environ["PATH_INFO"], int)()
+    start_response("200 OK", [])
+    return []
+
+
+def spin():
+    while True:
+        pass

@@ -1,4 +1,4 @@
-"""Stands in for the database of shop.py."""
+"""Stands in for the database of django_shop.py."""
 
 import socketserver
 import time

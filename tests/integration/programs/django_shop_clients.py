@@ -1,4 +1,4 @@
-"""The customers of shop.py. When one checkout in 300 keeps the lock, three others wait for it."""
+"""The customers of django_shop.py. When one checkout in 300 keeps the lock, three others wait for it."""
 
 import itertools
 import os
