@@ -4,7 +4,7 @@ import dis
 import opcode
 import re
 import sys
-from typing import Callable
+from collections.abc import Callable
 
 ACTIONS = {
     "c": r"CALL|CALL_KW|CALL_FUNCTION(_KW|_EX)?|CALL_METHOD",

@@ -9,4 +9,9 @@ inline bool runs_loop_callback(std::string_view function, std::string_view file)
   return function.ends_with("_run") && is_file(file, "asyncio/events.py");
 }
 
+// Whether a frame of this file shows that its thread switches between greenlets.
+inline bool switches_greenlets(std::string_view file) {
+  return is_in_folder(file, "gevent") || is_in_folder(file, "eventlet");
+}
+
 }  // namespace pystack

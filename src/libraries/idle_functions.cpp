@@ -20,6 +20,8 @@ constexpr std::array kFunctions{
     Row{"gevent/hub.py", "run"},
     Row{"kombu/asynchronous/hub.py", "create_loop"},
     Row{"celery/worker/loops.py", "synloop"},
+    Row{"celery/worker/loops.py", "_loop_cycle"},
+    Row{"celery/utils/timer2.py", "run"},
 
     // Servers.
     Row{"socket.py", "accept"},
@@ -41,6 +43,7 @@ constexpr std::array kFunctions{
     Row{"anyio/_backends/_asyncio.py", "run"},
     Row{"gevent/threadpool.py", "run"},
     Row{"billiard/pool.py", "receive"},
+    Row{"billiard/pool.py", "_recv"},
     Row{"xdist/remote.py", "get"},
 
     // Masters, and the threads that serve a pool or a connection.
@@ -53,6 +56,8 @@ constexpr std::array kFunctions{
     Row{"multiprocessing/pool.py", "_wait_for_updates"},
     Row{"multiprocessing/pool.py", "_handle_tasks"},
     Row{"multiprocessing/pool.py", "_handle_results"},
+    Row{"billiard/pool.py", "body"},
+    Row{"billiard/pool.py", "_poll_result"},
     Row{"multiprocessing/queues.py", "_feed"},
     Row{"multiprocessing/resource_tracker.py", "main"},
     Row{"multiprocessing/forkserver.py", "main"},
@@ -60,7 +65,7 @@ constexpr std::array kFunctions{
     Row{"execnet/gateway_base.py", "_thread_receiver"},
 };
 
-constexpr std::array<std::string_view, 19> kHelperFiles{
+constexpr std::array<std::string_view, 20> kHelperFiles{
     "threading.py",
     "queue.py",
     "selectors.py",
@@ -76,6 +81,7 @@ constexpr std::array<std::string_view, 19> kHelperFiles{
     "gevent/event.py",
     "billiard/queues.py",
     "billiard/connection.py",
+    "billiard/synchronize.py",
     "kombu/utils/eventio.py",
     "kombu/connection.py",
     "kombu/transport/virtual/base.py",

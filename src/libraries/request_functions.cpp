@@ -17,7 +17,7 @@ constexpr std::array kRequestFunctions{
         "request.method"},
     Row{"flask/app.py", "wsgi_app", kRouteTag, "ctx.request.url_rule.rule", "ctx.request.method"},
     // `Route`, `WebSocketRoute` and `Mount`. FastAPI's routes inherit from them.
-    Row{"starlette/routing.py", "handle", kRouteTag, "self.path", "scope.method", true},
+    Row{"starlette/routing.py", "handle", kRouteTag, "self.path", "scope.method", true, "scope.type"},
     Row{"celery/app/trace.py", "trace_task", kJobTag, "name"},
     // It sets up the fixtures, calls the test, and tears them down.
     Row{"_pytest/runner.py", "runtestprotocol", kTestTag, "item._nodeid"},
@@ -26,6 +26,12 @@ constexpr std::array kRequestFunctions{
 constexpr std::array kPoolFunctions{
     PoolFunction{"concurrent/futures/thread.py", "run", "self.future"},
     PoolFunction{"anyio/_backends/_asyncio.py", "run", "future"},
+};
+
+constexpr std::array kPoolCallers{
+    PoolFunction{"asyncio/threads.py", "to_thread", {}},
+    PoolFunction{"anyio/to_thread.py", "run_sync", {}},
+    PoolFunction{"asgiref/sync.py", "__call__", {}},
 };
 
 constexpr std::array<std::string_view, 10> kMethods{"GET",     "HEAD",    "POST",  "PUT",   "DELETE",
@@ -47,6 +53,10 @@ const RequestFunction* find_request_function(std::string_view file, std::string_
 
 const PoolFunction* find_pool_function(std::string_view file, std::string_view name) {
   return find_in(kPoolFunctions, file, name);
+}
+
+bool awaits_pool_job(std::string_view file, std::string_view name) {
+  return find_in(kPoolCallers, file, name) != nullptr;
 }
 
 std::string_view known_http_method(std::string_view method) {

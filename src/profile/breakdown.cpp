@@ -37,6 +37,7 @@ CallStatistics statistics_of(const std::vector<TimedCall>& calls) {
   std::uint64_t whole = 0;
   for (const TimedCall& call : calls) {
     statistics.count += call.count;
+    statistics.are_parts = statistics.are_parts || call.is_part;
     whole += call.is_cut ? 0 : call.count;
   }
   std::uint64_t so_far = 0;

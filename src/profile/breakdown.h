@@ -33,6 +33,7 @@ struct CallStatistics {
   TimedCall::Time shortest{};
   TimedCall::Time longest{};
   bool is_longest_cut = false;
+  bool are_parts = false;  // As `TimedCall::is_part`, for any of them.
 };
 
 // A line that had much of some wait: the line that waited or, for the GIL and locks, the line that held them.

@@ -20,9 +20,9 @@ void CallLog::fold() {
   std::nth_element(calls_.begin(), shorter, calls_.end(),
                    [&](const TimedCall& a, const TimedCall& b) { return rank(a) > rank(b); });
   for (auto call = shorter; call != calls_.end(); ++call) {
-    *call = {call->name, kNoTags, std::nullopt, rounded_length(call->length), call->count, call->is_cut};
+    *call = {call->name, kNoTags, std::nullopt, rounded_length(call->length), call->count, call->is_cut, call->is_part};
   }
-  const auto kind = [](const TimedCall& call) { return std::tuple(call.name, call.length, call.is_cut); };
+  const auto kind = [](const TimedCall& call) { return std::tuple(call.name, call.length, call.is_cut, call.is_part); };
   std::sort(shorter, calls_.end(), [&](const TimedCall& a, const TimedCall& b) { return kind(a) < kind(b); });
   auto last = shorter;
   for (auto call = shorter + 1; call != calls_.end(); ++call) {

@@ -21,6 +21,7 @@ struct TimedCall {
   Time length{};
   std::uint64_t count = 1;  // Above one only without a `start`.
   bool is_cut = false;      // It began before the recording or ended after it, and so is longer than `length`.
+  bool is_part = false;     // Of an asynchronous request: a job of it in a pool's thread.
 };
 
 // The calls of a recording. When there are too many, the shorter half lose their times and threads, and are counted by

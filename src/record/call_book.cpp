@@ -4,9 +4,9 @@
 
 namespace pystack {
 
-CallId CallBook::open(CallId outer, std::string duration_key, TagSetId thread, bool is_cut) {
+CallId CallBook::open(CallId outer, std::string duration_key, TagSetId thread, bool is_cut, bool is_part) {
   if (++last_id_ == kNoCall) ++last_id_;
-  calls_[last_id_] = {outer, std::move(duration_key), thread, tick_.from, is_cut};
+  calls_[last_id_] = {outer, std::move(duration_key), thread, tick_.from, is_cut, is_part};
   return last_id_;
 }
 
@@ -14,7 +14,8 @@ void CallBook::add_to(Profile& profile, const Call& call) const {
   const Duration length = call.end.value_or(tick_.until) - call.start;
   if (call.has_own_tag) profile.tags.set_value(*call.duration, length_tag_value(length));
   if (call.name)
-    profile.calls.add({*call.name, call.thread, call.start - origin_, length, 1, call.is_cut || !call.end});
+    profile.calls.add(
+        {*call.name, call.thread, call.start - origin_, length, 1, call.is_cut || !call.end, call.is_part});
 }
 
 void CallBook::close(CallId id, bool is_cut) {

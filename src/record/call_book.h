@@ -24,8 +24,8 @@ class CallBook {
   void begin_tick(const Tick& tick) { tick_ = tick; }
 
   // The present tick is the first to see this call. `duration_key` is the key of its tag. It `is_cut` if no earlier
-  // tick could have seen it.
-  CallId open(CallId outer, std::string duration_key, TagSetId thread, bool is_cut);
+  // tick could have seen it. See `TimedCall` for `is_part`.
+  CallId open(CallId outer, std::string duration_key, TagSetId thread, bool is_cut, bool is_part);
 
   // A call that never gets a name, such as a request that matches no route, counts for nothing.
   void set_name(CallId id, TagId name) { calls_.at(id).name = name; }
@@ -53,6 +53,7 @@ class CallBook {
     TagSetId thread = kNoTags;
     Instant start;
     bool is_cut = false;
+    bool is_part = false;
     std::optional<Instant> end{};
     std::optional<TagId> name{};
     std::optional<TagId> duration{};

@@ -95,7 +95,7 @@ class Recorder final : private Follower::Owner {
 
   Profile profile_;
   std::shared_ptr<NativeFrames> native_frames_;
-  TagValues tag_values_{profile_.tags, options_.secrets};
+  TagValues tag_values_{profile_.tags};
   CallBook calls_{profile_};
   ProfileSink profile_sink_{profile_, calls_};
   std::unique_ptr<SampleSink> cpu_sink_;

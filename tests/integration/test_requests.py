@@ -6,7 +6,7 @@ import socket
 import urllib.request
 
 import pytest
-from harness import PROGRAMS, named, on
+from harness import PROGRAMS, SERVERS, named, on, wait_until
 from tags import record_tags, shares
 
 NEW = "3.13+django=6+flask=3+fastapi+starlette=1+celery=5+pytest=9+pytest-xdist+gunicorn+uvicorn"
@@ -113,6 +113,8 @@ def test_starlette_and_fastapi(lab):
     target = lab.start(STARLETTE)
     removal = "DELETE /api/v1/users/{name}"
     assert_routes(lab, target, {"in_a_thread": "GET /api/v1/users/{name}", "plain": "HEAD /{page}", "job": removal})
+    report = lab.run("report", "saved.pb.gz")[0]
+    assert "HEAD /{page} *\n" in report and "--tasks times it" in report
     assert_routes(lab, target, {"child": removal, "chats": "WEBSOCKET /chat/{room}"}, "--tasks")
 
 
@@ -130,6 +132,32 @@ def test_celery(lab):
     """)
     assert shares(record_tags(lab, "--pid", target.pid, "-d", 0.1, keys=["job"]), "job", "send") == {"mail.send": 100}
     assert named(lab.dump(target.pid)["threads"], "MainThread")["job"] == "mail.send"
+
+
+@on(NEW, OLD_CELERY)
+def test_the_workers_of_celery_without_a_job_are_idle(lab):
+    target = lab.start("""
+        import celery, celery.signals
+        celery.signals.worker_ready.connect(lambda **_: ready(), weak=False)
+        app = celery.Celery(broker="memory://")
+        app.Worker(pool="prefork", concurrency=2, quiet=True, redirect_stdouts=False).start()
+    """)
+    flags = ["--pid", target.pid, "-s", "-d", 0.3]
+    wait_until(lambda: shares(record_tags(lab, *flags, keys=["state"]), "state")["idle"] > 95, 10)
+
+
+@on(SERVERS)
+def test_the_steps_of_a_greenlet_are_not_taken_for_calls(lab):
+    target = lab.start("""
+        import gevent
+        def handle(number):
+            for _ in range(10): gevent.sleep(0.02), work(0.002)
+        ready()
+        for number in range(10**6): gevent.spawn(handle, number).join()
+    """)
+    flags = ["--pid", target.pid, "-d", 1, "--focus", "handle", "-o", "saved.pb.gz"]
+    assert not re.search(r"\b([3-9]|\d\d+) .* ms  handle \(", lab.run(*flags)[1])
+    assert int(re.search(r"\D(\d+) ms  handle \(", lab.run(*flags, "--tasks")[1])[1]) >= 100
 
 
 @on(NEW, OLD)
@@ -154,7 +182,7 @@ def test_pytest_with_xdist_and_fixtures(lab):
 @pytest.mark.alone
 @on(NEW)
 def test_a_django_shop_under_gunicorn_gives_up_its_three_faults(lab):
-    """One recording. Its summary names the N+1 query and the endpoint that keeps the GIL, and one more command the lock."""
+    """The summary names the N+1 query and the endpoint that keeps the GIL, and one more command the lock."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         database = lab.start("django_shop_database.py")

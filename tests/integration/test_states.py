@@ -122,7 +122,7 @@ def test_time_on_a_cpu_and_in_the_queue_is_what_the_scheduler_counts(lab, has_pe
         def naps():
             os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
             while True: time.sleep(0.002)
-        threads = {name: spawn(name, function).native_id for name, function in [("a", digest), ("b", digest), ("c", naps)]}
+        threads = {name: spawn(name, function).native_id for name, function in zip("abc", [digest, digest, naps])}
         ready(threads=threads)
         block()
     """)
@@ -169,7 +169,9 @@ def test_a_wait_for_a_lock_is_blamed_on_the_line_that_holds_it(lab, way):
     assert blamed.holding("rebuild") == blamed.total() > 0
     assert list(lab.report("merged.pb.gz", "--blame", "--focus", "stranger")) == [("<holder not known>",)]
     summary = lab.run("report", "merged.pb.gz", "--focus", "reader")[0]
-    assert re.search(r"The program waits 100% of its time for a lock, held by block \(support.py:\d+\)\.", summary)
+    assert re.search(
+        r"selected code waits 100% of its time for a lock, held by block \(support.py:\d+\)\.", summary
+    )
 
 
 @on("3.9", "3.14")
@@ -198,11 +200,24 @@ def test_the_states_of_tasks(lab):
     """)
     lab.run("--pid", target.pid, "--tasks", "-d", 0.1, "-o", "saved.pb.gz")
     stacks = lab.report("saved.pb.gz", "--group", "state")
-    expected = dict(sleeps="sleep", locks="lock", gets="wait", receives="io", serves="idle", blocks="sleep")
+    expected = {
+        "sleeps": "sleep",
+        "locks": "lock",
+        "gets": "wait",
+        "receives": "io",
+        "serves": "idle",
+        "blocks": "sleep",
+    }
     for function, state in {**expected, "next_in_line": "run-queue"}.items():
         assert shares(stacks, "state", function) == {state: 100}, function
     blamed = lab.report("saved.pb.gz", "--blame")
     assert blamed.holding("keeps") == blamed.total() > 0
+
+
+def test_threads_that_sleep_beside_one_that_computes_are_no_cause(lab):
+    target = lab.start("for number in range(3): spawn(f'heartbeat-{number}', block)\nsettle(), ready(), work()")
+    summary = lab.run("--pid", target.pid, "-d", 0.3, "-o", "saved.pb.gz")[1]
+    assert "Time by state: sleep 7" in summary and "in a sleep" not in summary
 
 
 IDLE_POOL = """

@@ -46,7 +46,9 @@ INSIDE = """
         block()
     request = Request()
     request.tenant, request.password, request.headers = "acme", "hunter2", {"url": "db://me:hunter2@host", "n": 1.5}
-    threads = [spawn(each.__name__, each) for each in (function, method, keywords, a_type, no_call, handles, has_handled)]
+    request.headers.update(secrets={"db": "hunter2"}, options={"password": {"a": "hunter2"}, "n": 1})
+    functions = function, method, keywords, a_type, no_call, handles, has_handled
+    threads = [spawn(each.__name__, each) for each in functions]
     spawn("handle", handle, request, 7)
     settle()
     def opcode(frame):
@@ -59,6 +61,9 @@ OWN_TAGS = {
     "url=handle:request.headers.url": "db://me:<masked>@host",
     "ratio=handle:request.headers.n": "1.5",
     "word=handle:request.password": "<masked>",
+    "part=handle:request.headers.secrets.db": "<masked>",
+    "whole=handle:request.headers.secrets": "<masked>",
+    "repr=handle:request.headers.options": "{'password': <masked>, 'n': 1}",
     "missing=handle:request.colour": "",
     "trace=@trace_id": "trace-7",
 }
@@ -69,7 +74,14 @@ def test_callee_opcode_exception_and_variables(lab):
     target = lab.start(INSIDE)
     keys = ["callee", "opcode", "exception", *(tag.partition("=")[0] for tag in OWN_TAGS)]
     stacks = record_tags(lab, "--pid", target.pid, "-d", 0.05, *(f"--tag={tag}" for tag in OWN_TAGS), keys=keys)
-    callees = dict(function="sleep", method="recv", keywords="acquire", a_type="list", no_call="", handles="select")
+    callees = {
+        "function": "sleep",
+        "method": "recv",
+        "keywords": "acquire",
+        "a_type": "list",
+        "no_call": "",
+        "handles": "select",
+    }
     for function, callee in callees.items():
         assert shares(stacks, "callee", function) == {callee: 100}, function
     for function, opcode in target.truth["opcodes"].items():
@@ -79,6 +91,7 @@ def test_callee_opcode_exception_and_variables(lab):
     for tag, value in OWN_TAGS.items():
         assert shares(stacks, tag.partition("=")[0], "handle") == {value: 100}, tag
     assert shares(stacks, "trace", "method") == shares(stacks, "tenant", "method") == {"": 100}
+    assert "the tag missing never had a value" in stacks.summary
     assert "hunter2" not in str(stacks) + stacks.summary
 
 
@@ -145,6 +158,39 @@ def test_calls_without_a_gap_are_timed_as_the_program_times_them(lab):
 
     err = lab.run("report", "saved.pb.gz", "--focus", "rare", "--slower-than", "1ms")[1]
     assert "has timed no call of that --focus" in err and "It has timed `--focus handle`" in err
+
+
+@on("3.8", "3.11", "3.14")
+@pytest.mark.parametrize(
+    ("body", "loop"),
+    [
+        ("text = text.strip(); time.sleep(0.05)", "for word in map(str, range(1000, 1010)): handle(word)"),
+        ("time.sleep(0.05)", "for word in set('abcdefghij'): handle(None)"),
+        ("time.sleep(0.025)\n    time.sleep(0.025)", "list(map(handle, [None] * 10))"),
+    ],
+    ids=["assigned argument", "loop of the caller", "earlier instruction"],
+)
+def test_what_tells_two_calls_apart(lab, body, loop):
+    script = lab.script(f"def handle(text):\n    {body}\n{loop}")
+    summary = lab.run("--focus", "handle", "-o", "saved.pb.gz", "--", lab.python, script)[1]
+    assert 6 <= int(re.search(r"(?m)^ +(\d+) .* handle \(", summary)[1]) <= 15, summary
+
+
+@on("3.10", "3.14")
+def test_a_context_variable_that_keeps_changing_is_right_or_not_read(lab):
+    target = lab.start("""
+        import contextvars
+        tenant = contextvars.ContextVar("tenant")
+        def first(): sum(range(300))
+        def second(): sum(range(300))
+        ready()
+        while True:
+            tenant.set("first"); first(); tenant.set("second"); second()
+    """)
+    stacks = record_tags(lab, "--pid", target.pid, "-d", 1, "--tag", "tenant=@tenant", keys=["tenant"])
+    for name in "first", "second":
+        values = shares(stacks, "tenant", name)
+        assert values[name] + values["<not read>"] > 85, values
 
 
 def test_calls_of_coroutines_are_timed_as_tasks(lab):

@@ -100,7 +100,7 @@ def test_the_table_and_its_keys(lab, window):
     target = lab.start(TWO_THREADS)
     window.top("--pid", target.pid)
     window.wait_for_pattern(r"[\d,.]+ Hz of 1,000  2 threads  GIL held 100%")
-    window.wait_for_pattern(rf"100\.0% +\d+ +busy +(cpu|run-queue) +crunch .*\n +0\.0% +{target.pid} +MainThread +sleep +block ")
+    window.wait_for_pattern(rf"100\.0% +\d+ +busy +\S+ +crunch .*\n +0\.0% +{target.pid} +MainThread +sleep +block ")
     window.wait_for(lambda text: rows_of(text).get("crunch", [])[:2] == [50, 50])
 
     window.press("p")

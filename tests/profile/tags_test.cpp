@@ -131,9 +131,10 @@ TEST_CASE("a length keeps two digits in its tag") {
 
 TEST_CASE("the values of a tag are confirmed, masked and limited") {
   TagTable tags;
-  TagValues values(tags, Secrets::Masked);
+  TagValues values(tags);
   const auto value_for = [&](const std::string& text, bool is_confirmed) {
-    const std::optional<TagId> tag = values.tag_for("key", text, 2, [&] { return is_confirmed; });
+    const std::optional<TagId> tag = values.tag_for(
+        "key", text, 2, [&] { return is_confirmed; }, Secrets::Masked);
     return tag ? tags.tag(*tag).value : "none";
   };
   CHECK(value_for("a", false) == "none");

@@ -13,6 +13,7 @@
 #include "cli/commands/stall_text.h"
 #include "cli/exit_status.h"
 #include "formats/text/summary.h"
+#include "profile/threads.h"
 #include "record/rotation.h"
 
 namespace pystack::cli {
@@ -122,6 +123,10 @@ class RecordCommand {
       std::cerr << (options_.period ? describe_period(profile) : summarize(profile, options_.session.grouping.keys));
     if (options_.stall_limit) std::cerr << fmt::format("Stalls: {}\n", with_commas(stalls_));
     if (failure) warn("a part of the run is missing: " + failure->message);
+    for (const VariableTag& tag : options_.session.recorder.variable_tags) {
+      if (periods_ > 0 || count_values(profile.tags, tag.key) > 0) continue;
+      warn(fmt::format("the tag {} never had a value. Check the names in its --tag against `dump --locals`.", tag.key));
+    }
     if (periods_ == 0 && profile.empty()) {
       warn(fmt::format("the profile is empty: {}", is_empty ? why_empty(profile) : "the filters left no sample."));
     }

@@ -329,7 +329,13 @@ class Reader {
         require(count > 0U && *count <= Profile::kMostSamples && (calls_ += *count) <= Profile::kMostSamples,
                 "a count is out of range");
         Builder::check(++call_entries_, Builder::kMostItems, "calls");
-        TimedCall call{name, thread, {}, time_from(length), *count, (flags & CallsField::kIsCut) != 0};
+        TimedCall call{name,
+                       thread,
+                       {},
+                       time_from(length),
+                       *count,
+                       (flags & CallsField::kIsCut) != 0,
+                       (flags & CallsField::kIsPart) != 0};
         if ((flags & CallsField::kHasStart) != 0) call.start = TimedCall::Time(protozero::decode_zigzag64(start));
         builder_.profile.calls.add(call);
       });

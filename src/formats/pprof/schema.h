@@ -28,7 +28,7 @@ struct CallsField {
   static constexpr std::uint32_t kKey = 1, kName = 2, kLabel = 3, kEntries = 4;
 
   // The bits of an entry's flags.
-  static constexpr std::uint64_t kHasStart = 1, kIsCut = 2;
+  static constexpr std::uint64_t kHasStart = 1, kIsCut = 2, kIsPart = 4;
 };
 struct MappingField {
   static constexpr std::uint32_t kId = 1, kFile = 5, kHasFunctions = 7, kHasFiles = 8, kHasLines = 9;

@@ -228,7 +228,8 @@ class Writer {
     std::map<std::pair<TagId, TagSetId>, Numbers> groups;
     for (const TimedCall& call : profile_.calls.all()) {
       Numbers& numbers = groups[{call.name, call.thread}];
-      numbers.insert(numbers.end(), {(call.start ? CallsField::kHasStart : 0) | (call.is_cut ? CallsField::kIsCut : 0),
+      numbers.insert(numbers.end(), {(call.start ? CallsField::kHasStart : 0) | (call.is_cut ? CallsField::kIsCut : 0) |
+                                         (call.is_part ? CallsField::kIsPart : 0),
                                      protozero::encode_zigzag64(call.start.value_or(TimedCall::Time()).count()),
                                      static_cast<std::uint64_t>(call.length.count()), call.count});
     }

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "formats/flame_colors.h"
+#include "libraries/request_functions.h"
 #include "profile/breakdown.h"
 
 namespace pystack {
@@ -18,6 +19,7 @@ using Time = TimedCall::Time;
 constexpr std::size_t kMaxCauses = 3;
 constexpr double kLeastShareOfSubject = 0.02;
 constexpr double kLeastSecondWait = 0.2;
+constexpr double kSeveralThreads = 1.2;
 constexpr int kTicksToBeTimed = 2;
 constexpr int kSlowFactor = 5;
 
@@ -52,12 +54,6 @@ std::vector<const typename Map::value_type*> by_weight(const Map& weights) {
   return entries;
 }
 
-Weight waiting_in(const StateWeights& weights) {
-  Weight waiting = 0;
-  for (const State state : weights.ranked()) waiting += wait_in(state).empty() ? 0 : weights.of(state);
-  return waiting;
-}
-
 class Writer {
  public:
   Writer(const Profile& profile, std::size_t rows, Overview& overview)
@@ -81,6 +77,17 @@ class Writer {
     std::string key;
     std::string name;
     StateWeights weights;
+    bool is_plural = false;
+    bool counts_only_contention = false;
+
+    [[nodiscard]] bool counts(State state) const {
+      return !wait_in(state).empty() && (!counts_only_contention || has_holder(state) || state == State::RunQueue);
+    }
+    [[nodiscard]] Weight waiting() const {
+      Weight sum = 0;
+      for (const State state : weights.ranked()) sum += counts(state) ? weights.of(state) : 0;
+      return sum;
+    }
   };
 
   [[nodiscard]] std::string shares_of_states() const {
@@ -141,10 +148,12 @@ class Writer {
     const std::string heading = share_heading() + (calls.empty() ? "" : call_heading()) + key;
     overview_.tables.push_back(table(heading, by_weight(weights), [&](const auto& entry) {
       const auto timed = calls.find(entry.first);
-      has_untimed_ = has_untimed_ || timed == calls.end();
+      const bool are_parts = timed != calls.end() && timed->second.are_parts;
+      has_untimed_ = has_untimed_ || timed == calls.end() || are_parts;
+      has_parts_ = has_parts_ || are_parts;
       const std::string cells = timed != calls.end() ? call_cells(timed->second)
                                                      : std::string(calls.empty() ? 0 : call_heading().size(), ' ');
-      return share_cells(entry.second) + cells + printable(entry.first);
+      return share_cells(entry.second) + cells + printable(entry.first) + (are_parts ? " *" : "");
     }));
   }
 
@@ -156,6 +165,7 @@ class Writer {
     std::stable_sort(entries.begin(), entries.end(),
                      [](auto* a, auto* b) { return a->second.longest > b->second.longest; });
     if (entries.empty()) return;
+    overview_.notes.emplace_back("Calls that follow each other at once and look alike in memory count as one.");
     overview_.tables.push_back(table(call_heading() + "function", entries, [&](const auto& entry) {
       return call_cells(entry.second) + printable(entry.first);
     }));
@@ -179,31 +189,52 @@ class Writer {
   }
 
   [[nodiscard]] std::string cause_of(const Subject& subject) const {
-    std::string text = printable(subject.name) + " waits";
+    std::string text = printable(subject.name) + (subject.is_plural ? " wait" : " waits");
+    const char* const of_whole = subject.is_plural ? "of their time " : "of its time ";
     int told = 0;
     for (const State state : subject.weights.ranked()) {
       const double share = percent(subject.weights.of(state), subject.weights.total);
-      if (wait_in(state).empty() || (told > 0 && share < 100 * kLeastSecondWait)) continue;
+      if (!subject.counts(state) || (told > 0 && share < 100 * kLeastSecondWait)) continue;
       const bool is_loops_turn = state == State::RunQueue && recording_.of_tasks;
-      text += fmt::format("{} {:.0f}% {}{}{}", told > 0 ? "; and" : "", share, told > 0 ? "" : "of its time ",
-                          is_loops_turn ? "for its turn to run" : wait_in(state), culprit_text(subject, state));
+      text += fmt::format("{} {:.0f}% {}{}{}", told > 0 ? "; and" : "", share, told > 0 ? "" : of_whole,
+                          is_loops_turn ? "for a turn on the loop" : wait_in(state), culprit_text(subject, state));
       if (++told == 2) break;
     }
     return text + '.';
   }
 
+  [[nodiscard]] Subject whole_program() const {
+    const Weight one_thread = recording_.covered_seconds * 1e9;
+    const bool are_several = one_thread > 0 && whole_.total > kSeveralThreads * one_thread;
+    // While some thread computes, those that sleep or wait for input beside it are not what takes the time.
+    const bool computes = are_several && 2 * (whole_.of(State::Cpu) + whole_.of(State::RunQueue)) >= one_thread;
+    if (recording_.filtered_out > 0) return {"", "The selected code", whole_, false, computes};
+    return {"",
+            !are_several          ? "The program"
+            : recording_.of_tasks ? "The tasks"
+                                  : "The threads",
+            whole_, are_several, computes};
+  }
+
   void write_causes() {
     // All that `--blame` has kept is waiting.
     if (recording_.is_of_holders) return;
-    if (subjects_.empty()) subjects_.push_back({"", "The program", whole_});
+    if (subjects_.empty()) subjects_.push_back(whole_program());
     std::erase_if(subjects_, [&](const Subject& subject) {
-      return 2 * waiting_in(subject.weights) <= subject.weights.total ||
+      return 2 * subject.waiting() <= subject.weights.total ||
              subject.weights.total < kLeastShareOfSubject * whole_.total;
     });
     std::stable_sort(subjects_.begin(), subjects_.end(),
-                     [](const Subject& a, const Subject& b) { return waiting_in(a.weights) > waiting_in(b.weights); });
+                     [](const Subject& a, const Subject& b) { return a.waiting() > b.waiting(); });
     for (std::size_t index = 0; index < std::min(subjects_.size(), kMaxCauses); ++index)
       overview_.causes.push_back(cause_of(subjects_[index]));
+  }
+
+  [[nodiscard]] bool waits_for_pool() const {
+    for (FunctionId id = 0; id < profile_.stacks.function_count(); ++id) {
+      if (awaits_pool_job(profile_.stacks.function(id).file, profile_.stacks.function(id).bare_name())) return true;
+    }
+    return false;
   }
 
   void write_notes() {
@@ -218,9 +249,16 @@ class Writer {
                       "median or p99 may be lower.",
                       length_text(kTicksToBeTimed * recording_.interval()), length_text(recording_.interval())));
     }
-    if (has_untimed_ && !recording_.of_tasks && recording_.filtered_out == 0)
+    if (has_parts_)
+      overview_.notes.emplace_back("* These are the times of its jobs in a pool's thread, and not of whole requests.");
+    if (has_untimed_ && !recording_.of_tasks && (has_parts_ || recording_.filtered_out == 0)) {
       overview_.notes.emplace_back(
-          "An asynchronous request is seen here only while it runs. --tasks times it, with its waits.");
+          "An asynchronous request counts here only while it runs. --tasks times it, with its waits.");
+    }
+    if (recording_.of_tasks && waits_for_pool()) {
+      overview_.notes.emplace_back(
+          "Tasks wait for jobs in a pool's thread. A recording without --tasks shows what those do.");
+    }
   }
 
   void write_users_lines() {
@@ -246,6 +284,7 @@ class Writer {
   Time slowest_{};
   bool has_brief_calls_ = false;
   bool has_untimed_ = false;
+  bool has_parts_ = false;
 };
 
 }  // namespace

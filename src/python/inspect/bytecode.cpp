@@ -89,6 +89,23 @@ void find_depths(const Layout& layout, const std::vector<Decoded>& decoded, std:
   }
 }
 
+void mark_loops(const Layout& layout, const std::vector<Decoded>& decoded, std::span<const Scope::Handler> handlers,
+                Bytecode& bytecode) {
+  std::size_t earliest = SIZE_MAX;  // That any instruction from the present one on may go back to.
+  auto handler = handlers.rbegin();
+  for (std::size_t unit = decoded.size(); unit-- > 0;) {
+    for (; handler != handlers.rend() && handler->end > unit; ++handler)
+      earliest = std::min<std::size_t>(earliest, handler->target);
+    if (decoded[unit].end == 0) continue;
+    const auto flow = static_cast<Flow>(layout.instructions.flows[decoded[unit].opcode]);
+    earliest = std::min(earliest, target_of(layout, decoded[unit], flow));
+    // In 3.8, END_FINALLY returns to a place that lies on the value stack.
+    if (bytecode.at_unit[unit].name == "END_FINALLY") earliest = 0;
+    for (std::size_t covered = unit; covered < decoded[unit].end; ++covered)
+      bytecode.at_unit[covered].may_repeat = earliest <= unit;
+  }
+}
+
 // In 3.8, the body of a `finally` has one or six values under it, depending on how it was entered.
 void forget_depths_in_finally(Bytecode& bytecode) {
   int nesting = 0;
@@ -120,9 +137,14 @@ Bytecode Bytecode::decode(const Layout& layout, std::span<const std::byte> units
   while (unit < decoded.size() && decoded[unit].end != 0) {
     const Decoded& instruction = decoded[unit];
     mark_rebound(names.at(instruction.opcode), instruction.argument, bytecode.is_rebound);
-    while (unit < instruction.end) bytecode.at_unit[unit++].name = names.at(instruction.opcode);
+    const Instruction entry{names.at(instruction.opcode), kUnknownDepth, static_cast<std::uint32_t>(unit)};
+    while (unit < instruction.end) bytecode.at_unit[unit++] = entry;
   }
-  if (unit < decoded.size() || decoded.empty()) bytecode.is_rebound.assign(variables, true);
+  if (unit < decoded.size() || decoded.empty()) {
+    bytecode.is_rebound.assign(variables, true);
+  } else {
+    mark_loops(layout, decoded, handlers, bytecode);
+  }
   find_depths(layout, decoded, handlers, bytecode);
   forget_depths_in_finally(bytecode);
   return bytecode;

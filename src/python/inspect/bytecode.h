@@ -16,6 +16,8 @@ struct Bytecode {
   struct Instruction {
     std::string_view name;               // Empty from where monitoring or the JIT has replaced an opcode.
     std::int32_t depth = kUnknownDepth;  // Of the value stack after it, if it does not jump.
+    std::uint32_t start = 0;             // Its first unit.
+    bool may_repeat = true;              // One call may come to it after it has been there or further on, as in a loop.
   };
 
   std::vector<Instruction> at_unit;  // An inline cache has the entry of its instruction.

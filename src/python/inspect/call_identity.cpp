@@ -1,6 +1,7 @@
 #include "python/inspect/call_identity.h"
 
 #include <algorithm>
+#include <array>
 
 #include "python/inspect/bytecode.h"
 
@@ -11,6 +12,10 @@ constexpr std::size_t kMaxCallers = 4;
 constexpr std::size_t kMaxVariables = 32;  // Of each frame.
 constexpr std::size_t kMaxBytes = 128;     // Of each value.
 constexpr std::size_t kMaxLoops = 4;
+
+constexpr std::array<std::string_view, 9> kIterators{"range_iterator",    "list_iterator",    "tuple_iterator",
+                                                     "set_iterator",      "dict_keyiterator", "dict_valueiterator",
+                                                     "dict_itemiterator", "enumerate",        "itertools.count"};
 
 class Hasher {
  public:
@@ -35,17 +40,17 @@ class Hasher {
   }
 
   // A `for` keeps its iterator at the bottom of the value stack, where no callee can advance it unless it has other
-  // references. Its first two members hold its place.
+  // references. Its members hold its place.
   void add_loops(const LiveFrame& frame) {
     const Layout& layout = objects_.layout();
     for (std::size_t slot = 0; slot < std::min(kMaxLoops, frame.code->stack_size / kWord); ++slot) {
       const Address iterator = variables_.operand(frame, slot);
-      const auto is_a = [&](std::string_view type) { return objects_.has_type(iterator, type); };
-      if (!is_a("range_iterator") && !is_a("list_iterator") && !is_a("tuple_iterator") && !is_a("enumerate") &&
-          !is_a("itertools.count"))
-        return;
+      const Address type = objects_.type_of(iterator);
+      const std::string name = objects_.name_of_type(type);
+      if (std::find(kIterators.begin(), kIterators.end(), name) == kIterators.end()) return;
+      const auto size = static_cast<std::size_t>(get(objects_.memory(), type, layout.type.basic_size).value_or(0));
       if (static_cast<std::uint32_t>(get(objects_.memory(), iterator, layout.object.references).value_or(0)) == 1)
-        add_bytes(iterator + layout.object_header_size(), 2 * kWord);
+        add_bytes(iterator + layout.object_header_size(), size - layout.object_header_size());
     }
   }
 
@@ -63,22 +68,34 @@ class Hasher {
 
 }  // namespace
 
-std::uint64_t identify_call(const Variables& variables, std::span<const LiveFrame> frames) {
-  Hasher hasher(variables);
-  for (std::size_t distance = 0; distance <= kMaxCallers && distance < frames.size(); ++distance) {
-    const LiveFrame& frame = frames[frames.size() - 1 - distance];
-    hasher.add(frame.code->address);
-    // A coroutine stands at another instruction while it is suspended than while its callee runs.
-    if (distance > 0 && !frame.code->is_resumable) hasher.add(frame.unit);
-    if (distance == 1) hasher.add_loops(frame);
-    for (std::size_t index = 0; index < std::min(variables.scope(*frame.code).variables.size(), kMaxVariables);
-         ++index) {
-      if (distance == 0 && bytecode_of(variables, *frame.code).is_rebound[index]) continue;
-      const Address object = variables.slot(frame, index);
-      distance <= 1 ? hasher.add_with_value(object) : hasher.add(object);
+CallIdentity CallIdentity::of(const Variables& variables, std::span<const LiveFrame> frames) {
+  const auto count_variables = [&](const LiveFrame& frame) {
+    return std::min(variables.scope(*frame.code).variables.size(), kMaxVariables);
+  };
+  const LiveFrame& own = frames.back();
+  const Bytecode& bytecode = bytecode_of(variables, *own.code);
+  const Bytecode::Instruction instruction = bytecode.at(own.unit);
+  // A coroutine stands at another instruction while it is suspended than while its callee runs.
+  const bool may_repeat = instruction.may_repeat || own.code->is_resumable;
+  Hasher lasting(variables);
+  Hasher rebound(variables);
+  lasting.add(own.address);
+  lasting.add(own.code->address);
+  for (std::size_t index = 0; index < count_variables(own); ++index) {
+    if (!bytecode.is_rebound[index] || !may_repeat)
+      (bytecode.is_rebound[index] ? rebound : lasting).add_with_value(variables.slot(own, index));
+  }
+  for (std::size_t distance = 1; distance <= kMaxCallers && distance < frames.size(); ++distance) {
+    const LiveFrame& caller = frames[frames.size() - 1 - distance];
+    lasting.add(caller.code->address + (caller.code->is_resumable ? 0 : caller.unit));
+    if (distance == 1) lasting.add_loops(caller);
+    for (std::size_t index = 0; index < count_variables(caller); ++index) {
+      const Address object = variables.slot(caller, index);
+      distance == 1 ? lasting.add_with_value(object) : lasting.add(object);
     }
   }
-  return hasher.hash();
+  return {lasting.hash(), instruction.name.empty() ? std::nullopt : std::optional(instruction.start), may_repeat,
+          rebound.hash()};
 }
 
 }  // namespace pystack::python

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "python/code/code.h"
+
 namespace pystack::python {
 namespace {
 
@@ -14,18 +16,22 @@ constexpr Address kMaxSlotsOfNode = 64;
 
 }  // namespace
 
-Address context_variable(const Objects& objects, Address context, std::string_view name) {
-  if (!objects.is_instance(context, "_contextvars.Context") && !objects.has_type(context, "Context")) return 0;
+std::optional<Address> context_variable(const Objects& objects, Address mapping, std::string_view name) {
+  const auto is_live = [&](Address object, std::string_view type) {
+    return objects.has_type(object, type) && !looks_freed(objects.memory(), objects.layout(), object);
+  };
+  if (!is_live(mapping, "hamt")) return std::nullopt;
   const Address header = objects.layout().object_header_size();
-  std::vector<Address> nodes{objects.first_member(objects.word(context + header + kWord))};
+  std::vector<Address> nodes{objects.first_member(mapping)};
   for (std::size_t next = 0; next < std::min(nodes.size(), kMaxNodes); ++next) {
     const Address members = nodes[next] + header;
-    if (objects.has_type(nodes[next], "hamt_array_node")) {
+    if (is_live(nodes[next], "hamt_array_node")) {
       for (std::size_t index = 0; index < kChildrenOfArrayNode; ++index) {
         if (const Address child = objects.word(members + index * kWord)) nodes.push_back(child);
       }
       continue;
     }
+    if (!is_live(nodes[next], "hamt_bitmap_node") && !is_live(nodes[next], "hamt_collision_node")) return std::nullopt;
     // A bitmap node and a collision node both have `ob_size`, one more word, and the pairs. A pair without a key holds
     // a further node.
     for (Address slot = 0; slot < std::min(objects.word(members), kMaxSlotsOfNode); slot += 2) {

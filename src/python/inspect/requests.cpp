@@ -25,10 +25,11 @@ std::string Requests::name_in(const LiveFrame& frame, const RequestFunction& rul
     if (outer.ends_with(" /")) outer.pop_back();
     return outer.size() < kMaxNameLength ? outer + *value : outer;
   }
-  const Address method = variables_.find(frame, rule.method);
-  const Read<std::string> text = objects_.string(method, kMaxNameLength);
-  // Only the scope of a WebSocket has no method.
-  if (!text && (method != 0 || !rule.extends_outer)) return outer;
+  const auto text_at = [&](std::string_view path) {
+    return objects_.string(variables_.find(frame, path), kMaxNameLength);
+  };
+  const Read<std::string> text = text_at(rule.method);
+  if (!text && (rule.protocol.empty() || text_at(rule.protocol) != "websocket")) return outer;
   // Django's patterns lack the first slash.
   const bool lacks_slash = !value->starts_with('/') && !value->starts_with('^');
   return std::string(text ? known_http_method(*text) : "WEBSOCKET") + (lacks_slash ? " /" : " ") + *value;
@@ -83,7 +84,7 @@ std::vector<Request> Requests::of(std::span<const LiveFrame> frames) {
     if (const Address future = rule != nullptr ? variables_.find(frames[index], rule->future) : 0)
       found = awaiting(future);
     // The pool's own frame may outlast the job.
-    for (Request& request : found) request.frame = std::min(index + 1, frames.size() - 1);
+    for (Request& request : found) request = {request.key, request.name, std::min(index + 1, frames.size() - 1), true};
   }
   return found;
 }

@@ -13,9 +13,10 @@ namespace pystack::python {
 
 // A route, a job or a test on which a stack works.
 struct Request {
-  std::string_view key;   // One of `kRequestTags`.
-  std::string name;       // Empty while it is not known, as before a URL has been matched. It is not masked yet.
-  std::size_t frame = 0;  // The index of the frame whose call lasts as long as the stack works on it.
+  std::string_view key;     // One of `kRequestTags`.
+  std::string name;         // Empty while it is not known, as before a URL has been matched. It is not masked yet.
+  std::size_t frame = 0;    // The index of the frame whose call lasts as long as the stack works on it.
+  bool is_in_pool = false;  // That call is only a job, for which the request waits in another thread.
 };
 
 // Whether a frame of this function can tell a request.

@@ -2,6 +2,7 @@
 // function, begins and ends.
 #include <algorithm>
 
+#include "libraries/event_loop.h"
 #include "profile/threads.h"
 #include "profile/transform/patterns.h"
 #include "python/inspect/call_identity.h"
@@ -45,6 +46,8 @@ class CallTags final : public TagReader {
       // Under `--tasks`, threads are only listed.
       if (subject.interpreter == nullptr || (subject.task != nullptr) != context_.options.tasks) continue;
       const StackId stack = subject.task != nullptr ? sample.stack : subject.thread->stack();
+      if (subject.task == nullptr && greenlet_test_.passes_stack(stack))
+        greenlet_threads_[subject.thread->address()] = true;
       const Entry* entry = test_.passes_stack(stack) ? update_with_awaiters(sample) : keep_if_in_doubt(sample);
       if (entry == nullptr) continue;
       for (const TagId tag : entry->names) sample.tags = tags_.with(sample.tags, tag);
@@ -64,7 +67,8 @@ class CallTags final : public TagReader {
     std::size_t frame;
     std::string duration_key;
     std::optional<TagId> name;
-    std::uint64_t identity = 0;
+    bool is_part = false;
+    python::CallIdentity identity{};
     CallId id = kNoCall;
   };
 
@@ -115,15 +119,17 @@ class CallTags final : public TagReader {
 
   std::optional<TagId> name_of(const python::Request& request, const Subject& subject) {
     if (request.name.empty()) return std::nullopt;
-    return context_.values.tag_for(request.key, request.name, TagValues::kMaxOfOwnKey, [&] {
+    const auto is_confirmed = [&] {
+      read_again(*subject.interpreter);
       python::Inspector& inspector = subject.interpreter->inspector();
-      inspector.variables.objects().memory().forget();
       std::vector<python::LiveFrame> scratch;
       const Frames frames = frames_of(subject, scratch);
       const std::vector<python::Request> again = inspector.requests.of(frames);
       return inspector.variables.has_same_code(frames[request.frame]) &&
              std::any_of(again.begin(), again.end(), [&](const auto& next) { return next.name == request.name; });
-    });
+    };
+    return context_.values.tag_for(request.key, request.name, TagValues::kMaxOfOwnKey, is_confirmed,
+                                   context_.options.secrets);
   }
 
   // Also sets `entry.names`.
@@ -134,7 +140,7 @@ class CallTags final : public TagReader {
     std::vector<Call> calls;
     for (const python::Request& request : inspector.requests.of(frames)) {
       const std::optional<TagId> name = name_of(request, subject);
-      calls.push_back({request.frame, std::string(kDurationPrefix).append(request.key), name});
+      calls.push_back({request.frame, std::string(kDurationPrefix).append(request.key), name, request.is_in_pool});
       std::erase_if(entry.names, [&](TagId outer) { return tags_.tag(outer).key == request.key; });
       if (name) entry.names.push_back(*name);
     }
@@ -147,22 +153,22 @@ class CallTags final : public TagReader {
                        std::string(kDurationPrefix).append(kFocusPrefix) + context_.options.timed_functions[pattern],
                        tags_.intern(kFunctionTag, function_text(outermost->code->function))});
     }
-    // A thread's stack has a coroutine or a generator only during its steps, and so cannot tell when that ends.
+    // A thread's stack has a coroutine, a generator or a greenlet only during its steps, and so cannot tell when that
+    // ends.
+    if (subject.task == nullptr && greenlet_threads_.contains(subject.thread->address())) return {};
     std::erase_if(calls, [&](const Call& call) {
       const python::Code& code = *frames[call.frame].code;
       return code.is_resumable && !(context_.options.tasks && code.is_coroutine);
     });
     std::stable_sort(calls.begin(), calls.end(), [](const Call& a, const Call& b) { return a.frame < b.frame; });
-    for (Call& call : calls) {
-      call.identity =
-          frames[call.frame].address + python::identify_call(inspector.variables, frames.first(call.frame + 1));
-    }
+    for (Call& call : calls)
+      call.identity = python::CallIdentity::of(inspector.variables, frames.first(call.frame + 1));
     return calls;
   }
 
   // The route of a mounted router grows as the request goes on.
   [[nodiscard]] bool continues(const Call& before, const Call& now) const {
-    return before.identity == now.identity && before.duration_key == now.duration_key &&
+    return now.identity.may_follow(before.identity) && before.duration_key == now.duration_key &&
            (!before.name || !now.name || tags_.tag(*now.name).value.starts_with(tags_.tag(*before.name).value));
   }
 
@@ -180,10 +186,12 @@ class CallTags final : public TagReader {
     tags = thread_tags_in(tags_, tags);
     for (std::size_t index = 0; index < calls.size(); ++index) {
       if (index >= kept) {
-        calls[index].id = context_.calls.open(entry.innermost, calls[index].duration_key, tags, tick_ == kFirstTick);
+        calls[index].id = context_.calls.open(entry.innermost, calls[index].duration_key, tags, tick_ == kFirstTick,
+                                              calls[index].is_part);
         entry.calls.push_back(calls[index]);
       }
       Call& call = entry.calls[index];
+      call.identity = calls[index].identity;
       if (calls[index].name) context_.calls.set_name(call.id, *(call.name = calls[index].name));
       entry.innermost = call.id;
     }
@@ -194,6 +202,9 @@ class CallTags final : public TagReader {
   TagContext context_;
   TagTable& tags_;
   StackTest test_;
+  StackTest greenlet_test_{context_.profile.stacks,
+                           [](const Function& function) { return switches_greenlets(function.file); }};
+  IntegerMap<bool> greenlet_threads_;   // By the address of their state.
   std::vector<StackTest> focus_tests_;  // One for each pattern.
   IntegerMap<Entry> entries_;           // By `key_of`.
   std::uint64_t tick_ = kFirstTick - 1;

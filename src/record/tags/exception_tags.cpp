@@ -21,7 +21,7 @@ class ExceptionTags final : public TagReader {
       const python::Objects& objects = subject.interpreter->inspector().variables.objects();
       const std::string name = python::bare_type_name(objects, type);
       const std::optional<TagId> tag = values_.tag_for(kExceptionTag, name, TagValues::kMaxOfOwnKey, [&] {
-        objects.memory().forget();
+        read_again(*subject.interpreter);
         return objects.is_of(type, python::Objects::Type) && python::bare_type_name(objects, type) == name;
       });
       sample.tags = tags_.with(sample.tags, tag ? *tag : tags_.intern(kExceptionTag, TagValues::kNotRead));

@@ -50,7 +50,7 @@ class CalleeTags final : public TagReader {
       Site& site = sites_[pair_key(interpreter.codes().function_of(*frame->code), frame->unit)];
       // A call may end before it can be read. Then it is taken to be the only one that was ever read at that place.
       const bool is_known = site.is_read && !site.varies;
-      if ((!is_known || !sample.is_unchanged) && !read(interpreter.inspector().variables, *frame, site) && !is_known) {
+      if ((!is_known || !sample.is_unchanged) && !read(interpreter, *frame, site) && !is_known) {
         sample.tags = tags_.with(sample.tags, kCalleeTag, TagValues::kNotRead);
       } else if (site.callee) {
         sample.tags = tags_.with(sample.tags, *site.callee);
@@ -66,13 +66,14 @@ class CalleeTags final : public TagReader {
     bool varies = false;
   };
 
-  bool read(const python::Variables& variables, const python::LiveFrame& frame, Site& site) {
+  bool read(python::Interpreter& interpreter, const python::LiveFrame& frame, Site& site) {
+    const python::Variables& variables = interpreter.inspector().variables;
     const std::optional<std::string> name = python::callee_of(variables, frame);
     if (!name) return false;
     std::optional<TagId> callee;
     if (!name->empty()) {
       callee = values_.tag_for(kCalleeTag, *name, TagValues::kMaxOfOwnKey, [&] {
-        variables.objects().memory().forget();
+        read_again(interpreter);
         return python::callee_of(variables, frame) == name;
       });
       if (!callee) return false;

@@ -48,6 +48,9 @@ using TagReaders = std::vector<std::unique_ptr<TagReader>>;
 // The readers that the options ask for, in the order of their tags.
 TagReaders tag_readers(const TagContext& context);
 
+// Has the interpreter's `Inspector` show the present memory, for a second read that is to confirm the first.
+void read_again(python::Interpreter& interpreter);
+
 // Where the variables of a thread's frames are read.
 enum class From : std::uint8_t {
   Copy,    // At the instant of its stack. A brief call has ended by the time that its tags are read.

@@ -1,3 +1,4 @@
+#include "python/inspect/inspector.h"
 #include "record/tags/tag_reader.h"
 
 // Declares the function that a file of this folder defines, and calls it. So that file needs no header. The function
@@ -20,6 +21,11 @@ TagReaders tag_readers(const TagContext& context) {
   ADD_READER(variable_tags);
   ADD_READER(call_tags);
   return readers;
+}
+
+void read_again(python::Interpreter& interpreter) {
+  PageCache& memory = interpreter.inspector().variables.objects().memory();
+  memory.load_viewed(memory.page_size());
 }
 
 std::span<const python::LiveFrame> frames_of(const Subject& subject, std::vector<python::LiveFrame>& scratch,

@@ -13,7 +13,7 @@
 
 namespace pystack {
 
-// Makes tags of text from the targets of one recording: masked, cut, and limited in number.
+// Makes tags of text from the targets of one recording: cut, and limited in number.
 class TagValues {
  public:
   static constexpr std::size_t kMaxOfOwnKey = 100'000;  // Routes, tests and the like.
@@ -23,19 +23,20 @@ class TagValues {
   static constexpr std::string_view kOverflow = "<other: over the limit>";
   static constexpr std::string_view kNotRead = "<not read>";
 
-  TagValues(TagTable& tags, Secrets secrets) : tags_(tags), secrets_(secrets) {}
+  explicit TagValues(TagTable& tags) : tags_(tags) {}
 
-  // The text was read while the target ran, so it may be that of another object which has taken a freed one's address.
+  // `secrets` says whether to mask the text.
+  //
+  // It was read while the target ran, so it may be that of another object which has taken a freed one's address.
   // Therefore a text that is new counts only if `is_confirmed`, which should read it again. Otherwise this is nullopt.
   std::optional<TagId> tag_for(std::string_view key, const std::string& text, std::size_t most,
-                               const std::function<bool()>& is_confirmed);
+                               const std::function<bool()>& is_confirmed, Secrets secrets = Secrets::Shown);
 
   // The table of tags has been replaced by an empty one.
   void forget() { by_key_.clear(); }
 
  private:
   TagTable& tags_;
-  Secrets secrets_;
   std::map<std::string, tsl::robin_map<std::string, TagId>, std::less<>> by_key_;
 };
 

@@ -16,7 +16,13 @@ constexpr std::size_t kMaxReadLength = 4096;
 constexpr int kMaxAwaiters = 64;
 
 bool has_secret_name(const VariableTag& tag) {
-  return names_secret(tag.key) || names_secret(std::string_view(tag.path).substr(tag.path.rfind('.') + 1));
+  // A part of a secret is a secret too.
+  for (std::string_view rest = tag.path; !rest.empty();) {
+    const std::string_view name = rest.substr(0, rest.find('.'));
+    if (names_secret(name)) return true;
+    rest.remove_prefix(std::min(rest.size(), name.size() + 1));
+  }
+  return names_secret(tag.key);
 }
 
 class VariableTags final : public TagReader {
@@ -58,16 +64,22 @@ class VariableTags final : public TagReader {
     IntegerMap<Last> last;  // By the thread's id.
   };
 
-  static Address context_of(const Subject& subject, From from) {
+  // Each `set` replaces a context's mapping and frees the old one. So for a thread, this gives nullopt unless the
+  // mapping is still the one that it had at the instant of its stack.
+  static std::optional<Address> context_value(const Subject& subject, const std::string& name) {
     python::Inspector& inspector = subject.interpreter->inspector();
-    if (!subject.is_suspended) {
-      const Field<Address> context = subject.interpreter->objects().layout().thread.context;
-      if (subject.thread == nullptr) return 0;
-      const Address slot = subject.thread->address() + context.offset;
-      return from == From::Copy ? subject.thread->copied_word(slot) : inspector.variables.objects().word(slot);
+    const python::Objects& objects = inspector.variables.objects();
+    Address context = 0;
+    if (subject.is_suspended) {
+      const auto task = inspector.futures.read(subject.task->address);
+      if (task && task->is_task) context = inspector.futures.context_of(subject.task->address, *task);
+    } else if (subject.thread != nullptr) {
+      context = subject.thread->copied_word(subject.thread->address() + objects.layout().thread.context.offset);
     }
-    const auto task = inspector.futures.read(subject.task->address);
-    return task && task->is_task ? inspector.futures.context_of(subject.task->address, *task) : 0;
+    if (context == 0) return 0;
+    const Address slot = python::mapping_slot_of(objects.layout(), context);
+    if (!subject.is_suspended && subject.thread->copied_word(slot) != objects.word(slot)) return std::nullopt;
+    return python::context_variable(objects, objects.word(slot), name);
   }
 
   // The innermost frame of the function that has it. Nullopt if that frame has gone to another function meanwhile.
@@ -85,28 +97,30 @@ class VariableTags final : public TagReader {
     return 0;
   }
 
-  // Empty if there is no value, and nullopt if it could not be read.
+  // Masked. Empty if there is no value, and nullopt if it could not be read.
   std::optional<std::string> text_of(Source& source, const Subject& subject, From from) {
     const python::Objects& objects = subject.interpreter->inspector().variables.objects();
     const std::optional<Address> value =
-        source.tag.function.empty() ? python::context_variable(objects, context_of(subject, from), source.tag.path)
-                                    : variable_in(source, subject, from);
+        source.tag.function.empty() ? context_value(subject, source.tag.path) : variable_in(source, subject, from);
     if (!value) return std::nullopt;
     if (*value == 0) return "";
     if (source.is_masked) return std::string(kMask);
-    if (Read<std::string> text = objects.string(*value, kMaxReadLength)) return *std::move(text);
+    if (Read<std::string> text = objects.string(*value, kMaxReadLength))
+      return context_.options.secrets == Secrets::Masked ? masked(*text) : *text;
     TextStore store;
     const python::Objects::Attribute variable{source.tag.key, *value};
     return std::string(python::Reprs(objects, context_.options.secrets, store).of({&variable, 1}).at(0).value);
   }
 
   std::optional<TagId> read(Source& source, const Subject& subject) {
-    const std::optional<std::string> text = text_of(source, subject, From::Copy);
-    if (text == "") return std::nullopt;
+    std::optional<std::string> text = text_of(source, subject, From::Copy);
     const auto is_confirmed = [&] {
-      subject.interpreter->inspector().variables.objects().memory().forget();
+      read_again(*subject.interpreter);
       return text_of(source, subject, From::Target) == text;
     };
+    // A context's next mapping may take the addresses of the last, so even a known value needs two reads.
+    if (source.tag.function.empty() && text && !is_confirmed()) text.reset();
+    if (text == "") return std::nullopt;
     const std::optional<TagId> tag =
         text ? context_.values.tag_for(source.tag.key, *text, TagValues::kMaxOfUsersKey, is_confirmed) : std::nullopt;
     return tag ? *tag : context_.profile.tags.intern(source.tag.key, TagValues::kNotRead);
