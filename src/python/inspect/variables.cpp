@@ -234,9 +234,9 @@ bool Variables::has_same_code(const LiveFrame& frame) const {
 
 bool Variables::is_unmoved(const LiveFrame& frame) const {
   const auto& layout = layout_.frame;
-  const auto step = static_cast<Address>(get(objects_.memory(), frame.address, layout.last_instruction).value_or(0));
+  const Address word = word_of(frame, layout.instruction ? layout.instruction.offset : layout.last_instruction.offset);
   return has_same_code(frame) &&
-         (layout.instruction ? objects_.member(frame.address, layout.instruction) : step) == frame.instruction;
+         (layout.instruction ? word : static_cast<Address>(static_cast<std::int32_t>(word))) == frame.instruction;
 }
 
 }  // namespace pystack::python

@@ -69,6 +69,7 @@ class CallTags final : public TagReader {
     std::optional<TagId> name;
     bool is_part = false;
     python::CallIdentity identity{};
+    bool has_moved = false;  // Its variables are of a later instant than its stack, and perhaps of the next call.
     CallId id = kNoCall;
   };
 
@@ -161,15 +162,23 @@ class CallTags final : public TagReader {
       return code.is_resumable && !(context_.options.tasks && code.is_coroutine);
     });
     std::stable_sort(calls.begin(), calls.end(), [](const Call& a, const Call& b) { return a.frame < b.frame; });
-    for (Call& call : calls)
+    for (Call& call : calls) {
       call.identity = python::CallIdentity::of(inspector.variables, frames.first(call.frame + 1));
+      call.has_moved = !inspector.variables.is_unmoved(frames[call.frame]);
+    }
     return calls;
   }
 
   // The route of a mounted router grows as the request goes on.
   [[nodiscard]] bool continues(const Call& before, const Call& now) const {
-    return now.identity.may_follow(before.identity) && before.duration_key == now.duration_key &&
+    if (before.duration_key != now.duration_key) return false;
+    if (now.has_moved) return true;
+    return (before.has_moved || now.identity.may_follow(before.identity)) &&
            (!before.name || !now.name || tags_.tag(*now.name).value.starts_with(tags_.tag(*before.name).value));
+  }
+
+  static void keep_name(Entry& entry, std::optional<TagId> read, TagId known) {
+    if (read && read != known) std::replace(entry.names.begin(), entry.names.end(), *read, known);
   }
 
   void close_from(Entry& entry, std::size_t first, bool is_cut) {
@@ -191,9 +200,14 @@ class CallTags final : public TagReader {
         entry.calls.push_back(calls[index]);
       }
       Call& call = entry.calls[index];
-      call.identity = calls[index].identity;
-      if (calls[index].name) context_.calls.set_name(call.id, *(call.name = calls[index].name));
       entry.innermost = call.id;
+      if (index < kept && calls[index].has_moved && call.name) {
+        keep_name(entry, calls[index].name, *call.name);
+        continue;
+      }
+      call.identity = calls[index].identity;
+      call.has_moved = calls[index].has_moved;
+      if (calls[index].name) context_.calls.set_name(call.id, *(call.name = calls[index].name));
     }
   }
 
