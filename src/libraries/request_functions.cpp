@@ -38,7 +38,7 @@ constexpr std::array<std::string_view, 10> kMethods{"GET",     "HEAD",    "POST"
                                                     "CONNECT", "OPTIONS", "TRACE", "PATCH", "QUERY"};
 
 template <class Table>
-const typename Table::value_type* find_in(const Table& table, std::string_view file, std::string_view name) {
+auto find_in(const Table& table, std::string_view file, std::string_view name) -> decltype(table.data()) {
   for (const auto& row : table) {
     if (row.name == name && is_file(file, row.file)) return &row;
   }

@@ -131,7 +131,7 @@ class Writer {
   }
 
   template <class Entries, class Row>
-  Lines table(std::string heading, const Entries& entries, Row row) const {
+  [[nodiscard]] Lines table(std::string heading, const Entries& entries, Row row) const {
     if (entries.empty()) return {};
     Lines lines{std::move(heading)};
     for (std::size_t index = 0; index < std::min(rows_, entries.size()); ++index) lines.push_back(row(*entries[index]));
