@@ -169,9 +169,7 @@ def test_a_wait_for_a_lock_is_blamed_on_the_line_that_holds_it(lab, way):
     assert blamed.holding("rebuild") == blamed.total() > 0
     assert list(lab.report("merged.pb.gz", "--blame", "--focus", "stranger")) == [("<holder not known>",)]
     summary = lab.run("report", "merged.pb.gz", "--focus", "reader")[0]
-    assert re.search(
-        r"selected code waits 100% of its time for a lock, held by block \(support.py:\d+\)\.", summary
-    )
+    assert re.search(r"selected code waits 100% of its time for a lock, held by block \(support.py:\d+\)\.", summary)
 
 
 @on("3.9", "3.14")

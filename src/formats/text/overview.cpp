@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "base/text.h"
-#include "formats/flame_colors.h"
+#include "formats/text/causes.h"
 #include "libraries/request_functions.h"
 #include "profile/breakdown.h"
 
@@ -16,32 +16,15 @@ namespace {
 using Lines = Overview::Lines;
 using Time = TimedCall::Time;
 
-constexpr std::size_t kMaxCauses = 3;
-constexpr double kLeastShareOfSubject = 0.02;
-constexpr double kLeastSecondWait = 0.2;
-constexpr double kSeveralThreads = 1.2;
 constexpr int kTicksToBeTimed = 2;
 constexpr int kSlowFactor = 5;
 
-// Completes "waits 60% of its time ". Indexed by State, and empty where that is no wait.
-constexpr std::array<std::string_view, kStateNames.size()> kWaits{
-    "", "for a CPU", "for the GIL", "for a lock", "for I/O", "in a sleep", "for another thread, task or process",
-    "", ""};
-
 double percent(Weight part, Weight whole) { return whole > 0 ? 100 * part / whole : 0; }
-
-std::string_view wait_in(State state) { return kWaits.at(static_cast<std::size_t>(state)); }
 
 std::string length_text(Time length) {
   const double milliseconds = std::chrono::duration<double, std::milli>(length).count();
   if (milliseconds >= 999.5) return fmt::format("{:.{}f} s", milliseconds / 1000, milliseconds < 1e5 ? 2 : 0);
   return milliseconds < 10 ? fmt::format("{:.2g} ms", milliseconds) : fmt::format("{:.0f} ms", milliseconds);
-}
-
-std::string line_text(const StackTable& stacks, FrameId id) {
-  Function function = stacks.function(stacks.frame(id).function);
-  function.file = std::string(short_path(function.file));
-  return printable(frame_text(function, stacks.frame(id).line));
 }
 
 // The entries of a map whose values are `StateWeights`, heaviest first.
@@ -67,29 +50,12 @@ class Writer {
       const bool is_shown = key == kStateTag || std::count(kRequestTags.begin(), kRequestTags.end(), key) > 0;
       if (!is_shown) write_group(key);
     }
-    write_causes();
+    overview_.causes = describe_causes(recording_, breakdown_);
     write_notes();
     write_users_lines();
   }
 
  private:
-  struct Subject {
-    std::string key;
-    std::string name;
-    StateWeights weights;
-    bool is_plural = false;
-    bool counts_only_contention = false;
-
-    [[nodiscard]] bool counts(State state) const {
-      return !wait_in(state).empty() && (!counts_only_contention || has_holder(state) || state == State::RunQueue);
-    }
-    [[nodiscard]] Weight waiting() const {
-      Weight sum = 0;
-      for (const State state : weights.ranked()) sum += counts(state) ? weights.of(state) : 0;
-      return sum;
-    }
-  };
-
   [[nodiscard]] std::string shares_of_states() const {
     std::vector<std::string> parts;
     for (const State state : whole_.ranked()) {
@@ -143,7 +109,6 @@ class Writer {
     std::map<std::string, StateWeights> weights = breakdown_.by_tag(key);
     weights.erase("");
     if (weights.empty() || recording_.labels.contains(key)) return;
-    for (const auto& [name, weight] : weights) subjects_.push_back({key, name, weight});
     const std::map<std::string, CallStatistics> calls = breakdown_.calls(key);
     const std::string heading = share_heading() + (calls.empty() ? "" : call_heading()) + key;
     overview_.tables.push_back(table(heading, by_weight(weights), [&](const auto& entry) {
@@ -177,57 +142,6 @@ class Writer {
     overview_.tables.push_back(table(share_heading() + printable(key), by_weight(weights), [&](const auto& entry) {
       return share_cells(entry.second) + (entry.first.empty() ? "(not set)" : printable(entry.first));
     }));
-  }
-
-  [[nodiscard]] std::string culprit_text(const Subject& subject, State state) const {
-    const std::optional<Culprit> culprit = breakdown_.culprit(state, subject.key, subject.name);
-    if (!culprit || state == State::RunQueue || culprit->share < kLeastSecondWait) return {};
-    const bool is_all = culprit->share >= 0.9;
-    const std::string part = is_all ? "" : fmt::format("{:.0f}% of that ", 100 * culprit->share);
-    return fmt::format(", {}{} {}", part, has_holder(state) ? "held by" : "in",
-                       line_text(*culprit->stacks, culprit->frame));
-  }
-
-  [[nodiscard]] std::string cause_of(const Subject& subject) const {
-    std::string text = printable(subject.name) + (subject.is_plural ? " wait" : " waits");
-    const char* const of_whole = subject.is_plural ? "of their time " : "of its time ";
-    int told = 0;
-    for (const State state : subject.weights.ranked()) {
-      const double share = percent(subject.weights.of(state), subject.weights.total);
-      if (!subject.counts(state) || (told > 0 && share < 100 * kLeastSecondWait)) continue;
-      const bool is_loops_turn = state == State::RunQueue && recording_.of_tasks;
-      text += fmt::format("{} {:.0f}% {}{}{}", told > 0 ? "; and" : "", share, told > 0 ? "" : of_whole,
-                          is_loops_turn ? "for a turn on the loop" : wait_in(state), culprit_text(subject, state));
-      if (++told == 2) break;
-    }
-    return text + '.';
-  }
-
-  [[nodiscard]] Subject whole_program() const {
-    const Weight one_thread = recording_.covered_seconds * 1e9;
-    const bool are_several = one_thread > 0 && whole_.total > kSeveralThreads * one_thread;
-    // While some thread computes, those that sleep or wait for input beside it are not what takes the time.
-    const bool computes = are_several && 2 * (whole_.of(State::Cpu) + whole_.of(State::RunQueue)) >= one_thread;
-    if (recording_.filtered_out > 0) return {"", "The selected code", whole_, false, computes};
-    return {"",
-            !are_several          ? "The program"
-            : recording_.of_tasks ? "The tasks"
-                                  : "The threads",
-            whole_, are_several, computes};
-  }
-
-  void write_causes() {
-    // All that `--blame` has kept is waiting.
-    if (recording_.is_of_holders) return;
-    if (subjects_.empty()) subjects_.push_back(whole_program());
-    std::erase_if(subjects_, [&](const Subject& subject) {
-      return 2 * subject.waiting() <= subject.weights.total ||
-             subject.weights.total < kLeastShareOfSubject * whole_.total;
-    });
-    std::stable_sort(subjects_.begin(), subjects_.end(),
-                     [](const Subject& a, const Subject& b) { return a.waiting() > b.waiting(); });
-    for (std::size_t index = 0; index < std::min(subjects_.size(), kMaxCauses); ++index)
-      overview_.causes.push_back(cause_of(subjects_[index]));
   }
 
   [[nodiscard]] bool waits_for_pool() const {
@@ -279,7 +193,6 @@ class Writer {
   const StateWeights& whole_ = breakdown_.whole();
   bool has_states_ = recording_.has_states && whole_.of(State::Unknown) < whole_.total;
 
-  std::vector<Subject> subjects_;
   std::optional<Time> slow_from_;
   Time slowest_{};
   bool has_brief_calls_ = false;
