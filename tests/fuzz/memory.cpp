@@ -36,16 +36,20 @@ struct Trial {
   void record(const RecorderOptions& options) {
     const std::unique_ptr<PythonProcess> process = attach();
     StillClock clock;
-    ProcessSampler sampler(*process, {clock, options, profile, nullptr, true});
-    ProfileSink sink(profile);
+    TagValues tag_values(profile.tags);
+    CallBook calls(profile);
+    ProcessSampler sampler(*process, {clock, options, profile, tag_values, calls, nullptr, true});
+    ProfileSink sink(profile, calls);
     StallWatch watch(std::chrono::seconds(1), std::chrono::milliseconds(1), [](const Stall& /*stall*/) {});
     for (int second = 0; second < 3; ++second) {
       const Instant now{std::chrono::seconds(second)};
       const Tick tick{now, now, now + std::chrono::seconds(1)};
+      calls.begin_tick(tick);
       const std::span<const Sample> samples = sampler.sample(tick).value_or(std::span<const Sample>());
       sink.add(tick, *process, samples);
       watch.add(tick, *process, samples);
     }
+    sink.flush();
     watch.remove(*process);
     expect(!changes.empty() || profile.total().samples > 0, "a sound process gives no samples");
   }

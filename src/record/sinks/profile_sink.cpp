@@ -35,7 +35,11 @@ void ProfileSink::begin_tick(const Tick& tick) {
 }
 
 void ProfileSink::add_or_hold(SampleKey key, Tally tally, CallId call) {
-  call == kNoCall&& held_.empty() ? profile_.add(key, tally) : held_.push_back({key, tally, call});
+  if (call == kNoCall && held_.empty()) {
+    profile_.add(key, tally);
+  } else {
+    held_.push_back({key, tally, call});
+  }
 }
 
 void ProfileSink::release(bool is_urgent) {
