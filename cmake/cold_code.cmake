@@ -21,7 +21,7 @@ pystack_cold_files(dump capture/dump capture/dumped_native capture/dumped_wait c
   render/task_tree_text)
 pystack_cold_files(formats collapsed/titles diff/page diff/report html/page html/reader html/writer pprof/pyroscope
   pprof/values read_profile reading/file_kind reading/recording_field reading/amounts recording_fields
-  speedscope/document speedscope/reader text/overview text/summary text/writer viewers/firefox)
+  speedscope/document speedscope/reader text/causes text/overview text/summary text/writer viewers/firefox)
 pystack_cold_files(native elf/elf_jit_sources elf/jit_registries)
 pystack_cold_files(platform linux/access_rights linux/debuginfod linux/denial linux/fork_records linux/privileges linux/source_files
   linux/target_files linux/throttling linux/wait_subjects posix/command_lines posix/output_file posix/shell_line posix/spawn posix/sudo

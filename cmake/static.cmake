@@ -1,9 +1,10 @@
-# One Linux program that needs no other file. Only the link differs from an ordinary build, so that a compiler cache
-# serves either from the other.
+# One Linux program that needs no other file.
 if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR PYSTACK_TESTS OR PYSTACK_DEBIAN_HEADERS)
   message(FATAL_ERROR "PYSTACK_STATIC is for a native Linux build, without PYSTACK_TESTS and PYSTACK_DEBIAN_HEADERS.")
 endif()
 set(CMAKE_FIND_LIBRARY_SUFFIXES .a)
+# Link-time optimization makes the program an eighth smaller.
+set(CMAKE_INTERPROCEDURAL_OPTIMIZATION ON)
 
 # The definitions are those that Debian's shared libraries give to their users.
 add_library(fmt STATIC cmake/fmt_library.cpp)
@@ -22,6 +23,9 @@ function(pystack_link_statically program)
   target_link_libraries(pystack_image PUBLIC ${BZIP2_LIBRARIES} ${ZLIB_LIBRARIES})
   set_property(SOURCE src/platform/linux/debuginfod.cpp TARGET_DIRECTORY pystack_platform
     APPEND PROPERTY COMPILE_DEFINITIONS PYSTACK_STATIC)
+  # The linker's `--wrap` does not see definitions that wait for link-time optimization.
+  set_property(SOURCE src/platform/linux/static_libc.cpp TARGET_DIRECTORY pystack_platform
+    APPEND PROPERTY COMPILE_OPTIONS -fno-lto)
   # glibc warns of each function that would load a library. src/platform/linux/static_libc.cpp replaces those in use.
   target_link_options(${program} PRIVATE -static-pie LINKER:--fatal-warnings,--gc-sections,-z,now
     LINKER:--wrap=dlopen,--wrap=getpwuid,--wrap=getgrouplist,--undefined=__wrap_dlopen
