@@ -47,8 +47,9 @@ struct Subject {
 };
 
 std::string culprit_text(const Breakdown& breakdown, const Subject& subject, State state) {
+  if (state == State::RunQueue) return {};
   const std::optional<Culprit> culprit = breakdown.culprit(state, subject.key, subject.name);
-  if (!culprit || state == State::RunQueue || culprit->share < kLeastSecondWait) return {};
+  if (!culprit || culprit->share < kLeastSecondWait) return {};
   const bool is_all = culprit->share >= 0.9;
   const std::string part = is_all ? "" : fmt::format("{:.0f}% of that ", 100 * culprit->share);
   return fmt::format(", {}{} {}", part, has_holder(state) ? "held by" : "in",

@@ -177,10 +177,6 @@ class CallTags final : public TagReader {
            (!before.name || !now.name || tags_.tag(*now.name).value.starts_with(tags_.tag(*before.name).value));
   }
 
-  static void keep_name(Entry& entry, std::optional<TagId> read, TagId known) {
-    if (read && read != known) std::replace(entry.names.begin(), entry.names.end(), *read, known);
-  }
-
   void close_from(Entry& entry, std::size_t first, bool is_cut) {
     for (; entry.calls.size() > first; entry.calls.pop_back()) context_.calls.close(entry.calls.back().id, is_cut);
   }
@@ -202,7 +198,7 @@ class CallTags final : public TagReader {
       Call& call = entry.calls[index];
       entry.innermost = call.id;
       if (index < kept && calls[index].has_moved && call.name) {
-        keep_name(entry, calls[index].name, *call.name);
+        if (calls[index].name) std::replace(entry.names.begin(), entry.names.end(), *calls[index].name, *call.name);
         continue;
       }
       call.identity = calls[index].identity;
