@@ -158,17 +158,30 @@ def test_brief_steps_of_many_tasks_have_their_coroutines(lab):
     assert wrong <= 0.01 * stacks.total()
 
 
+BRIEF_GENERATORS = """
+    def squares():
+        for number in 1, 2, 3: yield number * number * number * number
+    def descend(depth):
+        for _ in squares():
+            if depth: descend(depth - 1)
+    ready()
+    while True: descend(4)
+"""
+
+
+@on("3.11", "3.13t")
+def test_a_brief_generator_that_is_resumed_through_c_gets_its_time_at_once(lab):
+    """It is hardly ever caught while it is linked to its caller. A paused recording has about half there."""
+    for _ in range(3):
+        target = lab.start(BRIEF_GENERATORS)
+        stacks = lab.record("--pid", target.pid, "-r", 3000, "-d", "0.5")
+        target.kill()
+        assert stacks.holding("squares") >= 0.25 * stacks.total()
+
+
 @on(*ALL)
 def test_a_generator_that_lives_for_a_microsecond_gets_its_time(lab):
-    target = lab.start("""
-        def squares():
-            for number in 1, 2, 3: yield number * number * number * number
-        def descend(depth):
-            for _ in squares():
-                if depth: descend(depth - 1)
-        ready()
-        while True: descend(4)
-    """)
+    target = lab.start(BRIEF_GENERATORS)
     stacks = record_once_learnt(lab, target, "squares", 0.1)
     assert stacks.holding("squares") <= 0.85 * stacks.total()
     as_caller = sum(count for stack, count in stacks.items() if "squares" in map(name_of, stack[:-1]))

@@ -26,6 +26,7 @@ struct Site {
   Action action = Action::Other;
   std::uint8_t heap_calls = 0;      // How often a generator was seen called from here.
   std::uint8_t streak = 0;          // Grows with each call from here to `last_callee`.
+  std::int8_t generator_slot = -1;  // If it resumes one through C: the slot of the value stack that holds it.
   std::uint16_t last_callee = 0;    // 16 bits of the address of the callee's `PyCodeObject`.
   std::int8_t callback_credit = 0;  // Rises when C code called from here is seen running Python, and falls otherwise.
 };

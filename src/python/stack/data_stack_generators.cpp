@@ -121,16 +121,16 @@ bool DataStackWalk::push_resumed_generator() {
   if (!top.code || top.site().action != Action::Resumes || top.words.stack == FrameWords::kReconstructed) return false;
   if (has_shared_generator()) return false;
   const Layout& layout = reader_.layout();
-  const auto push = [&](Address frame) { return path_.is_leaf(frame) && rebuild(frame); };
-  if (!layout.frame.is_entry) {
-    if (layout.frame.stack_top ? !reader_.has_saved_stack_top(top) : top.site().heap_calls == 0) return false;
-    const Address generator = reader_.operand(top, -static_cast<int>(layout.generator.delegate_depth));
-    return generator != 0 && push(generator + layout.generator.frame);
+  // A frame saves the depth of its value stack only if it resumes the generator directly.
+  const Site& site = top.site();
+  Address generator = 0;
+  if (always_resumes_through_c(layout)) {
+    if (site.generator_slot >= 0) generator = reader_.in_slot(top, site.generator_slot);
+  } else if (layout.frame.stack_top ? reader_.has_saved_stack_top(top) : site.heap_calls > 0) {
+    generator = reader_.operand(top, -static_cast<int>(layout.generator.delegate_depth));
   }
-  // In 3.11, the frame does not say how deep its value stack is.
-  const auto is_held = [&](Address frame) { return reader_.refers_to(top, frame - layout.generator.frame); };
-  return top.site().heap_calls > 0 && std::ranges::count_if(generators_, is_held) == 1 &&
-         push(*std::ranges::find_if(generators_, is_held));
+  const Address frame = generator + layout.generator.frame;
+  return generator != 0 && path_.is_leaf(frame) && rebuild(frame);
 }
 
 // A generator is not copied at the same instant as the frame that resumes it. If it is resumed from several places,

@@ -257,7 +257,7 @@ bool DataStackWalk::add_passed() {
         drop_trailing_entries();
         return false;
       }
-      note_call(reader_.codes(), *caller, callee, through_c ? std::optional(chain_.top_address()) : std::nullopt);
+      note_call(reader_, *caller, callee, through_c ? std::optional(chain_.top_address()) : std::nullopt);
     }
     chain_.push(std::move(callee));
   }

@@ -159,13 +159,18 @@ bool FrameReader::has_operand(const ChainedFrame& frame, Address object, int fir
   return false;
 }
 
-bool FrameReader::refers_to(const ChainedFrame& frame, Address object) const {
-  constexpr std::uint32_t kMaxSize = 64 * kWord;
-  const Address first = frame.end() - frame.code->stack_size;
-  for (Address slot = first; slot < first + std::min(frame.code->stack_size, kMaxSize) && object != 0; slot += kWord) {
-    if (layout_.untagged(get_word(memory_, slot).value_or(0)) == object) return true;
+Address FrameReader::in_slot(const ChainedFrame& frame, std::int8_t slot) const {
+  const Address address = frame.end() - frame.code->stack_size + kWord * static_cast<Address>(slot);
+  return layout_.untagged(get_word(memory_, address).value_or(0));
+}
+
+std::optional<std::int8_t> FrameReader::slot_of(const ChainedFrame& frame, Address object) const {
+  constexpr Address kMaxSlots = 64;
+  const auto slots = static_cast<std::int8_t>(std::min(frame.code->stack_size / kWord, kMaxSlots));
+  for (std::int8_t slot = 0; slot < slots && object != 0; ++slot) {
+    if (in_slot(frame, slot) == object) return slot;
   }
-  return false;
+  return std::nullopt;
 }
 
 Address FrameReader::generator_of(const ChainedFrame& frame) const {

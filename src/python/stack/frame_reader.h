@@ -100,8 +100,14 @@ class FrameReader {
   // Whether `object` lies within these slots of the frame's value stack, counted from the first free one.
   [[nodiscard]] bool has_operand(const ChainedFrame& frame, Address object, int first_slot, int last_slot) const;
 
-  // Whether any slot of the frame's value stack holds `object`. Popped slots count too, since they are not cleared.
-  [[nodiscard]] bool refers_to(const ChainedFrame& frame, Address object) const;
+  // What a slot of the frame's value stack holds, counted from its bottom.
+  [[nodiscard]] Address in_slot(const ChainedFrame& frame, std::int8_t slot) const;
+
+  // The lowest slot that holds `object`. Popped slots count too, since they are not cleared.
+  [[nodiscard]] std::optional<std::int8_t> slot_of(const ChainedFrame& frame, Address object) const;
+  [[nodiscard]] bool refers_to(const ChainedFrame& frame, Address object) const {
+    return slot_of(frame, object).has_value();
+  }
 
   // `f_funcobj`, or `f_func` in 3.11.
   [[nodiscard]] Address function_of(const ChainedFrame& frame) const;

@@ -26,7 +26,7 @@ void study_awaited(const FrameReader& reader, ChainedFrame frame) {
         object == 0 ? std::nullopt : read_generator(reader, object + layout.generator.frame);
     if (!awaited || !are_still_there(reader, frame, *awaited, true)) return;
     frame.unit -= frame.code->sites[frame.unit - 1].action == Action::Resumes ? 1 : 2;
-    note_call(reader.codes(), frame, *awaited, layout.frame.is_entry ? std::optional<Address>(0) : std::nullopt);
+    note_call(reader, frame, *awaited, layout.frame.is_entry ? std::optional<Address>(0) : std::nullopt);
     frame = std::move(*awaited);
   }
 }
@@ -54,7 +54,8 @@ bool shows_call(const FrameReader& reader, const ChainedFrame& caller, const Cha
   // A slot that was popped is not cleared. But only a frame that resumes a generator directly saves where its slots
   // end.
   const Address generator = reader.generator_of(callee);
-  const bool is_through_c = reader.layout().frame.is_entry || (is_running(callee) && link_of(reader, callee).entry);
+  const bool is_through_c =
+      always_resumes_through_c(reader.layout()) || (is_running(callee) && link_of(reader, callee).entry);
   if (!is_through_c) return reader.has_operand(caller, generator, -2, -1);
   return (action != Action::Resumes || !reader.has_saved_stack_top(caller)) && reader.refers_to(caller, generator);
 }
@@ -86,10 +87,15 @@ bool may_be_on_line(const FrameReader& reader, const ChainedFrame& caller, const
          are_still_there(reader, caller, callee, true);
 }
 
-void note_call(CodeCache& codes, const ChainedFrame& caller, const ChainedFrame& callee, std::optional<Address> entry) {
+void note_call(const FrameReader& reader, const ChainedFrame& caller, const ChainedFrame& callee,
+               std::optional<Address> entry) {
   if (!is_generator(caller) && !is_generator(callee)) return;
   if (is_generator(callee) && caller.site().heap_calls < Site::kCallsToTrust) ++caller.site().heap_calls;
-  sites_of(codes, *caller.code, *callee.code).add(*caller.code, caller.unit);
+  if (is_generator(callee) && entry && caller.site().action == Action::Resumes) {
+    if (const std::optional<std::int8_t> slot = reader.slot_of(caller, reader.generator_of(callee)))
+      caller.site().generator_slot = *slot;
+  }
+  sites_of(reader.codes(), *caller.code, *callee.code).add(*caller.code, caller.unit);
   note_caller(caller, callee, entry);
 }
 
@@ -134,7 +140,7 @@ void study_running_generators(const FrameReader& reader, Address frame_slot, con
     if (!frame) continue;
     frame->words.previous = previous;
     const CallerLink link = link_of(prober, *frame);
-    if (shows_resumption_through_c(prober, base, *frame, link)) note_call(reader.codes(), base, *frame, link.entry);
+    if (shows_resumption_through_c(prober, base, *frame, link)) note_call(reader, base, *frame, link.entry);
   }
 }
 

@@ -18,6 +18,12 @@ CallerLink link_of(const FrameReader& reader, const ChainedFrame& frame);
 inline bool is_generator(const ChainedFrame& frame) { return frame.owner == Owner::Generator; }
 inline bool is_running(const ChainedFrame& frame) { return frame.words.previous != 0; }
 
+// Whether `FOR_ITER` and `SEND` always resume a generator through C: 3.11 has no other way, and the free-threaded 3.13
+// specializes no instruction.
+inline bool always_resumes_through_c(const Layout& layout) {
+  return layout.frame.is_entry || (layout.version.free_threaded && layout.frame.stack_top);
+}
+
 // Nothing unless `address` is that of a generator's frame.
 std::optional<ChainedFrame> read_generator(const FrameReader& reader, Address address);
 
@@ -37,7 +43,8 @@ bool shows_resumption_through_c(const FrameReader& reader, const ChainedFrame& b
 bool may_be_on_line(const FrameReader& reader, const ChainedFrame& caller, const ChainedFrame& callee);
 
 // Learns a call that is beyond doubt, with its line. It ignores one between two ordinary frames.
-void note_call(CodeCache& codes, const ChainedFrame& caller, const ChainedFrame& callee, std::optional<Address> entry);
+void note_call(const FrameReader& reader, const ChainedFrame& caller, const ChainedFrame& callee,
+               std::optional<Address> entry);
 
 // Learns what it can from a caller that was read after its callee, and may have moved on or been replaced. The call
 // counts, and the result is true, if the caller's bytecode names the callee or the caller was ever seen to hold it.

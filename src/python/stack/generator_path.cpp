@@ -16,6 +16,12 @@ constexpr std::size_t kMaxCodes = 1 << 14;
 // Of every 256 sightings of a generator's code, so many are followed by a study.
 constexpr std::uint8_t kStudies = 32;
 
+bool is_named_at_loop(const FrameReader& reader, const ChainedFrame& caller, const ChainedFrame& callee) {
+  if (is_generator(caller) || caller.site().action != Action::Resumes) return false;
+  const CallSites& sites = sites_of(reader.codes(), *caller.code, *callee.code);
+  return sites.is_mentioned() && sites.includes(*caller.code, caller.unit);
+}
+
 }  // namespace
 
 bool GeneratorPath::has_generator() const { return std::ranges::any_of(frames_, is_generator); }
@@ -60,7 +66,8 @@ void GeneratorPath::add_entry(std::optional<Address> entry) {
 }
 
 // Whether `base` had called the last frame so far. That it holds the generator's address does not show it, since
-// another generator may have that by now. So only one that is still linked to `base` teaches us anything.
+// another generator may have that by now. So it teaches us something only if it is still linked to `base`, or, since
+// one that is resumed through C is hardly ever caught so, if the line of `base` names it.
 bool GeneratorPath::is_called_by_base(const ChainedFrame& base, const CallerLink& link) {
   const ChainedFrame& callee = frames_.back();
   if (!is_generator(callee) || (link.caller != 0 && link.caller != base.address)) return false;
@@ -68,9 +75,12 @@ bool GeneratorPath::is_called_by_base(const ChainedFrame& base, const CallerLink
   const bool holds_it = callee.address != 0 && shows_call(reader_, base, callee);
   if (holds_it && link.caller != 0 && may_be_on_line(reader_, base, callee) && are_still_there(reader_, base, callee)) {
     if (!is_generator(base)) history.resumers.note(base.words.instruction);
-    if (!breaks_streak(base, callee)) note_call(reader_.codes(), base, callee, link.entry);
+    if (!breaks_streak(base, callee)) note_call(reader_, base, callee, link.entry);
+  } else if (holds_it && always_resumes_through_c(reader_.layout()) && is_named_at_loop(reader_, base, callee)) {
+    history.resumers.note(base.words.instruction);
+    note_call(reader_, base, callee, history.entry.value_or(0));
   } else if (shows_resumption_through_c(reader_, base, callee, link)) {
-    note_call(reader_.codes(), base, callee, link.entry);
+    note_call(reader_, base, callee, link.entry);
   }
   if (base.site().heap_calls > 0 && history.callers.only() == base.code->address) {
     if (is_generator(base)) return sites_of(reader_.codes(), *base.code, *callee.code).includes(*base.code, base.unit);
