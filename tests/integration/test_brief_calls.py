@@ -32,6 +32,19 @@ def test_restless_code_gives_only_stacks_that_it_has(lab, flag):
     assert all(stacks.holding(name) for name in ("left", "right", "rank"))
 
 
+@on("3.11")
+def test_a_call_of_c_is_not_learnt_as_the_resumer_of_the_next_loop_s_generator(lab):
+    """The first few sightings decide, so it takes many recordings to show."""
+    target = lab.start("restless.py")
+    source = (PROGRAMS / "restless.py").read_text().splitlines()
+    wrong = 0
+    for _ in range(40):
+        stacks = lab.record("--pid", target.pid, "-d", "50ms", "-r", 8000)
+        inside = {stack: n for stack, n in stacks.items() if "doubled" in map(name_of, stack)}
+        wrong += sum(n for stack, n in inside.items() if not is_possible(stack, target.truth["calls"], source))
+    assert wrong <= 10
+
+
 @on("3.8", "3.9", "3.10", "3.12")
 def test_brief_calls_get_the_shares_that_the_program_timed(lab):
     target = lab.start("""

@@ -73,7 +73,12 @@ bool are_still_there(const FrameReader& reader, const ChainedFrame& caller, cons
 bool shows_resumption_through_c(const FrameReader& reader, const ChainedFrame& base, const ChainedFrame& generator,
                                 const CallerLink& link) {
   if (link.caller != base.address || !link.entry || base.site().action != Action::Calls) return false;
-  // A short loop is often back at the same instruction by chance. But then the true resumer is seen too.
+  // A short loop is often back at the same instruction by chance. But then the true resumer is seen too, or the
+  // bytecode names the generator on another line.
+  const CallSites& sites = sites_of(reader.codes(), *base.code, *generator.code);
+  if (sites.is_mentioned() && !sites.includes(*base.code, base.unit) &&
+      !reader.refers_to(base, reader.generator_of(generator)))
+    return false;
   CallerHistory& resumers = history_of(*generator.code).resumers;
   const Address instruction = base.words.instruction;
   if (resumers.varies() || (resumers.only() != 0 && resumers.only() != instruction)) return false;
