@@ -165,7 +165,7 @@ Address FrameReader::in_slot(const ChainedFrame& frame, std::int8_t slot) const 
 }
 
 std::optional<std::int8_t> FrameReader::slot_of(const ChainedFrame& frame, Address object) const {
-  constexpr Address kMaxSlots = 64;
+  constexpr std::size_t kMaxSlots = 64;
   const auto slots = static_cast<std::int8_t>(std::min(frame.code->stack_size / kWord, kMaxSlots));
   for (std::int8_t slot = 0; slot < slots && object != 0; ++slot) {
     if (in_slot(frame, slot) == object) return slot;
