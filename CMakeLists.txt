@@ -36,7 +36,7 @@ include(cmake/dependencies.cmake)
 include(cmake/layers.cmake)
 
 foreach(folder base arch target image corefile platform libraries profile python native snapshot record dump sources web
-    formats top cli)
+    formats top watch cli)
   add_subdirectory(src/${folder})
 endforeach()
 if(PYSTACK_STATIC)

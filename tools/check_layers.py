@@ -25,8 +25,9 @@ USES = {
     "web": ["base"],
     "formats": ["profile", "web"],
     "top": ["formats", "record"],
+    "watch": ["dump", "record"],
     "api": ["dump", "platform"],
-    "cli": ["sources", "top"],
+    "cli": ["sources", "top", "watch"],
 }
 OUR_INCLUDE = re.compile(r'#include "(\w+)/')
 HEADER_OF_A_SYSTEM = re.compile(

@@ -40,6 +40,7 @@ constexpr std::int64_t by_cpu(std::int64_t on_x86_64, std::int64_t on_aarch64) {
 
 constexpr std::int64_t kPoll = by_cpu(7, kAbsent);
 constexpr std::int64_t kFutex = by_cpu(202, 98);
+constexpr std::int64_t kEpollWait2 = 441;
 constexpr std::int64_t kRestart = by_cpu(219, 128);
 constexpr std::int64_t kClockSleep = by_cpu(230, 115);
 
@@ -86,7 +87,7 @@ constexpr std::array kCalls{
     KnownCall{by_cpu(288, 242), "accept", Kind::Io, Subject::Descriptor},
     KnownCall{by_cpu(426, 426), "io_uring_enter", Kind::Io, Subject::Descriptor},
     KnownCall{by_cpu(435, 435), "clone", Kind::Child},
-    KnownCall{by_cpu(441, 441), "epoll_wait", Kind::Io, Subject::Descriptor},
+    KnownCall{kEpollWait2, "epoll_wait", Kind::Io, Subject::Descriptor},
 };
 
 constexpr KnownCall kUnknownCall{kAbsent, {}, Kind::Other};
@@ -145,31 +146,48 @@ KernelWait wait_in_linux_call(const SystemCall& call, const MemoryReader& read) 
   wait.call = known.name;
 
   constexpr std::uint64_t kByPid = 1;
+  constexpr std::uint64_t kFutexPrivate = 0x80;
+  constexpr std::int32_t kContended = 2;
   const auto& arguments = call.arguments;
   const auto integer = [&](std::size_t index) { return static_cast<std::int32_t>(arguments[index]); };
   switch (known.subject) {
     case Subject::Descriptor:
       if (read && integer(0) >= 0) wait.descriptors = {integer(0)};
+      if (known.name == "epoll_wait") wait.timed = known.number == kEpollWait2 ? arguments[3] != 0 : integer(3) >= 0;
       break;
     case Subject::PollList:
       // On aarch64, the C library implements `pause` as a ppoll of no descriptors.
       if (arguments[0] == 0) wait.kind = Kind::Sleep;
       if (read) wait.descriptors = polled(read, arguments[0], arguments[1]);
+      wait.timed = known.number == kPoll ? integer(2) >= 0 : arguments[2] != 0;
+      if (wait.kind == Kind::Sleep && !wait.timed) wait.call = "pause";
       break;
     case Subject::SelectSets:
       // Before 3.11, `time.sleep` is a select of no descriptors.
       if (integer(0) == 0) wait.kind = Kind::Sleep;
       if (read) wait.descriptors = selected(read, call);
+      wait.timed = arguments[4] != 0;
       break;
     case Subject::Futex:
       wait.address = arguments[0];
       wait.timed = arguments[3] != 0;
+      wait.is_private = (arguments[1] & kFutexPrivate) != 0;
+      wait.may_be_mutex = (arguments[1] & ~kFutexPrivate) == 0 && integer(2) == kContended;
       break;
     case Subject::Child: wait.child = std::max(integer(0), 0); break;
     case Subject::ChildByType: wait.child = arguments[0] == kByPid ? integer(1) : 0; break;
     case Subject::Nothing: break;
   }
   return wait;
+}
+
+std::string name_of_linux_signal(int number) {
+  constexpr std::array kNames{"HUP",  "INT",    "QUIT", "ILL",   "TRAP", "ABRT", "BUS",  "FPE",
+                              "KILL", "USR1",   "SEGV", "USR2",  "PIPE", "ALRM", "TERM", "STKFLT",
+                              "CHLD", "CONT",   "STOP", "TSTP",  "TTIN", "TTOU", "URG",  "XCPU",
+                              "XFSZ", "VTALRM", "PROF", "WINCH", "IO",   "PWR",  "SYS"};
+  const auto index = static_cast<std::size_t>(number) - 1;
+  return index < kNames.size() ? std::string("SIG") + kNames.at(index) : "signal " + std::to_string(number);
 }
 
 bool is_restarted_after_stop(const SystemCall& call) {

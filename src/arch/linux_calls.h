@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <span>
+#include <string>
 
 #include "arch/kernel_wait.h"
 #include "base/address.h"
@@ -32,5 +33,8 @@ bool is_restarted_after_stop(const SystemCall& call);
 // Whether `call` is a write to a stream that may be of more than `size` bytes. The length of writev and sendmsg is not
 // among their arguments, so those two always count.
 bool may_write_more_than(const SystemCall& call, std::uint64_t size);
+
+// Such as "SIGSEGV", or "signal 40".
+std::string name_of_linux_signal(int number);
 
 }  // namespace pystack

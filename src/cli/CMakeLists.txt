@@ -1,4 +1,4 @@
-pystack_layer(cli USES pystack_record pystack_sources pystack_top)
+pystack_layer(cli USES pystack_record pystack_sources pystack_top pystack_watch)
 target_link_libraries(pystack_cli PRIVATE CLI11::CLI11)
 
 add_executable(pystack-sample main.cpp)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <CLI/CLI.hpp>
+#include <cmath>
 #include <functional>
 #include <string>
 #include <vector>
@@ -24,6 +25,23 @@ struct Command {
 
 inline CLI::Validator must_be(const std::string& what, const std::function<bool(const std::string&)>& holds) {
   return {[=](const std::string& text) { return holds(text) ? "" : text + " is not " + what; }, ""};
+}
+
+inline bool is_positive_integer(const std::string& text) {
+  // CLI11 would read a leading zero as octal.
+  return !text.empty() && text.size() < 10 && text[0] != '0' &&
+         text.find_first_not_of("0123456789") == std::string::npos;
+}
+
+inline CLI::Validator positive_integer(const std::string& what) { return must_be(what, is_positive_integer); }
+
+inline CLI::Validator process_id() { return positive_integer("a process id"); }
+
+inline CLI::Validator rate() {
+  return must_be("a number above zero", [](const std::string& text) {
+    const double number = std::strtod(text.c_str(), nullptr);
+    return number > 0 && std::isfinite(number);
+  });
 }
 
 // Reports wrong usage, and returns the exit status for it.

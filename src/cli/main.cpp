@@ -19,6 +19,7 @@
 #include "cli/generate/generate.h"
 #include "cli/grammar.h"
 #include "cli/report_grammar.h"
+#include "cli/watch_grammar.h"
 #include "formats/formats.h"
 #include "platform/platform.h"
 #include "platform/privileges.h"
@@ -28,16 +29,6 @@ namespace {
 
 constexpr int kSamplesInStall = 4;
 constexpr std::size_t kLongestLabel = 1024;
-
-bool is_positive_integer(const std::string& text) {
-  // CLI11 would read a leading zero as octal.
-  return !text.empty() && text.size() < 10 && text[0] != '0' &&
-         text.find_first_not_of("0123456789") == std::string::npos;
-}
-
-CLI::Validator positive_integer(const std::string& what) { return must_be(what, is_positive_integer); }
-
-CLI::Validator process_id() { return positive_integer("a process id"); }
 
 struct NativeFlags {
   bool native = false;
@@ -83,10 +74,7 @@ void add_pause_options(CLI::App& command, bool& blocking, const std::string& des
 void add_sampler_options(CLI::App& command, RecorderOptions& options) {
   command.add_option("-r,--rate", options.rate, "Mean samples per second (default 1000)")
       ->type_name("HZ")
-      ->check(must_be("a number above zero", [](const std::string& text) {
-        const double rate = std::strtod(text.c_str(), nullptr);
-        return rate > 0 && std::isfinite(rate);
-      }));
+      ->check(rate());
   add_time(command, "-d,--duration", options.duration, "Stop after this long: 10, 2.5s, 500ms, 5m");
   CLI::Option* mode = command
                           .add_option_function<std::string>(
@@ -270,19 +258,33 @@ Command add_dump(CLI::App& app) {
   command->add_option("--sysroot", options.core.sysroot, "The folder that stands for the core's /")
       ->type_name("DIR")
       ->needs(core);
+  command->add_option("--merge", options.saved, "Judge these saved JSON dumps together, in place of live processes")
+      ->type_name("FILE")
+      ->excludes("--pid", "--match", "--subprocesses", "--core");
+  command
+      ->add_option_function<std::string>(
+          "--for", [&](const std::string& text) { options.look = parse_duration(text).value_or(Duration()); },
+          "How long to look, to tell stuck from busy (default at most 0.5s). 0 looks once")
+      ->type_name("TIME")
+      ->check(must_be(
+          "0, or a time such as 2s",
+          [](const std::string& text) { return text == "0" || text == "0s" || parse_duration(text).has_value(); }))
+      ->excludes("--core", "--merge");
+  command->add_flag("--fail-on-hang", options.fails_on_hang, "Exit with 1 if some wait is proved never to end");
   command->add_flag("-l,--locals", options.locals, "Show arguments and local variables");
   add_secrets_option(*command, options.secrets);
   command->add_flag("--full", options.full, "Fold no frames, and group no stacks");
   add_pause_options(*command, options.blocking, "Pause the threads that run Python, to read them at one instant");
   command->add_flag("-j,--json", options.json, "Print JSON");
   flags->add_to(*command);
+  command->get_option("--merge")->excludes("--locals", "--blocking", "--native", "--native-all");
   const auto run = [=](const Arguments& program) {
     const auto native = flags->options(*command, !kept->core.path.empty());
     if (!native) return report(native.error(), !program.empty());
     kept->native = *native;
     if (!program.empty()) return misuse("dump takes --pid, not a command", true);
-    if (kept->pids.empty() && kept->patterns.empty() && kept->core.path.empty()) {
-      return misuse("give --pid N, --match PATTERN or --core FILE");
+    if (kept->pids.empty() && kept->patterns.empty() && kept->core.path.empty() && kept->saved.empty()) {
+      return misuse("give --pid N, --match PATTERN, --core FILE or --merge FILE...");
     }
     return dump(*kept);
   };
@@ -369,7 +371,7 @@ int run(Arguments arguments) {
   app.fallthrough();
   app.require_subcommand(0, 1);
   const std::vector<Command> commands{
-      add_record(app), add_dump(app), add_top(app), add_report(app), add_diff(app), add_generate(app),
+      add_record(app), add_dump(app), add_watch(app), add_top(app), add_report(app), add_diff(app), add_generate(app),
   };
   app.footer(
       "Examples:\n  pystack-sample --pid 4242\n  pystack-sample -- python app.py\n  pystack-sample dump --pid 4242");
@@ -393,9 +395,12 @@ int run(Arguments arguments) {
   if (command == commands.end()) return misuse("name a command first", !program.empty());
   start_logging(verbosity);
   // File capabilities are for reading live processes, not the files that the caller names.
-  const CLI::Option* core = command->grammar->get_option_no_throw("--core");
+  const auto is_given = [&](const char* flag) {
+    const CLI::Option* option = command->grammar->get_option_no_throw(flag);
+    return option != nullptr && !option->empty();
+  };
   std::optional<platform::WithoutFileCapabilities> as_caller;
-  if (!starts_program || (core != nullptr && !core->empty())) as_caller.emplace();
+  if (!starts_program || is_given("--core") || is_given("--merge")) as_caller.emplace();
   return command->run(program);
 }
 

@@ -10,23 +10,6 @@
 namespace pystack::corefile {
 namespace {
 
-// The signals that dump a core, by Linux's numbers, which need not be the host's.
-std::string signal_name(int number) {
-  switch (number) {
-    case 3: return "SIGQUIT";
-    case 4: return "SIGILL";
-    case 5: return "SIGTRAP";
-    case 6: return "SIGABRT";
-    case 7: return "SIGBUS";
-    case 8: return "SIGFPE";
-    case 11: return "SIGSEGV";
-    case 24: return "SIGXCPU";
-    case 25: return "SIGXFSZ";
-    case 31: return "SIGSYS";
-    default: return fmt::format("signal {}", number);
-  }
-}
-
 // In glibc and musl, a `pthread_t` points to the library's `struct pthread`. The thread pointer register points to the
 // start of that structure on x86-64, and to its end on aarch64.
 constexpr Address kMaxUnderThreadPointer = cpu::kElfMachine == EM_AARCH64 ? kPage : 0;
@@ -120,7 +103,7 @@ NativeView* CoreTarget::native_view() {
 
 std::optional<FatalSignal> CoreTarget::fatal_signal() const {
   if (notes_.signal == 0) return std::nullopt;
-  return FatalSignal{notes_.signal, signal_name(notes_.signal), notes_.threads.front().tid};
+  return FatalSignal{notes_.signal, name_of_linux_signal(notes_.signal), notes_.threads.front().tid};
 }
 
 std::vector<std::string> CoreTarget::warnings() const {

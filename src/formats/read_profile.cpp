@@ -76,6 +76,19 @@ Result<Profile> read_profile(std::istream& in, const std::string& name, Warnings
   }
 }
 
+Result<std::string> read_text(const std::string& path) {
+  std::ifstream file;
+  if (path != "-") file.open(path, std::ios::binary);
+  try {
+    if (!file) throw Refusal(fmt::format("{}. Check its name.", std::strerror(errno)));
+    std::string bytes;
+    input::ByteSource(path == "-" ? std::cin : file).read_rest(bytes);
+    return has_utf16_mark(bytes) ? from_utf16(bytes) : std::move(bytes);
+  } catch (const Refusal& refusal) {
+    return fail(ErrorKind::File, fmt::format("cannot read {}: {}", printable(path), refusal.what()));
+  }
+}
+
 Result<Profile> read_profile(const std::string& path, Warnings* warnings) {
   if (path == "-") return read_profile(std::cin, "stdin", warnings);
   std::ifstream in(path, std::ios::binary);

@@ -19,4 +19,7 @@ Result<Profile> read_profile(const std::string& path, Warnings* warnings = nullp
 // `name` is for messages.
 Result<Profile> read_profile(std::istream& in, const std::string& name, Warnings* warnings = nullptr);
 
+// The content of another kind of file, unpacked if it is gzipped, and in UTF-8 if it is in UTF-16. "-" is stdin.
+Result<std::string> read_text(const std::string& path);
+
 }  // namespace pystack

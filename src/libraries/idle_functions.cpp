@@ -45,6 +45,9 @@ constexpr std::array kFunctions{
     Row{"billiard/pool.py", "receive"},
     Row{"billiard/pool.py", "_recv"},
     Row{"xdist/remote.py", "get"},
+    Row{"distributed/threadpoolexecutor.py", "_worker"},
+    Row{"torch/utils/data/_utils/worker.py", "_worker_loop"},
+    Row{"torch/utils/data/_utils/pin_memory.py", "do_one_step"},
 
     // Masters, and the threads that serve a pool or a connection.
     Row{"gunicorn/arbiter.py", "sleep"},
@@ -61,16 +64,22 @@ constexpr std::array kFunctions{
     Row{"multiprocessing/queues.py", "_feed"},
     Row{"multiprocessing/resource_tracker.py", "main"},
     Row{"multiprocessing/forkserver.py", "main"},
+    Row{"distributed/process.py", "_watch_message_queue"},
+    Row{"distributed/process.py", "_watch_process"},
+    Row{"distributed/process.py", "monitor_parent"},
+    Row{"distributed/nanny.py", "watch_stop_q"},
     Row{"xdist/dsession.py", "loop_once"},
     Row{"execnet/gateway_base.py", "_thread_receiver"},
 };
 
-constexpr std::array<std::string_view, 20> kHelperFiles{
+constexpr std::array<std::string_view, 22> kHelperFiles{
     "threading.py",
     "queue.py",
     "selectors.py",
     "concurrent/futures/_base.py",
     "multiprocessing/connection.py",
+    "multiprocessing/popen_fork.py",
+    "multiprocessing/process.py",
     "multiprocessing/queues.py",
     "multiprocessing/synchronize.py",
     "asyncio/tasks.py",
@@ -99,5 +108,7 @@ bool serves_idle_functions(std::string_view file) {
   const auto is_it = [&](std::string_view end) { return is_file(file, end); };
   return std::any_of(kHelperFiles.begin(), kHelperFiles.end(), is_it) && is_in_library(file);
 }
+
+bool waits_for_ranks_in(std::string_view file) { return is_file(file, "torch/distributed/distributed_c10d.py"); }
 
 }  // namespace pystack

@@ -27,6 +27,8 @@ constexpr std::array kFunctions{
     Row{"futures/_base.py", "exception", "Future", Kind::Future, "a future"},
     Row{"futures/_base.py", "wait", "", Kind::Future, "futures"},
     Row{"futures/_base.py", "as_completed", "", Kind::Future, "futures"},
+    Row{"multiprocessing/pool.py", "wait", "ApplyResult", Kind::Event, kJobOfProcessPool},
+    Row{"multiprocessing/pool.py", "next", "IMapIterator", Kind::Condition, kJobOfProcessPool},
     Row{"subprocess.py", "wait", "Popen", Kind::Child, "", "self.pid"},
     Row{"subprocess.py", "communicate", "Popen", Kind::Child, "", "self.pid"},
     Row{"multiprocessing/popen_fork.py", "wait", "Popen", Kind::Child, "", "self.pid"},

@@ -36,6 +36,8 @@ struct WaitingFunction {
   std::string_view number = {};
 };
 
+constexpr std::string_view kJobOfProcessPool = "a job of a multiprocessing.Pool";
+
 std::span<const WaitingFunction> waiting_functions();
 
 // Whether frames of this file can lie between a waiting function and the call that blocks.

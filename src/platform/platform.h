@@ -50,6 +50,9 @@ class Supervisor : public Clock {
   // Whether SIGUSR1 has arrived since the last call. It asks for the samples so far to be written.
   virtual bool take_request_to_write() = 0;
 
+  // Whether the user, or whoever runs us, has asked us to end.
+  [[nodiscard]] virtual bool was_signalled() const { return false; }
+
   // The launched command's exit status, or 128 + its signal.
   virtual int wait_for_command() = 0;
 };

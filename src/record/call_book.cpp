@@ -56,6 +56,15 @@ std::optional<TagSetId> CallBook::add_tags(CallId id, TagSetId tags, bool is_urg
   return tags;
 }
 
+Instant CallBook::describe(CallId id, std::vector<TagId>& names) const {
+  Instant start = tick_.now;
+  for (auto call = calls_.find(id); call != calls_.end(); call = calls_.find(call->second.outer)) {
+    if (call->second.name) names.push_back(*call->second.name);
+    start = call->second.start;
+  }
+  return start;
+}
+
 void CallBook::forget_before(Instant instant) {
   for (; !closed_.empty() && *calls_.at(closed_.front()).end < instant; closed_.pop_front())
     calls_.erase(closed_.front());

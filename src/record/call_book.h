@@ -37,6 +37,9 @@ class CallBook {
   // it never does if it `is_urgent`.
   std::optional<TagSetId> add_tags(CallId id, TagSetId tags, bool is_urgent);
 
+  // Appends the names that this call and those around it have so far, and returns when the outermost began.
+  Instant describe(CallId id, std::vector<TagId>& names) const;
+
   // No more samples will come from before that instant.
   void forget_before(Instant instant);
 

@@ -52,6 +52,8 @@ class Recorder final : private Follower::Owner {
   // or `take`.
   [[nodiscard]] const Profile& profile() const { return profile_; }
 
+  [[nodiscard]] const CallBook& calls() const { return calls_; }
+
   bool has_samples();
 
   // With its native frames named, for which the first call reads debug files.

@@ -37,7 +37,7 @@ std::vector<std::string> variables_for(const Recording& recording) {
 bool remove_file(const std::string& path) {
   const platform::WithoutFileCapabilities as_caller;
   std::error_code error;
-  const bool removed = std::filesystem::remove(path, error);
+  const bool removed = std::filesystem::remove_all(path, error) > 0 && !error;
   if (error) warn(fmt::format("cannot remove {}: {}.", printable(path), error.message()));
   return removed;
 }
@@ -96,7 +96,7 @@ void RotationHook::add(std::vector<std::string> paths, const Recording& recordin
   waiting_.pop_front();
   lock.unlock();
   for (const std::string& path : skipped.paths) {
-    warn(fmt::format("--on-rotate is {} periods behind, and skips {}. The file is kept.", kMostWaiting,
+    warn(fmt::format("{} is {} files behind, and skips {}. The file is kept.", options_.flag, kMostWaiting,
                      printable(path)));
   }
   skipped.failed = std::exchange(skipped.paths, {});
@@ -116,8 +116,8 @@ void RotationHook::keep(Period period) {
   if (most == 0 || period.failed.empty()) return;
   for (const std::string& path : push(failed_, std::move(period.failed))) {
     if (!remove_file(path)) continue;
-    warn(fmt::format("--keep {} removed {}, on which the command of --on-rotate never succeeded.", most,
-                     printable(path)));
+    warn(fmt::format("--keep {} removed {}, on which the command of {} never succeeded.", most, printable(path),
+                     options_.flag));
   }
 }
 
@@ -144,7 +144,7 @@ void RotationHook::serve() {
     std::erase_if(period.paths, [&](const std::string& path) {
       const Result<void> ran = run_command(path, period.variables);
       if (ran) return false;
-      warn(fmt::format("the command of --on-rotate {}. {} is kept.", ran.error().message, printable(path)));
+      warn(fmt::format("the command of {} {}. {} is kept.", options_.flag, ran.error().message, printable(path)));
       period.failed.push_back(path);
       return true;
     });

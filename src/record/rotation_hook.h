@@ -19,16 +19,17 @@ namespace pystack {
 struct RotationHookOptions {
   std::string command;  // Empty if there is none.
   std::optional<Duration> time_limit;
-  std::optional<std::size_t> most_kept;  // --keep: a number of periods. Nullopt keeps all.
+  std::optional<std::size_t> most_kept;   // --keep: a number of periods. Nullopt keeps all.
+  std::string_view flag = "--on-rotate";  // For messages.
 };
 
 // Whether the command would receive the file: either it names it, as with "$1", or the path can safely be appended.
 bool gets_the_file(std::string_view command);
 
-// Implements --on-rotate and --keep. It runs the user's command on each file of each finished period, one at a time, on
-// a thread of its own. Files are removed only because of `most_kept`, and never while they wait for the command.
-// Periods whose command failed are counted separately, so that later successes do not push out the only copy of their
-// data.
+// Implements --on-rotate and --keep, and for `watch` --on-incident, whose files are folders. It runs the user's command
+// on each file of each finished period, one at a time, on a thread of its own. Files are removed only because of
+// `most_kept`, and never while they wait for the command. Periods whose command failed are counted separately, so that
+// later successes do not push out the only copy of their data.
 class RotationHook {
  public:
   // The clock and the shell, which tests replace. Both are called on the hook's own thread.
@@ -47,6 +48,9 @@ class RotationHook {
 
   // Queues the files of one period, without waiting for the command.
   void add(std::vector<std::string> paths, const Recording& recording);
+
+  // Counts a file of an earlier run against `most_kept`. Oldest first, and before any `add`.
+  void add_earlier(std::string path) { keep({++periods_, {std::move(path)}, {}}); }
 
  private:
   struct Period {

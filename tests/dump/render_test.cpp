@@ -22,9 +22,9 @@ Dump small_dump(std::size_t repeats) {
 TEST_CASE("a dump as text reads like a traceback") {
   Dump dump = small_dump(5);
   dump.sources["app.py"][4] = "\t  return fib(n - 1) ";
-  const WaitGraph graph(dump);
+  const WaitNetwork network({&dump, 1});
   std::ostringstream out;
-  write_dump_text({&graph, 1}, {}, out);
+  write_dump_text(network, verdict_on(network), {}, out);
   CHECK(out.str() == R"(a\x1b runs, at app.py in f
 
 Process 10: python app.py (CPython 3.14.8)
@@ -48,9 +48,9 @@ Thread 12, waits in a sleep:
 
 TEST_CASE("a dump as JSON") {
   const Dump dump = small_dump(1);
-  const WaitGraph graph(dump);
+  const WaitNetwork network({&dump, 1});
   std::ostringstream out;
-  write_dump_json({&graph, 1}, out);
+  write_dump_json(network, verdict_on(network), out);
   CHECK(out.str() ==
         R"({"schema":1,"processes":[)"
         "\n"

@@ -59,10 +59,11 @@ struct Trial {
     expect(!changes.empty() || (taken && !taken->threads.empty() && taken->tasks.empty() != request.tasks),
            "a sound process gives no dump");
     if (!taken) return;
-    const WaitGraph graph(*taken);
+    const WaitNetwork network({&*taken, 1});
+    const Verdict verdict = verdict_on(network);
     std::ostringstream out;
-    write_dump_text({&graph, 1}, {}, out);
-    write_dump_json({&graph, 1}, out);
+    write_dump_text(network, verdict, {}, out);
+    write_dump_json(network, verdict, out);
     expect(out.str().find('\x1b') == std::string::npos, "a name has become an escape sequence");
   }
 };

@@ -9,8 +9,8 @@
 #include "platform/linux/denial.h"
 #include "platform/linux/process_memory.h"
 #include "platform/linux/procfs.h"
+#include "platform/linux/sockets.h"
 #include "platform/linux/throttling.h"
-#include "platform/linux/wait_subjects.h"
 #include "platform/platform.h"
 
 namespace pystack::platform {
@@ -97,7 +97,7 @@ TEST_CASE("a read goes on past ranges that fail, and past the kernel's limit of 
 }
 
 TEST_CASE("sockets are named by their peers") {
-  IntegerMap<std::string> sockets;
+  IntegerMap<Socket> sockets;
   parse_sockets(
       "sl local_address rem_address st tx_queue rx_queue tr tm->when retrnsmt uid timeout inode\n"
       " 0: 0100007F:1F90 00000000:0000 0A 00000000:00000000 00:00000000 00000000 0 0 11 1 0 100\n"
@@ -108,11 +108,11 @@ TEST_CASE("sockets are named by their peers") {
   parse_sockets(
       "Num RefCount Protocol Flags Type St Inode Path\n0: 2 0 10000 0001 01 14 /run/a b.sock\n0: 2 0 0 1 3 15\n",
       "Unix", sockets);
-  CHECK(sockets[11] == "TCP socket listening on 127.0.0.1:8080");
-  CHECK(sockets[12] == "TCP socket to 10.0.0.7:5432");
-  CHECK(sockets[13] == "TCP socket to [2001:db8::2]:443");
-  CHECK(sockets[14] == "Unix socket /run/a b.sock");
-  CHECK(sockets[15] == "a Unix socket");
+  CHECK(sockets[11].text() == "TCP socket listening on 127.0.0.1:8080");
+  CHECK(sockets[12].text() == "TCP socket to 10.0.0.7:5432");
+  CHECK(sockets[13].text() == "TCP socket to [2001:db8::2]:443");
+  CHECK(sockets[14].text() == "Unix socket /run/a b.sock");
+  CHECK(sockets[15].text() == "a Unix socket");
 }
 
 TEST_CASE("a job that does not return is left behind") {

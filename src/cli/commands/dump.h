@@ -6,13 +6,17 @@
 #include "base/address.h"
 #include "corefile/core_file.h"
 #include "snapshot/native_names.h"
+#include "target/host.h"
 
 namespace pystack::cli {
 
 struct DumpOptions {
   std::vector<Pid> pids;
   std::vector<std::string> patterns;
-  CoreOptions core;  // Used instead of `pids` and `patterns`.
+  CoreOptions core;                // Used instead of `pids` and `patterns`.
+  std::vector<std::string> saved;  // Likewise: files to merge.
+  Duration look = std::chrono::milliseconds(500);
+  bool fails_on_hang = false;
   std::optional<NativeOptions> native;
   bool subprocesses = false;
   bool blocking = false;

@@ -36,6 +36,7 @@ int Session::run(const std::function<Result<void>()>& sample) {
   if (with_command) {
     const Result<Pid> pid = supervisor_->launch(options_.command);
     if (!pid) return report(pid.error(), true);
+    command_pid_ = *pid;
     recorder_.follow_launched(*pid, command_text(options_.command, options_.recorder.secrets));
   } else if (const Result<void> attached = recorder_.follow_running(options_.pid); !attached) {
     return report(with_python_descendants(attached.error(), *tree_, options_.pid));
@@ -61,11 +62,13 @@ Profile Session::named_and_filtered(TakenProfile taken) const {
   return options_.filter.empty() ? std::move(profile) : filtered(profile, options_.filter);
 }
 
+SourceFinder Session::sources() const {
+  const std::scoped_lock lock(sources_mutex_);
+  return sources_;
+}
+
 Result<void> Session::write(Profile profile, Outputs& outputs) const {
-  std::unique_lock lock(sources_mutex_);
-  const SourceFinder sources = sources_;
-  lock.unlock();
-  sources.fill(profile, options_.recorder.secrets);
+  sources().fill(profile, options_.recorder.secrets);
   if (!options_.grouping.empty()) profile = regroup(profile, options_.grouping);
   return outputs.write(profile);
 }

@@ -44,9 +44,13 @@ class Session {
   [[nodiscard]] platform::Supervisor& supervisor() { return *supervisor_; }
   [[nodiscard]] Recorder& recorder() { return recorder_; }
 
-  // These two may run on another thread while sampling goes on.
+  // Zero unless `run` has launched one.
+  [[nodiscard]] Pid command_pid() const { return command_pid_; }
+
+  // These three may run on another thread while sampling goes on.
   [[nodiscard]] Profile named_and_filtered(TakenProfile taken) const;
   Result<void> write(Profile profile, Outputs& outputs) const;
+  [[nodiscard]] SourceFinder sources() const;
 
  private:
   Result<std::unique_ptr<PythonProcess>> attach(Pid pid, StackTable& stacks);
@@ -57,6 +61,7 @@ class Session {
   std::unique_ptr<platform::Supervisor> supervisor_ = platform::supervisor();
   KnownRuntimes runtimes_;
   Recorder recorder_;
+  Pid command_pid_ = 0;
 
   mutable std::mutex sources_mutex_;
   SourceFinder sources_;

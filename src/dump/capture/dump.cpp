@@ -8,6 +8,8 @@
 #include <thread>
 
 #include "dump/capture/dumped_native.h"
+#include "dump/capture/dumped_pools.h"
+#include "dump/capture/dumped_rank.h"
 #include "dump/capture/dumped_requests.h"
 #include "dump/capture/dumped_stacks.h"
 #include "dump/capture/dumped_wait.h"
@@ -57,6 +59,8 @@ class Dumper {
     add_threads();
     if (request_.tasks && !has_few_tasks_) read_tasks();
     if (request_.tasks) add_tasks();
+    if (request_.waits) link_pools(live_stacks(), dump_);
+    if (request_.waits && !interpreters().empty()) dump_.rank = rank_of(*interpreters().back());
     TRY(std::move(recheck_).take(process_, request_, dump_));
     if (request_.native) TRY(add_native_frames(process_, request_, dump_));
     return std::move(*this).finish();
@@ -77,6 +81,7 @@ class Dumper {
     DumpedStack stack = {};
     std::optional<python::Wait> wait = {};
     python::Holdings holdings = {};
+    std::vector<python::LiveFrame> frames = {};
     std::uint32_t index = 0;  // Its index in `Dump::threads`.
   };
 
@@ -242,6 +247,19 @@ class Dumper {
     for (const auto& [interpreter, thread] : rest) check_inspection(*interpreter, *thread, seen_[thread->address()]);
   }
 
+  void name_mutex(DumpedWait& wait) {
+    const std::optional<Pid> owner = owner_of_mutex(wait.kernel, target_);
+    if (!owner) return;
+    if (*owner == 0) wait.owner = kEndedThread;
+    process_.for_each_thread([&](const Interpreter& /*interpreter*/, const Thread& thread) {
+      if (*owner != 0 && thread.tid() == owner) wait.owner = thread.state().ident;
+    });
+    wait.what = "for a mutex of native code";
+    wait.object = wait.kernel.address;
+    if (wait.owner != 0) wait.kind = WaitKind::Lock;
+    if (wait.owner == 0) wait.what += fmt::format(" held by thread {}, which runs no Python", *owner);
+  }
+
   std::optional<DumpedWait> wait_of(const Interpreter& interpreter, const Thread& thread, const Seen& seen) {
     if (!request_.waits || seen.kernel.kind == KernelWait::Kind::None) return std::nullopt;
     // A wait that ended while we read. It is marked as polling, so that a busy event loop is not reported as blocked.
@@ -253,6 +271,8 @@ class Dumper {
                            request_.secrets);
     }
     DumpedWait wait = describe_wait(seen.wait, seen.kernel, target_, request_.secrets);
+    wait.run_counter = seen.run_counter;
+    if (!seen.wait) name_mutex(wait);
     if (wait.kind != WaitKind::Lock && wait.kind != WaitKind::Semaphore && wait.kind != WaitKind::Join &&
         wait.kind != WaitKind::Future)
       return wait;
@@ -287,8 +307,15 @@ class Dumper {
            interpreter.holds_gil(thread),
            thread.state().ident});
       DumpedThread& dumped = dump_.threads.back();
-      if (thread.quality() != Quality::Lost)
-        add_requests(interpreter, python::live_frames(thread.chain().frames()), dumped);
+      if (thread.quality() != Quality::Lost && request_.waits) {
+        seen.frames = python::live_frames(thread.chain().frames());
+        add_requests(interpreter, seen.frames, dumped);
+        if (dumped.wait && std::ranges::count(dumped.holds, dumped.wait->object) > 0 &&
+            python::is_in_signal_handler(inspector_of(interpreter).variables, seen.frames))
+          dumped.wait->what.insert(0, "in a signal handler ");
+        dumped.is_idle = dumped.wait && dumped.wait->kind != WaitKind::Gil &&
+                         python::state_of_wait(seen.frames, seen.wait, seen.kernel) == State::Idle;
+      }
       apply_stop_reason(dumped.wait, seen.kernel, dump_.stop_reason);
       dumped.has_ended = target_.has_ended(dumped.tid);
       if (dumped.has_ended) dumped.wait.reset();
@@ -314,6 +341,7 @@ class Dumper {
     }
     dumped.holds = std::move(task.holdings.objects);
     add_requests(interpreter, task.frames, dumped);
+    dumped.is_idle = request_.waits && task.wait && python::state_of_wait(task.frames, task.wait, {}) == State::Idle;
     dumped.id = task.address;
     dumped.has_deadline = task.holdings.has_deadline;
     dumped.name = std::move(task.name);
@@ -340,6 +368,18 @@ class Dumper {
       for (const char* warning : list.warnings) warn(warning);
     }
     if (request_.locals) read_task_locals(dump_.tasks, live, request_, stacks_.locals());
+  }
+
+  std::vector<LiveStack> live_stacks() {
+    std::vector<LiveStack> stacks;
+    process_.for_each_thread([&](Interpreter& interpreter, const Thread& thread) {
+      stacks.push_back({&inspector_of(interpreter), seen_[thread.address()].frames});
+    });
+    for (const auto& [interpreter, list] : task_lists_) {
+      Inspector& inspector = inspector_of(*interpreter);
+      for (const python::Task& task : list.tasks) stacks.push_back({&inspector, task.frames});
+    }
+    return stacks;
   }
 
   Dump finish() && {

@@ -13,6 +13,7 @@
 #include "python/tasks/task.h"
 #include "snapshot/native_names.h"
 #include "snapshot/python_process.h"
+#include "target/kernel_view.h"
 
 namespace pystack {
 
@@ -47,6 +48,9 @@ struct Locals {
   }
 };
 
+// As a wait's `owner`: a thread that has ended. No `pthread_t` has this value.
+constexpr std::uint64_t kEndedThread = 1;
+
 struct DumpedWait {
   WaitKind kind = WaitKind::Other;
   std::string what;  // Continues the word "waits ": "for a lock", "in recv on TCP socket to 10.0.0.7:5432".
@@ -55,7 +59,31 @@ struct DumpedWait {
   bool is_timed = false;
   bool is_polling = false;  // In select, poll or epoll_wait, like an idle event loop.
   bool is_uninterruptible = false;
+
+  // For a job that no worker has begun: the executor's queue, which each of its workers holds. Any of them may run it.
+  Address pool = 0;
+
+  KernelWait kernel = {};                         // For a task, only the descriptor or the child that its stack names.
+  Pid child = 0;                                  // As in `python::Wait`.
+  std::optional<std::uint64_t> run_counter = {};  // For a futex: as it was before the thread's stack was read.
+
+  // These two are set by `investigate`.
+  Peers peers = {};
+  bool outlives_child = false;  // The child has ended, and another process keeps its pipe open.
 };
+
+// What a thread or a task did while we looked. The three in the middle are loops: the thread runs, and keeps coming
+// back to the same variables.
+enum class Progress : std::uint8_t {
+  Unknown,
+  None,
+  Spinning,  // It hardly sleeps.
+  Retrying,  // It keeps handling an exception.
+  Polling,   // It mostly sleeps, as a heartbeat does too.
+  Moving,
+};
+
+constexpr bool is_stalled(Progress progress) { return progress != Progress::Unknown && progress != Progress::Moving; }
 
 // What threads and tasks have in common.
 struct Activity {
@@ -66,6 +94,9 @@ struct Activity {
   std::vector<Address> holds = {};
   Locals locals = {};
   std::vector<std::pair<std::string_view, std::string>> requests = {};  // As tags: `route`, `job` and `test`.
+  bool is_idle = false;                                                 // It waits for work.
+  Progress progress = Progress::Unknown;
+  bool was_proved_hung = false;  // A saved dump says that it never wakes.
 };
 
 struct DumpedThread : Activity {
@@ -74,7 +105,12 @@ struct DumpedThread : Activity {
   std::int64_t interpreter = 0;
   bool holds_gil = false;
   std::uint64_t ident = 0;
-  bool has_ended = false;  // A main thread may end before the others, and leave its frames behind.
+  bool has_ended = false;                  // A main thread may end before the others, and leave its frames behind.
+  std::optional<Duration> stuck_for = {};  // Since it last ran.
+
+  // The locks of `multiprocessing` that it holds: the addresses of their `sem_t`, which `investigate` replaces as in
+  // `KernelView::semaphore_at`.
+  std::vector<std::uint64_t> shared_locks = {};
 };
 
 struct DumpedTask : Activity {
@@ -91,7 +127,7 @@ struct DumpedTask : Activity {
 struct Dump {
   Pid pid = 0;
   std::string command_line;
-  std::string python;
+  std::string python;  // Empty for another program, whose threads have no frames.
   bool free_threaded = false;
   std::vector<DumpedThread> threads;
   std::vector<std::string> warnings;
@@ -101,6 +137,16 @@ struct Dump {
   StopReason stop_reason = StopReason::None;  // Set only if every thread is stopped for this reason.
   bool has_locals = false;                    // They were asked for.
   std::vector<Pid> unread_pythons = {};       // Python descendants that were not dumped. There may be more.
+  std::string host = {};
+  std::string time = {};                   // In UTC, as "2027-01-04T03:12:09Z".
+  std::optional<std::uint64_t> rank = {};  // In a distributed job.
+  Pid parent = 0;
+  bool is_fork = false;
+  bool is_related = false;  // It was not asked for: a wait led to it.
+
+  // False only if no handler of a signal, and no thread but those above, can end a wait in it.
+  bool may_wake_itself = true;
+  bool has_other_threads = true;  // Than those above. True if that is not known.
 };
 
 struct DumpRequest {

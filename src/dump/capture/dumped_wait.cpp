@@ -54,11 +54,36 @@ DumpedWait describe_wait(const std::optional<python::Wait>& wait, const KernelWa
   DumpedWait dumped = wait ? from_stack(*wait, target, secrets) : from_kernel(kernel, target, secrets);
   // The GIL's futex wait has a timeout, but only so that the thread can request the GIL again. It does not end the
   // wait.
-  dumped.is_timed = kernel.timed && dumped.kind != WaitKind::Gil && dumped.kind != WaitKind::Other;
+  dumped.is_timed = kernel.timed && dumped.kind != WaitKind::Gil && dumped.kind != WaitKind::Other &&
+                    kernel.kind != KernelWait::Kind::Sleep;
   dumped.is_polling =
       dumped.kind == WaitKind::Io && (kernel.call == "epoll_wait" || kernel.call == "poll" || kernel.call == "select");
   dumped.is_uninterruptible = kernel.uninterruptible;
+  dumped.kernel = kernel;
+  dumped.child = wait ? wait->child : 0;
+  if (wait && wait->descriptor && kernel.kind == KernelWait::Kind::Unknown)
+    dumped.kernel = {.kind = KernelWait::Kind::Io, .timed = true, .descriptors = {*wait->descriptor}};
+  if (wait && wait->kind == WaitKind::Child && kernel.kind == KernelWait::Kind::Unknown)
+    dumped.kernel = {.kind = KernelWait::Kind::Child, .timed = true, .child = wait->child};
   return dumped;
+}
+
+std::optional<Pid> owner_of_mutex(const KernelWait& kernel, Target& target) {
+  // The start of glibc's `__pthread_mutex_s`. The two flags in its kind are those of lock elision.
+  struct {
+    std::int32_t lock, count, owner, users;
+    std::uint32_t kind;
+  } mutex{};
+  constexpr std::uint32_t kPlainKinds = 3 | 256 | 512;
+  constexpr std::int32_t kMostUsers = 1 << 17;
+  constexpr std::int32_t kMostIds = 1 << 22;
+  if (!kernel.may_be_mutex || !kernel.is_private ||
+      !target.read_into(kernel.address, std::as_writable_bytes(std::span(&mutex, 1))))
+    return std::nullopt;
+  if (mutex.lock != 2 || mutex.count < 0 || mutex.owner <= 0 || mutex.owner > kMostIds || mutex.users <= 0 ||
+      mutex.users > kMostUsers || (mutex.kind & ~kPlainKinds) != 0)
+    return std::nullopt;
+  return target.thread_id(mutex.owner, 0).value_or(0);
 }
 
 void apply_stop_reason(std::optional<DumpedWait>& wait, const KernelWait& kernel, StopReason stop_reason) {

@@ -9,7 +9,6 @@
 #include "base/source_path.h"
 #include "base/text.h"
 #include "dump/diagnosis/phrases.h"
-#include "libraries/event_loop.h"
 
 namespace pystack {
 namespace {
@@ -21,20 +20,16 @@ using Group = std::vector<Actor>;
 constexpr std::size_t kMaxMembersNamed = 4;
 constexpr int kMaxHoldersFollowed = 3;
 
-// A key that is equal for threads or tasks that do the same thing at the same place, even with different objects.
-std::string activity_key(const WaitGraph& graph, Actor actor) {
-  const Activity& activity = graph.activity(actor);
-  const DumpedFrame* frame = most_relevant_frame(*activity.frames);
-  const int kind = activity.wait ? static_cast<int>(activity.wait->kind) : -1;
-  const bool is_task = graph.task(actor) != nullptr;
-  return frame == nullptr
-             ? fmt::format("{} {}", is_task, kind)
-             : fmt::format("{} {} {}:{} {}", is_task, kind, frame->file, frame->position.line, frame->function);
-}
-
 class Finder {
  public:
-  explicit Finder(const WaitGraph& graph) : graph_(graph), dump_(graph.dump()), reported_(graph.size()) {}
+  Finder(const WaitGraph& graph, const std::set<Member>& reported)
+      : graph_(graph), dump_(graph.dump()), reported_(graph.size()) {
+    for (auto next = reported.lower_bound({&graph, 0}); next != reported.end() && next->graph == &graph; ++next) {
+      reported_[next->actor] = true;
+      if (graph.activity(next->actor).running) reported_[graph.thread_of(next->actor).value_or(next->actor)] = true;
+      is_explained_ = true;
+    }
+  }
 
   std::vector<Finding> run() && {
     find_signal();
@@ -46,6 +41,7 @@ class Finder {
     find_contention();
     find_ended_threads();
     find_activities();
+    for (Finding& finding : findings_) finding.about = {{&graph_, 0}};
     return std::move(findings_);
   }
 
@@ -69,7 +65,7 @@ class Finder {
       const Activity& activity = graph_.activity(actor);
       const auto [entry, is_new] =
           by_stack.try_emplace({activity.frames.get(), activity.wait ? static_cast<int>(activity.wait->kind) : -1});
-      if (is_new) entry->second = by_key.try_emplace(activity_key(graph_, actor), groups.size()).first->second;
+      if (is_new) entry->second = by_key.try_emplace(activity_key({&graph_, actor}), groups.size()).first->second;
       groups.resize(by_key.size());
       groups[entry->second].push_back(actor);
     }
@@ -107,7 +103,7 @@ class Finder {
     for (const Actor actor : cycle.actors) {
       reported_[actor] = true;
       if (keys.size() == kMaxMembersNamed) continue;
-      keys.push_back(activity_key(graph_, actor));
+      keys.push_back(activity_key({&graph_, actor}));
       finding.lines[0].opening += name_of(graph_, actor) + " → ";
       finding.lines.push_back(report_on(Form::Doing, {actor}));
     }
@@ -122,17 +118,13 @@ class Finder {
   void find_uninterruptible() {
     Group stuck;
     for (Actor actor = 0; actor < dump_.threads.size(); ++actor) {
-      if (const auto& wait = dump_.threads[actor].wait; wait && wait->is_uninterruptible) stuck.push_back(actor);
+      if (const auto& wait = dump_.threads[actor].wait; wait && wait->is_uninterruptible && !reported_[actor])
+        stuck.push_back(actor);
     }
     for (const Group& group : grouped(stuck)) {
       findings_.push_back(
-          {Kind::Uninterruptible, {report_on(Form::Doing, group)}, activity_key(graph_, group[0]), group.size()});
+          {Kind::Uninterruptible, {report_on(Form::Doing, group)}, activity_key({&graph_, group[0]}), group.size()});
     }
-  }
-
-  static bool is_in_callback(const Frames& frames) {
-    return std::any_of(frames.begin(), frames.end(),
-                       [](const DumpedFrame& frame) { return runs_loop_callback(frame.function, frame.file); });
   }
 
   // Whether the thread is in a wait other than for the GIL, and that wait did not end while we made the dump.
@@ -159,7 +151,7 @@ class Finder {
     for (const auto& [actor, loop] : loops) {
       const DumpedThread& thread = dump_.threads[actor];
       const bool is_blocked = is_in_lasting_wait(thread);
-      if (!loop.running && !loop.is_hub_suspended && !is_in_callback(*thread.frames) &&
+      if (!loop.running && !loop.is_hub_suspended && !graph_.loop_run_by(actor) &&
           (!is_blocked || thread.wait->is_polling)) {
         reported_[actor] = true;  // An idle loop's thread adds nothing to what its tasks show.
         continue;
@@ -169,7 +161,7 @@ class Finder {
       reported_[actor] = true;
       const Statement line = report_on(is_blocked ? Form::BlockedLoop : Form::BusyLoop, {culprit});
       findings_.push_back(
-          {Kind::BlockedLoop, {line}, activity_key(graph_, actor) + (is_blocked ? " blocked" : ""), loop.tasks});
+          {Kind::BlockedLoop, {line}, activity_key({&graph_, actor}) + (is_blocked ? " blocked" : ""), loop.tasks});
       explain_holders(actor, findings_.back());
     }
   }
@@ -184,7 +176,7 @@ class Finder {
     const Actor typical = grouped(stranded)[0][0];
     findings_.push_back({Kind::Contention,
                          {report_on(Form::Place, stranded, "No thread runs the event loop of ")},
-                         "stopped " + activity_key(graph_, typical),
+                         "stopped " + activity_key({&graph_, typical}),
                          stranded.size()});
   }
 
@@ -207,7 +199,7 @@ class Finder {
         return;
       }
       finding.lines.push_back(report_on(Form::Doing, groups[0]));
-      finding.key += '\n' + activity_key(graph_, groups[0][0]);
+      finding.key += '\n' + activity_key({&graph_, groups[0][0]});
       waiter = graph_.activity(groups[0][0]).running ? graph_.thread_of(groups[0][0]).value_or(0) : groups[0][0];
     }
   }
@@ -220,8 +212,12 @@ class Finder {
       if (!wait || reported_[actor] || wait->kind == WaitKind::Task) continue;
       if (wait->kind != WaitKind::Lock && wait->kind != WaitKind::Semaphore && graph_.holders(actor).actors.empty())
         continue;
-      const std::size_t index =
-          group_of_object.try_emplace(wait->object != 0 ? wait->object : wait->owner, groups.size()).first->second;
+      const std::size_t index = group_of_object
+                                    .try_emplace(wait->pool != 0     ? wait->pool
+                                                 : wait->object != 0 ? wait->object
+                                                                     : wait->owner,
+                                                 groups.size())
+                                    .first->second;
       groups.resize(group_of_object.size());
       groups[index].push_back(actor);
     }
@@ -231,7 +227,8 @@ class Finder {
       if (reported_[group[0]] && group.size() == 1) continue;
       // Put a member from the group's most common location first, since the first member determines the finding's key.
       std::iter_swap(group.begin(), std::find(group.begin(), group.end(), grouped(group)[0][0]));
-      Finding finding{Kind::Contention, {report_on(Form::Doing, group)}, activity_key(graph_, group[0]), group.size()};
+      Finding finding{
+          Kind::Contention, {report_on(Form::Doing, group)}, activity_key({&graph_, group[0]}), group.size()};
       explain_holders(group[0], finding);
       findings_.push_back(std::move(finding));
     }
@@ -263,9 +260,9 @@ class Finder {
       // The program's own code ranks above any number of its libraries' helper threads.
       const std::size_t bonus = is_in_library(frame->file) ? 0 : graph_.size();
       findings_.push_back(
-          {Kind::Activity, {report_on(Form::Doing, group)}, activity_key(graph_, group[0]), group.size() + bonus});
+          {Kind::Activity, {report_on(Form::Doing, group)}, activity_key({&graph_, group[0]}), group.size() + bonus});
     }
-    if (!findings_.empty() || dump_.threads.empty()) return;
+    if (!findings_.empty() || is_explained_ || dump_.threads.empty()) return;
     Group threads(dump_.threads.size());
     std::iota(threads.begin(), threads.end(), 0);
     findings_.push_back({Kind::Activity, {report_on(Form::Doing, threads)}, "all", 0});
@@ -274,6 +271,7 @@ class Finder {
   const WaitGraph& graph_;
   const Dump& dump_;
   std::vector<bool> reported_;
+  bool is_explained_ = false;  // By a finding of the caller's.
   std::vector<Finding> findings_;
 };
 
@@ -282,17 +280,20 @@ class Finder {
 std::string Statement::text() const {
   if (form == Form::Text) return opening;
   if (form == Form::Place) return opening + name_or_count(members) + place_of(members);
-  const std::string doing =
-      fmt::format("{} {}{}", name_or_count(members), predicate_of(members), place.empty() ? place_of(members) : place);
+  const std::string doing = fmt::format("{}{} {}{}{}", name_or_count(members), requests_of(members),
+                                        predicate_of(members), place.empty() ? place_of(members) : place, closing);
   if (form == Form::Doing) return opening + doing;
   std::vector<Member> threads;
   threads.reserve(members.size());
   for (const auto& [graph, actor] : members) threads.push_back({graph, graph->thread_of(actor).value_or(actor)});
   const bool is_one = threads.size() == 1;
-  return fmt::format("The event loop{} of {} {} {}: {}", is_one ? "" : "s", name_or_count(threads),
-                     is_one ? "is" : "are", form == Form::BlockedLoop ? "blocked" : "busy", doing);
+  return fmt::format("{}he event loop{} of {} {} {}: {}", opening.empty() ? "T" : opening + 't', is_one ? "" : "s",
+                     name_or_count(threads), is_one ? "is" : "are", form == Form::BlockedLoop ? "blocked" : "busy",
+                     doing);
 }
 
-std::vector<Finding> findings_in(const WaitGraph& graph) { return Finder(graph).run(); }
+std::vector<Finding> findings_in(const WaitGraph& graph, const std::set<Member>& reported) {
+  return Finder(graph, reported).run();
+}
 
 }  // namespace pystack

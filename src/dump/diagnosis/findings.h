@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -22,18 +23,22 @@ struct Statement {
   std::string opening;
   std::vector<Member> members = {};
   std::string place = {};  // If not empty, it replaces the place of the members' `most_relevant_frame`.
+  std::string closing = {};
 
   [[nodiscard]] std::string text() const;
 };
 
-// A possible reason why one process hangs.
+// A possible reason for a hang.
 struct Finding {
   // Ordered from most to least severe.
   enum class Kind : std::uint8_t {
     Signal,
     Stopped,
     Deadlock,
+    Abandoned,
+    OddRank,
     TimedCycle,
+    Stuck,
     Uninterruptible,
     BlockedLoop,
     Contention,
@@ -41,12 +46,14 @@ struct Finding {
     Activity
   };
 
-  Kind kind;
-  std::vector<Statement> lines;  // The first is the headline, and makes sense without the rest.
-  std::string key;               // Findings with equal keys are merged, line by line.
-  std::size_t weight = 1;        // How many threads and tasks it is about.
+  Kind kind = Kind::Activity;
+  std::vector<Statement> lines;    // The first is the headline, and makes sense without the rest.
+  std::string key;                 // Findings with equal keys are merged, line by line.
+  std::size_t weight = 1;          // How many threads and tasks it is about.
+  std::vector<Member> about = {};  // The headline names their processes.
 };
 
-std::vector<Finding> findings_in(const WaitGraph& graph);
+// Those within one process. Of the members in `reported`, only their cycles are reported again.
+std::vector<Finding> findings_in(const WaitGraph& graph, const std::set<Member>& reported);
 
 }  // namespace pystack

@@ -10,6 +10,7 @@
 
 #include "base/source_path.h"
 #include "base/source_text.h"
+#include "base/tag_keys.h"
 #include "base/text.h"
 
 namespace pystack {
@@ -84,6 +85,7 @@ Group holders_of(std::span<const Member> waiters) {
 }
 
 std::string with_holders(const DumpedWait& wait, const std::string& names, bool is_one) {
+  if (wait.pool != 0) return fmt::format("{} run by {}", printable(wait.what), names);
   switch (wait.kind) {
     case WaitKind::Task: return "for " + names;
     case WaitKind::Future: return fmt::format("{} that {} work{} on", printable(wait.what), names, is_one ? "s" : "");
@@ -105,6 +107,7 @@ std::string object_of(Member member) {
   std::string text = printable(wait.what);
   if (holders_of(member).has_ended) {
     text += " held by a thread that has ended";
+    if (member.graph->dump().is_fork) text += " or was left behind at the fork";
   } else if (!holders.empty()) {
     text = with_holders(wait, holds_it_itself(member) ? "itself" : name_or_count(holders), holders.size() == 1);
   } else if (wait.kind == WaitKind::Lock) {
@@ -164,6 +167,33 @@ std::string itemized(std::span<const Member> group, const std::vector<Variant>& 
                      fmt::join(items, "; "));
 }
 
+std::string waits_of(std::span<const Member> group) {
+  const std::vector<Variant> variants = variants_of(
+      group, [](Member member) { return std::pair(terms_of(member), &holders_of(member)); },
+      [&](Member member) { return predicate_of(member, group.size() > 1); });
+  const bool differ_only_in_holders = all_of(group, [&](Member next) {
+    return !holders_of(next).actors.empty() && !holds_it_itself(next) && terms_of(next) == terms_of(group[0]);
+  });
+  if (!differ_only_in_holders) return variants.size() == 1 ? variants[0].text : itemized(group, variants);
+  // Equal phrases, such as "held by MainThread", may refer to a different holder in each process.
+  const bool is_shared = variants.size() == 1 && holders_of(group).size() == holders_of(group[0]).actors.size();
+  return is_shared ? variants[0].text : with_various_holders(group, variants.size() == 1);
+}
+
+// A database lists its clients by these ports, as in `pg_stat_activity.client_port`.
+std::string ports_of(std::span<const Member> group) {
+  std::vector<std::uint16_t> ports;
+  for (const Member& member : group) {
+    const std::optional<DumpedWait>& wait = wait_of(member);
+    if (wait && wait->peers.link == Peers::Link::Connection && wait->peers.local_port != 0)
+      ports.push_back(wait->peers.local_port);
+  }
+  if (ports.empty()) return {};
+  const auto port = [&](std::size_t index) { return std::to_string(ports[index]); };
+  return fmt::format(", from port{} {}", ports.size() > 1 ? "s" : "",
+                     abridged_list(ports.size(), kMaxVariantsNamed, port));
+}
+
 }  // namespace
 
 std::string name_of(const WaitGraph& graph, Actor actor) {
@@ -172,6 +202,10 @@ std::string name_of(const WaitGraph& graph, Actor actor) {
                              : "task " + printable(task->name);
   }
   const DumpedThread& thread = graph.dump().threads[actor];
+  if (const Dump& dump = graph.dump(); dump.python.empty()) {
+    return fmt::format("{}process {} ({})", dump.threads.size() > 1 ? fmt::format("thread {} of ", thread.tid) : "",
+                       dump.pid, printable(dump.command_line));
+  }
   if (!thread.name) return fmt::format("thread {}", thread.tid);
   return printable(*thread.name) + (graph.has_namesake(thread) ? fmt::format(" ({})", thread.tid) : "");
 }
@@ -186,17 +220,54 @@ std::string name_or_count(std::span<const Member> group) {
   return fmt::format("{} {}", with_commas(group.size()), alike ? noun(group[0]) : "threads and tasks");
 }
 
-std::string predicate_of(std::span<const Member> group) {
-  const std::vector<Variant> variants = variants_of(
-      group, [](Member member) { return std::pair(terms_of(member), &holders_of(member)); },
-      [&](Member member) { return predicate_of(member, group.size() > 1); });
-  const bool differ_only_in_holders = all_of(group, [&](Member next) {
-    return !holders_of(next).actors.empty() && !holds_it_itself(next) && terms_of(next) == terms_of(group[0]);
+std::string predicate_of(std::span<const Member> group) { return waits_of(group) + ports_of(group); }
+
+std::string requests_of(std::span<const Member> group) {
+  constexpr std::size_t kMaxNamed = 3;
+  std::map<std::string, std::size_t> counts;
+  for (const Member& member : group) {
+    for (const auto& [key, name] : member.activity().requests)
+      ++counts[(key == kRouteTag ? "" : std::string(key) + ' ') + printable(name)];
+  }
+  std::vector<std::pair<std::string, std::size_t>> ranked(counts.begin(), counts.end());
+  std::stable_sort(ranked.begin(), ranked.end(), [](const auto& a, const auto& b) { return a.second > b.second; });
+  return (ranked.empty() ? "" : " in ") + abridged_list(ranked.size(), kMaxNamed, [&](std::size_t index) {
+           const auto& [name, count] = ranked[index];
+           return count == group.size() ? name : name + " (" + with_commas(count) + ')';
+         });
+}
+
+std::string processes_of(const WaitNetwork& network, std::span<const Member> group) {
+  constexpr std::size_t kMaxNamed = 3;
+  std::set<const WaitGraph*> unique;
+  for (const Member& member : group) unique.insert(member.graph);
+  const std::vector<const WaitGraph*> graphs(unique.begin(), unique.end());
+  const bool are_ranks = std::ranges::all_of(graphs, [&](const WaitGraph* graph) { return network.is_rank(*graph); });
+  const std::string list = abridged_list(graphs.size(), kMaxNamed, [&](std::size_t index) {
+    const Dump& dump = graphs[index]->dump();
+    const std::string id = std::to_string(dump.pid) +
+                           (network.has_several_hosts() && !dump.host.empty() ? " on " + printable(dump.host) : "");
+    return are_ranks ? fmt::format("{} (process {})", dump.rank.value_or(0), id) : id;
   });
-  if (!differ_only_in_holders) return variants.size() == 1 ? variants[0].text : itemized(group, variants);
-  // Equal phrases, such as "held by MainThread", may refer to a different holder in each process.
-  const bool is_shared = variants.size() == 1 && holders_of(group).size() == holders_of(group[0]).actors.size();
-  return is_shared ? variants[0].text : with_various_holders(group, variants.size() == 1);
+  if (are_ranks) return (graphs.size() > 1 ? "Ranks " : "Rank ") + list;
+  return (graphs.size() > 1 ? "Processes " : "Process ") + list;
+}
+
+std::string age_text(Duration age) {
+  const double seconds = std::chrono::duration<double>(age).count();
+  if (seconds < 10) return fmt::format("{:.1f} s", seconds);
+  if (seconds < 120) return fmt::format("{:.0f} s", seconds);
+  return seconds < 7200 ? fmt::format("{:.0f} min", seconds / 60) : fmt::format("{:.1f} h", seconds / 3600);
+}
+
+std::string activity_key(Member member) {
+  const Activity& activity = member.activity();
+  const DumpedFrame* frame = most_relevant_frame(*activity.frames);
+  const int kind = activity.wait ? static_cast<int>(activity.wait->kind) : -1;
+  const bool is_task = member.thread() == nullptr;
+  return frame == nullptr
+             ? fmt::format("{} {} {}", is_task, kind, member.graph->dump().python.empty())
+             : fmt::format("{} {} {}:{} {}", is_task, kind, frame->file, frame->position.line, frame->function);
 }
 
 const DumpedFrame* most_relevant_frame(const Frames& frames) {

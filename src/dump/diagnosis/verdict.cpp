@@ -8,6 +8,8 @@
 
 #include "base/text.h"
 #include "dump/diagnosis/findings.h"
+#include "dump/diagnosis/hangs.h"
+#include "dump/diagnosis/outliers.h"
 #include "dump/diagnosis/phrases.h"
 
 namespace pystack {
@@ -18,18 +20,29 @@ using Kind = Finding::Kind;
 constexpr std::size_t kMaxActivities = 4;
 constexpr std::size_t kMaxProcessesNamed = 3;
 
+bool has_hung_member(const WaitNetwork& network) {
+  return std::ranges::any_of(network.named(), [&](const WaitGraph& graph) {
+    for (Actor actor = 0; actor < graph.size(); ++actor) {
+      if (network.never_wakes({&graph, actor})) return true;
+    }
+    return false;
+  });
+}
+
 // A finding, merged with all others that have the same kind and key.
 struct Merged {
   Finding finding;
-  std::vector<Pid> pids;
   std::size_t times = 0;
 
   // The lines of a cycle refer to each other's threads, so the findings for two cycles cannot be merged.
-  [[nodiscard]] bool is_cycle() const { return finding.kind == Kind::Deadlock || finding.kind == Kind::TimedCycle; }
+  [[nodiscard]] bool is_cycle() const {
+    return finding.lines[0].form == Statement::Form::Text && finding.lines.size() > 1;
+  }
 
-  void add(Pid pid, const Finding& other) {
-    if (pids.empty() || pids.back() != pid) pids.push_back(pid);
-    if (++times == 1 || is_cycle()) return;
+  void add(const Finding& other) {
+    if (++times == 1) return;
+    finding.about.insert(finding.about.end(), other.about.begin(), other.about.end());
+    if (is_cycle()) return;
     finding.weight += other.weight;
     for (std::size_t index = 0; index < std::min(finding.lines.size(), other.lines.size()); ++index) {
       std::vector<Member>& members = finding.lines[index].members;
@@ -38,64 +51,33 @@ struct Merged {
   }
 };
 
-using Place = std::pair<std::string_view, std::int32_t>;
-
-Place place_key(const DumpedFrame& frame) { return {frame.file, frame.position.line}; }
-
-std::set<Place> places_in(const Dump& dump) {
-  std::set<Place> places;
-  for (const DumpedThread& thread : dump.threads) {
-    for (const DumpedFrame& frame : *thread.frames) places.insert(place_key(frame));
-  }
-  return places;
-}
-
-// If most processes have their threads at the same locations, reports the processes that have a thread elsewhere.
-std::vector<std::pair<Pid, Finding>> outliers(std::span<const WaitGraph> processes) {
-  std::vector<std::pair<Pid, Finding>> found;
-  if (processes.size() < 3) return found;
-  std::map<std::set<Place>, std::size_t> counts;
-  for (const WaitGraph& graph : processes) ++counts[places_in(graph.dump())];
-  const auto usual =
-      std::max_element(counts.begin(), counts.end(), [](const auto& a, const auto& b) { return a.second < b.second; });
-  if (usual->second < 2 || 2 * usual->second < processes.size()) return found;
-  for (const WaitGraph& graph : processes) {
-    for (Actor actor = 0; actor < graph.dump().threads.size(); ++actor) {
-      Frames unusual = *graph.activity(actor).frames;
-      std::erase_if(unusual, [&](const DumpedFrame& frame) { return usual->first.contains(place_key(frame)); });
-      if (unusual.empty()) continue;
-      const std::string place = place_of(graph.dump(), most_relevant_frame(unusual));
-      const Statement line{Statement::Form::Doing,
-                           fmt::format("Unlike in {} other processes, ", usual->second),
-                           {{&graph, actor}},
-                           place};
-      // A parent that only supervises always differs from its workers, so it ranks last.
-      const std::size_t weight = &graph == processes.data() ? 0 : 1;
-      found.emplace_back(graph.dump().pid, Finding{Kind::Outlier, {line}, place, weight});
-      break;
-    }
-  }
-  return found;
-}
-
-std::vector<Merged> merged_findings(std::span<const WaitGraph> processes) {
+std::vector<Merged> merged_findings(const WaitNetwork& network) {
   std::vector<Merged> merged;
   std::map<std::pair<Kind, std::string>, std::size_t> index_of;
-  const auto add = [&](Pid pid, const Finding& finding) {
+  const auto add = [&](const Finding& finding) {
     const auto [entry, is_new] = index_of.try_emplace({finding.kind, finding.key}, merged.size());
-    if (is_new) merged.push_back({finding, {}});
-    merged[entry->second].add(pid, finding);
+    if (is_new) merged.push_back({finding});
+    merged[entry->second].add(finding);
   };
-  std::set<Member> odd;
-  for (const auto& [pid, finding] : outliers(processes)) {
-    odd.insert(finding.lines[0].members[0]);
-    add(pid, finding);
+  std::set<Member> reported;
+  for (const Finding& finding : hangs_in(network)) {
+    for (const Statement& line : finding.lines) reported.insert(line.members.begin(), line.members.end());
+    add(finding);
   }
-  for (const WaitGraph& graph : processes) {
-    for (Finding& finding : findings_in(graph)) {
+  std::set<Member> odd;
+  for (const Finding& finding : outliers_in(network)) {
+    if (finding.kind == Kind::Outlier && reported.contains(finding.about[0])) continue;
+    odd.insert(finding.about.begin(), finding.about.end());
+    add(finding);
+  }
+  const bool is_hung = has_hung_member(network);
+  for (const WaitGraph& graph : network.all()) {
+    for (Finding& finding : findings_in(graph, reported)) {
+      if (graph.dump().is_related && finding.kind != Kind::Stopped && !(finding.kind == Kind::Deadlock && is_hung))
+        continue;
       std::vector<Member>& members = finding.lines[0].members;
       if (finding.kind == Kind::Activity) std::erase_if(members, [&](Member member) { return odd.contains(member); });
-      if (finding.kind != Kind::Activity || !members.empty()) add(graph.dump().pid, finding);
+      if (finding.kind != Kind::Activity || !members.empty()) add(finding);
     }
   }
   // Remove duplicate members: one thread may hold the locks that several merged groups wait for.
@@ -111,18 +93,60 @@ std::vector<Merged> merged_findings(std::span<const WaitGraph> processes) {
   return merged;
 }
 
-// "12", or "12, 13, 14 and 5 more".
-std::string some_of(std::span<const Pid> pids) {
-  return abridged_list(pids.size(), kMaxProcessesNamed, [&](std::size_t index) { return std::to_string(pids[index]); });
+std::string headline(const WaitNetwork& network, const Merged& merged) {
+  const std::span<const Member> about = merged.finding.about;
+  std::string text = merged.finding.lines[0].text();
+  const auto needs_name = [&](Member member) {
+    const Dump& dump = member.graph->dump();
+    return !dump.python.empty() && (network.named().size() > 1 || dump.is_related);
+  };
+  if (std::ranges::any_of(about, needs_name))
+    text = processes_of(network, merged.is_cycle() ? about.first(1) : about) + ": " + text;
+  if (!merged.is_cycle() || merged.times == 1) return text;
+  std::set<const WaitGraph*> graphs;
+  for (const Member& member : about) graphs.insert(member.graph);
+  const std::string where = graphs.size() > 1 ? fmt::format(", in {} processes in all", graphs.size()) : "";
+  return fmt::format("{} (and {} more like it{})", text, with_commas(merged.times - 1), where);
 }
 
-std::string headline(const Merged& merged, bool names_process) {
-  const std::span<const Pid> pids = std::span(merged.pids).first(merged.is_cycle() ? 1 : merged.pids.size());
-  std::string text = merged.finding.lines[0].text();
-  if (names_process) text = fmt::format("Process{} {}: {}", pids.size() > 1 ? "es" : "", some_of(pids), text);
-  if (!merged.is_cycle() || merged.times == 1) return text;
-  const std::string where = merged.pids.size() > 1 ? fmt::format(", in {} processes in all", merged.pids.size()) : "";
-  return fmt::format("{} (and {} more like it{})", text, with_commas(merged.times - 1), where);
+// Nothing after a single look, which cannot tell.
+std::optional<VerdictLine> line_on_health(std::span<const WaitGraph> processes) {
+  std::size_t moving = 0;
+  std::size_t idle = 0;
+  std::size_t computing = 0;
+  std::size_t waiting = 0;
+  for (const WaitGraph& graph : processes) {
+    for (const DumpedThread& thread : graph.dump().threads) {
+      if (thread.progress == Progress::Unknown) return std::nullopt;
+      if (thread.has_ended) continue;
+      ++(thread.progress == Progress::Moving                   ? moving
+         : thread.is_idle                                      ? idle
+         : thread.running && thread.progress == Progress::None ? computing
+                                                               : waiting);
+    }
+  }
+  std::vector<std::string> parts;
+  const auto add = [&](std::size_t count, const char* of_one, const char* of_several) {
+    const char* noun = !parts.empty() ? "" : count == 1 ? " thread" : " threads";
+    if (count > 0) parts.push_back(fmt::format("{}{} {}", with_commas(count), noun, count == 1 ? of_one : of_several));
+  };
+  add(moving, "makes progress", "make progress");
+  add(computing, "is in a long call of native code", "are in long calls of native code");
+  add(idle, "is idle", "are idle");
+  add(waiting, "sleeps or waits", "sleep or wait");
+  if (parts.empty()) return std::nullopt;
+  return VerdictLine{fmt::format("No sign of a hang: {}", fmt::join(parts, ", "))};
+}
+
+Verdict::Status status_of(const WaitNetwork& network, std::span<const Merged> findings) {
+  if (has_hung_member(network)) return Verdict::Status::Hung;
+  const auto is_suspect = [](const Merged& merged) {
+    const Finding& finding = merged.finding;
+    if (finding.kind == Kind::OddRank) return is_stalled(finding.about[0].activity().progress);
+    if (finding.kind == Kind::TimedCycle) return is_stalled(finding.lines[1].members[0].activity().progress);
+    return finding.kind <= Kind::Stuck;
+  };
+  return std::ranges::any_of(findings, is_suspect) ? Verdict::Status::Suspect : Verdict::Status::Healthy;
 }
 
 VerdictLine line_on_cut(std::span<const Merged> left_out) {
@@ -152,21 +176,27 @@ std::optional<VerdictLine> line_on_unread(std::span<const WaitGraph> processes) 
 
 }  // namespace
 
-std::vector<VerdictLine> verdict_on(std::span<const WaitGraph> processes) {
-  const std::vector<Merged> findings = merged_findings(processes);
-  const std::optional<VerdictLine> unread = line_on_unread(processes);
-  std::vector<VerdictLine> lines;
+Verdict verdict_on(const WaitNetwork& network) {
+  if (network.named().empty()) return {Verdict::Status::Suspect, {{"No process could be read"}}};
+  const std::vector<Merged> findings = merged_findings(network);
+  const std::optional<VerdictLine> unread = line_on_unread(network.named());
+  Verdict verdict{status_of(network, findings)};
+  if (!findings.empty()) verdict.cause = findings[0].finding.key;
+  std::vector<VerdictLine>& lines = verdict.lines;
+  const std::optional<VerdictLine> health =
+      verdict.status == Verdict::Status::Healthy ? line_on_health(network.named()) : std::nullopt;
+  if (health) lines.push_back(*health);
   std::size_t activities = 0;
   for (auto next = findings.begin(); next != findings.end(); ++next) {
     const Finding& finding = next->finding;
     const bool is_last = next + 1 == findings.end();
     // Reserve a line to say what was cut, and another for the subprocesses that were not read.
-    const std::size_t room = kMaxVerdictLines - lines.size() - (is_last ? 0 : 1) - (unread ? 1 : 0);
+    const std::size_t room = Verdict::kMaxLines - lines.size() - (is_last ? 0 : 1) - (unread ? 1 : 0);
     if (room == 0 || (finding.kind == Kind::Activity && ++activities > kMaxActivities && !is_last)) {
       lines.push_back(line_on_cut({next, findings.end()}));
       break;
     }
-    lines.push_back({headline(*next, processes.size() > 1), finding.kind < Kind::Contention});
+    lines.push_back({headline(network, *next), !health && finding.kind < Kind::Contention});
     if (finding.lines.size() > room) {
       lines.back().text += " (more below)";
       continue;
@@ -175,7 +205,7 @@ std::vector<VerdictLine> verdict_on(std::span<const WaitGraph> processes) {
   }
   if (lines.empty()) lines.push_back({"No thread runs Python"});
   if (unread) lines.push_back(*unread);
-  return lines;
+  return verdict;
 }
 
 }  // namespace pystack

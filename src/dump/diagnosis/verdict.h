@@ -1,10 +1,9 @@
 #pragma once
 
-#include <span>
 #include <string>
 #include <vector>
 
-#include "dump/diagnosis/wait_graph.h"
+#include "dump/diagnosis/wait_network.h"
 
 namespace pystack {
 
@@ -13,9 +12,21 @@ struct VerdictLine {
   bool is_alarm = false;
 };
 
-// The verdict says why the processes hang, or else what they are doing. It has at most `kMaxVerdictLines` lines, with
-// the likeliest cause first.
-constexpr std::size_t kMaxVerdictLines = 9;
-std::vector<VerdictLine> verdict_on(std::span<const WaitGraph> processes);
+// Says why the processes hang, or else what they are doing.
+struct Verdict {
+  static constexpr std::size_t kMaxLines = 9;
+
+  enum class Status : std::uint8_t {
+    Healthy,
+    Suspect,  // Something loops, or stands still in the midst of work.
+    Hung,     // Some wait is proved never to end.
+  };
+
+  Status status = Status::Healthy;
+  std::vector<VerdictLine> lines = {};  // The likeliest cause comes first.
+  std::string cause = {};  // Equal for two verdicts whose first lines are about the same place and kind of wait.
+};
+
+Verdict verdict_on(const WaitNetwork& network);
 
 }  // namespace pystack

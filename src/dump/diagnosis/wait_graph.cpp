@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "dump/diagnosis/cycles.h"
+#include "libraries/event_loop.h"
 
 namespace pystack {
 namespace {
@@ -51,11 +52,11 @@ void WaitGraph::find_holders() {
   for (Actor actor = 0; actor < size(); ++actor) {
     const std::optional<DumpedWait>& wait = activity(actor).wait;
     if (!wait || (!depends_on_holder(wait->kind) && wait->kind != WaitKind::Semaphore)) continue;
-    if (wait->owner == 0 && !by_object.contains(wait->object)) continue;
-    const auto [entry, is_new] =
-        entry_of_object.try_emplace(wait->object != 0 ? wait->object : wait->owner, holders_.size());
+    const Address object = wait->pool != 0 ? wait->pool : wait->object;
+    if (wait->owner == 0 && !by_object.contains(object)) continue;
+    const auto [entry, is_new] = entry_of_object.try_emplace(object != 0 ? object : wait->owner, holders_.size());
     holders_of_[actor] = entry->second;
-    if (is_new) holders_.push_back(holders_for(actor, by_ident, by_object[wait->object]));
+    if (is_new) holders_.push_back(holders_for(actor, by_ident, by_object[object]));
   }
 }
 
@@ -118,12 +119,21 @@ void WaitGraph::find_awaited_tasks() {
   }
 }
 
-// The graph's edges, from each actor to the actors that block it.
+std::optional<Actor> WaitGraph::loop_run_by(Actor thread) const {
+  if (task(thread) != nullptr) return std::nullopt;
+  const auto running =
+      std::ranges::find_if(dump_->tasks, [&](const DumpedTask& next) { return next.running && next.thread == thread; });
+  if (running != dump_->tasks.end()) return actor_of_task(static_cast<std::size_t>(running - dump_->tasks.begin()));
+  const auto is_callback = [](const DumpedFrame& frame) { return runs_loop_callback(frame.function, frame.file); };
+  return std::ranges::any_of(*activity(thread).frames, is_callback) ? std::optional(thread) : std::nullopt;
+}
+
 std::vector<std::vector<Actor>> WaitGraph::edges(bool with_timed) const {
   std::vector<std::vector<Actor>> successors(size());
   const auto lasts = [&](Actor actor) { return activity(actor).wait && (with_timed || !timed_[actor]); };
   for (Actor actor = 0; actor < size(); ++actor) {
-    if (lasts(actor) && depends_on_holder(activity(actor).wait->kind)) successors[actor] = holders(actor).actors;
+    if (!lasts(actor) || !depends_on_holder(activity(actor).wait->kind)) continue;
+    if (activity(actor).wait->pool == 0 || holders(actor).actors.size() == 1) successors[actor] = holders(actor).actors;
   }
   for (std::size_t index = 0; index < dump_->tasks.size(); ++index) {
     const DumpedTask& child = dump_->tasks[index];

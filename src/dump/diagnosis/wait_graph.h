@@ -46,7 +46,8 @@ class WaitGraph {
   // The thread itself, or the one that runs the task's loop.
   [[nodiscard]] std::optional<Actor> thread_of(Actor actor) const { return task(actor) ? task(actor)->thread : actor; }
 
-  // The list is empty if the holders are unknown. Only semaphores, awaits and the joins at exit can have several.
+  // The list is empty if the holders are unknown. Only semaphores, pools, awaits and the joins at exit can have
+  // several.
   [[nodiscard]] const Holders& holders(Actor waiter) const { return holders_[holders_of_[waiter]]; }
 
   [[nodiscard]] const std::vector<Cycle>& cycles() const { return cycles_; }
@@ -60,12 +61,17 @@ class WaitGraph {
 
   [[nodiscard]] bool is_deadlocked(Actor actor) const { return deadlocked_[actor]; }
 
+  // From each actor to those that block it. Each of these alone keeps it waiting.
+  [[nodiscard]] std::vector<std::vector<Actor>> edges(bool with_timed) const;
+
+  // If the thread is inside a step of an event loop: the task of that step, or the thread itself for a plain callback.
+  [[nodiscard]] std::optional<Actor> loop_run_by(Actor thread) const;
+
  private:
   void find_holders();
   [[nodiscard]] Holders holders_for(Actor waiter, const IntegerMap<Actor>& by_ident, std::vector<Actor> in_with) const;
   void find_awaited_tasks();
   void find_time_outs();
-  [[nodiscard]] std::vector<std::vector<Actor>> edges(bool with_timed) const;
   void find_all_cycles();
 
   const Dump* dump_;
@@ -84,6 +90,12 @@ struct Member {
   Actor actor;
 
   [[nodiscard]] const Activity& activity() const { return graph->activity(actor); }
+
+  // Null for a task.
+  [[nodiscard]] const DumpedThread* thread() const {
+    return graph->task(actor) == nullptr ? &graph->dump().threads[actor] : nullptr;
+  }
+
   auto operator<=>(const Member&) const = default;
 };
 

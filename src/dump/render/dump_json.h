@@ -1,12 +1,11 @@
 #pragma once
 
 #include <ostream>
-#include <span>
 
-#include "dump/diagnosis/wait_graph.h"
+#include "dump/diagnosis/verdict.h"
 
 namespace pystack {
 
-void write_dump_json(std::span<const WaitGraph> processes, std::ostream& out);
+void write_dump_json(const WaitNetwork& network, const Verdict& verdict, std::ostream& out);
 
 }  // namespace pystack

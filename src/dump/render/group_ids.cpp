@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/tag_keys.h"
 #include "base/text.h"
 #include "dump/render/folding.h"
 #include "dump/render/value_counts.h"
@@ -117,21 +116,6 @@ std::uint32_t GroupIds::of_tree(Member member, std::vector<std::uint32_t> awaite
   std::sort(awaited.begin(), awaited.end());
   awaited.push_back(of(member));
   return by_tree_.try_emplace(std::move(awaited), by_tree_.size()).first->second;
-}
-
-std::string requests_of(std::span<const Member> group) {
-  constexpr std::size_t kMaxNamed = 3;
-  std::map<std::string, std::size_t> counts;
-  for (const Member& member : group) {
-    for (const auto& [key, name] : member.activity().requests)
-      ++counts[(key == kRouteTag ? "" : std::string(key) + ' ') + printable(name)];
-  }
-  std::vector<std::pair<std::string, std::size_t>> ranked(counts.begin(), counts.end());
-  std::stable_sort(ranked.begin(), ranked.end(), [](const auto& a, const auto& b) { return a.second > b.second; });
-  return (ranked.empty() ? "" : " in ") + abridged_list(ranked.size(), kMaxNamed, [&](std::size_t index) {
-           const auto& [name, count] = ranked[index];
-           return count == group.size() ? name : name + " (" + with_commas(count) + ')';
-         });
 }
 
 std::string some_names(const std::vector<std::string>& names) {

@@ -43,9 +43,6 @@ class GroupIds {
   std::map<std::vector<std::uint32_t>, std::uint32_t> by_tree_;
 };
 
-// What a group works on: " in GET /orders", or " in GET /orders (3), POST /pay (2)". Empty if that is not known.
-std::string requests_of(std::span<const Member> group);
-
 // Abridges a list to its first names in natural sort order: "a, b, c and 9,995 more".
 std::string some_names(const std::vector<std::string>& names);
 

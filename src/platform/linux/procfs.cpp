@@ -24,12 +24,6 @@ tl::unexpected<Fault> fault_from_errno() {
   return fail(errno == EACCES || errno == EPERM ? Fault::Denied : Fault::ProcessGone);
 }
 
-std::optional<std::uint64_t> field_in(std::string_view stat, StatField wanted) {
-  std::string_view fields = fields_after_name(stat);
-  for (int field = 3; field < static_cast<int>(wanted); ++field) take_word(fields);
-  return fields.empty() ? std::nullopt : std::optional(to_number(fields));
-}
-
 }  // namespace
 
 std::string proc_path(Pid pid, std::string_view name) { return fmt::format("/proc/{}/{}", pid, name); }
@@ -109,6 +103,12 @@ std::string_view fields_after_name(std::string_view stat) {
   return name_end == std::string_view::npos ? std::string_view() : stat.substr(name_end + 2);
 }
 
+std::optional<std::uint64_t> field_in(std::string_view stat, StatField wanted) {
+  std::string_view fields = fields_after_name(stat);
+  for (int field = 3; field < static_cast<int>(wanted); ++field) take_word(fields);
+  return fields.empty() ? std::nullopt : std::optional(to_number(fields));
+}
+
 std::optional<std::uint64_t> stat_field(Pid pid, StatField wanted) {
   return field_in(read_proc_file(proc_path(pid, "stat")).value_or(""), wanted);
 }
@@ -180,6 +180,21 @@ std::vector<Pid> children_among(std::span<const ProcessTree::Birth> processes, P
 std::vector<Pid> child_ids(Pid pid) {
   std::optional<std::vector<Pid>> listed = listed_children(pid);
   return listed ? std::move(*listed) : children_among(all_processes(), pid);
+}
+
+std::vector<Pid> children_numbered(Pid pid, Pid own_id) {
+  std::vector<Pid> children = child_ids(pid);
+  if (own_id == 0) return children;
+  const auto ids_of = [](Pid process) {
+    const std::string status = read_proc_file(proc_path(process, "status")).value_or("");
+    return to_ids(status_value(status, "NSpid"));
+  };
+  const std::size_t level = std::max<std::size_t>(ids_of(pid).size(), 1) - 1;
+  std::erase_if(children, [&](Pid child) {
+    const std::vector<Pid> ids = ids_of(child);
+    return (level < ids.size() ? ids[level] : child) != own_id;
+  });
+  return children;
 }
 
 std::vector<std::string> arguments_of(Pid tid) {

@@ -49,7 +49,18 @@ std::string_view status_value(std::string_view status, std::string_view key);
 std::string_view fields_after_name(std::string_view stat);
 
 // The fields of /proc/PID/stat that we read, numbered as in proc_pid_stat(5).
-enum class StatField : std::uint8_t { Parent = 4, Flags = 9, FaultsOfChildren = 11, StartTime = 22, StartOfStack = 28 };
+enum class StatField : std::uint8_t {
+  Parent = 4,
+  Flags = 9,
+  FaultsOfChildren = 11,
+  Threads = 20,
+  StartTime = 22,
+  StartOfStack = 28,
+  Processor = 39,
+  ExitCode = 52,
+};
+
+std::optional<std::uint64_t> field_in(std::string_view stat, StatField wanted);
 
 // Returns nullopt if the file cannot be read.
 std::optional<std::uint64_t> stat_field(Pid pid, StatField wanted);
@@ -79,6 +90,9 @@ std::vector<Pid> children_among(std::span<const ProcessTree::Birth> processes, P
 
 // Uses `listed_children`, or the slower `all_processes` if that fails.
 std::vector<Pid> child_ids(Pid pid);
+
+// Those with this id in their parent's pid namespace, or all for the id 0.
+std::vector<Pid> children_numbered(Pid pid, Pid own_id);
 
 std::vector<std::string> arguments_of(Pid tid);
 

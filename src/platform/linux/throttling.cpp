@@ -4,22 +4,16 @@
 
 #include <algorithm>
 
+#include "platform/linux/cgroups.h"
 #include "platform/linux/procfs.h"
 
 namespace pystack::platform {
 namespace {
 
-constexpr std::size_t kMaxGroups = 32;
-
 std::string content_of(const std::string& path) { return read_proc_file(path).value_or(""); }
 
 std::uint64_t throttled_periods(const std::string& folder) {
-  const std::string statistics = content_of(folder + "/cpu.stat");
-  for (std::string_view rest = statistics; !rest.empty();) {
-    std::string_view line = take_line(rest);
-    if (take_word(line) == "nr_throttled") return to_number(line);
-  }
-  return 0;
+  return statistic_in(content_of(folder + "/cpu.stat"), "nr_throttled");
 }
 
 // In cores, or 0 if there is none. Version 2 has the quota and its period in one file, and version 1 in two.
@@ -36,19 +30,8 @@ double limit_of(const std::string& folder) {
 }  // namespace
 
 Throttling::Throttling(std::string_view groups, const std::string& root) {
-  while (!groups.empty()) {
-    // "ID:CONTROLLERS:PATH", where version 2 lists no controllers.
-    std::string_view line = take_line(groups);
-    line.remove_prefix(std::min(line.size(), line.find(':') + 1));
-    const std::string controllers(line.substr(0, line.find(':')));
-    if (!controllers.empty() && (',' + controllers + ',').find(",cpu,") == std::string::npos) continue;
-    std::string_view path = line.substr(std::min(line.size(), controllers.size() + 1));
-    for (bool is_top = false; !is_top && groups_.size() < kMaxGroups; path = path.substr(0, path.rfind('/'))) {
-      is_top = path.size() <= 1 || !path.starts_with('/');
-      const std::string folder = fmt::format("{}/{}{}", root, controllers, path);
-      if (limit_of(folder) > 0)
-        groups_.push_back({is_top ? "/" : std::string(path), folder, throttled_periods(folder)});
-    }
+  for (const auto& [name, folder] : cgroups_for("cpu", groups, root)) {
+    if (limit_of(folder) > 0) groups_.push_back({name, folder, throttled_periods(folder)});
   }
 }
 

@@ -1,16 +1,14 @@
 #pragma once
 
-#include <set>
 #include <string>
-#include <string_view>
 
 #include "base/address.h"
-#include "base/integer_map.h"
 #include "base/secrets.h"
+#include "platform/linux/sockets.h"
 
 namespace pystack::platform {
 
-// Describes the descriptors and children that one process's threads wait for. Each table in /proc/net is read once.
+// Describes the descriptors and children that one process's threads wait for.
 class WaitSubjects {
  public:
   explicit WaitSubjects(Pid pid) : pid_(pid) {}
@@ -24,11 +22,7 @@ class WaitSubjects {
   std::string watched_by(int epoll);
 
   Pid pid_;
-  std::set<std::string_view> tables_read_;
-  IntegerMap<std::string> sockets_;  // By inode.
+  SocketTables sockets_;
 };
-
-// Adds to `sockets` those of a table of /proc/net: `protocol` is "TCP", "UDP" or "Unix".
-void parse_sockets(std::string_view table, std::string_view protocol, IntegerMap<std::string>& sockets);
 
 }  // namespace pystack::platform

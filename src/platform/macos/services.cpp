@@ -1,4 +1,5 @@
 // The functions of "platform/platform.h" and "platform/source_files.h" that macOS does not share with Linux.
+#include "platform/kernel_views.h"
 #include "platform/macos/logic/files.h"
 #include "platform/macos/logic/processes.h"
 #include "platform/platform.h"
@@ -10,6 +11,9 @@ namespace pystack::platform {
 void expect_burst_of_allocations() {}
 
 std::unique_ptr<ProcessTree> process_tree() { return macos::process_tree_of(macos::kernel(), std::chrono::seconds(3)); }
+
+std::unique_ptr<KernelView> kernel_view() { return std::make_unique<KernelView>(); }
+std::unique_ptr<ProcessHealth> health_of(Pid /*pid*/) { return std::make_unique<ProcessHealth>(); }
 
 FileAccess file_access() {
   const auto open_regular = [](const std::string& root, const std::string& path) -> FileAccess::Opened {

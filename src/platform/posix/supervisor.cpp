@@ -140,6 +140,8 @@ class PosixSupervisor final : public Supervisor {
 
   bool take_request_to_write() override { return std::exchange(asked_to_write_, false); }
 
+  [[nodiscard]] bool was_signalled() const override { return was_signalled_; }
+
   int wait_for_command() override {
     while (!status_) handle(next_signal(kFaultPeriod));
     return *status_;

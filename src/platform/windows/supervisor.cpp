@@ -86,6 +86,8 @@ class WindowsSupervisor final : public Supervisor {
   // Windows has no signal to spare: Ctrl-Break would end a launched command.
   bool take_request_to_write() override { return false; }
 
+  [[nodiscard]] bool was_signalled() const override { return was_interrupted_; }
+
   int wait_for_command() override {
     DWORD status = 0;
     WaitForSingleObject(command_.get(), INFINITE);

@@ -1,5 +1,7 @@
 #include "python/inspect/wait_states.h"
 
+#include <algorithm>
+
 #include "libraries/idle_functions.h"
 
 namespace pystack::python {
@@ -44,8 +46,22 @@ bool waits_for_gil(const KernelWait& kernel, const Interpreter& interpreter) {
 }
 
 State state_of_wait(std::span<const LiveFrame> frames, const std::optional<Wait>& wait, const KernelWait& kernel) {
-  if (is_idle(frames)) return State::Idle;
+  // A feeder whose pipe is full has work.
+  const bool writes = kernel.call.starts_with("write") || kernel.call.starts_with("send");
+  if (!writes && is_idle(frames)) return State::Idle;
   return wait ? state_of(wait->kind) : state_of(kernel);
+}
+
+bool is_in_signal_handler(const Variables& variables, std::span<const LiveFrame> frames) {
+  constexpr std::uint64_t kLastSignal = 64;
+  const Objects& objects = variables.objects();
+  const auto are_arguments = [&](const Objects::Attribute& first, const Objects::Attribute& second) {
+    return objects.has_type(second.value, "frame") && objects.natural(first.value).value_or(0) - 1 < kLastSignal;
+  };
+  return std::ranges::any_of(frames, [&](const LiveFrame& frame) {
+    const std::vector<Objects::Attribute> all = variables.all(frame);
+    return std::ranges::adjacent_find(all, are_arguments) != all.end();
+  });
 }
 
 }  // namespace pystack::python

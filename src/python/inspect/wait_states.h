@@ -16,4 +16,7 @@ bool waits_for_gil(const KernelWait& kernel, const Interpreter& interpreter);
 // `frames`. For a task, `kernel` is empty.
 State state_of_wait(std::span<const LiveFrame> frames, const std::optional<Wait>& wait, const KernelWait& kernel);
 
+// Whether a function on the stack has the arguments of a signal's handler: a number and a frame.
+bool is_in_signal_handler(const Variables& variables, std::span<const LiveFrame> frames);
+
 }  // namespace pystack::python

@@ -200,6 +200,9 @@ struct Layout {
     std::int8_t executing = 0;             // The value of `state` while the frame runs.
     Field<Address> stack_end;              // `f_stacktop` of a suspended frame. To 3.9.
     Field<std::int32_t> stack_depth;       // `f_stackdepth` of a suspended frame. In 3.10.
+
+    // `f_globals`, which follows `f_funcobj`, or in a `PyFrameObject` `f_code` and `f_builtins`.
+    [[nodiscard]] Field<Address> globals() const { return {function ? function.offset + 8 : executable.offset + 16}; }
   } frame;
 
   // The block stack of a `PyFrameObject`: the `try` and `with` statements that the frame is in. To 3.10.

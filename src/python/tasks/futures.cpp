@@ -225,14 +225,26 @@ Address Futures::source_of(Address object, const Future& future) {
   return 0;
 }
 
-Address Futures::wrapper_of(Address source) {
+// `future` is a `concurrent.futures.Future`.
+Address Futures::closed_over_by_callback(Address future, std::string_view callback_name, std::string_view variable) {
   constexpr std::size_t kMaxCallbacks = 16;
-  const auto callbacks = objects_.sequence(objects_.follow(source, "_done_callbacks"), kMaxCallbacks);
+  const auto callbacks = objects_.sequence(objects_.follow(future, "_done_callbacks"), kMaxCallbacks);
   for (const Address callback : callbacks.value_or(std::vector<Address>())) {
     const CodeCache::Pointer code = asyncio_code_of(callback);
-    if (code && code->function.bare_name() == "_call_set_state") return closed_over(callback, *code, "destination");
+    if (code && code->function.bare_name() == callback_name) return closed_over(callback, *code, variable);
   }
   return 0;
+}
+
+Address Futures::wrapper_of(Address source) {
+  return closed_over_by_callback(source, "_call_set_state", "destination");
+}
+Address Futures::task_behind(Address future) { return closed_over_by_callback(future, "_call_check_cancel", "source"); }
+
+Address Futures::future_scheduled_by(Address handle) {
+  const Address callback = objects_.follow(handle, "_callback");
+  const CodeCache::Pointer code = asyncio_code_of(callback);
+  return code && code->function.bare_name() == "callback" ? closed_over(callback, *code, "future") : 0;
 }
 
 Address Futures::coroutine_of(Address task, const Future& future) const {

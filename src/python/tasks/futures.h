@@ -67,6 +67,12 @@ class Futures {
   // The inverse: the future that wraps this `concurrent.futures.Future`. Else null.
   Address wrapper_of(Address source);
 
+  // For the future that `run_coroutine_threadsafe` has returned: its task, once the loop has created that. Else null.
+  Address task_behind(Address future);
+
+  // Until then: the future whose task this `asyncio.Handle` will create. Else null.
+  Address future_scheduled_by(Address handle);
+
   // A task's outermost coroutine, and its `contextvars.Context`.
   [[nodiscard]] Address coroutine_of(Address task, const Future& future) const;
   [[nodiscard]] Address context_of(Address task, const Future& future) const;
@@ -96,6 +102,7 @@ class Futures {
   CodeCache::Pointer asyncio_code_of(Address function);
   std::vector<Successor> direct_successors(Address callback);
   Address closed_over(Address function, CachedCode& code, std::string_view name);
+  Address closed_over_by_callback(Address future, std::string_view callback_name, std::string_view variable);
   std::vector<Successor> of_closure(Address function, CachedCode& code);
   std::vector<Successor> all_successors(Address callback, int depth);
 

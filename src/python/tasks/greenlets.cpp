@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "python/tasks/greenlet_joins.h"
+
 namespace pystack::python {
 namespace {
 
@@ -230,6 +232,7 @@ void Greenlets::add_to(TaskList& list) {
   // A greenlet's thread is known only once its hub has been read, which may be in a later group.
   for (std::size_t index = 0; index < listed.size(); ++index)
     list.tasks[first_task + index].thread = thread_of(*listed[index]);
+  link_joiners(objects_, list.tasks, first_task);
 }
 
 }  // namespace pystack::python

@@ -127,6 +127,16 @@ void StallWatch::remove(const PythonProcess& process) {
   for (auto hold = node.mapped().holds.begin(); hold != node.mapped().holds.end(); ++hold) end(hold.value(), false);
 }
 
+std::vector<Stall> StallWatch::ongoing() const {
+  std::vector<Stall> stalls;
+  for (const auto& [pid, state] : processes_) {
+    for (const auto& [key, hold] : state.holds) {
+      if (!hold.times.empty() && hold.last - hold.first >= limit_) stalls.push_back(hold.stall);
+    }
+  }
+  return stalls;
+}
+
 // A stall may last through a rotation.
 void StallWatch::change_tables(const StackTable& old, StackTable& fresh) {
   roles_.clear();

@@ -37,6 +37,9 @@ class StallWatch final : public SampleSink {
   // It reports those that have not.
   void remove(const PythonProcess& process) override;
 
+  // The stalls that have passed the limit and go on, without their stacks.
+  [[nodiscard]] std::vector<Stall> ongoing() const;
+
   void change_tables(const StackTable& old, StackTable& fresh) override;
 
  private:

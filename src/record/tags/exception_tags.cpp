@@ -1,12 +1,11 @@
 // The tag `exception`: the class of what `sys.exception()` would give.
 #include "python/inspect/callees.h"
+#include "python/inspect/exceptions.h"
 #include "python/inspect/inspector.h"
 #include "record/tags/tag_reader.h"
 
 namespace pystack {
 namespace {
-
-constexpr int kMaxItems = 256;
 
 class ExceptionTags final : public TagReader {
  public:
@@ -16,7 +15,7 @@ class ExceptionTags final : public TagReader {
     for (Sample& sample : samples) {
       const Subject& subject = sample.subject;
       if (sample.weight == Duration() || subject.thread == nullptr || subject.is_suspended) continue;
-      const Address type = handled_type(subject);
+      const Address type = python::handled_exception_type(*subject.interpreter, *subject.thread);
       if (type == 0) continue;
       const python::Objects& objects = subject.interpreter->inspector().variables.objects();
       const std::string name = python::bare_type_name(objects, type);
@@ -29,22 +28,6 @@ class ExceptionTags final : public TagReader {
   }
 
  private:
-  // `exc_info` is a list with an item for each running generator, and one for the thread. A brief handler has ended by
-  // now, so the list is taken from the copy that has the stack. A freed exception mostly keeps its type.
-  static Address handled_type(const Subject& subject) {
-    const python::Thread& thread = *subject.thread;
-    const python::Layout& layout = subject.interpreter->objects().layout();
-    Address item = thread.copied_word(thread.address() + layout.thread.exceptions.offset);
-    for (int count = 0; item != 0 && count < kMaxItems; ++count) {
-      if (const Address value = thread.copied_word(item + layout.exception.value.offset)) {
-        const python::Objects& objects = subject.interpreter->inspector().variables.objects();
-        if (objects.is_of(value, python::Objects::Exception)) return objects.type_of(value);
-      }
-      item = thread.copied_word(item + layout.exception.previous.offset);
-    }
-    return 0;
-  }
-
   TagTable& tags_;
   TagValues& values_;
 };

@@ -1,0 +1,344 @@
+#include "dump/saved/saved_dumps.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <set>
+
+#include "base/rapidjson.h"
+#include "base/tag_keys.h"
+#include "base/text.h"
+#include "dump/render/json_names.h"
+#include "dump/saved/documents.h"
+
+namespace pystack {
+namespace {
+
+using namespace dump_json;
+
+// A value that may be missing, or of the wrong type. It then reads as empty.
+class Json {
+ public:
+  explicit Json(const rapidjson::Value* value = nullptr) : value_(value) {}
+
+  Json operator[](std::string_view key) const {
+    if (value_ == nullptr || !value_->IsObject()) return Json();
+    const auto found = value_->FindMember(rapidjson::Value(rapidjson::StringRef(key.data(), key.size())));
+    return Json(found == value_->MemberEnd() ? nullptr : &found->value);
+  }
+
+  [[nodiscard]] bool is_object() const { return value_ != nullptr && value_->IsObject(); }
+  [[nodiscard]] bool is_array() const { return value_ != nullptr && value_->IsArray(); }
+  [[nodiscard]] bool is_true() const { return value_ != nullptr && value_->IsTrue(); }
+
+  [[nodiscard]] std::optional<std::string_view> text() const {
+    if (value_ == nullptr || !value_->IsString()) return std::nullopt;
+    return std::string_view(value_->GetString(), value_->GetStringLength());
+  }
+  [[nodiscard]] std::string string() const { return std::string(text().value_or("")); }
+
+  [[nodiscard]] std::optional<std::int64_t> integer() const {
+    return value_ != nullptr && value_->IsInt64() ? std::optional<std::int64_t>(value_->GetInt64()) : std::nullopt;
+  }
+  [[nodiscard]] std::int32_t position() const { return static_cast<std::int32_t>(integer().value_or(-1)); }
+
+  [[nodiscard]] std::optional<Duration> seconds() const {
+    constexpr double kMost = 1e9;
+    if (value_ == nullptr || !value_->IsNumber()) return std::nullopt;
+    return std::chrono::round<Duration>(std::chrono::duration<double>(std::clamp(value_->GetDouble(), 0.0, kMost)));
+  }
+
+  // From "0x7f11e0". Null if it is none.
+  [[nodiscard]] Address address() const {
+    const std::string_view digits = text().value_or("");
+    Address address = 0;
+    if (digits.starts_with("0x")) std::from_chars(digits.data() + 2, digits.data() + digits.size(), address, 16);
+    return address;
+  }
+
+  template <class Enum, std::size_t kCount>
+  [[nodiscard]] Enum one_of(const std::array<std::string_view, kCount>& names, Enum otherwise) const {
+    const auto found = std::ranges::find(names, text());
+    return found == names.end() ? otherwise : static_cast<Enum>(found - names.begin());
+  }
+
+  [[nodiscard]] std::vector<Json> items() const {
+    std::vector<Json> items;
+    for (rapidjson::SizeType index = 0; is_array() && index < value_->Size(); ++index)
+      items.emplace_back(&(*value_)[index]);
+    return items;
+  }
+
+ private:
+  const rapidjson::Value* value_;
+};
+
+class ProcessReader {
+ public:
+  ProcessReader(Json json, SavedDumps::Stacks& stacks) : json_(json), stacks_(stacks) {}
+
+  Dump read() && {
+    dump_.pid = json_["pid"].integer().value_or(0);
+    dump_.command_line = json_["command"].string();
+    dump_.python = json_["python"].string();
+    dump_.free_threaded = json_["free_threaded"].is_true();
+    dump_.host = json_["host"].string();
+    dump_.time = json_["time"].string();
+    dump_.parent = json_["parent"].integer().value_or(0);
+    dump_.is_fork = json_["fork"].is_true();
+    if (const std::optional<std::int64_t> rank = json_["rank"].integer())
+      dump_.rank = static_cast<std::uint64_t>(*rank);
+    dump_.stop_reason = json_["stopped_by"].one_of(kStopReasons, StopReason::None);
+    if (const Json signal = json_["signal"]; signal.is_object())
+      dump_.signal = {signal["number"].position(), printable(signal["name"].string()),
+                      signal["tid"].integer().value_or(0)};
+    for (const Json& warning : json_["warnings"].items()) dump_.warnings.push_back(warning.string());
+    for (const Json& pid : json_["unread_descendants"].items())
+      dump_.unread_pythons.push_back(pid.integer().value_or(0));
+
+    const std::vector<Json> threads = json_["threads"].items();
+    const std::vector<Json> tasks = json_["tasks"].items();
+    for (const Json& thread : threads) add_thread(thread);
+    for (const Json& task : tasks) add_task(task);
+    for (std::size_t index = 0; index < threads.size(); ++index) link_holder(dump_.threads[index], threads[index]);
+    for (std::size_t index = 0; index < tasks.size(); ++index) link_holder(dump_.tasks[index], tasks[index]);
+    link_semaphores();
+    link_awaiters(tasks);
+    return std::move(dump_);
+  }
+
+ private:
+  std::shared_ptr<const Frames> frames_of(Json activity) {
+    Frames frames;
+    std::string key;
+    for (const Json& json : activity["frames"].items()) {
+      DumpedFrame& frame = frames.emplace_back(DumpedFrame{json["kind"].one_of(kFrameKinds, FrameKind::Marker),
+                                                           json["function"].string(),
+                                                           json["file"].string(),
+                                                           {json["line"].position(), json["end_line"].position(),
+                                                            json["column"].position(), json["end_column"].position()},
+                                                           json["module"].string()});
+      frame.is_inherited = json["inherited"].is_true();
+      const python::Position& at = frame.position;
+      key += fmt::format("{} {} {} {} {} {} {}:{}{}:{}{}:{}", static_cast<int>(frame.kind), frame.is_inherited, at.line,
+                         at.end_line, at.column, at.end_column, frame.function.size(), frame.function,
+                         frame.file.size(), frame.file, frame.module.size(), frame.module);
+    }
+    std::shared_ptr<const Frames>& shared = stacks_[std::move(key)];
+    if (!shared) shared = std::make_shared<Frames>(std::move(frames));
+    return shared;
+  }
+
+  static DumpedWait wait_of(Json json) {
+    DumpedWait wait{json["kind"].one_of(kWaitKinds, WaitKind::Other), json["detail"].string(),
+                    json["object"].address()};
+    wait.is_timed = json["timed"].is_true();
+    wait.is_polling = json["polling"].is_true();
+    wait.is_uninterruptible = json["uninterruptible"].is_true();
+    wait.outlives_child = json["child_ended"].is_true();
+    wait.pool = json["pool"].address();
+    wait.peers.link = json["through"].one_of(kLinks, Peers::Link::None);
+    for (const Json& pid : json["peers"].items()) wait.peers.pids.push_back(pid.integer().value_or(0));
+    wait.peers.local_port = static_cast<std::uint16_t>(json["local_port"].integer().value_or(0));
+    if (json["holder_ended"].is_true()) wait.owner = kEndedThread;
+    if (json["at_exit"].is_true()) wait.object = python::kExitOfProcess;
+    // A lock of `multiprocessing` goes by its holder here. See `link_shared_locks`.
+    if (wait.peers.link == Peers::Link::Semaphore)
+      wait.peers.semaphore = static_cast<std::uint64_t>(json["held_by"].integer().value_or(0));
+    return wait;
+  }
+
+  void read_activity(Json json, Activity& activity) {
+    activity.frames = frames_of(json);
+    activity.error = printable(json["error"].string());
+    activity.running = json["state"].text() == "running";
+    activity.is_idle = json["idle"].is_true();
+    activity.progress = json["loop"].one_of(kLoops, json["progress"].one_of(kProgress, Progress::Unknown));
+    activity.was_proved_hung = json["never_wakes"].is_true();
+    if (json["waits_for"].is_object()) activity.wait = wait_of(json["waits_for"]);
+    for (const std::string_view key : kRequestTags) {
+      if (json[key].text()) activity.requests.emplace_back(key, json[key].string());
+    }
+  }
+
+  void add_thread(Json json) {
+    DumpedThread& thread = dump_.threads.emplace_back();
+    read_activity(json, thread);
+    thread.tid = json["tid"].integer().value_or(0);
+    if (json["name"].text()) thread.name = json["name"].string();
+    thread.interpreter = json["interpreter"].integer().value_or(0);
+    thread.holds_gil = json["holds_gil"].is_true();
+    thread.ident = kEndedThread + dump_.threads.size();
+    thread.has_ended = json["ended"].is_true();
+    thread.stuck_for = json["stuck_for"].seconds();
+    threads_.try_emplace(thread.tid, static_cast<std::uint32_t>(dump_.threads.size() - 1));
+  }
+
+  void add_task(Json json) {
+    DumpedTask& task = dump_.tasks.emplace_back();
+    read_activity(json, task);
+    task.id = json["id"].address();
+    task.name = json["name"].string();
+    task.is_greenlet = json["kind"].text() == "greenlet";
+    task.interpreter = json["interpreter"].integer().value_or(0);
+    task.thread = index_in(threads_, json["thread"].integer().value_or(-1));
+    tasks_.try_emplace(task.id, static_cast<std::uint32_t>(dump_.tasks.size() - 1));
+  }
+
+  template <class Id>
+  static std::optional<std::uint32_t> index_in(const std::map<Id, std::uint32_t>& indexes,
+                                               std::type_identity_t<Id> id) {
+    const auto found = indexes.find(id);
+    return found == indexes.end() ? std::nullopt : std::optional(found->second);
+  }
+
+  void add_holding(std::optional<std::uint32_t> task, std::optional<std::uint32_t> thread, Address object) {
+    if (object == 0 || (!task && !thread)) return;
+    Activity& holder = task ? static_cast<Activity&>(dump_.tasks[*task]) : dump_.threads[*thread];
+    if (holdings_.emplace(&holder, object).second) holder.holds.push_back(object);
+  }
+
+  void link_holder(Activity& waiter, Json json) {
+    const Json saved = json["waits_for"];
+    if (!waiter.wait || waiter.wait->kind == WaitKind::Task || waiter.wait->peers.link != Peers::Link::None) return;
+    DumpedWait& wait = *waiter.wait;
+    const auto task = index_in(tasks_, saved["held_by_task"].address());
+    const auto thread = index_in(threads_, saved["held_by"].integer().value_or(-1));
+    if (thread && (saved["evidence"].text() == "recorded" || wait.object == 0))
+      wait.owner = dump_.threads[*thread].ident;
+    add_holding(task, thread, wait.pool != 0 ? wait.pool : wait.object);
+  }
+
+  void link_semaphores() {
+    for (const Json& semaphore : json_["semaphores"].items()) {
+      for (const Json& holder : semaphore["holders"].items()) {
+        add_holding(index_in(tasks_, holder.address()), index_in(threads_, holder.integer().value_or(-1)),
+                    semaphore["object"].address());
+      }
+    }
+  }
+
+  // The JSON does not say how a task depends on one that it awaits. It is blocked on it if both are proved to hang.
+  void link_awaiters(std::span<const Json> tasks) {
+    for (const Json& cycle : json_["task_deadlocks"].items()) {
+      for (const Json& id : cycle.items()) {
+        if (const auto index = index_in(tasks_, id.address())) dump_.tasks[*index].was_proved_hung = true;
+      }
+    }
+    for (std::size_t index = 0; index < tasks.size(); ++index) {
+      DumpedTask& task = dump_.tasks[index];
+      for (const Json& id : tasks[index]["awaited_by"].items()) {
+        const std::optional<std::uint32_t> parent = index_in(tasks_, id.address());
+        if (!parent) continue;
+        const DumpedTask& awaiter = dump_.tasks[*parent];
+        using python::Dependency;
+        const bool awaits = awaiter.wait && awaiter.wait->kind == WaitKind::Task;
+        const bool is_blocked = awaiter.was_proved_hung && task.was_proved_hung;
+        task.awaiters.push_back({*parent, !awaits      ? Dependency::Deferred
+                                          : is_blocked ? Dependency::Blocking
+                                                       : Dependency::AnyOf});
+      }
+    }
+  }
+
+  Json json_;
+  SavedDumps::Stacks& stacks_;
+  Dump dump_;
+  std::map<Pid, std::uint32_t> threads_;
+  std::map<Address, std::uint32_t> tasks_;
+  std::set<std::pair<const Activity*, Address>> holdings_;
+};
+
+void link_shared_locks(std::span<Dump> dumps) {
+  std::set<std::uint64_t> holders;
+  for (const Dump& dump : dumps) {
+    for (const DumpedThread& thread : dump.threads) holders.insert(thread.wait ? thread.wait->peers.semaphore : 0);
+  }
+  for (Dump& dump : dumps) {
+    for (DumpedThread& thread : dump.threads) {
+      const auto id = static_cast<std::uint64_t>(thread.tid);
+      if (id != 0 && holders.contains(id)) thread.shared_locks = {id};
+    }
+  }
+}
+
+// RapidJSON refuses the escape of a high surrogate that stands alone, which a Python name may have, but takes its
+// bytes.
+void spell_out_lone_surrogates(std::string& json) {
+  const auto unit_at = [&](std::size_t at) {
+    std::uint32_t unit = 0;
+    if (at + 6 <= json.size() && json.compare(at, 2, "\\u") == 0)
+      std::from_chars(&json[at + 2], &json[at + 6], unit, 16);
+    return unit;
+  };
+  std::string spelled;
+  std::size_t copied = 0;
+  for (std::size_t at = json.find('\\'); at < json.size(); at = json.find('\\', at + 2)) {
+    if (unit_at(at) >> 10 != 0xD800 >> 10 || unit_at(at + 6) >> 10 == 0xDC00 >> 10) continue;
+    spelled.append(json, copied, at - copied);
+    append_code_point(spelled, unit_at(at));
+    copied = at + 6;
+  }
+  if (copied != 0) json = spelled.append(json, copied);
+}
+
+// The error is the cause and the remedy.
+tl::expected<void, std::string> read_host(HostOutput& host, const std::string& name, SavedDumps::Stacks& stacks,
+                                          std::vector<Dump>& dumps) {
+  spell_out_lone_surrogates(host.json);
+  rapidjson::StringStream stream(host.json.c_str());
+  for (rapidjson::SkipWhitespace(stream); stream.Peek() != '\0'; rapidjson::SkipWhitespace(stream)) {
+    rapidjson::Document document;
+    document.ParseStream<rapidjson::kParseIterativeFlag | rapidjson::kParseStopWhenDoneFlag>(stream);
+    if (document.HasParseError()) {
+      return tl::make_unexpected(fmt::format(
+          "the JSON{} is cut short or damaged. Save it again. If several hosts write to one file, have their lines "
+          "labelled, as by `srun --label`.",
+          host.label.empty() ? "" : " of " + printable(host.label)));
+    }
+    const Json json(&document);
+    if (!json["schema"].integer() || !json["processes"].is_array())
+      return tl::make_unexpected("it is JSON, but not a dump. Give what `dump --json` prints.");
+    if (json["schema"].integer() != kSchema)
+      return tl::make_unexpected("a later release has written it. Upgrade pystack-sample.");
+    const std::size_t first = dumps.size();
+    for (const std::string_view list : {"processes", "related"}) {
+      for (const Json& process : json[list].items()) {
+        Dump& dump = dumps.emplace_back(ProcessReader(process, stacks).read());
+        dump.is_related = list == "related";
+        if (dump.host.empty()) dump.host = host.label.empty() ? name : host.label;
+      }
+    }
+    link_shared_locks(std::span(dumps).subspan(first));
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<std::size_t> SavedDumps::add(std::string_view text, const std::string& name) {
+  const auto refuse = [&](std::string_view why) {
+    return fail(ErrorKind::File, fmt::format("cannot read {}: {}", printable(name), why));
+  };
+  CollectedOutput output = split_by_host(text);
+  if (output.hosts.empty())
+    return refuse("it has no JSON. Save the dump with --json, and look for an error of that run.");
+  std::vector<Dump> dumps;
+  for (HostOutput& host : output.hosts) {
+    if (const auto read = read_host(host, name, stacks_, dumps); !read) return refuse(read.error());
+  }
+  std::ranges::move(dumps, std::back_inserter(dumps_));
+  return output.other_lines;
+}
+
+std::vector<Dump> SavedDumps::take() && {
+  std::ranges::stable_partition(dumps_, [](const Dump& dump) { return !dump.is_related; });
+  std::set<std::pair<std::string, Pid>> seen;
+  std::erase_if(dumps_, [&](const Dump& dump) { return !seen.emplace(dump.host, dump.pid).second && dump.is_related; });
+  for (Dump& dump : dumps_)
+    std::erase_if(dump.unread_pythons, [&](Pid pid) { return seen.contains({dump.host, pid}); });
+  return std::move(dumps_);
+}
+
+}  // namespace pystack

@@ -1,0 +1,1 @@
+pystack_layer(watch USES pystack_dump pystack_record)
