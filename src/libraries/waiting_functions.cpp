@@ -27,6 +27,8 @@ constexpr std::array kFunctions{
     Row{"futures/_base.py", "exception", "Future", Kind::Future, "a future"},
     Row{"futures/_base.py", "wait", "", Kind::Future, "futures"},
     Row{"futures/_base.py", "as_completed", "", Kind::Future, "futures"},
+    Row{"multiprocessing/queues.py", "get", "Queue", Kind::Queue, "an item from a queue"},
+    Row{"multiprocessing/queues.py", "get", "SimpleQueue", Kind::Queue, "an item from a queue"},
     Row{"multiprocessing/pool.py", "wait", "ApplyResult", Kind::Event, kJobOfProcessPool},
     Row{"multiprocessing/pool.py", "next", "IMapIterator", Kind::Condition, kJobOfProcessPool},
     Row{"subprocess.py", "wait", "Popen", Kind::Child, "", "self.pid"},
@@ -63,8 +65,8 @@ constexpr std::array kFunctions{
 };
 
 // The functions above call into these files, which have no waiting function of their own.
-constexpr std::array<std::string_view, 3> kHelperFiles{"selectors.py", "asyncio/futures.py",
-                                                       "multiprocessing/connection.py"};
+constexpr std::array<std::string_view, 4> kHelperFiles{"multiprocessing/synchronize.py", "selectors.py",
+                                                       "asyncio/futures.py", "multiprocessing/connection.py"};
 
 }  // namespace
 

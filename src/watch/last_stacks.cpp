@@ -1,16 +1,20 @@
 #include "watch/last_stacks.h"
 
 #include <algorithm>
+#include <bit>
 
+#include "base/source_path.h"
 #include "base/tag_keys.h"
+#include "libraries/worker_timeout.h"
 #include "profile/threads.h"
+#include "python/inspect/inspector.h"
 
 namespace pystack::watch {
 namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration kLongRequest = 1s;
+constexpr Duration kLongRequest = 500ms;
 constexpr Duration kTimeToExit = 2s;
 
 std::optional<DumpedWait> wait_in(State state) {
@@ -23,6 +27,25 @@ std::optional<DumpedWait> wait_in(State state) {
     case State::Idle: return DumpedWait{WaitKind::Other, "for work"};
     default: return std::nullopt;
   }
+}
+
+Duration timeout_of(const Subject& subject) {
+  constexpr double kLongest = 1e6;
+  if (subject.thread == nullptr) return {};
+  for (const python::LiveFrame& frame : python::live_frames(subject.thread->chain().frames())) {
+    const Function& function = frame.code->function;
+    if (function.bare_name() != worker_timeout::kFunction || !is_file(function.file, worker_timeout::kFile)) continue;
+    const python::Variables& variables = subject.interpreter->inspector().variables;
+    const Address half = variables.find(frame, worker_timeout::kHalfVariable);
+    const double seconds = 2 * std::bit_cast<double>(variables.objects().first_member(half));
+    if (variables.objects().has_type(half, "float") && seconds > 0 && seconds < kLongest)
+      return std::chrono::round<Duration>(std::chrono::duration<double>(seconds));
+  }
+  return {};
+}
+
+bool is_in_request(const LastStacks::Sighting& sighting) {
+  return sighting.request_start || sighting.timeout > Duration();
 }
 
 DumpedThread dumped(Pid tid, const LastStacks::Sighting& sighting, const Profile& profile) {
@@ -67,9 +90,12 @@ void LastStacks::update(const Tick& tick, std::span<const Sample> samples, const
     if (!has_stack(sample) || (shuts_down && is_known)) continue;
 
     Sighting& now = thread.now;
-    if (now.request_start && sample.call == kNoCall && now.last - *now.request_start >= kLongRequest)
-      thread.long_request = now;
-    if (now.stack != sample.stack || now.state != sample.state) now.since = tick.now;
+    const bool has_moved = now.stack != sample.stack || now.state != sample.state;
+    if (now.request_start ? sample.call == kNoCall : has_moved) {
+      if (now.timeout && is_in_request(now)) thread.long_request = now;
+      now.timeout.reset();
+    }
+    if (has_moved) now.since = tick.now;
     now.stack = sample.stack;
     now.tags = sample.tags;
     now.state = sample.state;
@@ -77,6 +103,7 @@ void LastStacks::update(const Tick& tick, std::span<const Sample> samples, const
     now.requests.clear();
     now.request_start =
         sample.call != kNoCall ? std::optional(calls.describe(sample.call, now.requests)) : std::nullopt;
+    if (!now.timeout && now.age() >= kLongRequest) now.timeout = timeout_of(sample.subject);
   }
   threads_.swap(next_);
 }
@@ -102,8 +129,10 @@ LastStacks::Account LastStacks::account(const Profile& profile, bool looks_back)
     const Sighting& sighting = has_just_ended ? *thread.long_request : thread.now;
     const auto index = static_cast<std::uint32_t>(account.threads.size());
     const bool runs = account.threads.emplace_back(dumped(thread.tid, sighting, profile)).running;
-    if (sighting.request_start && sighting.last - *sighting.request_start > account.request_age) {
-      account.request_age = sighting.last - *sighting.request_start;
+    if (is_in_request(sighting) && sighting.age() > account.request_age) {
+      account.request_age = sighting.age();
+      // The server's clock starts a moment before we see the request.
+      account.has_timed_out = sighting.timeout > Duration() && sighting.age() + kLongRequest / 2 >= sighting.timeout;
       account.culprit = index;
     } else if (runs && !account.request_age && !std::exchange(has_runner, true)) {
       account.culprit = index;

@@ -20,6 +20,9 @@ class LastStacks {
     Instant last = {};
     std::optional<Instant> request_start = {};
     std::vector<TagId> requests = {};
+    std::optional<Duration> timeout = {};  // Its server's, or zero. It is read once the sighting has grown old.
+
+    [[nodiscard]] Duration age() const { return last - request_start.value_or(since); }
   };
 
   struct Thread {
@@ -42,6 +45,7 @@ class LastStacks {
     std::vector<DumpedThread> threads;
     std::uint32_t culprit = 0;  // The thread with the oldest request, else one that ran, else the first.
     std::optional<Duration> request_age = {};
+    bool has_timed_out = false;  // That request has lasted as long as its server lets it.
   };
 
   // With `looks_back`, a thread whose long request has just ended is shown as it was in that request.

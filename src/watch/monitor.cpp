@@ -84,13 +84,15 @@ void Monitor::change_tables(const StackTable& old, StackTable& fresh) {
 // Where the status is not known, a process counts as dead only if it vanished in the midst of a request.
 std::optional<Trigger> Monitor::death_of(Departed& departed, const Ending& ending) {
   LastStacks::Account& account = ending.signal ? departed.plain : departed.looking_back;
-  if (ending.status == 0 || (!ending.status && !ending.signal && !account.request_age)) return std::nullopt;
+  if ((ending.status == 0 && !account.has_timed_out) || (!ending.status && !ending.signal && !account.request_age))
+    return std::nullopt;
   Dump dump = std::move(departed.process.heading);
   dump.threads = std::move(account.threads);
   std::string sentence = fmt::format("Process {} {}", dump.pid,
-                                     ending.signal   ? "was killed by " + ending.signal_name
-                                     : ending.status ? fmt::format("ended with status {}", *ending.status)
-                                                     : "vanished");
+                                     ending.signal           ? "was killed by " + ending.signal_name
+                                     : account.has_timed_out ? "was ended for its time-out"
+                                     : ending.status         ? fmt::format("ended with status {}", *ending.status)
+                                                             : "vanished");
   if (account.request_age) sentence += fmt::format(", {} into a request, job or test", age_text(*account.request_age));
   return Trigger{Reason::Death, dump.pid,        std::move(sentence), departed.process.resident_memory,
                  ending,        std::move(dump), account.culprit};

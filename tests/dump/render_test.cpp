@@ -51,22 +51,27 @@ TEST_CASE("a dump as JSON") {
   const WaitNetwork network({&dump, 1});
   std::ostringstream out;
   write_dump_json(network, verdict_on(network), out);
-  CHECK(out.str() ==
-        R"({"schema":1,"processes":[)"
-        "\n"
-        R"({"pid":10,"command":"python app.py","python":"3.14.8","free_threaded":false,"signal":null,"warnings":[],)"
-        R"("deadlocks":[],"task_deadlocks":[],"threads":[)"
-        "\n"
-        R"({"tid":11,"name":"a\u001B","interpreter":2,"holds_gil":true,"state":"running","waits_for":null,)"
-        R"("error":"it broke","frames":[{"kind":"marker","function":"<GC>"},)"
-        R"({"kind":"python","function":"fib","file":"app.py","line":4,"end_line":4,"column":8,"end_column":12},)"
-        R"({"kind":"python","function":"f","file":"app.py","line":null,"end_line":null,"column":null,)"
-        R"("end_column":null}]},)"
-        "\n"
-        R"({"tid":12,"name":null,"interpreter":0,"holds_gil":false,"state":"blocked",)"
-        R"("waits_for":{"kind":"sleep","object":null,"held_by":null,"held_by_task":null,"evidence":null,)"
-        R"("timed":false,"detail":"in a sleep"},"frames":[]}],"tasks":[],"semaphores":[]}]})"
-        "\n");
+  CHECK(
+      out.str() ==
+      R"({"schema":1,"verdict":{"status":"healthy","lines":["a\\x1b runs, at app.py in f"]},"deadlocks":[],"processes":[)"
+      "\n"
+      R"({"pid":10,"host":null,"time":null,)"
+      R"("command":"python app.py","python":"3.14.8","free_threaded":false,"signal":null,"warnings":[],)"
+      R"("deadlocks":[],"task_deadlocks":[],"threads":[)"
+      "\n"
+      R"({"tid":11,"name":"a\u001B","interpreter":2,"holds_gil":true,"stuck_for":null,"state":"running",)"
+      R"("progress":null,"never_wakes":false,"waits_for":null,)"
+      R"("error":"it broke","frames":[{"kind":"marker","function":"<GC>"},)"
+      R"({"kind":"python","function":"fib","file":"app.py","line":4,"end_line":4,"column":8,"end_column":12},)"
+      R"({"kind":"python","function":"f","file":"app.py","line":null,"end_line":null,"column":null,)"
+      R"("end_column":null}]},)"
+      "\n"
+      R"({"tid":12,"name":null,"interpreter":0,"holds_gil":false,"stuck_for":null,"state":"blocked",)"
+      R"("progress":null,"never_wakes":false,)"
+      R"("waits_for":{"kind":"sleep","object":null,"held_by":null,"held_by_pid":null,)"
+      R"("held_by_task":null,"evidence":null,)"
+      R"("timed":false,"detail":"in a sleep"},"frames":[]}],"tasks":[],"semaphores":[]}]})"
+      "\n");
 }
 
 }  // namespace pystack::test

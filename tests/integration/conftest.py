@@ -1,6 +1,6 @@
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "hangs")
 
 from harness import USUAL, Lab  # noqa: E402
 

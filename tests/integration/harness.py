@@ -159,12 +159,13 @@ class Lab:
         return out, err
 
     def dump(self, pid, *flags, **options):
-        (process,) = json.loads(self.run("dump", "--json", "--pid", pid, *flags, **options)[0])["processes"]
+        """A single look."""
+        (process,) = json.loads(self.run("dump", "--json", "--for", 0, "--pid", pid, *flags, **options)[0])["processes"]
         return process
 
     def verdict(self, *arguments):
-        """The first lines of a dump's text."""
-        verdict = self.run("dump", *arguments)[0].partition("\n\n")[0]
+        """The first lines of the text, after a single look."""
+        verdict = self.run("dump", *arguments, *([] if "--core" in arguments else ["--for", 0]))[0].partition("\n\n")[0]
         assert verdict.count("\n") < 10
         return verdict
 

@@ -199,7 +199,7 @@ TEST_CASE("rotation hook: past 16 waiting periods, the oldest is skipped and its
   lab.finish();
   CHECK(lab.files_run() == expected);
   CHECK(lab.files_left() == Names{"1", "2"});
-  CHECK_THAT(lab.warnings(), contains("16 periods behind, and skips " + printable(lab.path_of("2"))));
+  CHECK_THAT(lab.warnings(), contains("16 files behind, and skips " + printable(lab.path_of("2"))));
 }
 
 }  // namespace

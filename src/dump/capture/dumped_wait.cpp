@@ -38,7 +38,7 @@ DumpedWait from_kernel(const KernelWait& kernel, Target& target, Secrets secrets
     case Kind::Sleep: return {WaitKind::Sleep, "in a sleep"};
     case Kind::Child: return {WaitKind::Child, "for " + target.describe_child(kernel.child, secrets)};
     case Kind::Io: return {WaitKind::Io, in_call(kernel.call, kernel.descriptors, target)};
-    case Kind::Futex: return {WaitKind::Other, "for a lock or a condition of native code"};
+    case Kind::Futex: return {WaitKind::Other, kUnknownFutex};
     case Kind::Other:
       return {WaitKind::Other, kernel.call.empty() ? "in the kernel" : fmt::format("in {}", kernel.call)};
     case Kind::Unknown:

@@ -6,6 +6,8 @@
 
 namespace pystack {
 
+constexpr const char* kUnknownFutex = "for a lock or a condition of native code";
+
 // Combines what the Python stack says about a wait, if anything, with what the kernel says. For a task, `kernel` is
 // empty.
 DumpedWait describe_wait(const std::optional<python::Wait>& wait, const KernelWait& kernel, Target& target,

@@ -62,8 +62,9 @@ class Investigation {
       }
     }
     name_shared_holders();
+    const Instant ages_read = steady_clock::now();
     read_ages(Duration::max());
-    if (length > Duration()) watch_progress(length);
+    if (length > Duration()) watch_progress(ages_read, length);
     if (length > Duration()) read_ages(length);
     check_sleepers();
   }
@@ -195,7 +196,8 @@ class Investigation {
     }
     for (Dump& dump : live_.dumps) {
       for (DumpedThread& thread : dump.threads) {
-        const std::uint64_t lock = thread.wait ? thread.wait->peers.semaphore : 0;
+        const std::uint64_t lock =
+            thread.wait && thread.wait->kind == WaitKind::Semaphore ? thread.wait->peers.semaphore : 0;
         if (lock != 0 && holders.count(lock) == 1)
           thread.wait->what =
               fmt::format("for a lock of multiprocessing held in process {}", holders.find(lock)->second);
@@ -214,12 +216,13 @@ class Investigation {
   }
 
   // The looks come at random times, so that they do not keep step with a loop.
-  void watch_progress(Duration length) {
+  void watch_progress(Instant ages_read, Duration length) {
     std::vector<ProgressWatch> watches;
     watches.reserve(live_.dumps.size());
     for (std::size_t index = 0; index < live_.dumps.size(); ++index) {
       const Attachment& attachment = *live_.attachments[index];
-      watches.emplace_back(attachment.target(), attachment.python.get(), live_.dumps[index], length);
+      watches.emplace_back(attachment.target(), attachment.python.get(), live_.dumps[index], length,
+                           ages_read - attachment.time);
     }
     const Instant first_look = steady_clock::now();
     std::minstd_rand random{std::random_device()()};

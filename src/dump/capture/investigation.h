@@ -10,6 +10,7 @@ namespace pystack {
 
 // A process that stays attached after its dump.
 struct Attachment {
+  Instant time = std::chrono::steady_clock::now();  // Just before the dump.
   StackTable stacks;
   std::unique_ptr<PythonProcess> python;
   std::unique_ptr<Target> other;  // In place of `python`, for any other program.

@@ -62,13 +62,15 @@ bool is_loop_of_program(std::span<const python::CodeCache::Pointer> lasting) {
 
 }  // namespace
 
-ProgressWatch::ProgressWatch(Target& target, PythonProcess* process, Dump& dump, Duration length)
+ProgressWatch::ProgressWatch(Target& target, PythonProcess* process, Dump& dump, Duration length, Duration dump_age)
     : target_(target), process_(process), dump_(dump), length_(length), threads_(dump.threads.size()) {
   for (std::size_t index = 0; index < threads_.size(); ++index) {
     const DumpedThread& thread = dump.threads[index];
     index_of_[{thread.tid, thread.interpreter}] = index;
-    threads_[index].is_settled = thread.has_ended || thread.stuck_for >= length;
-    if (!threads_[index].is_settled) threads_[index].run_counter = target.run_counter(thread.tid);
+    // One that has run since its stack was read may have gone to sleep elsewhere. The first look takes it as running.
+    const bool has_run = thread.stuck_for && thread.stuck_for < dump_age;
+    threads_[index].is_settled = thread.has_ended || (!has_run && thread.stuck_for >= length);
+    if (!threads_[index].is_settled && !has_run) threads_[index].run_counter = target.run_counter(thread.tid);
   }
   if (process == nullptr) return;
   for (const auto& interpreter : process->runtime().interpreters())
@@ -177,7 +179,7 @@ void ProgressWatch::finish() && {
     DumpedThread& thread = dump_.threads[index];
     thread.progress = progress_of(threads_[index]);
     // It is idle in every sighting, but was at work when it was dumped.
-    if (thread.progress == Progress::None && threads_[index].has_run && threads_[index].lasting && !thread.is_idle &&
+    if (thread.progress == Progress::None && threads_[index].lasting && !thread.is_idle &&
         threads_[index].judge.is_always_idle())
       thread.progress = Progress::Moving;
   }

@@ -13,9 +13,10 @@ namespace pystack {
 class ProgressWatch {
  public:
   // `process` is null for a program that is not Python. `length` is how long a thread must have stood still.
-  ProgressWatch(Target& target, PythonProcess* process, Dump& dump, Duration length);
+  // `dump_age` is how old the dump was when the threads' `stuck_for` was taken.
+  ProgressWatch(Target& target, PythonProcess* process, Dump& dump, Duration length, Duration dump_age);
 
-  // `elapsed` is the time since the threads' `stuck_for` was taken. Returns whether further looks could tell more.
+  // `elapsed` is the time since the first look. Returns whether further looks could tell more.
   bool look(Duration elapsed);
 
   void finish() &&;

@@ -157,6 +157,7 @@ class Finder {
         continue;
       }
       const Actor culprit = loop.running.value_or(actor);
+      reported_[culprit] = reported_[culprit] || reported_[actor];
       if (reported_[actor]) continue;
       reported_[actor] = true;
       const Statement line = report_on(is_blocked ? Form::BlockedLoop : Form::BusyLoop, {culprit});
@@ -244,7 +245,8 @@ class Finder {
   // A thread that waits for work, with only the standard library on its stack, is an idle worker of a pool.
   static bool is_idle_worker(const Activity& activity, const DumpedFrame& frame) {
     const std::optional<DumpedWait>& wait = activity.wait;
-    return is_in_standard_library(frame.file) && wait && (wait->kind == WaitKind::Queue || wait->is_polling);
+    return is_in_standard_library(frame.file) && wait &&
+           (activity.is_idle || wait->kind == WaitKind::Queue || wait->is_polling);
   }
 
   void find_activities() {

@@ -8,6 +8,7 @@
 
 #include "base/source_path.h"
 #include "base/text.h"
+#include "dump/capture/dumped_wait.h"
 #include "dump/diagnosis/phrases.h"
 #include "dump/diagnosis/wait_chains.h"
 #include "python/runtime/thread.h"
@@ -37,6 +38,12 @@ bool is_contending(Member member) {
          wait->pool != 0 || wait->peers.link == Link::FileLock;
 }
 
+// A worker that waits to read, while its parent waits for it, may merely have no work.
+bool is_jammed_cycle(const WaitChains::Chain& chain) {
+  return chain.end == End::Cycle &&
+         std::ranges::any_of(chain.members, [](Member member) { return is_writing(member) || is_contending(member); });
+}
+
 // A heartbeat's sleep, and a wait for something idle or moving, are no cause for alarm.
 bool is_alarming(const WaitChains::Chain& chain) {
   const Member member = chain.members[0];
@@ -53,20 +60,27 @@ bool is_alarming(const WaitChains::Chain& chain) {
   if (is_contending(member))
     return chain.members.size() > 1 ||
            (!is_timed && (wait.kind == WaitKind::Lock || wait.peers.link == Link::FileLock));
-  if (chain.end == End::Cycle) return !is_timed;
+  if (is_jammed_cycle(chain)) return !is_timed;
   if (is_shutting_down(member)) return !is_timed && wait.object != python::kExitOfProcess && chain.members.size() == 1;
   return member.thread() != nullptr && wait.peers.link == Link::Connection && chain.end != End::Idle &&
          activity.progress == Progress::None;
 }
 
-std::string why_abandoned(Member member) {
-  const Dump& dump = member.graph->dump();
+constexpr const char* kOnForks =
+    "The process is a fork, and a lock that another thread held at the fork stays locked in it";
+
+bool may_be_locked_since_fork(Member member) {
   const std::optional<DumpedWait>& wait = member.activity().wait;
-  const bool is_for_lock = wait && (wait->kind == WaitKind::Lock || wait->kind == WaitKind::Other);
+  return member.graph->dump().is_fork && member.thread() != nullptr && wait && !wait->is_timed &&
+         (wait->kind == WaitKind::Lock || wait->what == kUnknownFutex) &&
+         member.graph->holders(member.actor).actors.empty();
+}
+
+std::string why_abandoned(Member member) {
+  const std::optional<DumpedWait>& wait = member.activity().wait;
   if (is_shutting_down(member)) return "Python is shutting down, and stops daemon threads wherever they are";
   if (wait && wait->what.ends_with(kJobOfProcessPool)) return "No worker has that job: it is lost if its worker died";
-  if (is_for_lock && dump.is_fork)
-    return "The process is a fork, and a lock that another thread held at the fork stays locked in it";
+  if (may_be_locked_since_fork(member)) return kOnForks;
   return "No thread, process or signal handler is left that could end this wait";
 }
 
@@ -132,23 +146,42 @@ class HangFinder {
   using Levels = std::vector<std::set<Member>>;
 
   void add_chain(const WaitChains::Chain& chain) {
-    const Group& members = chain.members;
-    if (chain.end == End::Cycle) {
+    std::span<const Member> members = chain.members;
+    if (is_jammed_cycle(chain)) {
       const bool is_new = std::ranges::none_of(members, [&](Member next) { return in_cycles_.contains(next); });
       const bool is_timed = std::ranges::any_of(members, [](Member next) { return next.graph->is_timed(next.actor); });
       const bool crosses = std::ranges::any_of(members, [&](Member next) { return next.graph != members[0].graph; });
-      if (crosses && !is_timed) {
+      if (crosses) {
         in_cycles_.insert(members.begin(), members.end());
         const Group cycle = chains_.from(members.back()).members;
-        if (is_new) add_cycle(cycle, Kind::Stuck, "Cycle of waits, until another thread or a signal ends it: ");
+        const char* opening = is_timed ? "Cycle of waits, until a time-out: "
+                                       : "Cycle of waits, until another thread or a signal ends it: ";
+        if (is_new) add_cycle(cycle, Kind::Stuck, opening);
         return;
       }
     }
+    // Of another program we know too little to call it the cause. The wait for it names it.
+    while (members.size() > 1 && members.back().graph->dump().python.empty())
+      members = members.first(members.size() - 1);
     const Member cause = members.back();
     Levels& levels = stuck_[activity_key(cause) + static_cast<char>('0' + static_cast<int>(cause.activity().progress))];
     levels.resize(std::max(levels.size(), members.size()));
-    for (std::size_t level = 0; level < members.size(); ++level)
-      levels[level].insert(members[members.size() - 1 - level]);
+    for (std::size_t level = 0; level < members.size(); ++level) {
+      const Member member = members[members.size() - 1 - level];
+      levels[level].insert(member);
+      if (level + 1 < members.size()) add_like_holders(members[members.size() - 2 - level], member, levels[level]);
+    }
+  }
+
+  // A chain goes through one of a pool's holders. Those that are stuck in the same way are as much its cause.
+  void add_like_holders(Member waiter, Member holder, std::set<Member>& level) {
+    const Holders& holders = waiter.graph->holders(waiter.actor);
+    if (holders.actors.size() < 2 || !seen_holders_.insert(&holders).second) return;
+    const std::string key = activity_key(holder);
+    for (const Actor actor : holders.actors) {
+      const Member other{waiter.graph, actor};
+      if (other.activity().progress == holder.activity().progress && activity_key(other) == key) level.insert(other);
+    }
   }
 
   // A pool's workers are related to their parent only by idle waits, but their jobs are its own.
@@ -159,7 +192,7 @@ class HangFinder {
 
   void add_stuck() {
     for (const WaitGraph& graph : network_.all()) {
-      if (!is_ours(graph) || graph.dump().stop_reason != StopReason::None) continue;
+      if (!is_ours(graph) || graph.dump().python.empty() || graph.dump().stop_reason != StopReason::None) continue;
       // `findings_in` reports these.
       for (const Cycle& cycle : graph.cycles()) {
         for (const Actor actor : cycle.actors) in_cycles_.insert({&graph, actor});
@@ -219,8 +252,9 @@ class HangFinder {
       std::erase_if(waiters, [&](Member next) { return !is_contending(next) || next.activity().wait->what != what; });
       if (waiters.size() > contenders.size()) contenders = std::move(waiters);
     }
+    if (may_be_locked_since_fork(causes[0])) finding.lines[0].closing = std::string(". ") + kOnForks;
     if (!contenders.empty()) {
-      finding.lines[0].closing =
+      finding.lines[0].closing +=
           fmt::format(". Behind {}, {} wait{} {}", causes.size() == 1 ? "it" : "them", name_or_count(contenders),
                       contenders.size() == 1 ? "s" : "", printable(contenders[0].activity().wait->what));
     }
@@ -231,6 +265,7 @@ class HangFinder {
   WaitChains chains_{network_};
   std::map<std::string, Levels> stuck_;  // By what the cause is doing.
   std::set<Member> in_cycles_;
+  std::set<const Holders*> seen_holders_;
   std::vector<Finding> findings_;
 };
 

@@ -162,10 +162,13 @@ VerdictLine line_on_cut(std::span<const Merged> left_out) {
   return {"There is more below, on " + name_or_count(std::vector(members.begin(), members.end()))};
 }
 
-std::optional<VerdictLine> line_on_unread(std::span<const WaitGraph> processes) {
+std::optional<VerdictLine> line_on_unread(const WaitNetwork& network) {
   std::set<Pid> all;
-  for (const WaitGraph& graph : processes)
-    all.insert(graph.dump().unread_pythons.begin(), graph.dump().unread_pythons.end());
+  for (const WaitGraph& graph : network.named()) {
+    for (const Pid pid : graph.dump().unread_pythons) {
+      if (network.find(graph, pid) == nullptr) all.insert(pid);
+    }
+  }
   if (all.empty()) return std::nullopt;
   std::vector<Pid> named(all.begin(), all.end());
   named.resize(std::min(named.size(), kMaxProcessesNamed));
@@ -179,7 +182,7 @@ std::optional<VerdictLine> line_on_unread(std::span<const WaitGraph> processes) 
 Verdict verdict_on(const WaitNetwork& network) {
   if (network.named().empty()) return {Verdict::Status::Suspect, {{"No process could be read"}}};
   const std::vector<Merged> findings = merged_findings(network);
-  const std::optional<VerdictLine> unread = line_on_unread(network.named());
+  const std::optional<VerdictLine> unread = line_on_unread(network);
   Verdict verdict{status_of(network, findings)};
   if (!findings.empty()) verdict.cause = findings[0].finding.key;
   std::vector<VerdictLine>& lines = verdict.lines;

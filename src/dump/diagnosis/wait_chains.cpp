@@ -22,6 +22,11 @@ bool is_at_work(Member member) {
   return false;
 }
 
+bool is_writing(Member member) {
+  const std::optional<DumpedWait>& wait = member.activity().wait;
+  return wait && (wait->what.starts_with("in write") || wait->what.starts_with("in send"));
+}
+
 void WaitChains::Candidate::add(Rank other_rank, Member other) {
   waiting += other_rank == Rank::Waiting ? 1 : 0;
   if (other_rank <= rank) return;
@@ -46,6 +51,17 @@ const WaitChains::Candidate& WaitChains::best_in(const WaitGraph& process) {
   return entry->second;
 }
 
+std::optional<Member> WaitChains::waiting_for(const WaitGraph& process, const WaitGraph& peer) const {
+  constexpr std::size_t kMaxThreads = 256;
+  for (Actor actor = 0; actor < std::min(peer.dump().threads.size(), kMaxThreads); ++actor) {
+    const std::optional<DumpedWait>& wait = peer.activity(actor).wait;
+    if (wait && wait->peers.link != Peers::Link::Semaphore && rank_of({&peer, actor}, true) == Rank::StuckAtWork &&
+        std::ranges::binary_search(wait->peers.pids, process.dump().pid))
+      return Member{&peer, actor};
+  }
+  return std::nullopt;
+}
+
 WaitChains::Candidate WaitChains::next_after(Member member) {
   const WaitGraph& graph = *member.graph;
   Candidate next;
@@ -56,14 +72,24 @@ WaitChains::Candidate WaitChains::next_after(Member member) {
   }
   if (const Holders& holders = graph.holders(member.actor); !holders.actors.empty()) {
     const auto [entry, is_new] = by_holders_.try_emplace(&holders);
-    if (is_new) {
-      for (const Actor holder : holders.actors) entry->second.add(rank_of({&graph, holder}, true), {&graph, holder});
+    // A holder that waits for the same thing again is the cause only if all do.
+    for (const bool waits_again : {false, true}) {
+      for (const Actor holder : is_new ? std::span(holders.actors) : std::span<const Actor>()) {
+        if ((&graph.holders(holder) == &holders) == waits_again)
+          entry->second.add(rank_of({&graph, holder}, true), {&graph, holder});
+      }
     }
     return entry->second;
   }
+  if (member.activity().wait && member.activity().wait->outlives_child) return next;
   if (const std::optional<Member> holder = network_.shared_holder_for(member)) return {rank_of(*holder, true), holder};
   for (const WaitGraph* peer : network_.peers_of(member)) {
     Candidate best = best_in(*peer);
+    // A thread of the peer that makes progress may release a lock. It does not drain a pipe that has stayed full.
+    const bool is_locked_out = member.activity().wait->peers.link == Peers::Link::FileLock;
+    if ((is_locked_out && best.rank < Rank::Moving) || (is_writing(member) && best.rank <= Rank::Moving)) {
+      if (const std::optional<Member> back = waiting_for(graph, *peer)) return {Rank::StuckAtWork, back};
+    }
     // Among a server's threads, one that merely waits need not be the one that should answer.
     const Peers::Link link = member.activity().wait->peers.link;
     const bool is_sure = best.waiting == 1 || link == Peers::Link::Child || link == Peers::Link::FileLock;

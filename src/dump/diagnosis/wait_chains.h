@@ -11,6 +11,9 @@ namespace pystack {
 // Whether the member is in a request, a job or a test, or waits for the other ranks of a distributed job.
 bool is_at_work(Member member);
 
+// Whether it waits for room in a pipe or a socket.
+bool is_writing(Member member);
+
 // Follows a wait to its likeliest cause, also where nothing can be proved.
 class WaitChains {
  public:
@@ -44,6 +47,10 @@ class WaitChains {
 
   [[nodiscard]] Rank rank_of(Member member, bool is_holder) const;
   const Candidate& best_in(const WaitGraph& process);
+
+  // A thread of `peer` that stands still in a wait for `process`.
+  [[nodiscard]] std::optional<Member> waiting_for(const WaitGraph& process, const WaitGraph& peer) const;
+
   Candidate next_after(Member member);
 
   const WaitNetwork& network_;

@@ -179,6 +179,10 @@ std::vector<std::uint32_t> WaitNetwork::stuck_blockers_of(Member member, std::sp
   if (!nodes.empty() || !member.activity().wait) return nodes;
   const std::span<const Actor> holders = graph.holders(member.actor).actors;
   if (member.activity().wait->pool != 0) {
+    // Workers that wait for their own pool form one ring.
+    const auto own = std::ranges::lower_bound(holders, member.actor);
+    if (own != holders.end() && *own == member.actor) add({&graph, own + 1 == holders.end() ? holders[0] : own[1]});
+    if (!nodes.empty()) return nodes;
     for (const Actor worker : holders.first(std::min(holders.size(), kMaxEdgesToPeers))) add({&graph, worker});
   } else if (const std::optional<Member> holder = shared_holder_for(member)) {
     add(*holder);

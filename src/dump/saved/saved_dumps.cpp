@@ -336,8 +336,6 @@ std::vector<Dump> SavedDumps::take() && {
   std::ranges::stable_partition(dumps_, [](const Dump& dump) { return !dump.is_related; });
   std::set<std::pair<std::string, Pid>> seen;
   std::erase_if(dumps_, [&](const Dump& dump) { return !seen.emplace(dump.host, dump.pid).second && dump.is_related; });
-  for (Dump& dump : dumps_)
-    std::erase_if(dump.unread_pythons, [&](Pid pid) { return seen.contains({dump.host, pid}); });
   return std::move(dumps_);
 }
 
