@@ -1,6 +1,7 @@
 """How long one dump takes."""
 
 import itertools
+import json
 import re
 import shutil
 import signal
@@ -9,9 +10,12 @@ import subprocess
 import tempfile
 import threading
 import time
+from pathlib import Path
 
 from samplers import OURS, PATIENCE, py_spy, python
 from tables import Effort, heading, retried, row, target
+
+ONE_LOOK = str(OURS), "dump", "--for", "0"
 
 
 def milliseconds(*command: object, runs: int, patience: float = PATIENCE) -> float:
@@ -43,14 +47,15 @@ def longest_pause(process: subprocess.Popen[str]) -> float:
         return float(process.stdout.readline())
 
     ask()
-    milliseconds(OURS, "dump", "--blocking", "--pid", process.pid, runs=1)
+    milliseconds(*ONE_LOOK, "--blocking", "--pid", process.pid, runs=1)
     return ask()
 
 
 @retried
 def thread_rows(version: str, runs: int) -> None:
     with target(version, "waiting.py", "threads", 200) as process:
-        taken, peer = (milliseconds(program, "dump", "--pid", process.pid, runs=runs) for program in (OURS, py_spy()))
+        commands = ONE_LOOK, (str(py_spy()), "dump")
+        taken, peer = (milliseconds(*command, "--pid", process.pid, runs=runs) for command in commands)
         row(f"200 threads, {version}", f"{taken:.0f} ms", f"py-spy: {peer:,.0f} ms")
         pauses = [longest_pause(process) for _ in range(runs)]
         row("The pause of `--blocking`", f"{statistics.median(pauses):.1f} ms; at most {max(pauses):.1f}", "")
@@ -58,7 +63,7 @@ def thread_rows(version: str, runs: int) -> None:
 
 def task_row(version: str, count: int, runs: int) -> None:
     with target(version, "waiting.py", "tasks", count) as process:
-        command = [OURS, "dump", "--json", "--pid", process.pid]
+        command = [*ONE_LOOK, "--json", "--pid", process.pid]
         taken = f"{milliseconds(*command, runs=runs):.0f} ms, {peak_megabytes(*command):.0f} MB"
         peer = ""
         if (version, count) == ("3.14", 10_000):
@@ -69,7 +74,7 @@ def task_row(version: str, count: int, runs: int) -> None:
 
 def locals_row(version: str, count: int, runs: int) -> None:
     with target(version, "waiting.py", "requests", count) as process:
-        command = [str(OURS), "dump", "--locals", "--pid", str(process.pid)]
+        command = [*ONE_LOOK, "--locals", "--pid", str(process.pid)]
         text = subprocess.check_output(command, text=True)
         read = re.search(r"The variables of ([\d,]+) of these", text)
         taken = f"{milliseconds(*command, runs=runs, patience=60):,.0f} ms, {len(text) / 1000:.0f} KB of text"
@@ -78,7 +83,7 @@ def locals_row(version: str, count: int, runs: int) -> None:
 
 def fork_row(version: str, count: int, runs: int) -> None:
     with target(version, "crowd.py", "workers", count) as process:
-        taken = milliseconds(OURS, "dump", "--subprocesses", "--native", "--pid", process.pid, runs=runs, patience=60)
+        taken = milliseconds(*ONE_LOOK, "--subprocesses", "--native", "--pid", process.pid, runs=runs, patience=60)
     row(f"`-s -n` of {count} forks, {version}", f"{taken:,.0f} ms", "")
 
 
@@ -88,8 +93,22 @@ def library_row(version: str, count: int, runs: int) -> None:
         for number in range(1, count):
             shutil.copy(f"{folder}/0.so", f"{folder}/{number}.so")
         with target(version, "crowd.py", "libraries", folder) as process:
-            taken = milliseconds(OURS, "dump", "--pid", process.pid, runs=runs)
+            taken = milliseconds(*ONE_LOOK, "--pid", process.pid, runs=runs)
     row(f"{count:,} libraries, {version}", f"{taken:.0f} ms", "")
+
+
+def merge_row(count: int, runs: int) -> None:
+    """Each dump is of a rank on a host of its own, with 20 threads."""
+    with tempfile.TemporaryDirectory() as folder, target("3.14", "waiting.py", "threads", 20) as process:
+        saved = json.loads(subprocess.check_output([OURS, "dump", "--json", "--pid", str(process.pid)]))
+        paths = [Path(folder, f"{rank}.json") for rank in range(count)]
+        for rank, path in enumerate(paths):
+            saved["processes"][0].update(host=f"gpu-{rank}", rank=rank)
+            path.write_text(json.dumps(saved))
+        command = [OURS, "dump", "--merge", *paths]
+        taken = f"{milliseconds(*command, runs=runs, patience=60):,.0f} ms, {peak_megabytes(*command):.0f} MB"
+        size = sum(path.stat().st_size for path in paths) / 1e6
+    row(f"`--merge` of {count:,} dumps, {size:.0f} MB", taken, "")
 
 
 def dump(effort: Effort) -> None:
@@ -103,3 +122,4 @@ def dump(effort: Effort) -> None:
         locals_row(version, effort.count(100_000, 1000), effort.count(5))
     for version in effort.rows(["3.14", "3.12"]):
         fork_row(version, effort.count(200, 5), effort.count(5))
+    merge_row(effort.count(4096, 8), effort.count(3))

@@ -21,6 +21,7 @@ import fleets
 import gate
 import rotation
 import sampling
+import watching
 from samplers import OURS, austin, py_spy, python
 from tables import Effort
 
@@ -38,7 +39,7 @@ DEFAULT_TABLES: dict[str, Callable[[Effort], None]] = {
     "rotation": rotation.rotation,
     "convert": convert.convert,
 }
-TABLES = DEFAULT_TABLES | {"pauses": accuracy.pauses, "gate": gate.gate}
+TABLES = DEFAULT_TABLES | {"pauses": accuracy.pauses, "gate": gate.gate, "watch": watching.watch}
 
 
 def version_of(program: Path) -> str:

@@ -7,11 +7,13 @@ add_executable(unit_tests main.cpp fixtures/allocations.cpp fixtures/fake_python
 target_include_directories(unit_tests PRIVATE .)
 target_link_libraries(unit_tests PRIVATE pystack_cli Catch2::Catch2 ${CMAKE_DL_LIBS})
 
+set_source_files_properties(dump/saved_dumps_test.cpp PROPERTIES COMPILE_DEFINITIONS PYSTACK_SAVED="${CMAKE_CURRENT_SOURCE_DIR}/saved")
+
 # The unit tests replay the inputs on which a fuzzer has found a fault.
 if(PYSTACK_FORMAT STREQUAL elf)
   add_library(fuzz_targets OBJECT fuzz/files.cpp fuzz/programs.cpp)
   target_include_directories(fuzz_targets PUBLIC .)
-  target_link_libraries(fuzz_targets PUBLIC pystack_corefile pystack_formats)
+  target_link_libraries(fuzz_targets PUBLIC pystack_corefile pystack_dump pystack_formats)
   target_compile_options(fuzz_targets PUBLIC -O0)
   target_link_libraries(unit_tests PRIVATE fuzz_targets)
   set_source_files_properties(fuzz/replay_test.cpp PROPERTIES

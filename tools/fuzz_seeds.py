@@ -259,4 +259,5 @@ SEEDS: dict[str, Callable[[], list[bytes]]] = {
     "collapsed": collapsed,
     "pprof": pprof,
     "speedscope": speedscope,
+    "saved_dump": lambda: [(SAVED / "dump.json").read_bytes()],
 }

@@ -1,4 +1,5 @@
 """usage: fleet.py workers COUNT  forks that many workers of four threads, which each serve two brief requests a second
+fleet.py restarts COUNT the same, but each second the oldest worker retires, and a new one starts
 fleet.py forks FILE     for 3 s, forks batches of 20 children that live for 20 ms, and writes their number to the file
 """
 
@@ -20,11 +21,15 @@ def serve() -> None:
         sum(range(5000))
 
 
-def worker() -> None:
+def fork_worker(seconds: float = 1e6) -> None:
+    if os.fork() != 0:
+        return
     for work in (park, park, serve):
         threading.Thread(target=work).start()
-    while True:
-        time.sleep(2)
+    end = time.monotonic() + seconds
+    while (left := end - time.monotonic()) > 0:
+        time.sleep(min(2, left))
+    os._exit(0)
 
 
 def child() -> None:
@@ -41,11 +46,16 @@ def fork_child() -> int:
 
 if sys.argv[1] == "workers":
     for _ in range(int(sys.argv[2])):
-        if os.fork() == 0:
-            worker()
+        fork_worker()
     time.sleep(0.5)
     print(flush=True)
     park()
+elif sys.argv[1] == "restarts":
+    for number in range(int(sys.argv[2])):
+        fork_worker(number + 1)
+    print(flush=True)
+    while os.wait():
+        fork_worker(int(sys.argv[2]))
 else:
     born, end = 0, time.monotonic() + 3
     while time.monotonic() < end:

@@ -3,6 +3,9 @@
 #include <sstream>
 
 #include "corefile/core_file.h"
+#include "dump/render/dump_json.h"
+#include "dump/render/dump_text.h"
+#include "dump/saved/saved_dumps.h"
 #include "formats/diff/report.h"
 #include "formats/formats.h"
 #include "formats/read_profile.h"
@@ -80,6 +83,20 @@ void speedscope(Input input) {
 }
 
 // Each file that the core names is what follows its last ELF header.
+void saved_dump(Input input) {
+  SavedDumps saved;
+  if (!saved.add({reinterpret_cast<const char*>(input.data()), input.size()}, "file")) return;
+  const std::vector<Dump> dumps = std::move(saved).take();
+  const WaitNetwork network(dumps);
+  const Verdict verdict = verdict_on(network);
+  std::ostringstream text;
+  write_dump_text(network, verdict, {}, text);
+  expect(text.str().find('\x1b') == std::string::npos, "a name has become an escape sequence");
+  std::ostringstream json;
+  write_dump_json(network, verdict, json);
+  expect(SavedDumps().add(json.str(), "file").has_value(), "a merged dump does not open");
+}
+
 void core(Input input) {
   const Input library = input.subspan(std::min(text_of(input).rfind("\177ELF"), input.size()));
   const FileAccess files{[&](const std::string& /*root*/, const std::string& path) -> FileAccess::Opened {

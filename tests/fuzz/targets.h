@@ -14,6 +14,7 @@ using Targets = std::map<std::string_view, void (*)(Input)>;
 void collapsed(Input input);
 void pprof(Input input);
 void speedscope(Input input);
+void saved_dump(Input input);
 void core(Input input);
 void line_table(Input input);
 
@@ -29,6 +30,7 @@ void jit_records(Input input);
 inline const Targets kPlainTargets{{"collapsed", collapsed},
                                    {"pprof", pprof},
                                    {"speedscope", speedscope},
+                                   {"saved_dump", saved_dump},
                                    {"core", core},
                                    {"line_table", line_table},
                                    {"elf", elf},

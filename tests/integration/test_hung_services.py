@@ -72,7 +72,7 @@ def test_a_gevent_worker_behind_a_lock(hang):
         GUNICORN + " --worker-class gevent",
         ["/report"] * 6,
         r"Process \d+: 5 greenlets wait for a lock held by (greenlet .*), at shop.py:\d+ in report: with stock:\n"
-        r"  \1 waits in recv on TCP socket to 127.0.0.1:\d+, at shop.py",
+        r"  \1 waits in recv on TCP socket to 127.0.0.1:\d+, from port \d+, at shop.py",
     )
 
 

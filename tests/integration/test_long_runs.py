@@ -290,7 +290,7 @@ def test_a_command_that_hangs_holds_up_nothing(lab):
     command = 'until test -e go; do sleep 0.01; done; : "$1"'
     target = lab.start(TWO_PHASES)
     sampler = lab.spawn(SAMPLER, "-p", target.pid, "--rotate", "10ms", "-o", "app.folded", "--on-rotate", command)
-    assert any("16 periods behind" in line for line in sampler.stderr)
+    assert any("16 files behind" in line for line in sampler.stderr)
     assert len(files(lab)) >= 17
     (lab.folder / "go").touch()
     finish(sampler)

@@ -31,9 +31,10 @@ def test_threads_with_one_stack_and_different_peers(lab):
     """)
     one, nine = (f"in recv on TCP socket to 127.0.0.1:{port}" for port in target.truth["ports"])
     waits = f"wait for I/O (9 threads {nine}; caller-0 {one})"
-    text = lab.run("dump", "--pid", target.pid)[0]
-    assert text.startswith(f"10 threads {waits}, at app.py:6 in call")
-    assert re.search(rf"\n10 threads like this \(.*\), {re.escape(waits)}:\n", text)
+    waits = re.escape(waits) + r", from ports \d+, \d+, \d+ and 7 more"
+    text = lab.run("dump", "--for", 0, "--pid", target.pid)[0]
+    assert re.match(f"10 threads {waits}, at app.py:6 in call", text)
+    assert re.search(rf"\n10 threads like this \(.*\), {waits}:\n", text)
 
 
 def test_the_waiters_of_all_processes_are_counted(lab):
@@ -252,6 +253,6 @@ def test_a_worker_that_was_forked_from_a_thread(lab):
         block()
     """)
     worker = target.truth["worker"]
-    verdict = verdict_with(lab, "for an event", "--pid", worker)
-    assert verdict.startswith("MainThread waits for an event, at threading.py:")
+    verdict = verdict_with(lab, "Hung for good", "--pid", worker)
+    assert verdict.startswith("Hung for good: MainThread waits for an event, at threading.py:")
     assert all("MainThread" in stack[0] for stack in lab.record("--pid", worker, "-t", "-d", 0.1))

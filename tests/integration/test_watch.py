@@ -2,10 +2,12 @@
 
 import json
 import os
+import re
 import signal
 
 import pytest
-from harness import SAMPLER, functions_of, on, wait_until
+from harness import SAMPLER, functions_of, on, status_of, wait_until
+from manual import code_block, yaml_script
 from test_requests import NEW
 
 
@@ -202,6 +204,29 @@ def test_a_signal_asks_for_an_incident_with_only_the_last_stretch(lab):
     (incident,) = finish(lab, watcher)
     stacks = lab.report(incident["folder"] / "profile.pb.gz")
     assert incident["reason"] == "asked" and stacks.holding("late") == stacks.total() > 0
+
+
+@pytest.mark.parametrize("language", ["ini", "yaml"])
+def test_the_guide_s_unit_and_sidecar_report_the_death_of_their_service(lab, language):
+    target = lab.start("ready(), block()")
+    block = code_block("guides/hangs.md", language)
+    if language == "ini":
+        script = re.search(r"(?s)ExecStart=/bin/sh -c '(.*?)'", block)[1].replace("$$", "$")
+    else:
+        script = yaml_script(block, "command:")
+    for name in "systemctl", "pgrep":
+        (lab.folder / name).write_text(f"#!/bin/sh\necho {target.pid}")
+        (lab.folder / name).chmod(0o755)
+    (lab.folder / "incidents").mkdir()
+    variables = {"PATH": f"{lab.folder}:{SAMPLER.parent}:{os.environ['PATH']}", "STATE_DIRECTORY": "."}
+    watcher = lab.spawn("sh", "-c", "cd incidents\n" + script, env=variables)
+    # The first incident shows that it samples. Until it takes signals, SIGUSR1 would end it.
+    wait_until(lambda: int(status_of(watcher.pid)["SigBlk"], 16) >> signal.SIGTERM - 1 & 1 and "pystack" in status_of(watcher.pid)["Name"])
+    watcher.send_signal(signal.SIGUSR1)
+    wait_until(lambda: incidents(lab))
+    target.kill()
+    assert watcher.wait(30) == 0
+    assert sorted(incident["reason"] for incident in incidents(lab)) == ["asked", "death"]
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -6,7 +7,9 @@
 #include <random>
 
 #include "catch.h"
+#include "platform/linux/cgroups.h"
 #include "platform/linux/denial.h"
+#include "platform/linux/file_locks.h"
 #include "platform/linux/process_memory.h"
 #include "platform/linux/procfs.h"
 #include "platform/linux/sockets.h"
@@ -113,6 +116,43 @@ TEST_CASE("sockets are named by their peers") {
   CHECK(sockets[13].text() == "TCP socket to [2001:db8::2]:443");
   CHECK(sockets[14].text() == "Unix socket /run/a b.sock");
   CHECK(sockets[15].text() == "a Unix socket");
+}
+
+TEST_CASE("the waiters for a file lock have the number of its holder") {
+  const std::string text =
+      "1: FLOCK  ADVISORY  WRITE 4242 fe:00:1234 0 EOF\n"
+      "1: -> FLOCK  ADVISORY  WRITE 4250 fe:00:1234 0 EOF\n"
+      "1:  -> FLOCK  ADVISORY  READ 4251 fe:00:1234 0 EOF\n"
+      "2: OFDLCK ADVISORY  READ -1 00:06:77 10 19\n";
+  std::vector<std::string> seen;
+  for (const FileLock& lock : parse_file_locks(text))
+    seen.push_back(fmt::format("{} {} {} {} {}", lock.number, lock.is_waiter, lock.kind, lock.pid, lock.inode));
+  CHECK(seen == std::vector<std::string>{"1 false FLOCK 4242 1234", "1 true FLOCK 4250 1234", "1 true FLOCK 4251 1234",
+                                         "2 false OFDLCK 0 77"});
+  CHECK(parse_file_locks("ino:\t77\nlock:\t1: POSIX  ADVISORY  WRITE 9 00:06:77 0 EOF\n", "lock:").at(0).place ==
+        "00:06:77 0 EOF");
+  for (std::size_t size = 0; size < text.size(); ++size) CHECK(parse_file_locks(text.substr(0, size)).size() <= 4);
+}
+
+TEST_CASE("the tightest limit on memory may be that of a group above, and caches do not count against it") {
+  const std::filesystem::path root = std::filesystem::temp_directory_path() / fmt::format("cgroups-{}", getpid());
+  const auto write = [&](const std::string& path, const char* text) {
+    create_directories((root / path).parent_path());
+    std::ofstream(root / path) << text;
+  };
+  write("shop/memory.max", "1000\n");
+  write("shop/memory.stat", "anon 800\nfile 150\nshmem 50\n");
+  write("shop/web/memory.max", "max\n");
+  write("memory/old/memory.limit_in_bytes", "2000\n");
+  write("memory/old/memory.stat", "cache 900\nshmem 10\ntotal_rss 300\ntotal_shmem 10\n");
+  const auto used = [&](const char* groups) {
+    const MemoryLimit limit = tightest_memory_limit(cgroups_for("memory", groups, root)).value_or(MemoryLimit());
+    return fmt::format("{} {}/{}", limit.group, limit.used, limit.limit);
+  };
+  CHECK(used("0::/shop/web\n") == "/shop 850/1000");
+  CHECK(used("5:cpu:/shop\n4:memory:/old\n") == "/old 310/2000");
+  CHECK(used("0::/free\n") == " 0/0");
+  remove_all(root);
 }
 
 TEST_CASE("a job that does not return is left behind") {

@@ -148,16 +148,13 @@ class HangFinder {
   void add_chain(const WaitChains::Chain& chain) {
     std::span<const Member> members = chain.members;
     if (is_jammed_cycle(chain)) {
-      const bool is_new = std::ranges::none_of(members, [&](Member next) { return in_cycles_.contains(next); });
-      const bool is_timed = std::ranges::any_of(members, [](Member next) { return next.graph->is_timed(next.actor); });
-      const bool crosses = std::ranges::any_of(members, [&](Member next) { return next.graph != members[0].graph; });
-      if (crosses) {
-        in_cycles_.insert(members.begin(), members.end());
-        const Group cycle = chains_.from(members.back()).members;
-        const char* opening = is_timed ? "Cycle of waits, until a time-out: "
-                                       : "Cycle of waits, until another thread or a signal ends it: ";
-        if (is_new) add_cycle(cycle, Kind::Stuck, opening);
-        return;
+      const Group cycle = chains_.from(members.back()).members;
+      if (std::ranges::any_of(cycle, [&](Member next) { return next.graph != cycle[0].graph; })) {
+        const bool is_timed = std::ranges::any_of(cycle, [](Member next) { return next.graph->is_timed(next.actor); });
+        in_cycles_.insert(cycle.begin(), cycle.end());
+        return add_cycle(cycle, Kind::Stuck,
+                         is_timed ? "Cycle of waits, until a time-out: "
+                                  : "Cycle of waits, until another thread or a signal ends it: ");
       }
     }
     // Of another program we know too little to call it the cause. The wait for it names it.
@@ -191,6 +188,7 @@ class HangFinder {
   }
 
   void add_stuck() {
+    for (const Group& cycle : network_.further_deadlocks()) in_cycles_.insert(cycle.begin(), cycle.end());
     for (const WaitGraph& graph : network_.all()) {
       if (!is_ours(graph) || graph.dump().python.empty() || graph.dump().stop_reason != StopReason::None) continue;
       // `findings_in` reports these.

@@ -87,7 +87,7 @@ WaitChains::Candidate WaitChains::next_after(Member member) {
     Candidate best = best_in(*peer);
     // A thread of the peer that makes progress may release a lock. It does not drain a pipe that has stayed full.
     const bool is_locked_out = member.activity().wait->peers.link == Peers::Link::FileLock;
-    if ((is_locked_out && best.rank < Rank::Moving) || (is_writing(member) && best.rank <= Rank::Moving)) {
+    if ((is_locked_out && best.rank != Rank::Moving) || is_writing(member)) {
       if (const std::optional<Member> back = waiting_for(graph, *peer)) return {Rank::StuckAtWork, back};
     }
     // Among a server's threads, one that merely waits need not be the one that should answer.

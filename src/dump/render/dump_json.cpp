@@ -166,7 +166,8 @@ class ProcessWriter {
       return {holder->graph->dump().pid, holder->thread()->tid};
     std::vector<Pid> pids = wait.peers.pids;
     if (pids.size() > 1) std::erase(pids, dump_.pid);
-    if (pids.size() != 1 || wait.peers.link == Peers::Link::Semaphore) return {};
+    if (pids.size() != 1 || wait.peers.link == Peers::Link::Semaphore || wait.peers.link == Peers::Link::Child)
+      return {};
     const WaitGraph* peer = pids[0] != dump_.pid ? network_.find(graph_, pids[0]) : nullptr;
     if (peer == nullptr || peer->dump().threads.size() != 1) return {pids[0]};
     return {pids[0], peer->dump().threads[0].tid};
@@ -215,7 +216,7 @@ class ProcessWriter {
     write_address("held_by_task", holding_task != nullptr ? std::optional(holding_task->id) : std::nullopt);
     json_.key("evidence");
     const bool is_recorded = holders.actors.empty() ? wait.peers.semaphore == 0 : holders.is_recorded;
-    holder.pid ? json_.value(is_recorded ? "recorded" : "inferred") : json_.value(nullptr);
+    holder.tid || !holders.actors.empty() ? json_.value(is_recorded ? "recorded" : "inferred") : json_.value(nullptr);
     json_.member("timed", graph_.is_timed(actor));
     json_.member("detail", wait.what);
     if (wait.is_uninterruptible) json_.member("uninterruptible", true);

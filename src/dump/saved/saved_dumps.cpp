@@ -81,7 +81,7 @@ class ProcessReader {
   Dump read() && {
     dump_.pid = json_["pid"].integer().value_or(0);
     dump_.command_line = json_["command"].string();
-    dump_.python = json_["python"].string();
+    dump_.python = printable(json_["python"].string());
     dump_.free_threaded = json_["free_threaded"].is_true();
     dump_.host = json_["host"].string();
     dump_.time = json_["time"].string();

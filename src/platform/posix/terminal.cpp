@@ -99,7 +99,9 @@ class PosixTerminal final : public Terminal {
     if (!is_in_foreground()) return input;
     // After SIGSTOP, which gave us no chance to restore the terminal, the shell has set its own modes.
     if (signal == SIGCONT && to_put_back != nullptr) enter();
-    input.needs_drawing = to_put_back == nullptr || signal == SIGCONT || size() != drawn_size_;
+    // The size is noted before the caller lays its lines out, so that a change in between brings another drawing.
+    const Size before = std::exchange(polled_size_, size());
+    input.needs_drawing = to_put_back == nullptr || signal == SIGCONT || before != polled_size_;
     if (to_put_back == nullptr) return input;
     std::array<char, 256> keys;
     const ssize_t count = read(device_.get(), keys.data(), keys.size());
@@ -121,9 +123,8 @@ class PosixTerminal final : public Terminal {
       to_put_back = &before_;
       enter();
     }
-    drawn_size_ = size();
     std::string text;
-    for (std::size_t row = 0; row < static_cast<std::size_t>(drawn_size_.rows); ++row) {
+    for (std::size_t row = 0, rows = static_cast<std::size_t>(size().rows); row < rows; ++row) {
       text += fmt::format("\x1b[{};1H\x1b[m\x1b[2K{}", row + 1, row < lines.size() ? lines[row] : "");
     }
     send(device_.get(), text);
@@ -162,7 +163,7 @@ class PosixTerminal final : public Terminal {
   HeldOutput held_;
   sigset_t job_signals_ = set_of({SIGTSTP, SIGCONT, SIGTTIN, SIGTTOU});
   Before before_;
-  Size drawn_size_;
+  Size polled_size_;
 };
 
 }  // namespace

@@ -70,7 +70,8 @@ class Console final : public Terminal {
     Input input;
     DWORD count = 0;
     input.is_gone = !GetNumberOfConsoleInputEvents(keyboard_.get(), &count);
-    input.needs_drawing = size() != drawn_size_;
+    const Size before = std::exchange(polled_size_, size());
+    input.needs_drawing = before != polled_size_;
     std::array<INPUT_RECORD, 64> events{};
     if (count == 0 || !ReadConsoleInputW(keyboard_.get(), events.data(), static_cast<DWORD>(events.size()), &count))
       return input;
@@ -135,6 +136,7 @@ class Console final : public Terminal {
   HANDLE stdin_ = GetStdHandle(STD_INPUT_HANDLE);
   WORD plain_ = 0;
   Size drawn_size_;
+  Size polled_size_;  // From before the caller lays its lines out, so that a change in between brings another drawing.
   bool is_shown_ = false;
 };
 
