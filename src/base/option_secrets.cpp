@@ -45,6 +45,7 @@ std::string_view OptionSecrets::in_next(std::string_view word) {
   const std::string option = std::exchange(last_option_, word.starts_with('-') ? word : "");
   const bool is_option = word.starts_with("--") || (word.starts_with('-') && word.size() == 2);
   if (!is_option && takes_secret(option)) return word;
+  if (word.starts_with("pass:")) return word.substr(word.find(':') + 1);  // As OpenSSL takes a password.
   if (short_option_ != nullptr && word.starts_with(short_option_->option)) return word.substr(2);
   const std::string_view program = base_name(word);
   for (const ShortOption& next : kShortOptions) {

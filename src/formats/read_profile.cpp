@@ -80,6 +80,7 @@ Result<std::string> read_text(const std::string& path) {
   std::ifstream file;
   if (path != "-") file.open(path, std::ios::binary);
   try {
+    if (path != "-") file.peek();  // A folder opens, but cannot be read.
     if (!file) throw Refusal(fmt::format("{}. Check its name.", std::strerror(errno)));
     std::string bytes;
     input::ByteSource(path == "-" ? std::cin : file).read_rest(bytes);

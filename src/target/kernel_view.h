@@ -57,6 +57,9 @@ class KernelView {
   // A number for the POSIX semaphore at that address, which is the same in every process that has it. 0 if unknown.
   virtual std::uint64_t semaphore_at(Pid /*pid*/, Address /*address*/) { return 0; }
 
+  // How many bytes the thread has read and written so far, but for those of `recv` and `send`.
+  virtual std::uint64_t bytes_moved(Pid /*pid*/, Pid /*tid*/) { return 0; }
+
   // The time since the thread was last on a CPU. Zero while it runs or waits for one.
   virtual std::optional<Duration> time_asleep(Pid /*pid*/, Pid /*tid*/) { return std::nullopt; }
 };

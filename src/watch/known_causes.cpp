@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <csignal>
 
 #include "base/source_path.h"
 
@@ -27,28 +28,57 @@ bool KnownCauses::is_new_death(const Trigger& trigger, const WaitNetwork& networ
   const WaitGraph& graph = network.all()[0];
   const Death death{now, trigger.pid, graph.dump().parent, trigger.ending.signal};
   std::erase_if(deaths_, [&](const Death& earlier) { return now - earlier.time > kInConsequence; });
+  // A crash has a cause of its own, whoever has just ended.
+  const bool is_orderly = !death.signal || death.signal == SIGTERM;
+  const bool has_stack = graph.size() > 0;
   const bool follows = std::ranges::any_of(deaths_, [&](const Death& earlier) {
-    return earlier.pid == death.parent || earlier.parent == death.pid ||
-           (death.signal && earlier.signal == death.signal && now - earlier.time < kTogether);
+    const bool is_kin = !has_stack || earlier.pid == death.parent || earlier.parent == death.pid;
+    return (is_kin && is_orderly) || (death.signal && earlier.signal == death.signal && now - earlier.time < kTogether);
   });
   deaths_.push_back(death);
-  std::string cause = fmt::format("{} {}", trigger.ending.status.value_or(-1), death.signal.value_or(-1));
-  for (const DumpedFrame& frame : *graph.activity(trigger.culprit).frames) {
-    if (!is_in_library(frame.file)) cause += fmt::format("\n{} {}", frame.file, frame.function);
+  std::string cause =
+      fmt::format("{} {} {}", trigger.ending.status.value_or(-1), death.signal.value_or(-1), graph.dump().command_line);
+  const Frames frames = has_stack ? *graph.activity(trigger.culprit).frames : Frames();
+  const auto is_own = [](const DumpedFrame& frame) { return !is_in_library(frame.file); };
+  const bool has_own = std::ranges::any_of(frames, is_own);
+  for (const DumpedFrame& frame : frames) {
+    if (!has_own || is_own(frame)) cause += fmt::format("\n{} {}", frame.file, frame.function);
   }
   return is_new(cause, now) && !follows;
+}
+
+// One hang may be several findings, and so each that the verdict has becomes known.
+bool KnownCauses::is_new_hang(const Trigger& trigger, const WaitNetwork& network, const Verdict& verdict, Instant now) {
+  if (hung_.size() > kMaxHung) hung_.clear();
+  bool has_new = false;
+  for (const std::string& hang : verdict.hangs) {
+    if (!hung_.contains({trigger.pid, hang}) && is_new(hang, now)) has_new = true;
+    for (const WaitGraph& graph : network.all()) hung_.emplace(graph.dump().pid, hang);
+  }
+  return has_new;
 }
 
 bool KnownCauses::is_new(const Trigger& trigger, const WaitNetwork& network, const Verdict& verdict, Instant now) {
   using Reason = Trigger::Reason;
   if (trigger.reason == Reason::Death) return is_new_death(trigger, network, now);
-  if (trigger.reason == Reason::Asked || trigger.reason == Reason::Memory) return true;
-  const bool was_hung = hung_.contains({trigger.pid, verdict.cause});
-  if (hung_.size() > kMaxHung) hung_.clear();
-  for (const WaitGraph& graph : network.all()) {
-    if (verdict.status == Verdict::Status::Hung) hung_.emplace(graph.dump().pid, verdict.cause);
+  if (trigger.reason == Reason::Asked || network.named().empty()) return true;
+  // Each fork of a large process is as large.
+  if (trigger.reason == Reason::Memory) return is_new("memory " + network.all()[0].dump().command_line, now);
+  const std::optional<Member> stuck = focus_of(trigger, network).member;
+  if (trigger.reason == Reason::Hung || (stuck && network.never_wakes(*stuck)))
+    return is_new_hang(trigger, network, verdict, now);
+  return is_new(!verdict.cause.empty() ? verdict.cause : trigger.what, now);
+}
+
+Focus focus_of(const Trigger& trigger, const WaitNetwork& network) {
+  for (const WaitGraph& graph : network.named()) {
+    for (Actor actor = 0; actor < graph.size(); ++actor) {
+      const DumpedTask* task = graph.task(actor);
+      const bool is_it = task != nullptr ? task->id == trigger.task : graph.dump().threads[actor].tid == trigger.tid;
+      if (is_it && trigger.reason == Trigger::Reason::Stuck) return {.member = Member{&graph, actor}};
+    }
   }
-  return !was_hung && is_new(verdict.cause, now);
+  return {trigger.hang};
 }
 
 }  // namespace pystack::watch

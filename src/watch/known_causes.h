@@ -9,6 +9,9 @@
 
 namespace pystack::watch {
 
+// What the verdict for this trigger is to explain first.
+Focus focus_of(const Trigger& trigger, const WaitNetwork& network);
+
 // Sees to it that one cause gives one incident.
 class KnownCauses {
  public:
@@ -21,6 +24,8 @@ class KnownCauses {
  private:
   bool is_new(const std::string& cause, Instant now);
   bool is_new_death(const Trigger& trigger, const WaitNetwork& network, Instant now);
+
+  bool is_new_hang(const Trigger& trigger, const WaitNetwork& network, const Verdict& verdict, Instant now);
 
   struct Death {
     Instant time;

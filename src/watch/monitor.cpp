@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <csignal>
 
 #include "base/source_path.h"
 #include "base/text.h"
@@ -38,6 +39,12 @@ bool is_about_to_exec(const LastStacks::Account& account) {
 }
 
 }  // namespace
+
+std::string describe_ending(Pid pid, const Ending& ending) {
+  if (ending.signal) return fmt::format("Process {} was killed by {}", pid, ending.signal_name);
+  return fmt::format("Process {} {}", pid,
+                     ending.status ? fmt::format("ended with status {}", *ending.status) : "vanished");
+}
 
 Monitor::Monitor(const Recorder& recorder, const RecorderOptions& options, Limits limits, FindEnding find_ending)
     : recorder_(recorder),
@@ -86,16 +93,21 @@ std::optional<Trigger> Monitor::death_of(Departed& departed, const Ending& endin
   LastStacks::Account& account = ending.signal ? departed.plain : departed.looking_back;
   if ((ending.status == 0 && !account.has_timed_out) || (!ending.status && !ending.signal && !account.request_age))
     return std::nullopt;
+  // That is how a pool dismisses its workers.
+  if (ending.signal == SIGTERM && std::ranges::all_of(account.threads, &DumpedThread::is_idle)) return std::nullopt;
   Dump dump = std::move(departed.process.heading);
   dump.threads = std::move(account.threads);
-  std::string sentence = fmt::format("Process {} {}", dump.pid,
-                                     ending.signal           ? "was killed by " + ending.signal_name
-                                     : account.has_timed_out ? "was ended for its time-out"
-                                     : ending.status         ? fmt::format("ended with status {}", *ending.status)
-                                                             : "vanished");
+  std::string sentence = account.has_timed_out && !ending.signal
+                             ? fmt::format("Process {} was ended for its time-out", dump.pid)
+                             : describe_ending(dump.pid, ending);
   if (account.request_age) sentence += fmt::format(", {} into a request, job or test", age_text(*account.request_age));
-  return Trigger{Reason::Death, dump.pid,        std::move(sentence), departed.process.resident_memory,
-                 ending,        std::move(dump), account.culprit};
+  return Trigger{.reason = Reason::Death,
+                 .pid = dump.pid,
+                 .sentence = std::move(sentence),
+                 .resident_memory = departed.process.resident_memory,
+                 .ending = ending,
+                 .last_dump = std::move(dump),
+                 .culprit = account.culprit};
 }
 
 void Monitor::find_deaths(Instant now, std::vector<Trigger>& triggers) {
@@ -125,7 +137,7 @@ void Monitor::find_stuck(Instant now, std::vector<Trigger>& triggers) {
       triggers.push_back(
           {Reason::Stuck, pid,
            fmt::format("{} has lasted {} in thread {} of process {}", what, age_text(now - start), tid, pid),
-           process.resident_memory});
+           process.resident_memory, tid, 0, what});
     };
     for (const LastStacks::Thread& thread : process.stacks.threads()) {
       const LastStacks::Sighting& sighting = thread.now;
@@ -244,10 +256,14 @@ std::optional<Trigger> Monitor::note_inspection(const Dump& dump, Instant now) {
     const auto known = before.find({task.id, task.name});
     std::optional<Instant> since = known == before.end() ? now : known->second;
     if (since && now - *since >= limits_.stuck) {
-      trigger = {Reason::Stuck, dump.pid,
+      trigger = {Reason::Stuck,
+                 dump.pid,
                  fmt::format("{} has lasted {} in task {} of process {}", printable(task.requests[0].second),
                              age_text(now - *since), printable(task.name), dump.pid),
-                 process->second.resident_memory};
+                 process->second.resident_memory,
+                 0,
+                 task.id,
+                 printable(task.requests[0].second)};
       since.reset();
     }
     process->second.requests_of_tasks[{task.id, task.name}] = since;

@@ -18,6 +18,9 @@ struct Limits {
   std::optional<std::uint64_t> memory;  // Resident bytes of one process.
 };
 
+// Such as "Process 4250 was killed by SIGKILL".
+std::string describe_ending(Pid pid, const Ending& ending);
+
 // Notices from a recording's samples that a process has died, is stuck, or has too much memory. It also says which
 // processes are worth a dump, since only that can prove a hang or show a suspended task.
 class Monitor final : public SampleSink {

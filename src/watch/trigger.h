@@ -20,7 +20,14 @@ struct Trigger {
   std::string sentence;  // For people: "Process 4250 was killed by SIGKILL".
   std::optional<std::uint64_t> resident_memory = {};
 
-  // For a death. The dump has the stacks that were last read, and `culprit` is the thread that says the most.
+  // What is stuck, a thread or else a task; or what hangs, as one of `Verdict::hangs`.
+  Pid tid = 0;
+  Address task = 0;
+  std::string what = {};  // The name of its request, or the kind of its stall.
+  std::string hang = {};
+
+  // For a death. The dump has the stacks that were last read, and `culprit` is the thread that says the most, if it has
+  // any.
   Ending ending = {};
   std::optional<Dump> last_dump = {};
   std::uint32_t culprit = 0;

@@ -64,6 +64,7 @@ TEST_CASE("secrets on a command line are masked, and what stands beside them is 
   CHECK(command({"python", "-c", "mail.login(a, 'x1')"}) == "python -c mail.login(a, '<masked>')");
   CHECK(command({"mongo_sync.py", "-p", "8"}) == "mongo_sync.py -p 8");
   CHECK(command({"mysql", "-p", "shop"}) == "mysql -p shop");
+  CHECK(command({"openssl", "-passin", "pass:x1"}) == "openssl -passin pass:<masked>");
   CHECK(command({"sshpass", "-p", "x1", "ssh"}) == "sshpass -p <masked> ssh");
   CHECK(command({"app", "-p", "8", "--max-tokens", "9"}) == "app -p 8 --max-tokens 9");
   CHECK(command({"worker: app --token x1 [idle]"}) == "worker: app --token <masked> [idle]");

@@ -19,7 +19,7 @@ TEST_CASE("a loop comes back to a few states, even if one is misread") {
   const auto spinning = [](std::uint64_t n) { return Sighting{n == 40 ? 99 : n % 3, n % 5, true}; };
   CHECK(progress_of(50, spinning) == Progress::Spinning);
   CHECK(progress_of(3, spinning) == Progress::Moving);
-  CHECK(progress_of(50, [](std::uint64_t) { return Sighting{}; }) == Progress::Polling);
+  CHECK(progress_of(50, [](std::uint64_t) { return Sighting{}; }) == Progress::Beating);
   CHECK(progress_of(50, [](std::uint64_t) { return Sighting{.handles_exception = true}; }) == Progress::Retrying);
 }
 
@@ -30,6 +30,9 @@ TEST_CASE("a thread that takes a single step during the look moves") {
 
 TEST_CASE("a long call is no loop, nor is a server that is idle now and then") {
   CHECK(progress_of(50, [](std::uint64_t) { return Sighting{.wants_cpu = true}; }) == Progress::None);
+  CHECK(progress_of(50, [](std::uint64_t n) {
+          return Sighting{0, std::min<std::uint64_t>(n, 2), true};
+        }) == Progress::None);
   CHECK(progress_of(50, [](std::uint64_t n) { return Sighting{.is_idle = n == 7}; }) == Progress::Moving);
 }
 

@@ -1,5 +1,7 @@
 """Each way to prove a hang, beside its nearest twin in which something could still end the wait."""
 
+import os
+
 import pytest
 from hangs import hung, judge, settled
 from harness import SERVERS, named, on
@@ -114,6 +116,69 @@ def test_both_ends_of_a_socket_pair_wait_to_receive(lab):
 
 def test_both_ends_wait_with_a_time_out(lab):
     assert settled(lab, BOTH_RECEIVE.format(timeout=1000))["processes"][0]["threads"][0]["waits_for"]["timed"]
+
+
+def test_both_ends_wait_with_a_time_out_that_the_kernel_does_not_show(lab):
+    option = "own.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, (1000).to_bytes(16, 'little'))"
+    settled(lab, BOTH_RECEIVE.replace("own.settimeout({timeout})", option))
+
+
+def test_a_child_whose_input_was_not_closed(lab):
+    source = """
+        import subprocess
+        child = subprocess.Popen(["sort"], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        ready()
+        child.stdout.read()
+    """
+    assert settled(lab, source)["first"].startswith("Cycle of waits")
+
+
+def test_a_child_that_is_stopped(lab):
+    dump = settled(lab, FULL_PIPE.format(command=["sleep", "1000"], rescue="child.send_signal(19)"))
+    assert dump["status"] == "suspect" and dump["first"].startswith(f"Process {dump['child']}: Stopped by a signal")
+
+
+def test_a_standby_waits_for_the_lock_of_an_idle_leader(lab):
+    source = """
+        import fcntl, socket
+        def lead(file):
+            fcntl.flock(file, fcntl.LOCK_EX)
+            if not os.fork(): file.close(), ready(), lead(open("leader", "w"))
+            socket.create_server(("127.0.0.1", 0)).accept()
+        lead(open("leader", "w"))
+    """
+    assert settled(lab, source, "-s")["status"] == "healthy"
+
+
+def test_a_named_semaphore_that_another_program_may_post(lab):
+    name = f"/pystack-test-{os.getpid()}"
+    source = f"""
+        import ctypes
+        libc = ctypes.CDLL(None)
+        libc.sem_open.restype = ctypes.c_void_p
+        jobs = ctypes.c_void_p(libc.sem_open(b"{name}", os.O_CREAT, 0o600, 0))
+        ready()
+        libc.sem_wait(jobs)
+    """
+    try:
+        settled(lab, source)
+    finally:
+        os.unlink(f"/dev/shm/sem.{name[1:]}")
+
+
+def test_a_barrier_that_lacks_a_party_is_no_cycle(lab):
+    source = """
+        import multiprocessing
+        context = multiprocessing.get_context("fork")
+        barrier = context.Barrier(3)
+        def meet(): barrier.wait()
+        workers = [context.Process(target=meet) for _ in range(2)]
+        for worker in workers: worker.start()
+        ready()
+        workers[0].join()
+    """
+    dump = hung(lab, source)
+    assert "in meet" in dump["first"] and dump["deadlocks"] == []
 
 
 JOIN_BEFORE_GET = """
@@ -334,7 +399,7 @@ def test_somebody_is_left(lab, wait, rescue):
 
 @pytest.mark.parametrize(
     "wait",
-    ["queue.Queue().get(timeout=1000)", "asyncio.run(asyncio.wait_for(forever(), 1000))", "sys.stdin.read()"],
+    ["import signal; signal.alarm(1000); queue.Queue().get()", "queue.Queue().get(timeout=1000)", "asyncio.run(asyncio.wait_for(forever(), 1000))", "sys.stdin.read()"],
 )
 def test_a_time_out_or_another_process_is_left(lab, wait):
     target = lab.start(ALONE.format(wait=wait, rescue=""))

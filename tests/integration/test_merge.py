@@ -45,7 +45,7 @@ def test_the_rank_that_differs(lab, variable):
     for rank, text in enumerate(dumps_of_ranks(lab, variable)):
         (lab.folder / f"{rank}.json").write_text(text)
     files = [f"{rank}.json" for rank in range(4)]
-    assert_names_the_odd_rank(judge(lab, "--merge", *files))
+    assert_names_the_odd_rank(judge(lab, "--merge", *files, files[0]))
     assert "Processes 77 on gpu-0, 77 on gpu-1" in lab.run("dump", "--merge", *files)[0]
 
 
@@ -76,6 +76,8 @@ def test_files_as_users_collect_them(lab):
         ('{"schema":1,"processes":[\n{"pid":', "cut short or damaged"),
         ('{"name":"shop"}', "not a dump"),
         ('{"schema":2,"processes":[]}', "a later release"),
+        ('{"schema":1,"processes":[]}', "it has no process"),
+        ('{"schema":1,"processes":[1]}', "lacks its id"),
         (None, "No such file"),
     ],
 )

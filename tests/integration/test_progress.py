@@ -40,7 +40,7 @@ def test_loops_are_told_from_progress(lab):
         ready()
         block()
     """)
-    truth = {"retry": "retries", "beat": "polls", "count": "moving", "meter": "moving", "gather": "moving"}
+    truth = {"retry": "retries", "beat": "beats", "count": "moving", "meter": "moving", "gather": "moving"}
     dump = judge_until(lab, lambda dump: progress_in(dump) == {"MainThread": "none", **truth}, "--pid", target.pid)
     assert dump["status"] == "suspect" and dump["first"].startswith("Retries for ever, with the same variables: retry")
 
@@ -68,12 +68,34 @@ def test_a_loop_that_spins(lab, body):
         "while True: time.sleep(0.01)",
         "stop = threading.Event()\nwhile not stop.wait(0.01): pass",
         "import hashlib; hashlib.pbkdf2_hmac('sha256', b'a', b'b', 2**31 - 1)",
+        "import queue\nwhile True:\n try: queue.Queue().get_nowait()\n except queue.Empty: time.sleep(0.01)",
+        "zeros, buffer = open('/dev/zero', 'rb'), bytearray(1 << 16)\nwhile zeros.readinto(buffer): pass",
+        "class Box: pass\na = Box(); a.b = Box(); a.b.c = Box(); a.b.c.steps = 0\nwhile True: a.b.c.steps += 1",
+        "import timeit; timeit.timeit(lambda: None, number=10**12)",
     ],
-    ids=["global", "for", "heartbeat", "timed wait", "long call"],
+    ids=["global", "for", "heartbeat", "timed wait", "long call", "empty queue", "copy", "deep counter", "timeit"],
 )
 def test_work_and_heartbeats_raise_no_alarm(lab, loop):
     dump = judge(lab, "--pid", lab.start("ready()\n" + loop).pid)
     assert dump["status"] == "healthy" and dump["first"].startswith("No sign of a hang: 1 thread ")
+
+
+@on("3.8", "3.11", "3.14")
+def test_a_program_that_only_polls(lab):
+    target = lab.start("ready()\nwhile not os.path.exists('done'): time.sleep(0.01)")
+    dump = judge_until(lab, lambda dump: dump["status"] == "suspect", "--pid", target.pid)
+    assert dump["first"].startswith("Keeps polling")
+
+
+def test_a_pool_that_runs_a_heartbeat_and_a_consumer(lab):
+    source = """
+        import queue
+        from concurrent.futures import ThreadPoolExecutor
+        pool = ThreadPoolExecutor()
+        pool.submit(lambda: threading.Event().wait(1000)), pool.submit(lambda: queue.Queue().get())
+        report_when_settled()
+    """
+    assert settled(lab, source)["status"] == "healthy"
 
 
 def test_a_wait_has_its_age(lab):

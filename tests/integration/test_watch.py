@@ -89,6 +89,49 @@ def test_a_signal_that_ends_the_watch_is_no_incident(lab):
     assert watcher.wait(30) == 128 + signal.SIGTERM and incidents(lab) == []
 
 
+def test_a_command_that_fails_before_its_first_sample(lab):
+    lab.run("watch", "-o", "incidents", "--", lab.python, "-S", "-c", "import os; os._exit(3)", exits=3)
+    assert [(incident["reason"], incident["status"]) for incident in incidents(lab)] == [("death", 3)]
+
+
+def test_a_pool_that_dismisses_its_idle_workers(lab):
+    source = """
+        import multiprocessing
+        pool = multiprocessing.get_context("fork").Pool(2)
+        time.sleep(0.5)
+        pool._worker_handler._state = "TERMINATE"
+        for worker in multiprocessing.active_children(): worker.terminate()
+        time.sleep(0.5)
+        os._exit(0)
+    """
+    assert run(lab, source) == []
+
+
+def test_a_crash_just_after_a_child_s_has_its_own_incident(lab):
+    source = "if not os.fork(): work(0.3), os._exit(3)\nos.waitid(os.P_ALL, 0, os.WEXITED | os.WNOWAIT), work(0.5), os.kill(os.getpid(), 9)"
+    assert len(run(lab, source, exits=137)) == 2
+
+
+def test_an_old_hang_hides_neither_a_new_one_nor_a_stall(lab):
+    target = lab.start("""
+        import asyncio
+        def first(lock):
+            with lock, lock: pass
+        def second(lock):
+            with lock, lock: pass
+        async def resize(): time.sleep(1e6)
+        spawn("first", first, threading.Lock()), ready(), sys.stdin.readline()
+        spawn("second", second, threading.Lock()), sys.stdin.readline()
+        asyncio.run(resize())
+    """)
+    watcher = watch(lab, target.pid, "--stuck", 1)
+    for count in 1, 2:
+        wait_until(lambda count=count: len(incidents(lab)) == count)
+        print(file=target.stdin, flush=True)
+    first, second, third = (incident["summary"] for incident in finish(lab, watcher, 3))
+    assert (first, second) == ("Deadlock: first → first", "Deadlock: second → second") and "in resize" in third
+
+
 CRASHES = """
     for number in range(4):
         if not (worker := os.fork()): work(0.3), os._exit({status})
@@ -183,7 +226,7 @@ def test_ci_is_told_which_test_hangs(lab):
 
 
 def test_memory_is_reported_once(lab):
-    target = lab.start("ready(), sys.stdin.readline()\ndef load(rows): block()\nload(b'x' * (200 << 20))")
+    target = lab.start("ready(), sys.stdin.readline()\nrows = b'x' * (200 << 20)\nos.fork(), os.fork(), block()")
     watcher = watch(lab, target.pid, "--memory", "150M")
     print(file=target.stdin, flush=True)
     (incident,) = finish(lab, watcher)

@@ -60,8 +60,9 @@ void write_summary(const PendingIncident& incident, const Verdict& verdict, std:
 void add_trigger(const watch::Trigger& trigger, const WaitNetwork& network, Verdict& verdict) {
   if (trigger.reason == Reason::Death) {
     const Statement last{Statement::Form::Doing, ". Last seen: ", {{network.all().data(), trigger.culprit}}};
-    verdict = {Verdict::Status::Suspect, {{trigger.sentence + last.text(), true}}};
-  } else if (trigger.reason == Reason::Stuck && verdict.status != Verdict::Status::Healthy) {
+    verdict = {Verdict::Status::Suspect,
+               {{trigger.sentence + (network.all()[0].size() > 0 ? last.text() : ". No stack of it was read"), true}}};
+  } else if (trigger.reason == Reason::Stuck && !verdict.cause.empty()) {
     verdict.lines.push_back({trigger.sentence});
   } else if (!trigger.sentence.empty()) {
     verdict.lines.insert(verdict.lines.begin(), {trigger.sentence, true});
@@ -141,13 +142,14 @@ Result<void> IncidentWriter::write_files(const PendingIncident& incident, const 
 void IncidentWriter::write(PendingIncident incident) {
   const std::vector<Dump> dumps = dumps_for(incident);
   const WaitNetwork network(dumps);
-  Verdict verdict = verdict_on(network);
+  Verdict verdict = verdict_on(network, focus_of(incident.trigger, network));
   const watch::Trigger& trigger = incident.trigger;
   if (trigger.reason == Reason::Hung && verdict.status != Verdict::Status::Hung) return;  // It was killed meanwhile.
   const bool is_new = causes_.is_new(trigger, network, verdict, incident.when);
   add_trigger(trigger, network, verdict);
   if (!is_new && trigger.reason != Reason::Hung)
-    std::cerr << fmt::format("{} {}. An incident has its cause already.\n", incident.time, trigger.sentence);
+    std::cerr << fmt::format("{} {}. It is taken to have the cause of an earlier incident.\n", incident.time,
+                             trigger.sentence);
   if (!is_new) return;
   std::cerr << fmt::format("{} {}\n", incident.time, verdict.lines[0].text);
   const Result<void> written = write_files(incident, network, verdict);

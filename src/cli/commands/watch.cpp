@@ -11,6 +11,7 @@
 #include "cli/commands/incident_writer.h"
 #include "cli/exit_status.h"
 #include "dump/diagnosis/verdict.h"
+#include "platform/kernel_views.h"
 
 namespace pystack::cli {
 namespace {
@@ -47,8 +48,7 @@ class WatchCommand {
  private:
   struct Inspection {
     std::optional<Dump> dump;
-    bool is_hung = false;
-    std::string cause;
+    std::vector<std::string> hangs;
     Duration cost{};
   };
 
@@ -61,9 +61,11 @@ class WatchCommand {
     if (triggers.empty()) return;
     const watch::History::Periods history = history_.so_far();
     for (watch::Trigger& trigger : triggers) {
+      has_command_died_ |= trigger.reason == Reason::Death && trigger.pid == session_.command_pid();
       // The requests that pile up in one process while it waits for its dump have one cause.
       const auto is_same = [&](const PendingIncident& other) {
-        return other.trigger.reason == trigger.reason && other.trigger.pid == trigger.pid;
+        return other.trigger.reason == trigger.reason && other.trigger.pid == trigger.pid &&
+               other.trigger.what == trigger.what;
       };
       if (std::ranges::any_of(pending_, is_same)) continue;
       if (pending_.size() >= kMostPending) {
@@ -81,8 +83,8 @@ class WatchCommand {
     taker.add_if_python(pid);
     std::vector<Dump> dumps = std::move(taker).finish();
     Verdict verdict = verdict_on(WaitNetwork(dumps));
-    return {dumps.empty() ? std::nullopt : std::optional(std::move(dumps[0])), verdict.status == Verdict::Status::Hung,
-            std::move(verdict.cause), std::chrono::steady_clock::now() - start};
+    return {dumps.empty() ? std::nullopt : std::optional(std::move(dumps[0])), std::move(verdict.hangs),
+            std::chrono::steady_clock::now() - start};
   }
 
   void take_inspection(Instant now, std::vector<watch::Trigger>& triggers) {
@@ -90,8 +92,14 @@ class WatchCommand {
     paid_until_ = std::max(paid_until_, now) + inspection.cost * kInspectionParts;
     if (!inspection.dump) return;
     const Pid pid = inspection.dump->pid;
-    if (inspection.is_hung && std::exchange(hangs_[pid], inspection.cause) != inspection.cause)
-      triggers.push_back({Reason::Hung, pid, "", monitor_.resident_memory_of(pid)});
+    for (const std::string& hang : inspection.hangs) {
+      if (hangs_[pid].insert(hang).second)
+        triggers.push_back({.reason = Reason::Hung,
+                            .pid = pid,
+                            .sentence = {},
+                            .resident_memory = monitor_.resident_memory_of(pid),
+                            .hang = hang});
+    }
     std::erase_if(hangs_, [&](const auto& entry) { return tree_->image_signature(entry.first) == 0; });
     if (std::optional<watch::Trigger> stuck = monitor_.note_inspection(*inspection.dump, now))
       triggers.push_back(std::move(*stuck));
@@ -120,13 +128,32 @@ class WatchCommand {
     }
   }
 
+  // The command may fail before its first sample, or be no Python itself.
+  void note_failed_command(ProcessHealth& health) {
+    const Pid pid = session_.command_pid();
+    if (pid == 0 || has_command_died_ || supervisor_.was_signalled() || recorder_.failure()) return;
+    std::optional<Ending> ending = health.ending();
+    if (!ending || (!ending->status && !ending->signal)) ending = find_ending(pid);
+    if (!ending || ending->status == 0) return;
+    Dump dump;
+    dump.pid = pid;
+    dump.command_line = recorder_.profile().recording.subject;
+    queue({{.reason = Reason::Death,
+            .pid = pid,
+            .sentence = watch::describe_ending(pid, *ending),
+            .ending = *ending,
+            .last_dump = std::move(dump)}},
+          supervisor_.now());
+  }
+
   // A signal that ends us reaches a launched command too, whose death is then no incident.
-  void finish() {
+  void finish(ProcessHealth& command) {
     const Instant deadline = supervisor_.now() + kTimeForLastEndings;
     while (!supervisor_.was_signalled() && monitor_.awaits_endings() && supervisor_.now() < deadline) {
       queue(monitor_.take_triggers(supervisor_.now()), supervisor_.now());
       if (monitor_.awaits_endings()) std::this_thread::sleep_for(10ms);
     }
+    note_failed_command(command);
     supervisor_.run_interruptibly([&] {
       if (job_.valid()) job_.get();
       for (PendingIncident& incident : pending_) writer_->write(std::move(incident));
@@ -137,9 +164,10 @@ class WatchCommand {
   }
 
   Result<void> watch() {
+    const std::unique_ptr<ProcessHealth> command = platform::health_of(session_.command_pid());
     writer_.emplace(options_, session_, outputs_);
     while (recorder_.run_until(supervisor_.now() + kCheckPeriod)) check(supervisor_.now());
-    finish();
+    finish(*command);
     const std::optional<Error> failure = recorder_.failure();
     if (failure && written_ + failed_ == 0 && !recorder_.has_samples()) return tl::make_unexpected(*failure);
     if (failure) warn("a part of the run was not watched: " + failure->message);
@@ -160,7 +188,8 @@ class WatchCommand {
   watch::Monitor monitor_;
   watch::History history_;
   std::deque<PendingIncident> pending_;
-  std::map<Pid, std::string> hangs_;  // The cause that was last found in each hung process.
+  std::map<Pid, std::set<std::string>> hangs_;  // Those that have been found.
+  bool has_command_died_ = false;
   Instant paid_until_;
   std::size_t written_ = 0;
   std::size_t failed_ = 0;

@@ -72,17 +72,21 @@ struct DumpedWait {
   bool outlives_child = false;  // The child has ended, and another process keeps its pipe open.
 };
 
-// What a thread or a task did while we looked. The three in the middle are loops: the thread runs, and keeps coming
+// What a thread or a task did while we looked. The four in the middle are loops: the thread runs, and keeps coming
 // back to the same variables.
 enum class Progress : std::uint8_t {
   Unknown,
   None,
   Spinning,  // It hardly sleeps.
   Retrying,  // It keeps handling an exception.
-  Polling,   // It mostly sleeps, as a heartbeat does too.
+  Polling,   // It mostly sleeps, in a loop that tests a condition.
+  Beating,   // The same without a condition, as a heartbeat does.
   Moving,
 };
 
+constexpr bool sleeps_in_loop(Progress progress) {
+  return progress == Progress::Polling || progress == Progress::Beating;
+}
 constexpr bool is_stalled(Progress progress) { return progress != Progress::Unknown && progress != Progress::Moving; }
 
 // What threads and tasks have in common.

@@ -10,6 +10,7 @@
 
 #include "base/text.h"
 #include "dump/capture/dumped_wait.h"
+#include "dump/capture/hidden_timers.h"
 #include "dump/capture/progress_watch.h"
 
 namespace pystack {
@@ -35,6 +36,7 @@ Dump dump_of_other_program(Target& target, const ProcessFacts& facts, Secrets se
   Dump dump;
   dump.pid = target.pid();
   dump.command_line = target.command_line(secrets);
+  dump.stop_reason = target.stop_reason_of(dump.pid);
   const auto no_frames = std::make_shared<const Frames>();
   for (const Pid tid : std::span(facts.threads).first(std::min(facts.threads.size(), kMaxThreadsOfOthers))) {
     DumpedThread& thread = dump.threads.emplace_back();
@@ -117,6 +119,7 @@ class Investigation {
     };
     if (facts.catches_signals || dump.stop_reason != StopReason::None || !std::ranges::all_of(dump.threads, is_blocked))
       return false;
+    if (const auto& python = live_.attachments[index]->python; python && may_have_hidden_timer(*python)) return false;
     return std::ranges::all_of(others, [&](Pid tid) {
       const KernelWait wait = live_.attachments[index]->target().kernel_wait(tid);
       if (!is_endless(wait) || wait.kind == Kind::Io) return false;
@@ -167,6 +170,8 @@ class Investigation {
       DumpedWait& wait = *activity.wait;
       if (wait.kernel.kind == Kind::Unknown || (!wait.kernel.is_private && ++followed > kMaxWaitsFollowed)) return;
       wait.peers = kernel_.peers_of(dump.pid, wait.kernel);
+      // Any other semaphore may have a name by which a process opens it later.
+      if (wait.peers.link == Link::Semaphore && wait.kind == WaitKind::Other) wait.peers.is_complete = false;
       if (activity.is_idle && !wait.peers.is_complete) wait.peers = {};
       if (!activity.is_idle) describe_peers(dump.pid, wait);
       peers.insert(wait.peers.pids.begin(), wait.peers.pids.end());
@@ -221,7 +226,7 @@ class Investigation {
     watches.reserve(live_.dumps.size());
     for (std::size_t index = 0; index < live_.dumps.size(); ++index) {
       const Attachment& attachment = *live_.attachments[index];
-      watches.emplace_back(attachment.target(), attachment.python.get(), live_.dumps[index], length,
+      watches.emplace_back(attachment.target(), kernel_, attachment.python.get(), live_.dumps[index], length,
                            ages_read - attachment.time);
     }
     const Instant first_look = steady_clock::now();

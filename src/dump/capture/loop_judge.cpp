@@ -43,11 +43,14 @@ Progress LoopJudge::progress() const {
   if (is_always_idle()) return Progress::None;
   if (is_clearly_moving() || sightings_.size() < kFewestSightings || !keeps_coming_back()) return Progress::Moving;
   if (2 * count(&Sighting::handles_exception) > sightings_.size()) return Progress::Retrying;
-  if (2 * count(&Sighting::wants_cpu) <= sightings_.size()) return Progress::Polling;
-  // At one instruction throughout, it is inside one long call into C.
-  const auto is_elsewhere = [&](const Sighting& sighting) { return sighting.place != sightings_[0].place; };
-  return sightings_[0].is_at_jump || std::ranges::any_of(sightings_, is_elsewhere) ? Progress::Spinning
-                                                                                   : Progress::None;
+  if (2 * count(&Sighting::wants_cpu) <= sightings_.size())
+    return 2 * count(&Sighting::is_in_conditional_loop) > sightings_.size() ? Progress::Polling : Progress::Beating;
+  // A thread that hardly leaves one instruction is inside a long call into C, unless that instruction is a jump.
+  std::size_t moves = 0;
+  for (std::size_t index = 1; index < sightings_.size(); ++index)
+    moves += sightings_[index].place != sightings_[index - 1].place ? 1 : 0;
+  return moves >= kFewestSightings || 2 * count(&Sighting::is_at_jump) > sightings_.size() ? Progress::Spinning
+                                                                                           : Progress::None;
 }
 
 }  // namespace pystack

@@ -15,6 +15,7 @@ struct Sighting {
   bool is_idle = false;
   bool is_at_jump = false;
   bool handles_exception = false;
+  bool is_in_conditional_loop = false;
 };
 
 // Tells from the sightings of a thread whether it gets anywhere. In doubt it does: a false alarm is worse than none.

@@ -1,11 +1,13 @@
 #include "dump/capture/progress_watch.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 
 #include "base/source_path.h"
 #include "libraries/idle_functions.h"
 #include "python/inspect/bytecode.h"
+#include "python/inspect/callees.h"
 #include "python/inspect/exceptions.h"
 #include "python/inspect/inspector.h"
 #include "python/inspect/state_digest.h"
@@ -21,6 +23,22 @@ constexpr std::size_t kLooksAtTasks = 8;
 
 // With more, the tasks of a loop that runs have no known progress: each look would read them all.
 constexpr std::size_t kMaxTasks = 20000;
+
+// These exceptions are no failures: they only say that there is nothing to do yet.
+constexpr std::array<std::string_view, 4> kNothingYet{"Empty", "BlockingIOError", "TimeoutError", "timeout"};
+
+// Whether the innermost function that is in a loop has a branch in its loops.
+bool is_in_conditional_loop(const python::Variables& variables, std::span<const python::LiveFrame> frames) {
+  constexpr std::size_t kMaxFrames = 8;
+  for (std::size_t left = frames.size(); left > 0 && frames.size() - left < kMaxFrames; --left) {
+    const python::Bytecode& bytecode = python::bytecode_of(variables, *frames[left - 1].code);
+    if (!bytecode.at(frames[left - 1].unit).may_repeat) continue;
+    return std::ranges::any_of(bytecode.at_unit, [](const python::Bytecode::Instruction& instruction) {
+      return instruction.may_repeat && instruction.name.starts_with("POP_JUMP");
+    });
+  }
+  return false;
+}
 
 bool may_matter(const DumpedTask& task) {
   if (!task.wait || task.is_idle) return false;
@@ -62,8 +80,9 @@ bool is_loop_of_program(std::span<const python::CodeCache::Pointer> lasting) {
 
 }  // namespace
 
-ProgressWatch::ProgressWatch(Target& target, PythonProcess* process, Dump& dump, Duration length, Duration dump_age)
-    : target_(target), process_(process), dump_(dump), length_(length), threads_(dump.threads.size()) {
+ProgressWatch::ProgressWatch(Target& target, KernelView& kernel, PythonProcess* process, Dump& dump, Duration length,
+                             Duration dump_age)
+    : target_(target), kernel_(kernel), process_(process), dump_(dump), length_(length), threads_(dump.threads.size()) {
   for (std::size_t index = 0; index < threads_.size(); ++index) {
     const DumpedThread& thread = dump.threads[index];
     index_of_[{thread.tid, thread.interpreter}] = index;
@@ -112,7 +131,13 @@ void ProgressWatch::sight(python::Interpreter& interpreter, const python::Thread
   Sighting sighting{python::state_digest(variables, frames), thread.stack()};
   sighting.wants_cpu = !watched.run_counter || python::waits_for_gil(target_.poll_wait(*thread.tid()), interpreter);
   sighting.is_idle = python::state_of_wait(frames, {}, {}) == State::Idle;
-  sighting.handles_exception = python::handled_exception_type(interpreter, thread) != 0;
+  if (const Address type = python::handled_exception_type(interpreter, thread)) {
+    sighting.handles_exception =
+        std::ranges::count(kNothingYet, python::bare_type_name(variables.objects(), type)) == 0;
+  } else {
+    sighting.is_in_conditional_loop = is_in_conditional_loop(variables, frames);
+  }
+  if (!watched.lasting) watched.bytes_moved = kernel_.bytes_moved(dump_.pid, *thread.tid());
   if (!frames.empty()) {
     const std::string_view name = python::bytecode_of(variables, *frames.back().code).at(frames.back().unit).name;
     sighting.is_at_jump = name.starts_with("JUMP") || name == "NOP";
@@ -165,19 +190,22 @@ bool ProgressWatch::look(Duration elapsed) {
   return !still_tasks_.empty() || !std::ranges::all_of(threads_, &Watched::is_settled);
 }
 
-Progress ProgressWatch::progress_of(const Watched& watched) const {
+Progress ProgressWatch::progress_of(const Watched& watched, Pid tid) const {
   if (has_ended_) return Progress::Moving;
   if (!watched.lasting) return watched.has_run && watched.is_settled ? Progress::Moving : Progress::None;
   const Progress progress = watched.judge.progress();
   if (progress == Progress::None || progress == Progress::Moving) return progress;
   if (!watched.has_run) return Progress::None;
+  // A loop that copies a file has its progress there. One that retries may only write its log.
+  if (progress == Progress::Spinning && kernel_.bytes_moved(dump_.pid, tid) != watched.bytes_moved)
+    return Progress::Moving;
   return is_loop_of_program(*watched.lasting) ? progress : Progress::Moving;
 }
 
 void ProgressWatch::finish() && {
   for (std::size_t index = 0; index < threads_.size(); ++index) {
     DumpedThread& thread = dump_.threads[index];
-    thread.progress = progress_of(threads_[index]);
+    thread.progress = progress_of(threads_[index], thread.tid);
     // It is idle in every sighting, but was at work when it was dumped.
     if (thread.progress == Progress::None && threads_[index].lasting && !thread.is_idle &&
         threads_[index].judge.is_always_idle())

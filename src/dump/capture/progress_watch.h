@@ -14,7 +14,8 @@ class ProgressWatch {
  public:
   // `process` is null for a program that is not Python. `length` is how long a thread must have stood still.
   // `dump_age` is how old the dump was when the threads' `stuck_for` was taken.
-  ProgressWatch(Target& target, PythonProcess* process, Dump& dump, Duration length, Duration dump_age);
+  ProgressWatch(Target& target, KernelView& kernel, PythonProcess* process, Dump& dump, Duration length,
+                Duration dump_age);
 
   // `elapsed` is the time since the first look. Returns whether further looks could tell more.
   bool look(Duration elapsed);
@@ -28,6 +29,7 @@ class ProgressWatch {
     bool is_settled = false;
     bool is_due = false;  // For a sighting in this look.
     LoopJudge judge = {};
+    std::uint64_t bytes_moved = 0;  // At the first sighting.
 
     // The frames that all sightings share, as code objects. Null before the first.
     std::optional<std::vector<python::CodeCache::Pointer>> lasting = {};
@@ -36,9 +38,10 @@ class ProgressWatch {
   void note_runs(Duration elapsed);
   void sight(python::Interpreter& interpreter, const python::Thread& thread, std::size_t index);
   void look_at_tasks();
-  [[nodiscard]] Progress progress_of(const Watched& watched) const;
+  [[nodiscard]] Progress progress_of(const Watched& watched, Pid tid) const;
 
   Target& target_;
+  KernelView& kernel_;
   PythonProcess* process_;
   Dump& dump_;
   Duration length_;

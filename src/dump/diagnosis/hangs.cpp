@@ -38,10 +38,26 @@ bool is_contending(Member member) {
          wait->pool != 0 || wait->peers.link == Link::FileLock;
 }
 
-// A worker that waits to read, while its parent waits for it, may merely have no work.
+bool is_only_thread(Member member) { return member.thread() != nullptr && member.graph->dump().threads.size() == 1; }
+
+// A pool's worker may be given a heartbeat or a consumer to run for good.
+bool is_standing_job(Member member) {
+  const Activity& activity = member.activity();
+  if (!activity.requests.empty() || !activity.wait || member.graph->loop_run_by(member.actor)) return false;
+  const WaitKind kind = activity.wait->kind;
+  return kind == WaitKind::Queue || activity.progress == Progress::Beating ||
+         ((kind == WaitKind::Event || kind == WaitKind::Condition) && activity.wait->is_timed);
+}
+
+// A worker that waits to read, while its parent waits for it, may merely have no work from the parent's other threads.
 bool is_jammed_cycle(const WaitChains::Chain& chain) {
+  const auto is_blocked = [](Member member) { return is_writing(member) || is_contending(member); };
+  const auto is_alone = [](Member member) {
+    const std::optional<DumpedWait>& wait = member.activity().wait;
+    return is_only_thread(member) && wait && !wait->is_timed && wait->kind != WaitKind::Queue;
+  };
   return chain.end == End::Cycle &&
-         std::ranges::any_of(chain.members, [](Member member) { return is_writing(member) || is_contending(member); });
+         (std::ranges::any_of(chain.members, is_blocked) || std::ranges::all_of(chain.members, is_alone));
 }
 
 // A heartbeat's sleep, and a wait for something idle or moving, are no cause for alarm.
@@ -52,11 +68,13 @@ bool is_alarming(const WaitChains::Chain& chain) {
   if (chain.end == End::Moving) return false;
   // One long call into C is how a numerical job does its work.
   if (activity.running && activity.progress == Progress::None) return !activity.requests.empty();
-  if (is_at_work(member)) return true;
+  if (is_at_work(member) && !is_standing_job(member)) return true;
   if (!activity.wait) return false;
   const DumpedWait& wait = *activity.wait;
   if (wait.is_uninterruptible || wait.outlives_child) return true;
-  const bool is_timed = member.graph->is_timed(member.actor) || activity.progress == Progress::Polling;
+  if (activity.progress == Progress::Polling && wait.kind == WaitKind::Sleep && is_only_thread(member)) return true;
+  const bool is_timed = member.graph->is_timed(member.actor) || sleeps_in_loop(activity.progress);
+  if (chain.members.size() == 1 && chain.end == End::Idle) return false;
   if (is_contending(member))
     return chain.members.size() > 1 ||
            (!is_timed && (wait.kind == WaitKind::Lock || wait.peers.link == Link::FileLock));
@@ -211,7 +229,8 @@ class HangFinder {
     switch (causes[0].activity().progress) {
       case Progress::Spinning: return "Spins with the same variables: ";
       case Progress::Retrying: return "Retries for ever, with the same variables: ";
-      case Progress::Polling: return "Keeps polling, with the same variables: ";
+      case Progress::Polling:
+      case Progress::Beating: return "Keeps polling, with the same variables: ";
       default: break;
     }
     if (causes[0].activity().running) return "Stays in one call: ";

@@ -98,7 +98,8 @@ std::string headline(const WaitNetwork& network, const Merged& merged) {
   std::string text = merged.finding.lines[0].text();
   const auto needs_name = [&](Member member) {
     const Dump& dump = member.graph->dump();
-    return !dump.python.empty() && (network.named().size() > 1 || dump.is_related);
+    return (!dump.python.empty() || merged.finding.kind == Kind::Stopped) &&
+           (network.named().size() > 1 || dump.is_related);
   };
   if (std::ranges::any_of(about, needs_name))
     text = processes_of(network, merged.is_cycle() ? about.first(1) : about) + ": " + text;
@@ -107,6 +108,16 @@ std::string headline(const WaitNetwork& network, const Merged& merged) {
   for (const Member& member : about) graphs.insert(member.graph);
   const std::string where = graphs.size() > 1 ? fmt::format(", in {} processes in all", graphs.size()) : "";
   return fmt::format("{} (and {} more like it{})", text, with_commas(merged.times - 1), where);
+}
+
+bool is_in_focus(const Finding& finding, const Focus& focus) {
+  if (!focus.member) return !focus.hang.empty() && finding.key == focus.hang;
+  const auto is_it = [&](Member member) {
+    const bool runs_on_it = member.activity().running && member.graph->thread_of(member.actor) == focus.member->actor;
+    return member.graph == focus.member->graph && (member.actor == focus.member->actor || runs_on_it);
+  };
+  return std::ranges::any_of(finding.lines,
+                             [&](const Statement& line) { return std::ranges::any_of(line.members, is_it); });
 }
 
 // Nothing after a single look, which cannot tell.
@@ -179,12 +190,21 @@ std::optional<VerdictLine> line_on_unread(const WaitNetwork& network) {
 
 }  // namespace
 
-Verdict verdict_on(const WaitNetwork& network) {
+Verdict verdict_on(const WaitNetwork& network, const Focus& focus) {
   if (network.named().empty()) return {Verdict::Status::Suspect, {{"No process could be read"}}};
-  const std::vector<Merged> findings = merged_findings(network);
+  std::vector<Merged> findings = merged_findings(network);
   const std::optional<VerdictLine> unread = line_on_unread(network);
   Verdict verdict{status_of(network, findings)};
-  if (!findings.empty()) verdict.cause = findings[0].finding.key;
+  for (const Merged& merged : findings) {
+    const Kind kind = merged.finding.kind;
+    if (kind == Kind::Deadlock || kind == Kind::Abandoned) verdict.hangs.push_back(merged.finding.key);
+  }
+  const auto focused =
+      std::ranges::find_if(findings, [&](const Merged& next) { return is_in_focus(next.finding, focus); });
+  if (focused != findings.end()) {
+    if (focused->finding.kind <= Kind::Stuck) verdict.cause = focused->finding.key;
+    std::rotate(findings.begin(), focused, focused + 1);
+  }
   std::vector<VerdictLine>& lines = verdict.lines;
   const std::optional<VerdictLine> health =
       verdict.status == Verdict::Status::Healthy ? line_on_health(network.named()) : std::nullopt;

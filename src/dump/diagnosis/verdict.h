@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -24,9 +25,18 @@ struct Verdict {
 
   Status status = Status::Healthy;
   std::vector<VerdictLine> lines = {};  // The likeliest cause comes first.
-  std::string cause = {};  // Equal for two verdicts whose first lines are about the same place and kind of wait.
+
+  // These keys are equal in two verdicts where the same kind of wait is at the same place.
+  std::vector<std::string> hangs = {};  // Of each proved hang.
+  std::string cause = {};               // Of the first finding, if that is alarming and in focus.
 };
 
-Verdict verdict_on(const WaitNetwork& network);
+// What the caller wants explained. The finding with that key, or about that thread or task, comes first.
+struct Focus {
+  std::string hang = {};
+  std::optional<Member> member = {};
+};
+
+Verdict verdict_on(const WaitNetwork& network, const Focus& focus = {});
 
 }  // namespace pystack

@@ -189,10 +189,11 @@ std::vector<std::uint32_t> WaitNetwork::stuck_blockers_of(Member member, std::sp
   } else {
     for (const WaitGraph* peer : peers_of(member)) {
       for (Actor actor = 0; actor < peer->dump().threads.size() && nodes.size() < kMaxEdgesToPeers; ++actor) {
-        // Another waiter for the same semaphore does not keep it.
+        // Of all that share a semaphore, only one that waits for another is likely to have taken it.
         const std::optional<DumpedWait>& other = peer->activity(actor).wait;
         const std::uint64_t semaphore = member.activity().wait->peers.semaphore;
-        if (semaphore == 0 || !other || other->peers.semaphore != semaphore) add({peer, actor});
+        if (semaphore == 0 || (other && other->peers.semaphore != 0 && other->peers.semaphore != semaphore))
+          add({peer, actor});
       }
     }
   }

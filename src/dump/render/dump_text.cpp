@@ -30,8 +30,9 @@ void write_processes(const WaitNetwork& network, TextStyle style, std::ostream& 
   std::vector<std::pair<std::string, std::vector<std::string>>> programs;
   for (const WaitGraph& graph : processes) {
     const Dump& dump = graph.dump();
-    const std::string text = fmt::format("{} (CPython {}{})", printable(dump.command_line), dump.python,
-                                         dump.free_threaded ? ", free-threaded" : "");
+    std::string text = printable(dump.command_line);
+    if (!dump.python.empty())
+      text += fmt::format(" (CPython {}{})", dump.python, dump.free_threaded ? ", free-threaded" : "");
     if (programs.empty() || programs.back().first != text) programs.emplace_back(text, std::vector<std::string>());
     programs.back().second.push_back(id_of(network, dump));
   }
@@ -99,6 +100,7 @@ std::string progress_of(const Group& group) {
     case Progress::Spinning: return ", spinning";
     case Progress::Retrying: return ", retrying";
     case Progress::Polling: return ", polling";
+    case Progress::Beating: return ", waking again and again";
     case Progress::Moving: return ", making progress";
     default: break;
   }

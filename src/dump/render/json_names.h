@@ -20,8 +20,9 @@ inline constexpr std::array<std::string_view, 4> kStopReasons{"", "signal", "tra
 inline constexpr std::array<std::string_view, 5> kFrameKinds{"python", "marker", "marker", "native", "jit"};
 
 // Progress, which takes two fields.
-inline constexpr std::array<std::string_view, 6> kProgress{"", "none", "looping", "looping", "looping", "moving"};
-inline constexpr std::array<std::string_view, 6> kLoops{"", "", "spins", "retries", "polls", ""};
+inline constexpr std::array<std::string_view, 7> kProgress{"",        "none",    "looping", "looping",
+                                                           "looping", "looping", "moving"};
+inline constexpr std::array<std::string_view, 7> kLoops{"", "", "spins", "retries", "polls", "beats", ""};
 
 // Peers::Link.
 inline constexpr std::array<std::string_view, 7> kLinks{"",          "pipe",      "socket", "connection",

@@ -298,13 +298,15 @@ tl::expected<void, std::string> read_host(HostOutput& host, const std::string& n
           host.label.empty() ? "" : " of " + printable(host.label)));
     }
     const Json json(&document);
-    if (!json["schema"].integer() || !json["processes"].is_array())
+    if (json["schema"].integer() < kSchema || !json["processes"].is_array())
       return tl::make_unexpected("it is JSON, but not a dump. Give what `dump --json` prints.");
     if (json["schema"].integer() != kSchema)
       return tl::make_unexpected("a later release has written it. Upgrade pystack-sample.");
     const std::size_t first = dumps.size();
     for (const std::string_view list : {"processes", "related"}) {
       for (const Json& process : json[list].items()) {
+        if (!process["pid"].integer() || !process["threads"].is_array())
+          return tl::make_unexpected("a process in it lacks its id or its threads. Save it again.");
         Dump& dump = dumps.emplace_back(ProcessReader(process, stacks).read());
         dump.is_related = list == "related";
         if (dump.host.empty()) dump.host = host.label.empty() ? name : host.label;
@@ -328,14 +330,22 @@ Result<std::size_t> SavedDumps::add(std::string_view text, const std::string& na
   for (HostOutput& host : output.hosts) {
     if (const auto read = read_host(host, name, stacks_, dumps); !read) return refuse(read.error());
   }
+  if (dumps.empty()) return refuse("it has no process. Look for an error of the run that saved it.");
   std::ranges::move(dumps, std::back_inserter(dumps_));
   return output.other_lines;
 }
 
 std::vector<Dump> SavedDumps::take() && {
   std::ranges::stable_partition(dumps_, [](const Dump& dump) { return !dump.is_related; });
-  std::set<std::pair<std::string, Pid>> seen;
-  std::erase_if(dumps_, [&](const Dump& dump) { return !seen.emplace(dump.host, dump.pid).second && dump.is_related; });
+  // Containers may have the same host name and pids, so a named process is dropped only if it is a copy.
+  std::map<std::pair<std::string, Pid>, std::set<std::string>> seen;
+  std::erase_if(dumps_, [&](const Dump& dump) {
+    std::string content = fmt::format("{} {}", dump.time, dump.rank.value_or(0));
+    for (const DumpedThread& thread : dump.threads)
+      content += fmt::format(" {} {}", fmt::ptr(thread.frames.get()), thread.stuck_for.value_or(Duration()).count());
+    std::set<std::string>& contents = seen[{dump.host, dump.pid}];
+    return (dump.is_related && !contents.empty()) || !contents.insert(std::move(content)).second;
+  });
   return std::move(dumps_);
 }
 

@@ -95,6 +95,11 @@ class LinuxKernelView final : public KernelView {
     return mapping != nullptr ? mapping->semaphore : 0;
   }
 
+  std::uint64_t bytes_moved(Pid pid, Pid tid) override {
+    const std::string counts = read_proc_file(task_path(pid, tid, "io")).value_or("");
+    return to_number(status_value(counts, "rchar")) + to_number(status_value(counts, "wchar"));
+  }
+
   std::optional<Duration> time_asleep(Pid pid, Pid tid) override { return ages_.of(pid, tid); }
 
  private:

@@ -12,7 +12,8 @@ constexpr std::size_t kMaxFrames = 32;
 constexpr std::size_t kMaxVariables = 64;
 constexpr std::size_t kMaxItems = 64;
 constexpr std::size_t kMaxGlobals = 1024;
-constexpr std::size_t kMaxObjects = 8192;
+constexpr std::size_t kMaxObjects = 4096;
+constexpr int kDepth = 4;
 
 class StateHasher {
  public:
@@ -26,12 +27,17 @@ class StateHasher {
       hasher_.add(frame.code->address);
       hasher_.add_loops(frame);
       const std::vector<Objects::Attribute> all = variables_.all(frame);
-      for (std::size_t index = 0; index < std::min(all.size(), kMaxVariables); ++index) add(all[index].value, 2);
+      for (std::size_t index = 0; index < std::min(all.size(), kMaxVariables); ++index) add(all[index].value, kDepth);
       const Address globals = objects_.member(frame.address, layout_.frame.globals());
       if (!is_in_library(frame.code->function.file) && std::ranges::count(namespaces, globals) == 0)
         namespaces.push_back(globals);
     }
-    for (const Address globals : namespaces) add_values(objects_.items(globals, kMaxGlobals), 2);
+    for (const Address globals : namespaces) add_values(objects_.items(globals, kMaxGlobals), kDepth);
+    // Breadth first, so that the limit cuts only what lies deepest. Opening an object may add to the list.
+    for (std::size_t opened = 0; opened < objects_found_.size();) {
+      const auto [object, depth] = objects_found_[opened++];
+      open(object, depth);
+    }
     return hasher_.hash();
   }
 
@@ -43,7 +49,11 @@ class StateHasher {
 
   // `depth` is how many levels of containers and instances may still be opened.
   void add(Address object, int depth) {
-    if (object == 0 || ++count_ > kMaxObjects) return;
+    if (object != 0 && objects_found_.size() < kMaxObjects) objects_found_.emplace_back(object, depth);
+  }
+
+  void open(Address object, int depth) {
+    if (objects_found_.size() == kMaxObjects) depth = 0;
     const Address type = objects_.type_of(object);
     hasher_.add(type);
     if (hasher_.add_value(object)) return;
@@ -57,6 +67,7 @@ class StateHasher {
         add(item, depth - 1);
     } else if (const Kind kind = kind_of(type); kind == Kind::Counted) {
       hasher_.add(objects_.first_member(object));
+      hasher_.add(objects_.word(object + layout_.object_header_size() + kWord));
     } else if (kind == Kind::Instance && depth > 0) {
       add_values(objects_.own_items(object, kMaxItems), depth - 1);
       for (const Objects::Slot& slot : objects_.slots_of(type)) add(objects_.word(object + slot.offset), depth - 1);
@@ -64,7 +75,7 @@ class StateHasher {
   }
 
   enum class Kind : std::uint8_t {
-    Counted,   // Its first member is a size or a count.
+    Counted,   // One of its first two members is a size or a count.
     Instance,  // Of a class that is written in Python.
     Opaque,
   };
@@ -74,7 +85,8 @@ class StateHasher {
     const auto [entry, is_new] = kinds_.try_emplace(type, Kind::Opaque);
     if (!is_new) return entry->second;
     const std::string name = objects_.name_of_type(type);
-    if (name == "set" || name == "bytearray" || name == "collections.deque" || name == "itertools.count") {
+    if (name == "set" || name == "bytearray" || name == "collections.deque" || name == "itertools.count" ||
+        name == "itertools.repeat") {
       entry.value() = Kind::Counted;
     } else if ((get(objects_.memory(), type, layout_.type.flags).value_or(0) & kHeapType) != 0 &&
                objects_.base_of_type(type, "type") == 0) {
@@ -88,7 +100,7 @@ class StateHasher {
   const Layout& layout_;
   ValueHasher hasher_;
   IntegerMap<Kind> kinds_;  // By the type.
-  std::size_t count_ = 0;
+  std::vector<std::pair<Address, int>> objects_found_;
 };
 
 }  // namespace
