@@ -52,7 +52,7 @@ Command add_watch(CLI::App& app) {
       ->check(
           must_be("a size such as 2G or 512M", [](const std::string& text) { return parse_size(text).has_value(); }));
   add_time(*command, "-d,--duration", session.recorder.duration, "Stop after this long");
-  command->add_option("-r,--rate", session.recorder.rate, "Mean samples per second (default 50)")
+  command->add_option("-r,--rate", session.recorder.rate, "Mean samples per second (default 25)")
       ->type_name("HZ")
       ->check(rate());
   CLI::Option* hook =

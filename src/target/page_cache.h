@@ -35,6 +35,12 @@ class PageCache {
 
   void forget();
 
+  // Also frees the cache's memory. For after a rare walk that is far larger than the usual ones.
+  void release() {
+    forget();
+    bytes_ = std::vector<std::byte>();
+  }
+
   // Empties the cache and loads these pages with one vectored read, so at almost one instant. It also sets the page
   // size, a power of two up to `kPage`: small pages cost less when a walk's objects lie far apart.
   void load(std::span<const Address> pages, std::size_t page_size);

@@ -3,6 +3,8 @@
 #include <fmt/chrono.h>
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "base/warning.h"
 #include "platform/kernel_views.h"
@@ -129,10 +131,17 @@ void DumpTaker::add_matching(const std::string& pattern) {
 
 std::vector<Dump> DumpTaker::finish() && {
   for (const std::string& warning : tree_->warnings()) warn(warning);
-  const auto live = std::make_shared<LiveDumps>(live_);
+  const auto live = std::make_shared<LiveDumps>(std::exchange(live_, {}));
+  std::vector<Pid> pids(live->dumps.size());
+  std::ranges::transform(live->dumps, pids.begin(), &Dump::pid);
   const bool ended = platform::run_within(kTimeForProcess + options_.look, [live, tree = tree_, options = options_] {
     investigate(*live, *tree, *platform::kernel_view(), options.look, options.request.secrets);
   });
+  if (!ended) {  // The job still has the dumps, so they are taken again.
+    read_.clear();
+    runtimes_ = std::make_shared<KnownRuntimes>();
+    for (const Pid pid : pids) add_if_python(pid);
+  }
   std::vector<Dump> dumps = std::move(ended ? live->dumps : live_.dumps);
   const std::string host = platform::host_name();
   for (Dump& dump : dumps) {

@@ -9,7 +9,7 @@
 namespace pystack::cli {
 
 struct WatchOptions {
-  static constexpr double kUsualRate = 50;
+  static constexpr double kUsualRate = 25;
   static constexpr std::size_t kUsuallyKept = 100;
 
   SessionOptions session;

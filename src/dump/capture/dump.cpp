@@ -341,7 +341,11 @@ class Dumper {
     }
     dumped.holds = std::move(task.holdings.objects);
     add_requests(interpreter, task.frames, dumped);
-    dumped.is_idle = request_.waits && task.wait && python::state_of_wait(task.frames, task.wait, {}) == State::Idle;
+    if (request_.waits && task.wait) {
+      const auto [entry, is_new] = idle_stacks_.try_emplace(reinterpret_cast<std::uintptr_t>(dumped.frames.get()));
+      if (is_new) entry.value() = python::state_of_wait(task.frames, task.wait, {}) == State::Idle;
+      dumped.is_idle = entry->second;
+    }
     dumped.id = task.address;
     dumped.has_deadline = task.holdings.has_deadline;
     dumped.name = std::move(task.name);
@@ -391,6 +395,7 @@ class Dumper {
     dump_.has_locals = request_.locals;
     dump_.signal = target_.fatal_signal();
     for (const auto& interpreter : interpreters()) {
+      interpreter->objects().memory().release();  // The process may stay attached, beside thousands of others.
       if (!interpreter->lacks_threads()) continue;
       warn(fmt::format("threads may be missing: the list of interpreter {} breaks off", interpreter->id()));
     }
@@ -407,7 +412,8 @@ class Dumper {
   Target& target_;
   const DumpRequest& request_;
   DumpedStacks stacks_;
-  IntegerMap<Seen> seen_;  // Keyed by the address of the PyThreadState.
+  IntegerMap<Seen> seen_;         // Keyed by the address of the PyThreadState.
+  IntegerMap<bool> idle_stacks_;  // Keyed by the address of the `Frames`, which like tasks share.
   Recheck recheck_;
   bool has_few_tasks_ = false;
   std::vector<std::pair<Interpreter*, python::TaskList>> task_lists_;

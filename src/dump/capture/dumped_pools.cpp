@@ -20,7 +20,10 @@ class PoolLinker {
     link_connections();
     for (std::size_t index = 0; index < stacks_.size(); ++index) {
       const std::optional<DumpedWait>& wait = activity(index).wait;
-      if (wait && wait->kind == WaitKind::Future && wait->object != 0) waiters_[wait->object].push_back(index);
+      // Most futures of tasks are asyncio's own, which no executor has.
+      const bool may_be_job = index < dump_.threads.size() || (wait && wait->what.ends_with("executor"));
+      if (may_be_job && wait && wait->kind == WaitKind::Future && wait->object != 0)
+        waiters_[wait->object].push_back(index);
     }
     if (!waiters_.empty()) link_executors();
     if (!waiters_.empty()) link_coroutines();

@@ -56,6 +56,7 @@ class Investigation {
       : live_(live), tree_(tree), kernel_(kernel), secrets_(secrets) {}
 
   void run(Duration length) {
+    is_single_look_ = length == Duration();
     for (const Dump& dump : live_.dumps) met_.insert(dump.pid);
     const std::size_t most = live_.dumps.size() + kMaxRelated;
     for (std::size_t index = 0; index < live_.dumps.size(); ++index) {
@@ -156,6 +157,18 @@ class Investigation {
     }
   }
 
+  // A single look follows a wait for many processes, as a master's for its workers, only if that may give a proof.
+  bool is_worth_following(const Peers& peers) {
+    if (!is_single_look_ || peers.pids.size() <= kMaxPeersNamed || peers.link == Link::Semaphore) return true;
+    return peers.is_complete && std::ranges::all_of(peers.pids, [&](Pid pid) {
+             const auto [entry, is_new] = are_blocked_.try_emplace(pid, false);
+             if (!is_new) return entry->second;
+             const Result<std::unique_ptr<Target>> target = tree_.open(pid);
+             const auto is_blocked = [&](Pid tid) { return is_endless((*target)->kernel_wait(tid)); };
+             return entry->second = target && std::ranges::all_of(kernel_.facts_of(pid).threads, is_blocked);
+           });
+  }
+
   // Returns the processes that its waits lead to. An idle thread's wait matters only for a proof that none can run.
   std::set<Pid> follow_waits(std::size_t index) {
     Dump& dump = live_.dumps[index];
@@ -174,6 +187,7 @@ class Investigation {
       if (wait.peers.link == Link::Semaphore && wait.kind == WaitKind::Other) wait.peers.is_complete = false;
       if (activity.is_idle && !wait.peers.is_complete) wait.peers = {};
       if (!activity.is_idle) describe_peers(dump.pid, wait);
+      if (!is_worth_following(wait.peers)) return;
       peers.insert(wait.peers.pids.begin(), wait.peers.pids.end());
     };
     for (std::size_t number = 0; number < dump.threads.size(); ++number) {
@@ -257,7 +271,9 @@ class Investigation {
   KernelView& kernel_;
   Secrets secrets_;
   KnownRuntimes runtimes_;
+  bool is_single_look_ = false;
   std::set<Pid> met_;
+  std::map<Pid, bool> are_blocked_;
   std::map<Pid, std::string> names_;
   std::vector<Sleeper> sleepers_;
 };

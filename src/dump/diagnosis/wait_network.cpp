@@ -1,6 +1,7 @@
 #include "dump/diagnosis/wait_network.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "dump/diagnosis/cycles.h"
 
@@ -27,20 +28,22 @@ bool waits_for_dead_owner(Member member) {
 // Whatever is left in the end waits only for what is left too, and so for ever.
 class WaitNetwork::Proof {
  public:
-  explicit Proof(std::uint32_t nodes) : missing_(nodes), needed_by_(nodes) {}
+  explicit Proof(std::uint32_t nodes) : missing_(nodes), first_edge_(nodes, kNoEdge) {}
 
   void need(std::uint32_t node, std::uint32_t needed) {
     ++missing_[node];
-    needed_by_[needed].push_back(node);
+    add_option(node, needed);
   }
 
   // A choice without options can never run.
   std::uint32_t add_choice() {
     missing_.push_back(1);
-    needed_by_.emplace_back();
+    first_edge_.push_back(kNoEdge);
     return static_cast<std::uint32_t>(missing_.size() - 1);
   }
-  void add_option(std::uint32_t choice, std::uint32_t option) { needed_by_[option].push_back(choice); }
+  void add_option(std::uint32_t choice, std::uint32_t option) {
+    edges_.push_back({choice, std::exchange(first_edge_[option], static_cast<std::uint32_t>(edges_.size()))});
+  }
   void grant(std::uint32_t choice) { missing_[choice] = 0; }
 
   // For each node, whether it can never run.
@@ -52,7 +55,8 @@ class WaitNetwork::Proof {
     std::vector<bool> is_stuck(missing_.size(), true);
     for (std::size_t next = 0; next < able.size(); ++next) {
       is_stuck[able[next]] = false;
-      for (const std::uint32_t node : needed_by_[able[next]]) {
+      for (std::uint32_t edge = first_edge_[able[next]]; edge != kNoEdge; edge = edges_[edge].next) {
+        const std::uint32_t node = edges_[edge].to;
         if (missing_[node] > 0 && --missing_[node] == 0) able.push_back(node);
       }
     }
@@ -62,8 +66,16 @@ class WaitNetwork::Proof {
   std::map<const Holders*, std::uint32_t> choice_of_pool;
 
  private:
+  static constexpr std::uint32_t kNoEdge = UINT32_MAX;
+
+  // From each node, a linked list of those that depend on it.
+  struct Edge {
+    std::uint32_t to, next;
+  };
+
   std::vector<std::uint32_t> missing_;
-  std::vector<std::vector<std::uint32_t>> needed_by_;
+  std::vector<std::uint32_t> first_edge_;
+  std::vector<Edge> edges_;
 };
 
 WaitNetwork::WaitNetwork(std::span<const Dump> dumps) : graphs_(dumps.begin(), dumps.end()) {

@@ -7,7 +7,10 @@ Read<Address> ThreadNames::find_registry() const {
 }
 
 IntegerMap<std::string> ThreadNames::read() {
-  if (registry_ == 0) registry_ = find_registry().value_or(0);
+  if (registry_ == 0) {
+    registry_ = find_registry().value_or(0);
+    objects_.memory().release();  // It has a page for the name of each module, in each of many processes.
+  }
   IntegerMap<std::string> names;
   const Read<std::vector<Objects::Item>> threads = objects_.items(registry_);
   if (!threads) {
