@@ -28,6 +28,10 @@ def watch(effort: Effort) -> None:
             start = time.monotonic()
             for seconds in stretch, effort.count(10, 2) * stretch:
                 time.sleep(start + seconds - time.monotonic())
-                row(f"After {seconds} s", f"{100 * cpu_seconds(watcher.pid) / seconds:.1f}%", peak_megabytes(watcher.pid))
+                row(
+                    f"After {seconds} s",
+                    f"{100 * cpu_seconds(watcher.pid) / seconds:.1f}%",
+                    peak_megabytes(watcher.pid),
+                )
             watcher.terminate()
         assert not os.listdir(folder), "a healthy server has had an incident"

@@ -320,7 +320,9 @@ def test_every_worker_waits_for_a_job_in_its_own_queue(lab, workers):
 @pytest.mark.parametrize(("waiting", "timeout"), [(2, None), (3, 1000)])
 def test_a_worker_that_will_be_free_again(lab, waiting, timeout):
     dump = settled(lab, OWN_QUEUE.format(workers=3, waiting=waiting, timeout=timeout))
-    assert dump["status"] == "suspect" and ("in merge" if timeout else "in block. Behind it, 2 threads") in dump["first"]
+    assert (
+        dump["status"] == "suspect" and ("in merge" if timeout else "in block. Behind it, 2 threads") in dump["first"]
+    )
 
 
 POOL_JOB = """
@@ -399,7 +401,12 @@ def test_somebody_is_left(lab, wait, rescue):
 
 @pytest.mark.parametrize(
     "wait",
-    ["import signal; signal.alarm(1000); queue.Queue().get()", "queue.Queue().get(timeout=1000)", "asyncio.run(asyncio.wait_for(forever(), 1000))", "sys.stdin.read()"],
+    [
+        "import signal; signal.alarm(1000); queue.Queue().get()",
+        "queue.Queue().get(timeout=1000)",
+        "asyncio.run(asyncio.wait_for(forever(), 1000))",
+        "sys.stdin.read()",
+    ],
 )
 def test_a_time_out_or_another_process_is_left(lab, wait):
     target = lab.start(ALONE.format(wait=wait, rescue=""))

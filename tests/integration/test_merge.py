@@ -82,7 +82,9 @@ def test_files_as_users_collect_them(lab):
     ],
 )
 def test_a_bad_file_is_named_and_the_others_are_judged(lab, content, words):
-    (lab.folder / "good.json").write_text(lab.run("dump", "--json", "--for", 0, "-p", lab.start("ready(); block()").pid)[0])
+    (lab.folder / "good.json").write_text(
+        lab.run("dump", "--json", "--for", 0, "-p", lab.start("ready(); block()").pid)[0]
+    )
     if content is not None:
         (lab.folder / "bad.json").write_text(content)
     out, err = lab.run("dump", "--merge", "bad.json", "good.json", exits=2)

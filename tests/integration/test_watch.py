@@ -78,12 +78,16 @@ def test_a_killed_worker_leaves_its_last_stack_and_its_profile(lab):
 
 
 def test_a_command_keeps_its_status_and_its_stack_from_before_the_shutdown(lab):
-    (incident,) = run(lab, "import atexit\natexit.register(work, 0.3)\ndef load(): work(0.5), sys.exit(7)\nload()", exits=7)
+    (incident,) = run(
+        lab, "import atexit\natexit.register(work, 0.3)\ndef load(): work(0.5), sys.exit(7)\nload()", exits=7
+    )
     assert (incident["signal"], incident["status"]) == (None, 7) and "load" in last_functions(incident)
 
 
 def test_a_signal_that_ends_the_watch_is_no_incident(lab):
-    watcher = lab.spawn(SAMPLER, "watch", "-o", "incidents", "--", lab.python, lab.script("work(0.3), ready(), block()"))
+    watcher = lab.spawn(
+        SAMPLER, "watch", "-o", "incidents", "--", lab.python, lab.script("work(0.3), ready(), block()")
+    )
     watcher.stdout.readline()
     watcher.terminate()
     assert watcher.wait(30) == 128 + signal.SIGTERM and incidents(lab) == []
@@ -108,7 +112,10 @@ def test_a_pool_that_dismisses_its_idle_workers(lab):
 
 
 def test_a_crash_just_after_a_child_s_has_its_own_incident(lab):
-    source = "if not os.fork(): work(0.3), os._exit(3)\nos.waitid(os.P_ALL, 0, os.WEXITED | os.WNOWAIT), work(0.5), os.kill(os.getpid(), 9)"
+    source = """
+        if not os.fork(): work(0.3), os._exit(3)
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOWAIT), work(0.5), os.kill(os.getpid(), 9)
+    """
     assert len(run(lab, source, exits=137)) == 2
 
 
@@ -220,7 +227,9 @@ def test_a_request_that_is_stuck_in_an_await(lab):
 
 @on(NEW)
 def test_ci_is_told_which_test_hangs(lab):
-    (lab.folder / "test_shop.py").write_text("import support\ndef test_quick(): pass\ndef test_checkout(): support.block()")
+    (lab.folder / "test_shop.py").write_text(
+        "import support\ndef test_quick(): pass\ndef test_checkout(): support.block()"
+    )
     watcher = lab.spawn(SAMPLER, "watch", "-o", "incidents", "--stuck", 1, "--", lab.python, "-m", "pytest", "-q")
     assert any("Stuck for" in line and "test test_shop.py::test_checkout" in line for line in watcher.stderr)
 
@@ -264,7 +273,10 @@ def test_the_guide_s_unit_and_sidecar_report_the_death_of_their_service(lab, lan
     variables = {"PATH": f"{lab.folder}:{SAMPLER.parent}:{os.environ['PATH']}", "STATE_DIRECTORY": "."}
     watcher = lab.spawn("sh", "-c", "cd incidents\n" + script, env=variables)
     # The first incident shows that it samples. Until it takes signals, SIGUSR1 would end it.
-    wait_until(lambda: int(status_of(watcher.pid)["SigBlk"], 16) >> signal.SIGTERM - 1 & 1 and "pystack" in status_of(watcher.pid)["Name"])
+    wait_until(
+        lambda: int(status_of(watcher.pid)["SigBlk"], 16) >> signal.SIGTERM - 1 & 1
+        and "pystack" in status_of(watcher.pid)["Name"]
+    )
     watcher.send_signal(signal.SIGUSR1)
     wait_until(lambda: incidents(lab))
     target.kill()

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <tuple>
 
 #include "base/source_path.h"
 #include "base/text.h"
@@ -94,7 +95,7 @@ bool may_be_locked_since_fork(Member member) {
          member.graph->holders(member.actor).actors.empty();
 }
 
-std::string why_abandoned(Member member) {
+const char* why_abandoned(Member member) {
   const std::optional<DumpedWait>& wait = member.activity().wait;
   if (is_shutting_down(member)) return "Python is shutting down, and stops daemon threads wherever they are";
   if (wait && wait->what.ends_with(kJobOfProcessPool)) return "No worker has that job: it is lost if its worker died";
@@ -114,6 +115,16 @@ class HangFinder {
   }
 
  private:
+  // `activity_key` is slow, and thousands of tasks may share a stack.
+  const std::string& key_of(Member member) {
+    const Activity& activity = member.activity();
+    const int kind = activity.wait ? static_cast<int>(activity.wait->kind) : -1;
+    const auto [entry, is_new] =
+        keys_.try_emplace({member.graph, activity.frames.get(), kind, member.thread() != nullptr});
+    if (is_new) entry->second = activity_key(member);
+    return entry->second;
+  }
+
   // The line names the processes only if they are not those of the headline.
   [[nodiscard]] Statement line_on(Group group, const Group& headline) const {
     std::string processes = processes_of(network_, group);
@@ -145,8 +156,7 @@ class HangFinder {
 
   void add_abandoned() {
     std::map<std::string, Group> groups;
-    for (const Member& member : network_.abandoned())
-      groups[activity_key(member) + why_abandoned(member)].push_back(member);
+    for (const Member& member : network_.abandoned()) groups[key_of(member) + why_abandoned(member)].push_back(member);
     for (auto& [key, group] : groups) {
       // A lock or a lost job says more than the waits that follow from it, and the program's code more than a
       // library's.
@@ -155,7 +165,7 @@ class HangFinder {
                                  (frame != nullptr && !is_in_library(frame->file) ? 2 : 0) +
                                  (group[0].actor == 0 ? 1 : 0);
       Statement line{Form::Doing, "Hung for good: ", group};
-      line.closing = ". " + why_abandoned(group[0]);
+      line.closing = std::string(". ") + why_abandoned(group[0]);
       findings_.push_back({Kind::Abandoned, {std::move(line)}, key, weight, std::move(group)});
     }
   }
@@ -179,7 +189,7 @@ class HangFinder {
     while (members.size() > 1 && members.back().graph->dump().python.empty())
       members = members.first(members.size() - 1);
     const Member cause = members.back();
-    Levels& levels = stuck_[activity_key(cause) + static_cast<char>('0' + static_cast<int>(cause.activity().progress))];
+    Levels& levels = stuck_[key_of(cause) + static_cast<char>('0' + static_cast<int>(cause.activity().progress))];
     levels.resize(std::max(levels.size(), members.size()));
     for (std::size_t level = 0; level < members.size(); ++level) {
       const Member member = members[members.size() - 1 - level];
@@ -192,10 +202,10 @@ class HangFinder {
   void add_like_holders(Member waiter, Member holder, std::set<Member>& level) {
     const Holders& holders = waiter.graph->holders(waiter.actor);
     if (holders.actors.size() < 2 || !seen_holders_.insert(&holders).second) return;
-    const std::string key = activity_key(holder);
+    const std::string& key = key_of(holder);
     for (const Actor actor : holders.actors) {
       const Member other{waiter.graph, actor};
-      if (other.activity().progress == holder.activity().progress && activity_key(other) == key) level.insert(other);
+      if (other.activity().progress == holder.activity().progress && key_of(other) == key) level.insert(other);
     }
   }
 
@@ -281,6 +291,7 @@ class HangFinder {
   const WaitNetwork& network_;
   WaitChains chains_{network_};
   std::map<std::string, Levels> stuck_;  // By what the cause is doing.
+  std::map<std::tuple<const WaitGraph*, const Frames*, int, bool>, std::string> keys_;
   std::set<Member> in_cycles_;
   std::set<const Holders*> seen_holders_;
   std::vector<Finding> findings_;
