@@ -19,7 +19,7 @@ pystack_cold_files(base option_secrets secrets)
 pystack_cold_files(dump capture/dump capture/dumped_native capture/dumped_wait capture/recheck capture/source_lines
   diagnosis/findings diagnosis/phrases diagnosis/verdict render/dump_json render/dump_text render/folding render/locals_text render/stack_text
   render/task_tree_text capture/dumped_pools capture/dumped_rank capture/hidden_timers capture/investigation capture/loop_judge capture/progress_watch
-  diagnosis/hangs diagnosis/outliers diagnosis/wait_chains diagnosis/wait_network saved/documents saved/saved_dumps)
+  diagnosis/hangs diagnosis/outliers diagnosis/wait_chains diagnosis/wait_network saved/documents saved/json_tree saved/saved_dumps)
 pystack_cold_files(formats collapsed/titles diff/page diff/report html/page html/reader html/writer pprof/pyroscope
   pprof/values read_profile reading/file_kind reading/recording_field reading/amounts recording_fields
   speedscope/document speedscope/reader text/causes text/overview text/summary text/writer viewers/firefox)

@@ -137,6 +137,19 @@ std::vector<int> selected(const MemoryReader& read, const SystemCall& call) {
   return descriptors;
 }
 
+// The older calls take milliseconds, which are negative for none. The others take a pointer.
+bool has_timeout(const KnownCall& known, const SystemCall& call) {
+  const auto is_given = [&](std::size_t index, bool is_pointer) {
+    return is_pointer ? call.arguments[index] != 0 : static_cast<std::int32_t>(call.arguments[index]) >= 0;
+  };
+  switch (known.subject) {
+    case Subject::PollList: return is_given(2, known.number != kPoll);
+    case Subject::SelectSets: return is_given(4, true);
+    case Subject::Futex: return is_given(3, true);
+    default: return known.name == "epoll_wait" && is_given(3, known.number == kEpollWait2);
+  }
+}
+
 }  // namespace
 
 KernelWait wait_in_linux_call(const SystemCall& call, const MemoryReader& read) {
@@ -144,6 +157,7 @@ KernelWait wait_in_linux_call(const SystemCall& call, const MemoryReader& read) 
   KernelWait wait;
   wait.kind = known.kind;
   wait.call = known.name;
+  wait.timed = has_timeout(known, call);
 
   constexpr std::uint64_t kByPid = 1;
   constexpr std::uint64_t kFutexPrivate = 0x80;
@@ -153,24 +167,20 @@ KernelWait wait_in_linux_call(const SystemCall& call, const MemoryReader& read) 
   switch (known.subject) {
     case Subject::Descriptor:
       if (read && integer(0) >= 0) wait.descriptors = {integer(0)};
-      if (known.name == "epoll_wait") wait.timed = known.number == kEpollWait2 ? arguments[3] != 0 : integer(3) >= 0;
       break;
     case Subject::PollList:
       // On aarch64, the C library implements `pause` as a ppoll of no descriptors.
       if (arguments[0] == 0) wait.kind = Kind::Sleep;
       if (read) wait.descriptors = polled(read, arguments[0], arguments[1]);
-      wait.timed = known.number == kPoll ? integer(2) >= 0 : arguments[2] != 0;
       if (wait.kind == Kind::Sleep && !wait.timed) wait.call = "pause";
       break;
     case Subject::SelectSets:
       // Before 3.11, `time.sleep` is a select of no descriptors.
       if (integer(0) == 0) wait.kind = Kind::Sleep;
       if (read) wait.descriptors = selected(read, call);
-      wait.timed = arguments[4] != 0;
       break;
     case Subject::Futex:
       wait.address = arguments[0];
-      wait.timed = arguments[3] != 0;
       wait.is_private = (arguments[1] & kFutexPrivate) != 0;
       wait.may_be_mutex = (arguments[1] & ~kFutexPrivate) == 0 && integer(2) == kContended;
       break;

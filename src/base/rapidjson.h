@@ -18,7 +18,6 @@ inline void rapidjson::internal::Stack<rapidjson::CrtAllocator>::Reserve(std::si
   if (stack_ == nullptr) throw std::bad_alloc();
 }
 
-#include <rapidjson/document.h>
 #include <rapidjson/error/en.h>
 #include <rapidjson/memorystream.h>
 #include <rapidjson/reader.h>

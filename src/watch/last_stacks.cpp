@@ -48,6 +48,23 @@ bool is_in_request(const LastStacks::Sighting& sighting) {
   return sighting.request_start || sighting.timeout > Duration();
 }
 
+void note(LastStacks::Thread& thread, const Tick& tick, const Sample& sample, const CallBook& calls) {
+  LastStacks::Sighting& now = thread.now;
+  const bool has_moved = now.stack != sample.stack || now.state != sample.state;
+  if (now.request_start ? sample.call == kNoCall : has_moved) {
+    if (now.timeout && is_in_request(now)) thread.long_request = now;
+    now.timeout.reset();
+  }
+  if (has_moved) now.since = tick.now;
+  now.stack = sample.stack;
+  now.tags = sample.tags;
+  now.state = sample.state;
+  now.last = tick.now;
+  now.requests.clear();
+  now.request_start = sample.call != kNoCall ? std::optional(calls.describe(sample.call, now.requests)) : std::nullopt;
+  if (!now.timeout && now.age() >= kLongRequest) now.timeout = timeout_of(sample.subject);
+}
+
 DumpedThread dumped(Pid tid, const LastStacks::Sighting& sighting, const Profile& profile) {
   Frames frames;
   for (const FrameId id : profile.stacks.frames_of(sighting.stack)) {
@@ -78,6 +95,7 @@ void LastStacks::update(const Tick& tick, std::span<const Sample> samples, const
   const auto has_stack = [](const Sample& sample) { return sample.stack != kEmptyStack; };
   if (std::ranges::none_of(samples, has_stack)) return;
   last_tick_ = tick.now;
+  ++ticks_;
   next_.clear();
   auto from = threads_.begin();
   for (const Sample& sample : samples) {
@@ -86,24 +104,7 @@ void LastStacks::update(const Tick& tick, std::span<const Sample> samples, const
     Thread& thread = next_.emplace_back(is_known ? std::move(*known) : Thread{sample.subject.tid});
     if (is_known) from = known + 1;
     const bool shuts_down = sample.subject.thread != nullptr && sample.subject.thread->is_shutting_down();
-    is_shutting_down_ = is_shutting_down_ || shuts_down;
-    if (!has_stack(sample) || (shuts_down && is_known)) continue;
-
-    Sighting& now = thread.now;
-    const bool has_moved = now.stack != sample.stack || now.state != sample.state;
-    if (now.request_start ? sample.call == kNoCall : has_moved) {
-      if (now.timeout && is_in_request(now)) thread.long_request = now;
-      now.timeout.reset();
-    }
-    if (has_moved) now.since = tick.now;
-    now.stack = sample.stack;
-    now.tags = sample.tags;
-    now.state = sample.state;
-    now.last = tick.now;
-    now.requests.clear();
-    now.request_start =
-        sample.call != kNoCall ? std::optional(calls.describe(sample.call, now.requests)) : std::nullopt;
-    if (!now.timeout && now.age() >= kLongRequest) now.timeout = timeout_of(sample.subject);
+    if (has_stack(sample) && !(shuts_down && is_known)) note(thread, tick, sample, calls);
   }
   threads_.swap(next_);
 }

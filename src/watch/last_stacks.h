@@ -39,7 +39,7 @@ class LastStacks {
   void change_tables(StackCopier& copier);
 
   [[nodiscard]] std::span<const Thread> threads() const { return threads_; }
-  [[nodiscard]] bool is_shutting_down() const { return is_shutting_down_; }
+  [[nodiscard]] std::uint64_t ticks() const { return ticks_; }
 
   struct Account {
     std::vector<DumpedThread> threads;
@@ -55,7 +55,7 @@ class LastStacks {
   std::vector<Thread> threads_;
   std::vector<Thread> next_;
   Instant last_tick_;
-  bool is_shutting_down_ = false;
+  std::uint64_t ticks_ = 0;
 };
 
 }  // namespace pystack::watch

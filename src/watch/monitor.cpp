@@ -75,7 +75,8 @@ void Monitor::add(const Tick& tick, const PythonProcess& process, std::span<cons
 void Monitor::remove(const PythonProcess& process) {
   stalls_.remove(process);
   auto node = processes_.extract(process.target().pid());
-  if (!node || node.mapped().stacks.threads().empty()) return;
+  // A single tick may have caught any child between its fork and its exec.
+  if (!node || node.mapped().stacks.ticks() < 2) return;
   LastStacks::Account plain = node.mapped().stacks.account(recorder_.profile(), false);
   LastStacks::Account looking_back = node.mapped().stacks.account(recorder_.profile(), true);
   if (!is_about_to_exec(plain))
@@ -156,24 +157,25 @@ void Monitor::find_stuck(Instant now, std::vector<Trigger>& triggers) {
 }
 
 void Monitor::find_memory(Instant now, std::vector<Trigger>& triggers) {
-  if (processes_.empty()) return;
-  if (limits_.memory || now >= next_memory_check_) {
-    next_memory_check_ = now + kMemoryPeriod;
-    for (auto& [pid, process] : processes_) {
-      const std::optional<std::uint64_t> resident = process.health->resident_memory();
-      if (resident) process.resident_memory = resident;
-      if (!resident || !limits_.memory) continue;
-      const bool was_over = process.is_over_limit;
-      process.is_over_limit = share_of(*resident, *limits_.memory) > (was_over ? kRelieved : 1);
-      if (was_over || !process.is_over_limit) continue;
-      triggers.push_back({Reason::Memory, pid,
-                          fmt::format("Process {} has {} of resident memory, past the limit of {}", pid,
-                                      size_text(*resident), size_text(*limits_.memory)),
-                          resident});
-    }
+  if (!limits_.memory && now < next_memory_check_) return;
+  next_memory_check_ = now + kMemoryPeriod;
+  for (auto& [pid, process] : processes_) {
+    const std::optional<std::uint64_t> resident = process.health->resident_memory();
+    if (resident) process.resident_memory = resident;
+    if (!resident || !limits_.memory) continue;
+    const bool was_over = process.is_over_limit;
+    process.is_over_limit = share_of(*resident, *limits_.memory) > (was_over ? kRelieved : 1);
+    if (was_over || !process.is_over_limit) continue;
+    triggers.push_back({Reason::Memory, pid,
+                        fmt::format("Process {} has {} of resident memory, past the limit of {}", pid,
+                                    size_text(*resident), size_text(*limits_.memory)),
+                        resident});
   }
+}
 
-  // Most families share one cgroup, so each call asks only one process for its own.
+// Most families share one cgroup, so each call asks only one process for its own.
+void Monitor::find_full_group(std::vector<Trigger>& triggers) {
+  if (processes_.empty()) return;
   auto next = processes_.upper_bound(last_in_group_);
   if (next == processes_.end()) next = processes_.begin();
   last_in_group_ = next->first;
@@ -202,6 +204,7 @@ std::vector<Trigger> Monitor::take_triggers(Instant now) {
   find_deaths(now, triggers);
   find_stuck(now, triggers);
   find_memory(now, triggers);
+  find_full_group(triggers);
   return triggers;
 }
 

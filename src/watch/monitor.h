@@ -75,6 +75,7 @@ class Monitor final : public SampleSink {
   void find_deaths(Instant now, std::vector<Trigger>& triggers);
   void find_stuck(Instant now, std::vector<Trigger>& triggers);
   void find_memory(Instant now, std::vector<Trigger>& triggers);
+  void find_full_group(std::vector<Trigger>& triggers);
   [[nodiscard]] bool has_event_loop(const Process& process) const;
 
   const Recorder& recorder_;

@@ -48,8 +48,8 @@ def test_nothing_is_written_while_all_is_well(lab):
         for _ in range(5):
             if not os.fork(): work(0.1), os._exit(0)
             os.wait()
-            subprocess.run(["false"])
-        if not os.fork(): work(0.2), os.execvp("sh", ["sh", "-c", "sleep 0.5; exit 3"])
+            subprocess.run(["false"]), [os.system("false") for _ in range(30)]
+        if not os.fork(): work(0.2), os.execvp("sh", ["sh", "-c", "sleep 1; exit 3"])
         os.wait()
     """
     assert run(lab, source) == [] and os.listdir(lab.folder / "incidents") == []
@@ -102,7 +102,7 @@ def test_a_pool_that_dismisses_its_idle_workers(lab):
     source = """
         import multiprocessing
         pool = multiprocessing.get_context("fork").Pool(2)
-        time.sleep(0.5)
+        time.sleep(1)
         pool._worker_handler._state = "TERMINATE"
         for worker in multiprocessing.active_children(): worker.terminate()
         time.sleep(0.5)
@@ -113,7 +113,7 @@ def test_a_pool_that_dismisses_its_idle_workers(lab):
 
 def test_a_crash_just_after_a_child_s_has_its_own_incident(lab):
     source = """
-        if not os.fork(): work(0.3), os._exit(3)
+        if not os.fork(): work(0.5), os._exit(3)
         os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOWAIT), work(0.5), os.kill(os.getpid(), 9)
     """
     assert len(run(lab, source, exits=137)) == 2
@@ -141,7 +141,7 @@ def test_an_old_hang_hides_neither_a_new_one_nor_a_stall(lab):
 
 CRASHES = """
     for number in range(4):
-        if not (worker := os.fork()): work(0.3), os._exit({status})
+        if not (worker := os.fork()): work(0.5), os._exit({status})
         os.waitid(os.P_PID, worker, os.WEXITED | os.WNOWAIT)
         time.sleep(0.3)
 """

@@ -76,7 +76,8 @@ Result<Outputs> IncidentWriter::prepare(const std::string& folder) {
   Path path;
   for (const Path& part : Path(folder)) {
     std::error_code ignored;
-    if (!exists(path /= part, ignored)) TRY(platform::create_folder(path.string()));
+    path /= part;
+    if (!exists(path, ignored)) TRY(platform::create_folder(path.string()));
   }
   return Outputs::prepare(profiles_in(folder), "");
 }

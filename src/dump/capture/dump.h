@@ -70,6 +70,9 @@ struct DumpedWait {
   // These two are set by `investigate`.
   Peers peers = {};
   bool outlives_child = false;  // The child has ended, and another process keeps its pipe open.
+
+  // What its holders have among their `holds`.
+  [[nodiscard]] Address held_object() const { return pool != 0 ? pool : object; }
 };
 
 // What a thread or a task did while we looked. The four in the middle are loops: the thread runs, and keeps coming

@@ -169,7 +169,16 @@ class Investigation {
            });
   }
 
-  // Returns the processes that its waits lead to. An idle thread's wait matters only for a proof that none can run.
+  // An idle thread's wait matters only for a proof that none can run.
+  void find_peers(Pid pid, DumpedWait& wait, bool is_idle) {
+    wait.peers = kernel_.peers_of(pid, wait.kernel);
+    // Any other semaphore may have a name by which a process opens it later.
+    if (wait.peers.link == Link::Semaphore && wait.kind == WaitKind::Other) wait.peers.is_complete = false;
+    if (is_idle && !wait.peers.is_complete) wait.peers = {};
+    if (!is_idle) describe_peers(pid, wait);
+  }
+
+  // Returns the processes that its waits lead to.
   std::set<Pid> follow_waits(std::size_t index) {
     Dump& dump = live_.dumps[index];
     const ProcessFacts facts = kernel_.facts_of(dump.pid);
@@ -182,13 +191,8 @@ class Investigation {
       if (!activity.wait || activity.wait->kind == WaitKind::Gil || (activity.is_idle && !may_be_stuck)) return;
       DumpedWait& wait = *activity.wait;
       if (wait.kernel.kind == Kind::Unknown || (!wait.kernel.is_private && ++followed > kMaxWaitsFollowed)) return;
-      wait.peers = kernel_.peers_of(dump.pid, wait.kernel);
-      // Any other semaphore may have a name by which a process opens it later.
-      if (wait.peers.link == Link::Semaphore && wait.kind == WaitKind::Other) wait.peers.is_complete = false;
-      if (activity.is_idle && !wait.peers.is_complete) wait.peers = {};
-      if (!activity.is_idle) describe_peers(dump.pid, wait);
-      if (!is_worth_following(wait.peers)) return;
-      peers.insert(wait.peers.pids.begin(), wait.peers.pids.end());
+      find_peers(dump.pid, wait, activity.is_idle);
+      if (is_worth_following(wait.peers)) peers.insert(wait.peers.pids.begin(), wait.peers.pids.end());
     };
     for (std::size_t number = 0; number < dump.threads.size(); ++number) {
       DumpedThread& thread = dump.threads[number];

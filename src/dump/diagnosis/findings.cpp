@@ -213,12 +213,9 @@ class Finder {
       if (!wait || reported_[actor] || wait->kind == WaitKind::Task) continue;
       if (wait->kind != WaitKind::Lock && wait->kind != WaitKind::Semaphore && graph_.holders(actor).actors.empty())
         continue;
-      const std::size_t index = group_of_object
-                                    .try_emplace(wait->pool != 0     ? wait->pool
-                                                 : wait->object != 0 ? wait->object
-                                                                     : wait->owner,
-                                                 groups.size())
-                                    .first->second;
+      const std::size_t index =
+          group_of_object.try_emplace(wait->held_object() != 0 ? wait->held_object() : wait->owner, groups.size())
+              .first->second;
       groups.resize(group_of_object.size());
       groups[index].push_back(actor);
     }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <set>
 
@@ -37,6 +38,14 @@ struct Merged {
   // The lines of a cycle refer to each other's threads, so the findings for two cycles cannot be merged.
   [[nodiscard]] bool is_cycle() const {
     return finding.lines[0].form == Statement::Form::Text && finding.lines.size() > 1;
+  }
+
+  // One thread may hold the locks that several merged groups wait for.
+  void drop_duplicates() {
+    for (Statement& line : finding.lines) {
+      std::sort(line.members.begin(), line.members.end());
+      line.members.erase(std::unique(line.members.begin(), line.members.end()), line.members.end());
+    }
   }
 
   void add(const Finding& other) {
@@ -80,13 +89,7 @@ std::vector<Merged> merged_findings(const WaitNetwork& network) {
       if (finding.kind != Kind::Activity || !members.empty()) add(finding);
     }
   }
-  // Remove duplicate members: one thread may hold the locks that several merged groups wait for.
-  for (Merged& next : merged) {
-    for (Statement& line : next.finding.lines) {
-      std::sort(line.members.begin(), line.members.end());
-      line.members.erase(std::unique(line.members.begin(), line.members.end()), line.members.end());
-    }
-  }
+  for (Merged& next : merged) next.drop_duplicates();
   std::stable_sort(merged.begin(), merged.end(), [](const Merged& a, const Merged& b) {
     return std::pair(a.finding.kind, b.finding.weight) < std::pair(b.finding.kind, a.finding.weight);
   });
@@ -120,33 +123,51 @@ bool is_in_focus(const Finding& finding, const Focus& focus) {
                              [&](const Statement& line) { return std::ranges::any_of(line.members, is_it); });
 }
 
+// Also puts the finding that is in focus first.
+void find_causes(std::vector<Merged>& findings, const Focus& focus, Verdict& verdict) {
+  for (const Merged& merged : findings) {
+    const Kind kind = merged.finding.kind;
+    if (kind == Kind::Deadlock || kind == Kind::Abandoned) verdict.hangs.push_back(merged.finding.key);
+  }
+  const auto focused =
+      std::ranges::find_if(findings, [&](const Merged& next) { return is_in_focus(next.finding, focus); });
+  if (focused != findings.end()) {
+    if (focused->finding.kind <= Kind::Stuck) verdict.cause = focused->finding.key;
+    std::rotate(findings.begin(), focused, focused + 1);
+  }
+}
+
+// What threads do where all is well: of one, and of several.
+constexpr std::array<std::pair<const char*, const char*>, 4> kHealthyStates{{
+    {"makes progress", "make progress"},
+    {"is in a long call of native code", "are in long calls of native code"},
+    {"is idle", "are idle"},
+    {"sleeps or waits", "sleep or wait"},
+}};
+
+std::size_t healthy_state_of(const DumpedThread& thread) {
+  if (thread.progress == Progress::Moving) return 0;
+  if (thread.is_idle) return 2;
+  return thread.running && thread.progress == Progress::None ? 1 : 3;
+}
+
 // Nothing after a single look, which cannot tell.
 std::optional<VerdictLine> line_on_health(std::span<const WaitGraph> processes) {
-  std::size_t moving = 0;
-  std::size_t idle = 0;
-  std::size_t computing = 0;
-  std::size_t waiting = 0;
+  std::map<std::size_t, std::size_t> counts;
   for (const WaitGraph& graph : processes) {
     for (const DumpedThread& thread : graph.dump().threads) {
       if (thread.progress == Progress::Unknown) return std::nullopt;
-      if (thread.has_ended) continue;
-      ++(thread.progress == Progress::Moving                   ? moving
-         : thread.is_idle                                      ? idle
-         : thread.running && thread.progress == Progress::None ? computing
-                                                               : waiting);
+      if (!thread.has_ended) ++counts[healthy_state_of(thread)];
     }
   }
-  std::vector<std::string> parts;
-  const auto add = [&](std::size_t count, const char* of_one, const char* of_several) {
-    const char* noun = !parts.empty() ? "" : count == 1 ? " thread" : " threads";
-    if (count > 0) parts.push_back(fmt::format("{}{} {}", with_commas(count), noun, count == 1 ? of_one : of_several));
-  };
-  add(moving, "makes progress", "make progress");
-  add(computing, "is in a long call of native code", "are in long calls of native code");
-  add(idle, "is idle", "are idle");
-  add(waiting, "sleeps or waits", "sleep or wait");
-  if (parts.empty()) return std::nullopt;
-  return VerdictLine{fmt::format("No sign of a hang: {}", fmt::join(parts, ", "))};
+  std::string text;
+  for (const auto& [state, count] : counts) {
+    const bool is_one = count == 1;
+    text += text.empty() ? fmt::format("No sign of a hang: {} thread{} ", with_commas(count), is_one ? "" : "s")
+                         : fmt::format(", {} ", with_commas(count));
+    text += is_one ? kHealthyStates.at(state).first : kHealthyStates.at(state).second;
+  }
+  return text.empty() ? std::nullopt : std::optional(VerdictLine{text});
 }
 
 Verdict::Status status_of(const WaitNetwork& network, std::span<const Merged> findings) {
@@ -195,16 +216,7 @@ Verdict verdict_on(const WaitNetwork& network, const Focus& focus) {
   std::vector<Merged> findings = merged_findings(network);
   const std::optional<VerdictLine> unread = line_on_unread(network);
   Verdict verdict{status_of(network, findings)};
-  for (const Merged& merged : findings) {
-    const Kind kind = merged.finding.kind;
-    if (kind == Kind::Deadlock || kind == Kind::Abandoned) verdict.hangs.push_back(merged.finding.key);
-  }
-  const auto focused =
-      std::ranges::find_if(findings, [&](const Merged& next) { return is_in_focus(next.finding, focus); });
-  if (focused != findings.end()) {
-    if (focused->finding.kind <= Kind::Stuck) verdict.cause = focused->finding.key;
-    std::rotate(findings.begin(), focused, focused + 1);
-  }
+  find_causes(findings, focus, verdict);
   std::vector<VerdictLine>& lines = verdict.lines;
   const std::optional<VerdictLine> health =
       verdict.status == Verdict::Status::Healthy ? line_on_health(network.named()) : std::nullopt;

@@ -62,41 +62,46 @@ std::optional<Member> WaitChains::waiting_for(const WaitGraph& process, const Wa
   return std::nullopt;
 }
 
-WaitChains::Candidate WaitChains::next_after(Member member) {
-  const WaitGraph& graph = *member.graph;
-  Candidate next;
-  if (const DumpedTask* task = graph.task(member.actor); task != nullptr && task->thread) {
-    const Member thread{&graph, *task->thread};
-    const bool blocks_loop = !task->is_greenlet || !thread.activity().is_idle;
-    if (blocks_loop && rank_of(thread, task->running) == Rank::StuckAtWork) return {Rank::StuckAtWork, thread};
-  }
-  if (const Holders& holders = graph.holders(member.actor); !holders.actors.empty()) {
-    const auto [entry, is_new] = by_holders_.try_emplace(&holders);
-    // A holder that waits for the same thing again is the cause only if all do.
-    for (const bool waits_again : {false, true}) {
-      for (const Actor holder : is_new ? std::span(holders.actors) : std::span<const Actor>()) {
-        if ((&graph.holders(holder) == &holders) == waits_again)
-          entry->second.add(rank_of({&graph, holder}, true), {&graph, holder});
-      }
+// A holder that waits for the same thing again is the cause only if all do.
+const WaitChains::Candidate& WaitChains::best_among(const WaitGraph& graph, const Holders& holders) {
+  const auto [entry, is_new] = by_holders_.try_emplace(&holders);
+  if (!is_new) return entry->second;
+  for (const bool waits_again : {false, true}) {
+    for (const Actor holder : holders.actors) {
+      if ((&graph.holders(holder) == &holders) == waits_again)
+        entry->second.add(rank_of({&graph, holder}, true), {&graph, holder});
     }
-    return entry->second;
   }
-  if (member.activity().wait && member.activity().wait->outlives_child) return next;
-  if (const std::optional<Member> holder = network_.shared_holder_for(member)) return {rank_of(*holder, true), holder};
+  return entry->second;
+}
+
+WaitChains::Candidate WaitChains::best_among_peers(Member member, Peers::Link link) {
+  Candidate next;
   for (const WaitGraph* peer : network_.peers_of(member)) {
     Candidate best = best_in(*peer);
     // A thread of the peer that makes progress may release a lock. It does not drain a pipe that has stayed full.
-    const bool is_locked_out = member.activity().wait->peers.link == Peers::Link::FileLock;
-    if ((is_locked_out && best.rank != Rank::Moving) || is_writing(member)) {
-      if (const std::optional<Member> back = waiting_for(graph, *peer)) return {Rank::StuckAtWork, back};
+    if ((link == Peers::Link::FileLock && best.rank != Rank::Moving) || is_writing(member)) {
+      if (const std::optional<Member> back = waiting_for(*member.graph, *peer)) return {Rank::StuckAtWork, back};
     }
     // Among a server's threads, one that merely waits need not be the one that should answer.
-    const Peers::Link link = member.activity().wait->peers.link;
     const bool is_sure = best.waiting == 1 || link == Peers::Link::Child || link == Peers::Link::FileLock;
     if (best.rank == Rank::Waiting && (!is_sure || link == Peers::Link::Semaphore)) best.rank = Rank::Idle;
     if (best.member) next.add(best.rank, *best.member);
   }
   return next;
+}
+
+WaitChains::Candidate WaitChains::next_after(Member member) {
+  const WaitGraph& graph = *member.graph;
+  if (const DumpedTask* task = graph.task(member.actor); task != nullptr && task->thread) {
+    const Member thread{&graph, *task->thread};
+    if (rank_of(thread, task->running) == Rank::StuckAtWork) return {Rank::StuckAtWork, thread};
+  }
+  if (const Holders& holders = graph.holders(member.actor); !holders.actors.empty()) return best_among(graph, holders);
+  const std::optional<DumpedWait>& wait = member.activity().wait;
+  if (!wait || wait->outlives_child) return {};
+  if (const std::optional<Member> holder = network_.shared_holder_for(member)) return {rank_of(*holder, true), holder};
+  return best_among_peers(member, wait->peers.link);
 }
 
 WaitChains::Chain WaitChains::from(Member waiter) {

@@ -51,6 +51,8 @@ class WaitChains {
   // A thread of `peer` that stands still in a wait for `process`.
   [[nodiscard]] std::optional<Member> waiting_for(const WaitGraph& process, const WaitGraph& peer) const;
 
+  const Candidate& best_among(const WaitGraph& graph, const Holders& holders);
+  Candidate best_among_peers(Member member, Peers::Link link);
   Candidate next_after(Member member);
 
   const WaitNetwork& network_;

@@ -52,7 +52,7 @@ void WaitGraph::find_holders() {
   for (Actor actor = 0; actor < size(); ++actor) {
     const std::optional<DumpedWait>& wait = activity(actor).wait;
     if (!wait || (!depends_on_holder(wait->kind) && wait->kind != WaitKind::Semaphore)) continue;
-    const Address object = wait->pool != 0 ? wait->pool : wait->object;
+    const Address object = wait->held_object();
     if (wait->owner == 0 && !by_object.contains(object)) continue;
     const auto [entry, is_new] = entry_of_object.try_emplace(object != 0 ? object : wait->owner, holders_.size());
     holders_of_[actor] = entry->second;

@@ -199,17 +199,23 @@ std::vector<std::uint32_t> WaitNetwork::stuck_blockers_of(Member member, std::sp
   } else if (const std::optional<Member> holder = shared_holder_for(member)) {
     add(*holder);
   } else {
-    for (const WaitGraph* peer : peers_of(member)) {
-      for (Actor actor = 0; actor < peer->dump().threads.size() && nodes.size() < kMaxEdgesToPeers; ++actor) {
-        // Of all that share a semaphore, only one that waits for another is likely to have taken it.
-        const std::optional<DumpedWait>& other = peer->activity(actor).wait;
-        const std::uint64_t semaphore = member.activity().wait->peers.semaphore;
-        if (semaphore == 0 || (other && other->peers.semaphore != 0 && other->peers.semaphore != semaphore))
-          add({peer, actor});
-      }
-    }
+    for (const Member& thread : threads_of_peers(member)) add(thread);
   }
   return nodes;
+}
+
+// Of all that share a semaphore, only one that waits for another is likely to have taken it.
+std::vector<Member> WaitNetwork::threads_of_peers(Member waiter) const {
+  const std::uint64_t semaphore = waiter.activity().wait->peers.semaphore;
+  std::vector<Member> threads;
+  for (const WaitGraph* peer : peers_of(waiter)) {
+    for (Actor actor = 0; actor < peer->dump().threads.size() && threads.size() < kMaxEdgesToPeers; ++actor) {
+      const Activity& other = peer->activity(actor);
+      const std::uint64_t wanted = other.wait ? other.wait->peers.semaphore : 0;
+      if (!other.is_idle && (semaphore == 0 || (wanted != 0 && wanted != semaphore))) threads.push_back({peer, actor});
+    }
+  }
+  return threads;
 }
 
 void WaitNetwork::find_causes() {

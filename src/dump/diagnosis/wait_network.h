@@ -58,6 +58,7 @@ class WaitNetwork {
   void add_needs(Proof& proof, Member member, std::span<const Actor> blockers) const;
   void prove();
   [[nodiscard]] std::vector<std::uint32_t> stuck_blockers_of(Member member, std::span<const Actor> blockers) const;
+  [[nodiscard]] std::vector<Member> threads_of_peers(Member waiter) const;
   void find_causes();
 
   std::vector<WaitGraph> graphs_;

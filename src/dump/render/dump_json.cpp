@@ -38,6 +38,7 @@ std::vector<std::vector<Pid>> deadlocks_in(const WaitNetwork& network, const Wai
   for (const WaitGraph& next : graph != nullptr ? std::span(graph, 1) : network.all()) {
     for (const Cycle& cycle : next.cycles()) {
       std::vector<Member> members;
+      members.reserve(cycle.actors.size());
       for (const Actor actor : cycle.actors) members.push_back({&next, actor});
       if (!cycle.is_timed) deadlocks.push_back(threads_among(members));
     }
@@ -232,7 +233,7 @@ class ProcessWriter {
     if (wait.peers.local_port != 0) json_.member("local_port", wait.peers.local_port);
     json_.end_object();
     if (holders.actors.size() > 1 && (wait.kind == WaitKind::Semaphore || wait.pool != 0))
-      semaphores_[wait.pool != 0 ? wait.pool : wait.object] = &holders;
+      semaphores_[wait.held_object()] = &holders;
   }
 
   // The members that threads and tasks have in common.

@@ -6,73 +6,39 @@
 #include <charconv>
 #include <set>
 
-#include "base/rapidjson.h"
 #include "base/tag_keys.h"
 #include "base/text.h"
 #include "dump/render/json_names.h"
 #include "dump/saved/documents.h"
+#include "dump/saved/json_tree.h"
 
 namespace pystack {
 namespace {
 
 using namespace dump_json;
 
-// A value that may be missing, or of the wrong type. It then reads as empty.
-class Json {
- public:
-  explicit Json(const rapidjson::Value* value = nullptr) : value_(value) {}
+std::int32_t position_in(Json json) { return static_cast<std::int32_t>(json.integer().value_or(-1)); }
 
-  Json operator[](std::string_view key) const {
-    if (value_ == nullptr || !value_->IsObject()) return Json();
-    const auto found = value_->FindMember(rapidjson::Value(rapidjson::StringRef(key.data(), key.size())));
-    return Json(found == value_->MemberEnd() ? nullptr : &found->value);
-  }
+std::optional<Duration> seconds_in(Json json) {
+  constexpr double kMost = 1e9;
+  const std::optional<double> seconds = json.number();
+  if (!seconds) return std::nullopt;
+  return std::chrono::round<Duration>(std::chrono::duration<double>(std::clamp(*seconds, 0.0, kMost)));
+}
 
-  [[nodiscard]] bool is_object() const { return value_ != nullptr && value_->IsObject(); }
-  [[nodiscard]] bool is_array() const { return value_ != nullptr && value_->IsArray(); }
-  [[nodiscard]] bool is_true() const { return value_ != nullptr && value_->IsTrue(); }
+// From "0x7f11e0". Null if it is none.
+Address address_in(Json json) {
+  const std::string_view digits = json.text().value_or("");
+  Address address = 0;
+  if (digits.starts_with("0x")) std::from_chars(digits.data() + 2, digits.data() + digits.size(), address, 16);
+  return address;
+}
 
-  [[nodiscard]] std::optional<std::string_view> text() const {
-    if (value_ == nullptr || !value_->IsString()) return std::nullopt;
-    return std::string_view(value_->GetString(), value_->GetStringLength());
-  }
-  [[nodiscard]] std::string string() const { return std::string(text().value_or("")); }
-
-  [[nodiscard]] std::optional<std::int64_t> integer() const {
-    return value_ != nullptr && value_->IsInt64() ? std::optional<std::int64_t>(value_->GetInt64()) : std::nullopt;
-  }
-  [[nodiscard]] std::int32_t position() const { return static_cast<std::int32_t>(integer().value_or(-1)); }
-
-  [[nodiscard]] std::optional<Duration> seconds() const {
-    constexpr double kMost = 1e9;
-    if (value_ == nullptr || !value_->IsNumber()) return std::nullopt;
-    return std::chrono::round<Duration>(std::chrono::duration<double>(std::clamp(value_->GetDouble(), 0.0, kMost)));
-  }
-
-  // From "0x7f11e0". Null if it is none.
-  [[nodiscard]] Address address() const {
-    const std::string_view digits = text().value_or("");
-    Address address = 0;
-    if (digits.starts_with("0x")) std::from_chars(digits.data() + 2, digits.data() + digits.size(), address, 16);
-    return address;
-  }
-
-  template <class Enum, std::size_t kCount>
-  [[nodiscard]] Enum one_of(const std::array<std::string_view, kCount>& names, Enum otherwise) const {
-    const auto found = std::ranges::find(names, text());
-    return found == names.end() ? otherwise : static_cast<Enum>(found - names.begin());
-  }
-
-  [[nodiscard]] std::vector<Json> items() const {
-    std::vector<Json> items;
-    for (rapidjson::SizeType index = 0; is_array() && index < value_->Size(); ++index)
-      items.emplace_back(&(*value_)[index]);
-    return items;
-  }
-
- private:
-  const rapidjson::Value* value_;
-};
+template <class Enum, std::size_t kCount>
+Enum one_of(Json json, const std::array<std::string_view, kCount>& names, Enum otherwise) {
+  const auto found = std::ranges::find(names, json.text());
+  return found == names.end() ? otherwise : static_cast<Enum>(found - names.begin());
+}
 
 class ProcessReader {
  public:
@@ -89,9 +55,9 @@ class ProcessReader {
     dump_.is_fork = json_["fork"].is_true();
     if (const std::optional<std::int64_t> rank = json_["rank"].integer())
       dump_.rank = static_cast<std::uint64_t>(*rank);
-    dump_.stop_reason = json_["stopped_by"].one_of(kStopReasons, StopReason::None);
+    dump_.stop_reason = one_of(json_["stopped_by"], kStopReasons, StopReason::None);
     if (const Json signal = json_["signal"]; signal.is_object())
-      dump_.signal = {signal["number"].position(), printable(signal["name"].string()),
+      dump_.signal = {position_in(signal["number"]), printable(signal["name"].string()),
                       signal["tid"].integer().value_or(0)};
     for (const Json& warning : json_["warnings"].items()) dump_.warnings.push_back(warning.string());
     for (const Json& pid : json_["unread_descendants"].items())
@@ -113,12 +79,13 @@ class ProcessReader {
     Frames frames;
     std::string key;
     for (const Json& json : activity["frames"].items()) {
-      DumpedFrame& frame = frames.emplace_back(DumpedFrame{json["kind"].one_of(kFrameKinds, FrameKind::Marker),
-                                                           json["function"].string(),
-                                                           json["file"].string(),
-                                                           {json["line"].position(), json["end_line"].position(),
-                                                            json["column"].position(), json["end_column"].position()},
-                                                           json["module"].string()});
+      DumpedFrame& frame =
+          frames.emplace_back(DumpedFrame{one_of(json["kind"], kFrameKinds, FrameKind::Marker),
+                                          json["function"].string(),
+                                          json["file"].string(),
+                                          {position_in(json["line"]), position_in(json["end_line"]),
+                                           position_in(json["column"]), position_in(json["end_column"])},
+                                          json["module"].string()});
       frame.is_inherited = json["inherited"].is_true();
       const python::Position& at = frame.position;
       key += fmt::format("{} {} {} {} {} {} {}:{}{}:{}{}:{}", static_cast<int>(frame.kind), frame.is_inherited, at.line,
@@ -131,14 +98,14 @@ class ProcessReader {
   }
 
   static DumpedWait wait_of(Json json) {
-    DumpedWait wait{json["kind"].one_of(kWaitKinds, WaitKind::Other), json["detail"].string(),
-                    json["object"].address()};
+    DumpedWait wait{one_of(json["kind"], kWaitKinds, WaitKind::Other), json["detail"].string(),
+                    address_in(json["object"])};
     wait.is_timed = json["timed"].is_true();
     wait.is_polling = json["polling"].is_true();
     wait.is_uninterruptible = json["uninterruptible"].is_true();
     wait.outlives_child = json["child_ended"].is_true();
-    wait.pool = json["pool"].address();
-    wait.peers.link = json["through"].one_of(kLinks, Peers::Link::None);
+    wait.pool = address_in(json["pool"]);
+    wait.peers.link = one_of(json["through"], kLinks, Peers::Link::None);
     for (const Json& pid : json["peers"].items()) wait.peers.pids.push_back(pid.integer().value_or(0));
     wait.peers.local_port = static_cast<std::uint16_t>(json["local_port"].integer().value_or(0));
     if (json["holder_ended"].is_true()) wait.owner = kEndedThread;
@@ -154,7 +121,7 @@ class ProcessReader {
     activity.error = printable(json["error"].string());
     activity.running = json["state"].text() == "running";
     activity.is_idle = json["idle"].is_true();
-    activity.progress = json["loop"].one_of(kLoops, json["progress"].one_of(kProgress, Progress::Unknown));
+    activity.progress = one_of(json["loop"], kLoops, one_of(json["progress"], kProgress, Progress::Unknown));
     activity.was_proved_hung = json["never_wakes"].is_true();
     if (json["waits_for"].is_object()) activity.wait = wait_of(json["waits_for"]);
     for (const std::string_view key : kRequestTags) {
@@ -171,14 +138,14 @@ class ProcessReader {
     thread.holds_gil = json["holds_gil"].is_true();
     thread.ident = kEndedThread + dump_.threads.size();
     thread.has_ended = json["ended"].is_true();
-    thread.stuck_for = json["stuck_for"].seconds();
+    thread.stuck_for = seconds_in(json["stuck_for"]);
     threads_.try_emplace(thread.tid, static_cast<std::uint32_t>(dump_.threads.size() - 1));
   }
 
   void add_task(Json json) {
     DumpedTask& task = dump_.tasks.emplace_back();
     read_activity(json, task);
-    task.id = json["id"].address();
+    task.id = address_in(json["id"]);
     task.name = json["name"].string();
     task.is_greenlet = json["kind"].text() == "greenlet";
     task.interpreter = json["interpreter"].integer().value_or(0);
@@ -203,18 +170,18 @@ class ProcessReader {
     const Json saved = json["waits_for"];
     if (!waiter.wait || waiter.wait->kind == WaitKind::Task || waiter.wait->peers.link != Peers::Link::None) return;
     DumpedWait& wait = *waiter.wait;
-    const auto task = index_in(tasks_, saved["held_by_task"].address());
+    const auto task = index_in(tasks_, address_in(saved["held_by_task"]));
     const auto thread = index_in(threads_, saved["held_by"].integer().value_or(-1));
     if (thread && (saved["evidence"].text() == "recorded" || wait.object == 0))
       wait.owner = dump_.threads[*thread].ident;
-    add_holding(task, thread, wait.pool != 0 ? wait.pool : wait.object);
+    add_holding(task, thread, wait.held_object());
   }
 
   void link_semaphores() {
     for (const Json& semaphore : json_["semaphores"].items()) {
       for (const Json& holder : semaphore["holders"].items()) {
-        add_holding(index_in(tasks_, holder.address()), index_in(threads_, holder.integer().value_or(-1)),
-                    semaphore["object"].address());
+        add_holding(index_in(tasks_, address_in(holder)), index_in(threads_, holder.integer().value_or(-1)),
+                    address_in(semaphore["object"]));
       }
     }
   }
@@ -223,13 +190,13 @@ class ProcessReader {
   void link_awaiters(std::span<const Json> tasks) {
     for (const Json& cycle : json_["task_deadlocks"].items()) {
       for (const Json& id : cycle.items()) {
-        if (const auto index = index_in(tasks_, id.address())) dump_.tasks[*index].was_proved_hung = true;
+        if (const auto index = index_in(tasks_, address_in(id))) dump_.tasks[*index].was_proved_hung = true;
       }
     }
     for (std::size_t index = 0; index < tasks.size(); ++index) {
       DumpedTask& task = dump_.tasks[index];
       for (const Json& id : tasks[index]["awaited_by"].items()) {
-        const std::optional<std::uint32_t> parent = index_in(tasks_, id.address());
+        const std::optional<std::uint32_t> parent = index_in(tasks_, address_in(id));
         if (!parent) continue;
         const DumpedTask& awaiter = dump_.tasks[*parent];
         using python::Dependency;
@@ -263,56 +230,38 @@ void link_shared_locks(std::span<Dump> dumps) {
   }
 }
 
-// RapidJSON refuses the escape of a high surrogate that stands alone, which a Python name may have, but takes its
-// bytes.
-void spell_out_lone_surrogates(std::string& json) {
-  const auto unit_at = [&](std::size_t at) {
-    std::uint32_t unit = 0;
-    if (at + 6 <= json.size() && json.compare(at, 2, "\\u") == 0)
-      std::from_chars(&json[at + 2], &json[at + 6], unit, 16);
-    return unit;
-  };
-  std::string spelled;
-  std::size_t copied = 0;
-  for (std::size_t at = json.find('\\'); at < json.size(); at = json.find('\\', at + 2)) {
-    if (unit_at(at) >> 10 != 0xD800 >> 10 || unit_at(at + 6) >> 10 == 0xDC00 >> 10) continue;
-    spelled.append(json, copied, at - copied);
-    append_code_point(spelled, unit_at(at));
-    copied = at + 6;
+// Each error of these two is the cause and the remedy.
+tl::expected<void, std::string> read_dump(Json json, const std::string& host, SavedDumps::Stacks& stacks,
+                                          std::vector<Dump>& dumps) {
+  if (json["schema"].integer() < kSchema || !json["processes"].is_array())
+    return tl::make_unexpected("it is JSON, but not a dump. Give what `dump --json` prints.");
+  if (json["schema"].integer() != kSchema)
+    return tl::make_unexpected("a later release has written it. Upgrade pystack-sample.");
+  const std::size_t first = dumps.size();
+  for (const std::string_view list : {"processes", "related"}) {
+    for (const Json& process : json[list].items()) {
+      if (!process["pid"].integer() || !process["threads"].is_array())
+        return tl::make_unexpected("a process in it lacks its id or its threads. Save it again.");
+      Dump& dump = dumps.emplace_back(ProcessReader(process, stacks).read());
+      dump.is_related = list == "related";
+      if (dump.host.empty()) dump.host = host;
+    }
   }
-  if (copied != 0) json = spelled.append(json, copied);
+  link_shared_locks(std::span(dumps).subspan(first));
+  return {};
 }
 
-// The error is the cause and the remedy.
 tl::expected<void, std::string> read_host(HostOutput& host, const std::string& name, SavedDumps::Stacks& stacks,
                                           std::vector<Dump>& dumps) {
-  spell_out_lone_surrogates(host.json);
-  rapidjson::StringStream stream(host.json.c_str());
-  for (rapidjson::SkipWhitespace(stream); stream.Peek() != '\0'; rapidjson::SkipWhitespace(stream)) {
-    rapidjson::Document document;
-    document.ParseStream<rapidjson::kParseIterativeFlag | rapidjson::kParseStopWhenDoneFlag>(stream);
-    if (document.HasParseError()) {
+  for (JsonDocuments documents(std::move(host.json)); !documents.is_at_end();) {
+    const std::optional<Json> json = documents.next();
+    if (!json) {
       return tl::make_unexpected(fmt::format(
-          "the JSON{} is cut short or damaged. Save it again. If several hosts write to one file, have their lines "
-          "labelled, as by `srun --label`.",
+          "the JSON{} is cut short or damaged, or has over 32 Mi values. Save it again. If several hosts write to one "
+          "file, have their lines labelled, as by `srun --label`.",
           host.label.empty() ? "" : " of " + printable(host.label)));
     }
-    const Json json(&document);
-    if (json["schema"].integer() < kSchema || !json["processes"].is_array())
-      return tl::make_unexpected("it is JSON, but not a dump. Give what `dump --json` prints.");
-    if (json["schema"].integer() != kSchema)
-      return tl::make_unexpected("a later release has written it. Upgrade pystack-sample.");
-    const std::size_t first = dumps.size();
-    for (const std::string_view list : {"processes", "related"}) {
-      for (const Json& process : json[list].items()) {
-        if (!process["pid"].integer() || !process["threads"].is_array())
-          return tl::make_unexpected("a process in it lacks its id or its threads. Save it again.");
-        Dump& dump = dumps.emplace_back(ProcessReader(process, stacks).read());
-        dump.is_related = list == "related";
-        if (dump.host.empty()) dump.host = host.label.empty() ? name : host.label;
-      }
-    }
-    link_shared_locks(std::span(dumps).subspan(first));
+    TRY(read_dump(*json, host.label.empty() ? name : host.label, stacks, dumps));
   }
   return {};
 }

@@ -57,7 +57,8 @@ std::optional<std::uint64_t> unix_peer_of(std::uint64_t inode) {
     std::uint32_t peer;
   } reply{};
   const Descriptor kernel(socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_SOCK_DIAG));
-  if (send(kernel.get(), &request, sizeof request, 0) < 0 || recv(kernel.get(), &reply, sizeof reply, MSG_DONTWAIT) < 0)
+  if (!kernel || send(kernel.get(), &request, sizeof request, 0) < 0 ||
+      recv(kernel.get(), &reply, sizeof reply, MSG_DONTWAIT) < 0)
     return std::nullopt;
   const bool has_peer = reply.header.nlmsg_type == SOCK_DIAG_BY_FAMILY && reply.attribute.rta_type == UNIX_DIAG_PEER;
   return has_peer ? std::optional(reply.peer) : std::nullopt;

@@ -29,7 +29,7 @@ Result<bool> create_folder(const std::string& path) {
   // Whoever may write to the parent could have put a link in its place by now.
   const Descriptor folder(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
   const std::optional<User> owner = sudo_caller();
-  [[maybe_unused]] const bool owned = owner && fchown(folder.get(), owner->uid, owner->gid) == 0;
+  [[maybe_unused]] const bool owned = owner && folder && fchown(folder.get(), owner->uid, owner->gid) == 0;
   return true;
 }
 

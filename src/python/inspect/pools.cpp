@@ -20,16 +20,20 @@ const LiveFrame* find_frame(std::span<const LiveFrame> frames, std::string_view 
   return found == frames.rend() ? nullptr : &*found;
 }
 
-void add_pools(const Objects& objects, Address object, std::string_view function, std::vector<Address>& pools,
-               bool is_inner = false) {
+void add_pools(const Objects& objects, Address object, std::string_view function, std::vector<Address>& pools) {
+  std::vector<Address> leases{object};
   for (const PoolLease& lease : pool_leases()) {
-    if ((!lease.function.empty() && lease.function != function) || !objects.is_instance(object, lease.type)) continue;
-    if (lease.leases.empty()) {
-      const Address connection = objects.follow(object, lease.connection);
+    if (lease.leases.empty() || !objects.is_instance(object, lease.type)) continue;
+    const auto items = objects.items(objects.follow(object, lease.leases), kMaxLeases);
+    for (const Objects::Item& item : items.value_or(std::vector<Objects::Item>())) leases.push_back(item.key);
+  }
+  for (const Address next : leases) {
+    for (const PoolLease& lease : pool_leases()) {
+      const bool applies = lease.leases.empty() && (lease.function.empty() || lease.function == function);
+      const Address connection =
+          applies && objects.is_instance(next, lease.type) ? objects.follow(next, lease.connection) : 0;
       if (connection != 0 && !objects.has_type(connection, "NoneType"))
-        pools.push_back(objects.follow(object, lease.pool));
-    } else if (const auto items = objects.items(objects.follow(object, lease.leases), kMaxLeases); items && !is_inner) {
-      for (const Objects::Item& item : *items) add_pools(objects, item.key, {}, pools, true);
+        pools.push_back(objects.follow(next, lease.pool));
     }
   }
 }
