@@ -109,6 +109,12 @@ bool serves_idle_functions(std::string_view file) {
   return std::any_of(kHelperFiles.begin(), kHelperFiles.end(), is_it) && is_in_library(file);
 }
 
+bool serves_request_in(std::string_view file, std::string_view name) {
+  constexpr std::array kServers{Row{"http/server.py", "handle_one_request"}, Row{"wsgiref/handlers.py", "run"},
+                                Row{"gunicorn/workers/sync.py", "handle_request"}};
+  return std::ranges::any_of(kServers, [&](const Row& row) { return row.name == name && is_file(file, row.file); });
+}
+
 bool waits_for_ranks_in(std::string_view file) { return is_file(file, "torch/distributed/distributed_c10d.py"); }
 
 }  // namespace pystack

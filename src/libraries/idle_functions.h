@@ -12,6 +12,9 @@ bool waits_for_work_in(std::string_view file, std::string_view name);
 // Whether frames of this file can lie between such a function and the call that blocks.
 bool serves_idle_functions(std::string_view file);
 
+// Whether this is a server's function that calls the program for one request, whatever framework that uses.
+bool serves_request_in(std::string_view file, std::string_view name);
+
 // Whether a thread that blocks in this file waits for the other ranks of a distributed job.
 bool waits_for_ranks_in(std::string_view file);
 

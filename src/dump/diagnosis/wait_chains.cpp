@@ -7,7 +7,7 @@
 
 namespace pystack {
 
-// A job is the program's own code, called from a library's loop that otherwise waits for work.
+// A job is the program's own code, called by a server, or from a library's loop that otherwise waits for work.
 bool is_at_work(Member member) {
   const Activity& activity = member.activity();
   if (!activity.requests.empty()) return true;
@@ -16,7 +16,9 @@ bool is_at_work(Member member) {
   for (auto frame = activity.frames->rbegin(); frame != activity.frames->rend() && !frame->is_inherited; ++frame) {
     if (frame->kind != FrameKind::Python) continue;
     const std::string_view name = std::string_view(frame->function).substr(frame->function.rfind('.') + 1);
-    if (is_in_own_code ? waits_for_work_in(frame->file, name) : waits_for_ranks_in(frame->file)) return true;
+    if (is_in_own_code ? waits_for_work_in(frame->file, name) || serves_request_in(frame->file, name)
+                       : waits_for_ranks_in(frame->file))
+      return true;
     is_in_own_code = is_in_own_code || !is_in_library(frame->file);
   }
   return false;
