@@ -27,7 +27,8 @@ class ProcessHealth {
   ProcessHealth& operator=(const ProcessHealth&) = delete;
   virtual ~ProcessHealth() = default;
 
-  // Nothing while it lives, and if the system does not say.
+  // Nothing until its end is complete, which is a while after it has lost its memory. Always so unless `tells_endings`.
+  [[nodiscard]] virtual bool tells_endings() const { return false; }
   virtual std::optional<Ending> ending() { return std::nullopt; }
 
   // In bytes.

@@ -116,10 +116,11 @@ void Monitor::find_deaths(Instant now, std::vector<Trigger>& triggers) {
     ProcessHealth& health = *departed.process.health;
     std::optional<Ending> ending = health.ending();
     if (!ending && health.resident_memory()) return true;  // It has become another program.
-    if (!ending || (!ending->status && !ending->signal)) ending = find_ending_(departed.process.heading.pid);
+    if (ending ? !ending->status && !ending->signal : !health.tells_endings())
+      ending = find_ending_(departed.process.heading.pid);
     if (std::optional<Trigger> death = ending ? death_of(departed, *ending) : std::nullopt)
       triggers.push_back(std::move(*death));
-    return ending || now - departed.since > kLongestExit;
+    return ending || !health.tells_endings() || now - departed.since > kLongestExit;
   });
 }
 

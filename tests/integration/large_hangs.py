@@ -13,7 +13,7 @@ from hangs import judge, judge_until
 from harness import on, wait_until
 from test_progress import POOLS
 from test_requests import NEW
-from test_watch import finish, watch
+from test_watch import finish, incidents, watch
 
 TORCH = "3.12+pytorch-cpu"
 DASK = "3.12+distributed"
@@ -159,6 +159,15 @@ def test_a_worker_that_retires_after_a_long_request(lab):
     get(port, "/export")
     time.sleep(2)
     assert finish(lab, watcher, 0) == []
+
+
+def test_a_large_process_that_takes_a_while_to_die(lab):
+    target = lab.start("rows = b'x' * (6 << 30)\nready(), block()")
+    watcher = watch(lab, target.pid)
+    time.sleep(1)
+    target.kill()
+    assert watcher.wait(60) == 0
+    assert [(incident["reason"], incident["signal"]) for incident in incidents(lab)] == [("death", 9)]
 
 
 def assert_always_healthy(lab, pid, at_least):

@@ -20,7 +20,7 @@ using namespace std::chrono_literals;
 using Reason = watch::Trigger::Reason;
 
 constexpr Duration kCheckPeriod = 200ms;
-constexpr Duration kTimeForLastEndings = 1s;
+constexpr Duration kTimeForLastEndings = 30s;
 constexpr std::size_t kMostPending = 256;
 
 // Inspections take at most this part of the time, and may be `kInspectionCredit` ahead of that.

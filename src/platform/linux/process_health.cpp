@@ -36,6 +36,8 @@ class LinuxProcessHealth final : public ProcessHealth {
     if (handle_ && !may_keep(handle_.get(), Reopening::Costly)) handle_ = Descriptor();
   }
 
+  [[nodiscard]] bool tells_endings() const override { return true; }
+
   std::optional<Ending> ending() override {
     // A first thread that ends before the others is a zombie too.
     const std::string stat = read_proc_file(proc_path(pid_, "stat")).value_or("");
@@ -49,7 +51,7 @@ class LinuxProcessHealth final : public ProcessHealth {
   }
 
   std::optional<std::uint64_t> resident_memory() override {
-    const std::vector<Pid> pages = to_ids(read_proc_file(proc_path(pid_, "statm")).value_or(""));
+    const std::vector<Pid> pages = to_ids(read_proc_file(proc_path(live_thread(pid_), "statm")).value_or(""));
     if (pages.size() < 2 || pages[1] == 0) return std::nullopt;
     return static_cast<std::uint64_t>(pages[1] * sysconf(_SC_PAGESIZE));
   }
