@@ -476,6 +476,27 @@ reportTest(
   },
 );
 
+reportTest(
+  "a real recording in which threads keep each other from the GIL opens",
+  () => {
+    const script = join(folder, "crowd.py");
+    const source = [
+      "import threading, time",
+      "def crunch():",
+      "    end = time.monotonic() + 0.5",
+      "    while time.monotonic() < end: pass",
+      "for _ in range(4): threading.Thread(target=crunch).start()",
+    ];
+    writeFileSync(script, source.join("\n"));
+    return run("pystack-sample", "-f", "html", "-o", "-", "--", "/usr/bin/python3", script);
+  },
+  async () => {
+    assert.equal(await page.isVisible("#failure"), false);
+    assert.ok((await options("#tags")).some((option) => option?.startsWith("gil")));
+    assert.equal((await cells("functions")).filter((row) => row[2] === "crunch").length, 1);
+  },
+);
+
 reportTest("names stay text", "hostile", async (file) => {
   assert.equal(await text("subject"), HOSTILE);
   assert.ok((await text("facts")).endsWith(`${HOSTILE}=${HOSTILE}`));

@@ -40,19 +40,22 @@ std::string hash_source(std::string_view hex_digest) {
   return fmt::format("'sha256-{}'", base64(bytes));
 }
 
-// Writes the `FunctionFacts` object that web/report/profile.js defines.
-void write_function_facts(const StackTable& stacks, JsonWriter& json) {
+// Writes the `FunctionFacts` object that web/report/profile.js defines. As in the pprof data, the functions of the
+// tags' stacks follow those of the samples'.
+void write_function_facts(const Profile& profile, JsonWriter& json) {
   std::string origins;
   std::vector<std::string> short_paths;
   std::vector<std::size_t> short_path_of;
   std::map<std::string_view, std::size_t> indexes;
-  for (FunctionId id = 0; id < stacks.function_count(); ++id) {
-    const Function& function = stacks.function(id);
-    origins += static_cast<char>('0' + static_cast<int>(origin_of(function)));
-    const std::string_view path = short_path(function.file.empty() ? function.module : function.file);
-    const auto [entry, is_new] = indexes.try_emplace(path, short_paths.size());
-    if (is_new) short_paths.emplace_back(path);
-    short_path_of.push_back(entry->second);
+  for (const StackTable* stacks : {&profile.stacks, &profile.tags.stacks}) {
+    for (FunctionId id = 0; id < stacks->function_count(); ++id) {
+      const Function& function = stacks->function(id);
+      origins += static_cast<char>('0' + static_cast<int>(origin_of(function)));
+      const std::string_view path = short_path(function.file.empty() ? function.module : function.file);
+      const auto [entry, is_new] = indexes.try_emplace(path, short_paths.size());
+      if (is_new) short_paths.emplace_back(path);
+      short_path_of.push_back(entry->second);
+    }
   }
   json.begin_object();
   json.member("origins", origins);
@@ -61,7 +64,7 @@ void write_function_facts(const StackTable& stacks, JsonWriter& json) {
   json.end_object();
 }
 
-std::string about(const StackTable& stacks, const HtmlPage& page) {
+std::string about(const Profile& profile, const HtmlPage& page) {
   std::ostringstream text;
   JsonWriter json(text);
   const auto write_line = [&](const std::string& line) { json.value(printable(line)); };
@@ -69,7 +72,7 @@ std::string about(const StackTable& stacks, const HtmlPage& page) {
   json.member("subject", printable(page.subject));
   json.key("facts").array(page.facts, write_line);
   json.key("losses").array(page.losses, write_line);
-  write_function_facts(stacks, json.key("functions"));
+  write_function_facts(profile, json.key("functions"));
   json.members(page.more_json);
   json.end_object();
   std::string escaped;
@@ -97,7 +100,7 @@ void write_html_page(const Profile& profile, const HtmlPage& page, std::ostream&
 </html>
 )",
                      hash_source(kReportScriptDigest), hash_source(kReportStyleDigest), kReportStyle, kReportMarkup,
-                     kReportScript, about(profile.stacks, page), page.data_id, base64(pprof_with_sources(profile)));
+                     kReportScript, about(profile, page), page.data_id, base64(pprof_with_sources(profile)));
 }
 
 }  // namespace pystack
