@@ -285,7 +285,7 @@ Result<std::size_t> SavedDumps::add(std::string_view text, const std::string& na
 }
 
 std::vector<Dump> SavedDumps::take() && {
-  std::ranges::stable_partition(dumps_, [](const Dump& dump) { return !dump.is_related; });
+  std::stable_partition(dumps_.begin(), dumps_.end(), [](const Dump& dump) { return !dump.is_related; });
   // Containers may have the same host name and pids, so a named process is dropped only if it is a copy.
   std::map<std::pair<std::string, Pid>, std::set<std::string>> seen;
   std::erase_if(dumps_, [&](const Dump& dump) {
