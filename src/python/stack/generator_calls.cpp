@@ -10,6 +10,7 @@ namespace {
 
 constexpr int kReadsOfStudy = 6;
 constexpr int kLooksAtCurrentFrame = 16;
+constexpr int kReadsOfUnnamedLine = 8;
 
 void note_caller(const ChainedFrame& caller, const ChainedFrame& callee, std::optional<Address> entry) {
   CallHistory& history = history_of(*callee.code);
@@ -88,8 +89,13 @@ bool shows_resumption_through_c(const FrameReader& reader, const ChainedFrame& b
 
 bool may_be_on_line(const FrameReader& reader, const ChainedFrame& caller, const ChainedFrame& callee) {
   const CallSites& sites = sites_of(reader.codes(), *caller.code, *callee.code);
-  return !sites.is_mentioned() || sites.includes(*caller.code, caller.unit) ||
-         are_still_there(reader, caller, callee, true);
+  if (!sites.is_mentioned() || sites.includes(*caller.code, caller.unit)) return true;
+  // A short loop is back at its slowest instruction in one read of three, and a line that passes once is learnt.
+  const int reads = reader.refers_to(caller, reader.generator_of(callee)) ? 1 : kReadsOfUnnamedLine;
+  for (int read = 0; read < reads; ++read) {
+    if (!are_still_there(reader, caller, callee, true)) return false;
+  }
+  return true;
 }
 
 void note_call(const FrameReader& reader, const ChainedFrame& caller, const ChainedFrame& callee,
