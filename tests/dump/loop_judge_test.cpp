@@ -28,6 +28,13 @@ TEST_CASE("a thread that takes a single step during the look moves") {
   CHECK(progress_of(50, [&](std::uint64_t n) { return Sighting{n < step ? 1U : 2U, n, true}; }) == Progress::Moving);
 }
 
+TEST_CASE("the steps on the way into a long call are no loop") {
+  const std::uint64_t steps = GENERATE(range<std::uint64_t>(1, 24));
+  CHECK(progress_of(50, [&](std::uint64_t n) {
+          return n < steps ? Sighting{n % 3, n % 7, true} : Sighting{9, 9, true};
+        }) == Progress::None);
+}
+
 TEST_CASE("a long call is no loop, nor is a server that is idle now and then") {
   CHECK(progress_of(50, [](std::uint64_t) { return Sighting{.wants_cpu = true}; }) == Progress::None);
   CHECK(progress_of(50, [](std::uint64_t n) {

@@ -80,6 +80,19 @@ def test_work_and_heartbeats_raise_no_alarm(lab, loop):
     assert dump["status"] == "healthy" and dump["first"].startswith("No sign of a hang: 1 thread ")
 
 
+def test_a_thread_that_enters_a_long_call_during_the_look_has_moved(lab):
+    target = lab.start("""
+        import hashlib
+        ready()
+        time.sleep(1)
+        hashlib.pbkdf2_hmac("sha256", b"a", b"b", 2**31 - 1)
+    """)
+    dump = judge(lab, "--pid", target.pid, "--for", 3)
+    thread = dump["processes"][0]["threads"][0]
+    assert dump["status"] == "healthy"
+    assert thread["progress"] == ("moving" if thread["waits_for"] else "none")
+
+
 @on("3.8", "3.11", "3.14")
 def test_a_program_that_only_polls(lab):
     target = lab.start("ready()\nwhile not os.path.exists('done'): time.sleep(0.01)")

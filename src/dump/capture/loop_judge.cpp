@@ -17,6 +17,18 @@ std::set<std::uint64_t> states_in(std::span<const Sighting> sightings) {
   return states;
 }
 
+// How often the thread comes back to a place that it had left.
+std::size_t returns_in_second_half(std::span<const Sighting> sightings) {
+  std::set<std::uint64_t> places;
+  std::size_t returns = 0;
+  for (std::size_t index = 0; index < sightings.size(); ++index) {
+    const std::uint64_t place = sightings[index].place;
+    const bool is_known = !places.insert(place).second;
+    if (is_known && 2 * index >= sightings.size() && place != sightings[index - 1].place) ++returns;
+  }
+  return returns;
+}
+
 }  // namespace
 
 bool LoopJudge::is_clearly_moving() const {
@@ -45,12 +57,9 @@ Progress LoopJudge::progress() const {
   if (2 * count(&Sighting::handles_exception) > sightings_.size()) return Progress::Retrying;
   if (2 * count(&Sighting::wants_cpu) <= sightings_.size())
     return 2 * count(&Sighting::is_in_conditional_loop) > sightings_.size() ? Progress::Polling : Progress::Beating;
-  // A thread that hardly leaves one instruction is inside a long call into C, unless that instruction is a jump.
-  std::size_t moves = 0;
-  for (std::size_t index = 1; index < sightings_.size(); ++index)
-    moves += sightings_[index].place != sightings_[index - 1].place ? 1 : 0;
-  return moves >= kFewestSightings || 2 * count(&Sighting::is_at_jump) > sightings_.size() ? Progress::Spinning
-                                                                                           : Progress::None;
+  // A thread that ends up at one instruction is inside a long call into C, unless that instruction is a jump.
+  const bool spins = returns_in_second_half(sightings_) >= 2 || 2 * count(&Sighting::is_at_jump) > sightings_.size();
+  return spins ? Progress::Spinning : Progress::None;
 }
 
 }  // namespace pystack

@@ -40,6 +40,12 @@ bool is_in_conditional_loop(const python::Variables& variables, std::span<const 
   return false;
 }
 
+int innermost_line(const Frames& frames) {
+  const auto frame = std::find_if(frames.rbegin(), frames.rend(),
+                                  [](const DumpedFrame& next) { return next.kind == FrameKind::Python; });
+  return frame == frames.rend() ? kNoLine : frame->position.line;
+}
+
 bool may_matter(const DumpedTask& task) {
   if (!task.wait || task.is_idle) return false;
   const WaitKind kind = task.wait->kind;
@@ -142,6 +148,8 @@ void ProgressWatch::sight(python::Interpreter& interpreter, const python::Thread
     const std::string_view name = python::bytecode_of(variables, *frames.back().code).at(frames.back().unit).name;
     sighting.is_at_jump = name.starts_with("JUMP") || name == "NOP";
     sighting.place = pair_key(thread.stack(), frames.back().unit);
+    watched.has_left_line =
+        frames.back().code->position_of(frames.back().unit).line != innermost_line(*dump_.threads[index].frames);
   }
   watched.judge.add(sighting);
   watched.is_settled = watched.judge.is_clearly_moving();
@@ -206,9 +214,10 @@ void ProgressWatch::finish() && {
   for (std::size_t index = 0; index < threads_.size(); ++index) {
     DumpedThread& thread = dump_.threads[index];
     thread.progress = progress_of(threads_[index], thread.tid);
-    // It is idle in every sighting, but was at work when it was dumped.
-    if (thread.progress == Progress::None && threads_[index].lasting && !thread.is_idle &&
-        threads_[index].judge.is_always_idle())
+    // It came to rest only after it was dumped, so the stack that we show is not where it stands.
+    const Watched& watched = threads_[index];
+    const bool has_become_idle = watched.lasting && !thread.is_idle && watched.judge.is_always_idle();
+    if (thread.progress == Progress::None && (has_become_idle || watched.has_left_line))
       thread.progress = Progress::Moving;
   }
   for (DumpedTask& task : dump_.tasks) {

@@ -27,7 +27,8 @@ class ProgressWatch {
     std::optional<std::uint64_t> run_counter = {};
     bool has_run = false;
     bool is_settled = false;
-    bool is_due = false;  // For a sighting in this look.
+    bool is_due = false;         // For a sighting in this look.
+    bool has_left_line = false;  // At the last sighting it was not on the line that the dump shows.
     LoopJudge judge = {};
     std::uint64_t bytes_moved = 0;  // At the first sighting.
 
