@@ -25,6 +25,7 @@ constexpr std::size_t kMaxThreadsOfOthers = 1024;
 constexpr std::size_t kMaxWaitsFollowed = 1024;  // Of one process, that are not for a private futex.
 constexpr std::size_t kMaxAges = 8192;           // Of one process.
 constexpr std::size_t kMaxPeersNamed = 2;
+constexpr std::size_t kPeersAlwaysFollowed = 2;
 constexpr int kLooks = 50;
 
 bool is_endless(const KernelWait& wait) {
@@ -159,7 +160,7 @@ class Investigation {
 
   // A single look follows a wait for many processes, as a master's for its workers, only if that may give a proof.
   bool is_worth_following(const Peers& peers) {
-    if (!is_single_look_ || peers.pids.size() <= kMaxPeersNamed || peers.link == Link::Semaphore) return true;
+    if (!is_single_look_ || peers.pids.size() <= kPeersAlwaysFollowed || peers.link == Link::Semaphore) return true;
     return peers.is_complete && std::ranges::all_of(peers.pids, [&](Pid pid) {
              const auto [entry, is_new] = are_blocked_.try_emplace(pid, false);
              if (!is_new) return entry->second;

@@ -117,12 +117,8 @@ std::string object_of(Member member) {
                      is_timed(member) ? " (with a time-out)" : "");
 }
 
-bool has_ended(Member member) {
-  return member.graph->task(member.actor) == nullptr && member.graph->dump().threads[member.actor].has_ended;
-}
-
 std::string predicate_of(Member member, bool plural) {
-  if (has_ended(member)) return plural ? "have ended" : "has ended";
+  if (member.has_ended()) return plural ? "have ended" : "has ended";
   if (wait_of(member)) return (plural ? "wait " : "waits ") + object_of(member);
   if (member.activity().running) return plural ? "run" : "runs";
   return fmt::format("{} in a state that is not known", plural ? "are" : "is");
@@ -132,7 +128,7 @@ std::string predicate_of(Member member, bool plural) {
 auto terms_of(Member member) {
   const std::optional<DumpedWait>& wait = wait_of(member);
   return std::tuple(wait ? std::string_view(wait->what) : std::string_view(), wait && wait->is_uninterruptible,
-                    is_timed(member), member.activity().running, has_ended(member), holds_it_itself(member));
+                    is_timed(member), member.activity().running, member.has_ended(), holds_it_itself(member));
 }
 
 template <class Test>
@@ -237,6 +233,11 @@ std::string requests_of(std::span<const Member> group) {
          });
 }
 
+std::string id_of(const WaitNetwork& network, const Dump& dump) {
+  return std::to_string(dump.pid) +
+         (network.has_several_hosts() && !dump.host.empty() ? " on " + printable(dump.host) : "");
+}
+
 std::string processes_of(const WaitNetwork& network, std::span<const Member> group) {
   constexpr std::size_t kMaxNamed = 3;
   std::set<const WaitGraph*> unique;
@@ -245,8 +246,7 @@ std::string processes_of(const WaitNetwork& network, std::span<const Member> gro
   const bool are_ranks = std::ranges::all_of(graphs, [&](const WaitGraph* graph) { return network.is_rank(*graph); });
   const std::string list = abridged_list(graphs.size(), kMaxNamed, [&](std::size_t index) {
     const Dump& dump = graphs[index]->dump();
-    const std::string id = std::to_string(dump.pid) +
-                           (network.has_several_hosts() && !dump.host.empty() ? " on " + printable(dump.host) : "");
+    const std::string id = id_of(network, dump);
     return are_ranks ? fmt::format("{} (process {})", dump.rank.value_or(0), id) : id;
   });
   if (are_ranks) return (graphs.size() > 1 ? "Ranks " : "Rank ") + list;

@@ -21,6 +21,9 @@ std::string predicate_of(std::span<const Member> group);
 // What a group works on: " in GET /orders", or " in GET /orders (3), POST /pay (2)". Empty if that is not known.
 std::string requests_of(std::span<const Member> group);
 
+// "12", or "12 on web-3".
+std::string id_of(const WaitNetwork& network, const Dump& dump);
+
 // "Process 12", "Processes 12, 13, 14 and 5 more" or "Rank 5 (process 77 on gpu-5)".
 std::string processes_of(const WaitNetwork& network, std::span<const Member> group);
 

@@ -96,6 +96,8 @@ struct Member {
     return graph->task(actor) == nullptr ? &graph->dump().threads[actor] : nullptr;
   }
 
+  [[nodiscard]] bool has_ended() const { return thread() != nullptr && thread()->has_ended; }
+
   auto operator<=>(const Member&) const = default;
 };
 

@@ -10,8 +10,6 @@ namespace {
 
 constexpr std::size_t kMaxEdgesToPeers = 64;
 
-bool has_ended(Member member) { return member.thread() != nullptr && member.thread()->has_ended; }
-
 // Only its owner can release an `RLock`. A thread without Python could come back as that owner, and so could a
 // greenlet. glibc's plain mutex lets anybody unlock it.
 bool waits_for_dead_owner(Member member) {
@@ -169,7 +167,7 @@ void WaitNetwork::prove() {
     const std::uint32_t process = proof.add_choice();
     if (graph.dump().may_wake_itself) proof.grant(process);
     for (Actor actor = 0; actor < graph.dump().threads.size(); ++actor) {
-      if (!has_ended({&graph, actor})) proof.add_option(process, node_of({&graph, actor}));
+      if (!Member{&graph, actor}.has_ended()) proof.add_option(process, node_of({&graph, actor}));
     }
   }
   for (const WaitGraph& graph : graphs_) {

@@ -19,12 +19,6 @@ using Group = std::vector<Member>;
 
 const DumpedThread& thread_of(const Member& member) { return member.graph->dump().threads[member.actor]; }
 
-// "12", or "12 on web-3".
-std::string id_of(const WaitNetwork& network, const Dump& dump) {
-  return std::to_string(dump.pid) +
-         (network.has_several_hosts() && !dump.host.empty() ? " on " + printable(dump.host) : "");
-}
-
 void write_processes(const WaitNetwork& network, TextStyle style, std::ostream& out) {
   const std::span<const WaitGraph> processes = network.named();
   std::vector<std::pair<std::string, std::vector<std::string>>> programs;

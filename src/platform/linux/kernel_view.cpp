@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <csignal>
-#include <filesystem>
 #include <set>
 
 #include "platform/kernel_views.h"
@@ -28,11 +27,6 @@ constexpr std::uint64_t bit_of(int signal) { return std::uint64_t{1} << (signal 
 // process cannot cause, or the two signals that the C library keeps for its threads.
 constexpr std::uint64_t kSignalsThatWakeNobody = bit_of(SIGINT) | bit_of(SIGSEGV) | bit_of(SIGBUS) | bit_of(SIGFPE) |
                                                  bit_of(SIGILL) | bit_of(SIGABRT) | bit_of(32) | bit_of(33);
-
-std::string link_target(const std::string& path) {
-  std::error_code ignored;
-  return std::filesystem::read_symlink(path, ignored);
-}
 
 struct SharedMapping {
   Address start, end;

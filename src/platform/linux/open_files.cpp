@@ -22,10 +22,7 @@ std::string path_of(Pid pid, std::string_view folder, int descriptor) {
 
 }  // namespace
 
-std::string link_of(Pid pid, int descriptor) {
-  std::error_code ignored;
-  return std::filesystem::read_symlink(path_of(pid, "fd", descriptor), ignored);
-}
+std::string link_of(Pid pid, int descriptor) { return link_target(path_of(pid, "fd", descriptor)); }
 
 std::string info_of(Pid pid, int descriptor) { return read_proc_file(path_of(pid, "fdinfo", descriptor)).value_or(""); }
 

@@ -62,6 +62,11 @@ std::string_view poll_task_file(Pid pid, Pid tid, std::string_view name, Descrip
   return {};
 }
 
+std::string link_target(const std::string& path) {
+  std::error_code ignored;
+  return std::filesystem::read_symlink(path, ignored);
+}
+
 bool process_exists(Pid pid) {
   return pid > 0 && std::in_range<pid_t>(pid) && (getpgid(static_cast<pid_t>(pid)) >= 0 || errno == EACCES);
 }

@@ -27,6 +27,9 @@ Descriptor open_for_reading(const std::string& path);
 // descriptors: `process_exists` and `DescriptorShortage` tell those cases apart.
 Read<std::string> read_proc_file(const std::string& path);
 
+// Empty if the link cannot be read.
+std::string link_target(const std::string& path);
+
 // Reads the start of /proc/PID/task/TID/NAME into `buffer`. `kept` holds the file open for the next call, if we have
 // descriptors to spare. Returns an empty view, with errno set, on failure.
 std::string_view poll_task_file(Pid pid, Pid tid, std::string_view name, Descriptor& kept, std::span<char> buffer);

@@ -27,11 +27,6 @@ constexpr std::size_t kMaxForks = 16;
 
 std::string path_of(int descriptor) { return fmt::format("/proc/self/fd/{}", descriptor); }
 
-fs::path link_target(const std::string& link) {
-  std::error_code ignored;
-  return fs::read_symlink(link, ignored);
-}
-
 std::shared_ptr<Descriptor> hold_folder(const std::string& path) {
   return std::make_shared<Descriptor>(open(path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
 }
@@ -153,12 +148,12 @@ std::vector<SourceFiles::Start> starts_of(Pid pid) {
 std::optional<SourceFiles> source_files_of(Pid pid) {
   const Pid tid = live_thread(pid);
   const fs::path root_path = link_target(proc_path(tid, "root"));
-  const std::string root_identity = link_target(proc_path(tid, "ns/mnt")).native() + ' ' + root_path.native();
+  const std::string root_identity = link_target(proc_path(tid, "ns/mnt")) + ' ' + root_path.native();
   const std::shared_ptr<Descriptor> root = hold_root(tid, root_identity);
   const Read<std::string> status = read_proc_file(proc_path(tid, "status"));
   if (!*root || !status) return std::nullopt;
   const Reader reader = reader_in(*status);
-  const fs::path folder = link_target(proc_path(tid, "cwd")).lexically_relative(root_path);
+  const fs::path folder = fs::path(link_target(proc_path(tid, "cwd"))).lexically_relative(root_path);
   return SourceFiles{fmt::format("{} {} {}", root_identity, reader.user, folder.native()),
                      [=](const std::string& path) { return open_source(*root, folder / path, reader); },
                      starts_of(pid)};
