@@ -214,11 +214,10 @@ def test_a_healthy_server(lab, command, clients):
 @on(NEW)
 @pytest.mark.parametrize("jobs", [0, 10**6], ids=["idle", "busy"])
 def test_a_healthy_celery(lab, jobs):
-    (lab.folder / "queue").mkdir()
     target = lab.start(f"""
         import celery
-        app = celery.Celery(broker="filesystem://")
-        app.conf.broker_transport_options = dict.fromkeys(["data_folder_in", "data_folder_out"], "queue")
+        app = celery.Celery(broker="memory://")
+        app.conf.broker_transport_options = {{"polling_interval": 0.02}}
         @app.task(name="resize")
         def resize(number): return sum(step % 7 for step in range(100_000 + number))
         def submit():

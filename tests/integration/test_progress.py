@@ -231,3 +231,22 @@ def test_the_holder_of_urllib3_s_pool(lab, reply):
     dump = settled(lab, source)
     assert named(dump["processes"][0]["threads"], "waiter")["waits_for"]["held_by"] == dump["holder"]
     assert "holder waits in recv" in dump["first"] and "urllib3's pool" in dump["first"]
+
+
+def test_threads_that_take_turns_with_the_gil_are_not_stuck(lab):
+    target = lab.start("""
+        go = threading.Event()
+        def count():
+            go.wait()
+            for number in range(10**12): pass
+        for _ in range(80): spawn("count", count)
+        ready()
+        go.set()
+        block()
+    """)
+
+    def waiters_in(dump):
+        return [each for each in dump["processes"][0]["threads"] if (each["waits_for"] or {}).get("kind") == "gil"]
+
+    dump = judge_until(lab, lambda dump: len(waiters_in(dump)) > 60, "--pid", target.pid)
+    assert "none" not in {thread["progress"] for thread in waiters_in(dump)}

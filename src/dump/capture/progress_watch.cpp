@@ -210,15 +210,23 @@ Progress ProgressWatch::progress_of(const Watched& watched, Pid tid) const {
   return is_loop_of_program(*watched.lasting) ? progress : Progress::Moving;
 }
 
+bool ProgressWatch::only_seems_stuck(const Watched& watched, const DumpedThread& thread) const {
+  // It came to rest only after it was dumped, so the stack that we show is not where it stands.
+  if (watched.has_left_line || (watched.lasting && !thread.is_idle && watched.judge.is_always_idle())) return true;
+  // The GIL goes round in no fixed order, so among many threads some get no turn during a look.
+  if (process_ == nullptr || !thread.wait || thread.wait->kind != WaitKind::Gil) return false;
+  return std::ranges::any_of(process_->runtime().interpreters(), [&](const auto& interpreter) {
+    const auto before = gil_switches_.find(interpreter->id());
+    return interpreter->id() == thread.interpreter && before != gil_switches_.end() &&
+           interpreter->gil_switches() != before->second;
+  });
+}
+
 void ProgressWatch::finish() && {
   for (std::size_t index = 0; index < threads_.size(); ++index) {
     DumpedThread& thread = dump_.threads[index];
     thread.progress = progress_of(threads_[index], thread.tid);
-    // It came to rest only after it was dumped, so the stack that we show is not where it stands.
-    const Watched& watched = threads_[index];
-    const bool has_become_idle = watched.lasting && !thread.is_idle && watched.judge.is_always_idle();
-    if (thread.progress == Progress::None && (has_become_idle || watched.has_left_line))
-      thread.progress = Progress::Moving;
+    if (thread.progress == Progress::None && only_seems_stuck(threads_[index], thread)) thread.progress = Progress::Moving;
   }
   for (DumpedTask& task : dump_.tasks) {
     if (!task.thread) continue;

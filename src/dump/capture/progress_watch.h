@@ -40,6 +40,7 @@ class ProgressWatch {
   void sight(python::Interpreter& interpreter, const python::Thread& thread, std::size_t index);
   void look_at_tasks();
   [[nodiscard]] Progress progress_of(const Watched& watched, Pid tid) const;
+  [[nodiscard]] bool only_seems_stuck(const Watched& watched, const DumpedThread& thread) const;
 
   Target& target_;
   KernelView& kernel_;
