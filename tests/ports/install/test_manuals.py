@@ -113,7 +113,7 @@ def test_the_man_page(prefix, options):
     assert (shown.returncode, shown.stderr) == (0, "")
     sections = dict(re.findall(r"(?m)^(?:   )?(\w[\w ]*)\n((?: {7}.*\n|\n)*)", shown.stdout))
     for command, names in options.items():
-        assert re.findall(r"(?m)^ {7}(?:-\w, )?(--[\w-]+)", sections[command]) == names[1:]
+        assert re.findall(r"\n\n {7}(?:-\w, )?(--[\w-]+)", sections[command]) == names[1:]
     documented = re.findall(
         r"(?m)^\| ([\d, ]+) \|", (ROOT / "docs/reference/commands.md").read_text().partition("## Exit status")[2]
     )
