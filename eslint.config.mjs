@@ -10,11 +10,6 @@ export default defineConfig([
     rules: { eqeqeq: "error", "no-shadow": "error", "no-var": "error", "prefer-const": "error" },
   },
   {
-    files: ["src/web/*.js"],
-    languageOptions: { sourceType: "script" },
-    rules: { strict: ["error", "global"] },
-  },
-  {
     files: ["src/web/**/*.js"],
     languageOptions: { globals: globals.browser },
     rules: {

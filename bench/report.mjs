@@ -6,7 +6,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 
-import { launchChromium } from "../tests/browser/chromium.mjs";
+import { launchBrowser } from "../tests/browser/browser.mjs";
 
 const RUNS = 5;
 
@@ -17,7 +17,7 @@ if (!process.argv[2]) {
   writeFileSync(file, execFileSync(fixture, ["wide"], { maxBuffer: Infinity }));
 }
 
-const browser = await launchChromium();
+const browser = await launchBrowser();
 /** @type {Record<string, number[]>} */
 const times = {};
 for (let run = 0; run < RUNS; ++run) {

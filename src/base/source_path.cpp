@@ -102,7 +102,9 @@ bool is_file(std::string_view file, std::string_view ending) {
 
 bool is_in_folder(std::string_view file, std::string_view folder) { return !after_folder(file, folder).empty(); }
 
-std::string_view base_name(std::string_view file) { return file.substr(file.find_last_of("/\\") + 1); }
+std::string_view base_name(std::string_view file) {
+  return file.substr(file.find_last_of(file.starts_with('/') ? "/" : "/\\") + 1);
+}
 
 std::string_view import_path(std::string_view file) {
   if (const std::string_view rest = after_packages(file); !rest.empty()) return rest;

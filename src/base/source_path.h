@@ -28,7 +28,7 @@ bool is_file(std::string_view file, std::string_view ending);
 // Whether one of the folders in the path has this name.
 bool is_in_folder(std::string_view file, std::string_view folder);
 
-// The last component.
+// The last component. In a path that starts with a slash, a backslash is part of a name or of an escape.
 std::string_view base_name(std::string_view file);
 
 // For a library's file, the path relative to its entry of `sys.path`: "asyncio/tasks.py". For any other file, the whole

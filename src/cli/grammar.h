@@ -54,4 +54,10 @@ inline void add_secrets_option(CLI::App& command, Secrets& secrets) {
       "--show-secrets", [&] { secrets = Secrets::Shown; }, "Do not mask what looks like a password, a token or a key");
 }
 
+inline void add_source_options(CLI::App& command, std::vector<std::string>& folders, bool& no_source,
+                               const std::string& description) {
+  CLI::Option* source = command.add_option("--source", folders, description)->type_name("DIR")->allow_extra_args(false);
+  command.add_flag("--no-source", no_source, "Leave source text out")->excludes(source);
+}
+
 }  // namespace pystack::cli

@@ -310,20 +310,28 @@ Command add_diff(CLI::App& app) {
   command
       ->add_option_function<std::string>(
           "--fail-over",
-          [&limit = options->fail_over](const std::string& text) { limit = std::strtod(text.c_str(), nullptr); },
-          "Exit with 1 if a function grew by more than N points of the earlier total, and than the noise")
-      ->type_name("N")
-      ->check(must_be("a number of points, such as 3 or 0.5", [](const std::string& text) {
+          [options](const std::string& text) {
+            options->is_gate = true;
+            options->limit.value = std::strtod(text.c_str(), nullptr);
+            options->limit.is_relative = text.ends_with('%');
+          },
+          "Exit with 1 if a function grew by more than the noise, and than N points of the earlier total or N% of its own")
+      ->type_name("N[%]")
+      ->check(must_be("a number of points, such as 3 or 0.5, or a percentage, such as 50%", [](const std::string& text) {
         char* end = nullptr;
-        const double points = std::strtod(text.c_str(), &end);
-        return end != text.c_str() && *end == '\0' && points >= 0 && std::isfinite(points);
+        const double number = std::strtod(text.c_str(), &end);
+        const std::string_view unit = end;
+        return end != text.c_str() && (unit.empty() || unit == "%") && number >= 0 && std::isfinite(number);
       }));
+  command->add_flag("--strict", options->limit.is_strict, "Exit with 1 if the verdict is inconclusive, too");
   command->add_option("-o,--output", options->outputs, "Where to write, beside the text on stdout. Repeatable")
       ->type_name("FILE")
       ->allow_extra_args(false);
   command->add_option("-f,--format", options->format, list_diff_formats() + ". Default: by the extension")
       ->type_name("FORMAT");
   add_filter_options(*command, options->filter, options->grouping);
+  add_source_options(*command, options->source_folders, options->no_source,
+                     "A checkout of the later version, for the text of its lines. Repeatable");
   add_secrets_option(*command, options->secrets);
   const auto run = [=](const Arguments& /*program*/) {
     if (pair->size() == 2 && options->before.empty() && options->after.empty()) {

@@ -24,6 +24,7 @@ std::vector<std::pair<std::string, std::string>> recording_fields(const Recordin
   if (recording.of_tasks) add("tasks", 1);
   if (recording.has_states) add("states", 1);
   if (recording.is_of_holders) add("holders", 1);
+  if (recording.has_merged_lines) add("merged_lines", 1);
   if (recording.children_left_out) add("children_left_out", 1);
   std::size_t number = 0;
   for (const std::string& warning : recording.warnings) add(fmt::format("warning.{}", ++number), warning);

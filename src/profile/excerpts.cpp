@@ -31,6 +31,11 @@ std::string_view name_defined_in(std::string_view line) {
   return {};
 }
 
+// As in PEP 263.
+bool declares_encoding(int number, std::string_view line) {
+  return number <= 2 && line.find("coding", line.find('#')) != std::string_view::npos;
+}
+
 }  // namespace
 
 std::vector<SampledFile> sampled_files(const Profile& profile) {
@@ -123,10 +128,23 @@ Excerpt excerpt_of(std::string_view content, const std::set<int>& lines, int con
   for (int number = 1; nearest != lines.end() && !content.empty(); ++number) {
     const std::string_view line = take_source_line(content);
     while (nearest != lines.end() && number - context > *nearest) ++nearest;
-    if (nearest != lines.end() && number + context >= *nearest)
+    if ((nearest != lines.end() && number + context >= *nearest) || declares_encoding(number, line))
       excerpt.emplace(number, cut_to(line, kMaxSourceLineLength));
   }
   return excerpt;
+}
+
+const Excerpt* excerpt_in(const Sources& sources, const std::string& file) {
+  const auto found = sources.find(file);
+  return found == sources.end() ? nullptr : &found->second;
+}
+
+std::string_view text_of_line(const Excerpt* excerpt, int number) {
+  if (excerpt == nullptr || !excerpt->contains(number)) return {};
+  constexpr std::string_view kBlanks = " \t\f";
+  std::string_view line = excerpt->at(number);
+  line.remove_prefix(std::min(line.size(), line.find_first_not_of(kBlanks)));
+  return line.substr(0, line.find_last_not_of(kBlanks) + 1);
 }
 
 Sources excerpts_for(const Profile& profile, const Sources& at_hand) {
@@ -138,7 +156,8 @@ Sources excerpts_for(const Profile& profile, const Sources& at_hand) {
     if (found->second.empty()) sources.insert(*found);
     for (const auto& line : found->second) {
       const auto nearest = file.lines.lower_bound(line.first - kSourceContext);
-      if (nearest != file.lines.end() && *nearest - kSourceContext <= line.first) sources[file.path].insert(line);
+      const bool is_near = nearest != file.lines.end() && *nearest - kSourceContext <= line.first;
+      if (is_near || declares_encoding(line.first, line.second)) sources[file.path].insert(line);
     }
   }
   return sources;

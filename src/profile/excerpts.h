@@ -37,8 +37,15 @@ bool is_source(std::string_view path, std::string_view content);
 // different line.
 bool contradicts(std::string_view content, const SampledFile& file);
 
-// Extracts `lines`, and `context` more lines on either side of each.
+// Extracts `lines`, and `context` more lines on either side of each. A line that declares the encoding comes too: the text stays in that
+// encoding, and the report decodes it.
 Excerpt excerpt_of(std::string_view content, const std::set<int>& lines, int context);
+
+// Null if `sources` lack the file.
+const Excerpt* excerpt_in(const Sources& sources, const std::string& file);
+
+// Without the blanks around it. Empty if it is not known.
+std::string_view text_of_line(const Excerpt* excerpt, int number);
 
 // Trims the already loaded sources in `at_hand` to the excerpts that this profile needs.
 Sources excerpts_for(const Profile& profile, const Sources& at_hand);

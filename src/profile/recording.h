@@ -61,6 +61,7 @@ struct Recording {
   bool children_left_out = false;
   bool has_states = false;     // States and requests were read, and calls timed.
   bool is_of_holders = false;  // `blame_holders` has replaced the stacks.
+  bool has_merged_lines = false;  // After `-F`: each frame has the first line of its function.
   bool shows_idle = false;     // The user wants idle samples in the views. It is not saved.
 
   std::uint64_t unread_processes = 0;  // Processes that should have been sampled, but were unreadable.

@@ -39,6 +39,11 @@ struct Function {
   [[nodiscard]] std::string_view bare_name() const { return std::string_view(name).substr(name.rfind('.') + 1); }
 };
 
+// Its file, or else its module. Empty for a marker.
+inline const std::string& place_of(const Function& function) {
+  return function.file.empty() ? function.module : function.file;
+}
+
 struct Frame {
   FunctionId function = 0;
   int line = kNoLine;

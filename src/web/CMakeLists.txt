@@ -18,17 +18,22 @@ function(pystack_embed_asset input name)
   target_sources(pystack_web PRIVATE ${output})
 endfunction()
 
-pystack_embed_asset(${assets}/flame_graph.css kFlameGraphStyle)
-pystack_embed_asset(${assets}/flame_graph.js kFlameGraphScript)
+file(GLOB_RECURSE modules CONFIGURE_DEPENDS ${assets}/*.js)
 
-file(GLOB report_modules CONFIGURE_DEPENDS ${assets}/report/*.js)
-set(report_script ${CMAKE_CURRENT_BINARY_DIR}/report.js)
-add_custom_command(
-  OUTPUT ${report_script}
-  COMMAND ${CMAKE_COMMAND} -DENTRY=${assets}/report/main.js -DOUTPUT=${report_script}
-          -P ${PROJECT_SOURCE_DIR}/cmake/join_modules.cmake
-  DEPENDS ${report_modules} ${PROJECT_SOURCE_DIR}/cmake/join_modules.cmake
-  VERBATIM)
+# As `pystack_embed_asset`, for a module and all that it imports.
+function(pystack_embed_script entry name)
+  set(joined ${CMAKE_CURRENT_BINARY_DIR}/${name}.js)
+  set(script ${PROJECT_SOURCE_DIR}/cmake/join_modules.cmake)
+  add_custom_command(
+    OUTPUT ${joined}
+    COMMAND ${CMAKE_COMMAND} -DENTRY=${entry} -DOUTPUT=${joined} -P ${script}
+    DEPENDS ${modules} ${script}
+    VERBATIM)
+  pystack_embed_asset(${joined} ${name} ${ARGN})
+endfunction()
+
+pystack_embed_asset(${assets}/flame_graph.css kFlameGraphStyle)
+pystack_embed_script(${assets}/flame_graph.js kFlameGraphScript)
 pystack_embed_asset(${assets}/report/page.html kReportMarkup)
 pystack_embed_asset(${assets}/report/report.css kReportStyle -DDIGEST=ON)
-pystack_embed_asset(${report_script} kReportScript -DDIGEST=ON)
+pystack_embed_script(${assets}/report/main.js kReportScript -DDIGEST=ON)

@@ -1,16 +1,19 @@
 // Zoom, search and hover details for the graph that formats/svg/writer.cpp writes.
-"use strict";
+import { frameTest } from "./patterns.js";
+import { withoutMiddle } from "./shorten.js";
 
 const SVG = "http://www.w3.org/2000/svg";
 const XHTML = "http://www.w3.org/1999/xhtml";
 const MIN_LABEL_PIXELS = 24;
+const CHARACTER_PIXELS = 6.6;
 const HINT = "Click a frame to zoom in. Press / to search and Esc to reset.";
 
 /**
  * @typedef {object} Box
  * @property {Element} element
  * @property {Element | null} label
- * @property {string} name
+ * @property {string} name With its place, as in "render (app.py:9)".
+ * @property {import("./patterns.js").Searchable} frame
  * @property {string} amount Its samples and their share, in words.
  * @property {number} y
  * @property {number} start The total weight to the left of the box.
@@ -28,7 +31,9 @@ function readBox(element) {
   const end = start + Number(element.getAttribute("data-weight"));
   const samples = Number(element.getAttribute("data-samples"));
   const y = Number(element.getAttribute("y"));
-  return { element, label: element.querySelector("text"), name, amount, y, start, end, samples };
+  const [, bare = name, file = "", line = 0] = /^(.*?) \((.*?)(?::(\d+))?\)$/s.exec(name) ?? [];
+  const frame = { name: bare, file, line: Number(line) };
+  return { element, label: element.querySelector("text"), name, frame, amount, y, start, end, samples };
 }
 
 /**
@@ -41,20 +46,6 @@ function create(namespace, tag, attributes, text = "") {
   for (const [key, value] of Object.entries(attributes)) element.setAttribute(key, value);
   element.textContent = text;
   return element;
-}
-
-/**
- * @param {string} query A regular expression, or else literal text.
- * @returns {(name: string) => boolean}
- */
-function matcherFor(query) {
-  if (query === "") return () => false;
-  try {
-    const pattern = new RegExp(query);
-    return (name) => pattern.test(name);
-  } catch {
-    return (name) => name.includes(query);
-  }
 }
 
 class Graph {
@@ -103,7 +94,11 @@ class Graph {
     const pixels = window.innerWidth / (this.focus.end - this.focus.start);
     for (const box of this.boxes) {
       if (this.overlap(box) * pixels >= MIN_LABEL_PIXELS) {
-        box.label ??= box.element.appendChild(create(SVG, "text", { x: "4", y: "13" }, box.name));
+        box.label ??= box.element.appendChild(create(SVG, "text", { x: "4", y: "13" }));
+        // The box clips the place, but must not clip the end of the name.
+        const room = Math.floor((this.overlap(box) * pixels) / CHARACTER_PIXELS) - 2;
+        const isLong = room >= 12 && box.frame.name.length > room;
+        box.label.textContent = isLong ? withoutMiddle(box.frame.name, room) : box.name;
       } else {
         box.label?.remove();
         box.label = null;
@@ -112,23 +107,29 @@ class Graph {
   }
 
   /**
-   * Highlights the boxes that match, and returns the samples that have one in their stack, and their weight.
-   * @param {(name: string) => boolean} matches
+   * Highlights the boxes that match, and returns them, with the samples that have one in their stack, and their weight.
+   * @param {string} query
    */
-  highlight(matches) {
+  highlight(query) {
+    const test = frameTest(
+      query,
+      this.boxes.map((box) => box.frame),
+    );
+    const boxes = [];
     let samples = 0;
     let weight = 0;
     let countedUpTo = 0;
-    for (const box of this.boxes) {
-      const match = box !== this.root && matches(box.name);
+    for (const [id, box] of this.boxes.entries()) {
+      const match = box !== this.root && test(id, box.frame.line);
       box.element.classList.toggle("match", match);
+      if (match) boxes.push(box);
       if (match && box.start >= countedUpTo) {
         samples += box.samples;
         weight += box.end - box.start;
         countedUpTo = box.end;
       }
     }
-    return { samples, weight };
+    return { boxes, samples, weight };
   }
 }
 
@@ -140,11 +141,13 @@ class Controls {
   constructor(bar, graph) {
     this.bar = bar;
     this.graph = graph;
+    /** @type {Box[]} */
+    this.matches = [];
     this.restingY = Number(bar.getAttribute("y"));
     this.details = create(XHTML, "span", { id: "details" }, HINT);
     this.matched = create(XHTML, "span", { id: "matched", role: "status" });
     this.query = /** @type {HTMLInputElement} */ (
-      create(XHTML, "input", { id: "query", "aria-label": "Search", placeholder: "Regular expression", hidden: "" })
+      create(XHTML, "input", { id: "query", "aria-label": "Search", placeholder: "Function, module or file:line", hidden: "" })
     );
     this.query.spellcheck = false;
     this.searchButton = create(XHTML, "button", { id: "search" }, "Search");
@@ -178,6 +181,8 @@ class Controls {
     if (event.key === "Escape") {
       if (typing) this.closeSearch();
       else this.reset();
+    } else if (event.key === "Enter" && typing) {
+      this.goToNextMatch();
     } else if ((event.key === "/" && !typing) || (event.key === "f" && (event.ctrlKey || event.metaKey))) {
       event.preventDefault();
       this.openSearch();
@@ -218,9 +223,20 @@ class Controls {
   }
 
   search() {
-    const matched = this.graph.highlight(matcherFor(this.query.value));
-    this.matched.textContent = this.query.value === "" ? "" : this.describeMatch(matched);
+    const matched = this.graph.highlight(this.query.value);
+    this.matches = matched.boxes.sort((a, b) => b.end - b.start - (a.end - a.start));
+    this.matched.textContent = this.query.value.trim() === "" ? "" : this.describeMatch(matched);
     this.updateResetButton();
+  }
+
+  /** From the widest down, and round again. */
+  goToNextMatch() {
+    const box = this.matches.shift();
+    if (!box) return;
+    this.matches.push(box);
+    this.zoom(box);
+    box.element.querySelector("rect")?.scrollIntoView({ block: "center" });
+    this.describe(box);
   }
 
   /** @param {{ samples: number, weight: number }} matched */

@@ -1,4 +1,4 @@
-// Drives the graphs of svg_fixture.cpp in Chromium. PYSTACK_SVG_FIXTURE names the built program.
+// Drives the graphs of svg_fixture.cpp in a browser. PYSTACK_SVG_FIXTURE names the built program.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { after, before, test } from "node:test";
 import { pathToFileURL } from "node:url";
 
-import { launchChromium } from "./chromium.mjs";
+import { launchBrowser } from "./browser.mjs";
 
 /** @typedef {import("playwright-core").Page} Page */
 
@@ -16,7 +16,7 @@ let browser;
 const folder = mkdtempSync(join(tmpdir(), "flame-graph-"));
 
 before(async () => {
-  browser = await launchChromium();
+  browser = await launchBrowser();
 });
 
 after(async () => {
@@ -126,12 +126,18 @@ graphTest("the button and Escape reset the zoom and the search", {}, async (page
 graphTest("a search counts nested matches once", {}, async (page) => {
   assert.equal(await search(page, "walk"), "Matched 400 samples (40.00%)");
   assert.equal(await page.locator(".match").count(), 3);
-  assert.equal(await search(page, "^(parse|walk) "), "Matched 500 samples (50.00%)");
-  assert.equal(await search(page, "^all"), "No match");
+  assert.equal(await search(page, "parse|walk"), "Matched 500 samples (50.00%)");
+  assert.equal(await search(page, "all"), "No match");
 });
 
-graphTest("a query that is no regular expression is literal text", {}, async (page) => {
-  assert.equal(await search(page, "render (app"), "Matched 250 samples (25.00%)");
+graphTest("the search is that of the report, and Enter goes to the match", {}, async (page) => {
+  for (const query of ["render (app.py:1)", "RENDER ", "app.render", "rend", "r*r"]) {
+    assert.equal(await search(page, query), "Matched 250 samples (25.00%)", query);
+  }
+  assert.equal(await search(page, "render (app.py:2)"), "No match");
+  await search(page, "tiny");
+  await page.keyboard.press("Enter");
+  assert.deepEqual(await extent(page, "tiny"), [0, 100]);
 });
 
 graphTest("keys open the search, and Escape closes it without losing the zoom", {}, async (page) => {

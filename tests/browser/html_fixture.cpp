@@ -1,5 +1,8 @@
-// Prints the report of a profile that report.test.mjs knows: `html_fixture NAME`.
+// Prints the report of a profile that the tests beside this file know: `html_fixture NAME`.
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <array>
 #include <exception>
 #include <functional>
 #include <iostream>
@@ -9,7 +12,7 @@
 #include <vector>
 
 #include "fixtures/profiles.h"
-#include "formats/diff/page.h"
+#include "formats/diff/writers.h"
 #include "formats/html/writer.h"
 
 namespace pystack {
@@ -24,13 +27,13 @@ Function python(const std::string& name, const std::string& file = "/srv/app.py"
   return {FrameKind::Python, name, file, line};
 }
 
-StackId stack_of(Profile& profile, const Calls& calls) {
+StackId stack_of(StackTable& stacks, const Calls& calls) {
   StackId stack = kEmptyStack;
-  for (const auto& [function, line] : calls) {
-    stack = profile.stacks.push(stack, profile.stacks.intern(Frame{profile.stacks.intern(function), line}));
-  }
+  for (const auto& [function, line] : calls) stack = stacks.push(stack, stacks.intern(Frame{stacks.intern(function), line}));
   return stack;
 }
+
+StackId stack_of(Profile& profile, const Calls& calls) { return stack_of(profile.stacks, calls); }
 
 std::vector<TagSetId> add_threads(Profile& profile, const std::vector<ProfiledThread>& threads) {
   std::vector<TagSetId> tags;
@@ -241,22 +244,150 @@ Profile wide() {
   return profile;
 }
 
-// `parse` grows from 30% to 50% and moves down its file, `render` shrinks from 60% to 50%, and a third function goes.
+// 10 seconds of a server. `report` computes with a lock, for which three threads in `checkout` wait. Two in `fetch`
+// read a socket, and one in `render` waits for the GIL. Of the requests for /pay, the one from 4 s to 7 s is the
+// slowest, and the only one in `retry`.
+Profile server() {
+  Profile profile;
+  profile.recording.has_states = true;
+  profile.sources["/srv/app.py"] = {
+      {10, "def report():"}, {12, "    total()"}, {20, "def checkout():"}, {21, "    with lock:"}};
+  const auto in = [](const char* name, int first_line, int line) {
+    return Calls{{python("serve"), 2}, {python(name, "/srv/app.py", first_line), line}};
+  };
+  const TagId holder = profile.tags.intern("holder", "report (app.py:12)", stack_of(profile.tags.stacks, in("report", 10, 12)));
+  const auto thread = [&](Pid pid, Pid tid, const char* state) {
+    return profile.tags.with(tags_for(profile.tags, {pid, tid, "worker", pid == tid}), "state", state);
+  };
+  const TagId route = profile.tags.intern("route", "POST /pay");
+  for (const auto& [start, length] : {std::pair(0s, 2s), {2s, 2s}, {4s, 3s}, {7s, 1s}, {8s, 2s}})
+    profile.calls.add({route, tags_for(profile.tags, {20, 20, "worker", true}), start, length});
+  record(profile, 1000, [&](int tick) {
+    const auto add = [&](TagSetId tags, const Calls& calls) {
+      test::add_samples(profile, {tags, stack_of(profile, calls)}, 1);
+    };
+    add(thread(10, 10, "cpu"), in("report", 10, 12));
+    for (const Pid tid : {11, 12, 13}) add(profile.tags.with(thread(10, tid, "lock"), holder), in("checkout", 20, 21));
+    for (const Pid tid : {14, 15}) add(thread(10, tid, "io"), in("fetch", 30, 31));
+    add(profile.tags.with(thread(10, 16, "gil"), holder), in("render", 40, 41));
+    const bool is_slow = tick >= 400 && tick < 700;
+    const TagSetId paying = profile.tags.with(thread(20, 20, is_slow ? "sleep" : "io"), route);
+    add(profile.tags.with(paying, "duration.route", is_slow ? "3000ms" : tick / 100 == 7 ? "1000ms" : "2000ms"),
+        is_slow ? in("retry", 60, 61) : in("pay", 50, 51));
+  });
+  return profile;
+}
+
+// 200 threads in 4 processes over ten minutes, each of which changes its stack and its state every second or so. The
+// last thread always waits for a lock.
+Profile crowd() {
+  Profile profile;
+  profile.recording.has_states = true;
+  std::mt19937 random(2);  // NOLINT(bugprone-random-generator-seed): the tests need the same profile each time.
+  std::vector<StackId> stacks;
+  for (int id = 0; id < 500; ++id) {
+    Calls calls;
+    for (int depth = 0; depth < 30; ++depth) calls.emplace_back(python(fmt::format("step_{}_{}", depth, id % (1 + depth * depth))), 2);
+    stacks.push_back(stack_of(profile, calls));
+  }
+  std::vector<SampleKey> keys(200);
+  record(profile, 60'000, [&](int tick) {
+    for (Pid index = 0; index < 200; ++index) {
+      SampleKey& key = keys[static_cast<std::size_t>(index)];
+      if (tick == 0 || random() % 100 == 0) {
+        const TagSetId thread = tags_for(profile.tags, {1000 * (1 + index / 50), 1000 * (1 + index / 50) + index % 50, "worker"});
+        key = {profile.tags.with(thread, "state", index == 199 ? "lock" : std::array{"cpu", "io", "gil", "idle"}.at(random() % 4)),
+               stacks[random() % stacks.size()]};
+      }
+      test::add_samples(profile, key, 1);
+    }
+  });
+  return profile;
+}
+
+// `encode` is called from `save` with 32% of the run, spread over four callees, and from `send` with 14% in one.
+Profile shared_callee() {
+  Profile profile;
+  const auto add = [&](const char* caller, const char* callee, std::uint64_t count) {
+    const Calls calls{{python("main"), 2}, {python(caller), 3}, {python("encode"), 4}, {python(callee), 5}};
+    test::add_samples(profile, {kNoTags, stack_of(profile, calls)}, count);
+  };
+  for (const char* callee : {"ints", "floats", "lists", "dicts"}) add("save", callee, 8);
+  add("send", "strings", 14);
+  test::add_samples(profile, {kNoTags, stack_of(profile, {{python("main"), 6}})}, 54);
+  return profile;
+}
+
+// Names that are alike, long, or odd, and source in Latin-1.
+Profile names() {
+  Profile profile;
+  profile.sources["/srv/shop/views.py"] = {{1, "# -*- coding: latin-1 -*-"}, {9, "    return 'caf\xe9'"}};
+  const std::string start(150, 'x');
+  std::uint64_t count = 16;
+  for (const Function& function :
+       {python("get", "/srv/shop/views.py", 8), python("get", "/srv/blog/views.py", 8), python(start + "_first"),
+        python(start + "_second"), python("odd", "/srv/we\\x1bird.py"), python("Cart.total", "/srv/shop/cart.py"),
+        python("dumps", "/usr/lib/python3.12/json/__init__.py"), python("dumps", "/srv/site-packages/yaml/api.py")})
+    test::add_samples(profile, {kNoTags, stack_of(profile, {{python("main"), 2}, {function, 9}})}, count--);
+  return profile;
+}
+
+// A thin tower of imports, and a slow line in the middle of a long function.
+Profile tower() {
+  Profile profile;
+  Calls imports{{python("<module>"), 1}};
+  imports.resize(70, {python("_find_and_load", "<frozen importlib._bootstrap>"), 5});
+  for (int line = 10; line < 90; ++line) profile.sources["/srv/app.py"][line] = "    step()";
+  record(profile, 100, [&](int tick) {
+    const Calls working{{python("<module>"), 95}, {python("work", "/srv/app.py", 10), tick < 80 ? 60 : tick - 69}};
+    test::add_samples(profile, {kNoTags, stack_of(profile, tick == 0 ? imports : working)}, 1);
+  });
+  return profile;
+}
+
+// Under 25 wrappers, `parse` grows from 30% to 50% on its second line, and moves down its file. `render` shrinks from
+// 60% to 43.75%. A third function goes, and a fourth comes.
 void write_diff() {
-  Profile before;
-  test::add_samples(before,
-                    {kNoTags, stack_of(before, {{python("main"), 2}, {python("parse", "/srv/app.py", 10), 11}})}, 30);
-  test::add_samples(before, {kNoTags, stack_of(before, {{python("main"), 3}, {python("render"), 21}})}, 60);
-  test::add_samples(before, {kNoTags, stack_of(before, {{python("main"), 4}, {python(kHostile), 31}})}, 10);
-  Profile after;
-  after.add({kNoTags, stack_of(after, {{python("main"), 2}, {python("parse", "/srv/app.py", 15), 16}})}, {100, 50});
-  after.add({kNoTags, stack_of(after, {{python("main"), 3}, {python("render"), 26}})}, {100, 50});
-  const DiffPage page{.verdict = "regressed",
-                      .notes = {kHostile},
-                      .rows = {{"render", "/srv/app.py", 60, 50, 12},
-                               {"parse", "/srv/app.py", 30, 50, 2},
-                               {kHostile, "/srv/app.py", 10, 0, 1}}};
-  write_html_diff(before, after, page, std::cout);
+  const auto run = [](int shift, std::uint64_t slow, std::uint64_t rendering, const char* third) {
+    Profile profile;
+    profile.recording.subject = kHostile;
+    profile.sources["/srv/app.py"] = {{10 + shift, "def parse():"}, {11 + shift, "    read()"}, {12 + shift, "    split()"}};
+    Calls calls{{python("main"), 2}};
+    const auto add = [&](const Function& function, int line, std::uint64_t count) {
+      calls.emplace_back(function, line);
+      test::add_samples(profile, {kNoTags, stack_of(profile, calls)}, count);
+      calls.pop_back();
+    };
+    add(python("render"), 31, rendering);
+    add(python(third), 41, 9000 - slow - rendering);
+    for (int wrapper = 0; wrapper < 25; ++wrapper) calls.emplace_back(python("wrap_" + std::to_string(wrapper)), 5);
+    add(python("parse", "/srv/app.py", 10 + shift), 11 + shift, 1000);
+    add(python("parse", "/srv/app.py", 10 + shift), 12 + shift, slow);
+    return profile;
+  };
+  Comparer comparer(Measure::Share);
+  comparer.add_after(run(5, 4000, 4375, "fresh"));
+  comparer.add_before(run(0, 2000, 6000, kHostile));
+  write_diff_page(comparer.compare({}), std::cout);
+}
+
+// A route that has 2% of the run moves most of its time from one function to another.
+void write_diff_of_groups() {
+  const auto run = [](std::uint64_t signing) {
+    Profile profile;
+    const auto add = [&](const char* route, const char* name, std::uint64_t count) {
+      const Calls calls{{{FrameKind::Marker, route, ""}, kNoLine}, {python(name), 2}};
+      test::add_samples(profile, {kNoTags, stack_of(profile, calls)}, count);
+    };
+    add("route=pay", "sign", signing);
+    add("route=pay", "send", 500 - signing);
+    add("route=list", "query", 24'500);
+    return profile;
+  };
+  Comparer comparer(Measure::Share, 1);
+  comparer.add_after(run(400));
+  comparer.add_before(run(100));
+  write_diff_page(comparer.compare({}), std::cout);
 }
 
 }  // namespace
@@ -267,14 +398,16 @@ int main(int argc, char** argv) try {
   const std::map<std::string, std::function<Profile()>> profiles{
       {"known", known},     {"waiting", waiting}, {"uneven", uneven},       {"cpu", cpu},
       {"amounts", amounts}, {"tagged", tagged},   {"many-tags", many_tags}, {"callback", callback},
-      {"hostile", hostile}, {"deep", deep},       {"wide", wide},           {"empty", [] { return Profile(); }}};
+      {"hostile", hostile}, {"deep", deep},       {"wide", wide},           {"server", server}, {"crowd", crowd}, {"shared-callee", shared_callee}, {"names", names}, {"tower", tower}, {"empty", [] { return Profile(); }}};
   const std::string name = argc > 1 ? argv[1] : "";
   if (name == "diff") {
     write_diff();
+  } else if (name == "diff-groups") {
+    write_diff_of_groups();
   } else if (profiles.contains(name)) {
     write_html(profiles.at(name)(), std::cout);
   } else {
-    std::cerr << "usage: html_fixture NAME, which is diff";
+    std::cerr << "usage: html_fixture NAME, which is diff or diff-groups";
     for (const auto& [known_name, make] : profiles) std::cerr << " or " << known_name;
     std::cerr << '\n';
     return 2;

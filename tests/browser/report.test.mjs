@@ -1,138 +1,28 @@
-// Drives the reports of html_fixture.cpp, and of a real recording, in Chromium. PYSTACK_BUILD names the build folder.
+// The figures, panels and limits of the report.
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
-import { mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { after, before, test } from "node:test";
-import { pathToFileURL } from "node:url";
 
-import { launchChromium } from "./chromium.mjs";
-
-/** @typedef {import("playwright-core").Page} Page */
-
-const ROW_HEIGHT = 20;
-const HOSTILE = `</script><script>window.injected = 1</script><!--"';\\x0a\\x1b[31m\\udcff🔥`;
-
-const folder = mkdtempSync(join(tmpdir(), "report-"));
-/** @type {import("playwright-core").Browser | undefined} */
-let browser;
-/** @type {Page} One for all the tests, since a new one takes longer than most of them. */
-let page;
-/** @type {string[]} */
-let problems = [];
-
-before(async () => {
-  browser = await launchChromium();
-  page = await browser.newPage({ viewport: { width: 1200, height: 900 }, offline: true });
-  page.on("pageerror", (error) => problems.push(error.message));
-  page.on("console", (message) => problems.push(message.text()));
-  page.on("request", (request) => request.isNavigationRequest() || problems.push(request.url()));
-});
-
-after(async () => {
-  await browser?.close();
-  rmSync(folder, { recursive: true });
-});
-
-/**
- * @param {string} program
- * @param {string[]} options
- */
-function run(program, ...options) {
-  assert.ok(process.env.PYSTACK_BUILD, "PYSTACK_BUILD must name the build folder");
-  return execFileSync(join(process.env.PYSTACK_BUILD, program), options, { maxBuffer: Infinity, stdio: "pipe" });
-}
-
-/**
- * A test of one report. It also fails if the page reports an error or asks for anything but its own file.
- * @param {string} title
- * @param {string | (() => string | Buffer)} report The name of a fixture, or what makes the file's content.
- * @param {(file: string) => Promise<void>} check
- */
-function reportTest(title, report, check) {
-  test(title, async () => {
-    const file = join(folder, `${title.replace(/\W+/g, "-")}.html`);
-    writeFileSync(file, typeof report === "string" ? run("html_fixture", report) : report());
-    problems = [];
-    await page.emulateMedia({ colorScheme: "light" });
-    await page.goto(pathToFileURL(file).href);
-    await page.waitForFunction(() => document.querySelector("body:not([aria-busy])"));
-    await check(file);
-    assert.deepEqual(problems, []);
-  });
-}
-
-/** @param {string} id */
-const text = async (id) => (await page.textContent(`#${id}`)) ?? "";
-
-/** @param {string[]} keys */
-async function press(...keys) {
-  for (const key of keys) await page.keyboard.press(key);
-}
-
-/** @param {string} id */
-const cells = (id) =>
-  page.$$eval(`#${id} tbody tr`, (rows) => rows.map((row) => [...row.children].map((cell) => cell.textContent)));
-
-/** Each function's own and total share. */
-async function shares() {
-  const share = (/** @type {string} */ cell) => cell.split(" ").at(-1);
-  return Object.fromEntries((await cells("functions")).map(([own, total, name]) => [name, [share(own), share(total)]]));
-}
-
-/** @param {string} menu A selector. */
-const options = (menu) => page.locator(`${menu} option`).allTextContents();
-
-/**
- * Selects a range of a run of 10 seconds with the keys, which move in exact steps of half a second.
- * @param {number} from
- * @param {number} to
- */
-async function selectRange(from, to) {
-  await page.focus("#timeline");
-  await press("Escape", ...Array(1 + 2 * from).fill("ArrowRight"), ...Array(2 * (to - from) - 1).fill("Shift+ArrowRight"));
-}
-
-/**
- * A point of the window in the flame graph.
- * @param {number} across From 0 to 1.
- * @param {number} depth
- * @returns {Promise<[number, number]>}
- */
-async function point(across, depth) {
-  const box = await page.locator("#flame-canvas").boundingBox();
-  assert.ok(box);
-  return [box.x + across * box.width, box.y + (depth + 0.5) * ROW_HEIGHT];
-}
-
-/**
- * The lines of the tooltip at such a point.
- * @param {number} across
- * @param {number} depth
- */
-async function frameAt(across, depth) {
-  await page.mouse.move(...(await point(across, depth)));
-  return page.locator("#tooltip:visible div").allTextContents();
-}
-
-/**
- * The red, green and blue that are drawn there, above the label.
- * @param {number} across
- * @param {number} depth
- * @param {string} id
- */
-function colorAt(across, depth, id = "flame-canvas") {
-  return page.locator(`#${id}`).evaluate(
-    (canvas, [x, y]) => {
-      const context = /** @type {HTMLCanvasElement} */ (canvas).getContext("2d");
-      const copy = new OffscreenCanvas(1, 1).getContext("2d");
-      if (context) copy?.drawImage(context.canvas, -Math.round(x * canvas.clientWidth), -y);
-      return [...(copy?.getImageData(0, 0, 1, 1).data ?? [])].slice(0, 3);
-    },
-    [across, depth * ROW_HEIGHT + 2],
-  );
-}
+import {
+  HOSTILE,
+  ROW_HEIGHT,
+  cells,
+  choose,
+  colorAt,
+  folder,
+  frameAt,
+  options,
+  page,
+  point,
+  press,
+  problems,
+  record,
+  reportTest,
+  run,
+  selectRange,
+  shares,
+  text,
+} from "./pages.mjs";
 
 reportTest("the header says what was profiled, how, and what was lost", "known", async () => {
   assert.equal(await text("subject"), "python app.py");
@@ -158,7 +48,7 @@ reportTest("frames are as wide as their share, and a click zooms", "known", asyn
   await page.mouse.click(...(await point(0.5, 2)));
   for (const across of [0.01, 0.99]) assert.equal((await frameAt(across, 3))[0], "escape");
   assert.equal((await frameAt(0.99, 1))[0], "main");
-  await page.uncheck("#hide-idle");
+  await page.check("#idle");
   assert.equal((await frameAt(0.01, 3))[0], "escape", "a change of threads keeps the zoom");
   await page.click("#reset-zoom");
   assert.equal((await frameAt(0.01, 2))[0], "walk");
@@ -181,9 +71,9 @@ reportTest("the table counts recursion once, and sorts", "known", async () => {
 reportTest("a search counts each sample once", "known", async () => {
   const plain = await colorAt(0.2, 2);
   for (const [query, share] of [
-    ["walk|^main$", "80.0% matched"],
+    ["walk|main", "80.0% matched"],
     ["JINJA2", "24.0% matched"],
-    ["walk(", "No match"],
+    ["walks", "No match"],
     ["walk", "40.0% matched"],
   ]) {
     await page.fill("#search", query);
@@ -191,8 +81,8 @@ reportTest("a search counts each sample once", "known", async () => {
   }
   assert.deepEqual(Object.keys(await shares()), ["walk"]);
   assert.deepEqual(await colorAt(0.2, 2), [0xe8, 0x79, 0xf9]);
-  assert.deepEqual(await colorAt(0.45, 2, "timeline"), [0xe8, 0x79, 0xf9]);
-  assert.notDeepEqual(await colorAt(0.1, 2, "timeline"), [0xe8, 0x79, 0xf9]);
+  assert.deepEqual(await colorAt(0.55, 1.5, "timeline"), [0xe8, 0x79, 0xf9]);
+  assert.notDeepEqual(await colorAt(0.2, 1.5, "timeline"), [0xe8, 0x79, 0xf9]);
   await press("Escape");
   assert.equal(await text("matched"), "");
   assert.deepEqual(await colorAt(0.2, 2), plain);
@@ -320,12 +210,12 @@ reportTest(
   () => run("pystack-sample", "report", "tests/saved/version-1/shop.html", "-f", "html", "-o", "-"),
   async () => {
     assert.equal((await options("#threads")).length, 6);
-    await page.click("#functions td:text-is('work')");
+    await choose("work");
     assert.equal(await page.textContent("#hottest td:last-child"), '        json.dumps({"order": 1})');
     const box = await page.locator("#timeline").boundingBox();
     assert.ok(box);
     for (let part = 0.15; part < 0.25; part += 0.01) {
-      await page.mouse.move(box.x + part * box.width, box.y + 20);
+      await page.mouse.move(box.x + 170 + part * (box.width - 170), box.y + 20);
       assert.deepEqual(await page.locator("#tooltip:visible div").allTextContents(), []);
     }
   },
@@ -384,22 +274,23 @@ reportTest("source lines have their own and total share", "known", async () => {
     ["40.0%", "40.0%", "11", "\tcount(node)"],
     ["", "40.0%", "12", "\twalk(node.next)"],
   ]);
-  await page.click("#functions td:text-is('escape')");
+  await choose("escape");
   assert.match(await text("source-note"), /not in the report/);
   assert.deepEqual(await cells("source"), [
     ["", "24.0%", "7", ""],
     ["", "24.0%", "8", ""],
   ]);
-  await page.click("#functions td:text-is('sub')");
+  await choose("sub");
   assert.match(await text("source-note"), /has changed/);
 });
 
 reportTest("a range of the timeline narrows every panel", "known", async () => {
   const box = await page.locator("#timeline").boundingBox();
   assert.ok(box);
-  await page.mouse.move(box.x + 0.6 * box.width, box.y + 20);
+  // The names of the lanes take 170 pixels.
+  await page.mouse.move(box.x + 170 + 0.6 * (box.width - 170), box.y + 20);
   await page.mouse.down();
-  await page.mouse.move(box.x + 0.3 * box.width, box.y + 20);
+  await page.mouse.move(box.x + 170 + 0.3 * (box.width - 170), box.y + 20);
   await page.mouse.up();
   await page.waitForSelector("#shown:text-matches('^(299|300|301) of')");
   assert.deepEqual(await shares(), { walk: ["100.0%", "100.0%"], main: ["", "100.0%"] });
@@ -446,9 +337,9 @@ reportTest("the keyboard reaches every panel", "known", async () => {
   assert.equal((await frameAt(0.01, 2))[0], "render");
   await press("Escape");
   assert.equal((await frameAt(0.01, 2))[0], "walk");
-  await press("Tab", "Tab", "Enter");
+  await press("Tab", "Tab", "Tab", "Tab", "Enter");
   assert.equal((await cells("functions"))[0][2], "main");
-  await press("Tab", "Tab", "Tab", "Home", "ArrowDown");
+  await press("Home", "ArrowDown");
   assert.equal(await text("source-name"), "walk in app.py");
   await press("e");
   assert.equal(await page.isVisible("#functions"), false);
@@ -469,7 +360,7 @@ reportTest(
     assert.equal(await text("shown"), `${count(lines).toLocaleString("en-US")} samples`);
     const share = (100 * count(lines.filter((line) => line.includes(";rest (")))) / count(lines);
     assert.ok(Math.abs(parseFloat((await shares()).rest[1] ?? "") - share) <= 0.05 + 100 / count(lines));
-    await page.click("#functions td:text-is('rest')");
+    await choose("rest");
     assert.equal(await page.textContent("#hottest td:last-child"), "    time.sleep(1)");
     assert.match(await text("threads"), /Thread \(\d+\)/);
     assert.equal(await page.isVisible("#timeline"), true);
@@ -478,22 +369,18 @@ reportTest(
 
 reportTest(
   "a real recording in which threads keep each other from the GIL opens",
-  () => {
-    const script = join(folder, "crowd.py");
-    const source = [
+  () =>
+    record("crowd.py", [
       "import threading, time",
       "def crunch():",
       "    end = time.monotonic() + 0.5",
       "    while time.monotonic() < end: pass",
       "for _ in range(4): threading.Thread(target=crunch).start()",
-    ];
-    writeFileSync(script, source.join("\n"));
-    return run("pystack-sample", "-f", "html", "-o", "-", "--", "/usr/bin/python3", script);
-  },
+    ]),
   async () => {
     assert.equal(await page.isVisible("#failure"), false);
     assert.ok((await options("#tags")).some((option) => option?.startsWith("gil")));
-    assert.equal((await cells("functions")).filter((row) => row[2] === "crunch").length, 1);
+    assert.equal((await cells("functions")).filter((row) => row.at(-2) === "crunch").length, 1);
   },
 );
 
@@ -516,7 +403,7 @@ reportTest("the page allows no other script", "empty", async () => {
   await page.evaluate(() => document.body.append(Object.assign(document.createElement("script"), { text: "ran = 1" })));
   assert.match((await refusal).text(), /Content Security Policy/);
   assert.equal(await page.evaluate("window.ran"), undefined);
-  problems = [];
+  problems.length = 0;
 });
 
 reportTest(
@@ -536,28 +423,4 @@ reportTest("100,000 distinct stacks take under 5 MB", "wide", async (file) => {
   assert.ok(statSync(file).size < 5e6);
   assert.equal(await text("shown"), "200,000 samples");
   assert.match(await text("frame"), /^all · 100\.0% \(2,000 s, 200,000 samples\)$/);
-});
-
-reportTest("a comparison shows what grew, what shrank and what is gone", "diff", async () => {
-  assert.equal(await text("verdict"), "regressed");
-  assert.equal(await text("facts"), HOSTILE);
-  assert.deepEqual((await cells("functions"))[0], [
-    "+20.0 points",
-    "± 2.0 points",
-    "30.0%",
-    "50.0%",
-    "parse",
-    "app.py",
-  ]);
-  assert.deepEqual(
-    await page.locator("#functions .slower, #functions .faster").count(),
-    2,
-    "the third is within noise",
-  );
-  assert.deepEqual(await frameAt(0.25, 2), ["parse", "/srv/app.py", "30.0% before, 50.0% after: +20.0 points"]);
-  const [grew, shrank, same] = [await colorAt(0.4, 2), await colorAt(0.9, 2), await colorAt(0.9, 1)];
-  assert.ok(grew[0] > grew[2] + 100 && shrank[2] > shrank[0] + 100 && Math.abs(same[0] - same[2]) < 10);
-  await page.selectOption("#widths", "before");
-  assert.deepEqual(await frameAt(0.95, 2), [HOSTILE, "/srv/app.py", "10.0% before, 0.0% after: −10.0 points"]);
-  assert.equal(await page.evaluate("window.injected"), undefined);
 });

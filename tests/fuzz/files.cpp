@@ -6,7 +6,7 @@
 #include "dump/render/dump_json.h"
 #include "dump/render/dump_text.h"
 #include "dump/saved/saved_dumps.h"
-#include "formats/diff/report.h"
+#include "formats/diff/writers.h"
 #include "formats/formats.h"
 #include "formats/read_profile.h"
 #include "fuzz/loaded.h"
@@ -53,7 +53,7 @@ void use_profile(const std::string& bytes) {
   comparer.add_after(*saved);
   comparer.add_before(*profile);
   std::ostringstream report;
-  write_diff_text(comparer.compare(3), report);
+  write_diff_text(comparer.compare({}), report);
   if (merge(*profile, *saved)) expect(has_total(*profile, saved->total(), 2), "a merge loses samples");
 }
 

@@ -10,8 +10,6 @@
 namespace pystack {
 namespace {
 
-using Verdict = Comparison::Verdict;
-
 struct Leaf {
   std::string name;
   std::string file;
@@ -41,7 +39,7 @@ Profile run_with(std::uint64_t hot, std::uint64_t rest) {
 std::string matched(const std::vector<Leaf>& before, const std::vector<Leaf>& after) {
   Matcher matcher;
   matcher.match(run_of(after, 40));
-  const std::string text = test::collapsed(matcher.match(run_of(before)));
+  const std::string text = test::collapsed(matcher.match(run_of(before, -1)));
   std::set<std::string> leaves;
   std::istringstream lines(text);
   for (std::string line; std::getline(lines, line);) leaves.insert(line.substr(line.find(';') + 1) + '\n');
@@ -85,7 +83,7 @@ TEST_CASE("the script is the same under any name, and other modules are not") {
   const Profile before =
       test::profile_in("<module> (old.py:1);<module> (a/__init__.py:1) 1\n<module> (old.py:1);<module> (c.py:1) 2\n");
   CHECK(test::collapsed(matcher.match(before)) ==
-        "<module> (new.py:0);<module> (c/__init__.py:0) 2\n<module> (new.py:0);<module> (a/__init__.py:0) 1\n");
+        "<module> (new.py:1);<module> (c/__init__.py:1) 2\n<module> (new.py:1);<module> (a/__init__.py:1) 1\n");
 }
 
 TEST_CASE("a uniform slowdown shows in time and not in shares") {
@@ -93,11 +91,11 @@ TEST_CASE("a uniform slowdown shows in time and not in shares") {
     Comparer comparer(measure);
     comparer.add_before(run_with(3000, 7000));
     comparer.add_after(run_with(4500, 10500));
-    return comparer.compare(3);
+    return comparer.compare({});
   };
-  CHECK(compare(Measure::Share).verdict == Verdict::Unchanged);
+  CHECK(compare(Measure::Share).verdict == DiffVerdict::Unchanged);
   const Comparison by_time = compare(Measure::Time);
-  CHECK(by_time.verdict == Verdict::Regressed);
+  CHECK(by_time.verdict == DiffVerdict::Regressed);
   CHECK(by_time.point == Approx(0.1));
   CHECK(by_time.changes[0].function.name == "main");
   CHECK(by_time.changes[0].growth() == Approx(5));
@@ -114,7 +112,62 @@ TEST_CASE("the cause is neither a caller nor a helper that all use") {
   Comparer comparer(Measure::Time);
   comparer.add_before(run(3000));
   comparer.add_after(run(4000));
-  CHECK(comparer.compare(3).cause->function.name == "parse");
+  CHECK(comparer.compare({}).cause->function.name == "parse");
+}
+
+TEST_CASE("the cause is the user's function, not the library that it asks to do more") {
+  const auto run = [](int count) {
+    return test::profile_in("main (a.py:1);save (a.py:5);dumps (/usr/lib/python3.12/json/__init__.py:9) " +
+                            std::to_string(count) + "\nmain (a.py:1);save (a.py:6) 500\nmain (a.py:2) 7000\n");
+  };
+  Comparer comparer(Measure::Share);
+  comparer.add_before(run(1000));
+  comparer.add_after(run(2000));
+  const Change cause = *comparer.compare({}).cause;
+  CHECK(cause.function.name == "save");
+  CHECK(cause.lines[0].line == 5);
+  CHECK(cause.lines[0].growth == Approx(100.0 * 2000 / 9500 - 100.0 * 1000 / 8500));
+}
+
+TEST_CASE("a relative limit is of the function's own figure, and spares the tiny ones") {
+  const auto verdict = [](std::uint64_t before, std::uint64_t after, Limit limit) {
+    Comparer comparer(Measure::Share);
+    comparer.add_before(run_with(before, 1'000'000 - before));
+    comparer.add_after(run_with(after, 1'000'000 - after));
+    return comparer.compare(limit).verdict;
+  };
+  CHECK(verdict(20'000, 40'000, {3}) == DiffVerdict::Unchanged);
+  CHECK(verdict(20'000, 40'000, {50, true}) == DiffVerdict::Regressed);
+  CHECK(verdict(300'000, 400'000, {50, true}) == DiffVerdict::Unchanged);
+  CHECK(verdict(1'000, 4'000, {50, true}) == DiffVerdict::Unchanged);
+}
+
+TEST_CASE("a hundred like groups raise a false alarm at most as often as one would") {
+  std::mt19937 random(7);
+  std::binomial_distribution<int> hot(200, 0.3);
+  const auto run = [&] {
+    Profile profile;
+    for (int group = 0; group < 100; ++group) {
+      const StackId root =
+          profile.stacks.push(kEmptyStack, profile.stacks.intern_label(FrameKind::Marker, "test=" + std::to_string(group)));
+      const int count = hot(random);
+      for (const auto& [name, samples] : {std::pair("hot", count), {"rest", 200 - count}}) {
+        const FrameId frame = profile.stacks.intern(Frame{profile.stacks.intern(Function{FrameKind::Python, name, "a.py"}), 1});
+        profile.add({kNoTags, profile.stacks.push(root, frame)}, counted(static_cast<std::uint64_t>(samples)));
+      }
+    }
+    return profile;
+  };
+  int alarms = 0;
+  for (int trial = 0; trial < 100; ++trial) {
+    Comparer comparer(Measure::Share, 1);
+    comparer.add_before(run());
+    comparer.add_after(run());
+    const Comparison comparison = comparer.compare({});
+    REQUIRE(comparison.groups.size() == 100);
+    alarms += comparison.fails_gate() ? 1 : 0;
+  }
+  CHECK(alarms <= 12);
 }
 
 TEST_CASE("a hole is neither a regression nor the proof that there is none") {
@@ -126,7 +179,7 @@ TEST_CASE("a hole is neither a regression nor the proof that there is none") {
   const bool is_before = GENERATE(false, true);
   comparer.add_before(is_before ? cut : whole);
   comparer.add_after(is_before ? whole : cut);
-  CHECK(comparer.compare(3).verdict == Verdict::Inconclusive);
+  CHECK(comparer.compare({}).verdict == DiffVerdict::Inconclusive);
 }
 
 TEST_CASE("a side has the losses of all its runs") {
@@ -137,7 +190,7 @@ TEST_CASE("a side has the losses of all its runs") {
   comparer.add_before(run_with(3, 7));
   comparer.add_after(run);
   comparer.add_after(run);
-  const Comparison comparison = comparer.compare(3);
+  const Comparison comparison = comparer.compare({});
   CHECK(comparison.before.all_runs.recording.lost == 0);
   CHECK(comparison.after.all_runs.recording.lost == 4);
   CHECK(comparison.after.all_runs.recording.subject == "job");
@@ -149,8 +202,8 @@ TEST_CASE("runs that agree by luck keep the margin of sampling") {
     comparer.add_before(run_with(6, 14));
     comparer.add_after(run_with(8, 12));
   }
-  const Comparison comparison = comparer.compare(3);
-  CHECK(comparison.verdict == Verdict::Inconclusive);
+  const Comparison comparison = comparer.compare({});
+  CHECK(comparison.verdict == DiffVerdict::Inconclusive);
   CHECK(comparison.cause->margin == Approx(14.7).margin(0.2));
 }
 
@@ -166,7 +219,7 @@ TEST_CASE("the margin holds the true change as often as it claims") {
     Comparer comparer(Measure::Share);
     for (int count = 0; count < 3; ++count) comparer.add_before(run(0));
     for (int count = 0; count < 4; ++count) comparer.add_after(run(5000));
-    for (const Change& change : comparer.compare(3).changes) {
+    for (const Change& change : comparer.compare({}).changes) {
       if (change.function.name == "hot" && std::abs(change.growth() - 5) <= change.margin) ++held;
     }
   }

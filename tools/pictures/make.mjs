@@ -6,7 +6,7 @@ import { copyFileSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "no
 import { delimiter, join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 
-import { launchChromium } from "../../tests/browser/chromium.mjs";
+import { launchBrowser } from "../../tests/browser/browser.mjs";
 import { captureScreen, screenAsHtml } from "./terminal.mjs";
 
 const root = fileURLToPath(new URL("../..", import.meta.url));
@@ -67,7 +67,7 @@ async function drawDiff() {
 
 mkdirSync(images, { recursive: true });
 mkdirSync(folder);
-const browser = await launchChromium();
+const browser = await launchBrowser();
 try {
   for (const name of ["bank.py", "build_site.py"]) copyFileSync(join(root, "tools/pictures", name), join(folder, name));
   run("pystack-sample -o report.html -- python build_site.py");

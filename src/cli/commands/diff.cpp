@@ -13,18 +13,16 @@
 #include "cli/commands/report_input.h"
 #include "cli/exit_status.h"
 #include "cli/output_choice.h"
-#include "formats/diff/report.h"
+#include "formats/diff/writers.h"
 #include "platform/platform.h"
 #include "profile/states.h"
 #include "profile/transform/merge.h"
+#include "sources/source_finder.h"
 
 namespace pystack::cli {
 namespace {
 
 constexpr int kGateFailed = 1;
-
-// The limit, in percentage points, that the verdict uses when there is no --fail-over.
-constexpr double kUsualLimit = 3;
 
 struct DiffFormat {
   std::string_view name;
@@ -94,6 +92,7 @@ class RunReader {
   Result<Profile> read(const std::string& path) {
     TRY_SET(Profile run, read_input(path, options_.filter, options_.grouping, options_.secrets));
     TRY(check_kind(path, run));
+    if (options_.no_source) run.sources.clear();
     const bool was_empty = run.empty();
     if (!options_.filter.empty()) run = filtered(run, options_.filter);
     if (!run.empty()) return options_.grouping.empty() ? std::move(run) : regroup(run, options_.grouping);
@@ -149,7 +148,9 @@ Result<Comparison> compare(const DiffOptions& options) {
   TRY(check_distinct(options.before));
   TRY(check_distinct(options.after));
   RunReader reader(options);
-  Comparer whole(options.measure);
+  SourceFinder finder;
+  for (const std::string& folder : options.source_folders) TRY(finder.search(folder));
+  Comparer whole(options.measure, options.grouping.keys.size());
   std::optional<Comparer> busy;  // The same without idle samples, from the first run that has any.
   std::set<bool> have_states;
   // The "after" runs are added first, so that a renamed function is shown under its current name.
@@ -157,6 +158,7 @@ Result<Comparison> compare(const DiffOptions& options) {
        {std::pair(&options.after, &Comparer::add_after), std::pair(&options.before, &Comparer::add_before)}) {
     for (const std::string& path : *paths) {
       TRY_SET(Profile run, reader.read(path));
+      if (paths == &options.after && !options.source_folders.empty()) finder.fill(run, options.secrets);
       have_states.insert(run.recording.has_states);
       if (!busy && idle_weight(run) > 0) busy = whole;
       (whole.*add)(run);
@@ -167,7 +169,9 @@ Result<Comparison> compare(const DiffOptions& options) {
     warn("not every run has states, so idle samples count in all of them.");
     busy.reset();
   }
-  Comparison comparison = (busy ? *busy : whole).compare(options.fail_over.value_or(kUsualLimit));
+  Comparison comparison = (busy ? *busy : whole).compare(options.limit);
+  if (std::string& subject = comparison.after.all_runs.recording.subject; subject.empty())
+    subject = fmt::format("{} → {}", title_for(options.before), title_for(options.after));
   if (has_machine_code(comparison.before.all_runs) != has_machine_code(comparison.after.all_runs)) {
     warn("only one side has native frames, so they all count as changes. Record both with --native, or neither.");
   }
@@ -195,7 +199,7 @@ int diff(const DiffOptions& options) {
     if (!written) status = report(written.error());
     if (written && !platform::names_stdout(output.path)) std::cerr << fmt::format("Wrote {}\n", printable(output.path));
   }
-  return options.fail_over && comparison->verdict == Comparison::Verdict::Regressed ? kGateFailed : status;
+  return (options.is_gate || options.limit.is_strict) && comparison->fails_gate() ? kGateFailed : status;
 }
 
 }  // namespace pystack::cli

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,11 +14,14 @@ struct DiffOptions {
   std::vector<std::string> before;
   std::vector<std::string> after;
   Measure measure = Measure::Share;
-  std::optional<double> fail_over;
+  Limit limit;
+  bool is_gate = false;  // The verdict sets the exit status. So it does with a strict limit.
   Filter filter;
   Grouping grouping{.kind_of_keys = FrameKind::Marker};
   std::vector<std::string> outputs;
   std::string format;
+  std::vector<std::string> source_folders;
+  bool no_source = false;
   Secrets secrets = Secrets::Masked;
 };
 

@@ -103,6 +103,7 @@ Result<void> run(const ReportOptions& options) {
   if (options.no_source) profile.sources.clear();
   if (!options.source_folders.empty() && outputs && outputs->want_sources()) finder.fill(profile, options.secrets);
   if (!options.grouping.empty()) profile = regroup(profile, options.grouping);
+  if (outputs && profile.recording.subject.empty()) profile.recording.subject = title_for(options.inputs);
   if (outputs) return outputs->write(profile);
   TRY_SET(const auto file, platform::prepare_output("-"));
   return file->write(

@@ -14,4 +14,7 @@ namespace pystack::cli {
 // whether it can work on this file.
 Result<Profile> read_input(const std::string& path, const Filter& filter, const Grouping& grouping, Secrets secrets);
 
+// For files that do not say what was profiled: their names. Empty for stdin.
+std::string title_for(const std::vector<std::string>& paths);
+
 }  // namespace pystack::cli

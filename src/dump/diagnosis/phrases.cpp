@@ -12,6 +12,7 @@
 #include "base/source_text.h"
 #include "base/tag_keys.h"
 #include "base/text.h"
+#include "profile/excerpts.h"
 
 namespace pystack {
 namespace {
@@ -288,14 +289,7 @@ const DumpedFrame* most_relevant_frame(const Frames& frames) {
 }
 
 std::string source_of(const Dump& dump, const DumpedFrame& frame) {
-  const auto file = dump.sources.find(frame.file);
-  if (file == dump.sources.end()) return "";
-  const auto line = file->second.find(frame.position.line);
-  if (line == file->second.end()) return "";
-  constexpr std::string_view kBlanks = " \t\f";
-  std::string_view text = line->second;
-  text.remove_prefix(std::min(text.size(), text.find_first_not_of(kBlanks)));
-  return printable(cut_to(text.substr(0, text.find_last_not_of(kBlanks) + 1), kMaxLineLength));
+  return printable(cut_to(text_of_line(excerpt_in(dump.sources, frame.file), frame.position.line), kMaxLineLength));
 }
 
 std::string place_of(std::span<const Member> group) {

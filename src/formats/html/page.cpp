@@ -7,6 +7,7 @@
 #include <map>
 #include <sstream>
 
+#include "base/source_path.h"
 #include "base/text.h"
 #include "formats/flame_colors.h"
 #include "formats/pprof/writer.h"
@@ -40,27 +41,43 @@ std::string hash_source(std::string_view hex_digest) {
   return fmt::format("'sha256-{}'", base64(bytes));
 }
 
+// The short form of each path. Those that would look alike get more of their folders, until they differ.
+std::map<std::string_view, std::string_view> short_paths_of(const std::vector<const Function*>& functions) {
+  constexpr int kMostFolders = 16;
+  std::map<std::string_view, std::string_view> paths;
+  for (const Function* function : functions) paths.try_emplace(place_of(*function), short_path(place_of(*function)));
+  for (int folders = 0; folders < kMostFolders; ++folders) {
+    std::map<std::string_view, int> uses;
+    for (const auto& [path, end] : paths) ++uses[end];
+    if (uses.size() == paths.size()) break;
+    for (auto& [path, end] : paths) {
+      if (uses[end] == 1 || end.size() == path.size()) continue;
+      const std::string_view folder = path.substr(0, path.size() - end.size() - 1);
+      end = path.substr(folder.size() - base_name(folder).size());
+    }
+  }
+  return paths;
+}
+
 // Writes the `FunctionFacts` object that web/report/profile.js defines. As in the pprof data, the functions of the
 // tags' stacks follow those of the samples'.
 void write_function_facts(const Profile& profile, JsonWriter& json) {
+  std::vector<const Function*> functions;
   std::string origins;
-  std::vector<std::string> short_paths;
-  std::vector<std::size_t> short_path_of;
-  std::map<std::string_view, std::size_t> indexes;
   for (const StackTable* stacks : {&profile.stacks, &profile.tags.stacks}) {
     for (FunctionId id = 0; id < stacks->function_count(); ++id) {
-      const Function& function = stacks->function(id);
-      origins += static_cast<char>('0' + static_cast<int>(origin_of(function)));
-      const std::string_view path = short_path(function.file.empty() ? function.module : function.file);
-      const auto [entry, is_new] = indexes.try_emplace(path, short_paths.size());
-      if (is_new) short_paths.emplace_back(path);
-      short_path_of.push_back(entry->second);
+      functions.push_back(&stacks->function(id));
+      origins += static_cast<char>('0' + static_cast<int>(origin_of(stacks->function(id))));
     }
   }
+  std::map<std::string_view, std::size_t> indexes;
   json.begin_object();
   json.member("origins", origins);
-  json.key("shortPaths").array(short_paths, [&](const std::string& path) { json.value(printable(path)); });
-  json.key("shortPathOf").array(short_path_of);
+  json.key("shortPaths").array(short_paths_of(functions), [&](const auto& entry) {
+    indexes.emplace(entry.first, indexes.size());
+    json.value(printable(entry.second));
+  });
+  json.key("shortPathOf").array(functions, [&](const Function* function) { json.value(indexes[place_of(*function)]); });
   json.end_object();
 }
 

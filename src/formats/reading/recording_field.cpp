@@ -34,6 +34,7 @@ void read_recording_field(Recording& recording, const std::string& key, const st
   if (key == "tasks") recording.of_tasks = true;
   if (key == "states") recording.has_states = true;
   if (key == "holders") recording.is_of_holders = true;
+  if (key == "merged_lines") recording.has_merged_lines = true;
   if (key == "children_left_out") recording.children_left_out = true;
   if (key.starts_with(pprof::kLabelPrefix)) recording.labels[key.substr(pprof::kLabelPrefix.size())] = value;
   if (key.starts_with("warning.")) recording.warnings.insert(value);

@@ -1,19 +1,15 @@
 #include "profile/compare/comparison.h"
 
 #include <algorithm>
-#include <cmath>
+#include <set>
+#include <tuple>
 
-#include "profile/compare/student.h"
-#include "profile/function_totals.h"
+#include "profile/compare/line_matcher.h"
+#include "profile/excerpts.h"
+#include "profile/transform/stack_copier.h"
 
 namespace pystack {
 namespace {
-
-// Callers and callees grow together. Any function with at least this fraction of the largest growth may be the cause.
-constexpr double kMostOfGrowth = 0.75;
-
-// Keeps a growth of exactly the limit from exceeding it through rounding error.
-constexpr double kRounding = 1e-9;
 
 std::vector<std::size_t> depths_in(const StackTable& stacks) {
   std::vector<std::size_t> of_stacks(stacks.stack_count());
@@ -26,164 +22,242 @@ std::vector<std::size_t> depths_in(const StackTable& stacks) {
   return of_functions;
 }
 
-// Among the changes that satisfy `holds` and have at least `kMostOfGrowth` of the largest growth, returns the one with
-// the smallest total. This avoids blaming a mere caller, or a helper that the whole program uses.
-template <class Holds>
-std::optional<Change> likeliest(const std::vector<Change>& changes, Holds holds) {
-  const auto largest = std::find_if(changes.begin(), changes.end(), holds);
-  if (largest == changes.end()) return std::nullopt;
-  auto best = largest;
-  for (auto next = largest; next != changes.end() && next->growth() >= kMostOfGrowth * largest->growth(); ++next) {
-    if (holds(*next) && std::pair(next->after, best->depth) < std::pair(best->after, next->depth)) best = next;
+// By FrameId: the function that has most of the frame's time in callees.
+IntegerMap<std::pair<Weight, FunctionId>> main_callees(const StackTable& stacks, const RunSums& runs) {
+  std::vector<Weight> totals(stacks.stack_count());
+  for (const auto& [stack, tally] : runs.stacks) totals[stack] = tally.weight;
+  IntegerMap<Weight> calls;
+  IntegerMap<std::pair<Weight, FunctionId>> heaviest;
+  for (auto id = static_cast<StackId>(totals.size()); id-- > 1;) {
+    const StackId caller = stacks.caller(id);
+    if (caller == kEmptyStack || totals[id] == 0) continue;
+    totals[caller] += totals[id];
+    const FunctionId callee = stacks.frame(stacks.innermost(id)).function;
+    auto& best = heaviest[stacks.innermost(caller)];
+    best = std::max(best, std::pair(calls[pair_key(stacks.innermost(caller), callee)] += totals[id], callee));
   }
-  return *best;
-}
-
-// Kish's effective sample size: uneven weights make a run noisier than its number of samples suggests. Only the mean
-// weight of each stack is known, so this is an upper bound.
-double effective_samples(const Profile& run) {
-  double weights = 0;
-  double squares = 0;
-  run.for_each([&](SampleKey /*key*/, Tally tally) {
-    if (tally.samples == 0) return;
-    weights += tally.weight;
-    squares += tally.weight * tally.weight / static_cast<double>(tally.samples);
-  });
-  return squares > 0 ? weights * weights / squares : 1;
-}
-
-void judge(Comparison& comparison) {
-  std::vector<Change>& changes = comparison.changes;
-  const double limit = (comparison.limit + kRounding) * comparison.point;
-  for (Change& change : changes) change.is_regression = change.growth() > std::max(limit, change.margin);
-  comparison.verdict = Comparison::Verdict::Regressed;
-  comparison.cause = likeliest(changes, [](const Change& change) { return change.is_regression; });
-  if (comparison.cause) return;
-
-  comparison.verdict = Comparison::Verdict::Inconclusive;
-  comparison.cause = likeliest(changes, [&](const Change& change) { return change.growth() > limit; });
-  // The result is also inconclusive if the noise exceeds the limit and could hide a growth above it.
-  for (const Change& change : changes) {
-    const bool may_hide = change.margin > limit && change.growth() + change.margin > limit;
-    if (may_hide && !comparison.cause) comparison.cause = change;
-  }
-  if (!comparison.cause) comparison.verdict = Comparison::Verdict::Unchanged;
+  return heaviest;
 }
 
 }  // namespace
 
-const char* verdict_name(Comparison::Verdict verdict) {
-  switch (verdict) {
-    case Comparison::Verdict::Regressed: return "regressed";
-    case Comparison::Verdict::Inconclusive: return "inconclusive";
-    case Comparison::Verdict::Unchanged: break;
-  }
-  return "unchanged";
-}
-
-void Comparer::add(const Profile& run, Runs& runs) {
+void Comparer::add(const Profile& run, Version& version) {
   const Profile& matched = matcher_.match(run);
-  const Weight whole = matched.total().weight > 0 ? matched.total().weight : 1;
-  const double seconds_per_weight = run.recording.is_timed() ? 1e-9 : 0;
-  const double value_per_weight = measure_ == Measure::Time ? seconds_per_weight : 100 / whole;
-  const auto add_to = [&](Sums& sums, Weight own, Weight total) {
-    const double value = total * value_per_weight;
-    sums.values += value;
-    sums.squares += value * value;
-    sums.own += own * value_per_weight;
-    sums.seconds += total * seconds_per_weight;
-    sums.shares += total / whole;
-  };
-  add_to(runs.whole, 0, whole);
-  runs.functions.resize(matched.stacks.function_count());
-  for (const FunctionTotal& total : function_totals(matched)) {
-    add_to(runs.functions[total.function], total.own.weight, total.total.weight);
-  }
-  runs.stacks.resize(matched.stacks.stack_count());
+  std::vector<SampledStack> samples;
+  std::map<StackId, std::vector<SampledStack>> groups;
   matched.for_each([&](SampleKey key, Tally tally) {
-    runs.stacks[key.stack] += {tally.samples, tally.weight * value_per_weight};
+    samples.push_back({key.stack, tally});
+    if (markers_ > 0) groups[root_of(matched.stacks, key.stack, markers_)].push_back(samples.back());
   });
-  runs.samples += run.recording.count_of(matched.total());
-  if (!run.recording.amounts) runs.sampling += std::pow(whole * value_per_weight, 2) / effective_samples(matched);
-  runs.is_timed = runs.is_timed && run.recording.is_timed();
-  runs.recording.hole_seconds += run.recording.hole_seconds;
-  if (const double holes = run.recording.hole_seconds, covered = run.recording.covered_seconds;
-      holes > 0 && covered > 0) {
-    runs.in_holes += whole * value_per_weight * holes / (measure_ == Measure::Time ? covered : covered + holes);
+  if (version.all.count == 0) version.recording.subject = run.recording.subject;
+  version.all.add(matched.stacks, samples, run.recording, measure_, markers_);
+  for (const auto& [root, part] : groups) version.groups[root].add(matched.stacks, part, run.recording, measure_);
+
+  for (const auto& [id, function] : matcher_.originals()) version.originals.try_emplace(id, function);
+  for (const auto& [file, excerpt] : run.sources) version.sources[file].insert(excerpt.begin(), excerpt.end());
+  version.is_timed = version.is_timed && run.recording.is_timed();
+  Recording& recording = version.recording;
+  recording.hole_seconds += run.recording.hole_seconds;
+  recording.mode = run.recording.mode;
+  recording.has_merged_lines = recording.has_merged_lines || run.recording.has_merged_lines;
+  if (run.recording.amounts) recording.amounts = run.recording.amounts;
+  for (const Counter& counter : kCounters) recording.*counter.member += run.recording.*counter.member;
+}
+
+// The work of one `compare`.
+class Comparer::Pass {
+ public:
+  Pass(const Comparer& comparer, const Limit& limit)
+      : before_(comparer.before_),
+        after_(comparer.after_),
+        stacks_(comparer.matcher_.stacks()),
+        measure_(comparer.measure_),
+        limit_(limit) {}
+
+  Comparison run() && {
+    match_all_lines();
+    Comparison comparison;
+    comparison.measure = measure_;
+    comparison.limit = limit_;
+    comparison.point = point_of(before_.all);
+    fill_sides(comparison);
+    comparison.changes = changes_between(before_.all, after_.all, kConfidence);
+    static_cast<Judgement&>(comparison) = judge(comparison.changes);
+    comparison.groups = compare_groups();
+    if (comparison.groups.empty()) return comparison;
+    // Among many small groups some are always inconclusive, so those count only where the user has asked for it.
+    const Judgement& worst = comparison.groups[0];
+    comparison.is_of_first_group =
+        worst.verdict > comparison.verdict && (worst.verdict == DiffVerdict::Regressed || limit_.is_strict);
+    if (comparison.is_of_first_group) static_cast<Judgement&>(comparison) = worst;
+    return comparison;
   }
-  if (runs.count++ == 0) runs.recording.subject = run.recording.subject;
-  runs.recording.mode = run.recording.mode;
-  if (run.recording.amounts) runs.recording.amounts = run.recording.amounts;
-  for (const Counter& counter : kCounters) runs.recording.*counter.member += run.recording.*counter.member;
-}
 
-Comparison::Side Comparer::side_of(const Runs& runs) const {
-  Comparison::Side side{{}, runs.count, runs.samples, runs.is_timed ? runs.whole.seconds : 0};
-  side.all_runs.recording = runs.recording;
-  side.all_runs.stacks = matcher_.stacks();
-  for (StackId stack = 1; stack < runs.stacks.size(); ++stack) {
-    const Tally& sum = runs.stacks[stack];
-    if (!sum.empty()) side.all_runs.add({kNoTags, stack}, {sum.samples, sum.weight / static_cast<double>(runs.count)});
+ private:
+  [[nodiscard]] double point_of(const RunSums& before) const {
+    return measure_ == Measure::Time ? before.whole.values / static_cast<double>(before.count) / 100 : 1;
   }
-  return side;
-}
 
-// The margin comes from a two-sample t-test on the runs. A few runs can agree by luck, and a single run has no
-// variance, so the margin is never less than the sampling error alone. Any function may have spent all the
-// time of a hole, so that is added.
-std::vector<Change> Comparer::changes() const {
-  const StackTable& stacks = matcher_.stacks();
-  const std::vector<std::size_t> depths = depths_in(stacks);
-  const std::size_t degrees = before_.count + after_.count - 2;
-  const double student = degrees > 0 ? student_bound(kConfidence, degrees) : 0;
-  const double normal = normal_bound(kConfidence);
-  const double of_before = before_.in_holes / static_cast<double>(before_.count);
-  const double of_after = after_.in_holes / static_cast<double>(after_.count);
-  const double in_holes = measure_ == Measure::Time ? std::max(of_before, of_after) : of_before + of_after;
-
-  std::vector<Change> changes;
-  for (FunctionId id = 0; id < stacks.function_count(); ++id) {
-    Change change{stacks.function(id)};
-    double deviations = 0;
-    double inverse_counts = 0;
-    double sampling = 0;
-    const auto mean_of = [&](const Runs& runs, double sign) {
-      const Sums sums = id < runs.functions.size() ? runs.functions[id] : Sums{};
-      const auto count = static_cast<double>(runs.count);
-      // Add two successes and two failures (the "plus four" estimate), so that a rarely sampled function does not get a
-      // variance near zero.
-      const auto samples = static_cast<double>(runs.samples);
-      const double share = std::min((sums.shares / count * samples + 2) / (samples + 4), 1.0);
-      deviations += std::max(sums.squares - sums.values * sums.values / count, 0.0);
-      inverse_counts += 1 / count;
-      sampling += share * (1 - share) * runs.sampling / (count * count);
-      change.own_growth += sign * sums.own / count;
-      change.growth_in_seconds += sign * sums.seconds / count;
-      return sums.values / count;
-    };
-    change.before = mean_of(before_, -1);
-    change.after = mean_of(after_, 1);
-    const double pooled = deviations / static_cast<double>(std::max<std::size_t>(degrees, 1));
-    change.margin = std::max(student * std::sqrt(pooled * inverse_counts), normal * std::sqrt(sampling)) + in_holes;
-    change.depth = depths[id];
-    changes.push_back(std::move(change));
+  [[nodiscard]] bool has_lines() const {
+    return !before_.recording.has_merged_lines && !after_.recording.has_merged_lines;
   }
-  std::stable_sort(changes.begin(), changes.end(), [](const Change& a, const Change& b) {
-    return std::pair(a.growth(), a.depth) > std::pair(b.growth(), b.depth);
-  });
-  return changes;
-}
 
-Comparison Comparer::compare(double limit) const {
-  Comparison comparison;
-  comparison.measure = measure_;
-  comparison.limit = limit;
-  if (measure_ == Measure::Time) comparison.point = before_.whole.values / static_cast<double>(before_.count) / 100;
-  comparison.before = side_of(before_);
-  comparison.after = side_of(after_);
-  comparison.changes = changes();
-  judge(comparison);
-  return comparison;
-}
+  [[nodiscard]] std::map<FunctionId, FunctionLines> lines_of(const Version& version) const {
+    const auto callees = main_callees(stacks_, version.all);
+    std::map<FunctionId, FunctionLines> functions;
+    for (const auto& [id, mean] : version.all.frame_means(stacks_)) {
+      const Frame& frame = stacks_.frame(static_cast<FrameId>(id));
+      if (frame.line <= 0) continue;
+      const auto callee = callees.find(id);
+      functions[frame.function].sampled.push_back(
+          {frame.line, callee == callees.end() ? std::nullopt : std::optional(callee->second.second)});
+    }
+    for (auto& [id, lines] : functions) {
+      std::ranges::sort(lines.sampled, {}, &FunctionLines::Line::number);
+      const Function& original = version.originals.at(id);
+      lines.first_line = original.first_line;
+      lines.text = excerpt_in(version.sources, original.file);
+    }
+    return functions;
+  }
+
+  void match_all_lines() {
+    const std::map<FunctionId, FunctionLines> later = lines_of(after_);
+    for (const auto& [id, earlier] : lines_of(before_)) {
+      const auto found = later.find(id);
+      if (found == later.end()) continue;
+      const std::vector<int> numbers = match_lines(earlier, found->second);
+      for (std::size_t index = 0; index < numbers.size(); ++index)
+        later_lines_[pair_key(id, static_cast<std::uint32_t>(earlier.sampled[index].number))] = numbers[index];
+    }
+  }
+
+  // The line of a frame of that version, as the later version numbers it. `kNoLine` if it has none there.
+  [[nodiscard]] int later_line(const Frame& frame, bool is_earlier) const {
+    if (frame.line <= 0 || !has_lines()) return kNoLine;
+    if (!is_earlier) return frame.line;
+    const auto found = later_lines_.find(pair_key(frame.function, static_cast<std::uint32_t>(frame.line)));
+    return found == later_lines_.end() ? kNoLine : found->second;
+  }
+
+  void fill_sides(Comparison& comparison) const {
+    StackTable& table = comparison.after.all_runs.stacks;
+    for (FunctionId id = 0; id < stacks_.function_count(); ++id) {
+      Function function = stacks_.function(id);
+      if (const auto original = after_.originals.find(id); original != after_.originals.end()) {
+        function.first_line = original->second.first_line;
+        if (const Excerpt* text = excerpt_in(after_.sources, original->second.file))
+          comparison.after.all_runs.sources.try_emplace(function.file, *text);
+      }
+      table.intern(function);
+    }
+    for (const auto& [version, side] : {std::pair(&after_, &comparison.after), {&before_, &comparison.before}}) {
+      const RunSums& runs = version->all;
+      const bool is_earlier = version == &before_;
+      StackCopier copier(stacks_, table, [&](FrameId id, std::vector<FrameId>& frames) {
+        frames.push_back(table.intern(Frame{stacks_.frame(id).function, later_line(stacks_.frame(id), is_earlier)}));
+      });
+      for (StackId stack = 1; stack < stacks_.stack_count(); ++stack) {
+        const auto sum = runs.stacks.find(stack);
+        if (sum == runs.stacks.end()) continue;
+        side->all_runs.add({kNoTags, copier.copy(stack)},
+                           {sum->second.samples, sum->second.weight / static_cast<double>(runs.count)});
+      }
+      side->all_runs.recording = version->recording;
+      side->runs = runs.count;
+      side->samples = runs.samples;
+      side->seconds = version->is_timed ? runs.whole.seconds : 0;
+    }
+    comparison.before.all_runs.stacks = table;
+  }
+
+  [[nodiscard]] std::vector<Change> changes_between(const RunSums& before, const RunSums& after,
+                                                    double confidence) const {
+    std::map<FunctionId, std::map<int, double>> growths;  // By function and line.
+    for (const RunSums* runs : {&before, &after}) {
+      for (const auto& [id, mean] : runs->frame_means(stacks_)) {
+        const Frame& frame = stacks_.frame(static_cast<FrameId>(id));
+        growths[frame.function][later_line(frame, runs == &before)] += runs == &before ? -mean : mean;
+      }
+    }
+    const TwoSampleTest test(before, after, measure_, confidence);
+    std::vector<Change> changes;
+    for (const auto& [id, lines] : growths) {
+      Change& change = changes.emplace_back(
+          Change{test.difference(&RunSums::functions, id), id, stacks_.function(id), depths_[id]});
+      change.limit = limit_.for_figure(change.before, point_of(before));
+      for (const auto& [line, growth] : lines) {
+        if (line != kNoLine) change.lines.push_back({line, growth});
+      }
+      std::ranges::stable_sort(change.lines, std::greater(), &LineChange::growth);
+    }
+    std::ranges::stable_sort(changes, std::greater(),
+                             [](const Change& change) { return std::pair(change.growth(), change.depth); });
+    return changes;
+  }
+
+  // Nothing if no run of the version has the group. A run that lacks it has spent no time in it, but has no shares.
+  [[nodiscard]] std::optional<RunSums> runs_of_group(const Version& version, StackId root) const {
+    const auto found = version.groups.find(root);
+    if (found == version.groups.end()) return std::nullopt;
+    RunSums runs = found->second;
+    if (measure_ == Measure::Time) runs.count = version.all.count;
+    return runs;
+  }
+
+  [[nodiscard]] GroupComparison compare_group(StackId root, const TwoSampleTest& of_whole, double confidence) const {
+    GroupComparison group;
+    group.total = {of_whole.difference(&RunSums::groups, root), 0, {FrameKind::Marker, "", ""}};
+    group.total.limit = limit_.for_figure(group.total.before, point_of(before_.all));
+    for (const FrameId frame : stacks_.frames_of(root)) {
+      group.total.id = stacks_.frame(frame).function;
+      group.total.function.name += (group.markers.empty() ? "" : ", ") + stacks_.function(group.total.id).name;
+      group.markers.push_back(group.total.id);
+    }
+    static_cast<Judgement&>(group) = judge({group.total});
+    const std::optional<RunSums> before = runs_of_group(before_, root);
+    const std::optional<RunSums> after = runs_of_group(after_, root);
+    if (!before || !after) return group;
+    Judgement inside = judge(changes_between(*before, *after, confidence));
+    group.is_cause_inside = inside.cause && inside.verdict >= group.verdict;
+    if (group.is_cause_inside) static_cast<Judgement&>(group) = std::move(inside);
+    return group;
+  }
+
+  [[nodiscard]] std::vector<GroupComparison> compare_groups() const {
+    std::set<StackId> roots;
+    for (const Version* version : {&before_, &after_}) {
+      for (const auto& [root, runs] : version->groups) roots.insert(root);
+    }
+    // The samples outside all routes or tests are no group.
+    std::erase_if(roots, [&](StackId root) {
+      return std::ranges::all_of(stacks_.frames_of(root), [&](FrameId frame) {
+        const std::string& name = stacks_.function(stacks_.frame(frame).function).name;
+        return name.find('=') + 1 == name.size();
+      });
+    });
+    if (roots.empty()) return {};
+    // Bonferroni's correction. Without it, one of every twenty groups would be outside its margin.
+    const double confidence = 1 - (1 - kConfidence) / static_cast<double>(roots.size());
+    const TwoSampleTest of_whole(before_.all, after_.all, measure_, confidence);
+    std::vector<GroupComparison> groups;
+    groups.reserve(roots.size());
+    for (const StackId root : roots) groups.push_back(compare_group(root, of_whole, confidence));
+    std::ranges::stable_sort(groups, std::greater(), [](const GroupComparison& group) {
+      return std::pair(group.verdict, group.total.growth());
+    });
+    return groups;
+  }
+
+  const Version& before_;
+  const Version& after_;
+  const StackTable& stacks_;
+  Measure measure_;
+  Limit limit_;
+  std::vector<std::size_t> depths_ = depths_in(stacks_);
+  IntegerMap<int> later_lines_;  // By the function and its earlier line.
+};
+
+Comparison Comparer::compare(const Limit& limit) const { return Pass(*this, limit).run(); }
 
 }  // namespace pystack

@@ -30,8 +30,7 @@ struct Namesakes {
 };
 
 Candidate candidate(const StackTable& stacks, FunctionId id, Weight weight) {
-  const Function& function = stacks.function(id);
-  return {id, function.file.empty() ? function.module : function.file, weight};
+  return {id, place_of(stacks.function(id)), weight};
 }
 
 // Marks the main script: the busiest `<module>` frame that no other module imports.
@@ -102,12 +101,18 @@ void pair_up(Namesakes& namesakes, bool may_have_moved, std::span<FunctionId> pa
   if (script != of_run.end() && known_script != known.end()) partners[script->id] = known_script->id;
 }
 
-Profile without_lines(const Profile& run) {
+// Joins the functions of one name in one file. `first_lines` gets the lowest first line of each.
+Profile without_first_lines(const Profile& run, IntegerMap<int>& first_lines) {
   Profile result;
   StackCopier copier(run.stacks, result.stacks, [&](FrameId id, std::vector<FrameId>& frames) {
-    const Function& function = run.stacks.function(run.stacks.frame(id).function);
+    Function function = run.stacks.function(run.stacks.frame(id).function);
     // Drop process and thread frames, whose ids differ from run to run.
-    if (function.kind != FrameKind::Group) frames.push_back(whole_function(result.stacks, function));
+    if (function.kind == FrameKind::Group) return;
+    const int first_line = std::exchange(function.first_line, kNoLine);
+    const FunctionId joined = result.stacks.intern(function);
+    int& lowest = first_lines.try_emplace(joined, first_line).first.value();
+    lowest = std::min(lowest, first_line);
+    frames.push_back(result.stacks.intern(Frame{joined, run.stacks.frame(id).line}));
   });
   copier.copy_all();
   run.for_each([&](SampleKey key, Tally tally) {
@@ -148,10 +153,16 @@ std::vector<FunctionId> Matcher::match_functions(const Profile& run) {
 }
 
 const Profile& Matcher::match(const Profile& run) {
-  const Profile plain = without_lines(run);
+  IntegerMap<int> first_lines;
+  const Profile plain = without_first_lines(run, first_lines);
   const std::vector<FunctionId> partners = match_functions(plain);
+  originals_.clear();
+  for (FunctionId id = 0; id < partners.size(); ++id) {
+    if (partners[id] != kUnmatched) (originals_[partners[id]] = plain.stacks.function(id)).first_line = first_lines[id];
+  }
   StackCopier copier(plain.stacks, shared_.stacks, [&](FrameId id, std::vector<FrameId>& frames) {
-    frames.push_back(shared_.stacks.intern(Frame{partners[plain.stacks.frame(id).function], kNoLine}));
+    const Frame& frame = plain.stacks.frame(id);
+    frames.push_back(shared_.stacks.intern(Frame{partners[frame.function], frame.line}));
   });
   shared_.copy_samples(plain, [&](SampleKey key) { return SampleKey{kNoTags, copier.copy(key.stack)}; });
   shared_.recording = run.recording;

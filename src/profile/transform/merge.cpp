@@ -119,6 +119,7 @@ void merge_times(Recording& into, const Recording& from) {
 }
 
 void merge_recordings(Recording& into, const Recording& from) {
+  into.has_merged_lines = into.has_merged_lines || from.has_merged_lines;
   const double filtered_out =
       in_finer_unit(into.filtered_out, into, from) + in_finer_unit(from.filtered_out, from, into);
   std::optional<Amounts> amounts = from.amounts && decimals_of(from) >= decimals_of(into) ? from.amounts : into.amounts;

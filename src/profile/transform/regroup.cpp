@@ -48,6 +48,7 @@ StackId root_for(const ProfiledThread& thread, bool with_process, StackTable& st
 Profile regroup(const Profile& profile, const Grouping& grouping) {
   Profile to;
   to.recording = profile.recording;
+  to.recording.has_merged_lines = profile.recording.has_merged_lines || grouping.by_function;
   to.tags = profile.tags;
   to.sources = profile.sources;
   const StackTable& from = profile.stacks;

@@ -48,6 +48,6 @@ class StackCopier {
 FrameId copy_frame(const StackTable& from, FrameId frame, StackTable& to);
 
 // Interns in `to` one frame that represents the whole function, replacing the function's first line with `first_line`.
-FrameId whole_function(StackTable& to, Function function, int first_line = kNoLine);
+FrameId whole_function(StackTable& to, Function function, int first_line);
 
 }  // namespace pystack

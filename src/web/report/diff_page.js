@@ -1,199 +1,235 @@
-// The comparison of two profiles, which the file holds as one profile with the threads "before" and "after".
-import { byId, make } from "./dom.js";
-import { FlameTree } from "./flame_tree.js";
-import { FlameView } from "./flame_view.js";
-import { functionPaths } from "./profile.js";
-import { runSearch, searchTest } from "./search.js";
-import { TableView, textCell } from "./table_view.js";
-import { showLegend } from "./theme.js";
-import { sum } from "./totals.js";
-import { duration, inUnits } from "./wording.js";
-/** @import { FlameNode } from "./flame_tree.js" */
+// The comparison of two versions: its figures and their wording. The file holds both as one profile, whose tag `side`
+// tells them apart, and whose weights are means over the runs.
+import { byId, make, makeName } from "./dom.js";
+import { memo } from "./memo.js";
+import { TableView } from "./table_view.js";
+import { containing, splitOf } from "./totals.js";
+import { NO_ZOOM } from "./view.js";
+import { fixed, inUnits } from "./wording.js";
+/** @import { FlameStyle } from "./flame_view.js" */
 /** @import { Profile } from "./profile.js" */
+/** @import { FigureColumn, Matches, Page, Panel, Scene } from "./scene.js" */
 /** @import { Column } from "./table_view.js" */
+/** @import { Split } from "./totals.js" */
+/** @import { View, ViewStore } from "./view.js" */
 
 // A frame that changed by this share of the earlier total gets the full colour. The scale does not follow the largest
 // change, so that a comparison of two similar runs looks pale.
 const FULL_CHANGE = 0.08;
 
+// The layers.
+const [BEFORE, AFTER] = [0, 1];
+
 /**
- * See `DiffPage` in formats/diff/page.h.
+ * See formats/diff/page.cpp.
  * @typedef {object} Comparison
  * @property {string} verdict
- * @property {boolean} byTime Whether the rows and the profile's weights are in seconds. Otherwise they are in percent.
- * @property {{ name: string, file: string, before: number, after: number, margin: number | null }[]} rows
- *   The margin is the uncertainty of the change, or null if it is not known.
+ * @property {boolean} byTime Whether the figures are in seconds. Otherwise they are in percent.
+ * @property {number} cause A function, or -1.
+ * @property {number[]} margins By function: the uncertainty of its change.
+ * @property {{ name: string, verdict: string, markers: number[], before: number, after: number, cause: number,
+ *   reason: string }[]} groups The worst first. `markers` are the functions in which its stacks are rooted.
  */
 
+/** @param {ArrayLike<number>} split */
+function growthOf(split) {
+  return split[AFTER] - split[BEFORE];
+}
+
+/** @param {Split} split */
+function newOrGone(split) {
+  return split[BEFORE] === 0 ? "new" : split[AFTER] === 0 ? "gone" : "";
+}
+
+/** @param {string} word */
+function badge(word) {
+  return make("span", `badge ${word}`, word);
+}
+
+/** @implements {Page} */
 export class DiffPage {
-  #fold = byId("fold", HTMLInputElement);
-  #invert = byId("invert", HTMLInputElement);
-  #widths = byId("widths", HTMLSelectElement);
-  #profile;
+  command = "pystack-sample diff";
+  unnumberedLines = "(lines that are gone, or not known)";
+  firstView = {};
+  heat = growthOf;
   #comparison;
-  #before;
-  #after;
-  #paths;
-  #tree;
-  #flames;
-  #table;
-  /** @type {Uint8Array | null} */
-  #matches = null;
+  #load;
 
   /**
    * @param {Profile} profile
    * @param {Comparison} comparison
    */
   constructor(profile, comparison) {
-    this.#profile = profile;
+    this.profile = profile;
     this.#comparison = comparison;
-    /** @param {"before" | "after"} name */
-    const side = (name) =>
-      profile.weights.map((weight, entry) =>
-        profile.tagSets[profile.tagSetOf[entry]].get("thread") === name ? inUnits(weight, profile.measure) : 0,
-      );
-    this.#before = side("before");
-    this.#after = side("after");
-    this.#paths = functionPaths(profile, false);
-    this.#tree = this.#makeTree();
-
-    Object.assign(byId("verdict"), { hidden: false, className: comparison.verdict, textContent: comparison.verdict });
-    byId("shown").textContent = comparison.byTime ? "Seconds a run" : "Shares of the run";
-    showLegend([
-      { color: "slower", name: "Grew" },
-      { color: "neutral", name: "The same" },
-      { color: "faster", name: "Shrank" },
-    ]);
-    const { rows } = comparison;
-    const { functions } = profile;
-    /** @type {(a: { name: string, file: string }) => (b: { name: string, file: string }) => boolean} */
-    const sameAs = (a) => (b) => a.name === b.name && a.file === b.file;
-    /** @type {(id: number, row: number) => void} */
-    const choose = (id, row) => {
-      this.#table.mark(row);
-      this.#flames.highlight(this.#matches, id);
+    this.pinned = comparison.cause;
+    this.#load = {
+      weights: profile.weights.map((weight) => inUnits(weight, profile.measure)),
+      layerOf: Uint8Array.from(profile.tagSetOf, (set) => (profile.tagSets[set].get("side") === "after" ? AFTER : BEFORE)),
+      layerCount: 2,
     };
-    this.#table = new TableView(this.#columns(), 0, (row) => choose(functions.findIndex(sameAs(rows[row])), row));
-    this.#flames = new FlameView(this.#tree, this.#flameStyle(), (id) =>
-      choose(id, rows.findIndex(sameAs(functions[id]))),
-    );
-
-    this.#widths.addEventListener("change", () => this.#refresh(true));
-    this.#invert.addEventListener("change", () => this.#refresh(false));
-    this.#fold.addEventListener("change", () => {
-      this.#paths = functionPaths(profile, this.#fold.checked);
-      this.#refresh(false);
-    });
-    byId("search").addEventListener("input", () => this.#search());
-    this.#search();
+    const whole = splitOf(this.#load);
+    this.leastFullHeat = FULL_CHANGE * (whole[BEFORE] || whole[AFTER]);
+    this.flameStyle = this.#flameStyle();
   }
 
-  #weights() {
-    return this.#widths.value === "before" ? this.#before : this.#after;
+  /** @param {ViewStore} store */
+  makePanels(store) {
+    const { verdict, groups } = this.#comparison;
+    byId("verdict").append(badge(verdict));
+    const widths = byId("widths", HTMLSelectElement);
+    widths.addEventListener("change", () => store.step({ before: widths.value === "before" }));
+    /** @type {Panel} */
+    const widthsPanel = { show: ({ view }) => (widths.value = view.before ? "before" : "after") };
+    return groups.length > 0 ? [widthsPanel, this.#verdictsPanel(store)] : [widthsPanel];
   }
 
-  #makeTree() {
-    return new FlameTree(this.#paths, this.#weights(), this.#profile.functions.length, this.#invert.checked);
+  /** @param {View} view */
+  samplesOf(view) {
+    return { stacks: this.profile.stacks, load: this.#load, widths: this.#widthsOf(view.before ? BEFORE : AFTER) };
   }
 
-  /** @param {boolean} keepZoom */
-  #refresh(keepZoom) {
-    this.#tree = this.#makeTree();
-    this.#flames.show(this.#tree, keepZoom);
-    this.#search();
+  #widthsOf = memo((/** @type {number} */ side) =>
+    this.#load.weights.map((weight, entry) => (this.#load.layerOf[entry] === side ? weight : 0)),
+  );
+
+  /** @type {Page["openingFunction"]} */
+  openingFunction(_view, _stacks, _load, totals) {
+    const ids = totals.keys();
+    if (ids.includes(this.pinned)) return this.pinned;
+    return ids.reduce((best, id) => (growthOf(totals.of(id).own) > growthOf(totals.of(best).own) ? id : best));
   }
 
-  #search() {
-    this.#matches = runSearch(this.#profile.functions, this.#paths, this.#weights())?.functions ?? null;
-    this.#flames.highlight(this.#matches, -1);
-    const { rows } = this.#comparison;
-    const test = searchTest();
-    this.#table.show([...rows.keys()].filter((row) => !test || test(rows[row].name, rows[row].file)));
+  describeSamples() {
+    return this.#comparison.byTime ? "Seconds a run" : "Shares of the run, and their change in points";
   }
 
-  /** @param {number} value */
-  #amount(value) {
-    return this.#comparison.byTime ? duration(value) : `${value.toFixed(1)}%`;
+  /**
+   * @param {Scene} scene
+   * @param {Matches} matches
+   */
+  describeMatches({ view, unfolded, load }, matches) {
+    const shown = splitOf(load, matches.entries);
+    const all = view.fold ? splitOf(load, containing(unfolded, matches.frames)) : shown;
+    if (all[BEFORE] + all[AFTER] === 0) return { text: "No match", reveal: null };
+    const isFolded = shown[BEFORE] + shown[AFTER] < (1 - 1e-9) * (all[BEFORE] + all[AFTER]);
+    const lacksWidth = all[view.before ? BEFORE : AFTER] === 0;
+    const notes = [this.#course(all), newOrGone(all), isFolded ? "hidden in folded libraries" : ""];
+    const reveal = { fold: view.fold && !isFolded, before: view.before !== lacksWidth };
+    return { text: notes.filter(Boolean).join("; "), reveal: isFolded || lacksWidth ? reveal : null };
   }
 
   /** @param {number} value */
   #size(value) {
-    return this.#comparison.byTime ? duration(value) : `${value.toFixed(1)} points`;
+    return fixed(Math.abs(value), this.#comparison.byTime ? 3 : 1);
+  }
+
+  /** @param {number} value */
+  #amount(value) {
+    return this.#size(value) + (this.#comparison.byTime ? " s" : "%");
   }
 
   /** @param {number} value */
   #change(value) {
-    const size = this.#size(Math.abs(value));
-    return parseFloat(size) === 0 ? size : (value < 0 ? "−" : "+") + size;
+    const size = this.#size(value);
+    return Number(size) === 0 ? size : (value < 0 ? "−" : "+") + size;
   }
 
-  /** @returns {import("./flame_view.js").FlameStyle} */
+  /** @param {Split} split */
+  #course(split) {
+    return `${this.#amount(split[BEFORE])} before, ${this.#amount(split[AFTER])} after: ${this.#change(growthOf(split))}`;
+  }
+
+  /** @returns {FlameStyle} */
   #flameStyle() {
-    const { functions } = this.#profile;
-    const fullChange = FULL_CHANGE * (sum(this.#before) || sum(this.#after));
-    /** @param {FlameNode} node */
-    const sides = (node) => [this.#before, this.#after].map((weights) => this.#tree.total(node, weights));
-    /** @param {FlameNode} node */
-    const change = (node) => sides(node).reduce((before, after) => after - before);
     return {
-      label: (node) => [
-        functions[node.id].name + (this.#paths.folded[node.id] ? " ⋯" : ""),
-        this.#change(change(node)),
-      ],
-      paint: (node) => {
-        const growth = change(node) / fullChange;
+      aside: ({ tree, totals }, node) => `${this.#change(growthOf(tree.splitOf(node)))} ${newOrGone(totals.of(node.id).total)}`,
+      paint: ({ tree }, node) => {
+        const growth = growthOf(tree.splitOf(node)) / this.leastFullHeat;
         return [growth > 0 ? "slower" : "faster", Math.min(1, Math.abs(growth))];
       },
-      describe: (node) => {
-        const [before, after] = sides(node);
-        const { name, file } = functions[node.id] ?? { name: "all", file: "" };
-        return [
-          name,
-          file,
-          `${this.#amount(before)} before, ${this.#amount(after)} after: ${this.#change(after - before)}`,
-        ];
-      },
+      describe: ({ tree }, node) => [this.#course(tree.splitOf(node))],
+      stripColors: [],
+      legend: [
+        { color: "slower", name: "Grew" },
+        { color: "neutral", name: "The same" },
+        { color: "faster", name: "Shrank" },
+      ],
     };
   }
 
-  /** @returns {Column[]} */
-  #columns() {
-    const { rows } = this.#comparison;
-    const shortPaths = new Map(this.#profile.functions.map(({ file, shortPath }) => [file, shortPath]));
-    const place = (/** @type {number} */ row) => shortPaths.get(rows[row].file) ?? rows[row].file;
-    const change = (/** @type {number} */ row) => rows[row].after - rows[row].before;
-    const margin = (/** @type {number} */ row) => rows[row].margin ?? Infinity;
-    /** @param {number} row */
-    const classOf = (row) => (Math.abs(change(row)) <= margin(row) ? "aside" : change(row) > 0 ? "slower" : "faster");
-    /** @type {(title: string, field: "before" | "after") => Column} */
-    const side = (title, field) => ({
+  /** @type {Page["badges"]} */
+  badges(id, { total }) {
+    const isCause = id === this.pinned && this.#comparison.verdict === "regressed";
+    return [isCause ? "cause" : "", newOrGone(total)].filter(Boolean).map(badge);
+  }
+
+  /**
+   * @param {"functions" | "lines" | "calls"} of
+   * @returns {FigureColumn[]}
+   */
+  columns(of) {
+    const { margins } = this.#comparison;
+    /** @type {(title: string, field: "own" | "total") => FigureColumn} */
+    const change = (title, field) => ({
       title,
-      kind: "number",
-      key: (row) => rows[row][field],
-      cell: (row) => make("td", "", this.#amount(rows[row][field])),
+      style: "short",
+      key: (figures) => growthOf(figures[field]),
+      cell: (figures, id) => {
+        const growth = growthOf(figures[field]);
+        const text = this.#change(growth);
+        const isNoise = Number(this.#size(growth)) === 0 || (of === "functions" && Math.abs(growth) <= margins[id]);
+        return make("td", isNoise ? "aside" : growth > 0 ? "slower" : "faster", text);
+      },
     });
-    return [
-      { title: "Change", kind: "number", key: change, cell: (row) => make("td", classOf(row), this.#change(change(row))) },
-      {
-        title: "Noise",
-        kind: "number",
-        key: margin,
-        cell: (row) => make("td", "aside", margin(row) < Infinity ? `± ${this.#size(margin(row))}` : "unknown"),
+    /** @type {FigureColumn[]} */
+    const sides = ["Before", "After"].map((title, side) => ({
+      title,
+      style: "short minor",
+      key: ({ total }) => total[side],
+      cell: ({ total }) => make("td", "", this.#amount(total[side])),
+    }));
+    if (of !== "functions") return [change("Change", "total"), ...sides];
+    /** @type {FigureColumn} */
+    const noise = {
+      title: "Noise",
+      style: "short",
+      key: (_, id) => margins[id],
+      cell: (_, id) => make("td", "aside", `± ${this.#size(margins[id])}`),
+    };
+    return [change("Change", "total"), noise, change("Own", "own"), ...sides];
+  }
+
+  /**
+   * @param {ViewStore} store
+   * @returns {Panel}
+   */
+  #verdictsPanel(store) {
+    const { groups } = this.#comparison;
+    /** @type {Column[]} */
+    const sides = /** @type {const} */ (["before", "after"]).map((side) => ({
+      title: side === "before" ? "Before" : "After",
+      style: "short minor",
+      key: (row) => groups[row][side],
+      cell: (row) => make("td", "", this.#amount(groups[row][side])),
+    }));
+    const table = new TableView(
+      byId("verdicts"),
+      [
+        { title: "Verdict", style: "weight", key: (row) => -row, cell: (row) => make("td", "", badge(groups[row].verdict)) },
+        ...sides,
+        { title: "Group", style: "text", key: (row) => groups[row].name, cell: (row) => make("td", "", makeName(groups[row].name)) },
+      ],
+      (row) => store.step({ ...NO_ZOOM, zoom: groups[row].markers, chosen: groups[row].cause }, "group"),
+    );
+    byId("verdicts-tab").hidden = false;
+    table.show([...groups.keys()]);
+    return {
+      show({ view }) {
+        const row = groups.findIndex(({ markers }) => markers.every((id, depth) => view.zoom[depth] === id));
+        table.mark(row, true);
+        byId("verdict-reason").textContent = groups[row]?.reason ?? "";
       },
-      side("Before", "before"),
-      side("After", "after"),
-      {
-        title: "Function",
-        kind: "text",
-        key: (row) => rows[row].name.toLowerCase(),
-        cell: (row) => textCell(rows[row].name, rows[row].name),
-      },
-      {
-        title: "Where",
-        kind: "text",
-        key: (row) => place(row).toLowerCase(),
-        cell: (row) => textCell(rows[row].file, make("span", "aside", place(row))),
-      },
-    ];
+    };
   }
 }

@@ -26,6 +26,27 @@ export function make(tag, className, ...children) {
 }
 
 /**
+ * @param {string} label
+ * @param {() => void} action
+ */
+export function makeButton(label, action) {
+  const button = make("button", "", label);
+  button.addEventListener("click", action);
+  return button;
+}
+
+/**
+ * A name that loses its middle where it does not fit, since long names mostly differ at their end.
+ * @param {string} text
+ */
+export function makeName(text) {
+  const [, start = "", end = text] = text.length > 16 ? (/^(.*)(.{10})$/su.exec(text) ?? []) : [];
+  const name = make("span", "name", make("span", "", start), make("span", "", end));
+  name.title = text;
+  return name;
+}
+
+/**
  * Gives a canvas the screen's resolution for its present size, and clears it. Drawing is in CSS pixels.
  * @param {HTMLCanvasElement} canvas
  */

@@ -1,5 +1,6 @@
 // The call tree. A node's children are computed on first use, so frames that are too narrow to draw cost nothing.
-/** @import { Paths } from "./profile.js" */
+/** @import { Stacks } from "./profile.js" */
+/** @import { Load, Split } from "./totals.js" */
 
 /**
  * @typedef {object} FlameNode
@@ -8,39 +9,57 @@
  * @property {number} depth
  * @property {number} left Its left edge, as the weight from the left edge of the root.
  * @property {number} weight
- * @property {number} from The paths that pass through it are `FlameTree.#order[from]` to `#order[to - 1]`.
+ * @property {number} from The entries that pass through it are `FlameTree.#order[from]` to `#order[to - 1]`.
  * @property {number} to
  * @property {FlameNode[] | null} children
+ * @property {Split | null} split
  */
 
 export class FlameTree {
-  #paths;
+  #stacks;
   #weights;
+  #load;
   #inverted;
-  // The indexes of the paths, arranged so that the paths through each computed node are consecutive.
+  // The entries, arranged so that those through each computed node are consecutive.
   #order;
-  // Scratch space for `#split`. `#places` has an element for each key of `#keyAt`, and is all zero between calls.
+  // Scratch space for `#makeChildren`. `#places` has an element for each key of `#keyAt`, and is all zero between calls.
   #sorted;
   #places;
 
   /**
-   * @param {Paths} paths
-   * @param {Float64Array} weights
-   * @param {number} functionCount
-   * @param {boolean} inverted Whether the innermost frames hang from the root.
+   * @param {Stacks} stacks
+   * @param {Float64Array} widths By entry.
+   * @param {Load} load For `splitOf`.
+   * @param {boolean} inverted Whether the innermost frames hang from the root, or from their group's frame.
+   * @param {Int32Array} [entries] By default all.
    */
-  constructor(paths, weights, functionCount, inverted) {
-    this.#paths = paths;
-    this.#weights = weights;
+  constructor(stacks, widths, load, inverted, entries) {
+    this.#stacks = stacks;
+    this.#weights = widths;
+    this.#load = load;
     this.#inverted = inverted;
-    this.#order = new Int32Array(weights.length).map((_, path) => path);
-    this.#sorted = new Int32Array(weights.length);
-    this.#places = new Int32Array(functionCount + 1);
-    this.root = this.#node(-1, null, 0, weights.length);
+    this.#order = entries?.slice() ?? new Int32Array(widths.length).map((_, entry) => entry);
+    this.#sorted = new Int32Array(this.#order.length);
+    this.#places = new Int32Array(stacks.functions.length + 1);
+    this.root = this.#node(-1, null, 0, this.#order.length);
+  }
+
+  /** @param {FlameNode} node */
+  entriesOf({ from, to }) {
+    return this.#order.subarray(from, to);
+  }
+
+  /** @param {FlameNode} node */
+  splitOf(node) {
+    if (node.split) return node.split;
+    const { weights, layerOf, layerCount } = this.#load;
+    const split = new Float64Array(layerCount);
+    for (let at = node.from; at < node.to; ++at) split[layerOf[this.#order[at]]] += weights[this.#order[at]];
+    return (node.split = split);
   }
 
   /**
-   * The sum of `weights`, which need not be the tree's own, over the paths through a node.
+   * The sum of `weights`, which need not be the tree's own, over the entries through a node.
    * @param {{ from: number, to: number }} node
    * @param {Float64Array} weights
    */
@@ -51,7 +70,7 @@ export class FlameTree {
   }
 
   /**
-   * The sum of `weights` over the paths that end at a node.
+   * The sum of `weights` over the entries that end at a node.
    * @param {FlameNode} node
    * @param {Float64Array} weights
    */
@@ -67,7 +86,7 @@ export class FlameTree {
    */
   childrenOf(node) {
     if (node.children) return node.children;
-    node.children = this.#split(node)
+    node.children = this.#makeChildren(node)
       .filter((child) => child.weight > 0)
       .sort((a, b) => b.weight - a.weight || a.id - b.id);
     let left = node.left;
@@ -79,20 +98,45 @@ export class FlameTree {
   }
 
   /**
-   * The node with the same path from the root as `other`, a node of another tree. If this tree has only the start of
-   * that path, the last node of that start.
-   * @param {FlameNode} other
+   * The node that these functions lead to from the root. If the tree has only the start of that path, its last node.
+   * @param {number[]} path
    */
-  counterpart(other) {
-    const ids = [];
-    for (let node = other; node.parent; node = node.parent) ids.push(node.id);
+  nodeAt(path) {
     let found = this.root;
-    for (const id of ids.reverse()) {
+    for (const id of path) {
       const child = this.childrenOf(found).find((candidate) => candidate.id === id);
       if (!child) break;
       found = child;
     }
     return found;
+  }
+
+  /**
+   * The paths to the first marked frame of each stack, from the widest down.
+   * @param {Uint8Array} marks By frame.
+   * @param {FlameNode} top Only the stacks through this node count.
+   * @returns {(() => number[])[]} Each path is made on demand.
+   */
+  pathsTo(marks, top) {
+    const { starts, frameFunction } = this.#stacks;
+    /** @type {Map<number, { weight: number, entry: number, length: number }>} By a hash of the path. */
+    const found = new Map();
+    for (const entry of this.entriesOf(top)) {
+      const weight = this.#weights[entry];
+      const size = weight > 0 ? starts[entry + 1] - starts[entry] : 0;
+      for (let depth = 0, hash = 0; depth < size; ++depth) {
+        const frame = this.#frameAt(entry, depth);
+        hash = (Math.imul(hash, 0x01000193) + frameFunction[frame] + 1) >> 0;
+        if (marks[frame] === 0) continue;
+        const known = found.get(hash);
+        if (known) known.weight += weight;
+        else found.set(hash, { weight, entry, length: depth + 1 });
+        break;
+      }
+    }
+    return [...found.values()]
+      .sort((a, b) => b.weight - a.weight)
+      .map(({ entry, length }) => () => Array.from({ length }, (_, depth) => this.#keyAt(entry, depth) - 1));
   }
 
   /**
@@ -103,27 +147,36 @@ export class FlameTree {
    * @returns {FlameNode}
    */
   #node(id, parent, from, to) {
-    const node = { id, parent, depth: parent ? parent.depth + 1 : 0, left: 0, weight: 0, from, to, children: null };
-    node.weight = this.total(node, this.#weights);
-    return node;
+    const depth = parent ? parent.depth + 1 : 0;
+    const weight = this.total({ from, to }, this.#weights);
+    return { id, parent, depth, left: 0, weight, from, to, children: null, split: null };
   }
 
   /**
-   * 1 + the function that follows the node at `depth` on a path, or 0 if the path ends at that node.
-   * @param {number} path
+   * @param {number} entry
    * @param {number} depth
    */
-  #keyAt(path, depth) {
-    const { starts, items } = this.#paths;
-    if (depth >= starts[path + 1] - starts[path]) return 0;
-    return items[this.#inverted ? starts[path + 1] - 1 - depth : starts[path] + depth] + 1;
+  #frameAt(entry, depth) {
+    const { starts, frames, isRooted } = this.#stacks;
+    if (!this.#inverted || (isRooted && depth === 0)) return frames[starts[entry] + depth];
+    return frames[starts[entry + 1] - depth - (isRooted ? 0 : 1)];
   }
 
   /**
-   * Makes a node's children, by a counting sort of its paths on their next function.
+   * 1 + the function that follows the node at `depth` in an entry's stack, or 0 if the stack ends at that node.
+   * @param {number} entry
+   * @param {number} depth
+   */
+  #keyAt(entry, depth) {
+    const { starts, frameFunction } = this.#stacks;
+    return depth < starts[entry + 1] - starts[entry] ? frameFunction[this.#frameAt(entry, depth)] + 1 : 0;
+  }
+
+  /**
+   * Makes a node's children, by a counting sort of its entries on their next function.
    * @param {FlameNode} node
    */
-  #split(node) {
+  #makeChildren(node) {
     const { from, to, depth } = node;
     const order = this.#order;
     const places = this.#places;

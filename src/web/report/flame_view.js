@@ -1,30 +1,44 @@
 // Draws a call tree, and lets the pointer and the keyboard move in it.
-import { byId, clamp, freshContext } from "./dom.js";
-import { themeColor } from "./theme.js";
+import { withoutMiddle } from "../shorten.js";
+import { byId, clamp, freshContext, make } from "./dom.js";
+import { changeDetector } from "./memo.js";
+import { fullPlace } from "./profile.js";
+import { swatch, themeColor } from "./theme.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
-/** @import { FlameNode, FlameTree } from "./flame_tree.js" */
+import { framesOfFunction, sum } from "./totals.js";
+import { NO_ZOOM } from "./view.js";
+import { zoomTo } from "./zoom.js";
+/** @import { FlameNode } from "./flame_tree.js" */
+/** @import { Page, Scene } from "./scene.js" */
+/** @import { ViewStore } from "./view.js" */
 
 // In pixels.
 const ROW_HEIGHT = 20;
+const STRIP_HEIGHT = 3;
 const NARROWEST_FRAME = 1.5;
 const NARROWEST_LABEL = 24;
 const LABEL_MARGIN = 5;
 
+// The panel is no taller than the rows that have a frame with this share of its width. Thinner towers scroll.
+const LEAST_SHARE_OF_TALL_ROW = 0.03;
+
 /**
  * The text and the colour of the frames. Only `describe` is called for the root.
  * @typedef {object} FlameStyle
- * @property {(node: FlameNode) => [string, string]} label A name, and what follows it if there is room.
- * @property {(node: FlameNode) => [string, number]} paint A colour of the theme, and its opacity from 0 to 1.
- * @property {(node: FlameNode) => string[]} describe The lines of the tooltip: a name, a location and figures.
+ * @property {(scene: Scene, node: FlameNode) => string} aside What follows the name if there is room.
+ * @property {(scene: Scene, node: FlameNode) => [string, number]} paint A colour of the theme, and its opacity.
+ * @property {(scene: Scene, node: FlameNode) => string[]} describe The figures of the tooltip.
+ * @property {string[]} stripColors By layer, for the strip that shows them at the foot of a frame. Empty for none.
+ * @property {{ color: string, name: string }[]} legend
  */
 
 export class FlameView {
   #scroller = byId("flames");
   #canvas = byId("flame-canvas", HTMLCanvasElement);
-  #tree;
+  #page;
   #style;
-  #onChoose;
-  #zoomed;
+  #store;
+  #scene;
   /** @type {FlameNode | null} */
   #cursor = null;
   /** @type {FlameNode[][]} The nodes that are wide enough to draw, by depth, from left to right. */
@@ -32,27 +46,30 @@ export class FlameView {
   #leastWeight = 0;
   #width = 0;
   #laidOutFor = "";
-  /** @type {Uint8Array | null} */
-  #matches = null;
-  #chosen = -1;
   #drawIsPending = false;
+  #hasNewTree = changeDetector();
+  #hasNewLayout = changeDetector();
+  #hasNewTarget = changeDetector();
+  #hasNewSearch = changeDetector();
+  #matchesVisited = 0;
 
   /**
-   * @param {FlameTree} tree
-   * @param {FlameStyle} style
-   * @param {(id: number) => void} onChoose Called with the function of the frame that the user clicked or moved to.
+   * @param {Page} page
+   * @param {ViewStore} store
+   * @param {Scene} scene
    */
-  constructor(tree, style, onChoose) {
-    this.#tree = tree;
-    this.#style = style;
-    this.#onChoose = onChoose;
-    this.#zoomed = tree.root;
+  constructor(page, store, scene) {
+    this.#page = page;
+    this.#style = page.flameStyle;
+    this.#store = store;
+    this.#scene = scene;
     const canvas = this.#canvas;
     canvas.addEventListener("mousemove", (event) => this.#hover(event));
     canvas.addEventListener("mouseleave", hideTooltip);
     canvas.addEventListener("click", (event) => this.#zoom(this.#nodeUnder(event)));
     byId("reset-zoom").addEventListener("click", () => {
-      this.#zoom(this.#tree.root);
+      this.#cursor = null;
+      store.step(NO_ZOOM);
       this.#scroller.focus();
     });
     this.#scroller.addEventListener("keydown", (event) => this.#press(event));
@@ -62,29 +79,43 @@ export class FlameView {
       // `#layOut` may resize the observed element, and the browser reports an error if that happens in this callback.
       if (this.#size() !== this.#laidOutFor) requestAnimationFrame(() => this.#layOut());
     }).observe(this.#scroller);
-    this.#layOut();
+    byId("legend").append(...this.#style.legend.map(({ color, name }) => make("li", "", swatch(color), name)));
   }
 
-  /**
-   * @param {FlameTree} tree
-   * @param {boolean} keepZoom
-   */
-  show(tree, keepZoom) {
-    this.#tree = tree;
-    this.#zoomed = keepZoom ? tree.counterpart(this.#zoomed) : tree.root;
-    this.#cursor = null;
-    if (!keepZoom) this.#scroller.scrollTop = 0;
-    this.#layOut();
-  }
-
-  /**
-   * @param {Uint8Array | null} matches By function.
-   * @param {number} chosen The function to outline, or -1.
-   */
-  highlight(matches, chosen) {
-    this.#matches = matches;
-    this.#chosen = chosen;
+  /** @param {Scene} scene */
+  show(scene) {
+    this.#scene = scene;
+    const { view, tree, zoomed, within, stacks, chosen } = scene;
+    byId("shown").textContent = this.#page.describeSamples(scene);
+    byId("reset-zoom").hidden = !zoomed.parent && !within;
+    if (this.#hasNewTree(tree) || (this.#cursor?.parent && this.#cursor.id !== chosen)) this.#cursor = null;
+    if (this.#hasNewLayout(zoomed, view.tall)) {
+      if (this.#cursor && !this.#isInZoom(this.#cursor)) this.#cursor = null;
+      this.#layOut();
+    }
+    if (this.#hasNewTarget(zoomed, chosen) && !this.#cursor && this.#rows.length * ROW_HEIGHT > this.#scroller.clientHeight) {
+      const [path] = tree.pathsTo(framesOfFunction(stacks, chosen), zoomed);
+      this.#scrollTo(path ? tree.nodeAt(path()) : zoomed);
+    }
+    this.#showStatus();
     this.#draw();
+  }
+
+  /** Moves to the widest frame that the search matches, and on each further call to the next. */
+  goToMatch() {
+    const { tree, matches } = this.#scene;
+    if (this.#hasNewSearch(tree, matches)) this.#matchesVisited = 0;
+    const paths = matches ? tree.pathsTo(matches.frames, tree.root) : [];
+    this.#scroller.focus();
+    if (paths.length === 0) return;
+    const node = tree.nodeAt(paths[this.#matchesVisited++ % paths.length]());
+    if (this.#isInZoom(node) && this.#extent(node)[1] >= NARROWEST_LABEL) this.#moveTo(node);
+    else this.#zoom(node);
+  }
+
+  /** @param {FlameNode} node */
+  #isInZoom({ from, to }) {
+    return from < this.#scene.zoomed.to && to > this.#scene.zoomed.from;
   }
 
   /**
@@ -92,7 +123,7 @@ export class FlameView {
    * @param {FlameNode} node
    */
   #extent(node) {
-    const zoomed = this.#zoomed;
+    const zoomed = this.#scene.zoomed;
     if (node.depth <= zoomed.depth) return [0, this.#width];
     const scale = this.#width / zoomed.weight;
     return [(node.left - zoomed.left) * scale, node.weight * scale];
@@ -104,29 +135,41 @@ export class FlameView {
 
   #layOut() {
     const rows = [];
-    for (let node = this.#zoomed.parent; node; node = node.parent) rows.push([node]);
+    for (let node = this.#scene.zoomed.parent; node; node = node.parent) rows.push([node]);
     rows.reverse();
-    this.#leastWeight = (NARROWEST_FRAME * this.#zoomed.weight) / this.#scroller.offsetWidth;
-    for (let row = [this.#zoomed]; row.length > 0;) {
+    this.#leastWeight = (NARROWEST_FRAME * this.#scene.zoomed.weight) / this.#scroller.offsetWidth;
+    for (let row = [this.#scene.zoomed]; row.length > 0;) {
       rows.push(row);
-      row = row.flatMap((node) => this.#tree.childrenOf(node).filter((child) => child.weight >= this.#leastWeight));
+      row = row.flatMap((node) => this.#scene.tree.childrenOf(node).filter((child) => child.weight >= this.#leastWeight));
     }
     this.#rows = rows;
     // The extra row is for the strips of `#drawNarrowCallees`.
     const height = (rows.length + 1) * ROW_HEIGHT;
     this.#canvas.style.height = "0";
     byId("flame-space").style.height = `${height}px`;
+    const least = LEAST_SHARE_OF_TALL_ROW * this.#scene.zoomed.weight;
+    const tallRows = rows.filter((row) => row.some((node) => node.weight >= least)).length;
+    this.#scroller.style.setProperty("--wanted-height", `${Math.min(height, (tallRows + 1.5) * ROW_HEIGHT)}px`);
     this.#canvas.style.height = `${Math.min(height, this.#scroller.clientHeight)}px`;
     // The width is read last, because the new height may have added or removed the scroll bar.
     this.#width = this.#scroller.clientWidth;
     this.#laidOutFor = this.#size();
-    byId("reset-zoom").hidden = this.#zoomed === this.#tree.root;
-    this.#showStatus();
     this.#draw();
   }
 
+  /**
+   * The name, the place and the figures.
+   * @param {FlameNode} node
+   */
+  #describe(node) {
+    const { stacks, within } = this.#scene;
+    const func = stacks.functions[node.id];
+    const name = func?.name ?? (within ? `all in ${stacks.functions[within.id].name}` : "all");
+    return [name, func ? fullPlace(func) : "", ...this.#style.describe(this.#scene, node)];
+  }
+
   #showStatus() {
-    const lines = this.#style.describe(this.#cursor ?? this.#zoomed);
+    const lines = this.#describe(this.#cursor ?? this.#scene.zoomed);
     byId("frame").textContent = lines.filter(Boolean).join(" · ");
   }
 
@@ -148,10 +191,10 @@ export class FlameView {
     for (const row of this.#rows.slice(first, Math.ceil((top + this.#canvas.clientHeight) / ROW_HEIGHT))) {
       for (const node of row) {
         this.#drawFrame(context, node);
-        if (node.depth >= this.#zoomed.depth) this.#drawNarrowCallees(context, node);
+        if (node.depth >= this.#scene.zoomed.depth) this.#drawNarrowCallees(context, node);
       }
     }
-    if (this.#scroller.matches(":focus-visible")) this.#outline(context, this.#cursor ?? this.#zoomed, "accent", 3);
+    if (this.#scroller.matches(":focus-visible")) this.#outline(context, this.#cursor ?? this.#scene.zoomed, "accent", 3);
   }
 
   /**
@@ -161,9 +204,10 @@ export class FlameView {
   #drawFrame(context, node) {
     const [x, width] = this.#extent(node);
     const y = node.depth * ROW_HEIGHT;
-    const matches = this.#matches?.[node.id];
-    const [color, opacity] = matches ? ["match", 1] : node.parent ? this.#style.paint(node) : ["group", 1];
-    const fade = node.depth < this.#zoomed.depth || (this.#matches && !matches) ? 0.45 : 1;
+    const scene = this.#scene;
+    const matches = scene.matches?.functions[node.id];
+    const [color, opacity] = matches ? ["match", 1] : node.parent ? this.#style.paint(scene, node) : ["group", 1];
+    const fade = node.depth < scene.zoomed.depth || (scene.matches && !matches) ? 0.45 : 1;
     context.beginPath();
     context.roundRect(x, y, width - Math.min(1, width / 4), ROW_HEIGHT - 1, width > 8 ? 2 : 0);
     context.fillStyle = themeColor("neutral");
@@ -171,20 +215,40 @@ export class FlameView {
     context.globalAlpha = opacity * fade;
     context.fillStyle = themeColor(color);
     context.fill();
+    context.globalAlpha = fade;
+    if (width > 4) this.#drawStrip(context, node);
     context.globalAlpha = 1;
-    if (node.parent && node.id === this.#chosen && width > 4) this.#outline(context, node, "text", 1);
+    if (node.parent && node.id === scene.chosen && width > 4) this.#outline(context, node, "text", 1);
     if (width < NARROWEST_LABEL) return;
 
-    const [name, aside] = node.parent ? this.#style.label(node) : ["all", ""];
+    const { functions, folded } = scene.stacks;
+    const name = node.parent ? functions[node.id].name + (folded?.[node.id] ? " ⋯" : "") : this.#describe(node)[0];
+    const aside = node.parent ? this.#style.aside(scene, node) : "";
+    const middle = y + (ROW_HEIGHT - (this.#style.stripColors.length > 0 ? STRIP_HEIGHT : 0)) / 2;
     const room = width - 2 * LABEL_MARGIN;
     const nameWidth = context.measureText(name).width;
     context.fillStyle = themeColor("text");
-    context.fillText(nameWidth <= room ? name : cutToFit(context, name, room), x + LABEL_MARGIN, y + ROW_HEIGHT / 2);
+    context.fillText(nameWidth <= room ? name : cutToFit(context, name, room), x + LABEL_MARGIN, middle);
     if (nameWidth < room && nameWidth + 8 + context.measureText(aside).width <= room) {
       context.globalAlpha = 0.68;
-      context.fillText(aside, x + LABEL_MARGIN + nameWidth + 8, y + ROW_HEIGHT / 2);
+      context.fillText(aside, x + LABEL_MARGIN + nameWidth + 8, middle);
       context.globalAlpha = 1;
     }
+  }
+
+  /**
+   * @param {CanvasRenderingContext2D} context
+   * @param {FlameNode} node
+   */
+  #drawStrip(context, node) {
+    let [x, width] = this.#extent(node);
+    const split = this.#scene.tree.splitOf(node);
+    width = (width - 1) / sum(split);
+    this.#style.stripColors.forEach((color, layer) => {
+      context.fillStyle = themeColor(color);
+      context.fillRect(x, (node.depth + 1) * ROW_HEIGHT - 1 - STRIP_HEIGHT, width * split[layer], STRIP_HEIGHT);
+      x += width * split[layer];
+    });
   }
 
   /**
@@ -193,7 +257,7 @@ export class FlameView {
    * @param {FlameNode} node
    */
   #drawNarrowCallees(context, node) {
-    const children = this.#tree.childrenOf(node);
+    const children = this.#scene.tree.childrenOf(node);
     const first = children.find((child) => child.weight < this.#leastWeight);
     if (!first) return;
     const [left] = this.#extent(first);
@@ -227,7 +291,7 @@ export class FlameView {
   #hover(event) {
     const node = this.#nodeUnder(event);
     this.#canvas.style.cursor = node ? "pointer" : "";
-    if (node) showTooltip(event, this.#style.describe(node));
+    if (node) showTooltip(event, this.#describe(node));
     else hideTooltip();
   }
 
@@ -235,41 +299,47 @@ export class FlameView {
   #zoom(node) {
     if (!node) return;
     hideTooltip();
-    this.#zoomed = node;
-    this.#layOut();
-    this.#moveTo(node);
+    this.#cursor = node;
+    if (node === this.#scene.zoomed) this.#store.amend({ chosen: node.id });
+    else this.#store.step({ ...zoomTo(this.#scene, node), chosen: node.id });
+    this.#scrollTo(node);
   }
 
   /** @param {FlameNode | null | undefined} node */
   #moveTo(node) {
     if (!node) return;
     this.#cursor = node;
+    this.#scrollTo(node);
+    this.#store.amend(node.parent ? { chosen: node.id } : {});
+  }
+
+  /**
+   * Brings a frame into view, and two rows of its callees if there is room.
+   * @param {FlameNode} node
+   */
+  #scrollTo({ depth }) {
     const scroller = this.#scroller;
-    const y = node.depth * ROW_HEIGHT;
-    scroller.scrollTop = clamp(scroller.scrollTop, y + 2 * ROW_HEIGHT - scroller.clientHeight, y);
-    this.#showStatus();
-    this.#draw();
-    if (node.parent) this.#onChoose(node.id);
+    const y = depth * ROW_HEIGHT;
+    scroller.scrollTop = Math.min(y, clamp(scroller.scrollTop, y + 3 * ROW_HEIGHT - scroller.clientHeight, y));
   }
 
   /** @param {KeyboardEvent} event */
   #press(event) {
     if (event.ctrlKey || event.metaKey || event.altKey) return;
-    const node = this.#cursor ?? this.#zoomed;
+    const node = this.#cursor ?? this.#scene.zoomed;
     const row = this.#rows[node.depth] ?? [];
     // Frames that are too narrow to draw can still be reached, and then zoomed to.
-    const peers = row.includes(node) || !node.parent ? row : this.#tree.childrenOf(node.parent);
-    const callee = node.depth < this.#zoomed.depth ? this.#rows[node.depth + 1][0] : this.#tree.childrenOf(node)[0];
+    const peers = row.includes(node) || !node.parent ? row : this.#scene.tree.childrenOf(node.parent);
+    const callee = node.depth < this.#scene.zoomed.depth ? this.#rows[node.depth + 1][0] : this.#scene.tree.childrenOf(node)[0];
     /** @type {Record<string, (() => void) | undefined>} */
     const actions = {
       ArrowUp: () => this.#moveTo(node.parent),
       ArrowDown: () => this.#moveTo(callee),
       ArrowLeft: () => this.#moveTo(peers[peers.indexOf(node) - 1]),
       ArrowRight: () => this.#moveTo(peers[peers.indexOf(node) + 1]),
-      Home: () => this.#moveTo(this.#tree.root),
+      Home: () => this.#moveTo(this.#scene.tree.root),
       End: () => this.#moveTo(this.#rows[this.#rows.length - 1][0]),
       Enter: () => this.#zoom(node),
-      Escape: () => this.#zoom(this.#tree.root),
     };
     const action = actions[event.key];
     if (!action) return;
@@ -284,14 +354,13 @@ export class FlameView {
  * @param {number} room
  */
 function cutToFit(context, text, room) {
-  // Visible characters are at least 3 pixels wide, so the rest of a very long name need not be measured.
-  const characters = [...text.slice(0, room / 3)];
-  const start = (/** @type {number} */ length) => `${characters.slice(0, length).join("")}…`;
-  let [fits, tooLong] = [0, characters.length + 1];
+  // Visible characters are at least 3 pixels wide.
+  let [fits, tooLong] = [0, Math.min(text.length, Math.ceil(room / 3))];
   while (tooLong - fits > 1) {
     const middle = (fits + tooLong) >> 1;
-    if (context.measureText(start(middle)).width <= room) fits = middle;
+    if (context.measureText(withoutMiddle(text, middle)).width <= room) fits = middle;
     else tooLong = middle;
   }
-  return fits > 0 ? start(fits) : "";
+  // A few characters say more from the start.
+  return fits >= 12 ? withoutMiddle(text, fits) : fits > 0 ? `${[...text].slice(0, fits - 1).join("")}…` : "";
 }

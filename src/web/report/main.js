@@ -1,11 +1,16 @@
 // Reads what formats/html/page.cpp has put into the file, and starts the report or the comparison.
+import { Controls } from "./controls.js";
 import { DiffPage } from "./diff_page.js";
 import { byId, make } from "./dom.js";
-import { setUpKeys } from "./keys.js";
+import { FlameView } from "./flame_view.js";
+import { callsPanel, functionsPanel } from "./function_tables.js";
 import { readPprof } from "./pprof.js";
 import { ReportPage } from "./report_page.js";
+import { sceneMaker } from "./scene.js";
+import { SourceView } from "./source_view.js";
 import { setUpTheme } from "./theme.js";
-import { visible } from "./wording.js";
+import { PLAIN_VIEW, ViewStore } from "./view.js";
+import { counted, visible } from "./wording.js";
 
 /**
  * The JSON in the element `about`. See `HtmlPage` in formats/html/page.h.
@@ -14,7 +19,7 @@ import { visible } from "./wording.js";
  * @property {string[]} facts
  * @property {string[]} losses
  * @property {import("./profile.js").FunctionFacts} functions
- * @property {string[]} [causes] Only in a report.
+ * @property {string[]} causes
  * @property {boolean} [showsIdle] Only in a report.
  * @property {import("./diff_page.js").Comparison} [comparison] Only in a comparison.
  */
@@ -29,17 +34,45 @@ async function unpack(base64) {
 }
 
 /** @param {About} about */
-function showHeader({ subject, facts, causes = [], losses }) {
-  document.title = `${visible(subject)} · pystack-sample`;
-  byId("subject").textContent = byId("subject").title = visible(subject);
-  byId("facts").textContent = facts.map(visible).join("\n");
+function showHeader({ subject, facts, causes, losses }) {
+  // The interpreter's folder would push the script out of view.
+  const title = visible(subject).replace(/^\/\S*\/(?=\S)/, "");
+  document.title = `${title} · pystack-sample`;
+  Object.assign(byId("subject"), { textContent: title, title: visible(subject) });
+  byId("facts").textContent = facts.map(visible).join(" ");
   byId("causes").textContent = causes.join("\n");
-  byId("losses").append(...losses.map((loss) => make("li", "", visible(loss))));
+  const [first, ...others] = losses.map(visible);
+  const [summary, list] = byId("losses").children;
+  byId("losses").hidden = !first;
+  summary.textContent = others.length > 0 ? `${first} (and ${counted(others.length, "more note")})` : first;
+  list.append(...others.map((loss) => make("li", "", loss)));
+}
+
+/**
+ * Shows each view in every panel. Those that take their room first come first.
+ * @param {import("./scene.js").Page} page
+ */
+function run(page) {
+  const sceneOf = sceneMaker(page);
+  const show = () => {
+    const scene = sceneOf(store.view);
+    for (const panel of panels) panel.show(scene);
+  };
+  const store = new ViewStore({ ...PLAIN_VIEW, ...page.firstView }, show);
+  const flames = new FlameView(page, store, sceneOf(store.view));
+  const panels = [
+    new Controls(page, store, flames),
+    ...page.makePanels(store),
+    flames,
+    functionsPanel(page, store),
+    callsPanel(page, store),
+    new SourceView(page),
+  ];
+  show();
 }
 
 async function start() {
   setUpTheme();
-  setUpKeys();
   /** @type {About} */
   const about = JSON.parse(byId("about").textContent);
   const { comparison } = about;
@@ -51,12 +84,7 @@ async function start() {
     return;
   }
   byId("report").hidden = false;
-  if (comparison) {
-    comparison.rows = comparison.rows.map((row) => ({ ...row, name: visible(row.name), file: visible(row.file) }));
-    new DiffPage(profile, comparison);
-  } else {
-    new ReportPage(profile, Boolean(about.showsIdle));
-  }
+  run(comparison ? new DiffPage(profile, comparison) : new ReportPage(profile, Boolean(about.showsIdle)));
 }
 
 start()

@@ -3,7 +3,7 @@
 import { ProtobufReader } from "./protobuf.js";
 import { makeTimeline } from "./timeline.js";
 import { visible } from "./wording.js";
-/** @import { FunctionFacts, Measure, Profile } from "./profile.js" */
+/** @import { FunctionFacts, Measure, Profile, Tags } from "./profile.js" */
 /** @import { Slot, Spans } from "./timeline.js" */
 
 const PROFILE = {
@@ -16,13 +16,32 @@ const PROFILE = {
   comment: 13,
   slots: 100,
   source: 101,
+  tagStacks: 102,
+  calls: 103,
 };
 const SAMPLE = { locations: 1, values: 2, label: 3, spans: 100 };
-const LABEL = { key: 1, text: 2, number: 3 };
+const LABEL = { key: 1, text: 2, number: 3, stack: 100 };
+const CALLS = { key: 1, name: 2, label: 3, entries: 4, hasStart: 1, isCut: 2 };
 const LOCATION = { mapping: 2, line: 4 };
 const SOURCE = { file: 1, line: 2, text: 3 };
 
-/** @typedef {{ key: number, isText: boolean, value: number }} Label */
+/** @typedef {{ key: number, isText: boolean, value: number, stack: number }} Label */
+
+/**
+ * The lines of a file, in the encoding that its first or second line declares, as in PEP 263.
+ * @param {Map<number, Uint8Array>} lines
+ */
+function decodeSource(lines) {
+  const start = [1, 2].map((number) => new TextDecoder().decode(lines.get(number))).join("\n");
+  const declared = /^[ \t\f]*#.*?coding[:=][ \t]*([-\w.]+)/m.exec(start)?.[1] ?? "utf-8";
+  let decoder = new TextDecoder();
+  try {
+    decoder = new TextDecoder(declared.replace(/^latin[-_]/i, "latin").replaceAll("_", "-"));
+  } catch {
+    // Python knows more encodings than browsers do.
+  }
+  return new Map([...lines].map(([number, bytes]) => [number, decoder.decode(bytes)]));
+}
 
 class PprofReader {
   #reader;
@@ -40,10 +59,14 @@ class PprofReader {
   #functions = [];
   /** @type {{ id: number, line: number, mapping: number }[]} `id` is the index of the location's function. */
   #locations = [];
-  /** @type {{ file: number, lines: Map<number, string> }[]} */
+  /** @type {{ file: number, lines: Map<number, Uint8Array> }[]} */
   #sources = [];
   /** @type {Label[][]} */
   #tagSets = [];
+  /** The holders' stacks, as a tree. The first is the empty one. */
+  #tagStacks = [{ caller: 0, frame: 0 }];
+  /** @type {{ key: number, name: number, labels: Label[], calls: { start: number, length: number, isCut: boolean }[] }[]} */
+  #callGroups = [];
 
   #items;
   #starts = [0];
@@ -75,6 +98,8 @@ class PprofReader {
         else if (field === PROFILE.comment) reader.each(() => this.#comments.push(reader.number()));
         else if (field === PROFILE.slots) this.#readSlots();
         else if (field === PROFILE.source) this.#readSource();
+        else if (field === PROFILE.tagStacks) this.#readTagStacks();
+        else if (field === PROFILE.calls) this.#readCalls();
       });
     }
   }
@@ -97,21 +122,44 @@ class PprofReader {
       const module = strings[this.#mappingNames.get(mapping) ?? 0];
       functions[id].file ||= module.replace(/^\[(python|marker|group|jit)\]/, "");
     }
-    /** @type {(label: Label) => [string, string]} */
-    const tag = ({ key, isText, value }) => [strings[key], isText ? strings[value] : String(value)];
+    /** @type {(labels: Label[]) => Tags} */
+    const tagsOf = (labels) =>
+      new Map(labels.map(({ key, isText, value }) => [strings[key], isText ? strings[value] : String(value)]));
+    // The holders' stacks have a copy of each of their functions. Every frame gets the first of its kind.
+    const identities = functions.map(({ name, file, line, origin }) => `${origin} ${line} ${name}\n${file}`);
+    const firstIds = new Map(identities.map((identity, id) => /** @type {const} */ ([identity, id])).reverse());
+    const hasCopies = this.#tagStacks.length > 1;
     return {
-      functions,
-      frameFunction: Int32Array.from(this.#locations, ({ id }) => id),
-      frameLine: Int32Array.from(this.#locations, ({ line }) => line),
-      stacks: { starts: new Int32Array(this.#starts), items: this.#items.subarray(0, this.#starts.at(-1)) },
+      stacks: {
+        functions,
+        frameFunction: Int32Array.from(this.#locations, ({ id }) => (hasCopies ? (firstIds.get(identities[id]) ?? id) : id)),
+        frameLine: Int32Array.from(this.#locations, ({ line }) => line),
+        starts: new Int32Array(this.#starts),
+        frames: this.#items.subarray(0, this.#starts.at(-1)),
+      },
       tagSetOf: this.#tagSetOf,
-      tagSets: this.#tagSets.map((labels) => new Map(labels.map(tag))),
+      tagSets: this.#tagSets.map(tagsOf),
+      holders: this.#tagSets.map((labels) => this.#holderIn(labels)),
       weights: new Float64Array(this.#lastValues),
       samples: strings[this.#sampleTypes[0].type] === "samples" ? new Float64Array(this.#firstValues) : null,
       measure: this.#measure(),
       timeline: makeTimeline(this.#slots, this.#spans, this.#comment("holes") !== ""),
-      sources: new Map(this.#sources.map(({ file, lines }) => [strings[file], lines])),
+      calls: this.#callGroups.flatMap(({ key, name, labels, calls }) => {
+        const thread = tagsOf(labels);
+        return calls.map((call) => ({ key: strings[key], name: strings[name], thread, ...call }));
+      }),
+      sources: new Map(this.#sources.map(({ file, lines }) => [strings[file], decodeSource(lines)])),
+      hasMergedLines: this.#comment("merged_lines") !== "",
+      isOfHolders: this.#comment("holders") !== "",
     };
+  }
+
+  /** @param {Label[]} labels */
+  #holderIn(labels) {
+    const frames = [];
+    let stack = labels.find((label) => label.stack > 0)?.stack ?? 0;
+    for (; stack > 0; stack = this.#tagStacks[stack].caller) frames.push(this.#tagStacks[stack].frame);
+    return frames.reverse();
   }
 
   /** @returns {Measure} */
@@ -169,17 +217,20 @@ class PprofReader {
     const previous = this.#tagSets.at(-1);
     const isSame =
       previous?.length === labels.length &&
-      previous.every(({ key, value }, at) => key === labels[at].key && value === labels[at].value);
+      previous.every(
+        ({ key, value, stack }, at) => key === labels[at].key && value === labels[at].value && stack === labels[at].stack,
+      );
     if (!isSame) this.#tagSets.push(labels);
     this.#tagSetOf.push(this.#tagSets.length - 1);
   }
 
   #readLabel() {
-    const label = { key: 0, isText: true, value: 0 };
+    const label = { key: 0, isText: true, value: 0, stack: 0 };
     this.#reader.message((field) => {
       if (field === LABEL.key) label.key = this.#reader.number();
       if (field === LABEL.text || field === LABEL.number) label.value = this.#reader.number();
       if (field === LABEL.number) label.isText = false;
+      if (field === LABEL.stack) label.stack = this.#reader.number();
     });
     return label;
   }
@@ -239,9 +290,29 @@ class PprofReader {
     reader.message((field) => {
       if (field === SOURCE.file) source.file = reader.number();
       if (field === SOURCE.line) line = reader.number();
-      if (field === SOURCE.text) source.lines.set(line, this.#decoder.decode(reader.bytes()));
+      if (field === SOURCE.text) source.lines.set(line, reader.bytes());
     });
     this.#sources.push(source);
+  }
+
+  #readTagStacks() {
+    const [reader, stacks] = [this.#reader, this.#tagStacks];
+    reader.each(() => stacks.push({ caller: stacks.length - reader.number(), frame: reader.number() - 1 }));
+  }
+
+  #readCalls() {
+    const reader = this.#reader;
+    const group = this.#callGroups[this.#callGroups.push({ key: 0, name: 0, labels: [], calls: [] }) - 1];
+    const readCall = () => {
+      const [flags, start, length] = [reader.number(), reader.signedNumber(), reader.number(), reader.number()];
+      if (flags & CALLS.hasStart) group.calls.push({ start, length, isCut: Boolean(flags & CALLS.isCut) });
+    };
+    reader.message((field) => {
+      if (field === CALLS.key) group.key = reader.number();
+      if (field === CALLS.name) group.name = reader.number();
+      if (field === CALLS.label) group.labels.push(this.#readLabel());
+      if (field === CALLS.entries) reader.each(readCall);
+    });
   }
 }
 

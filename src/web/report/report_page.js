@@ -1,20 +1,24 @@
-// The report of one profile: it keeps the panels in step with the controls.
-import { byId, make } from "./dom.js";
-import { FlameTree } from "./flame_tree.js";
-import { FlameView } from "./flame_view.js";
-import { ORIGIN, fullPlace, functionPaths, shortPlace } from "./profile.js";
-import { runSearch } from "./search.js";
-import { showSource } from "./source_view.js";
-import { TableView, textCell } from "./table_view.js";
-import { TagFilter } from "./tag_filter.js";
-import { ORIGINS, showLegend, swatch } from "./theme.js";
-import { valuesInRange } from "./timeline.js";
+// The report of one profile: its samples, its figures and their wording.
+import { make } from "./dom.js";
+import { FilterBar } from "./filter_bar.js";
+import { hiddenMatches } from "./hidden_matches.js";
+import { holdersPanel } from "./holders.js";
+import { likeliestCause } from "./likeliest_cause.js";
+import { memo } from "./memo.js";
+import { requestsPanel } from "./requests.js";
+import { Selector } from "./selection.js";
+import { blamedStacks, groupedStacks } from "./stacks.js";
+import { STATES, isIdle, rankedStates, stateOf, statesCell, statesText } from "./states.js";
+import { groupLabel } from "./tag_choices.js";
+import { ORIGINS, swatch } from "./theme.js";
 import { TimelineView } from "./timeline_view.js";
-import { containing, ownAndTotal, sum } from "./totals.js";
+import { splitOf, sum } from "./totals.js";
 import { counted, measureSuffix, percent, weightText, withCommas } from "./wording.js";
 /** @import { FlameNode } from "./flame_tree.js" */
+/** @import { FlameStyle } from "./flame_view.js" */
 /** @import { Profile } from "./profile.js" */
-/** @import { Column } from "./table_view.js" */
+/** @import { FigureColumn, Matches, Page, Scene } from "./scene.js" */
+/** @import { View, ViewStore } from "./view.js" */
 
 /**
  * The opacity of a function's colour, from a hash of its name: neighbours differ, and a function always looks the same.
@@ -26,197 +30,161 @@ function shadeOf(name) {
   return 0.7 + (0.3 * (hash % 16)) / 15;
 }
 
+/** @implements {Page} */
 export class ReportPage {
-  #fold = byId("fold", HTMLInputElement);
-  #invert = byId("invert", HTMLInputElement);
-  #profile;
-  #filter;
-  #timeline;
-  #table;
-  #flames;
-  #paths;
-  #view;
-  /** @type {ReturnType<typeof runSearch>} */
-  #matches = null;
-  // The function whose source is shown and whose weight the timeline traces, or -1.
-  #chosen = -1;
+  command = "pystack-sample report";
+  unnumberedLines = "(a line that is not known)";
+  pinned = -1;
+  leastFullHeat = 0;
+  heat = sum;
 
   /**
    * @param {Profile} profile
    * @param {boolean} showsIdle At first.
    */
   constructor(profile, showsIdle) {
-    this.#profile = profile;
-    const refresh = () => this.#refresh(true);
-    this.#filter = new TagFilter(profile, showsIdle, refresh);
-    this.#timeline = profile.timeline && new TimelineView(profile.timeline, refresh);
-    byId("timeline-panel").hidden = !profile.timeline;
-    this.#paths = functionPaths(profile, false);
-    this.#view = this.#compute();
-    this.#table = new TableView(this.#columns(), 0, (id) => this.#choose(id));
-    this.#flames = new FlameView(this.#view.tree, this.#flameStyle(), (id) => this.#choose(id));
-
-    this.#invert.addEventListener("change", () => this.#refresh(false));
-    this.#fold.addEventListener("change", () => {
-      this.#paths = functionPaths(profile, this.#fold.checked);
-      this.#refresh(false);
-    });
-    byId("search").addEventListener("input", () => this.#search());
-    const origins = new Set(profile.functions.map(({ origin }) => origin));
-    showLegend(ORIGINS.filter((_, origin) => origins.has(origin)));
-    this.#showView();
+    this.profile = profile;
+    this.selector = new Selector(profile);
+    this.firstView = { idle: showsIdle };
+    // A file without states may still have its idle samples marked.
+    this.hasStates = profile.tagSets.some((tags) => tags.has("state") && !isIdle(tags));
+    const states = profile.tagSets.map(stateOf);
+    this.layerOf = Uint8Array.from(profile.tagSetOf, (set) => states[set]);
+    this.flameStyle = this.#flameStyle();
   }
 
-  /** The figures for the time range and the tags that are selected. */
-  #compute() {
-    const profile = this.#profile;
-    const range = this.#timeline?.range;
-    const inRange = profile.timeline && range ? valuesInRange(profile.timeline, range, profile.weights.length) : profile;
-    const shown = this.#filter.shownEntries();
-    /** @param {Float64Array} values By entry. */
-    const select = (values) => {
-      const byEntry = values.map((value, entry) => value * shown[entry]);
-      return { byEntry, ...ownAndTotal(this.#paths, byEntry, profile.functions.length) };
-    };
-    const weights = select(inRange.weights);
-    const samples = profile.samples && inRange.samples && select(inRange.samples);
-    const tree = new FlameTree(this.#paths, weights.byEntry, profile.functions.length, this.#invert.checked);
-    return { shown, weightsInRange: inRange.weights, weights, samples, tree };
+  /** @param {ViewStore} store */
+  makePanels(store) {
+    const { timeline, calls } = this.profile;
+    return [
+      new FilterBar(this, store),
+      ...(timeline ? [new TimelineView(this, timeline, store)] : []),
+      ...(timeline && calls.length > 0 ? [requestsPanel(calls, store)] : []),
+      holdersPanel(this, store),
+    ];
   }
 
-  /** @param {boolean} keepZoom */
-  #refresh(keepZoom) {
-    this.#view = this.#compute();
-    this.#flames.show(this.#view.tree, keepZoom);
-    this.#showView();
+  /** @param {View} view */
+  groupIn({ group }) {
+    return group === "thread" || group === "pid" || this.selector.keys.includes(group) ? group : "";
   }
 
-  #showView() {
-    byId("shown").textContent = this.#describeSelection();
-    this.#filter.showShares(this.#view.weightsInRange);
-    const { own, total } = this.#view.weights;
-    // If the chosen function is out of view, choose the one with the most own weight. Markers have no source to show.
-    if (!(total[this.#chosen] > 0)) {
-      const { functions } = this.#profile;
-      const heat = (/** @type {number} */ id) => (id >= 0 && functions[id].origin < ORIGIN.marker ? own[id] : 0);
-      this.#chosen = own.reduce((best, _, id) => (heat(id) > heat(best) ? id : best), -1);
-    }
-    this.#search();
+  /** @param {View} view */
+  samplesOf(view) {
+    const load = this.#loadOf(this.selector.select(view).weights);
+    return { stacks: this.#stacksOf(view.blame && this.selector.canBlame, this.groupIn(view)), load, widths: load.weights };
   }
 
-  /** Such as "250 of 1,000 samples". For a file without counts, the weights stand in. */
-  #describeSelection() {
-    const { samples, weights, measure } = this.#profile;
-    const [part, whole] =
-      samples && this.#view.samples
-        ? [sum(this.#view.samples.byEntry), sum(samples)].map(withCommas)
-        : [this.#view.tree.root.weight, sum(weights)].map((weight) => weightText(weight, measure));
-    const all = samples ? counted(sum(samples), "sample") : whole + measureSuffix(measure);
-    return part === whole ? all : `${part} of ${all}`;
+  #loadOf = memo((/** @type {Float64Array} */ weights) => ({ weights, layerOf: this.layerOf, layerCount: STATES.length }));
+
+  #stacksOf = memo((/** @type {boolean} */ blame, /** @type {string} */ group) => {
+    const { tagSets, tagSetOf } = this.profile;
+    const stacks = blame ? blamedStacks(this.profile) : this.profile.stacks;
+    const labels = group && tagSets.map((tags) => groupLabel(tags, group));
+    return labels ? groupedStacks(stacks, tagSetOf, labels) : stacks;
+  });
+
+  /** @type {Page["openingFunction"]} */
+  openingFunction(view, stacks, load, totals) {
+    const [from, to] = this.selector.select(view).range ?? [0, this.profile.timeline?.length ?? 0];
+    return this.#likeliestCause(this.profile, stacks, load, totals, view.blame || this.profile.isOfHolders, to - from);
   }
 
-  #search() {
-    const { functions } = this.#profile;
-    const { byEntry, total } = this.#view.weights;
-    const matches = (this.#matches = runSearch(functions, this.#paths, byEntry));
-    const listed = (/** @type {number} */ id) => total[id] > 0 && functions[id].origin !== ORIGIN.group;
-    const rows = [...functions.keys()].filter((id) => listed(id) && (!matches || matches.functions[id]));
-    this.#table.show(rows.sort((a, b) => total[b] - total[a]));
-    this.#choose(this.#chosen);
+  #likeliestCause = memo(likeliestCause);
+
+  /**
+   * Such as "250 of 1,000 samples". For a file without counts, the weights stand in.
+   * @param {Scene} scene
+   */
+  describeSamples({ view, whole }) {
+    const { samples, weights, measure } = this.profile;
+    const shown = this.selector.select(view).samples;
+    const [part, all] =
+      samples && shown
+        ? [sum(shown), sum(samples)].map(withCommas)
+        : [sum(whole), sum(weights)].map((weight) => weightText(weight, measure));
+    const text = samples ? counted(sum(samples), "sample") : all + measureSuffix(measure);
+    return part === all ? text : `${part} of ${text}`;
   }
 
-  /** @param {number} id */
-  #choose(id) {
-    this.#chosen = id;
-    this.#table.mark(id);
-    this.#flames.highlight(this.#matches?.functions ?? null, id);
-    showSource(this.#profile, this.#view.weights.byEntry, id);
-    this.#showTimeline();
-  }
-
-  #showTimeline() {
-    if (!this.#timeline) return;
-    const { functions } = this.#profile;
-    const { starts, items } = this.#paths;
-    const origins = new Int8Array(this.#view.shown.length).map((_, path) => {
-      if (!this.#view.shown[path]) return -1;
-      return starts[path + 1] > starts[path] ? functions[items[starts[path + 1] - 1]].origin : ORIGIN.group;
-    });
-    const traced = containing(
-      this.#paths,
-      new Uint8Array(functions.length).map((_, id) => Number(id === this.#chosen)),
-    );
-    this.#timeline.show({ origins, matches: this.#matches?.paths, traced });
-    const line = swatch("text");
-    line.classList.add("line");
-    byId("timeline-key").replaceChildren(...(this.#chosen < 0 ? [] : [line, functions[this.#chosen].name]));
+  /**
+   * @param {Scene} scene
+   * @param {Matches} matches
+   */
+  describeMatches(scene, matches) {
+    const { measure } = this.profile;
+    const matched = sum(splitOf(scene.load, matches.entries));
+    const shown = matched > 0 ? `${percent(matched, sum(scene.whole))} matched` : "No match";
+    const { weight, places, reveal } = hiddenMatches(this.profile, this.selector.select(scene.view), scene, matches);
+    if (weight === 0) return { text: shown, reveal: null };
+    const amount = measure.kind === "samples" ? counted(weight, "sample") : weightText(weight, measure);
+    return { text: `${shown}${matched > 0 ? "" : " in view"}; ${amount} hidden ${places.join(", ")}`, reveal };
   }
 
   /**
    * Such as "40.0% (5.00 s, 500 samples)".
+   * @param {Scene} scene
    * @param {FlameNode} node
    * @param {"own" | "total"} field
    */
-  #amount(node, field) {
-    const { measure } = this.#profile;
-    const { tree, weights, samples } = this.#view;
-    const weight = tree[field](node, weights.byEntry);
+  #amount({ view, tree, load, whole }, node, field) {
+    const { measure } = this.profile;
+    const { samples } = this.selector.select(view);
+    const weight = tree[field](node, load.weights);
     const details = measure.kind === "samples" ? [] : [weightText(weight, measure) + measureSuffix(measure)];
-    if (samples) details.push(counted(tree[field](node, samples.byEntry), "sample"));
-    return `${percent(weight, tree.root.weight)} (${details.join(", ")})`;
+    if (samples) details.push(counted(tree[field](node, samples), "sample"));
+    return `${percent(weight, sum(whole))} (${details.join(", ")})`;
   }
 
-  /** @returns {import("./flame_view.js").FlameStyle} */
+  /** @returns {FlameStyle} */
   #flameStyle() {
-    const { functions } = this.#profile;
+    const origins = new Set(this.profile.stacks.functions.map(({ origin }) => origin));
     return {
-      label: ({ id }) => [functions[id].name + (this.#paths.folded[id] ? " ⋯" : ""), functions[id].shortPath],
-      paint: ({ id }) => [ORIGINS[functions[id].origin].color, shadeOf(functions[id].name)],
-      describe: (node) => {
-        const total = this.#amount(node, "total");
-        if (!node.parent) return ["all", "", total];
-        const heading = [functions[node.id].name, fullPlace(functions[node.id])];
-        if (this.#invert.checked) return [...heading, total];
-        return [...heading, `Total ${total}`, `Own ${this.#amount(node, "own")}`];
+      aside: ({ stacks }, { id }) => stacks.functions[id].shortPath,
+      paint: ({ stacks }, { id }) => [ORIGINS[stacks.functions[id].origin].color, shadeOf(stacks.functions[id].name)],
+      describe: (scene, node) => {
+        const total = this.#amount(scene, node, "total");
+        const hasOwn = node.parent && !scene.view.inverted;
+        const amounts = hasOwn ? [`Total ${total}`, `Own ${this.#amount(scene, node, "own")}`] : [total];
+        return this.hasStates ? [...amounts, statesText(scene.tree.splitOf(node))] : amounts;
       },
+      stripColors: this.hasStates ? STATES : [],
+      legend: ORIGINS.filter((_, origin) => origins.has(origin)),
     };
   }
 
-  /** @returns {Column[]} */
-  #columns() {
-    const { functions, measure } = this.#profile;
-    /** @type {(title: string, field: "own" | "total") => Column} */
+  /** @type {Page["badges"]} */
+  badges(id, _figures, { stacks }) {
+    return [swatch(ORIGINS[stacks.functions[id].origin].color)];
+  }
+
+  /**
+   * @param {"functions" | "lines" | "calls"} of
+   * @returns {FigureColumn[]}
+   */
+  columns(of) {
+    /** @type {(title: string, field: "own" | "total") => FigureColumn} */
     const weightColumn = (title, field) => ({
       title,
-      kind: "number",
-      key: (id) => this.#view.weights[field][id],
-      cell: (id) => {
-        const { weights, samples, tree } = this.#view;
-        const [weight, all] = [weights[field][id], tree.root.weight];
-        const cell = make("td", "bar");
-        if (weight > 0) {
-          cell.append(make("span", "aside", weightText(weight, measure)), " ", make("span", "share", percent(weight, all)));
-        }
+      style: "weight",
+      key: (figures) => sum(figures[field]),
+      cell: (figures, _id, { whole }) => {
+        const [weight, all] = [sum(figures[field]), sum(whole)];
+        if (weight === 0 || of === "lines") return make("td", "", weight > 0 ? percent(weight, all) : "");
+        const amount = make("span", "aside", weightText(weight, this.profile.measure));
+        const cell = make("td", "bar", amount, " ", make("span", "share", percent(weight, all)));
         cell.style.setProperty("--share", `${(100 * weight) / all}%`);
-        if (samples) cell.title = counted(samples[field][id], "sample");
         return cell;
       },
     });
-    return [
-      weightColumn("Own", "own"),
-      weightColumn("Total", "total"),
-      {
-        title: "Function",
-        kind: "text",
-        key: (id) => functions[id].name.toLowerCase(),
-        cell: (id) => textCell(functions[id].name, swatch(ORIGINS[functions[id].origin].color), functions[id].name),
-      },
-      {
-        title: "Where",
-        kind: "text",
-        key: (id) => shortPlace(functions[id]).toLowerCase(),
-        cell: (id) => textCell(fullPlace(functions[id]), make("span", "aside", shortPlace(functions[id]))),
-      },
-    ];
+    /** @type {FigureColumn} */
+    const states = {
+      title: "State",
+      style: "short",
+      key: ({ total }) => -rankedStates(total)[0],
+      cell: ({ total }) => statesCell(total),
+    };
+    const weights = [weightColumn("Own", "own"), weightColumn("Total", "total")].slice(of === "calls" ? 1 : 0);
+    return this.hasStates ? [...weights, states] : weights;
   }
 }

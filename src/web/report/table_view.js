@@ -1,115 +1,134 @@
-// A sortable table. There may be 100,000 rows, so only the first are put into the document until the user asks for more.
-import { byId, make } from "./dom.js";
-import { counted } from "./wording.js";
+// A sortable table. There may be 100,000 rows, so only those in view are in the document.
+import { clamp, make } from "./dom.js";
 
-const PAGE_ROWS = 100;
+// In pixels, as in report.css.
+const TABLE_ROW_HEIGHT = 23;
+
+// Rows are made in blocks of this many, and a block on either side of those in view.
+const BLOCK_ROWS = 20;
 
 /**
  * @typedef {object} Column
  * @property {string} title
- * @property {"number" | "text"} kind The first click sorts numbers in descending order, and text in ascending order.
+ * @property {string} style With `text`, the first click sorts in ascending order, and otherwise in descending order.
  * @property {(row: number) => number | string} key
  * @property {(row: number) => HTMLTableCellElement} cell
  */
 
 export class TableView {
-  #table = byId("functions", HTMLTableElement);
-  #body = this.#table.tBodies[0];
+  #scroller;
+  #body = make("tbody", "");
+  #table;
   #columns;
-  #sortedBy;
+  #onChoose;
+  #sortedBy = 0;
   #descending = true;
   /** @type {number[]} */
+  #given = [];
+  /** @type {number[]} */
   #rows = [];
-  #limit = PAGE_ROWS;
-  #chosen = -1;
+  #pinned = -1;
+  #marked = -1;
+  // The places of the rows that are in the document.
+  #first = 0;
+  #end = 0;
 
   /**
+   * @param {HTMLElement} scroller
    * @param {Column[]} columns
-   * @param {number} sortedBy The index of a column of numbers.
    * @param {(row: number) => void} onChoose
    */
-  constructor(columns, sortedBy, onChoose) {
+  constructor(scroller, columns, onChoose) {
+    this.#scroller = scroller;
     this.#columns = columns;
-    this.#sortedBy = sortedBy;
-    const headers = columns.map(({ title, kind }, index) => {
-      const header = make("th", kind, make("button", "", title));
+    this.#onChoose = onChoose;
+    const headers = columns.map(({ title, style }, index) => {
+      const header = make("th", style, make("button", "", title));
       header.addEventListener("click", () => {
-        this.#descending = index === this.#sortedBy ? !this.#descending : kind === "number";
+        this.#descending = index === this.#sortedBy ? !this.#descending : !style.includes("text");
         this.#sortedBy = index;
-        this.show(this.#rows);
+        this.show(this.#given, this.#pinned);
       });
       return header;
     });
-    this.#table.createTHead().append(make("tr", "", ...headers));
-    this.#body.addEventListener("focusin", ({ target }) => {
-      if (target instanceof HTMLTableRowElement) onChoose(this.#rows[target.sectionRowIndex]);
+    this.#table = make("table", "list", make("thead", "", make("tr", "", ...headers)), this.#body);
+    scroller.append(this.#table);
+    scroller.tabIndex = 0;
+    this.#body.addEventListener("click", ({ target }) => {
+      const row = target instanceof Element && target.closest("tr");
+      if (row) onChoose(this.#rows[this.#first + row.sectionRowIndex]);
     });
-    this.#body.addEventListener("keydown", (event) => this.#press(event));
-    byId("more").addEventListener("click", () => {
-      this.#limit += 10 * PAGE_ROWS;
-      this.#fill();
-    });
-  }
-
-  /** @param {number[]} rows */
-  show(rows) {
-    const { key } = this.#columns[this.#sortedBy];
-    const sign = this.#descending ? -1 : 1;
-    this.#rows = rows
-      .map((row) => ({ row, value: key(row) }))
-      .sort((a, b) => (a.value < b.value ? -sign : a.value > b.value ? sign : 0))
-      .map(({ row }) => row);
-    this.#table.querySelectorAll("th").forEach((header, index) => {
-      if (index === this.#sortedBy) header.setAttribute("aria-sort", this.#descending ? "descending" : "ascending");
-      else header.removeAttribute("aria-sort");
-    });
-    byId("function-count").textContent = counted(rows.length, "function");
-    this.#limit = PAGE_ROWS;
-    this.#fill();
+    scroller.addEventListener("keydown", (event) => this.#press(event));
+    scroller.addEventListener("scroll", () => this.#fill(false));
+    new ResizeObserver(() => requestAnimationFrame(() => this.#fill(false))).observe(scroller);
   }
 
   /**
-   * Highlights a row, and makes it the row that gets the focus when Tab enters the table.
-   * @param {number} chosen
+   * @param {number[]} rows In the order that rows with equal keys keep.
+   * @param {number} pinned A row that is first until the user sorts otherwise.
    */
-  mark(chosen) {
-    this.#chosen = chosen;
-    const place = this.#rows.indexOf(chosen);
-    const stop = place >= 0 && place < this.#limit ? place : 0;
-    [...this.#body.rows].forEach((line, index) => {
-      line.tabIndex = index === stop ? 0 : -1;
-      if (index === place) line.setAttribute("aria-current", "true");
-      else line.removeAttribute("aria-current");
+  show(rows, pinned = -1) {
+    this.#given = rows;
+    this.#pinned = pinned;
+    const { key } = this.#columns[this.#sortedBy];
+    const sign = this.#descending ? -1 : 1;
+    const first = this.#sortedBy === 0 && this.#descending ? pinned : -1;
+    this.#rows = rows
+      .map((row) => ({ row, value: row === first ? Infinity : key(row) }))
+      .sort((a, b) => (a.value < b.value ? -sign : a.value > b.value ? sign : 0))
+      .map(({ row }) => row);
+    this.#table.querySelectorAll("th").forEach((header, index) => {
+      header.ariaSort = index !== this.#sortedBy ? null : this.#descending ? "descending" : "ascending";
     });
+    this.#scroller.scrollTop = 0;
+    this.#fill(true);
   }
 
-  #fill() {
-    this.#body.replaceChildren();
-    for (const row of this.#rows.slice(0, this.#limit)) {
-      this.#body.append(make("tr", "", ...this.#columns.map(({ cell }) => cell(row))));
+  /**
+   * @param {number} row Or -1.
+   * @param {boolean} scrolls Whether to bring it into view.
+   */
+  mark(row, scrolls) {
+    this.#marked = row;
+    const place = this.#rows.indexOf(row);
+    const scroller = this.#scroller;
+    if (scrolls && place >= 0 && scroller.clientHeight > 0) {
+      const top = place * TABLE_ROW_HEIGHT;
+      // The heading covers one row.
+      scroller.scrollTop = clamp(scroller.scrollTop, top + 2 * TABLE_ROW_HEIGHT + 1 - scroller.clientHeight, top);
     }
-    byId("more").hidden = this.#rows.length <= this.#limit;
-    this.mark(this.#chosen);
+    this.#fill(false);
+  }
+
+  /** @param {boolean} haveRowsChanged */
+  #fill(haveRowsChanged) {
+    const { scrollTop, clientHeight } = this.#scroller;
+    const count = this.#rows.length;
+    const blockAt = (/** @type {number} */ y) => Math.floor(y / TABLE_ROW_HEIGHT / BLOCK_ROWS);
+    const first = clamp((blockAt(scrollTop) - 1) * BLOCK_ROWS, 0, count);
+    const end = Math.min(count, (blockAt(scrollTop + clientHeight) + 2) * BLOCK_ROWS);
+    if (haveRowsChanged || first !== this.#first || end !== this.#end) {
+      [this.#first, this.#end] = [first, end];
+      const lines = this.#rows.slice(first, end).map((row) => {
+        const cells = this.#columns.map(({ cell, style }) => {
+          const made = cell(row);
+          made.classList.add(...style.split(" "));
+          return made;
+        });
+        return make("tr", "", ...cells);
+      });
+      this.#body.replaceChildren(...lines);
+      this.#table.style.marginBlock = `${first * TABLE_ROW_HEIGHT}px ${(count - end) * TABLE_ROW_HEIGHT}px`;
+    }
+    [...this.#body.rows].forEach((line, at) => (line.ariaCurrent = this.#rows[first + at] === this.#marked ? "true" : null));
   }
 
   /** @param {KeyboardEvent} event */
   #press(event) {
-    if (!(event.target instanceof HTMLTableRowElement)) return;
-    const at = event.target.sectionRowIndex;
-    const next = { ArrowUp: at - 1, ArrowDown: at + 1, Home: 0, End: this.#body.rows.length - 1 }[event.key];
+    const at = this.#rows.indexOf(this.#marked);
+    const next = { ArrowUp: at - 1, ArrowDown: at + 1, Home: 0, End: this.#rows.length - 1 }[event.key];
     if (next === undefined) return;
     event.preventDefault();
-    this.#body.rows[next]?.focus();
+    if (next in this.#rows) this.#onChoose(this.#rows[next]);
   }
-}
-
-/**
- * A cell whose text may not fit, with the whole text as its tooltip.
- * @param {string} title
- * @param {(Node | string)[]} content
- */
-export function textCell(title, ...content) {
-  const cell = make("td", "text", ...content);
-  cell.title = title;
-  return cell;
 }

@@ -29,11 +29,6 @@ export function swatch(color) {
   return element;
 }
 
-/** @param {{ color: string, name: string }[]} entries */
-export function showLegend(entries) {
-  byId("legend").replaceChildren(...entries.map(({ color, name }) => make("li", "", swatch(color), name)));
-}
-
 /** Follows the system's setting, and the button. Each change fires `themechange` on the document. */
 export function setUpTheme() {
   const root = document.documentElement;

@@ -25,11 +25,6 @@
  * @property {number} length
  */
 
-/** @typedef {[number, number]} TimeRange */
-
-// A column that is covered for less than this share is taken for empty, since running sums leave rounding errors.
-const LEAST_COVERED_SHARE = 1e-6;
-
 /**
  * By span: the sum of `valueOf` over its slots.
  * @param {{ slots: Slot[], spans: Spans }} timeline
@@ -64,7 +59,7 @@ export function makeTimeline(slots, spans, hasHoles) {
 /**
  * By entry: the weight and the samples that lie inside a range. A slot that the range cuts counts in proportion.
  * @param {Timeline} timeline
- * @param {TimeRange} range
+ * @param {number[]} range Its start and its end.
  * @param {number} entryCount
  */
 export function valuesInRange(timeline, [from, to], entryCount) {
@@ -82,53 +77,51 @@ export function valuesInRange(timeline, [from, to], entryCount) {
 }
 
 /**
- * Cuts the run into `size` columns, and gives the mean in each of a value that holds for the covered part of each slot.
- * The value is added where a slot starts and subtracted where it ends, so that one running sum serves for slots of any
- * length and in any order.
- * @param {Timeline} timeline
- * @param {(slot: number) => number} valueOf
- * @param {number} size
- */
-function meanByColumn({ slots, length }, valueOf, size) {
-  const means = new Float64Array(size + 2);
-  /** @type {(time: number, change: number) => void} */
-  const step = (time, change) => {
-    const place = size * (time / length);
-    const column = Math.floor(place);
-    means[column] += change * (column + 1 - place);
-    means[column + 1] += change * (place - column);
-  };
-  slots.forEach(({ start, end, covered }, slot) => {
-    const value = (valueOf(slot) * covered) / (end - start);
-    step(start, value);
-    step(end, -value);
-  });
-  for (let column = 1; column < size; ++column) means[column] += means[column - 1];
-  return means.subarray(0, size);
-}
-
-/**
  * The heights of a stacked chart, by layer and column: weight divided by covered time. So neither a missed tick nor a
- * hole looks like a lull in the program. Recordings that overlap add up.
+ * short hole looks like a lull in the program. Recordings that overlap add up.
+ *
+ * A span's height is added where it starts and subtracted where it ends, so that one running sum serves for spans of
+ * any length and in any order.
  * @param {Timeline} timeline
+ * @param {Iterable<number>} spanIds
  * @param {Int8Array} layerOf By entry. An entry with -1 is left out.
  * @param {number} layerCount
  * @param {number} size The number of columns.
  */
-export function columnHeights(timeline, layerOf, layerCount, size) {
-  const { slots, spans, density } = timeline;
-  const coveredShare = meanByColumn(timeline, () => 1, size);
-  return Array.from({ length: layerCount }, (_, layer) => {
-    if (!layerOf.includes(layer)) return new Float64Array(size);
-    const bySlot = new Float64Array(slots.length + 1);
-    for (let span = 0; span < density.length; ++span) {
-      if (layerOf[spans.entry[span]] !== layer) continue;
-      bySlot[spans.first[span]] += density[span];
-      bySlot[spans.last[span] + 1] -= density[span];
+export function columnHeights({ slots, spans, density, holes, length }, spanIds, layerOf, layerCount, size) {
+  const layers = Array.from({ length: layerCount }, () => new Float64Array(size + 2));
+  /** @type {(heights: Float64Array, time: number, change: number) => void} */
+  const step = (heights, time, change) => {
+    const place = Math.max(0, size * (time / length));
+    const column = Math.floor(place);
+    heights[column] += change * (column + 1 - place);
+    heights[column + 1] += change * (place - column);
+  };
+  for (const span of spanIds) {
+    const heights = layers[layerOf[spans.entry[span]]];
+    if (!heights) continue;
+    step(heights, slots[spans.first[span]].start, density[span]);
+    step(heights, slots[spans.last[span]].end, -density[span]);
+  }
+  return layers.map((heights) => {
+    for (let column = 1; column < size; ++column) heights[column] += heights[column - 1];
+    // A span may reach across a hole.
+    for (const { start, end, ticks } of holes) {
+      if (ticks === 0) heights.fill(0, Math.ceil((size * start) / length), Math.floor((size * end) / length));
     }
-    for (let slot = 1; slot < slots.length; ++slot) bySlot[slot] += bySlot[slot - 1];
-    return meanByColumn(timeline, (slot) => bySlot[slot], size).map((mean, column) =>
-      coveredShare[column] < LEAST_COVERED_SHARE ? 0 : mean / Math.min(1, coveredShare[column]),
-    );
+    return heights.subarray(0, size);
   });
+}
+
+/**
+ * The range of the slots in which a stretch of time has its samples.
+ * @param {Timeline} timeline
+ * @param {number} from
+ * @param {number} to
+ */
+export function rangeOfSlots({ slots }, from, to) {
+  // Times are rounded, so a slot that the stretch only grazes is not its own.
+  const margin = 1000;
+  const touched = slots.filter(({ start, end }) => end > from + margin && start < to - margin);
+  return touched.reduce(([first, last], { start, end }) => [Math.min(first, start), Math.max(last, end)], [from, to]);
 }

@@ -1,31 +1,37 @@
-// Draws the weight over time, stacked by the origin of the innermost frame, and lets the user select a range of time.
-import { byId, clamp, freshContext } from "./dom.js";
-import { ORIGINS, themeColor } from "./theme.js";
+// The weight over time: of all that the view shows, and below that of each thread. The user selects a range of time in
+// either, and threads by their names.
+import { withoutMiddle } from "../shorten.js";
+import { byId, clamp, freshContext, make } from "./dom.js";
+import { changeDetector, memo } from "./memo.js";
+import { ORIGIN } from "./profile.js";
+import { HIDDEN } from "./selection.js";
+import { framesOf } from "./stacks.js";
+import { STATES, statesText } from "./states.js";
+import { ORIGINS, swatch, themeColor } from "./theme.js";
 import { columnHeights } from "./timeline.js";
+import { columnSums, drawAxis, drawHoles, drawLayers, drawRange, drawTrace, edgesOfHole } from "./timeline_chart.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
+import { containing, framesOfFunction } from "./totals.js";
+import { PLAIN_VIEW } from "./view.js";
 import { timeText } from "./wording.js";
-/** @import { Slot, TimeRange, Timeline } from "./timeline.js" */
+/** @import { ReportPage } from "./report_page.js" */
+/** @import { Scene } from "./scene.js" */
+/** @import { Lane } from "./threads.js" */
+/** @import { Slot, Timeline } from "./timeline.js" */
+/** @import { Chart } from "./timeline_chart.js" */
+/** @import { ViewStore } from "./view.js" */
 
 // In pixels.
-const AXIS_HEIGHT = 18;
-const COLUMN_WIDTH = 5;
-const TICK_SPACING = 90;
+const OVERVIEW_HEIGHT = 40;
+const LANES_TOP = OVERVIEW_HEIGHT + 18;
+const LANE_HEIGHT = 13;
+const THINNEST_LANE = 2;
+const LABELS_WIDTH = 170;
+const COLUMN_WIDTH = 4;
 const SHORTEST_DRAG = 3;
-const NARROWEST_HOLE = 4;
-const HATCH_SPACING = 6;
 
 // An arrow key moves the range by this share of the run.
 const KEY_STEP = 1 / 20;
-
-/** The colours of the chart's layers, from the bottom up. Matches of the search have a layer of their own. */
-const LAYERS = ["match", ...ORIGINS.map(({ color }) => color)];
-
-/**
- * @typedef {object} TimelineContent
- * @property {Int8Array} origins By entry: the origin of its innermost frame, or -1 if the entry is not shown.
- * @property {Uint8Array | undefined} matches By entry: 1 if the search matches its stack.
- * @property {Uint8Array} traced By entry: 1 if it counts for the line that is drawn over the chart.
- */
 
 /**
  * The lines of a hole's tooltip. In a slot that also has ticks, the place of the hole is not known.
@@ -41,205 +47,284 @@ function describeHole({ start, end, ticks, covered }) {
 }
 
 export class TimelineView {
-  /** @type {TimeRange | null} */
-  range = null;
-
+  #scroller = byId("lanes");
   #canvas = byId("timeline", HTMLCanvasElement);
+  #page;
   #timeline;
-  #onSelect;
-  #width = 0;
-  /** @type {TimelineContent | null} */
-  #content = null;
-  /** @type {Float64Array[]} Heights, by layer and column. */
-  #layers = [];
-  /** @type {Float64Array} */
-  #trace = new Float64Array(0);
-  /** @type {number | null} Where a drag began, in pixels. */
-  #anchor = null;
+  #store;
+  #lanes;
+  /** @type {number[][]} By tag set. */
+  #spansOfSet;
+  /** The colours of the layers, from the bottom up: the matches of the search, and then the states or the origins. */
+  #colors;
+  /** @type {Scene | null} */
+  #scene = null;
+  #hasChanged = changeDetector();
+  /** @type {{ anchor: number, x: number } | null} In pixels. */
+  #drag = null;
 
   /**
+   * @param {ReportPage} page
    * @param {Timeline} timeline
-   * @param {() => void} onSelect
+   * @param {ViewStore} store
    */
-  constructor(timeline, onSelect) {
+  constructor(page, timeline, store) {
+    this.#page = page;
     this.#timeline = timeline;
-    this.#onSelect = onSelect;
+    this.#store = store;
+    this.#lanes = page.selector.lanes.length > 1 ? page.selector.lanes : [];
+    this.#colors = ["match", ...(page.hasStates ? STATES : ORIGINS.map(({ color }) => color))];
+    this.#spansOfSet = page.profile.tagSets.map(() => []);
+    timeline.spans.entry.forEach((entry, span) => this.#spansOfSet[page.profile.tagSetOf[entry]].push(span));
+
+    byId("timeline-panel").hidden = false;
+    byId("lane-space").style.height = `${LANES_TOP + this.#lanes.length * LANE_HEIGHT}px`;
     const canvas = this.#canvas;
-    canvas.addEventListener("pointerdown", (event) => {
-      if (event.button !== 0) return;
-      canvas.setPointerCapture(event.pointerId);
-      this.#anchor = event.offsetX;
-    });
-    canvas.addEventListener("pointermove", (event) => {
-      this.#drag(event);
-      this.#hover(event);
-    });
+    canvas.addEventListener("pointerdown", (event) => this.#grab(event));
+    canvas.addEventListener("pointermove", (event) => this.#move(event));
+    canvas.addEventListener("pointerup", () => this.#release());
+    canvas.addEventListener("pointercancel", () => (this.#drag = null));
     canvas.addEventListener("pointerleave", hideTooltip);
-    canvas.addEventListener("pointerup", (event) => this.#drag(event));
-    canvas.addEventListener("lostpointercapture", () => {
-      this.#anchor = null;
-      this.#select(this.range);
-    });
     canvas.addEventListener("keydown", (event) => this.#press(event));
     byId("clear-range").addEventListener("click", () => {
-      this.#select(null);
+      this.#select(PLAIN_VIEW.range);
       canvas.focus();
     });
+    this.#scroller.addEventListener("scroll", () => this.#draw());
     document.addEventListener("themechange", () => this.#draw());
-    new ResizeObserver(() => {
-      if (this.#content && canvas.clientWidth !== this.#width) this.show(this.#content);
-    }).observe(canvas);
+    new ResizeObserver(() => requestAnimationFrame(() => this.#draw())).observe(this.#scroller);
   }
 
-  /** @param {TimelineContent} content */
-  show(content) {
-    this.#content = content;
-    this.#width = this.#canvas.clientWidth;
-    const size = Math.max(1, Math.floor(this.#width / COLUMN_WIDTH));
-    const { origins, matches, traced } = content;
-    const layerOf = origins.map((origin, entry) => (origin < 0 ? -1 : matches?.[entry] ? 0 : 1 + origin));
-    this.#layers = columnHeights(this.#timeline, layerOf, LAYERS.length, size);
-    const tracedLayerOf = origins.map((origin, entry) => (origin >= 0 && traced[entry] ? 0 : -1));
-    [this.#trace] = columnHeights(this.#timeline, tracedLayerOf, 1, size);
+  /** @param {Scene} scene */
+  show(scene) {
+    this.#scene = scene;
+    const { view, stacks, load, matches, chosen } = scene;
+    if (!this.#hasChanged(stacks, load, matches, chosen, view.tall)) return;
+    const line = swatch("text");
+    line.classList.add("line");
+    byId("timeline-key").replaceChildren(...(chosen < 0 ? [] : [line, make("span", "", stacks.functions[chosen].name)]));
     this.#draw();
+  }
+
+  #place() {
+    const left = this.#lanes.length > 0 ? LABELS_WIDTH : 0;
+    return { timeline: this.#timeline, left, width: Math.max(COLUMN_WIDTH, this.#scroller.clientWidth - left) };
+  }
+
+  /** @param {Lane} lane */
+  #spansOf(lane) {
+    return lane.sets.flatMap((set) => this.#spansOfSet[set]);
+  }
+
+  /** With "All lanes", as low as it takes for them to fit. */
+  #laneHeight() {
+    if (this.#scene?.view.tall !== "lanes") return LANE_HEIGHT;
+    const room = parseFloat(getComputedStyle(this.#scroller).maxHeight) - LANES_TOP;
+    return clamp(Math.floor(room / this.#lanes.length), THINNEST_LANE, LANE_HEIGHT);
+  }
+
+  /** By entry: an index of `#colors`, or -1. Lanes also show what the choice of threads and the idle switch hide. */
+  #layersOf = memo(
+    /** @type {(hidden: Int32Array, stacks: Scene["stacks"], matches: Scene["matches"]) => Int8Array[]} */
+    (hidden, stacks, matches) => {
+      const { hasStates, layerOf } = this.#page;
+      /** @param {number} entry */
+      const originOf = (entry) =>
+        stacks.functions[stacks.frameFunction[framesOf(stacks, entry).at(-1) ?? -1]]?.origin ?? ORIGIN.group;
+      const all = new Int8Array(hidden.length).map((_, entry) =>
+        matches?.entries[entry] ? 0 : 1 + (hasStates ? layerOf[entry] : originOf(entry)),
+      );
+      return [0, HIDDEN.byThread | HIDDEN.asIdle].map((ignored) =>
+        all.map((layer, entry) => (hidden[entry] & ~ignored ? -1 : layer)),
+      );
+    },
+  );
+
+  #overviewOf = memo((/** @type {Int8Array} */ layerOf, /** @type {number} */ size) =>
+    columnHeights(this.#timeline, this.#timeline.density.keys(), layerOf, this.#colors.length, size),
+  );
+
+  #traceOf = memo(
+    /** @type {(layerOf: Int8Array, stacks: Scene["stacks"], chosen: number, size: number) => Float64Array} */
+    (layerOf, stacks, chosen, size) => {
+      const holds = containing(stacks, framesOfFunction(stacks, chosen));
+      const traced = layerOf.map((layer, entry) => (layer >= 0 && holds[entry] ? 0 : -1));
+      return columnHeights(this.#timeline, this.#timeline.density.keys(), traced, 1, size)[0];
+    },
+  );
+
+  /** A function that gives a lane's heights, and keeps them. */
+  #laneCache = memo((/** @type {Int8Array} */ layerOf, /** @type {number} */ size) => {
+    /** @type {Map<Lane, Float64Array[]>} */
+    const known = new Map();
+    return (/** @type {Lane} */ lane) => {
+      const heights =
+        known.get(lane) ?? columnHeights(this.#timeline, this.#spansOf(lane), layerOf, this.#colors.length, size);
+      known.set(lane, heights);
+      return heights;
+    };
+  });
+
+  /** @param {Scene} scene */
+  #heightsIn({ view, stacks, matches, chosen }) {
+    const size = Math.floor(this.#place().width / COLUMN_WIDTH);
+    const [shown, inLanes] = this.#layersOf(this.#page.selector.select(view).hidden, stacks, matches);
+    const overview = this.#overviewOf(shown, size);
+    return { overview, trace: this.#traceOf(shown, stacks, chosen, size), ofLane: this.#laneCache(inLanes, size) };
   }
 
   #draw() {
-    const context = freshContext(this.#canvas);
-    const width = this.#canvas.clientWidth;
-    const floor = this.#canvas.clientHeight - AXIS_HEIGHT;
-    const tops = new Float64Array(this.#layers[0]?.length ?? 0);
-    const highest = Math.max(...tops.map((_, column) => this.#layers.reduce((all, layer) => all + layer[column], 0)));
-    const edge = (/** @type {number} */ column) => Math.round((column * width) / tops.length);
-    this.#layers.forEach((heights, layer) => {
-      context.fillStyle = themeColor(LAYERS[layer]);
-      heights.forEach((value, column) => {
-        const height = (floor * value) / highest;
-        tops[column] += height;
-        context.fillRect(edge(column), floor - tops[column], edge(column + 1) - edge(column), height);
-      });
-    });
-    context.beginPath();
-    this.#trace.forEach((value, column) => {
-      context.lineTo((edge(column) + edge(column + 1)) / 2, floor - 1 - ((floor - 2) * value) / highest);
-    });
-    context.strokeStyle = themeColor("text");
-    context.lineWidth = 1.25;
-    context.lineJoin = "round";
-    context.stroke();
-    this.#drawHoles(context, width, floor);
-    this.#drawAxis(context, width, floor);
+    if (!this.#scene) return;
+    const fullHeight = LANES_TOP + this.#lanes.length * this.#laneHeight();
+    byId("lane-space").style.height = `${fullHeight}px`;
+    const height = Math.min(fullHeight, this.#scroller.clientHeight);
+    this.#canvas.style.height = `${height}px`;
+    byId("all-lanes").hidden = height === fullHeight && this.#scene.view.tall !== "lanes";
+    const chart = { ...this.#place(), context: freshContext(this.#canvas) };
+    const { overview, trace, ofLane } = this.#heightsIn(this.#scene);
+    this.#drawLanes(chart, ofLane, height);
+    chart.context.clearRect(0, 0, chart.left + chart.width, LANES_TOP);
+    const scale = OVERVIEW_HEIGHT / Math.max(...columnSums(overview));
+    drawLayers(chart, overview, this.#colors, OVERVIEW_HEIGHT, () => scale);
+    drawTrace(chart, trace, OVERVIEW_HEIGHT - 1, scale * (1 - 2 / OVERVIEW_HEIGHT));
+    drawHoles(chart, this.#lanes.length > 0 ? height : OVERVIEW_HEIGHT);
 
-    byId("clear-range").hidden = !this.range;
-    byId("range").textContent = this.range
-      ? `${timeText(this.range[1] - this.range[0])}, from ${timeText(this.range[0])} to ${timeText(this.range[1])}`
+    const range = this.#drag ? this.#draggedRange() : this.#page.selector.select(this.#scene.view).range;
+    if (range?.length) drawRange(chart, range, this.#lanes.length > 0 ? height : OVERVIEW_HEIGHT);
+    drawAxis(chart, OVERVIEW_HEIGHT);
+    byId("clear-range").hidden = !range?.length;
+    byId("range").textContent = range?.length
+      ? `${timeText(range[1] - range[0])}, from ${timeText(range[0])} to ${timeText(range[1])}`
       : "Drag to select a range";
-    if (!this.range) return;
-    const [left, right] = this.range.map((time) => (width * time) / this.#timeline.length);
-    context.globalAlpha = 0.7;
-    context.fillStyle = themeColor("panel");
-    context.fillRect(0, 0, left, floor);
-    context.fillRect(right, 0, width - right, floor);
+  }
+
+  /**
+   * @param {Chart} chart
+   * @param {(lane: Lane) => Float64Array[]} heightsOf
+   * @param {number} bottom
+   */
+  #drawLanes(chart, heightsOf, bottom) {
+    const { context } = chart;
+    const laneHeight = this.#laneHeight();
+    const { hiddenSets } = this.#page.selector.select(this.#store.view);
+    const offset = LANES_TOP - Math.round(this.#scroller.scrollTop);
+    const end = Math.min(this.#lanes.length, Math.ceil((bottom - offset) / laneHeight));
+    for (let at = Math.floor((LANES_TOP - offset) / laneHeight); at < end; ++at) {
+      const lane = this.#lanes[at];
+      const top = offset + at * laneHeight;
+      const barHeight = laneHeight - (laneHeight > 4 ? 2 : 0);
+      context.globalAlpha = lane.sets.every((set) => hiddenSets[set] & HIDDEN.byThread) ? 0.3 : 1;
+      const heights = heightsOf(lane);
+      // A process, and a thread with many tasks, has more than a second in each second.
+      const sums = columnSums(heights);
+      drawLayers(chart, heights, this.#colors, top + barHeight, (column) => barHeight / Math.max(1, sums[column]));
+      if (laneHeight < LANE_HEIGHT - 2 && !lane.isProcess) continue;
+      context.font = `${lane.isProcess ? "600 " : ""}11px system-ui, sans-serif`;
+      context.fillStyle = themeColor(lane.isProcess ? "text" : "muted");
+      const indent = lane.process && !lane.isProcess ? 8 : 0;
+      context.fillText(withoutMiddle(lane.label, 27), indent, top + LANE_HEIGHT / 2 - 1, LABELS_WIDTH - 6 - indent);
+    }
     context.globalAlpha = 1;
-    context.strokeStyle = themeColor("accent");
-    context.lineWidth = 2;
-    context.strokeRect(left, 1, right - left, floor - 1);
-  }
-
-  /**
-   * The left and right edges of a hole, in pixels. A short hole is widened so that it can be seen and pointed at.
-   * @param {Slot} hole
-   */
-  #edgesOf({ start, end }) {
-    const [left, right] = [start, end].map((time) => (this.#width * time) / this.#timeline.length);
-    const margin = Math.max(0, NARROWEST_HOLE - (right - left)) / 2;
-    return [left - margin, right + margin];
-  }
-
-  /**
-   * @param {CanvasRenderingContext2D} context
-   * @param {number} width
-   * @param {number} floor
-   */
-  #drawHoles(context, width, floor) {
-    context.save();
-    context.beginPath();
-    for (const hole of this.#timeline.holes) {
-      const [left, right] = this.#edgesOf(hole);
-      context.rect(left, 0, right - left, floor);
-    }
-    context.clip();
-    context.beginPath();
-    for (let x = -floor; x < width; x += HATCH_SPACING) {
-      context.moveTo(x, floor);
-      context.lineTo(x + floor, 0);
-    }
-    context.strokeStyle = themeColor("muted");
-    context.lineWidth = 1;
-    context.stroke();
-    context.restore();
-  }
-
-  /**
-   * @param {CanvasRenderingContext2D} context
-   * @param {number} width
-   * @param {number} floor
-   */
-  #drawAxis(context, width, floor) {
-    const seconds = this.#timeline.length / 1e9;
-    const least = (seconds * TICK_SPACING) / Math.max(width, 1);
-    const power = 10 ** Math.floor(Math.log10(least));
-    const spacing = power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
-    context.fillStyle = themeColor("muted");
-    for (let tick = 0; tick * spacing < seconds; ++tick) {
-      const x = Math.round((width * tick * spacing) / seconds);
-      const label = `${Number((tick * spacing).toPrecision(6))} s`;
-      context.fillRect(x, floor, 1, 5);
-      if (x + 4 + context.measureText(label).width < width) context.fillText(label, x + 4, floor + 10);
-    }
-  }
-
-  /** @param {TimeRange | null} range */
-  #select(range) {
-    this.range = range;
-    this.#draw();
-    this.#onSelect();
+    context.font = "11px system-ui, sans-serif";
   }
 
   /** @param {PointerEvent} event */
-  #hover(event) {
+  #laneUnder({ offsetY }) {
+    const at = Math.floor((offsetY - LANES_TOP + this.#scroller.scrollTop) / this.#laneHeight());
+    return offsetY >= LANES_TOP ? this.#lanes[at] : undefined;
+  }
+
+  /** @param {PointerEvent} event */
+  #grab(event) {
+    if (event.button !== 0) return;
+    hideTooltip();
+    if (event.offsetX >= this.#place().left) {
+      this.#canvas.setPointerCapture(event.pointerId);
+      this.#drag = { anchor: event.offsetX, x: event.offsetX };
+      return;
+    }
+    const lane = this.#laneUnder(event);
+    if (!lane) return;
+    const { threads } = this.#store.view;
+    const others = threads.filter((id) => id !== lane.id);
+    const adds = event.shiftKey || event.ctrlKey || event.metaKey;
+    const isChosen = others.length < threads.length;
+    this.#store.step({ threads: isChosen && (adds || others.length === 0) ? others : [...(adds ? others : []), lane.id] });
+  }
+
+  /** @param {PointerEvent} event */
+  #move(event) {
+    const place = this.#place();
+    if (this.#drag) {
+      this.#drag.x = clamp(event.offsetX, place.left, place.left + place.width);
+      return this.#draw();
+    }
+    const lane = this.#laneUnder(event);
+    this.#canvas.style.cursor = event.offsetX >= place.left ? "" : lane ? "pointer" : "default";
     const hole = this.#timeline.holes.find((slot) => {
-      const [left, right] = this.#edgesOf(slot);
+      const [left, right] = edgesOfHole(place, slot);
       return event.offsetX >= left && event.offsetX < right;
     });
-    if (hole && this.#anchor === null) showTooltip(event, describeHole(hole));
+    if (hole) showTooltip(event, describeHole(hole));
+    else if (lane) showTooltip(event, this.#describeLane(lane, event.offsetX - place.left));
     else hideTooltip();
   }
 
-  /** @param {PointerEvent} event */
-  #drag({ offsetX }) {
-    if (this.#anchor === null) return;
-    const width = this.#canvas.clientWidth;
-    const [left, right] = [this.#anchor, clamp(offsetX, 0, width)].sort((a, b) => a - b);
-    const scale = this.#timeline.length / width;
-    this.range = right - left < SHORTEST_DRAG ? null : [left * scale, right * scale];
+  /**
+   * @param {Lane} lane
+   * @param {number} x From the start of the run.
+   */
+  #describeLane(lane, x) {
+    const names = [lane.label, lane.isProcess ? "" : lane.process];
+    if (x < 0) return [...names, "Click to choose it, and with Shift to add it."];
+    if (!this.#page.hasStates) return names;
+    const { width } = this.#place();
+    const size = Math.floor(width / COLUMN_WIDTH);
+    const column = Math.min(size - 1, Math.floor((x * size) / width));
+    const layerOf = new Int8Array(this.#page.layerOf.buffer);
+    const states = columnHeights(this.#timeline, this.#spansOf(lane), layerOf, STATES.length, size);
+    // Running sums leave rounding errors.
+    const text = statesText(Float64Array.from(states, (heights) => (heights[column] > 1e-6 ? heights[column] : 0)));
+    return [...names, `At ${timeText((x * this.#timeline.length) / width)}: ${text || "no samples"}`];
+  }
+
+  #draggedRange() {
+    const { left, width } = this.#place();
+    const edges = [this.#drag?.anchor ?? 0, this.#drag?.x ?? 0].sort((a, b) => a - b);
+    if (edges[1] - edges[0] < SHORTEST_DRAG) return PLAIN_VIEW.range;
+    return edges.map((x) => ((x - left) * this.#timeline.length) / width);
+  }
+
+  #release() {
+    if (!this.#drag) return;
+    const range = this.#draggedRange();
+    this.#drag = null;
+    this.#select(range);
     this.#draw();
+  }
+
+  /**
+   * @param {number[]} range
+   * @param {string} [gesture]
+   */
+  #select(range, gesture) {
+    this.#store.step({ range: range.map(Math.round), call: -1 }, gesture);
   }
 
   /** @param {KeyboardEvent} event */
   #press(event) {
-    if (event.key === "Escape") return this.#select(null);
     const direction = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
     if (!direction || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();
     const { length } = this.#timeline;
     const step = length * KEY_STEP;
-    if (!this.range) return this.#select(direction > 0 ? [0, step] : [length - step, length]);
-    const [start, end] = this.range;
+    const { range } = this.#page.selector.select(this.#store.view);
+    if (!range) return this.#select(direction > 0 ? [0, step] : [length - step, length], "range");
+    const [start, end] = range;
     if (event.shiftKey) {
-      return this.#select([start, clamp(end + direction * step, Math.min(end, start + step), length)]);
+      return this.#select([start, clamp(end + direction * step, Math.min(end, start + step), length)], "range");
     }
     const shift = clamp(direction * step, -start, length - end);
-    this.#select([start + shift, end + shift]);
+    this.#select([start + shift, end + shift], "range");
   }
 }

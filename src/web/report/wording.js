@@ -15,12 +15,21 @@ export function counted(count, noun) {
 }
 
 /**
+ * Halves go away from zero, also those that a sum has missed by a hair. formats/diff/wording.cpp rounds alike.
+ * @param {number} size Not negative.
+ * @param {number} digits
+ */
+export function fixed(size, digits) {
+  return (Math.floor(size * 10 ** digits + 0.5 + 1e-4) / 10 ** digits).toFixed(digits);
+}
+
+/**
  * @param {number} part
  * @param {number} whole
  */
 export function percent(part, whole) {
   const share = whole > 0 ? (100 * part) / whole : 0;
-  return share > 0 && share < 0.05 ? "<0.1%" : `${share.toFixed(1)}%`;
+  return share > 0 && share < 0.05 ? "<0.1%" : `${fixed(share, 1)}%`;
 }
 
 /** @param {number} seconds */
