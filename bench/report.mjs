@@ -1,9 +1,10 @@
-// Measures the HTML report of 100,000 distinct stacks in headless Chromium, for docs/reference/performance.md.
-// usage: node bench/report.mjs [REPORT.html]      Without a file, it needs the build folder that tools/test leaves.
+// Measures two large HTML reports in a headless browser, for docs/reference/performance.md: one of 100,000 distinct
+// stacks, and one of 200 threads over ten minutes.
+// usage: node bench/report.mjs [REPORT.html...]      Without a file, it needs the build folder that tools/test leaves.
 import { execFileSync } from "node:child_process";
 import { mkdtempSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 
 import { launchBrowser } from "../tests/browser/browser.mjs";
@@ -11,38 +12,68 @@ import { launchBrowser } from "../tests/browser/browser.mjs";
 const RUNS = 5;
 
 const folder = mkdtempSync(join(tmpdir(), "report-"));
-const file = process.argv[2] ?? join(folder, "wide.html");
-if (!process.argv[2]) {
+
+/** @param {string} name */
+function writeFixture(name) {
   const fixture = fileURLToPath(new URL("../build/html_fixture", import.meta.url));
-  writeFileSync(file, execFileSync(fixture, ["wide"], { maxBuffer: Infinity }));
+  writeFileSync(join(folder, `${name}.html`), execFileSync(fixture, [name], { maxBuffer: Infinity }));
+  return join(folder, `${name}.html`);
 }
 
-const browser = await launchBrowser();
-/** @type {Record<string, number[]>} */
-const times = {};
-for (let run = 0; run < RUNS; ++run) {
+/**
+ * Each action once, in a new page.
+ * @param {string} file
+ * @param {(name: string, milliseconds: number) => void} note
+ */
+async function measure(file, note) {
   const page = await browser.newPage({ viewport: { width: 1440, height: 900 }, offline: true });
   /** @type {(name: string, action: () => Promise<unknown>) => Promise<void>} Until the next frame has been drawn. */
-  const measure = async (name, action) => {
+  const time = async (name, action) => {
     const start = performance.now();
     await action();
     await page.evaluate(() => new Promise((done) => requestAnimationFrame(() => setTimeout(done))));
-    (times[name] ??= []).push(performance.now() - start);
+    note(name, performance.now() - start);
   };
-  await measure("Open", async () => {
+  /** @type {(name: string, selector: string, x: number, y: number) => Promise<void>} */
+  const click = async (name, selector, x, y) => {
+    const box = await page.locator(selector).boundingBox();
+    if (!box) return;
+    await page.mouse.move(box.x + x, box.y + y);
+    await time(name, () => page.mouse.down().then(() => page.mouse.up()));
+  };
+  await time("Open", async () => {
     await page.goto(pathToFileURL(file).href);
     await page.waitForFunction(() => document.querySelector("body:not([aria-busy]) #functions td"));
   });
-  await measure("Invert", () => page.keyboard.press("i"));
+  await click("Click a row", "#functions", 400, 80);
+  await click("Click a frame", "#flames", 20, 10);
+  await click("Show callers", "#calls-tab", 10, 10);
+  await click("Click a lane", "#timeline", 50, 78);
+  await time("Undo that", () => page.keyboard.press("Escape"));
+  await click("All lanes", "#all-lanes", 10, 10);
+  if (await page.isVisible("[data-tall=lanes]")) await page.keyboard.press("Escape");
+  await page.focus("#timeline");
+  await time("Choose a range", () => page.keyboard.press("ArrowRight"));
+  await page.keyboard.press("Escape");
+  await time("Invert", () => page.keyboard.press("i"));
+  await time("Fold", () => page.keyboard.press("f"));
   await page.keyboard.press("/");
-  await measure("Search", () => page.keyboard.insertText("_12"));
+  await time("Search", () => page.keyboard.insertText("_12"));
+  await time("Group by thread", () => page.selectOption("#group", "thread"));
   await page.close();
 }
-await browser.close();
 
-console.log(`Size: ${(statSync(file).size / 1e6).toFixed(2)} MB`);
-for (const [name, runs] of Object.entries(times)) {
-  runs.sort((a, b) => a - b);
-  console.log(`${name}: median ${Math.round(runs[RUNS >> 1])} ms, at most ${Math.round(runs[RUNS - 1])} ms`);
+const files = process.argv.length > 2 ? process.argv.slice(2) : ["wide", "crowd"].map(writeFixture);
+const browser = await launchBrowser();
+for (const file of files) {
+  /** @type {Record<string, number[]>} */
+  const times = {};
+  for (let run = 0; run < RUNS; ++run) await measure(file, (name, time) => (times[name] ??= []).push(time));
+  console.log(`${basename(file)}: ${(statSync(file).size / 1e6).toFixed(2)} MB`);
+  for (const [name, runs] of Object.entries(times)) {
+    runs.sort((a, b) => a - b);
+    console.log(`  ${name}: median ${Math.round(runs[RUNS >> 1])} ms, at most ${Math.round(runs[RUNS - 1])} ms`);
+  }
 }
+await browser.close();
 rmSync(folder, { recursive: true });

@@ -12,11 +12,11 @@ function onPath(name) {
   return found;
 }
 
-/** The system's Chromium, or with PYSTACK_BROWSER=firefox its Firefox, headless. */
+export const IS_FIREFOX = process.env.PYSTACK_BROWSER === "firefox";
+
+/** The system's Chromium or Firefox, headless. Playwright after 1.64 sends a command that Debian's Firefox lacks. */
 export function launchBrowser() {
-  if (process.env.PYSTACK_BROWSER === "firefox") {
-    return firefox.launch({ channel: "moz-firefox", executablePath: onPath("firefox-esr") });
-  }
+  if (IS_FIREFOX) return firefox.launch({ channel: "moz-firefox", executablePath: onPath("firefox-esr") });
   const args = ["--disable-gpu", "--disable-lcd-text", "--disable-quic"];
   return chromium.launch({ executablePath: onPath("chromium"), args });
 }

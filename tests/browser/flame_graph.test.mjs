@@ -27,19 +27,20 @@ after(async () => {
 /**
  * A test of one fixture. It also fails if the page reports an error or asks for anything but its own file.
  * @param {string} title
- * @param {{ fixture?: string, javaScriptEnabled?: boolean }} options
+ * @param {{ fixture?: string, hasScript?: boolean }} options
  * @param {(page: Page) => Promise<void>} check
  */
-function graphTest(title, { fixture = "known", javaScriptEnabled = true }, check) {
+function graphTest(title, { fixture = "known", hasScript = true }, check) {
   test(title, async (context) => {
     const program = process.env.PYSTACK_SVG_FIXTURE;
     assert.ok(program, "PYSTACK_SVG_FIXTURE must name the svg_fixture program");
     assert.ok(browser);
     const file = join(folder, `${fixture}.svg`);
-    writeFileSync(file, execFileSync(program, [fixture], { maxBuffer: Infinity }));
+    const graph = execFileSync(program, [fixture], { maxBuffer: Infinity, encoding: "utf8" });
+    writeFileSync(file, hasScript ? graph : graph.replace(/<script>[^<]*<\/script>/, ""));
     const url = pathToFileURL(file).href;
 
-    const page = await browser.newPage({ viewport: { width: 1000, height: 600 }, offline: true, javaScriptEnabled });
+    const page = await browser.newPage({ viewport: { width: 1000, height: 600 }, offline: true });
     context.after(() => page.close());
     /** @type {string[]} */
     const problems = [];
@@ -69,7 +70,7 @@ function frame(page, name) {
  */
 async function extent(page, name) {
   const box = await frame(page, name).locator("rect").boundingBox();
-  const width = page.viewportSize()?.width;
+  const width = await page.evaluate(() => document.documentElement.getBoundingClientRect().width);
   assert.ok(box && width, `${name} is not drawn`);
   return [Math.abs(box.x - 0.01 * width), box.width].map((pixels) => Math.round((100 * pixels) / (0.98 * width)));
 }
@@ -194,7 +195,7 @@ graphTest("hostile names stay text", {}, async (page) => {
   assert.equal(await page.evaluate(() => "injected" in window), false);
 });
 
-graphTest("without JavaScript, frames are in place and labelled", { javaScriptEnabled: false }, async (page) => {
+graphTest("without JavaScript, frames are in place and labelled", { hasScript: false }, async (page) => {
   assert.deepEqual(await extent(page, "render"), [40, 25]);
   assert.equal(await frame(page, "render").locator("text").textContent(), "render (app.py:1)");
   assert.equal(await frame(page, "render").locator("title").textContent(), "render (app.py:1)\n250 samples (25.00%)");

@@ -26,7 +26,6 @@ export const problems = [];
 before(async () => {
   browser = await launchBrowser();
   page = await browser.newPage({ offline: true });
-  page.setDefaultTimeout(6000); // TEMP
   page.on("pageerror", (error) => problems.push(error.message));
   page.on("console", (message) => problems.push(message.text()));
   page.on("request", (request) => request.isNavigationRequest() || problems.push(request.url()));

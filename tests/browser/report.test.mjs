@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 
+import { IS_FIREFOX } from "./browser.mjs";
 import {
   HOSTILE,
   ROW_HEIGHT,
@@ -312,7 +313,8 @@ reportTest("each kind of code has its colour, in light and dark", "known", async
     await colorAt(0.95, 3),
   ];
   const light = await kinds();
-  await page.emulateMedia({ colorScheme: "dark" });
+  // Firefox cannot be told to change the system's setting.
+  await (IS_FIREFOX ? press("t") : page.emulateMedia({ colorScheme: "dark" }));
   await page.waitForSelector("html[data-theme=dark]");
   const dark = await kinds();
   for (const colors of [light, dark]) {
@@ -399,9 +401,14 @@ reportTest("names stay text", "hostile", async (file) => {
 
 reportTest("the page allows no other script", "empty", async () => {
   assert.equal(await text("failure"), "There are no samples in this profile.");
-  const refusal = page.waitForEvent("console");
-  await page.evaluate(() => document.body.append(Object.assign(document.createElement("script"), { text: "ran = 1" })));
-  assert.match((await refusal).text(), /Content Security Policy/);
+  const refusal = await page.evaluate(
+    () =>
+      new Promise((done) => {
+        addEventListener("securitypolicyviolation", (event) => done(event.effectiveDirective));
+        document.body.append(Object.assign(document.createElement("script"), { text: "ran = 1" }));
+      }),
+  );
+  assert.equal(refusal, "script-src-elem");
   assert.equal(await page.evaluate("window.ran"), undefined);
   problems.length = 0;
 });
@@ -409,7 +416,10 @@ reportTest("the page allows no other script", "empty", async () => {
 reportTest(
   "a file that was cut short says so",
   () => run("html_fixture", "known").subarray(0, -200),
-  async () => assert.match(await text("failure"), /may be damaged/),
+  async () => {
+    assert.match(await text("failure"), /may be damaged/);
+    problems.length = 0; // Firefox logs the damage too.
+  },
 );
 
 reportTest("a stack of 20,000 frames can be followed to its end", "deep", async () => {

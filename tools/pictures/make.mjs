@@ -26,7 +26,7 @@ function run(command) {
  * @param {(page: import("playwright-core").Page) => Promise<unknown>} [prepare]
  */
 async function drawReport(name, height, prepare) {
-  const page = await browser.newPage({ viewport: { width: 1280, height }, offline: true });
+  const page = await browser.newPage({ viewport: { width: 1400, height }, offline: true });
   await page.goto(pathToFileURL(join(folder, `${name}.html`)).href);
   await page.waitForSelector("#functions td");
   await prepare?.(page);
@@ -61,7 +61,7 @@ async function drawDiff() {
     writeFileSync(program, text);
     run(`for run in 1 2 3; do pystack-sample --mode cpu -o ${side}$run.pb.gz -- python build_site.py 1; done`);
   }
-  run("pystack-sample diff --before before?.pb.gz --after after?.pb.gz -o diff.html");
+  run("pystack-sample diff --before before?.pb.gz --after after?.pb.gz --source . -o diff.html");
   await drawReport("diff", 760);
 }
 
@@ -69,9 +69,14 @@ mkdirSync(images, { recursive: true });
 mkdirSync(folder);
 const browser = await launchBrowser();
 try {
-  for (const name of ["bank.py", "build_site.py"]) copyFileSync(join(root, "tools/pictures", name), join(folder, name));
+  for (const name of ["bank.py", "build_site.py", "serve_shop.py"]) {
+    copyFileSync(join(root, "tools/pictures", name), join(folder, name));
+  }
   run("pystack-sample -o report.html -- python build_site.py");
-  await drawReport("report", 840, (page) => page.click("#functions td:text-is('count_words')"));
+  await drawReport("report", 880, (page) => page.click("#functions .name[title=count_words]"));
+  const python = execFileSync(join(root, "tools/interpreters.py"), ["3.13+django=6"], { encoding: "utf8" }).trim();
+  run(`pystack-sample -r 200 -o server.html -- ${python} serve_shop.py 8`);
+  await drawReport("server", 900, (page) => page.click("#functions .name[title=checkout]"));
   await drawDump();
   const command = "pystack-sample top --mode cpu -- python build_site.py 20";
   await drawTerminal("top", { columns: 110, rows: 22, command, until: /^[4-9]\.\d s of/m });
