@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Programs from conda-forge, installed on first use into the user's cache.
 
-usage: interpreters.py NAME       prints the path of that CPython: 3.14, 3.14t or 3.14.0
+usage: interpreters.py NAME       prints the path of that CPython: 3.14, 3.14t, 3.14.0, or 3.13+django with a package
        interpreters.py --tools    prints the folder of the test runner, the linters and Node.js
        interpreters.py --tidy     prints the path of clang-tidy
        interpreters.py --packagers    prints the folder of pip, its build back end and rattler-build
@@ -62,4 +62,4 @@ if __name__ == "__main__":
     elif sys.argv[1] == "--packagers":
         print(install("pip", *PACKAGERS).parent)
     else:
-        print(install("pytest", *TOOLS).parent if sys.argv[1] == "--tools" else python(sys.argv[1]))
+        print(install("pytest", *TOOLS).parent if sys.argv[1] == "--tools" else python(*sys.argv[1].split("+")))

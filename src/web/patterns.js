@@ -93,7 +93,9 @@ export function frameTest(query, functions) {
     if (!found.includes(true)) {
       const words = pattern.replaceAll("\\", "/").match(/[^\s()]+/g) ?? [pattern];
       found = names.map(({ name, file }) =>
-        words.every((word) => name.replaceAll("\\", "/").includes(word) || file.includes(word)),
+        words.every(
+          (word) => name.replaceAll("\\", "/").includes(word) || file.includes(word) || file.includes(word.replaceAll(".", "/")),
+        ),
       );
     }
     return [{ found, wanted: number ? Number(number) : null }];

@@ -72,6 +72,7 @@ reportTest("new and gone functions are marked, and a search finds a gone one", "
   await press("Enter");
   assert.equal(await page.inputValue("#widths"), "before");
   assert.ok((await text("frame")).startsWith(HOSTILE));
+  assert.equal(await text("source-note"), "The later version has no samples in this function.");
 });
 
 reportTest("the names have room in a narrow window", "diff", async () => {

@@ -22,6 +22,7 @@ import {
 async function snapshot() {
   return {
     texts: await Promise.all(["shown", "range", "matched", "source-name"].map(text)),
+    order: await page.textContent("#functions [aria-sort]"),
     search: await page.inputValue("#search"),
     threads: await page.inputValue("#threads"),
     switches: await page.$$eval("input:checked", (boxes) => boxes.map(({ id }) => id)),
@@ -44,7 +45,7 @@ reportTest("the view survives a reload and a pasted link, and Back undoes a step
     () => page.locator("#search").pressSequentially("s&b=#% |escape"),
     () => page.check("#idle"),
     () => page.check("#fold"),
-    () => page.check("#inverted"),
+    () => page.check("#inverted").then(() => page.click("#functions th:has-text('Where')")),
   ];
   for (const step of steps) {
     await step();
@@ -106,6 +107,7 @@ reportTest("the search takes lines, labels, blanks and the start of a name, and 
   for (const query of ["app.py:11", "walk ", " Walk (/srv/app.py:12)", "wal", "app.py:10"]) {
     assert.equal(await search(query), "40.0% matched", query);
   }
+  assert.equal(await search("jinja2.env"), "24.0% matched");
   assert.equal(await search("app.py:13"), "No match");
   await search("app.py:12");
   await press("Enter");
@@ -141,7 +143,10 @@ reportTest("so it does for the menus and the blame", "server", async () => {
   assert.equal(await search("serve"), "100.0% matched; 70.00 s hidden by the menus");
   await page.click("#reveal");
   assert.equal(await text("matched"), "100.0% matched");
-  await press("b");
+  assert.equal(await search("/pay"), "No function, but POST /pay");
+  await press("Enter");
+  assert.equal(await text("shown"), "1,000 of 8,000 samples");
+  await press("Escape", "b");
   assert.equal(await search("checkout"), "No match in view; 30.00 s hidden by the blame");
 });
 

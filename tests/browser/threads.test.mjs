@@ -124,6 +124,9 @@ reportTest("the slowest request leads to what it did", "server", async () => {
   assert.equal(await text("source-name"), "retry in app.py");
   await press("End");
   assert.deepEqual([await text("shown"), await text("source-name")], ["100 of 8,000 samples", "pay in app.py"]);
+  await page.click("#timeline", inLane(50, 1));
+  assert.deepEqual([await text("range"), await text("source-name")], ["1.00 s, from 7.00 s to 8.00 s", "report in app.py"]);
+  await press("Escape");
   await page.click("#limits button");
   assert.equal(await text("shown"), "8,000 samples");
 });

@@ -74,7 +74,8 @@ def test_the_line_is_named_where_its_function_has_moved_and_gained_a_line(lab, s
         lab.run("-o", f"{side}.{saved_as}", "--", lab.python, f"{side}/job.py")
     files = f"before.{saved_as}", f"after.{saved_as}"
     out, _ = lab.run("diff", *files, "--by", "time", "--focus", "save", "--source", ".", "-o", "a.json")
-    assert re.match(r"regressed: save .* It grew most at \S*after/job\.py:15 \(\+\d\.\d+\): sleep\(1\.0\)\n", out)
+    assert ("It probably grew" in out) == (saved_as == "pb.gz")
+    assert re.match(r"regressed: save .* grew most at \S*after/job\.py:15 \(\+\d\.\d+\): sleep\(1\.0\)\n", out)
     lines = json.loads((lab.folder / "a.json").read_text())["cause"]["lines"]
     assert {line["line"]: line["change"] for line in lines if abs(line["change"]) > 0.2} == {
         15: pytest.approx(0.9, abs=0.3)

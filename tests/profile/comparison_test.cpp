@@ -142,17 +142,40 @@ TEST_CASE("a relative limit is of the function's own figure, and spares the tiny
   CHECK(verdict(1'000, 4'000, {50, true}) == DiffVerdict::Unchanged);
 }
 
+TEST_CASE("neither a group that became faster nor the time outside all groups fails the gate") {
+  const auto run = [](std::uint64_t parsing, std::uint64_t outside) {
+    Profile profile;
+    const auto add = [&](const char* group, const std::string& name, std::uint64_t count) {
+      const StackId root = profile.stacks.push(kEmptyStack, profile.stacks.intern_label(FrameKind::Marker, group));
+      const FunctionId function = profile.stacks.intern(Function{FrameKind::Python, name, "a.py"});
+      profile.add({kNoTags, profile.stacks.push(root, profile.stacks.intern(Frame{function, 1}))}, counted(count));
+    };
+    add("test=a", "parse", parsing);
+    add("test=a", "save", 1000);
+    add("test=b", "render", 20'000);
+    for (int step = 0; step < 20; ++step) add("test=", "step_" + std::to_string(step), outside);
+    return profile;
+  };
+  Comparer comparer(Measure::Share, 1);
+  comparer.add_before(run(1000, 1000));
+  comparer.add_after(run(200, 1300));
+  const Comparison comparison = comparer.compare({});
+  CHECK(comparison.groups.size() == 2);
+  CHECK(comparison.verdict == DiffVerdict::Unchanged);
+}
+
 TEST_CASE("a hundred like groups raise a false alarm at most as often as one would") {
   std::mt19937 random(7);
   std::binomial_distribution<int> hot(200, 0.3);
   const auto run = [&] {
     Profile profile;
     for (int group = 0; group < 100; ++group) {
-      const StackId root =
-          profile.stacks.push(kEmptyStack, profile.stacks.intern_label(FrameKind::Marker, "test=" + std::to_string(group)));
+      const StackId root = profile.stacks.push(
+          kEmptyStack, profile.stacks.intern_label(FrameKind::Marker, "test=" + std::to_string(group)));
       const int count = hot(random);
       for (const auto& [name, samples] : {std::pair("hot", count), {"rest", 200 - count}}) {
-        const FrameId frame = profile.stacks.intern(Frame{profile.stacks.intern(Function{FrameKind::Python, name, "a.py"}), 1});
+        const FrameId frame =
+            profile.stacks.intern(Frame{profile.stacks.intern(Function{FrameKind::Python, name, "a.py"}), 1});
         profile.add({kNoTags, profile.stacks.push(root, frame)}, counted(static_cast<std::uint64_t>(samples)));
       }
     }

@@ -33,7 +33,11 @@ TEST_CASE("a line that is put in does not take the place of another") {
     CHECK(match_lines(function_at(1, {2, 3, 4}, &before), function_at(1, {2, 3, 4}, &after)) == Numbers{3, 4, 5});
   }
   SECTION("by what they call") {
-    CHECK(match_lines({{{2, 10}, {3}, {4, 11}}, 1}, {{{2, 12}, {3, 10}, {4}, {5, 11}}, 1}) == Numbers{3, 4, 5});
+    const FunctionLines before{{{2, {10}}, {3}, {4, {11}}, {5, {13}}}, 1};
+    const FunctionLines after{{{2, {12}}, {3, {10}}, {4}, {5, {11}, true}, {6, {14}, true}}, 1};
+    CHECK(match_lines(before, after) == Numbers{3, 4, 5, kNoLine});
+    CHECK(is_guess(before, after));
+    CHECK(!is_guess(after, after));
   }
   SECTION("and like lines by their place") {
     const Excerpt before{{2, "spin(1)"}, {3, "spin(1)"}};
@@ -48,13 +52,13 @@ TEST_CASE("whatever the lines, each gets a sampled number of its own, or none") 
     FunctionLines lines{{}, random() % 4 == 0 ? INT32_MAX : static_cast<int>(random() % 9)};
     for (std::size_t count = 1 + random() % most; lines.sampled.size() < count;) {
       const int last = lines.sampled.empty() ? 0 : lines.sampled.back().number;
-      lines.sampled.push_back({last + 1 + static_cast<int>(random() % 3), static_cast<FunctionId>(random() % 5)});
+      lines.sampled.push_back({last + 1 + static_cast<int>(random() % 3), {static_cast<FunctionId>(random() % 5)}});
     }
     return lines;
   };
   for (int trial = 0; trial < 500; ++trial) {
-    const FunctionLines before = function(trial % 100 == 0 ? 5000 : 12);
-    const FunctionLines after = function(trial % 100 == 0 ? 5000 : 12);
+    const FunctionLines before = function(trial % 100 == 0 ? 3000 : 12);
+    const FunctionLines after = function(trial % 100 == 0 ? 3000 : 12);
     std::set<int> free;
     for (const FunctionLines::Line& line : after.sampled) free.insert(line.number);
     for (const int number : match_lines(before, after)) REQUIRE((number == kNoLine || free.erase(number) == 1));

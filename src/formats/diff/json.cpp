@@ -17,6 +17,7 @@ void write_change(const Change& change, JsonWriter& json) {
   write_figures(change, json);
   json.member("own_change", change.own_growth);
   json.member("regressed", change.is_regression());
+  if (change.are_lines_guessed) json.member("lines_guessed", true);
   json.key("lines").array(change.lines, [&](const LineChange& line) {
     json.begin_object();
     json.member("line", line.line);

@@ -34,8 +34,9 @@ void write_group(const Comparison& comparison, const GroupComparison& group, Jso
   json.key("markers").array(group.markers);
   json.member("before", group.total.before);
   json.member("after", group.total.after);
-  json.member("cause", group.cause ? group.cause->id : group.total.id);
-  json.member("reason", group.is_cause_inside ? "Within it, " + diff::course_of(comparison, *group.cause, as_text) : "");
+  json.member("cause", group.is_cause_inside ? std::int64_t{group.cause->id} : -1);
+  json.member("reason",
+              group.is_cause_inside ? "Within it, " + diff::course_of(comparison, *group.cause, as_text) : "");
   json.end_object();
 }
 

@@ -38,7 +38,9 @@ struct Table {
   std::string rest = {};  // On the rows that were left out.
 };
 
-std::string new_or_gone(const Change& change) { return change.before == 0 ? ", new" : change.after == 0 ? ", gone" : ""; }
+std::string new_or_gone(const Change& change) {
+  return change.before == 0 ? ", new" : change.after == 0 ? ", gone" : "";
+}
 
 Table table_of(std::string_view title, std::vector<const Change*> changes, const Comparison& comparison, Quote quote) {
   // Callers grow as much as their callees and could fill the table, so rank the cause and the deeper frames first.
@@ -51,7 +53,7 @@ Table table_of(std::string_view title, std::vector<const Change*> changes, const
     const LineChange* line = main_line(*change);
     table.rows.push_back({amount(comparison, change->before), amount(comparison, change->after),
                           with_margin(comparison, *change), difference(comparison, change->own_growth),
-                          line != nullptr ? std::to_string(line->line) : "",
+                          line != nullptr ? std::to_string(line->line) + (change->are_lines_guessed ? "?" : "") : "",
                           quote(name_of(change->function)) + new_or_gone(*change) +
                               (change->is_regression() ? ", past the limit" : "")});
   }
@@ -68,16 +70,19 @@ Table table_of_groups(const Comparison& comparison, Quote quote) {
       continue;
     }
     std::string text = quote(group.total.function.name) + new_or_gone(group.total);
-    if (group.verdict == DiffVerdict::Regressed && group.is_cause_inside) {
+    if (group.is_cause_inside) {
       text += ": within it, " + course_of(comparison, *group.cause, quote);
-      if (const LineChange* line = main_line(*group.cause)) text += fmt::format(", most on line {}", line->line);
+      const LineChange* line = main_line(*group.cause);
+      if (line != nullptr && group.verdict == DiffVerdict::Regressed)
+        text += fmt::format(", most on line {}", line->line);
     }
     table.rows.push_back({amount(comparison, group.total.before), amount(comparison, group.total.after),
                           with_margin(comparison, group.total), verdict_name(group.verdict), std::move(text)});
   }
   for (const DiffVerdict verdict : {DiffVerdict::Regressed, DiffVerdict::Inconclusive, DiffVerdict::Unchanged}) {
     if (const std::size_t count = left_out.at(static_cast<std::size_t>(verdict)); count > 0)
-      table.rest += fmt::format("{} {} {}", table.rest.empty() ? "and" : ",", with_commas(count), verdict_name(verdict));
+      table.rest +=
+          fmt::format("{} {} {}", table.rest.empty() ? "and" : ",", with_commas(count), verdict_name(verdict));
   }
   return table;
 }
@@ -87,6 +92,7 @@ std::vector<Table> tables_of(const Comparison& comparison, Quote quote) {
   std::vector<const Change*> faster;
   std::vector<const Change*> noisy;
   for (const Change& change : comparison.changes) {
+    if (change.is_group) continue;
     const double size = std::abs(change.growth());
     const double least = kLeastPointsListed * comparison.point;
     if (change.is_regression() || (change.is_beyond_noise() && size >= least)) {

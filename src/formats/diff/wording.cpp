@@ -35,8 +35,9 @@ std::string line_sentence(const Comparison& comparison, const Change& cause, Quo
   if (line == nullptr) return {};
   const Excerpt* excerpt = excerpt_in(comparison.after.all_runs.sources, cause.function.file);
   const std::string text = cut_to(text_of_line(excerpt, line->line), kLongestSource);
-  return fmt::format(" It grew most at {} ({}){}", quote(fmt::format("{}:{}", cause.function.file, line->line)),
-                     difference(comparison, line->growth), text.empty() ? "." : ": " + quote(text));
+  return fmt::format(" It {}grew most at {} ({}){}", cause.are_lines_guessed ? "probably " : "",
+                     quote(fmt::format("{}:{}", cause.function.file, line->line)), difference(comparison, line->growth),
+                     text.empty() ? "." : ": " + quote(text));
 }
 
 constexpr double kSeveralThreads = 1.5;
@@ -93,8 +94,9 @@ std::string reason(const Comparison& comparison, Quote quote) {
   const std::string limit = limit_of(comparison, is_in_group);
   if (!comparison.cause) return fmt::format("no function grew by more than {}.", limit);
   const Change& cause = *comparison.cause;
-  const std::string went = (is_in_group ? fmt::format("within {}, ", quote(comparison.groups[0].total.function.name)) : "") +
-                           course_of(comparison, cause, quote);
+  const std::string went =
+      (is_in_group ? fmt::format("within {}, ", quote(comparison.groups[0].total.function.name)) : "") +
+      course_of(comparison, cause, quote);
   return comparison.verdict == DiffVerdict::Regressed
              ? fmt::format("{}, past the limit of {}.{}", went, limit, line_sentence(comparison, cause, quote))
              : fmt::format("{}: the noise may hide a growth of more than {}. More or longer runs narrow it.", went,
@@ -127,6 +129,10 @@ std::vector<std::string> notes_on(const Comparison& comparison) {
         fmt::format("The total is that of {:.0f} threads. Those that only wait make every change look smaller: choose "
                     "with --thread, or record with `--mode cpu`.",
                     threads));
+  }
+  if (comparison.cause && comparison.cause->are_lines_guessed) {
+    notes.emplace_back(
+        "The function has been edited, and its lines were matched without their text. HTML recordings hold that.");
   }
   if (comparison.groups.size() > 1) {
     notes.push_back(fmt::format("Each of the {} groups has a wider ±, so that all of those hold at once.",

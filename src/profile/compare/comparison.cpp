@@ -22,21 +22,24 @@ std::vector<std::size_t> depths_in(const StackTable& stacks) {
   return of_functions;
 }
 
-// By FrameId: the function that has most of the frame's time in callees.
-IntegerMap<std::pair<Weight, FunctionId>> main_callees(const StackTable& stacks, const RunSums& runs) {
-  std::vector<Weight> totals(stacks.stack_count());
-  for (const auto& [stack, tally] : runs.stacks) totals[stack] = tally.weight;
-  IntegerMap<Weight> calls;
-  IntegerMap<std::pair<Weight, FunctionId>> heaviest;
-  for (auto id = static_cast<StackId>(totals.size()); id-- > 1;) {
+// By FrameId: the functions that it has called, or the first of many.
+IntegerMap<std::set<FunctionId>> callees_in(const StackTable& stacks, const RunSums& runs) {
+  constexpr std::size_t kMostCallees = 16;
+  std::vector<bool> is_sampled(stacks.stack_count());
+  for (const auto& [stack, tally] : runs.stacks) is_sampled[stack] = true;
+  IntegerMap<std::set<FunctionId>> callees;
+  for (auto id = static_cast<StackId>(is_sampled.size()); id-- > 1;) {
     const StackId caller = stacks.caller(id);
-    if (caller == kEmptyStack || totals[id] == 0) continue;
-    totals[caller] += totals[id];
+    if (caller == kEmptyStack || !is_sampled[id]) continue;
+    is_sampled[caller] = true;
     const FunctionId callee = stacks.frame(stacks.innermost(id)).function;
-    auto& best = heaviest[stacks.innermost(caller)];
-    best = std::max(best, std::pair(calls[pair_key(stacks.innermost(caller), callee)] += totals[id], callee));
+    // The collector may run on any line.
+    if (stacks.function(callee).kind == FrameKind::Marker) continue;
+    std::set<FunctionId>& known = callees[stacks.innermost(caller)];
+    known.insert(callee);
+    if (known.size() > kMostCallees) known.erase(std::prev(known.end()));
   }
-  return heaviest;
+  return callees;
 }
 
 }  // namespace
@@ -72,6 +75,7 @@ class Comparer::Pass {
         after_(comparer.after_),
         stacks_(comparer.matcher_.stacks()),
         measure_(comparer.measure_),
+        markers_(comparer.markers_),
         limit_(limit) {}
 
   Comparison run() && {
@@ -103,14 +107,16 @@ class Comparer::Pass {
   }
 
   [[nodiscard]] std::map<FunctionId, FunctionLines> lines_of(const Version& version) const {
-    const auto callees = main_callees(stacks_, version.all);
+    constexpr double kLeastOfMajorLine = 0.05;
+    auto callees = callees_in(stacks_, version.all);
     std::map<FunctionId, FunctionLines> functions;
     for (const auto& [id, mean] : version.all.frame_means(stacks_)) {
       const Frame& frame = stacks_.frame(static_cast<FrameId>(id));
       if (frame.line <= 0) continue;
-      const auto callee = callees.find(id);
+      const double of_function =
+          version.all.functions.at(frame.function).values / static_cast<double>(version.all.count);
       functions[frame.function].sampled.push_back(
-          {frame.line, callee == callees.end() ? std::nullopt : std::optional(callee->second.second)});
+          {frame.line, std::move(callees[id]), mean > kLeastOfMajorLine * of_function});
     }
     for (auto& [id, lines] : functions) {
       std::ranges::sort(lines.sampled, {}, &FunctionLines::Line::number);
@@ -126,6 +132,7 @@ class Comparer::Pass {
     for (const auto& [id, earlier] : lines_of(before_)) {
       const auto found = later.find(id);
       if (found == later.end()) continue;
+      if (is_guess(earlier, found->second)) guessed_.insert(id);
       const std::vector<int> numbers = match_lines(earlier, found->second);
       for (std::size_t index = 0; index < numbers.size(); ++index)
         later_lines_[pair_key(id, static_cast<std::uint32_t>(earlier.sampled[index].number))] = numbers[index];
@@ -183,9 +190,11 @@ class Comparer::Pass {
     const TwoSampleTest test(before, after, measure_, confidence);
     std::vector<Change> changes;
     for (const auto& [id, lines] : growths) {
-      Change& change = changes.emplace_back(
-          Change{test.difference(&RunSums::functions, id), id, stacks_.function(id), depths_[id]});
+      Change& change =
+          changes.emplace_back(Change{test.difference(&RunSums::functions, id), id, stacks_.function(id), depths_[id]});
       change.limit = limit_.for_figure(change.before, point_of(before));
+      change.are_lines_guessed = guessed_.contains(id);
+      change.is_group = change.depth <= markers_;
       for (const auto& [line, growth] : lines) {
         if (line != kNoLine) change.lines.push_back({line, growth});
       }
@@ -218,7 +227,11 @@ class Comparer::Pass {
     const std::optional<RunSums> before = runs_of_group(before_, root);
     const std::optional<RunSums> after = runs_of_group(after_, root);
     if (!before || !after) return group;
-    Judgement inside = judge(changes_between(*before, *after, confidence));
+    std::vector<Change> changes = changes_between(*before, *after, confidence);
+    if (measure_ == Measure::Share && group.total.growth() < 0) {
+      for (Change& change : changes) change.passive_growth = change.after * -group.total.growth() / group.total.before;
+    }
+    Judgement inside = judge(changes);
     group.is_cause_inside = inside.cause && inside.verdict >= group.verdict;
     if (group.is_cause_inside) static_cast<Judgement&>(group) = std::move(inside);
     return group;
@@ -253,8 +266,10 @@ class Comparer::Pass {
   const Version& after_;
   const StackTable& stacks_;
   Measure measure_;
+  std::size_t markers_;
   Limit limit_;
   std::vector<std::size_t> depths_ = depths_in(stacks_);
+  std::set<FunctionId> guessed_;
   IntegerMap<int> later_lines_;  // By the function and its earlier line.
 };
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <set>
 
 #include "profile/excerpts.h"
 
@@ -12,15 +11,23 @@ namespace {
 // Past this product of the two numbers of lines, they are matched by their distance from the function's start alone.
 constexpr std::size_t kMaxPairs = 1 << 20;
 
+// Null if no line with that number was sampled.
+const FunctionLines::Line* line_at(const FunctionLines& function, std::int64_t number) {
+  const auto found = std::ranges::lower_bound(function.sampled, number, {}, &FunctionLines::Line::number);
+  return found != function.sampled.end() && found->number == number ? &*found : nullptr;
+}
+
 // How far the function has moved. A file that does not say where it starts shows that by its first sampled line.
 std::int64_t shift_of_start(const FunctionLines& before, const FunctionLines& after) {
   if (before.first_line > 0 && after.first_line > 0) return std::int64_t{after.first_line} - before.first_line;
-  const auto has_stayed = [&](const FunctionLines::Line& line) {
-    return std::ranges::binary_search(after.sampled, line.number, {}, &FunctionLines::Line::number);
-  };
+  const auto has_stayed = [&](const FunctionLines::Line& line) { return line_at(after, line.number) != nullptr; };
   const auto stayed = static_cast<std::size_t>(std::ranges::count_if(before.sampled, has_stayed));
   const bool has_moved = stayed < std::min(before.sampled.size(), after.sampled.size());
   return has_moved ? std::int64_t{after.sampled[0].number} - before.sampled[0].number : 0;
+}
+
+bool share_a_callee(const FunctionLines::Line& one, const FunctionLines::Line& other) {
+  return std::ranges::any_of(one.callees, [&](FunctionId id) { return other.callees.contains(id); });
 }
 
 std::vector<std::string_view> texts_of(const FunctionLines& function) {
@@ -41,8 +48,8 @@ std::vector<int> align(const FunctionLines& before, const FunctionLines& after, 
   const auto likeness = [&](std::size_t row, std::size_t column) {
     const FunctionLines::Line& old = before.sampled[row];
     const FunctionLines::Line& now = after.sampled[column];
-    const int signs = (!old_texts[row].empty() && old_texts[row] == new_texts[column] ? 4 : 0) +
-                      (old.callee && old.callee == now.callee ? 2 : 0);
+    const int signs =
+        (!old_texts[row].empty() && old_texts[row] == new_texts[column] ? 4 : 0) + (share_a_callee(old, now) ? 2 : 0);
     return signs > 0 && old.number + shift == now.number ? signs + 1 : signs;
   };
   std::vector<int> table((rows + 1) * (columns + 1));
@@ -80,8 +87,11 @@ std::vector<int> match_lines(const FunctionLines& before, const FunctionLines& a
     } else if (old + shift > 0 && old + shift <= INT32_MAX) {
       const auto number = static_cast<int>(old + shift);
       const std::string_view text = text_of_line(before.text, old);
-      const bool is_there = std::ranges::binary_search(after.sampled, number, {}, &FunctionLines::Line::number) ||
-                            (!text.empty() && text == text_of_line(after.text, number));
+      const FunctionLines::Line* now = line_at(after, number);
+      const bool calls_others = now != nullptr && !now->callees.empty() && !before.sampled[row].callees.empty() &&
+                                !share_a_callee(before.sampled[row], *now);
+      const bool is_there =
+          (now != nullptr && !calls_others) || (!text.empty() && text == text_of_line(after.text, number));
       if (is_there && taken.insert(number).second) numbers[row] = number;
     }
   };
@@ -89,6 +99,20 @@ std::vector<int> match_lines(const FunctionLines& before, const FunctionLines& a
   for (std::size_t row = 0; row < numbers.size(); ++row) fill(row, shift);
   for (std::size_t row = numbers.size(); row-- > 0;) fill(row, shift);
   return numbers;
+}
+
+bool is_guess(const FunctionLines& before, const FunctionLines& after) {
+  const auto has_text = [](const FunctionLines& function) {
+    return function.text != nullptr && !function.text->empty();
+  };
+  const auto lacks_major_line = [](const FunctionLines& of, const FunctionLines& in, std::int64_t shift) {
+    return std::ranges::any_of(of.sampled, [&](const FunctionLines::Line& line) {
+      return line.is_major && line_at(in, line.number + shift) == nullptr;
+    });
+  };
+  const std::int64_t shift = shift_of_start(before, after);
+  return !(has_text(before) && has_text(after)) &&
+         (lacks_major_line(before, after, shift) || lacks_major_line(after, before, -shift));
 }
 
 }  // namespace pystack

@@ -100,6 +100,11 @@ export class DiffPage {
     return ids.reduce((best, id) => (growthOf(totals.of(id).own) > growthOf(totals.of(best).own) ? id : best));
   }
 
+  /** @type {Page["whyNoLines"]} */
+  whyNoLines({ total }) {
+    return total[AFTER] === 0 ? "The later version has no samples in this function." : "The files have no lines for it.";
+  }
+
   describeSamples() {
     return this.#comparison.byTime ? "Seconds a run" : "Shares of the run, and their change in points";
   }
@@ -228,7 +233,8 @@ export class DiffPage {
       show({ view }) {
         const row = groups.findIndex(({ markers }) => markers.every((id, depth) => view.zoom[depth] === id));
         table.mark(row, true);
-        byId("verdict-reason").textContent = groups[row]?.reason ?? "";
+        const reason = groups[row]?.reason;
+        byId("verdict-reason").textContent = reason ? `${reason}. The other panels have the figures of the whole run.` : "";
       },
     };
   }

@@ -38,9 +38,11 @@ export function makeButton(label, action) {
 /**
  * A name that loses its middle where it does not fit, since long names mostly differ at their end.
  * @param {string} text
+ * @param {RegExp} kept Matches the end that stays.
  */
-export function makeName(text) {
-  const [, start = "", end = text] = text.length > 16 ? (/^(.*)(.{10})$/su.exec(text) ?? []) : [];
+export function makeName(text, kept = /.{1,10}$/su) {
+  const end = kept.exec(text.slice(-48))?.[0] ?? "";
+  const start = text.slice(0, text.length - end.length);
   const name = make("span", "name", make("span", "", start), make("span", "", end));
   name.title = text;
   return name;

@@ -59,7 +59,8 @@ export class FilterBar {
     }
     this.#threads.disabled = lanes.length < 2;
     this.#threads.addEventListener("change", () => {
-      this.#store.step({ threads: this.#threads.value ? [this.#threads.value] : PLAIN_VIEW.threads });
+      const threads = this.#threads.value ? [this.#threads.value] : PLAIN_VIEW.threads;
+      this.#store.step(this.#page.selector.withThreads(this.#store.view, threads));
     });
   }
 

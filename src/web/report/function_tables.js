@@ -44,7 +44,7 @@ class FunctionTable {
         style: "text place",
         key: (row) => shortPlace(func(row)).toLowerCase(),
         cell: (row) => {
-          const place = makeName(shortPlace(func(row)));
+          const place = makeName(shortPlace(func(row)), /[^/\\]{1,24}$/u);
           place.title = fullPlace(func(row));
           return make("td", "aside", place);
         },
@@ -79,12 +79,15 @@ class FunctionTable {
  */
 export function functionsPanel(page, store) {
   const table = new FunctionTable("functions", page, "functions", "Function", (chosen) => store.amend({ chosen }));
+  table.view.onSort = (order) => store.amend({ order });
   const hasChanged = changeDetector();
   return {
     show(scene) {
       const { view, stacks, totals, matches, chosen } = scene;
+      byId("function-count").hidden = view.list !== "functions";
       if (view.list !== "functions") return;
-      if (hasChanged(totals, matches)) {
+      if (hasChanged(totals, matches, view.order)) {
+        table.view.order = view.order;
         /** @param {number} id */
         const isListed = (id) => stacks.functions[id].origin !== ORIGIN.group && (!matches || matches.functions[id] > 0);
         byId("function-count").textContent = counted(table.show(scene, totals, isListed, page.pinned), "function");

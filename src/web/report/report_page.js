@@ -37,6 +37,7 @@ export class ReportPage {
   pinned = -1;
   leastFullHeat = 0;
   heat = sum;
+  whyNoLines = () => "No lines were sampled in this function.";
 
   /**
    * @param {Profile} profile
@@ -116,9 +117,23 @@ export class ReportPage {
     const matched = sum(splitOf(scene.load, matches.entries));
     const shown = matched > 0 ? `${percent(matched, sum(scene.whole))} matched` : "No match";
     const { weight, places, reveal } = hiddenMatches(this.profile, this.selector.select(scene.view), scene, matches);
-    if (weight === 0) return { text: shown, reveal: null };
+    if (weight === 0) return (matched === 0 && this.#menuChoiceFor(scene.view)) || { text: shown, reveal: null };
     const amount = measure.kind === "samples" ? counted(weight, "sample") : weightText(weight, measure);
     return { text: `${shown}${matched > 0 ? "" : " in view"}; ${amount} hidden ${places.join(", ")}`, reveal };
+  }
+
+  /**
+   * For a search that names no function, but a thread or the value of a tag.
+   * @param {View} view
+   */
+  #menuChoiceFor({ search }) {
+    const { lanes, menus } = this.selector;
+    const choices = [
+      ...lanes.map(({ id, label }) => ({ label, change: { threads: [id] } })),
+      ...menus.flatMap((menu) => menu.choices.map(({ where, label }) => ({ label, change: { where: [where] } }))),
+    ];
+    const found = choices.find(({ label }) => label.toLowerCase().includes(search.trim().toLowerCase()));
+    return found && { text: `No function, but ${found.label}`, reveal: { ...found.change, call: -1, search: "" } };
   }
 
   /**

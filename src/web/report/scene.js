@@ -61,6 +61,7 @@ import { pathOfZoom } from "./zoom.js";
  * @property {(split: Split) => number} heat Of a line. Below zero, the line has become faster.
  * @property {number} leastFullHeat No line with less gets the full colour.
  * @property {string} unnumberedLines What to call the lines that have no number.
+ * @property {(figures: Figures) => string} whyNoLines Of a function.
  * @property {string} command That made the page.
  * @property {(store: ViewStore) => Panel[]} makePanels Those that the other kind of page lacks.
  */

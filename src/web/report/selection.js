@@ -67,6 +67,15 @@ export class Selector {
     return this.#selection(hiddenSets, blame ? waiter : -1, this.#timeSlice(range, call));
   }
 
+  /**
+   * The change of view that chooses these threads. Of a request only its time stays, to show what others did meanwhile.
+   * @param {View} view
+   * @param {string[]} threads
+   */
+  withThreads(view, threads) {
+    return { threads, call: -1, range: this.select(view).range ?? view.range };
+  }
+
   /** By tag set: the bits of `HIDDEN`. */
   #hiddenSets = memo(
     /** @type {(threads: string[], where: string[], idle: boolean, call: number, blame: boolean) => Int32Array} */

@@ -39,14 +39,14 @@ function figuresOfLines({ stacks, load, chosen }) {
 /**
  * @param {Profile} profile
  * @param {Func | undefined} func
- * @param {boolean} hasLines
+ * @param {string} lackOfLines Why it has no lines, if it has none.
  * @param {string} command That takes `--source`.
  */
-function whyNoText({ sources, hasMergedLines }, func, hasLines, command) {
+function whyNoText({ sources, hasMergedLines }, func, lackOfLines, command) {
   if (!func) return "Choose a function in the graph or the table.";
   if (func.origin >= ORIGIN.marker) return "This is not a function, so it has no source.";
   if (hasMergedLines) return "-F has merged the lines of each function, so no line has figures of its own.";
-  if (!hasLines) return "No lines were sampled in this function.";
+  if (lackOfLines) return lackOfLines;
   const text = sources.get(func.file);
   if (text?.size) return "";
   return text
@@ -85,7 +85,8 @@ export class SourceView {
     /** @param {number[]} some */
     const linesOf = (some) => [...new Set(some.map((frame) => stacks.frameLine[frame]))].filter((line) => line > 0);
     const ownLines = profile.hasMergedLines && func?.line ? [func.line] : linesOf(frames);
-    byId("source-note").textContent = whyNoText(profile, func, ownLines.length > 0, command);
+    const lackOfLines = ownLines.length > 0 ? "" : this.#page.whyNoLines(scene.totals.of(chosen));
+    byId("source-note").textContent = whyNoText(profile, func, lackOfLines, command);
     this.#table.hidden = ownLines.length === 0;
     this.#table.tBodies[0].replaceChildren();
     if (ownLines.length === 0) return;

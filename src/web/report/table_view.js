@@ -16,13 +16,20 @@ const BLOCK_ROWS = 20;
  */
 
 export class TableView {
+  /** Twice the index of the column by which `show` sorts, plus 1 for the ascending order. */
+  order = 0;
+
+  /** @param {number} order What the user has asked for. */
+  onSort = (order) => {
+    this.order = order;
+    this.show(this.#given, this.#pinned);
+  };
+
   #scroller;
   #body = make("tbody", "");
   #table;
   #columns;
   #onChoose;
-  #sortedBy = 0;
-  #descending = true;
   /** @type {number[]} */
   #given = [];
   /** @type {number[]} */
@@ -45,9 +52,7 @@ export class TableView {
     const headers = columns.map(({ title, style }, index) => {
       const header = make("th", style, make("button", "", title));
       header.addEventListener("click", () => {
-        this.#descending = index === this.#sortedBy ? !this.#descending : !style.includes("text");
-        this.#sortedBy = index;
-        this.show(this.#given, this.#pinned);
+        this.onSort(this.order >> 1 === index ? this.order ^ 1 : 2 * index + Number(style.includes("text")));
       });
       return header;
     });
@@ -70,15 +75,15 @@ export class TableView {
   show(rows, pinned = -1) {
     this.#given = rows;
     this.#pinned = pinned;
-    const { key } = this.#columns[this.#sortedBy];
-    const sign = this.#descending ? -1 : 1;
-    const first = this.#sortedBy === 0 && this.#descending ? pinned : -1;
+    const { key } = this.#columns[this.order >> 1] ?? this.#columns[0];
+    const sign = this.order & 1 ? 1 : -1;
+    const first = this.order === 0 ? pinned : -1;
     this.#rows = rows
       .map((row) => ({ row, value: row === first ? Infinity : key(row) }))
       .sort((a, b) => (a.value < b.value ? -sign : a.value > b.value ? sign : 0))
       .map(({ row }) => row);
     this.#table.querySelectorAll("th").forEach((header, index) => {
-      header.ariaSort = index !== this.#sortedBy ? null : this.#descending ? "descending" : "ascending";
+      header.ariaSort = index !== this.order >> 1 ? null : sign < 0 ? "descending" : "ascending";
     });
     this.#scroller.scrollTop = 0;
     this.#fill(true);

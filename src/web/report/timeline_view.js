@@ -123,7 +123,7 @@ export class TimelineView {
     return clamp(Math.floor(room / this.#lanes.length), THINNEST_LANE, LANE_HEIGHT);
   }
 
-  /** By entry: an index of `#colors`, or -1. Lanes also show what the choice of threads and the idle switch hide. */
+  /** By entry: an index of `#colors`, or -1. Lanes also show the other threads and requests, and idle samples. */
   #layersOf = memo(
     /** @type {(hidden: Int32Array, stacks: Scene["stacks"], matches: Scene["matches"]) => Int8Array[]} */
     (hidden, stacks, matches) => {
@@ -134,7 +134,7 @@ export class TimelineView {
       const all = new Int8Array(hidden.length).map((_, entry) =>
         matches?.entries[entry] ? 0 : 1 + (hasStates ? layerOf[entry] : originOf(entry)),
       );
-      return [0, HIDDEN.byThread | HIDDEN.asIdle].map((ignored) =>
+      return [0, HIDDEN.byThread | HIDDEN.byCall | HIDDEN.asIdle].map((ignored) =>
         all.map((layer, entry) => (hidden[entry] & ~ignored ? -1 : layer)),
       );
     },
@@ -249,7 +249,8 @@ export class TimelineView {
     const others = threads.filter((id) => id !== lane.id);
     const adds = event.shiftKey || event.ctrlKey || event.metaKey;
     const isChosen = others.length < threads.length;
-    this.#store.step({ threads: isChosen && (adds || others.length === 0) ? others : [...(adds ? others : []), lane.id] });
+    const chosen = isChosen && (adds || others.length === 0) ? others : [...(adds ? others : []), lane.id];
+    this.#store.step(this.#page.selector.withThreads(this.#store.view, chosen));
   }
 
   /** @param {PointerEvent} event */

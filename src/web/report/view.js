@@ -18,6 +18,7 @@
  * @property {string} search
  * @property {number} chosen The function that the user chose, or -1.
  * @property {string} list The tab of the left table.
+ * @property {number} order Of the table of functions, as in `TableView`.
  * @property {string} detail The tab of the right one.
  * @property {string} tall The panel that has most of the height: "graph", "lanes" or "".
  */
@@ -40,6 +41,7 @@ export const PLAIN_VIEW = {
   search: "",
   chosen: -1,
   list: "functions",
+  order: 0,
   detail: "source",
   tall: "",
 };
