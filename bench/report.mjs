@@ -52,14 +52,17 @@ async function measure(file, note) {
   await time("Undo that", () => page.keyboard.press("Escape"));
   await click("All lanes", "#all-lanes", 10, 10);
   if (await page.isVisible("[data-tall=lanes]")) await page.keyboard.press("Escape");
-  await page.focus("#timeline");
-  await time("Choose a range", () => page.keyboard.press("ArrowRight"));
-  await page.keyboard.press("Escape");
-  await time("Invert", () => page.keyboard.press("i"));
-  await time("Fold", () => page.keyboard.press("f"));
-  await page.keyboard.press("/");
-  await time("Search", () => page.keyboard.insertText("_12"));
-  await time("Group by thread", () => page.selectOption("#group", "thread"));
+  /** @type {(name: string, selector: string, action: () => Promise<unknown>) => Promise<void>} Then undoes it. */
+  const type = async (name, selector, action) => {
+    await page.focus(selector);
+    await time(name, action);
+    await page.keyboard.press("Escape");
+  };
+  await type("Choose a range", "#timeline", () => page.keyboard.press("ArrowRight"));
+  await type("Invert", "#flames", () => page.keyboard.press("i"));
+  await type("Fold", "#flames", () => page.keyboard.press("f"));
+  await type("Search", "#search", () => page.keyboard.insertText("_12"));
+  await type("Group", "#group", () => page.keyboard.press("ArrowDown"));
   await page.close();
 }
 

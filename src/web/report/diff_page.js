@@ -64,6 +64,7 @@ export class DiffPage {
     this.#comparison = comparison;
     this.pinned = comparison.cause;
     this.#load = {
+      entries: Int32Array.from(profile.weights.keys()),
       weights: profile.weights.map((weight) => inUnits(weight, profile.measure)),
       layerOf: Uint8Array.from(profile.tagSetOf, (set) => (profile.tagSets[set].get("side") === "after" ? AFTER : BEFORE)),
       layerCount: 2,

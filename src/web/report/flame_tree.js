@@ -24,6 +24,7 @@ export class FlameTree {
   #order;
   // Scratch space for `#makeChildren`. `#places` has an element for each key of `#keyAt`, and is all zero between calls.
   #sorted;
+  #keys;
   #places;
 
   /**
@@ -31,15 +32,16 @@ export class FlameTree {
    * @param {Float64Array} widths By entry.
    * @param {Load} load For `splitOf`.
    * @param {boolean} inverted Whether the innermost frames hang from the root, or from their group's frame.
-   * @param {Int32Array} [entries] By default all.
+   * @param {Int32Array} entries
    */
   constructor(stacks, widths, load, inverted, entries) {
     this.#stacks = stacks;
     this.#weights = widths;
     this.#load = load;
     this.#inverted = inverted;
-    this.#order = entries?.slice() ?? new Int32Array(widths.length).map((_, entry) => entry);
+    this.#order = entries.slice();
     this.#sorted = new Int32Array(this.#order.length);
+    this.#keys = new Int32Array(this.#order.length);
     this.#places = new Int32Array(stacks.functions.length + 1);
     this.root = this.#node(-1, null, 0, this.#order.length);
   }
@@ -54,7 +56,8 @@ export class FlameTree {
     if (node.split) return node.split;
     const { weights, layerOf, layerCount } = this.#load;
     const split = new Float64Array(layerCount);
-    for (let at = node.from; at < node.to; ++at) split[layerOf[this.#order[at]]] += weights[this.#order[at]];
+    const order = this.#order;
+    for (let at = node.from; at < node.to; ++at) split[layerOf[order[at]]] += weights[order[at]];
     return (node.split = split);
   }
 
@@ -65,7 +68,8 @@ export class FlameTree {
    */
   total({ from, to }, weights) {
     let total = 0;
-    for (let at = from; at < to; ++at) total += weights[this.#order[at]];
+    const order = this.#order;
+    for (let at = from; at < to; ++at) total += weights[order[at]];
     return total;
   }
 
@@ -76,7 +80,8 @@ export class FlameTree {
    */
   own({ from, to, depth }, weights) {
     let own = 0;
-    for (let at = from; at < to; ++at) if (this.#keyAt(this.#order[at], depth) === 0) own += weights[this.#order[at]];
+    const { starts } = this.#stacks;
+    for (const entry of this.#order.subarray(from, to)) if (starts[entry + 1] - starts[entry] === depth) own += weights[entry];
     return own;
   }
 
@@ -114,18 +119,21 @@ export class FlameTree {
   /**
    * The paths to the first marked frame of each stack, from the widest down.
    * @param {Uint8Array} marks By frame.
+   * @param {Uint8Array} holds By entry: whether it has any marked frame.
    * @param {FlameNode} top Only the stacks through this node count.
    * @returns {(() => number[])[]} Each path is made on demand.
    */
-  pathsTo(marks, top) {
-    const { starts, frameFunction } = this.#stacks;
+  pathsTo(marks, holds, top) {
+    const { starts, frames, frameFunction } = this.#stacks;
     /** @type {Map<number, { weight: number, entry: number, length: number }>} By a hash of the path. */
     const found = new Map();
     for (const entry of this.entriesOf(top)) {
       const weight = this.#weights[entry];
-      const size = weight > 0 ? starts[entry + 1] - starts[entry] : 0;
-      for (let depth = 0, hash = 0; depth < size; ++depth) {
-        const frame = this.#frameAt(entry, depth);
+      if (weight === 0 || holds[entry] === 0) continue;
+      const [start, end] = [starts[entry], starts[entry + 1]];
+      for (let depth = 0, hash = 0; depth < end - start; ++depth) {
+        const offset = this.#offsetOf(depth);
+        const frame = frames[(offset < 0 ? end : start) + offset];
         hash = (Math.imul(hash, 0x01000193) + frameFunction[frame] + 1) >> 0;
         if (marks[frame] === 0) continue;
         const known = found.get(hash);
@@ -153,13 +161,12 @@ export class FlameTree {
   }
 
   /**
-   * @param {number} entry
-   * @param {number} depth
+   * Where in a stack the frame that follows a node is: from its start, or if that is negative, from its end.
+   * @param {number} depth Of the node.
    */
-  #frameAt(entry, depth) {
-    const { starts, frames, isRooted } = this.#stacks;
-    if (!this.#inverted || (isRooted && depth === 0)) return frames[starts[entry] + depth];
-    return frames[starts[entry + 1] - depth - (isRooted ? 0 : 1)];
+  #offsetOf(depth) {
+    if (!this.#inverted) return depth;
+    return this.#stacks.isRooted ? 0 - depth : -1 - depth;
   }
 
   /**
@@ -168,8 +175,10 @@ export class FlameTree {
    * @param {number} depth
    */
   #keyAt(entry, depth) {
-    const { starts, frameFunction } = this.#stacks;
-    return depth < starts[entry + 1] - starts[entry] ? frameFunction[this.#frameAt(entry, depth)] + 1 : 0;
+    const { starts, frames, frameFunction } = this.#stacks;
+    if (depth >= starts[entry + 1] - starts[entry]) return 0;
+    const offset = this.#offsetOf(depth);
+    return frameFunction[frames[starts[offset < 0 ? entry + 1 : entry] + offset]] + 1;
   }
 
   /**
@@ -178,18 +187,25 @@ export class FlameTree {
    */
   #makeChildren(node) {
     const { from, to, depth } = node;
-    const order = this.#order;
-    const places = this.#places;
+    const [order, sorted, keyOf, places] = [this.#order, this.#sorted, this.#keys, this.#places];
+    // Stacks lie far apart in memory. With nothing else in this loop, the processor fetches many at once.
+    const { starts, frames, frameFunction } = this.#stacks;
+    const offset = this.#offsetOf(depth);
+    const side = offset < 0 ? 1 : 0;
+    for (let at = from; at < to; ++at) {
+      const entry = order[at];
+      keyOf[at] = depth < starts[entry + 1] - starts[entry] ? frames[starts[entry + side] + offset] : -1;
+    }
     const keys = [];
     for (let at = from; at < to; ++at) {
-      const key = this.#keyAt(order[at], depth);
+      const key = (keyOf[at] = keyOf[at] < 0 ? 0 : frameFunction[keyOf[at]] + 1);
       if (places[key]++ === 0) keys.push(key);
     }
     if (keys.length > 1) {
       let next = from;
       for (const key of keys) [places[key], next] = [next, next + places[key]];
-      for (let at = from; at < to; ++at) this.#sorted[places[this.#keyAt(order[at], depth)]++] = order[at];
-      order.set(this.#sorted.subarray(from, to), from);
+      for (let at = from; at < to; ++at) sorted[places[keyOf[at]]++] = order[at];
+      order.set(sorted.subarray(from, to), from);
     } else if (keys.length === 1) {
       places[keys[0]] = to;
     }

@@ -5,7 +5,7 @@ import { changeDetector } from "./memo.js";
 import { fullPlace } from "./profile.js";
 import { swatch, themeColor } from "./theme.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
-import { framesOfFunction, sum } from "./totals.js";
+import { sum } from "./totals.js";
 import { NO_ZOOM } from "./view.js";
 import { zoomTo } from "./zoom.js";
 /** @import { FlameNode } from "./flame_tree.js" */
@@ -85,7 +85,7 @@ export class FlameView {
   /** @param {Scene} scene */
   show(scene) {
     this.#scene = scene;
-    const { view, tree, zoomed, within, stacks, chosen } = scene;
+    const { view, tree, zoomed, within, chosen, ofChosen } = scene;
     byId("shown").textContent = this.#page.describeSamples(scene);
     byId("reset-zoom").hidden = !zoomed.parent && !within;
     if (this.#hasNewTree(tree) || (this.#cursor?.parent && this.#cursor.id !== chosen)) this.#cursor = null;
@@ -94,7 +94,7 @@ export class FlameView {
       this.#layOut();
     }
     if (this.#hasNewTarget(zoomed, chosen) && !this.#cursor && this.#rows.length * ROW_HEIGHT > this.#scroller.clientHeight) {
-      const [path] = tree.pathsTo(framesOfFunction(stacks, chosen), zoomed);
+      const [path] = tree.pathsTo(ofChosen.frames, ofChosen.entries, zoomed);
       this.#scrollTo(path ? tree.nodeAt(path()) : zoomed);
     }
     this.#showStatus();
@@ -105,7 +105,7 @@ export class FlameView {
   goToMatch() {
     const { tree, matches } = this.#scene;
     if (this.#hasNewSearch(tree, matches)) this.#matchesVisited = 0;
-    const paths = matches ? tree.pathsTo(matches.frames, tree.root) : [];
+    const paths = matches ? tree.pathsTo(matches.frames, matches.entries, tree.root) : [];
     this.#scroller.focus();
     if (paths.length === 0) return;
     const node = tree.nodeAt(paths[this.#matchesVisited++ % paths.length]());

@@ -4,7 +4,7 @@ import { changeDetector } from "./memo.js";
 import { fullPlace } from "./profile.js";
 import { mostRelevantFrame } from "./stacks.js";
 import { hasHolder } from "./states.js";
-import { containing, framesOfFunction, sum } from "./totals.js";
+import { sum } from "./totals.js";
 import { NO_ZOOM } from "./view.js";
 import { percent } from "./wording.js";
 /** @import { ReportPage } from "./report_page.js" */
@@ -21,9 +21,8 @@ const LEAST_SHARE_OF_WAIT = 0.02;
  * @param {ReportPage} page
  * @param {Scene} scene
  */
-function waitsOf({ profile, selector }, { stacks, load, chosen }) {
-  const holds = containing(stacks, framesOfFunction(stacks, chosen));
-  const bySet = selector.weightsBySet(load.weights.map((weight, entry) => weight * holds[entry]));
+function waitsOf({ profile, selector }, { stacks, load, ofChosen }) {
+  const bySet = selector.weightsBySet(load.weights.map((weight, entry) => weight * ofChosen.entries[entry]));
   /** @type {Map<string, { what: string, holder: number, line: number, weight: number }>} */
   const waits = new Map();
   profile.tagSets.forEach((tags, set) => {

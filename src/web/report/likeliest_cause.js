@@ -1,5 +1,5 @@
 // The function on which a report opens.
-import { framesOf, mostRelevantFrame } from "./stacks.js";
+import { mostRelevantFrame } from "./stacks.js";
 import { STATES, hasHolder, stateOf } from "./states.js";
 import { splitOf, sum } from "./totals.js";
 /** @import { Profile, Stacks } from "./profile.js" */
@@ -28,16 +28,18 @@ export function likeliestCause({ tagSets, tagSetOf, holders }, stacks, load, tot
   const computes = length > 0 && sum(whole) > SEVERAL_THREADS * length && 2 * running >= length;
   const counts = tagSets.map((tags) => !computes || RUNNING_STATES.includes(stateOf(tags)) || hasHolder(tags));
   // A holder does not count if it is in a thread that the view hides.
-  const blamed = holders.map((frames) => {
-    const frame = areOfHolders ? -1 : mostRelevantFrame(stacks, frames);
+  const blamed = holders.map((holder) => {
+    const frame = areOfHolders ? -1 : mostRelevantFrame(stacks, holder);
     return frame >= 0 && sum(totals.of(stacks.frameFunction[frame]).total) > 0 ? frame : -1;
   });
   const heats = new Float64Array(stacks.functions.length);
-  load.weights.forEach((weight, entry) => {
+  const { starts, frames, frameFunction } = stacks;
+  for (let at = 0; at < load.entries.length; ++at) {
+    const entry = load.entries[at];
     const set = tagSetOf[entry];
-    if (weight === 0 || !counts[set]) return;
-    const frame = blamed[set] >= 0 ? blamed[set] : mostRelevantFrame(stacks, framesOf(stacks, entry));
-    if (frame >= 0) heats[stacks.frameFunction[frame]] += weight;
-  });
+    if (!counts[set]) continue;
+    const frame = blamed[set] >= 0 ? blamed[set] : mostRelevantFrame(stacks, frames, starts[entry], starts[entry + 1]);
+    if (frame >= 0) heats[frameFunction[frame]] += load.weights[entry];
+  }
   return heats.reduce((best, heat, id) => (heat > (heats[best] ?? 0) ? id : best), -1);
 }

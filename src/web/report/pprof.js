@@ -192,20 +192,27 @@ class PprofReader {
     let end = this.#starts[entry];
     /** @type {Label[]} */
     const labels = [];
-    reader.message((field) => {
+    // There may be a million samples, so this loop does without the callbacks of `message`.
+    const outer = reader.enter();
+    while (reader.more()) {
+      const field = reader.number() >>> 3;
       if (field === SAMPLE.locations) {
         end = reader.packed(items, end);
       } else if (field === SAMPLE.values) {
-        reader.each(() => {
-          this.#lastValues[entry] = reader.number();
-          this.#firstValues[entry] ??= this.#lastValues[entry];
-        });
+        const sample = reader.enter();
+        const first = reader.number();
+        this.#firstValues.push(first);
+        this.#lastValues.push(reader.more() ? reader.number() : first);
+        reader.leave(sample);
       } else if (field === SAMPLE.label) {
         labels.push(this.#readLabel());
       } else if (field === SAMPLE.spans) {
         this.#readSpans(entry);
+      } else {
+        throw new Error(`a sample has the unknown field ${field}`);
       }
-    });
+    }
+    reader.leave(outer);
     // pprof lists the innermost frame first, by ids that count from 1. The page wants indexes, outermost first.
     for (let low = this.#starts[entry], high = end - 1; low <= high; ++low, --high) {
       const inner = items[low];
@@ -226,27 +233,33 @@ class PprofReader {
 
   #readLabel() {
     const label = { key: 0, isText: true, value: 0, stack: 0 };
-    this.#reader.message((field) => {
-      if (field === LABEL.key) label.key = this.#reader.number();
-      if (field === LABEL.text || field === LABEL.number) label.value = this.#reader.number();
+    const reader = this.#reader;
+    const outer = reader.enter();
+    while (reader.more()) {
+      const field = reader.number() >>> 3;
+      const value = reader.number();
+      if (field === LABEL.key) label.key = value;
+      else if (field === LABEL.stack) label.stack = value;
+      else label.value = value;
       if (field === LABEL.number) label.isText = false;
-      if (field === LABEL.stack) label.stack = this.#reader.number();
-    });
+    }
+    reader.leave(outer);
     return label;
   }
 
   /** @param {number} entry */
   #readSpans(entry) {
     const reader = this.#reader;
-    const spans = this.#spans;
-    let slot = 0;
-    reader.each(() => {
-      spans.entry.push(entry);
-      spans.first.push((slot += reader.number()));
-      spans.last.push(slot + reader.number() - 1);
-      spans.samples.push(reader.number());
-      spans.weight.push(reader.number());
-    });
+    const { entry: entries, first, last, samples, weight } = this.#spans;
+    const outer = reader.enter();
+    for (let slot = 0; reader.more();) {
+      entries.push(entry);
+      first.push((slot += reader.number()));
+      last.push(slot + reader.number() - 1);
+      samples.push(reader.number());
+      weight.push(reader.number());
+    }
+    reader.leave(outer);
   }
 
   #readMapping() {

@@ -23,6 +23,7 @@ export class ProtobufReader {
 
   /** An unsigned varint. It is exact up to 2^53. */
   number() {
+    if (this.#at < this.#end && this.#bytes[this.#at] < 128) return this.#bytes[this.#at++];
     let value = 0;
     for (let scale = 1; this.#at < this.#end; scale *= 128) {
       const byte = this.#bytes[this.#at++];
@@ -67,9 +68,21 @@ export class ProtobufReader {
    * @param {() => void} read
    */
   each(read) {
+    const outer = this.enter();
+    while (this.more()) read();
+    this.leave(outer);
+  }
+
+  /** Begins to read a packed list or a nested message. Returns what `leave` takes. */
+  enter() {
     const outer = this.#end;
     this.#end = this.#endOfField();
-    while (this.more()) read();
+    return outer;
+  }
+
+  /** @param {number} outer */
+  leave(outer) {
+    this.#at = this.#end;
     this.#end = outer;
   }
 

@@ -18,6 +18,7 @@ import { counted, measureSuffix, percent, weightText, withCommas } from "./wordi
 /** @import { FlameStyle } from "./flame_view.js" */
 /** @import { Profile } from "./profile.js" */
 /** @import { FigureColumn, Matches, Page, Scene } from "./scene.js" */
+/** @import { Selection } from "./selection.js" */
 /** @import { View, ViewStore } from "./view.js" */
 
 /**
@@ -72,11 +73,13 @@ export class ReportPage {
 
   /** @param {View} view */
   samplesOf(view) {
-    const load = this.#loadOf(this.selector.select(view).weights);
+    const load = this.#loadOf(this.selector.select(view));
     return { stacks: this.#stacksOf(view.blame && this.selector.canBlame, this.groupIn(view)), load, widths: load.weights };
   }
 
-  #loadOf = memo((/** @type {Float64Array} */ weights) => ({ weights, layerOf: this.layerOf, layerCount: STATES.length }));
+  #loadOf = memo((/** @type {Selection} */ { entries, weights }) => {
+    return { entries, weights, layerOf: this.layerOf, layerCount: STATES.length };
+  });
 
   #stacksOf = memo((/** @type {boolean} */ blame, /** @type {string} */ group) => {
     const { tagSets, tagSetOf } = this.profile;

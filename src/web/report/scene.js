@@ -2,7 +2,7 @@
 import { frameTest } from "../patterns.js";
 import { FlameTree } from "./flame_tree.js";
 import { foldedStacks } from "./stacks.js";
-import { containing, splitOf, totalsByKey } from "./totals.js";
+import { containing, framesOfFunction, splitOf, totalsByKey } from "./totals.js";
 import { memo } from "./memo.js";
 import { pathOfZoom } from "./zoom.js";
 /** @import { FlameNode } from "./flame_tree.js" */
@@ -31,6 +31,7 @@ import { pathOfZoom } from "./zoom.js";
  * @property {FlameNode | null} within The frame of the other orientation to whose samples the tree is limited.
  * @property {Matches | null} matches
  * @property {number} chosen The function whose source is shown, or -1.
+ * @property {{ frames: Uint8Array, entries: Uint8Array }} ofChosen 1 for each of its frames, and each entry that has one.
  */
 
 /**
@@ -79,9 +80,9 @@ export function sceneMaker(page) {
   const treeOf = memo(
     /** @type {(stacks: Stacks, widths: Float64Array, load: Load, inverted: boolean, otherZoom: number[]) => [FlameTree, FlameNode | null]} */
     (stacks, widths, load, inverted, otherZoom) => {
-      const other = otherZoom.length > 0 ? new FlameTree(stacks, widths, load, !inverted) : null;
+      const other = otherZoom.length > 0 ? new FlameTree(stacks, widths, load, !inverted, load.entries) : null;
       const within = other?.nodeAt(pathOfZoom(otherZoom, stacks, !inverted));
-      const entries = within && other?.entriesOf(within);
+      const entries = other && within ? other.entriesOf(within) : load.entries;
       return [new FlameTree(stacks, widths, load, inverted, entries), within?.parent ? within : null];
     },
   );
@@ -94,6 +95,10 @@ export function sceneMaker(page) {
     frames.forEach((matches, frame) => (functions[frameFunction[frame]] |= matches));
     return { frames, functions, entries: containing(stacks, frames) };
   });
+  const marksOf = memo((/** @type {Stacks} */ stacks, /** @type {number} */ id) => {
+    const frames = framesOfFunction(stacks, id);
+    return { frames, entries: containing(stacks, frames) };
+  });
 
   return (view) => {
     const { stacks: unfolded, load, widths } = page.samplesOf(view);
@@ -102,6 +107,7 @@ export function sceneMaker(page) {
     const [zoom, otherZoom] = view.inverted ? [view.invertedZoom, view.zoom] : [view.zoom, view.invertedZoom];
     const [tree, within] = treeOf(stacks, widths, load, view.inverted, otherZoom);
     const isChoiceInView = view.chosen >= 0 && totals.of(view.chosen).total.some((weight) => weight > 0);
+    const chosen = isChoiceInView ? view.chosen : page.openingFunction(view, stacks, load, totals);
     return {
       view,
       unfolded,
@@ -114,7 +120,8 @@ export function sceneMaker(page) {
       zoomed: tree.nodeAt(pathOfZoom(zoom, stacks, view.inverted)),
       within,
       matches: matchesOf(stacks, view.search.trim()),
-      chosen: isChoiceInView ? view.chosen : page.openingFunction(view, stacks, load, totals),
+      chosen,
+      ofChosen: marksOf(stacks, chosen),
     };
   };
 }

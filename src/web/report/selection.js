@@ -126,10 +126,17 @@ export class Selector {
     (hiddenSets, waiter, slice) => {
       const { stacks, tagSetOf } = this.#profile;
       const waits = stacks.functions[waiter] && containing(stacks, framesOfFunction(stacks, waiter));
-      const hidden = new Int32Array(tagSetOf.length).map(
-        (_, entry) => hiddenSets[tagSetOf[entry]] | (waits && !waits[entry] ? HIDDEN.byBlame : 0),
-      );
-      const shown = (/** @type {Float64Array} */ values) => values.map((value, entry) => (hidden[entry] ? 0 : value));
+      const count = tagSetOf.length;
+      const [hidden, entries] = [new Int32Array(count), new Int32Array(count)];
+      const [weights, samples] = [new Float64Array(count), new Float64Array(count)];
+      let shown = 0;
+      for (let entry = 0; entry < count; ++entry) {
+        hidden[entry] = hiddenSets[tagSetOf[entry]] | (waits && !waits[entry] ? HIDDEN.byBlame : 0);
+        if (hidden[entry]) continue;
+        weights[entry] = slice.weights[entry];
+        samples[entry] = slice.samples ? slice.samples[entry] : 0;
+        if (weights[entry] > 0 || samples[entry] > 0) entries[shown++] = entry;
+      }
       return {
         hiddenSets,
         /** By entry: the bits of `HIDDEN`. */
@@ -137,8 +144,9 @@ export class Selector {
         range: slice.range,
         /** By entry, also for the hidden ones. */
         weightsInRange: slice.weights,
-        weights: shown(slice.weights),
-        samples: slice.samples && shown(slice.samples),
+        entries: entries.subarray(0, shown),
+        weights,
+        samples: slice.samples && samples,
       };
     },
   );

@@ -28,33 +28,17 @@ function withLabels(stacks, names, origin) {
 }
 
 /**
- * @param {Stacks} stacks
- * @param {(entry: number) => ArrayLike<number>[]} partsOf The new frames of an entry, in pieces.
- * @returns {Stacks}
- */
-function withFrames(stacks, partsOf) {
-  const parts = Array.from({ length: stacks.starts.length - 1 }, (_, entry) => partsOf(entry));
-  const starts = new Int32Array(stacks.starts.length);
-  parts.forEach((pieces, entry) => (starts[entry + 1] = pieces.reduce((end, { length }) => end + length, starts[entry])));
-  const frames = new Int32Array(starts[parts.length]);
-  let size = 0;
-  for (const piece of parts.flat()) {
-    frames.set(piece, size);
-    size += piece.length;
-  }
-  return { ...stacks, starts, frames };
-}
-
-/**
  * Each entry gets the stack of its holder.
  * @param {Profile} profile
+ * @returns {Stacks}
  */
 export function blamedStacks({ stacks, holders, tagSetOf }) {
-  const unknown = [stacks.frameLine.length];
-  return withFrames(withLabels(stacks, ["<holder not known>"], ORIGIN.marker), (entry) => {
-    const holder = holders[tagSetOf[entry]];
-    return [holder.length > 0 ? holder : unknown];
-  });
+  const known = holders.map((frames) => (frames.length > 0 ? frames : [stacks.frameLine.length]));
+  const starts = new Int32Array(stacks.starts.length);
+  tagSetOf.forEach((set, entry) => (starts[entry + 1] = starts[entry] + known[set].length));
+  const frames = new Int32Array(starts[tagSetOf.length]);
+  tagSetOf.forEach((set, entry) => frames.set(known[set], starts[entry]));
+  return { ...withLabels(stacks, ["<holder not known>"], ORIGIN.marker), starts, frames };
 }
 
 /**
@@ -64,12 +48,16 @@ export function blamedStacks({ stacks, holders, tagSetOf }) {
  * @returns {Stacks}
  */
 export function groupedStacks(stacks, tagSetOf, labels) {
-  const roots = new Map([...new Set(labels)].map((label, at) => [label, [stacks.frameLine.length + at]]));
-  const grouped = withFrames(withLabels(stacks, [...roots.keys()], ORIGIN.group), (entry) => [
-    roots.get(labels[tagSetOf[entry]]) ?? [],
-    framesOf(stacks, entry),
-  ]);
-  return { ...grouped, isRooted: true };
+  const roots = new Map([...new Set(labels)].map((label, at) => [label, stacks.frameLine.length + at]));
+  const rootOfSet = labels.map((label) => roots.get(label) ?? 0);
+  const [oldStarts, oldFrames] = [stacks.starts, stacks.frames];
+  const starts = oldStarts.map((start, entry) => start + entry);
+  const frames = new Int32Array(starts[tagSetOf.length]);
+  for (let entry = 0, size = 0; entry < tagSetOf.length; ++entry) {
+    frames[size++] = rootOfSet[tagSetOf[entry]];
+    for (let at = oldStarts[entry], end = oldStarts[entry + 1]; at < end; ++at) frames[size++] = oldFrames[at];
+  }
+  return { ...withLabels(stacks, [...roots.keys()], ORIGIN.group), starts, frames, isRooted: true };
 }
 
 /** @param {number} origin */
@@ -108,18 +96,19 @@ export function placesAfterFolding({ functions }, path) {
  */
 export function foldedStacks(stacks) {
   const { functions, frameFunction } = stacks;
-  const origins = frameFunction.map((id) => functions[id].origin);
+  const opensLibrary = frameFunction.map((id) => Number(isOfLibrary(functions[id].origin)));
+  const mayGo = frameFunction.map((id) => Number(isFoldedAway(functions[id].origin, ORIGIN.package)));
   const folded = new Uint8Array(functions.length);
-  const starts = new Int32Array(stacks.starts.length);
-  const frames = new Int32Array(stacks.frames.length);
-  let size = 0;
-  for (let entry = 0; entry + 1 < starts.length; ++entry) {
-    for (let at = stacks.starts[entry], end = stacks.starts[entry + 1]; at < end; ++at) {
-      const frame = stacks.frames[at];
-      if (size > starts[entry] && isFoldedAway(origins[frame], origins[frames[size - 1]])) {
+  const [oldStarts, oldFrames] = [stacks.starts, stacks.frames];
+  const [starts, frames] = [new Int32Array(oldStarts.length), new Int32Array(oldFrames.length)];
+  for (let entry = 0, size = 0; entry + 1 < starts.length; ++entry) {
+    for (let at = oldStarts[entry], end = oldStarts[entry + 1], isInLibrary = 0; at < end; ++at) {
+      const frame = oldFrames[at];
+      if (isInLibrary && mayGo[frame]) {
         folded[frameFunction[frames[size - 1]]] = 1;
       } else {
         frames[size++] = frame;
+        isInLibrary = opensLibrary[frame];
       }
     }
     starts[entry + 1] = size;
@@ -130,11 +119,11 @@ export function foldedStacks(stacks) {
 /**
  * The frame that best explains a stack: the innermost of the user's code, or else of any code. -1 if it has none.
  * @param {Stacks} stacks
- * @param {ArrayLike<number>} frames
+ * @param {ArrayLike<number>} frames The stack is the part from `start` to just before `end`.
  */
-export function mostRelevantFrame({ functions, frameFunction }, frames) {
+export function mostRelevantFrame({ functions, frameFunction }, frames, start = 0, end = frames.length) {
   let innermost = -1;
-  for (let at = frames.length - 1; at >= 0; --at) {
+  for (let at = end - 1; at >= start; --at) {
     const { origin } = functions[frameFunction[frames[at]]];
     if (origin === ORIGIN.user) return frames[at];
     if (innermost < 0 && origin < ORIGIN.marker) innermost = frames[at];

@@ -5,7 +5,7 @@ import { clamp, make } from "./dom.js";
 const TABLE_ROW_HEIGHT = 23;
 
 // Rows are made in blocks of this many, and a block on either side of those in view.
-const BLOCK_ROWS = 20;
+const BLOCK_ROWS = 8;
 
 /**
  * @typedef {object} Column
@@ -85,8 +85,7 @@ export class TableView {
     this.#table.querySelectorAll("th").forEach((header, index) => {
       header.ariaSort = index !== this.order >> 1 ? null : sign < 0 ? "descending" : "ascending";
     });
-    this.#scroller.scrollTop = 0;
-    this.#fill(true);
+    this.#fill(true, 0);
   }
 
   /**
@@ -96,18 +95,19 @@ export class TableView {
   mark(row, scrolls) {
     this.#marked = row;
     const place = this.#rows.indexOf(row);
-    const scroller = this.#scroller;
-    if (scrolls && place >= 0 && scroller.clientHeight > 0) {
-      const top = place * TABLE_ROW_HEIGHT;
-      // The heading covers one row.
-      scroller.scrollTop = clamp(scroller.scrollTop, top + 2 * TABLE_ROW_HEIGHT + 1 - scroller.clientHeight, top);
-    }
-    this.#fill(false);
+    const { scrollTop, clientHeight } = this.#scroller;
+    // The heading covers one row.
+    const top = place * TABLE_ROW_HEIGHT;
+    const wanted = clamp(scrollTop, top + 2 * TABLE_ROW_HEIGHT + 1 - clientHeight, top);
+    this.#fill(false, scrolls && place >= 0 && clientHeight > 0 ? wanted : scrollTop);
   }
 
-  /** @param {boolean} haveRowsChanged */
-  #fill(haveRowsChanged) {
-    const { scrollTop, clientHeight } = this.#scroller;
+  /**
+   * @param {boolean} haveRowsChanged
+   * @param {number} scrollTop Where to scroll to.
+   */
+  #fill(haveRowsChanged, scrollTop = this.#scroller.scrollTop) {
+    const { clientHeight, scrollTop: before } = this.#scroller;
     const count = this.#rows.length;
     const blockAt = (/** @type {number} */ y) => Math.floor(y / TABLE_ROW_HEIGHT / BLOCK_ROWS);
     const first = clamp((blockAt(scrollTop) - 1) * BLOCK_ROWS, 0, count);
@@ -126,6 +126,7 @@ export class TableView {
       this.#table.style.marginBlock = `${first * TABLE_ROW_HEIGHT}px ${(count - end) * TABLE_ROW_HEIGHT}px`;
     }
     [...this.#body.rows].forEach((line, at) => (line.ariaCurrent = this.#rows[first + at] === this.#marked ? "true" : null));
+    if (scrollTop !== before) this.#scroller.scrollTop = scrollTop;
   }
 
   /** @param {KeyboardEvent} event */

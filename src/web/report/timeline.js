@@ -21,6 +21,8 @@
  * @property {Spans} spans
  * @property {Float64Array} samplesPerTick By span.
  * @property {Float64Array} density By span: its weight for each nanosecond that its slots cover.
+ * @property {Float64Array} starts By span.
+ * @property {Float64Array} ends By span.
  * @property {Slot[]} holes The slots in all or part of which the sampler could not run.
  * @property {number} length
  */
@@ -33,7 +35,10 @@
 function sumOverSpans({ slots, spans }, valueOf) {
   const before = new Float64Array(slots.length + 1);
   slots.forEach((slot, at) => (before[at + 1] = before[at] + valueOf(slot)));
-  return new Float64Array(spans.entry.length).map((_, span) => before[spans.last[span] + 1] - before[spans.first[span]]);
+  const { first, last } = spans;
+  const sums = new Float64Array(first.length);
+  for (let span = 0; span < sums.length; ++span) sums[span] = before[last[span] + 1] - before[first[span]];
+  return sums;
 }
 
 /**
@@ -46,11 +51,20 @@ export function makeTimeline(slots, spans, hasHoles) {
   if (slots.length === 0) return null;
   const ticks = sumOverSpans({ slots, spans }, (slot) => slot.ticks);
   const covered = sumOverSpans({ slots, spans }, (slot) => slot.covered);
+  const [samplesPerTick, density, starts, ends] = [0, 1, 2, 3].map(() => new Float64Array(ticks.length));
+  for (let span = 0; span < ticks.length; ++span) {
+    samplesPerTick[span] = spans.samples[span] / (ticks[span] || 1);
+    density[span] = spans.weight[span] / (covered[span] || 1);
+    starts[span] = Math.max(0, slots[spans.first[span]].start);
+    ends[span] = Math.max(0, slots[spans.last[span]].end);
+  }
   return {
     slots,
     spans,
-    samplesPerTick: ticks.map((count, span) => spans.samples[span] / (count || 1)),
-    density: covered.map((time, span) => spans.weight[span] / (time || 1)),
+    samplesPerTick,
+    density,
+    starts,
+    ends,
     holes: slots.filter((slot) => hasHoles && slot.covered < slot.end - slot.start),
     length: slots.reduce((latest, { end }) => Math.max(latest, end), 0),
   };
@@ -69,10 +83,11 @@ export function valuesInRange(timeline, [from, to], entryCount) {
   const covered = sumOverSpans(timeline, (slot) => slot.covered * inside(slot));
   const weights = new Float64Array(entryCount);
   const samples = new Float64Array(entryCount);
-  timeline.spans.entry.forEach((entry, span) => {
-    weights[entry] += timeline.density[span] * covered[span];
-    samples[entry] += timeline.samplesPerTick[span] * ticks[span];
-  });
+  const { spans, density, samplesPerTick } = timeline;
+  for (let span = 0; span < density.length; ++span) {
+    weights[spans.entry[span]] += density[span] * covered[span];
+    samples[spans.entry[span]] += samplesPerTick[span] * ticks[span];
+  }
   return { weights, samples };
 }
 
@@ -83,31 +98,32 @@ export function valuesInRange(timeline, [from, to], entryCount) {
  * A span's height is added where it starts and subtracted where it ends, so that one running sum serves for spans of
  * any length and in any order.
  * @param {Timeline} timeline
- * @param {Iterable<number>} spanIds
+ * @param {number[] | null} spanIds Null for all.
  * @param {Int8Array} layerOf By entry. An entry with -1 is left out.
  * @param {number} layerCount
  * @param {number} size The number of columns.
  */
-export function columnHeights({ slots, spans, density, holes, length }, spanIds, layerOf, layerCount, size) {
-  const layers = Array.from({ length: layerCount }, () => new Float64Array(size + 2));
-  /** @type {(heights: Float64Array, time: number, change: number) => void} */
-  const step = (heights, time, change) => {
-    const place = Math.max(0, size * (time / length));
-    const column = Math.floor(place);
-    heights[column] += change * (column + 1 - place);
-    heights[column + 1] += change * (place - column);
-  };
-  for (const span of spanIds) {
-    const heights = layers[layerOf[spans.entry[span]]];
-    if (!heights) continue;
-    step(heights, slots[spans.first[span]].start, density[span]);
-    step(heights, slots[spans.last[span]].end, -density[span]);
+export function columnHeights({ spans, density, starts, ends, holes, length }, spanIds, layerOf, layerCount, size) {
+  const steps = new Float64Array(layerCount * (size + 2));
+  const [entries, scale] = [spans.entry, size / length];
+  for (let at = 0, count = (spanIds ?? density).length; at < count; ++at) {
+    const span = spanIds ? spanIds[at] : at;
+    const layer = layerOf[entries[span]];
+    if (layer < 0) continue;
+    for (let side = 0; side < 2; ++side) {
+      const place = (side === 0 ? starts[span] : ends[span]) * scale;
+      const change = side === 0 ? density[span] : -density[span];
+      const column = place | 0;
+      steps[layer * (size + 2) + column] += change * (column + 1 - place);
+      steps[layer * (size + 2) + column + 1] += change * (place - column);
+    }
   }
-  return layers.map((heights) => {
+  return Array.from({ length: layerCount }, (_, layer) => {
+    const heights = steps.subarray(layer * (size + 2));
     for (let column = 1; column < size; ++column) heights[column] += heights[column - 1];
     // A span may reach across a hole.
     for (const { start, end, ticks } of holes) {
-      if (ticks === 0) heights.fill(0, Math.ceil((size * start) / length), Math.floor((size * end) / length));
+      if (ticks === 0) heights.fill(0, Math.max(0, Math.ceil((size * start) / length)), Math.min(size, Math.floor((size * end) / length)));
     }
     return heights.subarray(0, size);
   });

@@ -22,7 +22,9 @@ export function xOfTime({ timeline, left, width }, time) {
  * @returns {Float64Array} By column.
  */
 export function columnSums(layers) {
-  return layers[0].map((_, column) => layers.reduce((all, layer) => all + layer[column], 0));
+  const sums = new Float64Array(layers[0].length);
+  for (const heights of layers) for (let column = 0; column < sums.length; ++column) sums[column] += heights[column];
+  return sums;
 }
 
 /**
@@ -37,15 +39,39 @@ export function drawLayers({ context, left, width }, layers, colors, floor, scal
   const tops = new Float64Array(layers[0].length);
   const edge = (/** @type {number} */ column) => left + Math.round((column * width) / tops.length);
   layers.forEach((heights, layer) => {
-    context.beginPath();
+    context.fillStyle = themeColor(colors[layer]);
     heights.forEach((value, column) => {
       const height = value * scaleOf(column);
       if (!(height > 0.01)) return;
       tops[column] += height;
-      context.rect(edge(column), floor - tops[column], edge(column + 1) - edge(column), height);
+      context.fillRect(edge(column), floor - tops[column], edge(column + 1) - edge(column), height);
     });
-    context.fillStyle = themeColor(colors[layer]);
-    context.fill();
+  });
+}
+
+/**
+ * For a band that is too thin for several layers: each column has the colour of its heaviest.
+ * @param {Chart} chart
+ * @param {Float64Array[]} layers Heights, by layer and column.
+ * @param {string[]} colors By layer.
+ * @param {number} top
+ * @param {number} height
+ */
+export function drawHeaviestLayers({ context, left, width }, layers, colors, top, height) {
+  const size = layers[0].length;
+  const [heaviest, most] = [new Int8Array(size).fill(-1), new Float64Array(size).fill(0.01)];
+  layers.forEach((heights, layer) => {
+    for (let column = 0; column < size; ++column) {
+      if (heights[column] > most[column]) [heaviest[column], most[column]] = [layer, heights[column]];
+    }
+  });
+  const edge = (/** @type {number} */ column) => left + Math.round((column * width) / size);
+  colors.forEach((color, layer) => {
+    context.fillStyle = themeColor(color);
+    for (let from = heaviest.indexOf(layer), to = 0; from >= 0; from = heaviest.indexOf(layer, to)) {
+      for (to = from; heaviest[to] === layer;) ++to;
+      context.fillRect(edge(from), top, edge(to) - edge(from), height);
+    }
   });
 }
 

@@ -5,13 +5,11 @@ import { byId, clamp, freshContext, make } from "./dom.js";
 import { changeDetector, memo } from "./memo.js";
 import { ORIGIN } from "./profile.js";
 import { HIDDEN } from "./selection.js";
-import { framesOf } from "./stacks.js";
 import { STATES, statesText } from "./states.js";
 import { ORIGINS, swatch, themeColor } from "./theme.js";
 import { columnHeights } from "./timeline.js";
-import { columnSums, drawAxis, drawHoles, drawLayers, drawRange, drawTrace, edgesOfHole } from "./timeline_chart.js";
+import { columnSums, drawAxis, drawHeaviestLayers, drawHoles, drawLayers, drawRange, drawTrace, edgesOfHole } from "./timeline_chart.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
-import { containing, framesOfFunction } from "./totals.js";
 import { PLAIN_VIEW } from "./view.js";
 import { timeText } from "./wording.js";
 /** @import { ReportPage } from "./report_page.js" */
@@ -59,6 +57,8 @@ export class TimelineView {
   #colors;
   /** @type {Scene | null} */
   #scene = null;
+  /** @type {Int8Array | null} */
+  #layersInLanes = null;
   #hasChanged = changeDetector();
   /** @type {{ anchor: number, x: number } | null} In pixels. */
   #drag = null;
@@ -75,7 +75,8 @@ export class TimelineView {
     this.#lanes = page.selector.lanes.length > 1 ? page.selector.lanes : [];
     this.#colors = ["match", ...(page.hasStates ? STATES : ORIGINS.map(({ color }) => color))];
     this.#spansOfSet = page.profile.tagSets.map(() => []);
-    timeline.spans.entry.forEach((entry, span) => this.#spansOfSet[page.profile.tagSetOf[entry]].push(span));
+    const [entries, { tagSetOf }] = [timeline.spans.entry, page.profile];
+    for (let span = 0; span < entries.length; ++span) this.#spansOfSet[tagSetOf[entries[span]]].push(span);
 
     byId("timeline-panel").hidden = false;
     byId("lane-space").style.height = `${LANES_TOP + this.#lanes.length * LANE_HEIGHT}px`;
@@ -113,7 +114,9 @@ export class TimelineView {
 
   /** @param {Lane} lane */
   #spansOf(lane) {
-    return lane.sets.flatMap((set) => this.#spansOfSet[set]);
+    const spans = [];
+    for (const set of lane.sets) for (const span of this.#spansOfSet[set]) spans.push(span);
+    return spans;
   }
 
   /** With "All lanes", as low as it takes for them to fit. */
@@ -128,28 +131,31 @@ export class TimelineView {
     /** @type {(hidden: Int32Array, stacks: Scene["stacks"], matches: Scene["matches"]) => Int8Array[]} */
     (hidden, stacks, matches) => {
       const { hasStates, layerOf } = this.#page;
-      /** @param {number} entry */
-      const originOf = (entry) =>
-        stacks.functions[stacks.frameFunction[framesOf(stacks, entry).at(-1) ?? -1]]?.origin ?? ORIGIN.group;
-      const all = new Int8Array(hidden.length).map((_, entry) =>
-        matches?.entries[entry] ? 0 : 1 + (hasStates ? layerOf[entry] : originOf(entry)),
-      );
-      return [0, HIDDEN.byThread | HIDDEN.byCall | HIDDEN.asIdle].map((ignored) =>
-        all.map((layer, entry) => (hidden[entry] & ~ignored ? -1 : layer)),
-      );
+      const { functions, frameFunction, starts, frames } = stacks;
+      const [shown, inLanes] = [new Int8Array(hidden.length), new Int8Array(hidden.length)];
+      for (let entry = 0; entry < hidden.length; ++entry) {
+        const innermost = hasStates || starts[entry + 1] === starts[entry] ? null : frames[starts[entry + 1] - 1];
+        const origin = innermost === null ? ORIGIN.group : functions[frameFunction[innermost]].origin;
+        const layer = matches?.entries[entry] ? 0 : 1 + (hasStates ? layerOf[entry] : origin);
+        shown[entry] = hidden[entry] ? -1 : layer;
+        inLanes[entry] = hidden[entry] & ~(HIDDEN.byThread | HIDDEN.byCall | HIDDEN.asIdle) ? -1 : layer;
+      }
+      // The lanes keep their heights while these are the same.
+      const isAsBefore = this.#layersInLanes?.every((layer, entry) => layer === inLanes[entry]);
+      return [shown, (this.#layersInLanes = (isAsBefore && this.#layersInLanes) || inLanes)];
     },
   );
 
   #overviewOf = memo((/** @type {Int8Array} */ layerOf, /** @type {number} */ size) =>
-    columnHeights(this.#timeline, this.#timeline.density.keys(), layerOf, this.#colors.length, size),
+    columnHeights(this.#timeline, null, layerOf, this.#colors.length, size),
   );
 
   #traceOf = memo(
-    /** @type {(layerOf: Int8Array, stacks: Scene["stacks"], chosen: number, size: number) => Float64Array} */
-    (layerOf, stacks, chosen, size) => {
-      const holds = containing(stacks, framesOfFunction(stacks, chosen));
-      const traced = layerOf.map((layer, entry) => (layer >= 0 && holds[entry] ? 0 : -1));
-      return columnHeights(this.#timeline, this.#timeline.density.keys(), traced, 1, size)[0];
+    /** @type {(layerOf: Int8Array, holds: Uint8Array, size: number) => Float64Array} */
+    (layerOf, holds, size) => {
+      const traced = new Int8Array(layerOf.length);
+      for (let entry = 0; entry < traced.length; ++entry) traced[entry] = layerOf[entry] >= 0 && holds[entry] ? 0 : -1;
+      return columnHeights(this.#timeline, null, traced, 1, size)[0];
     },
   );
 
@@ -166,11 +172,11 @@ export class TimelineView {
   });
 
   /** @param {Scene} scene */
-  #heightsIn({ view, stacks, matches, chosen }) {
+  #heightsIn({ view, stacks, matches, ofChosen }) {
     const size = Math.floor(this.#place().width / COLUMN_WIDTH);
     const [shown, inLanes] = this.#layersOf(this.#page.selector.select(view).hidden, stacks, matches);
     const overview = this.#overviewOf(shown, size);
-    return { overview, trace: this.#traceOf(shown, stacks, chosen, size), ofLane: this.#laneCache(inLanes, size) };
+    return { overview, trace: this.#traceOf(shown, ofChosen.entries, size), ofLane: this.#laneCache(inLanes, size) };
   }
 
   #draw() {
@@ -217,7 +223,11 @@ export class TimelineView {
       const heights = heightsOf(lane);
       // A process, and a thread with many tasks, has more than a second in each second.
       const sums = columnSums(heights);
-      drawLayers(chart, heights, this.#colors, top + barHeight, (column) => barHeight / Math.max(1, sums[column]));
+      if (barHeight > 4) {
+        drawLayers(chart, heights, this.#colors, top + barHeight, (column) => barHeight / Math.max(1, sums[column]));
+      } else {
+        drawHeaviestLayers(chart, heights, this.#colors, top, barHeight);
+      }
       if (laneHeight < LANE_HEIGHT - 2 && !lane.isProcess) continue;
       context.font = `${lane.isProcess ? "600 " : ""}11px system-ui, sans-serif`;
       context.fillStyle = themeColor(lane.isProcess ? "text" : "muted");

@@ -3,7 +3,8 @@
 
 /**
  * The entries' weights, each in one of a few layers: its state in a report, and its side in a comparison.
- * @typedef {{ weights: Float64Array, layerOf: Uint8Array, layerCount: number }} Load
+ * `entries` are those that count, since a sample may have no weight. The others have none.
+ * @typedef {{ entries: Int32Array, weights: Float64Array, layerOf: Uint8Array, layerCount: number }} Load
  */
 
 /** @typedef {Float64Array} Split A weight for each layer. */
