@@ -147,7 +147,12 @@ class Controls {
     this.details = create(XHTML, "span", { id: "details" }, HINT);
     this.matched = create(XHTML, "span", { id: "matched", role: "status" });
     this.query = /** @type {HTMLInputElement} */ (
-      create(XHTML, "input", { id: "query", "aria-label": "Search", placeholder: "Function, module or file:line", hidden: "" })
+      create(XHTML, "input", {
+        id: "query",
+        "aria-label": "Search",
+        placeholder: "Function, module or file:line",
+        hidden: "",
+      })
     );
     this.query.spellcheck = false;
     this.searchButton = create(XHTML, "button", { id: "search" }, "Search");

@@ -94,12 +94,17 @@ export function frameTest(query, functions) {
       const words = pattern.replaceAll("\\", "/").match(/[^\s()]+/g) ?? [pattern];
       found = names.map(({ name, file }) =>
         words.every(
-          (word) => name.replaceAll("\\", "/").includes(word) || file.includes(word) || file.includes(word.replaceAll(".", "/")),
+          (word) =>
+            name.replaceAll("\\", "/").includes(word) ||
+            file.includes(word) ||
+            file.includes(word.replaceAll(".", "/")),
         ),
       );
     }
     return [{ found, wanted: number ? Number(number) : null }];
   });
   return (id, line) =>
-    tests.some(({ found, wanted }) => found[id] && (wanted === null || wanted === line || wanted === functions[id].line));
+    tests.some(
+      ({ found, wanted }) => found[id] && (wanted === null || wanted === line || wanted === functions[id].line),
+    );
 }

@@ -38,23 +38,44 @@ function compare(before, after, ...flags) {
 reportTest("a comparison opens on its cause, under any number of wrappers", "diff", async () => {
   assert.equal(await text("verdict"), "regressed");
   assert.equal(await text("subject"), HOSTILE);
-  assert.match(await text("causes"), /^parse \(\/srv\/app\.py\) went from 30\.0% to 50\.0% .* at \/srv\/app\.py:17 \(\+20\.0\): split\(\)$/);
-  assert.deepEqual((await cells("functions"))[0], ["+20.0", "± 1.3", "+20.0", "30.0%", "50.0%", "causeparse", "app.py:15"]);
+  assert.match(
+    await text("causes"),
+    /^parse \(\/srv\/app\.py\) went from 30\.0% to 50\.0% .* at \/srv\/app\.py:17 \(\+20\.0\): split\(\)$/,
+  );
+  assert.deepEqual((await cells("functions"))[0], [
+    "+20.0",
+    "± 1.3",
+    "+20.0",
+    "30.0%",
+    "50.0%",
+    "causeparse",
+    "app.py:15",
+  ]);
   assert.equal(await page.textContent("#functions [aria-current] .name"), "parse");
   const scrolled = await page.$eval("#flames", (flames) => flames.scrollTop);
-  assert.deepEqual(await frameAt(0.25, 27 - scrolled / ROW_HEIGHT), ["parse", "/srv/app.py:15", "30.0% before, 50.0% after: +20.0"]);
+  assert.deepEqual(await frameAt(0.25, 27 - scrolled / ROW_HEIGHT), [
+    "parse",
+    "/srv/app.py:15",
+    "30.0% before, 50.0% after: +20.0",
+  ]);
   assert.equal(await page.evaluate("window.injected"), undefined);
 });
 
 reportTest("its source has the change of each line, though the function has moved", "diff", async () => {
-  assert.deepEqual((await cells("source")).filter((row) => Number(row[3]) >= 15 && Number(row[3]) <= 17), [
-    ["", "", "", "15", "def parse():"],
-    ["0.0", "10.0%", "10.0%", "16", "    read()"],
-    ["+20.0", "20.0%", "40.0%", "17", "    split()"],
-  ]);
+  assert.deepEqual(
+    (await cells("source")).filter((row) => Number(row[3]) >= 15 && Number(row[3]) <= 17),
+    [
+      ["", "", "", "15", "def parse():"],
+      ["0.0", "10.0%", "10.0%", "16", "    read()"],
+      ["+20.0", "20.0%", "40.0%", "17", "    split()"],
+    ],
+  );
   assert.equal(await page.textContent("#hottest td:last-child"), "    split()");
   await page.click("#calls-tab");
-  assert.deepEqual((await cells("callers")).map((row) => [row[0], row[3]]), [["+20.0", "wrap_24"]]);
+  assert.deepEqual(
+    (await cells("callers")).map((row) => [row[0], row[3]]),
+    [["+20.0", "wrap_24"]],
+  );
 });
 
 reportTest("what grew is red, and what shrank is blue", "diff", async () => {
@@ -85,15 +106,22 @@ reportTest("the names have room in a narrow window", "diff", async () => {
 reportTest(
   "the verdict, the graph and the table have one figure, also for uneven runs and halves",
   () => {
-    const stacks = (/** @type {number} */ hot, scale = 1) => `main;hot ${hot * scale}\nmain;rest ${(1600 - hot) * scale}\n`;
-    return compare([100, 100, 100, 100].map((hot) => stacks(hot)), [stacks(560), stacks(600), stacks(580), stacks(660, 9)]);
+    const stacks = (/** @type {number} */ hot, scale = 1) =>
+      `main;hot ${hot * scale}\nmain;rest ${(1600 - hot) * scale}\n`;
+    return compare(
+      [100, 100, 100, 100].map((hot) => stacks(hot)),
+      [stacks(560), stacks(600), stacks(580), stacks(660, 9)],
+    );
   },
   async () => {
     assert.match(await text("causes"), /^hot went from 6\.3% to 37\.5% \(\+31\.3 ± /);
     assert.equal((await frameAt(0.9, 2))[2], "6.3% before, 37.5% after: +31.3");
     const [change, , , before, after] = (await cells("functions"))[0];
     assert.deepEqual([change, before, after], ["+31.3", "6.3%", "37.5%"]);
-    assert.equal(await text("subject"), "before-0, before-1, before-2 and 1 more → after-0, after-1, after-2 and 1 more");
+    assert.equal(
+      await text("subject"),
+      "before-0, before-1, before-2 and 1 more → after-0, after-1, after-2 and 1 more",
+    );
   },
 );
 

@@ -163,7 +163,9 @@ graphTest("the graph follows the width of the window", {}, async (page) => {
   await click(page, "main");
   for (const width of [4000, 700]) {
     await page.setViewportSize({ width, height: 600 });
-    await frame(page, "tiny").locator("text").waitFor({ state: width > 1000 ? "attached" : "detached" });
+    await frame(page, "tiny")
+      .locator("text")
+      .waitFor({ state: width > 1000 ? "attached" : "detached" });
     assert.deepEqual(await extent(page, "main"), [0, 100]);
     assert.deepEqual(await extent(page, "render"), [62, 38]);
   }

@@ -3,19 +3,7 @@ import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 
-import {
-  cells,
-  choose,
-  folder,
-  isOnScreen,
-  open,
-  page,
-  press,
-  record,
-  reportTest,
-  run,
-  text,
-} from "./pages.mjs";
+import { cells, choose, folder, isOnScreen, open, page, press, record, reportTest, run, text } from "./pages.mjs";
 
 reportTest("in a small window, a thin tower does not push the slow line off the first screen", "tower", async () => {
   for (const [width, height] of [
@@ -71,7 +59,11 @@ reportTest(
     writeFileSync(join(folder, "nightly.folded"), "main;work 3\n");
     return run("pystack-sample", "report", join(folder, "nightly.folded"), "-f", "html", "-o", "-");
   },
-  async () => assert.deepEqual([await text("subject"), await page.title()], ["nightly.folded", "nightly.folded · pystack-sample"]),
+  async () =>
+    assert.deepEqual(
+      [await text("subject"), await page.title()],
+      ["nightly.folded", "nightly.folded · pystack-sample"],
+    ),
 );
 
 reportTest(

@@ -67,7 +67,8 @@ reportTest("the view survives a reload and a pasted link, and Back undoes a step
 });
 
 reportTest("a link that was edited, or made for another file, shows what it can", "server", async (file) => {
-  const odd = "zoom=9999.1&invertedZoom=x&chosen=9999&call=99&waiter=9999&range=5&threads=7&where=a&group=b&list=c&detail=d";
+  const odd =
+    "zoom=9999.1&invertedZoom=x&chosen=9999&call=99&waiter=9999&range=5&threads=7&where=a&group=b&list=c&detail=d";
   await open(`${pathToFileURL(file)}#${odd}&fold=true&tall=e&search=(`);
   assert.equal(await text("shown"), "8,000 samples");
   assert.deepEqual([await page.isVisible("#functions"), await page.isVisible("#source")], [true, true]);
@@ -98,28 +99,35 @@ reportTest("the search knows the patterns of --focus", "names", async (file) => 
   const patterns = ["get", "dumps", "json.dumps", "yaml", "total", "Cart.*", "cart.total", "shop", "shop.views"];
   for (const pattern of [...patterns, "views.py", "blog/views.py", "/srv/*", "*_first", "g?t", "api.dumps", "*a*t*l"]) {
     const kept = String(run("pystack-sample", "report", file, "--focus", pattern, "-f", "collapsed", "-o", "-"));
-    const count = kept.trim().split("\n").reduce((all, line) => all + Number(line.split(" ").at(-1)), 0);
+    const count = kept
+      .trim()
+      .split("\n")
+      .reduce((all, line) => all + Number(line.split(" ").at(-1)), 0);
     assert.equal(await search(pattern), `${count.toFixed(1)}% matched`, pattern);
   }
 });
 
-reportTest("the search takes lines, labels, blanks and the start of a name, and Enter goes there", "known", async () => {
-  for (const query of ["app.py:11", "walk ", " Walk (/srv/app.py:12)", "wal", "app.py:10"]) {
-    assert.equal(await search(query), "40.0% matched", query);
-  }
-  assert.equal(await search("jinja2.env"), "24.0% matched");
-  assert.equal(await search("app.py:13"), "No match");
-  await search("app.py:12");
-  await press("Enter");
-  assert.equal(await page.textContent("#hottest td:nth-child(3)"), "12");
-  await page.mouse.click(...(await point(0.1, 2)));
-  await search("re.sub|parse");
-  await press("Enter");
-  assert.match(await text("frame"), /^sub · /);
-  assert.equal((await frameAt(0.5, 4))[0], "sub");
-  await press("n");
-  assert.equal(await text("source-name"), "parse in app.py");
-});
+reportTest(
+  "the search takes lines, labels, blanks and the start of a name, and Enter goes there",
+  "known",
+  async () => {
+    for (const query of ["app.py:11", "walk ", " Walk (/srv/app.py:12)", "wal", "app.py:10"]) {
+      assert.equal(await search(query), "40.0% matched", query);
+    }
+    assert.equal(await search("jinja2.env"), "24.0% matched");
+    assert.equal(await search("app.py:13"), "No match");
+    await search("app.py:12");
+    await press("Enter");
+    assert.equal(await page.textContent("#hottest td:nth-child(3)"), "12");
+    await page.mouse.click(...(await point(0.1, 2)));
+    await search("re.sub|parse");
+    await press("Enter");
+    assert.match(await text("frame"), /^sub · /);
+    assert.equal((await frameAt(0.5, 4))[0], "sub");
+    await press("n");
+    assert.equal(await text("source-name"), "parse in app.py");
+  },
+);
 
 reportTest("whatever a view hides, a search says that it is there", "known", async () => {
   /** @type {[() => Promise<unknown>, string, string][]} */

@@ -131,7 +131,12 @@ reportTest("threads and processes can be chosen, and idle ones hidden", "known",
 
 reportTest("the file names the main thread, and what that waits for stays in view", "waiting", async () => {
   assert.deepEqual(Object.keys(await shares()).sort(), ["Popen._try_wait", "beat"]);
-  assert.deepEqual(await options("#threads"), ["All 3 threads", "boss (12)", "heartbeat (11)", "MainThread (10), idle"]);
+  assert.deepEqual(await options("#threads"), [
+    "All 3 threads",
+    "boss (12)",
+    "heartbeat (11)",
+    "MainThread (10), idle",
+  ]);
   assert.deepEqual(await options("#tags select"), ["All", "idle · 0.0%", "wait · 66.7%", "cpu · 33.3%"]);
   assert.equal(
     await text("causes"),
@@ -184,7 +189,8 @@ reportTest("the timeline draws missed ticks at full height, and holes as holes",
   /** @type {(second: number) => Promise<Set<string>>} The colours of 12 pixels in a row near the top. */
   const colorsAt = async (second) => {
     const colors = new Set();
-    for (let pixel = 0; pixel < 12; ++pixel) colors.add(String(await colorAt(second / 10 + pixel / 1140, 0.2, "timeline")));
+    for (let pixel = 0; pixel < 12; ++pixel)
+      colors.add(String(await colorAt(second / 10 + pixel / 1140, 0.2, "timeline")));
     return colors;
   };
   const userCode = String([0xf9, 0xab, 0x5e]);

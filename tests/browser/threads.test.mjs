@@ -61,10 +61,14 @@ reportTest("threads are chosen by their lanes", "server", async () => {
 
 reportTest("the last of 200 lanes can be scrolled to, and all fit on a screen", "crowd", async () => {
   assert.equal(await text("shown").then((shown) => shown.split(" of ")[1]), "12,000,000 samples");
-  await page.$eval("#lanes", (lanes) => new Promise((done) => {
-    lanes.addEventListener("scroll", done);
-    lanes.scrollTop = lanes.scrollHeight;
-  }));
+  await page.$eval(
+    "#lanes",
+    (lanes) =>
+      new Promise((done) => {
+        lanes.addEventListener("scroll", done);
+        lanes.scrollTop = lanes.scrollHeight;
+      }),
+  );
   assert.deepEqual(await laneColor(0.5, 8), LOCK);
   await page.hover("#timeline", inLane(50, 8));
   assert.deepEqual((await tooltip()).slice(0, 2), ["worker (4049)", "Process 4000"]);
@@ -88,7 +92,13 @@ reportTest("states show in the graph, the table and each line", "server", async 
   const states = Object.fromEntries((await cells("functions")).map((row) => [row[3], row[2]]));
   assert.deepEqual([states.checkout, states.fetch, states.report, states.render], ["lock", "io", "cpu", "gil"]);
   await choose("checkout");
-  assert.deepEqual(await page.locator("#hottest td").allTextContents(), ["37.5%", "37.5%", "lock", "21", "    with lock:"]);
+  assert.deepEqual(await page.locator("#hottest td").allTextContents(), [
+    "37.5%",
+    "37.5%",
+    "lock",
+    "21",
+    "    with lock:",
+  ]);
 });
 
 reportTest("samples can be grouped by any tag, also in the inverted graph", "server", async () => {
@@ -99,7 +109,10 @@ reportTest("samples can be grouped by any tag, also in the inverted graph", "ser
   await press("i");
   assert.deepEqual([(await frameAt(0.2, 1))[0], (await frameAt(0.2, 2))[0]], ["state=lock", "checkout"]);
   await page.selectOption("#group", "pid");
-  assert.deepEqual(await frameAt(0.95, 1).then((lines) => [lines[0], lines[2]]), ["Process 20", "12.5% (10.00 s, 1,000 samples)"]);
+  assert.deepEqual(await frameAt(0.95, 1).then((lines) => [lines[0], lines[2]]), [
+    "Process 20",
+    "12.5% (10.00 s, 1,000 samples)",
+  ]);
 });
 
 reportTest("a wait leads to its blame", "server", async () => {
@@ -125,7 +138,10 @@ reportTest("the slowest request leads to what it did", "server", async () => {
   await press("End");
   assert.deepEqual([await text("shown"), await text("source-name")], ["100 of 8,000 samples", "pay in app.py"]);
   await page.click("#timeline", inLane(50, 1));
-  assert.deepEqual([await text("range"), await text("source-name")], ["1.00 s, from 7.00 s to 8.00 s", "report in app.py"]);
+  assert.deepEqual(
+    [await text("range"), await text("source-name")],
+    ["1.00 s, from 7.00 s to 8.00 s", "report in app.py"],
+  );
   await press("Escape");
   await page.click("#limits button");
   assert.equal(await text("shown"), "8,000 samples");

@@ -23,7 +23,10 @@ const CONTROL_OF_KEY = {
 const SWITCHES = /** @type {const} */ (["inverted", "fold", "idle", "blame"]);
 
 /** By the id of its button: the panel that it makes tall, and its label before and after. */
-const EXPANDERS = { expand: ["graph", "Expand", "Show the tables"], "all-lanes": ["lanes", "All lanes", "Fewer lanes"] };
+const EXPANDERS = {
+  expand: ["graph", "Expand", "Show the tables"],
+  "all-lanes": ["lanes", "All lanes", "Fewer lanes"],
+};
 
 export class Controls {
   #search = byId("search", HTMLInputElement);

@@ -66,7 +66,9 @@ export class DiffPage {
     this.#load = {
       entries: Int32Array.from(profile.weights.keys()),
       weights: profile.weights.map((weight) => inUnits(weight, profile.measure)),
-      layerOf: Uint8Array.from(profile.tagSetOf, (set) => (profile.tagSets[set].get("side") === "after" ? AFTER : BEFORE)),
+      layerOf: Uint8Array.from(profile.tagSetOf, (set) =>
+        profile.tagSets[set].get("side") === "after" ? AFTER : BEFORE,
+      ),
       layerCount: 2,
     };
     const whole = splitOf(this.#load);
@@ -103,7 +105,9 @@ export class DiffPage {
 
   /** @type {Page["whyNoLines"]} */
   whyNoLines({ total }) {
-    return total[AFTER] === 0 ? "The later version has no samples in this function." : "The files have no lines for it.";
+    return total[AFTER] === 0
+      ? "The later version has no samples in this function."
+      : "The files have no lines for it.";
   }
 
   describeSamples() {
@@ -149,7 +153,8 @@ export class DiffPage {
   /** @returns {FlameStyle} */
   #flameStyle() {
     return {
-      aside: ({ tree, totals }, node) => `${this.#change(growthOf(tree.splitOf(node)))} ${newOrGone(totals.of(node.id).total)}`,
+      aside: ({ tree, totals }, node) =>
+        `${this.#change(growthOf(tree.splitOf(node)))} ${newOrGone(totals.of(node.id).total)}`,
       paint: ({ tree }, node) => {
         const growth = growthOf(tree.splitOf(node)) / this.leastFullHeat;
         return [growth > 0 ? "slower" : "faster", Math.min(1, Math.abs(growth))];
@@ -222,9 +227,19 @@ export class DiffPage {
     const table = new TableView(
       byId("verdicts"),
       [
-        { title: "Verdict", style: "weight", key: (row) => -row, cell: (row) => make("td", "", badge(groups[row].verdict)) },
+        {
+          title: "Verdict",
+          style: "weight",
+          key: (row) => -row,
+          cell: (row) => make("td", "", badge(groups[row].verdict)),
+        },
         ...sides,
-        { title: "Group", style: "text", key: (row) => groups[row].name, cell: (row) => make("td", "", makeName(groups[row].name)) },
+        {
+          title: "Group",
+          style: "text",
+          key: (row) => groups[row].name,
+          cell: (row) => make("td", "", makeName(groups[row].name)),
+        },
       ],
       (row) => store.step({ ...NO_ZOOM, zoom: groups[row].markers, chosen: groups[row].cause }, "group"),
     );
@@ -235,7 +250,9 @@ export class DiffPage {
         const row = groups.findIndex(({ markers }) => markers.every((id, depth) => view.zoom[depth] === id));
         table.mark(row, true);
         const reason = groups[row]?.reason;
-        byId("verdict-reason").textContent = reason ? `${reason}. The other panels have the figures of the whole run.` : "";
+        byId("verdict-reason").textContent = reason
+          ? `${reason}. The other panels have the figures of the whole run.`
+          : "";
       },
     };
   }

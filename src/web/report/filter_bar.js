@@ -33,7 +33,12 @@ export class FilterBar {
     this.#fillThreads();
     this.#fillGroups();
     this.#selects = menus.map(({ key, choices }) => {
-      const select = make("select", "", new Option("All", ""), ...choices.map(({ label, where }) => new Option(label, where)));
+      const select = make(
+        "select",
+        "",
+        new Option("All", ""),
+        ...choices.map(({ label, where }) => new Option(label, where)),
+      );
       select.addEventListener("change", () => {
         const others = store.view.where.filter((where) => !choices.some((choice) => choice.where === where));
         store.step({ where: select.value ? [...others, select.value] : others });
@@ -41,7 +46,8 @@ export class FilterBar {
       byId("tags").append(make("label", "", make("span", "", tagText(key)), select));
       return select;
     });
-    if (keysWithoutMenu > 0) byId("tags").append(make("span", "aside", `Tags without a menu: ${withCommas(keysWithoutMenu)}`));
+    if (keysWithoutMenu > 0)
+      byId("tags").append(make("span", "aside", `Tags without a menu: ${withCommas(keysWithoutMenu)}`));
     byId("idle", HTMLInputElement).disabled = !canHideIdle;
     byId("blame", HTMLInputElement).disabled = !canBlame;
   }
@@ -92,7 +98,9 @@ export class FilterBar {
     this.#showLimits(scene);
     const states = this.#page.hasStates ? rankedStates(whole) : [];
     byId("states").replaceChildren(
-      ...states.map((state) => make("li", "", swatch(STATES[state]), `${STATES[state]} ${percent(whole[state], sum(whole))}`)),
+      ...states.map((state) =>
+        make("li", "", swatch(STATES[state]), `${STATES[state]} ${percent(whole[state], sum(whole))}`),
+      ),
     );
   }
 

@@ -81,7 +81,8 @@ export class FlameTree {
   own({ from, to, depth }, weights) {
     let own = 0;
     const { starts } = this.#stacks;
-    for (const entry of this.#order.subarray(from, to)) if (starts[entry + 1] - starts[entry] === depth) own += weights[entry];
+    for (const entry of this.#order.subarray(from, to))
+      if (starts[entry + 1] - starts[entry] === depth) own += weights[entry];
     return own;
   }
 
@@ -144,7 +145,11 @@ export class FlameTree {
     }
     return [...found.values()]
       .sort((a, b) => b.weight - a.weight)
-      .map(({ entry, length }) => () => Array.from({ length }, (_, depth) => this.#keyAt(entry, depth) - 1));
+      .map(
+        ({ entry, length }) =>
+          () =>
+            Array.from({ length }, (_, depth) => this.#keyAt(entry, depth) - 1),
+      );
   }
 
   /**

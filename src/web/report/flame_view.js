@@ -93,7 +93,11 @@ export class FlameView {
       if (this.#cursor && !this.#isInZoom(this.#cursor)) this.#cursor = null;
       this.#layOut();
     }
-    if (this.#hasNewTarget(zoomed, chosen) && !this.#cursor && this.#rows.length * ROW_HEIGHT > this.#scroller.clientHeight) {
+    if (
+      this.#hasNewTarget(zoomed, chosen) &&
+      !this.#cursor &&
+      this.#rows.length * ROW_HEIGHT > this.#scroller.clientHeight
+    ) {
       const [path] = tree.pathsTo(ofChosen.frames, ofChosen.entries, zoomed);
       this.#scrollTo(path ? tree.nodeAt(path()) : zoomed);
     }
@@ -140,7 +144,9 @@ export class FlameView {
     this.#leastWeight = (NARROWEST_FRAME * this.#scene.zoomed.weight) / this.#scroller.offsetWidth;
     for (let row = [this.#scene.zoomed]; row.length > 0;) {
       rows.push(row);
-      row = row.flatMap((node) => this.#scene.tree.childrenOf(node).filter((child) => child.weight >= this.#leastWeight));
+      row = row.flatMap((node) =>
+        this.#scene.tree.childrenOf(node).filter((child) => child.weight >= this.#leastWeight),
+      );
     }
     this.#rows = rows;
     // The extra row is for the strips of `#drawNarrowCallees`.
@@ -194,7 +200,8 @@ export class FlameView {
         if (node.depth >= this.#scene.zoomed.depth) this.#drawNarrowCallees(context, node);
       }
     }
-    if (this.#scroller.matches(":focus-visible")) this.#outline(context, this.#cursor ?? this.#scene.zoomed, "accent", 3);
+    if (this.#scroller.matches(":focus-visible"))
+      this.#outline(context, this.#cursor ?? this.#scene.zoomed, "accent", 3);
   }
 
   /**
@@ -330,7 +337,8 @@ export class FlameView {
     const row = this.#rows[node.depth] ?? [];
     // Frames that are too narrow to draw can still be reached, and then zoomed to.
     const peers = row.includes(node) || !node.parent ? row : this.#scene.tree.childrenOf(node.parent);
-    const callee = node.depth < this.#scene.zoomed.depth ? this.#rows[node.depth + 1][0] : this.#scene.tree.childrenOf(node)[0];
+    const callee =
+      node.depth < this.#scene.zoomed.depth ? this.#rows[node.depth + 1][0] : this.#scene.tree.childrenOf(node)[0];
     /** @type {Record<string, (() => void) | undefined>} */
     const actions = {
       ArrowUp: () => this.#moveTo(node.parent),

@@ -37,7 +37,11 @@ class FunctionTable {
         style: "text",
         key: (row) => func(row).name.toLowerCase(),
         cell: (row) =>
-          make("td", "", make("div", "", ...page.badges(row, this.#scene.totals.of(row), this.#scene), makeName(func(row).name))),
+          make(
+            "td",
+            "",
+            make("div", "", ...page.badges(row, this.#scene.totals.of(row), this.#scene), makeName(func(row).name)),
+          ),
       },
       {
         title: "Where",
@@ -89,7 +93,8 @@ export function functionsPanel(page, store) {
       if (hasChanged(totals, matches, view.order)) {
         table.view.order = view.order;
         /** @param {number} id */
-        const isListed = (id) => stacks.functions[id].origin !== ORIGIN.group && (!matches || matches.functions[id] > 0);
+        const isListed = (id) =>
+          stacks.functions[id].origin !== ORIGIN.group && (!matches || matches.functions[id] > 0);
         byId("function-count").textContent = counted(table.show(scene, totals, isListed, page.pinned), "function");
       }
       table.view.mark(chosen, chosen === view.chosen);

@@ -41,5 +41,9 @@ export function hiddenMatches(profile, { hidden, weightsInRange }, { stacks, unf
     if (!matches.entries[entry]) reasons |= beforeFolding[entry] ? HIDDEN.byFolding : HIDDEN.byBlame;
   });
   const places = HIDING_PLACES.filter(({ bits }) => reasons & bits);
-  return { weight, places: places.map(({ words }) => words), reveal: Object.assign({}, ...places.map(({ reveal }) => reveal)) };
+  return {
+    weight,
+    places: places.map(({ words }) => words),
+    reveal: Object.assign({}, ...places.map(({ reveal }) => reveal)),
+  };
 }

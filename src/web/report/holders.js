@@ -62,7 +62,8 @@ export function holdersPanel(page, store) {
           return make("li", "", `${start} held by `, link);
         });
       const isBlame = page.profile.isOfHolders || (view.blame && page.selector.canBlame);
-      if (isBlame) notes.push(make("li", "", "These are the times and states of those who waited while this code ran."));
+      if (isBlame)
+        notes.push(make("li", "", "These are the times and states of those who waited while this code ran."));
       byId("holders").replaceChildren(...notes);
     },
   };

@@ -132,7 +132,9 @@ class PprofReader {
     return {
       stacks: {
         functions,
-        frameFunction: Int32Array.from(this.#locations, ({ id }) => (hasCopies ? (firstIds.get(identities[id]) ?? id) : id)),
+        frameFunction: Int32Array.from(this.#locations, ({ id }) =>
+          hasCopies ? (firstIds.get(identities[id]) ?? id) : id,
+        ),
         frameLine: Int32Array.from(this.#locations, ({ line }) => line),
         starts: new Int32Array(this.#starts),
         frames: this.#items.subarray(0, this.#starts.at(-1)),
@@ -167,7 +169,11 @@ class PprofReader {
     const { type, unit } = this.#sampleTypes[this.#sampleTypes.length - 1];
     if (this.#strings[unit] === "nanoseconds") return { kind: "time" };
     if (this.#strings[type] === "samples") return { kind: "samples" };
-    return { kind: "amount", decimals: Number(this.#comment("weight_decimals")), name: this.#comment("weight_measure") };
+    return {
+      kind: "amount",
+      decimals: Number(this.#comment("weight_decimals")),
+      name: this.#comment("weight_measure"),
+    };
   }
 
   /**
@@ -225,7 +231,8 @@ class PprofReader {
     const isSame =
       previous?.length === labels.length &&
       previous.every(
-        ({ key, value, stack }, at) => key === labels[at].key && value === labels[at].value && stack === labels[at].stack,
+        ({ key, value, stack }, at) =>
+          key === labels[at].key && value === labels[at].value && stack === labels[at].stack,
       );
     if (!isSame) this.#tagSets.push(labels);
     this.#tagSetOf.push(this.#tagSets.length - 1);

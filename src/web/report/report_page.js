@@ -74,7 +74,11 @@ export class ReportPage {
   /** @param {View} view */
   samplesOf(view) {
     const load = this.#loadOf(this.selector.select(view));
-    return { stacks: this.#stacksOf(view.blame && this.selector.canBlame, this.groupIn(view)), load, widths: load.weights };
+    return {
+      stacks: this.#stacksOf(view.blame && this.selector.canBlame, this.groupIn(view)),
+      load,
+      widths: load.weights,
+    };
   }
 
   #loadOf = memo((/** @type {Selection} */ { entries, weights }) => {

@@ -44,7 +44,12 @@ export function requestsPanel(calls, store) {
         key: (row) => calls[row].start,
         cell: (row) => make("td", "aside", timeText(Math.max(0, calls[row].start))),
       },
-      { title: "Name", style: "text", key: (row) => calls[row].name, cell: (row) => make("td", "", makeName(calls[row].name)) },
+      {
+        title: "Name",
+        style: "text",
+        key: (row) => calls[row].name,
+        cell: (row) => make("td", "", makeName(calls[row].name)),
+      },
       {
         title: "Thread",
         style: "text place",

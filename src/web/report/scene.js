@@ -78,7 +78,14 @@ export function sceneMaker(page) {
     totalsByKey(stacks, load, stacks.frameFunction, stacks.functions.length),
   );
   const treeOf = memo(
-    /** @type {(stacks: Stacks, widths: Float64Array, load: Load, inverted: boolean, otherZoom: number[]) => [FlameTree, FlameNode | null]} */
+    /**
+     * @param {Stacks} stacks
+     * @param {Float64Array} widths
+     * @param {Load} load
+     * @param {boolean} inverted
+     * @param {number[]} otherZoom
+     * @returns {[FlameTree, FlameNode | null]}
+     */
     (stacks, widths, load, inverted, otherZoom) => {
       const other = otherZoom.length > 0 ? new FlameTree(stacks, widths, load, !inverted, load.entries) : null;
       const within = other?.nodeAt(pathOfZoom(otherZoom, stacks, !inverted));

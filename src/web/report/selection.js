@@ -31,7 +31,9 @@ function mayBeOfCall(tags, { key, name, thread, length }) {
     const isTimedAlike = [...tags].some(([other, value]) => other.startsWith(DURATION_PREFIX) && value === lengthText);
     return isTimedAlike && threadId(tags) === threadId(thread);
   }
-  return tags.get(key) === name && tags.get(DURATION_PREFIX + key) === lengthText && threadId(tags) === threadId(thread);
+  return (
+    tags.get(key) === name && tags.get(DURATION_PREFIX + key) === lengthText && threadId(tags) === threadId(thread)
+  );
 }
 
 export class Selector {

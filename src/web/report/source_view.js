@@ -105,7 +105,9 @@ export class SourceView {
 
   /** @param {Figures | undefined} figures */
   #heatOf(figures) {
-    return figures ? { own: this.#page.heat(figures.own), total: this.#page.heat(figures.total) } : { own: 0, total: 0 };
+    return figures
+      ? { own: this.#page.heat(figures.own), total: this.#page.heat(figures.total) }
+      : { own: 0, total: 0 };
   }
 
   /**

@@ -125,7 +125,9 @@ export class TableView {
       this.#body.replaceChildren(...lines);
       this.#table.style.marginBlock = `${first * TABLE_ROW_HEIGHT}px ${(count - end) * TABLE_ROW_HEIGHT}px`;
     }
-    [...this.#body.rows].forEach((line, at) => (line.ariaCurrent = this.#rows[first + at] === this.#marked ? "true" : null));
+    [...this.#body.rows].forEach(
+      (line, at) => (line.ariaCurrent = this.#rows[first + at] === this.#marked ? "true" : null),
+    );
     if (scrollTop !== before) this.#scroller.scrollTop = scrollTop;
   }
 

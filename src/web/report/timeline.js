@@ -123,7 +123,12 @@ export function columnHeights({ spans, density, starts, ends, holes, length }, s
     for (let column = 1; column < size; ++column) heights[column] += heights[column - 1];
     // A span may reach across a hole.
     for (const { start, end, ticks } of holes) {
-      if (ticks === 0) heights.fill(0, Math.max(0, Math.ceil((size * start) / length)), Math.min(size, Math.floor((size * end) / length)));
+      if (ticks === 0)
+        heights.fill(
+          0,
+          Math.max(0, Math.ceil((size * start) / length)),
+          Math.min(size, Math.floor((size * end) / length)),
+        );
     }
     return heights.subarray(0, size);
   });

@@ -13,7 +13,7 @@ const HATCH_SPACING = 6;
  * @param {Omit<Chart, "context">} chart
  * @param {number} time
  */
-export function xOfTime({ timeline, left, width }, time) {
+function xOfTime({ timeline, left, width }, time) {
   return left + (width * time) / timeline.length;
 }
 
@@ -83,7 +83,9 @@ export function drawHeaviestLayers({ context, left, width }, layers, colors, top
  */
 export function drawTrace({ context, left, width }, heights, floor, scale) {
   context.beginPath();
-  heights.forEach((value, column) => context.lineTo(left + ((column + 0.5) * width) / heights.length, floor - value * scale));
+  heights.forEach((value, column) =>
+    context.lineTo(left + ((column + 0.5) * width) / heights.length, floor - value * scale),
+  );
   context.strokeStyle = themeColor("text");
   context.lineWidth = 1.25;
   context.lineJoin = "round";

@@ -8,7 +8,16 @@ import { HIDDEN } from "./selection.js";
 import { STATES, statesText } from "./states.js";
 import { ORIGINS, swatch, themeColor } from "./theme.js";
 import { columnHeights } from "./timeline.js";
-import { columnSums, drawAxis, drawHeaviestLayers, drawHoles, drawLayers, drawRange, drawTrace, edgesOfHole } from "./timeline_chart.js";
+import {
+  columnSums,
+  drawAxis,
+  drawHeaviestLayers,
+  drawHoles,
+  drawLayers,
+  drawRange,
+  drawTrace,
+  edgesOfHole,
+} from "./timeline_chart.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 import { PLAIN_VIEW } from "./view.js";
 import { timeText } from "./wording.js";
@@ -103,7 +112,9 @@ export class TimelineView {
     if (!this.#hasChanged(stacks, load, matches, chosen, view.tall)) return;
     const line = swatch("text");
     line.classList.add("line");
-    byId("timeline-key").replaceChildren(...(chosen < 0 ? [] : [line, make("span", "", stacks.functions[chosen].name)]));
+    byId("timeline-key").replaceChildren(
+      ...(chosen < 0 ? [] : [line, make("span", "", stacks.functions[chosen].name)]),
+    );
     this.#draw();
   }
 

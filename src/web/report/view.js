@@ -152,7 +152,11 @@ export class ViewStore {
     this.view = view;
     this.#gesture = gesture;
     try {
-      history[isNewEntry ? "pushState" : "replaceState"]({ steps: this.#steps }, "", `#${addressOf(view, this.#first)}`);
+      history[isNewEntry ? "pushState" : "replaceState"](
+        { steps: this.#steps },
+        "",
+        `#${addressOf(view, this.#first)}`,
+      );
     } catch {
       // Browsers refuse this in a sandboxed frame, and after hundreds of changes in a few seconds.
     }
