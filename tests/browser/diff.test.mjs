@@ -86,6 +86,8 @@ reportTest("what grew is red, and what shrank is blue", "diff", async () => {
 });
 
 reportTest("new and gone functions are marked, and a search finds a gone one", "diff", async () => {
+  await page.focus("#functions");
+  await press("End");
   const names = (await cells("functions")).map((row) => row[5]);
   assert.ok(names.includes("newfresh") && names.includes(`gone${HOSTILE}`), String(names));
   await page.fill("#search", "injected");
