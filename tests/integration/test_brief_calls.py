@@ -238,7 +238,8 @@ def test_generators_that_reuse_each_other_s_memory_stay_under_their_callers(lab,
             first()
             second()
     """)
-    stacks = lab.record("--pid", target.pid, "-r", 4000, "-d", 1)
+    # Mixed stacks come in bursts, so their share in one short recording varies much.
+    stacks = lab.record("--pid", target.pid, "-r", 4000, "-d", 3 if length == 50 else 1)
     paths = [("first", "relay", "plain"), ("second", "relay", "doubled")]
     possible = {path[:depth] for path in paths for depth in range(4)}
     wrong = {stack: count for stack, count in stacks.items() if tuple(map(name_of, stack[1:])) not in possible}
