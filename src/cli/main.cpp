@@ -315,14 +315,16 @@ Command add_diff(CLI::App& app) {
             options->limit.value = std::strtod(text.c_str(), nullptr);
             options->limit.is_relative = text.ends_with('%');
           },
-          "Exit with 1 if a function grew by more than the noise, and than N points of the earlier total or N% of its own")
+          "Exit with 1 if a function grew by more than the noise, and than N points of the earlier total or N% of its "
+          "own")
       ->type_name("N[%]")
-      ->check(must_be("a number of points, such as 3 or 0.5, or a percentage, such as 50%", [](const std::string& text) {
-        char* end = nullptr;
-        const double number = std::strtod(text.c_str(), &end);
-        const std::string_view unit = end;
-        return end != text.c_str() && (unit.empty() || unit == "%") && number >= 0 && std::isfinite(number);
-      }));
+      ->check(
+          must_be("a number of points, such as 3 or 0.5, or a percentage, such as 50%", [](const std::string& text) {
+            char* end = nullptr;
+            const double number = std::strtod(text.c_str(), &end);
+            const std::string_view unit = end;
+            return end != text.c_str() && (unit.empty() || unit == "%") && number >= 0 && std::isfinite(number);
+          }));
   command->add_flag("--strict", options->limit.is_strict, "Exit with 1 if the verdict is inconclusive, too");
   command->add_option("-o,--output", options->outputs, "Where to write, beside the text on stdout. Repeatable")
       ->type_name("FILE")

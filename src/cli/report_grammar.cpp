@@ -29,7 +29,7 @@ Command add_report(CLI::App& app) {
   add_moment("--since", options->since, "Keep only what came after this: 90s from the start, or 14:30 by the clock");
   add_moment("--until", options->until, "Keep only what came before this");
   add_source_options(*command, options->source_folders, options->no_source,
- "A checkout from which the HTML report takes its source. Repeatable");
+                     "A checkout from which the HTML report takes its source. Repeatable");
   add_secrets_option(*command, options->secrets);
   return {command, [options](const Arguments& /*program*/) {
             return options->inputs.empty() ? misuse("name the profiles to read") : report_on(*options);

@@ -37,8 +37,8 @@ bool is_source(std::string_view path, std::string_view content);
 // different line.
 bool contradicts(std::string_view content, const SampledFile& file);
 
-// Extracts `lines`, and `context` more lines on either side of each. A line that declares the encoding comes too: the text stays in that
-// encoding, and the report decodes it.
+// Extracts `lines`, and `context` more lines on either side of each. A line that declares the encoding comes too: the
+// text stays in that encoding, and the report decodes it.
 Excerpt excerpt_of(std::string_view content, const std::set<int>& lines, int context);
 
 // Null if `sources` lack the file.

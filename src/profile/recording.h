@@ -59,10 +59,10 @@ struct Recording {
   std::uint64_t filtered_out = 0;    // Samples that a filter dropped.
   std::uint64_t idle_left_out = 0;   // Samples that `without_idle` dropped.
   bool children_left_out = false;
-  bool has_states = false;     // States and requests were read, and calls timed.
-  bool is_of_holders = false;  // `blame_holders` has replaced the stacks.
+  bool has_states = false;        // States and requests were read, and calls timed.
+  bool is_of_holders = false;     // `blame_holders` has replaced the stacks.
   bool has_merged_lines = false;  // After `-F`: each frame has the first line of its function.
-  bool shows_idle = false;     // The user wants idle samples in the views. It is not saved.
+  bool shows_idle = false;        // The user wants idle samples in the views. It is not saved.
 
   std::uint64_t unread_processes = 0;  // Processes that should have been sampled, but were unreadable.
   std::uint64_t brief_processes = 0;   // Descendants, Python or not, known to have started and ended unread.

@@ -29,7 +29,8 @@ Function python(const std::string& name, const std::string& file = "/srv/app.py"
 
 StackId stack_of(StackTable& stacks, const Calls& calls) {
   StackId stack = kEmptyStack;
-  for (const auto& [function, line] : calls) stack = stacks.push(stack, stacks.intern(Frame{stacks.intern(function), line}));
+  for (const auto& [function, line] : calls)
+    stack = stacks.push(stack, stacks.intern(Frame{stacks.intern(function), line}));
   return stack;
 }
 
@@ -255,7 +256,8 @@ Profile server() {
   const auto in = [](const char* name, int first_line, int line) {
     return Calls{{python("serve"), 2}, {python(name, "/srv/app.py", first_line), line}};
   };
-  const TagId holder = profile.tags.intern("holder", "report (app.py:12)", stack_of(profile.tags.stacks, in("report", 10, 12)));
+  const TagId holder =
+      profile.tags.intern("holder", "report (app.py:12)", stack_of(profile.tags.stacks, in("report", 10, 12)));
   const auto thread = [&](Pid pid, Pid tid, const char* state) {
     return profile.tags.with(tags_for(profile.tags, {pid, tid, "worker", pid == tid}), "state", state);
   };
@@ -272,7 +274,10 @@ Profile server() {
     add(profile.tags.with(thread(10, 16, "gil"), holder), in("render", 40, 41));
     const bool is_slow = tick >= 400 && tick < 700;
     const TagSetId paying = profile.tags.with(thread(20, 20, is_slow ? "sleep" : "io"), route);
-    add(profile.tags.with(paying, "duration.route", is_slow ? "3000ms" : tick / 100 == 7 ? "1000ms" : "2000ms"),
+    add(profile.tags.with(paying, "duration.route",
+                          is_slow           ? "3000ms"
+                          : tick / 100 == 7 ? "1000ms"
+                                            : "2000ms"),
         is_slow ? in("retry", 60, 61) : in("pay", 50, 51));
   });
   return profile;
@@ -287,7 +292,8 @@ Profile crowd() {
   std::vector<StackId> stacks;
   for (int id = 0; id < 500; ++id) {
     Calls calls;
-    for (int depth = 0; depth < 30; ++depth) calls.emplace_back(python(fmt::format("step_{}_{}", depth, id % (1 + depth * depth))), 2);
+    for (int depth = 0; depth < 30; ++depth)
+      calls.emplace_back(python(fmt::format("step_{}_{}", depth, id % (1 + depth * depth))), 2);
     stacks.push_back(stack_of(profile, calls));
   }
   std::vector<SampleKey> keys(200);
@@ -295,8 +301,10 @@ Profile crowd() {
     for (Pid index = 0; index < 200; ++index) {
       SampleKey& key = keys[static_cast<std::size_t>(index)];
       if (tick == 0 || random() % 100 == 0) {
-        const TagSetId thread = tags_for(profile.tags, {1000 * (1 + index / 50), 1000 * (1 + index / 50) + index % 50, "worker"});
-        key = {profile.tags.with(thread, "state", index == 199 ? "lock" : std::array{"cpu", "io", "gil", "idle"}.at(random() % 4)),
+        const TagSetId thread =
+            tags_for(profile.tags, {1000 * (1 + index / 50), 1000 * (1 + index / 50) + index % 50, "worker"});
+        key = {profile.tags.with(thread, "state",
+                                 index == 199 ? "lock" : std::array{"cpu", "io", "gil", "idle"}.at(random() % 4)),
                stacks[random() % stacks.size()]};
       }
       test::add_samples(profile, key, 1);
@@ -351,7 +359,8 @@ void write_diff() {
   const auto run = [](int shift, std::uint64_t slow, std::uint64_t rendering, const char* third) {
     Profile profile;
     profile.recording.subject = kHostile;
-    profile.sources["/srv/app.py"] = {{10 + shift, "def parse():"}, {11 + shift, "    read()"}, {12 + shift, "    split()"}};
+    profile.sources["/srv/app.py"] = {
+        {10 + shift, "def parse():"}, {11 + shift, "    read()"}, {12 + shift, "    split()"}};
     Calls calls{{python("main"), 2}};
     const auto add = [&](const Function& function, int line, std::uint64_t count) {
       calls.emplace_back(function, line);
@@ -395,10 +404,23 @@ void write_diff_of_groups() {
 
 int main(int argc, char** argv) try {
   using namespace pystack;
-  const std::map<std::string, std::function<Profile()>> profiles{
-      {"known", known},     {"waiting", waiting}, {"uneven", uneven},       {"cpu", cpu},
-      {"amounts", amounts}, {"tagged", tagged},   {"many-tags", many_tags}, {"callback", callback},
-      {"hostile", hostile}, {"deep", deep},       {"wide", wide},           {"server", server}, {"crowd", crowd}, {"shared-callee", shared_callee}, {"names", names}, {"tower", tower}, {"empty", [] { return Profile(); }}};
+  const std::map<std::string, std::function<Profile()>> profiles{{"known", known},
+                                                                 {"waiting", waiting},
+                                                                 {"uneven", uneven},
+                                                                 {"cpu", cpu},
+                                                                 {"amounts", amounts},
+                                                                 {"tagged", tagged},
+                                                                 {"many-tags", many_tags},
+                                                                 {"callback", callback},
+                                                                 {"hostile", hostile},
+                                                                 {"deep", deep},
+                                                                 {"wide", wide},
+                                                                 {"server", server},
+                                                                 {"crowd", crowd},
+                                                                 {"shared-callee", shared_callee},
+                                                                 {"names", names},
+                                                                 {"tower", tower},
+                                                                 {"empty", [] { return Profile(); }}};
   const std::string name = argc > 1 ? argv[1] : "";
   if (name == "diff") {
     write_diff();

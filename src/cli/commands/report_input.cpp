@@ -89,7 +89,8 @@ Result<void> check_tags(const std::string& path, const Profile& profile, const F
 std::string title_for(const std::vector<std::string>& paths) {
   constexpr std::size_t kMostInTitle = 3;
   if (paths.size() == 1 && paths[0] == "-") return {};
-  return abridged_list(paths.size(), kMostInTitle, [&](std::size_t index) { return std::string(base_name(paths[index])); });
+  return abridged_list(paths.size(), kMostInTitle,
+                       [&](std::size_t index) { return std::string(base_name(paths[index])); });
 }
 
 Result<Profile> read_input(const std::string& path, const Filter& filter, const Grouping& grouping, Secrets secrets) {

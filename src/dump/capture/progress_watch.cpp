@@ -226,7 +226,8 @@ void ProgressWatch::finish() && {
   for (std::size_t index = 0; index < threads_.size(); ++index) {
     DumpedThread& thread = dump_.threads[index];
     thread.progress = progress_of(threads_[index], thread.tid);
-    if (thread.progress == Progress::None && only_seems_stuck(threads_[index], thread)) thread.progress = Progress::Moving;
+    if (thread.progress == Progress::None && only_seems_stuck(threads_[index], thread))
+      thread.progress = Progress::Moving;
   }
   for (DumpedTask& task : dump_.tasks) {
     if (!task.thread) continue;

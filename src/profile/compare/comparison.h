@@ -15,9 +15,9 @@ constexpr double kConfidence = 0.95;
 
 // The samples that have the same value of each `--group` key, such as those of one test.
 struct GroupComparison : Judgement {
-  Change total = {};               // Its part of the whole run. The function is a marker with the group's name.
+  Change total = {};                     // Its part of the whole run. The function is a marker with the group's name.
   std::vector<FunctionId> markers = {};  // Its outermost frames.
-  bool is_cause_inside = false;    // The cause is a function, whose figures are of the group. Otherwise it is `total`.
+  bool is_cause_inside = false;  // The cause is a function, whose figures are of the group. Otherwise it is `total`.
 };
 
 struct Comparison : Judgement {

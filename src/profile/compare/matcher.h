@@ -8,8 +8,8 @@ namespace pystack {
 
 // Maps runs of a program into one StackTable, even if they were recorded in different folders or from different
 // versions of the source. A function matches the known function of the same name with the longest common path suffix;
-// failing that, the only known function of that name that the run lacks. The first names seen are kept. Frames keep their
-// lines, but functions do not keep their first lines.
+// failing that, the only known function of that name that the run lacks. The first names seen are kept. Frames keep
+// their lines, but functions do not keep their first lines.
 class Matcher {
  public:
   // Returns the run's samples, keyed by the stack table shared by all runs so far. Valid until the next call.

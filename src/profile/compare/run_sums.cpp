@@ -111,7 +111,7 @@ TwoSampleTest::TwoSampleTest(const RunSums& before, const RunSums& after, Measur
 // The margin comes from a t-test on the runs. A few runs can agree by luck, and a single run has no variance, so the
 // margin is never less than the sampling error alone. Any function may have spent all the time of a hole, so that is
 // added.
-Difference TwoSampleTest::difference(IntegerMap<RunSums::Part> RunSums::* parts, std::uint64_t key) const {
+Difference TwoSampleTest::difference(IntegerMap<RunSums::Part> RunSums::*parts, std::uint64_t key) const {
   Difference difference;
   double deviations = 0;
   double inverse_counts = 0;

@@ -67,7 +67,7 @@ class TwoSampleTest {
   TwoSampleTest(const RunSums& before, const RunSums& after, Measure measure, double confidence);
 
   // `parts` is `functions` or `groups`.
-  [[nodiscard]] Difference difference(IntegerMap<RunSums::Part> RunSums::* parts, std::uint64_t key) const;
+  [[nodiscard]] Difference difference(IntegerMap<RunSums::Part> RunSums::*parts, std::uint64_t key) const;
 
  private:
   const RunSums& before_;
