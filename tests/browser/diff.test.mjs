@@ -14,6 +14,7 @@ import {
   page,
   press,
   reportTest,
+  resize,
   run,
   text,
 } from "./pages.mjs";
@@ -100,7 +101,7 @@ reportTest("new and gone functions are marked, and a search finds a gone one", "
 
 reportTest("the names have room in a narrow window", "diff", async () => {
   for (const width of [500, 820, 900, 1400]) {
-    await page.setViewportSize({ width, height: 700 });
+    await resize(width, 700);
     assert.ok(await page.$eval("#functions td.text", (cell) => cell.clientWidth >= 100), `at ${width}`);
   }
 });

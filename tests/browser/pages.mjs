@@ -45,6 +45,21 @@ export function run(program, ...options) {
   return execFileSync(join(process.env.PYSTACK_BUILD, program), options, { maxBuffer: Infinity, stdio: "pipe" });
 }
 
+/** Waits until the panels have followed a change of their size or scroll position, which takes them two frames. */
+const redrawn = () =>
+  page.evaluate(async () => {
+    for (let frame = 0; frame < 3; frame++) await new Promise(requestAnimationFrame);
+  });
+
+/**
+ * @param {number} width
+ * @param {number} height
+ */
+export async function resize(width, height) {
+  await page.setViewportSize({ width, height });
+  await redrawn();
+}
+
 /**
  * Loads the page anew, as from a pasted link.
  * @param {string} url
@@ -53,6 +68,7 @@ export async function open(url) {
   await page.goto("about:blank");
   await page.goto(url);
   await page.waitForFunction(() => document.querySelector("body:not([aria-busy])"));
+  await redrawn();
 }
 
 /**
@@ -156,7 +172,8 @@ export const choose = (name, table = "functions") => page.click(`#${table} .name
  * Whether an element is in the window, and not scrolled out of its panel or covered.
  * @param {string} selector
  */
-export function isOnScreen(selector) {
+export async function isOnScreen(selector) {
+  await redrawn();
   return page.$eval(selector, (element) => {
     const { left, top, height } = element.getBoundingClientRect();
     return element.contains(document.elementFromPoint(left + 4, top + height / 2));
