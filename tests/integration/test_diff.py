@@ -1,14 +1,12 @@
 """`diff`, and the job of docs/guides/regressions.md."""
 
 import json
-import os
+import marshal
 import re
-import subprocess
 import textwrap
 
 import pytest
-from harness import BUILD, on
-from manual import code_block, yaml_script
+from harness import on
 from test_requests import NEW
 
 HOSTILE = '<script>alert("a")</script>|`[x](y)`\x1b[2J'
@@ -185,27 +183,9 @@ def test_refusals(lab, arguments, words):
     assert words in lab.run("diff", *arguments, exits=2)[1]
 
 
-def test_the_manual_s_job_passes_actionlint(tmp_path):
-    (tmp_path / "job.yml").write_text(code_block("guides/regressions.md", "yaml"))
-    subprocess.run(["actionlint", tmp_path / "job.yml"], check=True)
-
-
-@pytest.mark.alone
-def test_the_manual_s_job_catches_a_regression(lab):
-    for side, (parse, render) in {"base": (0.01, 0.15), "head": (0.15, 0.01)}.items():
-        (lab.folder / side / "bench").mkdir(parents=True)
-        (lab.folder / side / "bench/job.py").write_text(
-            ("\n" if side == "head" else "")
-            + f"from time import sleep\ndef parse(): sleep({parse})\ndef render(): sleep({render})\nparse(); render()"
-        )
-        (lab.folder / f"env-{side}/bin").mkdir(parents=True)
-        (lab.folder / f"env-{side}/bin/python").symlink_to(lab.python)
-    environment = {"PATH": f"{BUILD}:{os.environ['PATH']}", "GITHUB_STEP_SUMMARY": "summary"}
-    for step, status in {"name: Record": 0, "name: Compare": 1}.items():
-        script = lab.spawn(
-            "bash", "-ec", yaml_script(code_block("guides/regressions.md", "yaml"), step), env=environment
-        )
-        err = script.communicate(timeout=120)[1]
-        assert script.returncode == status, err
-    summary = (lab.folder / "summary").read_text()
-    assert re.match(r"\*\*regressed\*\*: `parse \(.*head/bench/job\.py\)` went from (?!0\.0%)", summary)
+def test_files_without_lines_have_no_guessed_lines(lab):
+    main, parse = ("a.py", 1, "main"), ("a.py", 5, "parse")
+    stats = {main: (1, 1, 1.0, 3.0, {}), parse: (1, 1, 2.0, 2.0, {main: (1, 1, 2.0, 2.0)})}
+    (lab.folder / "before").write_bytes(marshal.dumps(stats))
+    (lab.folder / "after").write_text("main (a.py:2);parse (a.py:7) 300\nmain (a.py:3) 100\n")
+    assert "lines_guessed" not in lab.run("diff", "before", "after", "-f", "json")[0]

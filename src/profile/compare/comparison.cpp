@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <set>
-#include <tuple>
 
 #include "profile/compare/line_matcher.h"
 #include "profile/excerpts.h"
@@ -79,7 +78,7 @@ class Comparer::Pass {
         limit_(limit) {}
 
   Comparison run() && {
-    match_all_lines();
+    if (has_lines()) match_all_lines();
     Comparison comparison;
     comparison.measure = measure_;
     comparison.limit = limit_;
