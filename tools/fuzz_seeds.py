@@ -3,6 +3,7 @@
 import base64
 import gzip
 import json
+import marshal
 import random
 import struct
 import subprocess
@@ -237,6 +238,16 @@ def speedscope() -> list[bytes]:
     return [*made_up, (SAVED / "py-spy.speedscope.json").read_bytes()]
 
 
+def pstats() -> list[bytes]:
+    main, step, sleep = ("a.py", 1, "main"), ("a.py", 5, "step"), ("~", 0, "<built-in method time.sleep>")
+    stats = {
+        main: (1, 2, 0.5, 3.0, {step: (1, 0, 0.1, 1.0)}),
+        step: (2, 1 << 40, 0.5, 2.5, {main: (2, 2, 0.5, 2.5)}),
+        sleep: (1, 1, 2.0, 2.0, {step: 1}),
+    }
+    return [marshal.dumps(stats, version) for version in (0, 2, 4)]
+
+
 def changes(*counts: int) -> list[bytes]:
     chance = random.Random(1)
     return [bytes([subject]) + chance.randbytes(8 * count) for subject in range(len(SUBJECTS)) for count in counts]
@@ -258,6 +269,7 @@ SEEDS: dict[str, Callable[[], list[bytes]]] = {
     "jit_records": jit_records,
     "collapsed": collapsed,
     "pprof": pprof,
+    "pstats": pstats,
     "speedscope": speedscope,
     "saved_dump": lambda: [(SAVED / "dump.json").read_bytes()],
 }

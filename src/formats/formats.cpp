@@ -5,10 +5,13 @@
 #include <algorithm>
 #include <array>
 
+#include "formats/callgrind/writer.h"
 #include "formats/collapsed/writer.h"
 #include "formats/html/writer.h"
+#include "formats/otlp/writer.h"
 #include "formats/pprof/pyroscope.h"
 #include "formats/pprof/writer.h"
+#include "formats/pstats/writer.h"
 #include "formats/svg/writer.h"
 #include "formats/text/writer.h"
 #include "formats/viewers/viewers.h"
@@ -24,7 +27,7 @@ struct Entry {
 };
 
 constexpr std::array kFormats{
-    Entry{{"html", write_html, true}, "html", ".html", ""},
+    Entry{{"html", write_html, true, true, true}, "html", ".html", ""},
     Entry{{"svg", write_svg}, "flamegraph", ".svg", ""},
     Entry{{"collapsed", write_collapsed, false, false}, "raw", ".collapsed", ".folded"},
     Entry{{"pyroscope", write_pyroscope, false, false},
@@ -35,6 +38,9 @@ constexpr std::array kFormats{
     Entry{{"speedscope", write_speedscope, true}, "speedscope", ".speedscope.json", ""},
     Entry{{"firefox", write_firefox, true}, "firefox", ".firefox.json", ""},
     Entry{{"chrometrace", write_chrometrace, true}, "chrometrace", ".trace.json", ""},
+    Entry{{"pstats", write_pstats}, "pstats", ".pstats", ".prof"},
+    Entry{{"callgrind", write_callgrind}, "callgrind", ".callgrind", ""},
+    Entry{{"otlp", write_otlp, true}, "otlp", ".otlp.pb", ""},
     Entry{{"text", write_text}, "text", ".txt", ""},
 };
 

@@ -13,6 +13,7 @@ struct Format {
   void (*write)(const Profile& profile, std::ostream& out);
   bool has_threads_and_times = false;  // The format separates threads, and shows or saves the timeline.
   bool wants_states = true;            // It saves them, or is written for a reader who also gets the summary.
+  bool wants_sources = false;          // It needs a look at the target's source files.
 };
 
 // Both return null if no format matches.

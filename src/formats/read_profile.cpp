@@ -57,6 +57,7 @@ Profile read_any(std::istream& in, Warnings& warnings) {
   const FileKind kind = input::kind_of_file(bytes);
   if (kind == FileKind::Collapsed) return input::read_collapsed(std::move(bytes), source, warnings);
   source.read_rest(bytes);
+  if (kind == FileKind::Pstats) return input::read_pstats(bytes, warnings);
   if (kind == FileKind::Json) return input::read_speedscope(bytes, warnings);
   return kind == FileKind::Html ? input::read_html(bytes, warnings) : input::read_pprof(bytes, warnings);
 }

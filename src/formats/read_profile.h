@@ -12,8 +12,8 @@ namespace pystack {
 // What a reader left out of a file, or had to choose, in sentences for the user.
 using Warnings = std::vector<std::string>;
 
-// Reads a pprof, HTML, speedscope or collapsed file, gzipped or not, which it tells apart by their content. "-" is
-// stdin.
+// Reads a pprof, HTML, speedscope, pstats or collapsed file, gzipped or not, which it tells apart by their content. "-"
+// is stdin.
 Result<Profile> read_profile(const std::string& path, Warnings* warnings = nullptr);
 
 // `name` is for messages.

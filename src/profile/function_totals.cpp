@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <tuple>
-#include <utility>
+
+#include "profile/stack_walk.h"
 
 namespace pystack {
 
@@ -12,28 +13,16 @@ std::vector<FunctionTotal> function_totals(const Profile& profile) {
   const std::vector<Tally> total = profile.total_tallies();
   const auto function_of = [&](StackId stack) { return stacks.frame(stacks.innermost(stack)).function; };
 
-  std::vector<StackId> first_callee(own.size(), kEmptyStack);
-  std::vector<StackId> next_sibling(own.size(), kEmptyStack);
-  for (StackId stack = 1; stack < own.size(); ++stack) {
-    next_sibling[stack] = std::exchange(first_callee[stacks.caller(stack)], stack);
-  }
-
-  // Depth first, so that only the outermost activation of a function adds to its total.
+  // Only the outermost activation of a function adds to its total.
   std::vector<FunctionTotal> totals(stacks.function_count());
   std::vector<std::uint32_t> activations(totals.size());
-  StackId stack = first_callee[kEmptyStack];
-  while (stack != kEmptyStack) {
+  const auto enter = [&](StackId stack) {
     const FunctionId function = function_of(stack);
     totals[function].function = function;
     totals[function].own += own[stack];
     if (activations[function]++ == 0) totals[function].total += total[stack];
-    StackId next = first_callee[stack];
-    for (; next == kEmptyStack && stack != kEmptyStack; stack = stacks.caller(stack)) {
-      --activations[function_of(stack)];
-      next = next_sibling[stack];
-    }
-    stack = next;
-  }
+  };
+  walk_stacks(stacks, enter, [&](StackId stack) { --activations[function_of(stack)]; });
 
   std::erase_if(totals, [&](const FunctionTotal& entry) {
     return entry.total.empty() || stacks.function(entry.function).kind == FrameKind::Group;

@@ -44,7 +44,8 @@ std::string written(const Profile& profile, std::string_view format) {
 void use_profile(const std::string& bytes) {
   Result<Profile> profile = profile_in(bytes);
   if (!profile) return;
-  for (const char* format : {"svg", "collapsed", "speedscope", "firefox", "chrometrace", "text"})
+  for (const char* format :
+       {"svg", "collapsed", "speedscope", "firefox", "chrometrace", "text", "pstats", "callgrind", "otlp"})
     written(*profile, format);
   const Result<Profile> saved = profile_in(written(*profile, "pprof"));
   expect(saved && has_total(*saved, profile->total()), "a saved profile does not open whole");
@@ -76,6 +77,8 @@ void unwind_threads(Target& target) {
 void collapsed(Input input) { use_profile("\n\n#\n" + text_of(input)); }
 
 void pprof(Input input) { use_profile(text_of(input)); }
+
+void pstats(Input input) { use_profile(text_of(input)); }
 
 void speedscope(Input input) {
   const std::string text = text_of(input);

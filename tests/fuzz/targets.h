@@ -13,6 +13,7 @@ using Targets = std::map<std::string_view, void (*)(Input)>;
 
 void collapsed(Input input);
 void pprof(Input input);
+void pstats(Input input);
 void speedscope(Input input);
 void saved_dump(Input input);
 void core(Input input);
@@ -29,6 +30,7 @@ void jit_records(Input input);
 // Those that need nothing but their input.
 inline const Targets kPlainTargets{{"collapsed", collapsed},
                                    {"pprof", pprof},
+                                   {"pstats", pstats},
                                    {"speedscope", speedscope},
                                    {"saved_dump", saved_dump},
                                    {"core", core},

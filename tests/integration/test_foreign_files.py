@@ -3,7 +3,6 @@
 import bz2
 import json
 import lzma
-import marshal
 import re
 import subprocess
 import sys
@@ -108,8 +107,6 @@ def test_files_of_other_kinds_are_named(lab):
     (lab.folder / "stacks").write_bytes(text)
     (lab.folder / "job.py").write_text("print()")
     cprofile = [sys.executable, "-m", "cProfile"]
-    subprocess.run([*cprofile, "-o", "0", "job.py"], cwd=lab.folder, check=True)
-    (lab.folder / "1").write_bytes(marshal.dumps({("a.py", 1, "f"): (1, 1, 0.5, 0.5, {})}, 2))
     (lab.folder / "2").write_bytes(subprocess.check_output([*cprofile, "job.py"], cwd=lab.folder))
     (lab.folder / "3").write_bytes(lzma.compress(text))
     (lab.folder / "4").write_bytes(bz2.compress(text))
@@ -120,8 +117,8 @@ def test_files_of_other_kinds_are_named(lab):
         archive.add(lab.folder / "stacks", "stacks")
     lab.run("report", "stacks", "-f", "firefox", "-o", "8")
     lab.run("report", "stacks", "-f", "chrometrace", "-o", "9")
-    kinds = ["pstats", "pstats", "cProfile printed", "xz", "bzip2", "zstd", "zip", "tar", "Firefox", "Chrome's format"]
-    for name, kind in enumerate(kinds):
+    kinds = ["cProfile printed", "xz", "bzip2", "zstd", "zip", "tar", "Firefox", "Chrome's format"]
+    for name, kind in enumerate(kinds, 2):
         assert re.search(f"cannot read {name}: it is .*{kind}", lab.run("report", name, exits=2)[1])
 
 

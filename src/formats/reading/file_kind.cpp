@@ -24,8 +24,6 @@ struct Signature {
 
 constexpr Text kUnpack = "Unpack it, and give the profile in it.";
 constexpr Text kSaveAsUtf8 = "Save it as UTF-8.";
-constexpr Text kPstats = "cProfile's statistics (pstats), which hold no whole stacks";
-constexpr Text kReadPstats = "Read it with `python -m pstats`, or record the program with pystack-sample.";
 
 constexpr std::array kSignatures{
     Signature{"\x28\xB5\x2F\xFD", "compressed with zstd", "Unpack it with `zstd -d`."},
@@ -37,12 +35,6 @@ constexpr std::array kSignatures{
     Signature{"PK\5\6", "an empty zip archive"},
     Signature{"7z\xBC\xAF", "a 7z archive", kUnpack},
     Signature{"ustar", "a tar archive", kUnpack, 257},
-    // A marshalled dict whose first key is a 3-tuple. The high bit of a type code is marshal's FLAG_REF.
-    Signature{"\xFB\x29\3", kPstats, kReadPstats},
-    Signature{"\xFB\xA9\3", kPstats, kReadPstats},
-    Signature{"{\x29\3", kPstats, kReadPstats},
-    Signature{"{\xA9\3", kPstats, kReadPstats},
-    Signature{"{(\3\0"sv, kPstats, kReadPstats},
     Signature{"MOJ", "in Austin's MOJO format", "Convert it with mojo2austin."},
     Signature{"PERFILE2", "a recording of perf", "Convert it with `perf script | stackcollapse-perf.pl`."},
     Signature{"FLR\0"sv, "a Java Flight Recorder file"},
@@ -79,6 +71,14 @@ bool may_be_pprof(Text head) {
   return tag >= 8 && tag < 128 && (tag % 8 == 0 || tag % 8 == 2);
 }
 
+// A marshalled dict that is empty, or whose first key is a tuple of three items, or of the one with which
+// `profiling.sampling` marks its files. The high bit of a type code is marshal's FLAG_REF.
+bool is_pstats(Text head) {
+  const auto has_type = [&](std::size_t at, char type) { return at < head.size() && (head[at] & 0x7F) == type; };
+  if (head == "\xFB\x30" || head == "{0") return true;
+  return has_type(0, '{') && (has_type(1, ')') || has_type(1, '(')) && (has_type(2, 3) || has_type(2, 1));
+}
+
 // Rejects other text formats, whose lines often end in a number and would be mistaken for stacks.
 void refuse_other_text(Text head) {
   const Text start = head.substr(0, 4096);
@@ -86,7 +86,8 @@ void refuse_other_text(Text head) {
       ((start.starts_with("events:") || contains(start, "\nevents:")) && contains(start, "\nfn="))) {
     refuse("in Callgrind's format, which holds no whole stacks");
   }
-  if (contains(start, "ncalls  tottime  percall")) refuse("a table that cProfile printed, which holds no whole stacks");
+  if (contains(start, "ncalls  tottime  percall"))
+    refuse("a table that cProfile printed", "Give the file that `python -m cProfile -o FILE` writes.");
   if (contains(start.substr(0, start.find('\n')), " profile: ") && contains(start, " @ 0x")) {
     refuse("a profile of Go as text", "Fetch it without `debug=1`.");
   }
@@ -122,6 +123,7 @@ bool is_binary(Text head) {
 
 FileKind kind_of_file(Text head) {
   refuse_by_signature(head);
+  if (is_pstats(head)) return FileKind::Pstats;
   if (is_binary(head)) {
     if (head.size() >= 4 && (head[0] == 0) != (head[1] == 0) && (head[0] == 0) == (head[2] == 0) &&
         (head[1] == 0) == (head[3] == 0) && head[0] + head[1] >= ' ' && head[2] + head[3] >= ' ') {

@@ -5,9 +5,9 @@
 
 namespace pystack::input {
 
-enum class FileKind : std::uint8_t { Collapsed, Pprof, Html, Json };
+enum class FileKind : std::uint8_t { Collapsed, Pprof, Html, Json, Pstats };
 
-constexpr std::string_view kGiveReadableFile = "Give a pprof, HTML, speedscope or collapsed file.";
+constexpr std::string_view kGiveReadableFile = "Give a pprof, HTML, speedscope, pstats or collapsed file.";
 
 // Identifies a file by its first bytes, after gzip and UTF-16 decoding. For an unsupported kind, throws a Refusal that
 // says what the file is.

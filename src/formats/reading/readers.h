@@ -16,6 +16,8 @@ Profile read_collapsed(std::string head, ByteSource& rest, Warnings& warnings);
 // The bytes are not gzipped.
 Profile read_pprof(std::string_view bytes, Warnings& warnings);
 
+Profile read_pstats(std::string_view bytes, Warnings& warnings);
+
 Profile read_html(std::string_view page, Warnings& warnings);
 
 Profile read_speedscope(std::string_view json, Warnings& warnings);
