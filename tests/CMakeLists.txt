@@ -48,6 +48,11 @@ target_link_libraries(misread_tasks PRIVATE pystack_dump pystack_platform)
 add_executable(compare_unwinders integration/compare_unwinders.cpp)
 target_link_libraries(compare_unwinders PRIVATE pystack_platform pystack_native)
 
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  add_executable(older_sampler integration/forget_newest_schema.cpp $<TARGET_OBJECTS:pystack-sample>)
+  target_link_libraries(older_sampler PRIVATE pystack_cli -Wl,--wrap=_ZN7pystack6python7schemasEv)
+endif()
+
 # Mach-O's modules stand in for ELF's here.
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   add_executable(macho_lab ports/macos/macho_lab.cpp ../src/native/macho/macho_module.cpp

@@ -41,14 +41,18 @@ def output_of(*command: object) -> str:
     return subprocess.check_output(list(map(str, command)), text=True).strip()
 
 
-def probe(python: Path, *flags: str) -> dict[str, str]:
-    """The expression for each member of Layout."""
+def run_probe(python: Path, source: str, *flags: str) -> str:
     include = output_of(python, "-c", "import sysconfig; print(sysconfig.get_path('include'))")
     folders = [f"-I{include}{folder}" for folder in ("", "/internal", "/internal/mimalloc")]
     with tempfile.TemporaryDirectory() as folder:
         program = Path(folder, "probe")
-        output_of("cc", *folders, *flags, TOOLS / "layout_probe.c", "-o", program)
-        return dict(line.split(" ", 1) for line in output_of(program).splitlines())
+        output_of("cc", *folders, *flags, TOOLS / source, "-o", program)
+        return output_of(program)
+
+
+def probe(python: Path, *flags: str) -> dict[str, str]:
+    """The expression for each member of Layout."""
+    return dict(line.split(" ", 1) for line in run_probe(python, "layout_probe.c", *flags).splitlines())
 
 
 def probe_objects(python: Path) -> dict[str, str]:
@@ -62,6 +66,11 @@ def changed(before: dict[str, str], after: dict[str, str]) -> dict[str, str]:
 
 def assignments(values: dict[str, str], indent: str) -> str:
     return "".join(f"{indent}layout.{name} = {{{value}}};\n" for name, value in values.items())
+
+
+def table_of(python: Path, *flags: str) -> str:
+    """The entries of `_Py_DebugOffsets`, as a list for C++."""
+    return run_probe(python, "table_probe.c", *flags).replace(" ", ", ")
 
 
 def schema(minor: str, python: Path) -> tuple[str, str]:
@@ -82,7 +91,15 @@ def schema(minor: str, python: Path) -> tuple[str, str]:
         for opening, values in (("if (layout.version.free_threaded)", free), ("} else", usual)):
             text += f"  {opening} {{\n" + assignments({k: v for k, v in values.items() if k not in shared}, "    ")
         text += "  }\n"
-    return text + "}\n\n", f"    Schema{{{number}, {table_size}, {name}}},\n"
+    text += "}\n\n"
+    row = [str(number), table_size, name]
+    # The tests read the newest CPython with the schema before it.
+    if minor in interpreters.MINORS[-2:]:
+        for table, flags in (f"kTable{number}", []), (f"kFreeThreadedTable{number}", ["-DPy_GIL_DISABLED"]):
+            entries = table_of(interpreters.python(f"{minor}.0"), *flags)
+            text += f"constexpr std::array<std::uint32_t, {int(table_size) // 8}> {table}{{{entries}}};\n\n"
+            row.append(table)
+    return text, f"    Schema{{{', '.join(row)}}},\n"
 
 
 def source(patch: str = "") -> str:

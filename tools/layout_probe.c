@@ -365,6 +365,7 @@ static void callables(void) {
   FIXED(method.self, PyMethodObject, im_self);
   FIXED(method.builtin_self, PyCFunctionObject, m_self);
   FIXED(code.flags, PyCodeObject, co_flags);
+  FIXED(code.argument_count, PyCodeObject, co_argcount);
   FIXED(code.short_name, PyCodeObject, co_name);
   FIXED(code.names, PyCodeObject, co_names);
   FIXED(code.constants, PyCodeObject, co_consts);

@@ -17,6 +17,7 @@
 #include "dump/capture/task_locals.h"
 #include "python/inspect/inspector.h"
 #include "python/inspect/wait_states.h"
+#include "python/layout/newer_version.h"
 #include "python/tasks/greenlets.h"
 #include "python/tasks/task_reader.h"
 
@@ -392,6 +393,7 @@ class Dumper {
     dump_.command_line = target_.command_line(request_.secrets);
     dump_.python = version.text();
     dump_.free_threaded = version.free_threaded;
+    if (std::optional<std::string> warning = python::warning_about(version)) warn(std::move(*warning));
     dump_.has_locals = request_.locals;
     dump_.signal = target_.fatal_signal();
     for (const auto& interpreter : interpreters()) {

@@ -6,6 +6,15 @@ namespace {
 // Larger batches share more reads. Smaller ones give a frame less time to move on before it is checked.
 constexpr std::size_t kVariablesInBatch = 4096;
 
+// `locals` are those of the scope's variables that have a value, in the same order.
+void mark_arguments(const python::Scope& scope, std::vector<python::Local>& locals) {
+  auto local = locals.begin();
+  for (const python::Scope::Variable& variable : scope.variables) {
+    if (!variable.is_argument || local == locals.end()) return;
+    if (local->name == variable.name) local++->is_argument = true;
+  }
+}
+
 }  // namespace
 
 void LocalsReader::add(std::span<const python::LiveFrame> frames, const python::Variables& variables, Locals& locals,
@@ -30,7 +39,8 @@ void LocalsReader::confirm(const Job& job) const {
   const std::vector<python::Objects::Attribute> now = variables_->all(*job.frame);
   if (!variables_->is_unmoved(*job.frame) || now.size() != job.variables.size()) return job.locals->reset();
   for (std::size_t index = 0; index < now.size(); ++index) {
-    if (now[index].value != job.variables[index].value) (**job.locals)[index] = {(**job.locals)[index].name, kChanging};
+    python::Local& local = (**job.locals)[index];
+    if (now[index].value != job.variables[index].value) local = {local.name, kChanging, 0, local.is_argument};
   }
 }
 
@@ -40,7 +50,8 @@ void LocalsReader::finish() {
   const python::Objects& objects = variables_->objects();
   python::Reprs& reprs = reprs_.try_emplace(&objects, objects, secrets_, *store_).first->second;
   if (check_ == Check::Now) objects.memory().forget();
-  for (const Job& job : jobs_) *job.locals = reprs.of(job.variables);
+  for (const Job& job : jobs_)
+    mark_arguments(variables_->scope(*job.frame->code), job.locals->emplace(reprs.of(job.variables)));
   reprs.forget();
   if (check_ == Check::Now) {
     objects.memory().forget();

@@ -29,7 +29,7 @@ void confirm_locals(Locals& locals, const Locals& later) {
     std::map<std::string_view, std::string_view> now;
     for (const python::Local& local : *later.of(index)) now[local.name] = local.value;
     for (python::Local& local : *frame) {
-      if (now[local.name] != local.value) local = {local.name, kChanging};
+      if (now[local.name] != local.value) local = {local.name, kChanging, 0, local.is_argument};
     }
   }
 }

@@ -1,6 +1,7 @@
 #include "python/inspect/variables.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/byte_cursor.h"
 #include "base/source_path.h"
@@ -45,13 +46,15 @@ Scope read_scope(const Objects& objects, Address code, std::size_t at_most) {
   Scope scope;
   scope.handlers = decode_handlers(bytes(layout.handlers));
   const std::vector<std::byte> kinds = bytes(layout.variable_kinds);
+  const std::int32_t arguments = get(objects.memory(), code, layout.argument_count).value_or(0);
   for (const Field<Address> field : {layout.variable_names, layout.cell_names, layout.free_names}) {
     const auto names = objects.sequence(objects.member(code, field), at_most - scope.variables.size());
     for (const Address name : names.value_or(std::vector<Address>())) {
       const std::size_t index = scope.variables.size();
       const bool by_kind = index < kinds.size() && (std::to_integer<int>(kinds[index]) & layout.cell_kinds) != 0;
-      scope.variables.push_back(
-          {objects.string(name).value_or("?"), by_kind || field.offset != layout.variable_names.offset});
+      scope.variables.push_back({objects.string(name).value_or("?"),
+                                 by_kind || field.offset != layout.variable_names.offset,
+                                 std::cmp_less(index, arguments)});
     }
   }
   return scope;

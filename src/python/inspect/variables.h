@@ -34,6 +34,7 @@ struct Scope {
   struct Variable {
     std::string name;
     bool is_cell = false;
+    bool is_argument = false;  // One of the first `co_argcount`, which can be given by position.
   };
 
   struct Handler {

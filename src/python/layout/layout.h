@@ -233,6 +233,7 @@ struct Layout {
     Field<Address> line_table;              // `co_linetable`; `co_lnotab` to 3.9.
     Field<Address> bytecode_copies;         // `co_tlbc`. Free-threaded, from 3.14.
     Field<std::int32_t> first_line;         // `co_firstlineno`
+    Field<std::int32_t> argument_count;     // `co_argcount`
     Field<std::int32_t> first_traceable;    // `_co_firsttraceable`. From 3.11.
     Field<std::int32_t> frame_words;        // `co_framesize`. From 3.12.
     Field<std::int32_t> variable_words;     // `co_nlocalsplus`. In 3.11, which has no `co_framesize`.

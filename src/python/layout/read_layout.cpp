@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "python/layout/newer_version.h"
 #include "python/layout/schema.h"
 #include "python/objects/objects.h"
 
@@ -77,6 +78,16 @@ bool frame_header_is_whole(const Layout& layout) {
                                         frame.bytecode_index.end(), frame.owner.end()});
 }
 
+Result<Layout> read_newer_layout(PageCache& memory, Address runtime, const Version& version) {
+  const Read<Layout> layout = assume_layout(memory, runtime, version, schemas().back());
+  if (layout && frame_header_is_whole(*layout)) return *layout;
+  if (layout || layout.error() == Fault::Malformed) return refuse_unknown("CPython " + version.text());
+  return fail(ErrorKind::NotRunning,
+              fmt::format("CPython {}, whose layout is unknown, and cannot be checked unless it runs Python code. Try "
+                          "again while it does, or look for a newer pystack-sample.",
+                          version.text()));
+}
+
 }  // namespace
 
 std::string Version::text() const {
@@ -100,6 +111,8 @@ Result<Layout> read_layout(PageCache& memory, Address runtime) {
   layout.version.free_threaded = get_word(memory, runtime + 2 * kWord).value_or(0) != 0;
   const std::string name = "CPython " + layout.version.text();
 
+  if (layout.version.major_number() == 3 && layout.version.minor_number() > schemas().back().minor_number)
+    return read_newer_layout(memory, runtime, layout.version);
   const auto schema = std::find_if(schemas().begin(), schemas().end(), [&](const Schema& candidate) {
     return layout.version.major_number() == 3 && candidate.minor_number == layout.version.minor_number();
   });

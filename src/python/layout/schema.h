@@ -29,6 +29,10 @@ struct Schema {
   unsigned minor_number;
   std::size_t table_size;  // `sizeof(_Py_DebugOffsets)`, or 0 before 3.13.
   void (*fill)(Layout& layout, DebugOffsets& table);
+
+  // The entries of `_Py_DebugOffsets` in the minor's first release, in which `align_table` finds those of a newer one.
+  // Only the newest schemas have them.
+  std::span<const std::uint32_t> table = {}, free_threaded_table = {};
 };
 
 // In rising order of version.

@@ -95,6 +95,7 @@ void fill_3_8(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
   layout.method.self = {24};
   layout.method.builtin_self = {24};
   layout.code.flags = {36};
+  layout.code.argument_count = {16};
   layout.code.short_name = {112};
   layout.code.names = {64};
   layout.code.constants = {56};
@@ -220,6 +221,7 @@ void fill_3_9(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
   layout.method.self = {24};
   layout.method.builtin_self = {24};
   layout.code.flags = {36};
+  layout.code.argument_count = {16};
   layout.code.short_name = {112};
   layout.code.names = {64};
   layout.code.constants = {56};
@@ -345,6 +347,7 @@ void fill_3_10(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
   layout.method.self = {24};
   layout.method.builtin_self = {24};
   layout.code.flags = {36};
+  layout.code.argument_count = {16};
   layout.code.short_name = {112};
   layout.code.names = {64};
   layout.code.constants = {56};
@@ -478,6 +481,7 @@ void fill_3_11(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
   layout.method.self = {24};
   layout.method.builtin_self = {24};
   layout.code.flags = {48};
+  layout.code.argument_count = {56};
   layout.code.short_name = {120};
   layout.code.names = {32};
   layout.code.constants = {24};
@@ -617,6 +621,7 @@ void fill_3_12(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
   layout.method.self = {24};
   layout.method.builtin_self = {24};
   layout.code.flags = {48};
+  layout.code.argument_count = {52};
   layout.code.short_name = {120};
   layout.code.names = {32};
   layout.code.constants = {24};
@@ -789,6 +794,7 @@ void fill_3_13(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
     layout.method.self = {40};
     layout.method.builtin_self = {40};
     layout.code.flags = {64};
+    layout.code.argument_count = {68};
     layout.code.short_name = {136};
     layout.code.names = {48};
     layout.code.constants = {40};
@@ -823,6 +829,7 @@ void fill_3_13(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
     layout.method.self = {24};
     layout.method.builtin_self = {24};
     layout.code.flags = {48};
+    layout.code.argument_count = {52};
     layout.code.short_name = {120};
     layout.code.names = {32};
     layout.code.constants = {24};
@@ -971,6 +978,7 @@ void fill_3_14(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
     layout.method.self = {40};
     layout.method.builtin_self = {40};
     layout.code.flags = {64};
+    layout.code.argument_count = {68};
     layout.code.short_name = {136};
     layout.code.names = {48};
     layout.code.constants = {40};
@@ -1005,6 +1013,7 @@ void fill_3_14(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
     layout.method.self = {24};
     layout.method.builtin_self = {24};
     layout.code.flags = {48};
+    layout.code.argument_count = {52};
     layout.code.short_name = {120};
     layout.code.names = {32};
     layout.code.constants = {24};
@@ -1019,6 +1028,10 @@ void fill_3_14(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
     layout.object.managed_dict_before = {24};
   }
 }
+
+constexpr std::array<std::uint32_t, 95> kTable14{0, 0, 0, 316536, 784, 808, 225808, 7280, 7272, 7344, 7360, 7408, 7664, 7648, 7656, 16, 7760, 0, 7776, 7768, 7968, 0, 824, 0, 8, 16, 72, 152, 160, 232, 32, 88, 8, 0, 56, 80, 74, 64, 0, 216, 112, 120, 128, 136, 68, 52, 96, 104, 208, 0, 16, 8, 416, 24, 88, 168, 40, 32, 16, 40, 24, 16, 200, 24, 40, 32, 48, 32, 40, 24, 16, 32, 16, 24, 40, 16, 32, 64, 32, 16, 40, 240, 192, 160, 24, 72, 67, 0, 8, 24, 304, 8052, 0, 4, 512};
+
+constexpr std::array<std::uint32_t, 95> kFreeThreadedTable14{0, 0, 1, 362304, 784, 808, 246656, 7280, 7272, 7344, 7360, 7408, 7712, 7696, 7704, 16, 7808, 0, 7832, 7824, 8024, 17628, 824, 0, 8, 16, 72, 152, 160, 232, 32, 88, 8, 0, 56, 80, 78, 64, 72, 240, 128, 136, 144, 152, 84, 68, 112, 120, 232, 224, 32, 24, 432, 40, 104, 184, 56, 48, 32, 56, 40, 32, 216, 40, 56, 48, 64, 48, 56, 40, 32, 48, 32, 40, 56, 32, 48, 80, 48, 32, 56, 288, 192, 176, 40, 88, 83, 0, 8, 24, 304, 8108, 0, 4, 512};
 
 void fill_3_15(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
   layout.opcodes = R"(...fc......s.............ii....i.r........f.......c..c...i..........g.......i..f.i.iiiiii....i.....iiii..g..........i............fffffffffffffffccccccccccccccccccccccccc.....ggggg....fffffffffffff......ggg...............................g?iiiiii.r...ccc.??.)";
@@ -1149,6 +1162,7 @@ void fill_3_15(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
     layout.method.self = {40};
     layout.method.builtin_self = {40};
     layout.code.flags = {64};
+    layout.code.argument_count = {68};
     layout.code.short_name = {136};
     layout.code.names = {48};
     layout.code.constants = {40};
@@ -1181,6 +1195,7 @@ void fill_3_15(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
     layout.method.self = {24};
     layout.method.builtin_self = {24};
     layout.code.flags = {48};
+    layout.code.argument_count = {52};
     layout.code.short_name = {120};
     layout.code.names = {32};
     layout.code.constants = {24};
@@ -1196,6 +1211,10 @@ void fill_3_15(Layout& layout, [[maybe_unused]] DebugOffsets& table) {
   }
 }
 
+constexpr std::array<std::uint32_t, 111> kTable15{0, 0, 0, 346560, 912, 936, 226232, 7272, 7264, 7336, 7352, 7400, 7592, 7576, 7584, 16, 7736, 0, 7752, 7744, 7944, 0, 888, 0, 8, 16, 72, 80, 88, 96, 176, 184, 256, 32, 36, 40, 136, 288, 0, 88, 8, 0, 56, 80, 74, 64, 0, 216, 112, 120, 128, 136, 68, 52, 96, 104, 208, 0, 16, 8, 424, 24, 88, 168, 32, 288, 944, 888, 40, 32, 16, 40, 24, 16, 200, 24, 40, 32, 48, 32, 40, 24, 16, 32, 16, 24, 40, 16, 32, 64, 32, 16, 40, 56, 176, 112, 120, 1112, 104, 160, 24, 72, 67, 0, 8, 24, 344, 8028, 0, 4, 512};
+
+constexpr std::array<std::uint32_t, 111> kFreeThreadedTable15{0, 0, 1, 406016, 912, 936, 247040, 7272, 7264, 7336, 7352, 7400, 7592, 7576, 7584, 16, 7736, 0, 7760, 7752, 7952, 17564, 888, 0, 8, 16, 72, 80, 88, 96, 176, 184, 256, 32, 36, 40, 136, 288, 0, 88, 8, 0, 56, 80, 78, 64, 72, 240, 128, 136, 144, 152, 84, 68, 112, 120, 232, 224, 32, 24, 440, 40, 104, 184, 48, 304, 968, 904, 56, 48, 32, 56, 40, 32, 216, 40, 56, 48, 64, 48, 56, 40, 32, 48, 32, 40, 56, 32, 48, 80, 48, 32, 56, 72, 176, 112, 120, 216, 104, 176, 40, 88, 83, 0, 8, 24, 344, 8036, 0, 4, 512};
+
 constexpr std::array kSchemas{
     Schema{8, 0, fill_3_8},
     Schema{9, 0, fill_3_9},
@@ -1203,8 +1222,8 @@ constexpr std::array kSchemas{
     Schema{11, 0, fill_3_11},
     Schema{12, 0, fill_3_12},
     Schema{13, 584, fill_3_13},
-    Schema{14, 760, fill_3_14},
-    Schema{15, 888, fill_3_15},
+    Schema{14, 760, fill_3_14, kTable14, kFreeThreadedTable14},
+    Schema{15, 888, fill_3_15, kTable15, kFreeThreadedTable15},
 };
 
 }  // namespace

@@ -14,6 +14,7 @@ namespace pystack::python {
 struct Local {
   std::string_view name, value;
   Address object = 0;  // Null if `value` does not show it.
+  bool is_argument = false;
 };
 
 // Writes the values of variables as text, much like their `repr`, though no code of the target runs. A value is cut,
