@@ -20,7 +20,8 @@ pystack_cold_files(dump capture/dump capture/dumped_native capture/dumped_wait c
   diagnosis/findings diagnosis/phrases diagnosis/verdict render/dump_json render/dump_text render/folding render/locals_text render/stack_text
   render/task_tree_text capture/dumped_pools capture/dumped_rank capture/hidden_timers capture/investigation capture/loop_judge capture/progress_watch
   diagnosis/hangs diagnosis/outliers diagnosis/wait_chains diagnosis/wait_network saved/documents saved/json_tree saved/saved_dumps)
-pystack_cold_files(formats collapsed/titles diff/json diff/page diff/text diff/wording html/page html/reader html/writer pprof/pyroscope
+pystack_cold_files(formats callgrind/writer otlp/trace_link otlp/writer pstats/marshal pstats/reader pstats/stack_estimate pstats/writer
+  collapsed/titles diff/json diff/page diff/text diff/wording html/page html/reader html/writer pprof/pyroscope
   pprof/values read_profile reading/file_kind reading/recording_field reading/amounts recording_fields
   speedscope/document speedscope/reader text/causes text/overview text/summary text/writer viewers/firefox)
 pystack_cold_files(native elf/elf_jit_sources elf/jit_registries)
@@ -29,9 +30,9 @@ pystack_cold_files(platform linux/access_rights linux/debuginfod linux/denial li
   posix/terminal linux/cgroups linux/file_locks linux/kernel_view linux/open_files linux/process_health linux/sleep_age linux/sockets
   posix/host)
 pystack_cold_files(profile compare/comparison compare/line_matcher compare/matcher compare/verdict
-  excerpts breakdown call_log transform/blame transform/idle_pools transform/masking transform/merge)
+  call_graph transform/python_package excerpts breakdown call_log transform/blame transform/idle_pools transform/masking transform/merge)
 pystack_cold_files(python inspect/bytecode inspect/callees inspect/context_variables inspect/pools inspect/requests inspect/state_digest tasks/greenlet_joins
-  runtime/collector_calls runtime/find_runtime runtime/shutdown_tracker)
+  layout/newer_version layout/read_layout runtime/collector_calls runtime/find_runtime runtime/shutdown_tracker)
 pystack_cold_files(record follower rotation rotation_hook stacks/native_frames tags/exception_tags tags/instruction_tags
   tags/tag_values tags/variable_tags)
 pystack_cold_files(snapshot family known_runtimes)

@@ -1,5 +1,7 @@
 #include "cli/filter_grammar.h"
 
+#include "platform/platform.h"
+
 #include "base/tag_keys.h"
 
 namespace pystack::cli {
@@ -14,6 +16,17 @@ std::optional<TagCondition> parse_condition(const std::string& text) {
 }
 
 }  // namespace
+
+void add_ready_option(CLI::App& command, std::function<void()>& on_first_sample) {
+  const auto take = [&](const std::string& text) {
+    const Result<std::function<void()>> notifier = platform::ready_notifier(std::stoi(text));
+    if (!notifier) throw CLI::ValidationError("--ready-fd", notifier.error().message);
+    on_first_sample = *notifier;
+  };
+  command.add_option_function<std::string>("--ready-fd", take, "Write a line there once the first sample is taken")
+      ->type_name("N")
+      ->check(positive_integer("the number of a file descriptor"));
+}
 
 CLI::Option* add_time(CLI::App& command, const std::string& name, std::optional<Duration>& time,
                       const std::string& description) {

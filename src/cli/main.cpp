@@ -7,6 +7,7 @@
 #include <cmath>
 #include <iostream>
 
+#include "base/source_path.h"
 #include "base/warning.h"
 #include "cli/commands/diff.h"
 #include "cli/commands/dump.h"
@@ -18,6 +19,7 @@
 #include "cli/filter_grammar.h"
 #include "cli/generate/generate.h"
 #include "cli/grammar.h"
+#include "cli/py_spy/grammar.h"
 #include "cli/report_grammar.h"
 #include "cli/watch_grammar.h"
 #include "formats/formats.h"
@@ -113,7 +115,9 @@ std::function<std::optional<int>(const Arguments&)> add_session_options(CLI::App
   command.add_option("-o,--output", options.outputs, about_output)->type_name("FILE")->allow_extra_args(false);
   command.add_option("-f,--format", options.format, list_formats() + ". Default: by the extension")
       ->type_name("FORMAT");
-  command.add_flag("--no-source", options.no_source, "Put no source code in the HTML report");
+  add_source_options(command, options.source_folders, options.no_source,
+                     "A folder with source text that the target lacks, for the HTML report. Repeatable");
+  add_ready_option(command, options.recorder.on_first_sample);
   add_secrets_option(command, options.recorder.secrets);
   command
       .add_option_function<Arguments>(
@@ -383,6 +387,8 @@ int run(Arguments arguments) {
   const std::vector<Command> commands{
       add_record(app), add_dump(app), add_watch(app), add_top(app), add_report(app), add_diff(app), add_generate(app),
   };
+  // It is here for the help and the manual. `start` gives its arguments to a grammar of its own.
+  app.add_subcommand(std::string(py_spy::kName), "Take the commands, flags and defaults of py-spy");
   app.footer(
       "Examples:\n  pystack-sample --pid 4242\n  pystack-sample -- python app.py\n  pystack-sample dump --pid 4242");
 
@@ -414,17 +420,28 @@ int run(Arguments arguments) {
   return command->run(program);
 }
 
+// `words` begin with the name under which we were started.
+int start(Arguments words) {
+  const std::string name(words.empty() ? "" : base_name(words[0]));
+  const bool is_named_py_spy = name == py_spy::kName || name == "py-spy.exe";
+  const bool is_py_spy = is_named_py_spy || (words.size() > 1 && words[1] == py_spy::kName);
+  words.erase(words.begin(), words.begin() + (words.empty() ? 0 : is_py_spy && !is_named_py_spy ? 2 : 1));
+  if (is_py_spy) report_as_py_spy();
+  if (const Result<void> safe = platform::limit_privileges(); !safe)
+    return report(safe.error(), !take_program(words).empty());
+  platform::prepare_descriptors();
+  if (!is_py_spy) return run(std::move(words));
+  start_logging(0);
+  const Arguments program = take_program(words);
+  return py_spy::run(std::move(words), program, PYSTACK_VERSION);
+}
+
 }  // namespace
 }  // namespace pystack::cli
 
 int main(int count, char** arguments) {
   try {
-    pystack::cli::Arguments words(arguments + std::min(count, 1), arguments + count);
-    if (const pystack::Result<void> safe = pystack::platform::limit_privileges(); !safe) {
-      return pystack::cli::report(safe.error(), !pystack::cli::take_program(words).empty());
-    }
-    pystack::platform::prepare_descriptors();
-    return pystack::cli::run(std::move(words));
+    return pystack::cli::start({arguments, arguments + count});
   } catch (const std::bad_alloc&) {
     std::cerr << "error: out of memory. Raise the limit of `ulimit -v`, or record in parts with --rotate.\n";
     return pystack::cli::kWeFailed;

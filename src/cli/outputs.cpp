@@ -48,6 +48,14 @@ Result<Outputs> Outputs::prepare(const std::vector<std::string>& paths, const st
   return outputs;
 }
 
+Result<Outputs> Outputs::prepare_unannounced(const std::string& path, const Format& format) {
+  const platform::WithoutFileCapabilities as_caller;
+  TRY_SET(auto file, platform::prepare_output(path));
+  Outputs outputs;
+  outputs.outputs_.push_back({path, &format, std::move(file), false});
+  return outputs;
+}
+
 Outputs Outputs::renamed(const std::vector<std::string>& paths) const {
   Outputs outputs;
   for (std::size_t index = 0; index < outputs_.size(); ++index) {
@@ -78,7 +86,7 @@ bool Outputs::want_states() const {
 
 bool Outputs::want_sources() const {
   return std::any_of(outputs_.begin(), outputs_.end(),
-                     [](const Output& output) { return output.format->name == "html"; });
+                     [](const Output& output) { return output.format->wants_sources; });
 }
 
 std::vector<std::string> Outputs::paths() const {
@@ -93,7 +101,7 @@ Result<void> Outputs::write_one(Output& output, const Profile& profile) {
   }
   TRY(output.file->write([&](std::ostream& out) { output.format->write(profile, out); }));
   if (platform::names_stdout(output.path)) return {};
-  std::cerr << fmt::format("Wrote {}\n", printable(output.path));
+  if (output.is_announced) std::cerr << fmt::format("Wrote {}\n", printable(output.path));
   written_.push_back(output.path);
   return {};
 }

@@ -15,6 +15,9 @@ class Outputs {
   // Checks that every output can be written, so that we fail before sampling instead of after it.
   static Result<Outputs> prepare(const std::vector<std::string>& paths, const std::string& format_name);
 
+  // One output in a format that need not be ours, which `write` does not name on stderr.
+  static Result<Outputs> prepare_unannounced(const std::string& path, const Format& format);
+
   // The same formats with other paths. These paths are not checked until they are written.
   [[nodiscard]] Outputs renamed(const std::vector<std::string>& paths) const;
 
@@ -43,6 +46,7 @@ class Outputs {
     std::string path;
     const Format* format;
     std::unique_ptr<platform::OutputFile> file;  // Null if it is yet to be prepared.
+    bool is_announced = true;
   };
 
   Result<void> write_one(Output& output, const Profile& profile);

@@ -9,7 +9,7 @@ namespace pystack::cli {
 Command add_report(CLI::App& app) {
   const auto options = std::make_shared<ReportOptions>();
   CLI::App* command = app.add_subcommand("report", "Merge, filter, convert or summarise saved profiles");
-  command->add_option("FILE", options->inputs, "A pprof, HTML, speedscope or collapsed file, or - for stdin")
+  command->add_option("FILE", options->inputs, "A pprof, HTML, speedscope, pstats or collapsed file, or - for stdin")
       ->type_name("");
   command
       ->add_option("-o,--output", options->outputs, "Where to write, or - for stdout. Repeatable. Default: a summary")

@@ -65,6 +65,7 @@ Command add_watch(CLI::App& app) {
       ->type_name("N")
       ->check(positive_integer("a count above zero"));
   command->add_flag("--no-source", session.no_source, "Put no source code in the incidents");
+  add_ready_option(*command, session.recorder.on_first_sample);
   add_secrets_option(*command, session.recorder.secrets);
   command->footer("In place of --pid, end with `-- COMMAND...` to start the program.");
   const auto run = [=](const Arguments& program) {

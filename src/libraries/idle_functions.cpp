@@ -70,9 +70,15 @@ constexpr std::array kFunctions{
     Row{"distributed/nanny.py", "watch_stop_q"},
     Row{"xdist/dsession.py", "loop_once"},
     Row{"execnet/gateway_base.py", "_thread_receiver"},
+
+    // The threads that serve a Jupyter kernel or IPython.
+    Row{"ipykernel/heartbeat.py", "run"},
+    Row{"ipykernel/iostream.py", "_watch_pipe_fd"},
+    Row{"ipykernel/parentpoller.py", "run"},
+    Row{"IPython/core/history.py", "run"},
 };
 
-constexpr std::array<std::string_view, 22> kHelperFiles{
+constexpr std::array<std::string_view, 23> kHelperFiles{
     "threading.py",
     "queue.py",
     "selectors.py",
@@ -95,6 +101,7 @@ constexpr std::array<std::string_view, 22> kHelperFiles{
     "kombu/connection.py",
     "kombu/transport/virtual/base.py",
     "execnet/gateway_base.py",
+    "zmq/sugar/__init__.py",
 };
 
 }  // namespace

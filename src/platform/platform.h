@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdio>
 #include <functional>
 #include <future>
 #include <memory>
@@ -23,6 +24,12 @@ void expect_burst_of_allocations();
 
 std::unique_ptr<ProcessTree> process_tree();
 
+Pid own_pid();
+
+// Takes over a descriptor that our caller has opened for writing, so that no command inherits it. Returns a function
+// that writes one line there, and closes it unless it is a standard stream.
+Result<std::function<void()>> ready_notifier(int descriptor);
+
 FileAccess file_access();
 
 // Runs a job that may never return, such as a read of a hung file system. Returns false if the job is still running
@@ -36,8 +43,13 @@ std::future<void> run_in_background(std::function<void()> job);
 class Supervisor : public Clock {
  public:
   // Starts the command with our stdin, stdout and stderr. Under sudo it runs as the user who called sudo. Each signal
-  // that would end us reaches the command exactly once.
-  virtual Result<Pid> launch(const std::vector<std::string>& command) = 0;
+  // that would end us reaches the command exactly once. If `output` is not null, the command has no input, and writes
+  // to that file.
+  virtual Result<Pid> launch(const std::vector<std::string>& command, std::FILE* output) = 0;
+
+  // Ends the launched command, if it still runs: with SIGTERM, and on Windows by force. One that has had a signal of
+  // the user's first gets two seconds to end by that. Returns whether it still ran.
+  virtual bool end_command() = 0;
 
   // Runs a job that may block, such as a write to a pipe, and keeps forwarding signals to the command. If we have
   // received a signal and the job takes more than two seconds, the user is told that the next signal ends this process.

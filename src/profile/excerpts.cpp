@@ -20,6 +20,9 @@ std::string_view extension_of(std::string_view path) {
   return name.substr(std::min(name.rfind('.'), name.size()));
 }
 
+// IPython's name for the code of a cell. Our Python package saves a cell's text in a file of that name.
+bool is_cell(std::string_view path) { return base_name(path).starts_with("<ipython-input-"); }
+
 // The name in a `def` or `class` statement. Empty for any other line.
 std::string_view name_defined_in(std::string_view line) {
   line.remove_prefix(std::min(line.size(), line.find_first_not_of(" \t")));
@@ -82,14 +85,14 @@ std::vector<SampledFile> sampled_files(const Profile& profile) {
 
 bool may_be_source(std::string_view path) {
   // A name in angle brackets, such as `<string>`, does not refer to a file.
-  if (path.empty() || path.starts_with('<')) return false;
+  if (path.empty() || path.starts_with('<')) return is_cell(path);
   const std::string_view extension = extension_of(path);
   return extension.empty() || std::find(kExtensions.begin(), kExtensions.end(), extension) != kExtensions.end();
 }
 
 bool is_source(std::string_view path, std::string_view content) {
   if (!may_be_source(path) || content.find('\0') != std::string_view::npos) return false;
-  if (!extension_of(path).empty()) return true;
+  if (!extension_of(path).empty() || is_cell(path)) return true;
   const std::string_view first = take_source_line(content);
   return first.starts_with("#!") && first.find("python") != std::string_view::npos;
 }

@@ -91,7 +91,7 @@ bool Follower::probe(Pid pid, Followed& process) {
 // True if it is followed from now on.
 bool Follower::meet_child(Pid child, Pid parent) {
   const auto known = processes_.find(parent);
-  if (known == processes_.end()) return false;
+  if (known == processes_.end() || child == overlooked_) return false;
   if (subprocesses_ || (launched_ && known->second.target == nullptr)) {
     const bool is_new = has_listed_children_ && wants_more();
     const bool is_unseen = is_new && subprocesses_ && !just_ended_.contains(child) && !ended_earlier_.contains(child);

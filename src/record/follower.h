@@ -33,6 +33,9 @@ class Follower {
     if (subprocesses) tree.prepare_to_watch();
   }
 
+  // That process is neither followed nor reported as left out.
+  void overlook(Pid pid) { overlooked_ = pid; }
+
   // Starts from a running process. Unless its children are followed, it must run Python now.
   Result<void> follow_running(Pid pid);
 
@@ -98,6 +101,7 @@ class Follower {
   std::map<Pid, Followed> processes_;
   std::size_t attached_ = 0;
   Pid root_ = 0;
+  Pid overlooked_ = 0;
   bool launched_ = false;
   bool has_listed_children_ = false;
   bool has_missed_births_ = false;

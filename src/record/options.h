@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <set>
 #include <string>
@@ -36,6 +37,8 @@ struct RecorderOptions {
   Secrets secrets = Secrets::Masked;
   std::optional<NativeOptions> native;
   std::map<std::string, std::string> labels;
+  Pid own_pid = 0;  // We are not part of the family of a target that has started us.
+  std::function<void()> on_first_sample;
 };
 
 }  // namespace pystack

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "profile/transform/idle_pools.h"
+#include "python/layout/newer_version.h"
 #include "record/sinks/cpu_sink.h"
 
 namespace pystack {
@@ -36,6 +37,7 @@ Recorder::Recorder(ProcessTree& tree, Clock& clock, RecorderOptions options, Att
       options_(std::move(options)),
       attach_(std::move(attach)),
       follower_(tree, clock, options_.subprocesses, *this, profile_.recording) {
+  follower_.overlook(options_.own_pid);
   if (options_.native) native_frames_ = std::make_shared<NativeFrames>(*options_.native);
   if (options_.mode == Mode::Cpu) cpu_sink_ = std::make_unique<CpuSink>(clock, options_, profile_.tags, profile_sink_);
   sinks_.push_back(cpu_sink_ ? cpu_sink_.get() : &profile_sink_);
@@ -46,6 +48,7 @@ void Recorder::add_sink(SampleSink& sink) { sinks_.push_back(&sink); }
 Result<const Target*> Recorder::attach(Pid pid, bool is_new) {
   TRY_SET(std::unique_ptr<PythonProcess> process, attach_(pid, profile_.stacks));
   if (native_frames_) TRY(process->check_unwindable());
+  if (const auto warning = python::warning_about(process->runtime().version())) version_warnings_.insert(*warning);
   const Target* target = &process->target();
   if (profile_.recording.subject.empty()) profile_.recording.subject = target->command_line(options_.secrets);
   if (!is_delayed_) {
@@ -165,6 +168,7 @@ void Recorder::tick(Instant now) {
     for (SampleSink* sink : sinks_) sink->add(tick, *attached.process, *samples);
   }
   timer_->end_reading();
+  if (options_.on_first_sample && !counted_.empty()) std::exchange(options_.on_first_sample, {})();
 }
 
 bool Recorder::run_until(Instant pause) {
@@ -216,6 +220,7 @@ void Recorder::flush() {
   for (SampleSink* sink : sinks_) sink->flush();
   profile_sink_.flush();
   follower_.note_gaps();
+  profile_.recording.warnings.insert(version_warnings_.begin(), version_warnings_.end());
 }
 
 bool Recorder::has_samples() {

@@ -103,8 +103,9 @@ class Recorder final : private Follower::Owner {
   std::unique_ptr<SampleSink> cpu_sink_;
   std::vector<SampleSink*> sinks_;
   std::map<Pid, Attached> attached_;
-  bool has_attached_ = false;  // Since the last `prepare_samplers`.
-  IntegerMap<bool> counted_;   // The processes that have had a sample in this period.
+  bool has_attached_ = false;               // Since the last `prepare_samplers`.
+  IntegerMap<bool> counted_;                // The processes that have had a sample in this period.
+  std::set<std::string> version_warnings_;  // They hold for every period.
   Follower follower_;
 
   std::optional<TickTimer> timer_;

@@ -132,6 +132,24 @@ bool add_sources(Search search, std::chrono::seconds limit, Sources& sources, st
   return true;
 }
 
+ShortPaths shorten(const std::set<std::string>& paths, const std::vector<Place>& places) {
+  std::map<std::string, bool> folders;
+  const auto is_package = [&](const std::string& folder) {
+    const auto [entry, is_new] = folders.try_emplace(folder);
+    const auto has_it = [&](const Place& place) { return place.files.open(folder + "__init__.py").has_value(); };
+    if (is_new) entry->second = folder.size() <= kMaxPathLength && std::any_of(places.begin(), places.end(), has_it);
+    return entry->second;
+  };
+  ShortPaths found;
+  for (const std::string& path : paths) {
+    std::size_t start = path.size() - base_name(path).size();
+    while (start > 1 && is_package(path.substr(0, start)))
+      start -= base_name(std::string_view(path).substr(0, start - 1)).size() + 1;
+    found[path] = path.substr(start);
+  }
+  return found;
+}
+
 }  // namespace
 
 void SourceFinder::watch(Pid pid) {
@@ -176,6 +194,14 @@ void SourceFinder::fill(Profile& profile, Secrets secrets) const {
   add_sources({places_, std::move(wanted), std::make_shared<SourceTexts>(secrets, kSourceContext)}, kTimeForReport,
               profile.sources, warnings);
   for (const std::string& warning : warnings) warn(printable(warning) + '.');
+}
+
+ShortPaths SourceFinder::short_paths(std::set<std::string> paths) const {
+  ShortPaths whole;
+  for (const std::string& path : paths) whole[path] = path;
+  const auto found = std::make_shared<ShortPaths>();
+  const auto job = [found, paths = std::move(paths), places = places_] { *found = shorten(paths, places); };
+  return std::move(platform::run_within(kTimeForDump, job) ? *found : whole);
 }
 
 bool SourceFinder::fill(Dump& dump, std::shared_ptr<SourceTexts> texts) const {

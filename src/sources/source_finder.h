@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -13,6 +15,9 @@
 #include "sources/source_texts.h"
 
 namespace pystack {
+
+// For each path of a Python file, its end that begins at the outermost package: "json/encoder.py".
+using ShortPaths = std::map<std::string, std::string>;
 
 // Finds the source text that the HTML report and a dump show. All of that text comes through here.
 class SourceFinder {
@@ -33,6 +38,9 @@ class SourceFinder {
   // use that again.
   void fill(Profile& profile, Secrets secrets) const;
   bool fill(Dump& dump, std::shared_ptr<SourceTexts> texts) const;
+
+  // A package is a folder with an `__init__.py`. If the search takes too long, the paths stay whole.
+  [[nodiscard]] ShortPaths short_paths(std::set<std::string> paths) const;
 
   struct Place {
     enum class Kind : std::uint8_t { Process, Core, Checkout };

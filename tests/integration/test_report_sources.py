@@ -20,10 +20,17 @@ call(sys.argv[1:])
 """
 
 
+def profile_in(page):
+    return gzip.decompress(base64.b64decode(re.search(r'<script id="profile"[^>]*>([^<]*)<', page.read_text())[1]))
+
+
 def embedded(lab, name="out.html"):
     """The words in capitals, such as SEEN_A, that the report's data holds."""
-    found = re.search(r'<script id="profile"[^>]*>([^<]*)<', (lab.folder / name).read_text())
-    return {word.decode() for word in re.findall(rb"SEEN_[A-Z]", gzip.decompress(base64.b64decode(found[1])))}
+    return {word.decode() for word in re.findall(rb"SEEN_[A-Z]", profile_in(lab.folder / name))}
+
+
+def has_line(page, number, text):
+    return bytes([0x10, number, 0x1A, len(text)]) + text.encode() in profile_in(page)
 
 
 def write(lab, files):

@@ -1,6 +1,11 @@
 #include "cli/commands/session.h"
 
+#include <array>
+#include <iostream>
+
 #include "cli/exit_status.h"
+#include "platform/privileges.h"
+#include "profile/transform/python_package.h"
 #include "snapshot/family.h"
 
 namespace pystack::cli {
@@ -8,6 +13,7 @@ namespace {
 
 RecorderOptions options_for(const SessionOptions& session, const Outputs& outputs) {
   RecorderOptions options = session.recorder;
+  options.own_pid = platform::own_pid();
   options.keep_timeline = outputs.want_threads_and_times();
   options.tells_threads_apart = options.tells_threads_apart || options.keep_timeline;
   options.reads_states = options.reads_states || outputs.want_states();
@@ -31,20 +37,41 @@ Result<std::unique_ptr<PythonProcess>> Session::attach(Pid pid, StackTable& stac
   return process;
 }
 
+Result<void> Session::begin() {
+  for (const std::string& folder : options_.source_folders) {
+    const platform::WithoutFileCapabilities as_caller;
+    TRY(sources_.search(folder));
+  }
+  if (options_.command.empty()) {
+    return recorder_.follow_running(options_.pid).map_error([&](const Error& error) {
+      return with_python_descendants(error, *tree_, options_.pid);
+    });
+  }
+  if (options_.captures_output) captured_output_.reset(std::tmpfile());
+  TRY_SET(command_pid_, supervisor_->launch(options_.command, captured_output_.get()));
+  recorder_.follow_launched(command_pid_, command_text(options_.command, options_.recorder.secrets));
+  return {};
+}
+
+int Session::finish_command(int our_status) {
+  const bool was_ended = options_.owns_command && supervisor_->end_command();
+  const int status = supervisor_->wait_for_command();
+  if (captured_output_ && (our_status != 0 || (status != 0 && !was_ended))) {
+    messages_.finish();  // The queue would drop a part of a long output.
+    std::rewind(captured_output_.get());
+    std::array<char, 4096> block{};
+    while (const std::size_t size = std::fread(block.data(), 1, block.size(), captured_output_.get()))
+      std::cerr << std::string_view(block.data(), size);
+  }
+  return status != 0 && !options_.owns_command ? status : our_status;
+}
+
 int Session::run(const std::function<Result<void>()>& sample) {
   const bool with_command = !options_.command.empty();
-  if (with_command) {
-    const Result<Pid> pid = supervisor_->launch(options_.command);
-    if (!pid) return report(pid.error(), true);
-    command_pid_ = *pid;
-    recorder_.follow_launched(*pid, command_text(options_.command, options_.recorder.secrets));
-  } else if (const Result<void> attached = recorder_.follow_running(options_.pid); !attached) {
-    return report(with_python_descendants(attached.error(), *tree_, options_.pid));
-  }
+  if (const Result<void> begun = begin(); !begun) return report(begun.error(), with_command);
   const Result<void> sampled = sample();
-  const int our_status = sampled ? 0 : report(sampled.error(), with_command);
-  const int status = with_command ? supervisor_->wait_for_command() : 0;
-  return status != 0 ? status : our_status;
+  const int status = sampled ? 0 : report(sampled.error(), with_command);
+  return with_command ? finish_command(status) : status;
 }
 
 void Session::end(int status, const std::function<void()>& job) {
@@ -58,6 +85,7 @@ void Session::end(int status, const std::function<void()>& job) {
 
 Profile Session::named_and_filtered(TakenProfile taken) const {
   Profile profile = std::move(taken).named();
+  if (options_.recorder.on_first_sample) profile = without_python_package(std::move(profile));
   profile.recording.shows_idle = options_.filter.shows_idle;
   return options_.filter.empty() ? std::move(profile) : filtered(profile, options_.filter);
 }

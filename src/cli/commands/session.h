@@ -18,11 +18,14 @@ namespace pystack::cli {
 struct SessionOptions {
   Pid pid = 0;
   std::vector<std::string> command;  // A command to launch, used instead of `pid`.
+  bool owns_command = false;         // As with py-spy: it ends with the recording, and its exit status is not ours.
+  bool captures_output = false;      // Its output is shown only if it fails.
   RecorderOptions recorder;
   Filter filter;
   Grouping grouping;
   std::vector<std::string> tags;  // As given to `--tag`.
   bool no_source = false;
+  std::vector<std::string> source_folders;
   std::vector<std::string> outputs;
   std::string format;
 };
@@ -54,6 +57,8 @@ class Session {
 
  private:
   Result<std::unique_ptr<PythonProcess>> attach(Pid pid, StackTable& stacks);
+  Result<void> begin();
+  int finish_command(int our_status);
 
   QueuedStderr messages_;
   SessionOptions options_;
@@ -62,6 +67,7 @@ class Session {
   KnownRuntimes runtimes_;
   Recorder recorder_;
   Pid command_pid_ = 0;
+  File captured_output_;
 
   mutable std::mutex sources_mutex_;
   SourceFinder sources_;

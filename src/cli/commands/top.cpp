@@ -124,7 +124,8 @@ class Top {
     while (is_running && serve_terminal()) is_running = recorder_.run_until(now() + kKeyPeriod);
     terminal_->leave();
     TRY(finish());
-    if (is_running && !options_.session.command.empty()) std::cerr << "The command goes on. Ctrl-C interrupts it.\n";
+    if (is_running && !options_.session.command.empty() && !options_.session.owns_command)
+      std::cerr << "The command goes on. Ctrl-C interrupts it.\n";
     return {};
   }
 

@@ -9,6 +9,7 @@
 
 #include "base/text.h"
 #include "platform/kernel_views.h"
+#include "platform/platform.h"
 #include "platform/posix/descriptor.h"
 #include "platform/posix/sudo.h"
 
@@ -18,6 +19,21 @@ std::string host_name() {
   std::array<char, 256> name{};
   gethostname(name.data(), name.size() - 1);
   return name.data();
+}
+
+Pid own_pid() { return getpid(); }
+
+Result<std::function<void()>> ready_notifier(int descriptor) {
+  const int flags = fcntl(descriptor, F_GETFL);
+  if (flags < 0 || (flags & O_ACCMODE) == O_RDONLY)
+    return fail(ErrorKind::Usage, fmt::format("descriptor {} is not open for writing", descriptor));
+  // A copy, since stdout may be redirected later.
+  const int copy = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+  if (descriptor > STDERR_FILENO) close(descriptor);
+  return [copy] {
+    [[maybe_unused]] const ssize_t written = write(copy, "ready\n", 6);
+    close(copy);
+  };
 }
 
 Result<bool> create_folder(const std::string& path) {

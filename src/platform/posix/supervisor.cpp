@@ -33,6 +33,13 @@ constexpr Duration kDuplicatePeriod = 1s;
 constexpr Duration kFaultPeriod = 200ms;
 // After a signal, how long we still wait for our output to be read.
 constexpr Duration kReaderGrace = 1s;
+constexpr Duration kCommandGrace = 2s;
+
+// Runs in the child.
+bool redirect_streams(int output) {
+  return dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0 &&
+         dup2(output, STDERR_FILENO) >= 0 && close(output) == 0;
+}
 
 bool is_ignored(int signal) {
   struct sigaction action {};
@@ -98,12 +105,19 @@ class PosixSupervisor final : public Supervisor {
     return !stopping_;
   }
 
-  Result<Pid> launch(const std::vector<std::string>& command) override {
+  Result<Pid> launch(const std::vector<std::string>& command, std::FILE* output) override {
     group_probe_.emplace();
     sigaddset(&awaited_, SIGCHLD);
-    TRY_SET(const Pid pid, spawn(command, [&] { return prepare_child(); }));
+    const int file = output != nullptr ? fileno(output) : -1;
+    TRY_SET(const Pid pid, spawn(command, [&] { return prepare_child() && (file < 0 || redirect_streams(file)); }));
     command_ = static_cast<pid_t>(pid);
     return pid;
+  }
+
+  bool end_command() override {
+    const Instant patient_until = now() + (was_signalled_ ? kCommandGrace : 0s);
+    for (reap_command(); !status_ && now() < patient_until;) handle(next_signal(kFaultPeriod));
+    return !status_ && kill(command_, SIGTERM) == 0;
   }
 
   void run_interruptibly(const std::function<void()>& job) override {

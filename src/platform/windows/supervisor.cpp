@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <io.h>
 
 #include <atomic>
 #include <cstdio>
@@ -50,9 +51,14 @@ class WindowsSupervisor final : public Supervisor {
     return !stopping_;
   }
 
-  Result<Pid> launch(const std::vector<std::string>& command) override {
+  Result<Pid> launch(const std::vector<std::string>& command, std::FILE* output) override {
     TRY_SET(Spawn spawn, spawn_for(command));
     spawn.streams = {GetStdHandle(STD_INPUT_HANDLE), GetStdHandle(STD_OUTPUT_HANDLE), GetStdHandle(STD_ERROR_HANDLE)};
+    if (output != nullptr) {
+      // NOLINTNEXTLINE(performance-no-int-to-ptr): the C runtime gives a handle as an integer.
+      auto* const file = reinterpret_cast<HANDLE>(_get_osfhandle(_fileno(output)));
+      spawn.streams = {nullptr, file, file};
+    }
     tl::expected<Spawned, DWORD> started = spawn.start();
     if (!started) {
       return fail(ErrorKind::CommandNotRunnable,
@@ -61,6 +67,12 @@ class WindowsSupervisor final : public Supervisor {
     }
     command_ = std::move(started->process);
     return started->pid;
+  }
+
+  bool end_command() override {
+    constexpr DWORD kGraceMilliseconds = 2000;
+    return WaitForSingleObject(command_.get(), was_interrupted_ ? kGraceMilliseconds : 0) == WAIT_TIMEOUT &&
+           TerminateProcess(command_.get(), 1) != 0;
   }
 
   void run_interruptibly(const std::function<void()>& job) override {
