@@ -1,5 +1,5 @@
-# Packs the static program, from the unpacked tarball in PYSTACK_RELEASE. It compiles nothing, since conda-forge has
-# neither protozero nor libiberty. packaging/release runs it.
+# Packs the static program and the Python package, which packaging/release has put in the folder PYSTACK_RELEASE. It
+# compiles nothing, since conda-forge has neither protozero nor libiberty.
 package:
   name: pystack-sample
   version: ${{ env.get("PYSTACK_VERSION") }}
@@ -10,20 +10,29 @@ source:
 
 build:
   number: 0
-  script: cp -R bin share "$PREFIX"
+  script:
+    - cp -R bin share "$PREFIX"
+    - cp -R pystack_sample "$SP_DIR"
+  python:
+    version_independent: true
   dynamic_linking:
     binary_relocation: false
+
+requirements:
+  host: [python 3.13.*]
+  run: [python >=3.8]
+  ignore_run_exports:
+    from_package: [python]
 
 tests:
   - package_contents:
       bin: [pystack-sample]
       files: [share/man/man1/pystack-sample.1]
-  - requirements:
-      run: [python]
-    script:
+  - script:
       - pystack-sample --version
       - pystack-sample -o out.collapsed -- python -c 'import time; (lambda:time.sleep(2))()'
       - grep -F '<lambda>' out.collapsed
+      - python -c 'import pystack_sample; pystack_sample.dump()'
 
 about:
   summary: An out-of-process sampler of Python stacks

@@ -1,10 +1,10 @@
 """Each file that packaging/release made, and each way to build from git, installed elsewhere and put to work."""
 
+import json
 import os
 import re
 import shutil
 import subprocess
-import sys
 import zipfile
 from pathlib import Path
 
@@ -21,6 +21,16 @@ COMPLETIONS = [
     "share/fish/vendor_completions.d/pystack-sample.fish",
 ]
 MANUALS = [*COMPLETIONS, "share/man/man1/pystack-sample.1", "share/zsh/site-functions/_pystack-sample"]
+SECTION = """
+import pstats, time, pystack_sample
+def train_step():
+    end = time.perf_counter() + 0.05
+    while time.perf_counter() < end: pass
+with pystack_sample.profile("step.html", "step.pstats") as run:
+    train_step()
+assert "train_step" in run.summary and pystack_sample.dump()["processes"]
+print(*(row[3] for key, row in pstats.Stats("step.pstats").stats.items() if key[2] == "train_step"))
+"""
 NOTICES = "share/doc/pystack-sample/NOTICES"
 
 
@@ -46,6 +56,30 @@ def assert_works(prefix, files):
     assert run(program, "--version") == f"pystack-sample {VERSION}\n"
     check_attaching(program)
     check_launching(program)
+
+
+def assert_package_works(python):
+    """Without the environment's folder on PATH."""
+    seconds = sorted(float(run(python, "-c", SECTION, PATH="/usr/bin:/bin")) for _ in range(5))
+    print(f"{python} saw {seconds} s of a section of 0.05 s")
+    assert seconds[2] >= 0.045
+    assert "train_step" in run(Path(python).with_name("pystack-sample"), "report", "step.html")
+    assert Path(run(python, "-c", "import pystack_sample as p; print(*p.__path__, end='')"), "py.typed").exists()
+
+
+def assert_magic_works():
+    """A notebook whose kernel is the Python of `env`."""
+    cells = ["%load_ext pystack_sample", "%%pystack\nimport time\ntime.sleep(0.2)"]
+    command = ["env/bin/python", ROOT / "tests/integration/programs/notebook.py"]
+    path = f"{Path('env/bin').absolute()}:/usr/bin:/bin"
+    out = subprocess.check_output(command, input=json.dumps(cells).encode(), env={**os.environ, "PATH": path})
+    _, (shown,) = json.loads(out)
+    assert "in a sleep, in <module>" in shown["data"]["text/plain"]
+    assert shown["data"]["text/html"].startswith("<iframe")
+
+
+def make_env_with_jupyter():
+    run(interpreters.python("3.13", "ipykernel", "nbclient", "pip"), "-m", "venv", "--system-site-packages", "env")
 
 
 @pytest.fixture
@@ -120,12 +154,21 @@ def test_the_wheel(version):
     run("env/bin/pip", "install", "--no-index", "--find-links", RELEASE, "--only-binary", ":all:", "pystack-sample")
     assert_works("env", MANUALS)
     assert f"pystack_sample-{VERSION}.dist-info/licenses/NOTICES" in zipfile.ZipFile(released("*.whl")).namelist()
+    assert_package_works("env/bin/python")
+
+
+def test_the_wheel_in_a_notebook():
+    make_env_with_jupyter()
+    run("env/bin/pip", "install", "--no-index", released("*.whl"))
+    assert_magic_works()
 
 
 def test_the_conda_package(tmp_path):
     installer = conda_tool.find(interpreters.CACHE)
-    run(installer, "create", "-qy", "-p", tmp_path / "env", released("*.conda"), CONDA_PKGS_DIRS=f"{tmp_path}/cache")
+    run(installer, "create", "-qy", "-p", tmp_path / "env", "--override-channels", "-c", "conda-forge", "python=3.10")
+    run(installer, "install", "-qy", "-p", tmp_path / "env", released("*.conda"), CONDA_PKGS_DIRS=f"{tmp_path}/cache")
     assert_works("env", [*MANUALS, NOTICES])
+    assert_package_works("env/bin/python")
 
 
 def test_cmake_builds_a_clone():
@@ -141,9 +184,11 @@ def test_cmake_builds_a_clone():
 
 
 def test_pip_builds_from_a_git_url():
-    run(sys.executable, "-m", "venv", "env")
+    make_env_with_jupyter()
     pip = [interpreters.install("pip", *interpreters.PACKAGERS), "wheel", "--no-index", "--no-build-isolation"]
     # The folder and the flags are those of the other builds, whose objects the compiler cache has.
     run(*pip, "-C", "build-dir=build", "-C", "cmake.define.PYSTACK_WERROR=ON", f"git+{ROOT.as_uri()}", CXX="c++")
     run("env/bin/pip", "install", "--no-index", *Path().glob("*.whl"))
     assert_works("env", MANUALS)
+    assert_package_works("env/bin/python")
+    assert_magic_works()
