@@ -8,7 +8,7 @@ packages=(ca-certificates g++ cmake ninja-build python3 libcli11-dev libdw-dev l
           robin-map-dev zlib1g-dev)
 if [[ $1 != build ]]; then
   packages+=(acl catch2 chromium curl gdb golang-go libc6-dbg libcap2-bin libdebuginfod1 strace tmux xz-utils zstd
-             python3-dev python3-dbg pypy3 gunicorn uwsgi-core uwsgi-plugin-python3 apache2-bin libapache2-mod-wsgi-py3)
+             git valgrind python3-venv python3-dev python3-dbg pypy3 gunicorn uwsgi-core uwsgi-plugin-python3 apache2-bin libapache2-mod-wsgi-py3)
 fi
 if [[ $1 == lint ]]; then
   packages+=(clang-format shellcheck)

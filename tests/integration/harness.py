@@ -21,6 +21,8 @@ USUAL = "3.14"
 ELSEWHERE = {"debian": "/usr/bin/python3", "debian-debug": "/usr/bin/python3-dbg"}
 SERVERS = "3.12+uvicorn+uvloop+gevent+gunicorn+anyio"
 ALL = [*interpreters.MINORS, *interpreters.FREE_THREADED, *ELSEWHERE]
+if os.environ.get("PYSTACK_ON_MUSL"):
+    ALL += interpreters.ON_MUSL
 ON_AARCH64 = platform.machine() == "aarch64"
 
 # The numbers of futex, and of clock_nanosleep, pselect6 and select.
