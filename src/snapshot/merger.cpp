@@ -34,6 +34,9 @@ const char* marker_of(Stop stop) {
   return nullptr;
 }
 
+// musl has no unwind tables, so there every stack breaks in the function that started its thread.
+bool may_be_thread_start(Stop stop) { return stop == Stop::Outermost || stop == Stop::NoRule; }
+
 }  // namespace
 
 // Markers that have no place among the evaluator's calls go to `roots_`.
@@ -123,7 +126,7 @@ void Merger::place_by_count(bool is_running) {
   if (evaluators_.size() < activations_.size()) list_evaluators(!interpreter_.read_symbols());
   // In a running thread, one spare evaluator is the innermost: it has not pushed its Python frame yet, or has popped
   // it. Any other spare ones are the outermost, as under the first frame of a greenlet.
-  if (is_running && stop_ == Stop::Outermost && evaluators_.size() == activations_.size() + 1) evaluators_.pop_back();
+  if (is_running && may_be_thread_start(stop_) && evaluators_.size() == activations_.size() + 1) evaluators_.pop_back();
   places_.assign(activations_.size(), 0);
   for (auto place = places_.rbegin(); place != places_.rend() && !evaluators_.empty(); ++place) {
     *place = evaluators_.back() + 1;
@@ -185,7 +188,7 @@ const Segments& Merger::cut(std::optional<Instruction> innermost) {
     while (ends.size() < places_.size() && places_[ends.size()] == place) ends.push_back(segments_.frames_.size());
   };
   end_segments_at(0);
-  segments_.is_whole = stop_ == Stop::Outermost && ends.empty();
+  segments_.is_whole = may_be_thread_start(stop_) && ends.empty();
   if (const char* marker = marker_of(stop_)) {
     segments_.frames_.push_back({nullptr, marker, {}, NativeFlaw::Broken});
   } else if (!ends.empty() && !python_.empty()) {

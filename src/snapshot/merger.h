@@ -34,7 +34,7 @@ class Segments {
   }
   [[nodiscard]] std::span<const MergedFrame> last() const { return (*this)[size() - 1]; }
 
-  bool is_whole = false;            // The stack reaches the thread's start, and each activation has found its place.
+  bool is_whole = false;            // Each activation has found its place, and no other sample would reach further out.
   bool leaves_interpreter = false;  // The last segment has code other than CPython's.
   bool calls_library = false;       // Some of that is not a JIT's.
 
