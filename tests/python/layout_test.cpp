@@ -46,7 +46,10 @@ TEST_CASE("offsets come from the target's table") {
 }
 
 TEST_CASE("unknown versions and pre-releases are refused by name") {
-  CHECK(says(Table(0x031000F0).read(), "CPython 3.16.0, whose layout is unknown"));
+  const Result<python::Layout> newer = Table(0x031000F0).read();  // It has no interpreter to check the table against.
+  REQUIRE(!newer);
+  CHECK(newer.error().kind == ErrorKind::NotRunning);
+  CHECK(newer.error().message.starts_with("CPython 3.16.0, whose layout is unknown, and cannot be checked"));
   CHECK(says(Table(0x040E00F0).read(), "CPython 4.14.0, whose layout is unknown"));
   CHECK(says(Table(0x030F00B3).read(), "CPython 3.15.0b3, a pre-release"));
   CHECK(says(Table(0x030E00C1).read(), "CPython 3.14.0rc1, a pre-release"));
