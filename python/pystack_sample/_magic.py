@@ -35,17 +35,25 @@ def compile_cell(shell: Any, cell: str) -> tuple[CodeType, CodeType | None]:
 
 def run_cell(shell: Any, line: str, cell: str) -> object:
     statements, expression = compile_cell(shell, cell)
-    recording = Recording([], shlex.split(line, posix=os.name != "nt"))
+    usage_error = import_module("IPython.core.error").UsageError
+    try:
+        flags = [os.path.expanduser(word) for word in shlex.split(line, posix=os.name != "nt")]
+        recording = Recording([], flags)
+    except ValueError as error:
+        raise usage_error(str(error)) from None
+    if {"-h", "--help"} & set(flags):
+        raise usage_error(HELP)
     try:
         with recording:
             exec(statements, shell.user_global_ns, shell.user_ns)
-            return expression and eval(expression, shell.user_global_ns, shell.user_ns)
+            value = expression and eval(expression, shell.user_global_ns, shell.user_ns)
+            return None if cell.rstrip().endswith(";") else value
     except Error as error:
         if recording.html is not None:  # The cell itself has raised it.
             raise
-        raise import_module("IPython.core.error").UsageError(str(error)) from None
+        raise usage_error(str(error)) from None
     finally:
-        if recording.html is not None:
+        if recording.html is not None or recording.summary:
             import_module("IPython.display").display(recording)
 
 

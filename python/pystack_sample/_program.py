@@ -18,7 +18,7 @@ NAME = "pystack-sample"
 
 
 class Error(Exception):
-    """The program failed. The text is its message, and `status` its exit status, or None if it could not be run."""
+    """The program failed. The text is its message, and `status` its exit status, or None if that is not known."""
 
     def __init__(self, message: str, status: int | None = None) -> None:
         super().__init__(message)
@@ -45,6 +45,12 @@ def flags_for(**options: object) -> list[str]:
     """`--name` for each that is True, and `--name VALUE` for each that is neither None nor False."""
     given = {name: value for name, value in options.items() if value is not None and value is not False}
     return [f"--{name}" if value is True else f"--{name}={value}" for name, value in given.items()]
+
+
+def checked(flags: Sequence[str]) -> Sequence[str]:
+    if isinstance(flags, str):
+        raise TypeError(f"flags is a list of words, such as {flags.split()!r}, and not one string")
+    return flags
 
 
 class Running:

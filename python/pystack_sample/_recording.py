@@ -35,6 +35,10 @@ class Recording:
     def __init__(self, outputs: Sequence[str | os.PathLike[str]], flags: Sequence[str]) -> None:
         self._outputs = [Path(output).absolute() for output in outputs]
         self._flags = list(flags)
+        # With these, a file named report.html would not be a page, or would get another name.
+        self._has_page = not any(flag.startswith(("-f", "--format", "--rotate")) for flag in flags)
+        if not (outputs or self._has_page or any(flag.startswith(("-o", "--output")) for flag in flags)):
+            raise ValueError("with -f or --rotate, name the file to write")
         self._cleanup: contextlib.ExitStack | None = None
 
     def __enter__(self) -> Recording:
@@ -46,8 +50,8 @@ class Recording:
             self._folder = Path(tempfile.mkdtemp(prefix="pystack-sample-"))
             cleanup.callback(shutil.rmtree, self._folder, ignore_errors=True)
             self._cells = _cells.Folder(self._folder / "cells")
-            outputs = self._outputs or [self._folder / "report.html"]
-            self._page = next((output for output in outputs if output.suffix == ".html"), None)
+            outputs = self._outputs or [self._folder / "report.html"] * self._has_page
+            self._page = next((output for output in outputs if output.suffix == ".html" and self._has_page), None)
             sources = [] if "--no-source" in self._flags else [f"--source={self._cells.path}"]
             arguments = ["record", f"--pid={self._pid}", "--ready-fd=1", *sources, *self._flags]
             arguments += [f"--output={output}" for output in outputs]
@@ -91,7 +95,7 @@ class Recording:
 def profile(
     *outputs: str | os.PathLike[str],
     rate: float | None = None,
-    mode: Literal["wall", "cpu", "gil"] | None = None,
+    mode: Literal["wall", "cpu", "gil", "memory"] | None = None,
     native: bool = False,
     subprocesses: bool = False,
     tasks: bool = False,
@@ -103,4 +107,4 @@ def profile(
     other. The block begins only once the first sample is taken. Raises `Error` if the program fails.
     """
     named = _program.flags_for(rate=rate, mode=mode, native=native, subprocesses=subprocesses, tasks=tasks)
-    return Recording(outputs, [*named, *flags])
+    return Recording(outputs, [*named, *_program.checked(flags)])

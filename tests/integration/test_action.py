@@ -107,7 +107,7 @@ def test_a_regression_fails_the_job_and_its_summary_names_the_line(lab, compare)
     done = compare(install='echo "$VIRTUAL_ENV" > env', run='test "$(cat env)" = "$VIRTUAL_ENV"; python job.py')
     assert done.returncode == 1, done.stdout + done.stderr
     summary = (lab.folder / "summary").read_text()
-    assert re.match(r"\*\*regressed\*\*: `parse \(.*head/job\.py\)` went from (?!0\.0%).*sleep\(0\.3\)", summary)
+    assert re.match(r"\*\*regressed\*\*: `parse \(job\.py\)` went from (?!0\.0%).*sleep\(0\.3\)", summary)
     runs = [f"{side}-{run}.html" for side in ("base", "head") for run in "1234"]
     assert sorted(os.listdir(lab.folder / "temp/pystack-sample-profiles")) == sorted([*runs, "diff.html", "diff.md"])
     assert os.listdir(lab.folder / "temp") == ["pystack-sample-profiles"]
@@ -126,6 +126,8 @@ def test_the_limit_and_quoted_flags_reach_the_gate(lab, compare):
         ({"base": "0" * 40}, "no earlier commit"),
         ({"base": "no-such-branch"}, "Cannot fetch no-such-branch"),
         ({"runs": "x"}, "a count above zero"),
+        ({"record_flags": "--bogus"}, '"record-flags"'),
+        ({"diff_flags": "--focus 'b"}, '"diff-flags" has a quote'),
         ({"install": "false"}, '"install" failed at the base'),
         ({"run": "python gone.py"}, '"run" failed at the base'),
     ],

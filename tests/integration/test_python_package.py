@@ -108,6 +108,24 @@ def test_failures_raise_with_the_program_s_message_and_status(lab):
     assert re.fullmatch(r"2 error: .*no/such.*\n2 error: .*--frob.*\n3 error: .*4194303.*\nNone .*PATH.*\n", out)
 
 
+def test_flags_that_would_lose_the_recording_are_refused_at_once(lab):
+    out = run(
+        lab,
+        """
+        import signal
+        for flags in "--native", ["-f", "pprof"], ["--rotate=1s"]:
+            try: pystack_sample.profile(flags=flags)
+            except (TypeError, ValueError) as error: print(type(error).__name__)
+        with pystack_sample.profile("named.html", flags=["-f", "pprof"]) as run: work(0.05)
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+        try: pystack_sample.dump(4194303)
+        except pystack_sample.Error as error: print(run.html, error)
+        """,
+    )
+    assert out.startswith("TypeError\nValueError\nValueError\nNone error: there is no process 4194303")
+    assert lab.report("named.html").holding("work")
+
+
 def test_an_exception_passes_and_the_profile_is_written(lab):
     out = run(
         lab,
@@ -213,11 +231,12 @@ def test_a_notebook_shows_the_report_with_the_source_of_its_cells(lab):
         "%%pystack --frob\nanswer = 0",
         "with pystack_sample.profile() as run:\n    nap()\nrun",
         "answer",
+        "%%pystack -o later.txt\nnap() or 7;",
     ]
     jupyter = lab.spawn(lab.python, PROGRAMS / "notebook.py", env=environment(lab))
     out, err = jupyter.communicate(json.dumps(cells), timeout=200)
     assert jupyter.returncode == 0, err
-    _, usual, failing, misused, block, last = json.loads(out)
+    _, usual, failing, misused, block, last, later = json.loads(out)
 
     earlier = 4, "    time.sleep(0.3)  # Of an earlier cell."
     assert has_line(page_in(lab, usual), *earlier)
@@ -235,6 +254,9 @@ def test_a_notebook_shows_the_report_with_the_source_of_its_cells(lab):
     assert "--frob" in json.dumps(misused)
     assert has_line(page_in(lab, block), *earlier)
     assert last[0]["data"]["text/plain"] == "41"
+    # The first large report has started a thread of pyzmq's, which is idle too.
+    (shown,) = later
+    assert "garbage.py" not in shown["data"]["text/plain"] and "nap" in shown["data"]["text/plain"]
 
 
 @on(JUPYTER)
