@@ -76,6 +76,7 @@ constexpr std::array kFunctions{
     Row{"ipykernel/iostream.py", "_watch_pipe_fd"},
     Row{"ipykernel/parentpoller.py", "run"},
     Row{"IPython/core/history.py", "run"},
+    Row{"zmq/utils/garbage.py", "run"},
 };
 
 constexpr std::array<std::string_view, 23> kHelperFiles{

@@ -98,6 +98,28 @@ def test_a_file_of_cprofile_keeps_its_times(lab):
     assert "the stacks are an estimate" in lab.run("report", "job.prof")[0]
 
 
+@on("3.9", "3.12")
+def test_imports_stay_under_the_import_system_and_names_have_no_address(lab):
+    source = """
+        import asyncio, collections, email.mime.multipart, http.server, unittest
+        def compute(): return [collections.namedtuple("Point", "x")._make([1]), sum(range(10**6))]
+        compute()
+    """
+    assert lab.spawn(lab.python, "-m", "cProfile", "-o", "job.prof", lab.script(source)).wait(60) == 0
+    truth = {key[2]: row for key, row in marshal.loads((lab.folder / "job.prof").read_bytes()).items()}
+    stacks = lab.report("job.prof")
+    imports = truth["_find_and_load"][3] / truth["<built-in method builtins.exec>"][3]
+    assert stacks.holding("_find_and_load") / stacks.total() == pytest.approx(imports, abs=0.08)
+    assert any(" at 0x" in name for name in truth) and " at 0x" not in str(stacks)
+    assert "stacks are an estimate" in lab.run("diff", "job.prof", "job.prof", "-f", "markdown")[0]
+
+
+def test_our_own_otlp_is_refused_by_name(lab):
+    (lab.folder / "in.folded").write_text("a;b 3\n")
+    lab.run("report", "in.folded", "-o", "out.otlp.pb")
+    assert "OpenTelemetry's format, which we only write" in lab.run("report", "out.otlp.pb", exits=2)[1]
+
+
 @on("3.12")
 def test_the_module_profile(lab):
     script = lab.script("import profile\ndef add(): sum(range(10**6))\nprofile.run('add()', 'run.prof')")

@@ -121,7 +121,9 @@ class RecordCommand {
     if (shortens) style.short_paths = &paths;
     profile = restyled(profile, style);
 
-    for (const std::string& line : describe_losses(profile.recording)) std::cerr << line + '\n';
+    // py-spy's command line has no --blocking.
+    for (const std::string& line : describe_losses(profile.recording))
+      std::cerr << line.substr(0, line.find(" (--blocking")) + '\n';
     if (profile.empty()) warn("the profile is empty: no thread was seen running. --idle shows where they wait.");
     TRY(outputs_.write(profile));
     say(fmt::format("Wrote {} to '{}'. Samples: {} Errors: {}", choice_.noun, printable(outputs_.paths()[0]),

@@ -58,6 +58,10 @@ class Reader {
   }
 
   Function function_for(std::string_view file, int line, std::string_view name) {
+    // A name such as "<built-in method __new__ of type object at 0x55aba00aa7a0>" would differ in each run.
+    const std::size_t address = file == "~" ? name.rfind(" at 0x") : std::string_view::npos;
+    const std::string lasting = address == std::string_view::npos ? "" : std::string(name.substr(0, address)) + '>';
+    if (!lasting.empty()) name = lasting;
     // cProfile names a function of C like "<built-in method time.sleep>" or "<method 'sort' of 'list' objects>".
     if (file == "~" && name.find("method ") != std::string_view::npos)
       return {FrameKind::Native, builder_.keep(name), {}, kNoLine, "built-in"};

@@ -104,11 +104,11 @@ class Estimator {
     return true;
   }
 
-  // Each path gets the largest calls that fit in it, since a call lies within the calls that are larger.
+  // Each path gets the largest calls that fit in it, since a call lies within the calls that are larger. The function's
+  // own time takes no room, since that of its inner activations lies within those calls too.
   void add_nested_calls(const Path& path) {
     std::multimap<double, std::uint32_t>& calls = states_[path.function].nested_calls;
-    const GraphFunction& function = graph_[path.function];
-    for (double left = path.time * (1 - function.own / function.total); !calls.empty();) {
+    for (double left = path.time; !calls.empty();) {
       auto call = calls.upper_bound(left * kSlack);
       if (call != calls.begin()) --call;
       const auto [wanted, callee] = *call;
