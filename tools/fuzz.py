@@ -5,8 +5,8 @@ usage: fuzz.py SECONDS [TARGET...]
 
 The inputs that reached new code stay in build-sanitize/corpus for the next run, and one that fails is left in
 build-sanitize/faults. `PYSTACK_FUZZ=TARGET build-sanitize/fuzz FILE` repeats it. Once the fault is mended, move the
-file to tests/fuzz/faults/TARGET, where the unit tests replay it. offsets, walk, objects and tasks damage what is read
-of live processes, so their faults need a test on the fake target instead.
+file to tests/fuzz/faults/TARGET, where the unit tests replay it. offsets, walk, objects, heap and tasks damage what is
+read of live processes, so their faults need a test on the fake target instead.
 """
 
 import contextlib

@@ -257,6 +257,7 @@ SEEDS: dict[str, Callable[[], list[bytes]]] = {
     "offsets": lambda: changes(1, 4),
     "walk": lambda: changes(0, 30, 200),
     "objects": lambda: changes(0, 30, 200),
+    "heap": lambda: changes(0, 30, 200),
     "tasks": lambda: changes(0, 30, 200),
     "line_table": line_table,
     "elf": elf,

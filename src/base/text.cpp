@@ -1,7 +1,10 @@
 #include "base/text.h"
 
 #include <fmt/format.h>
+
 #include <utf8/unchecked.h>
+#include <algorithm>
+#include <cmath>
 
 #include <algorithm>
 #include <cstdint>
@@ -54,6 +57,15 @@ std::string printable(std::string_view text, std::string_view also) {
 }
 
 std::string with_commas(unsigned long long count) { return fmt::format("{}", fmt::group_digits(count)); }
+
+std::string size_text(double bytes) {
+  constexpr double kKib = 1024;
+  if (bytes < kKib) return fmt::format("{:.0f} B", bytes);
+  const bool is_small = bytes < kKib * kKib;
+  const auto tenths =
+      static_cast<unsigned long long>(std::round(10 * std::min(bytes, 1e20) / kKib / (is_small ? 1 : kKib)));
+  return fmt::format("{}.{} {}", with_commas(tenths / 10), tenths % 10, is_small ? "KiB" : "MiB");
+}
 
 std::string abridged_list(std::size_t total, std::size_t most_named,
                           const std::function<std::string(std::size_t)>& name_of) {

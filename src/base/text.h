@@ -23,6 +23,9 @@ std::string printable(std::string_view text, std::string_view also = {});
 // Formats a count with thousands separators: "12,345".
 std::string with_commas(unsigned long long count);
 
+// A number of bytes, such as "512 B", "3.5 KiB" or "1,204.0 MiB".
+std::string size_text(double bytes);
+
 // Names the first of `total` items, and counts the others: "a, b, c and 9,995 more". `name_of` gets the indexes from 0,
 // in order, and only those of the items that are named.
 std::string abridged_list(std::size_t total, std::size_t most_named,

@@ -78,17 +78,18 @@ void add_sampler_options(CLI::App& command, RecorderOptions& options) {
       ->type_name("HZ")
       ->check(rate());
   add_time(command, "-d,--duration", options.duration, "Stop after this long: 10, 2.5s, 500ms, 5m");
-  CLI::Option* mode = command
-                          .add_option_function<std::string>(
-                              "--mode",
-                              [&](const std::string& name) {
-                                for (const Mode next : {Mode::Wall, Mode::Cpu, Mode::Gil}) {
-                                  if (name == mode_name(next)) options.mode = next;
-                                }
-                              },
-                              "Every thread (default), those that run, or the one that holds the GIL")
-                          ->type_name("MODE")
-                          ->check(CLI::IsMember({"wall", "cpu", "gil"}));
+  CLI::Option* mode =
+      command
+          .add_option_function<std::string>(
+              "--mode",
+              [&](const std::string& name) {
+                for (const Mode next : {Mode::Wall, Mode::Cpu, Mode::Gil, Mode::Memory}) {
+                  if (name == mode_name(next)) options.mode = next;
+                }
+              },
+              "Every thread (default), those that run, the one that holds the GIL, or the memory that stays")
+          ->type_name("MODE")
+          ->check(CLI::IsMember({"wall", "cpu", "gil", "memory"}));
   command
       .add_flag_callback(
           "-g,--gil", [&] { options.mode = Mode::Gil; }, "The same as --mode gil")
@@ -148,6 +149,9 @@ std::function<std::optional<int>(const Arguments&)> add_session_options(CLI::App
     options.command = program;
     if (options.recorder.native && options.recorder.tasks) {
       return misuse("a suspended task has no native frames: give --native or --tasks", with_program);
+    }
+    if (options.recorder.mode == Mode::Memory && options.recorder.tasks) {
+      return misuse("only a task that runs touches memory, and its thread shows it: leave out --tasks", with_program);
     }
     if (options.filter.shows_idle && options.recorder.mode != Mode::Wall) {
       return misuse("--idle shows waits, which only --mode wall records. Give one of the two", with_program);
@@ -234,6 +238,8 @@ Command add_top(CLI::App& app) {
       ->type_name("N")
       ->check(positive_integer("a count above zero"));
   const auto run = [=](const Arguments& program) {
+    if (options->session.recorder.mode == Mode::Memory)
+      return misuse("top shows time. For memory, use `record --mode memory`", !program.empty());
     const std::optional<int> status = settle(program);
     return status ? *status : show_top(*options);
   };
@@ -276,12 +282,13 @@ Command add_dump(CLI::App& app) {
       ->excludes("--core", "--merge");
   command->add_flag("--fail-on-hang", options.fails_on_hang, "Exit with 1 if some wait is proved never to end");
   command->add_flag("-l,--locals", options.locals, "Show arguments and local variables");
+  command->add_flag("--heap", options.heap, "Also say what fills the heap, and what holds it");
   add_secrets_option(*command, options.secrets);
   command->add_flag("--full", options.full, "Fold no frames, and group no stacks");
   add_pause_options(*command, options.blocking, "Pause the threads that run Python, to read them at one instant");
   command->add_flag("-j,--json", options.json, "Print JSON");
   flags->add_to(*command);
-  command->get_option("--merge")->excludes("--locals", "--blocking", "--native", "--native-all");
+  command->get_option("--merge")->excludes("--locals", "--heap", "--blocking", "--native", "--native-all");
   const auto run = [=](const Arguments& program) {
     const auto native = flags->options(*command, !kept->core.path.empty());
     if (!native) return report(native.error(), !program.empty());
@@ -306,11 +313,11 @@ Command add_diff(CLI::App& app) {
       ->add_option_function<std::string>(
           "--by",
           [&measure = options->measure](const std::string& name) {
-            measure = name == "time" ? Measure::Time : Measure::Share;
+            measure = name == "time" ? Measure::Time : name == "memory" ? Measure::Memory : Measure::Share;
           },
-          "Each function's share of the run (default), or its seconds")
+          "Each function's share of the run (default), its seconds, or its MiB (default for memory)")
       ->type_name("MEASURE")
-      ->check(CLI::IsMember({"share", "time"}));
+      ->check(CLI::IsMember({"share", "time", "memory"}));
   command
       ->add_option_function<std::string>(
           "--fail-over",

@@ -9,6 +9,7 @@ const char* mode_name(Mode mode) {
   switch (mode) {
     case Mode::Cpu: return "cpu";
     case Mode::Gil: return "gil";
+    case Mode::Memory: return "memory";
     case Mode::Unstated: return "sampled";
     case Mode::Wall: break;
   }

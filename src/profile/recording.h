@@ -8,7 +8,9 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include "profile/resident_series.h"
 #include "profile/tally.h"
 
 namespace pystack {
@@ -17,12 +19,13 @@ enum class Mode : std::uint8_t {
   Wall,      // Every thread.
   Cpu,       // Time on a CPU, as the kernel charged it.
   Gil,       // The thread that holds the GIL; without a GIL, every thread that runs Python.
+  Memory,    // Not time, but the bytes that became resident and stayed. They are `Amounts`.
   Unstated,  // Imported times that do not say whether they are wall or CPU time.
 };
 
 const char* mode_name(Mode mode);
 
-// Another profiler's file may give each stack a time or another amount, and no number of samples.
+// A profile of memory, and some files of other profilers, give each stack an amount, and no number of samples.
 struct Amounts {
   // Formats that need whole numbers get the amounts in units of 10^-decimals: of a second if the recording is timed,
   // and otherwise of the file's own unit.
@@ -42,6 +45,7 @@ struct Recording {
   std::chrono::sys_time<std::chrono::nanoseconds> start{};  // The timeline's origin. The epoch if it is not known.
   std::map<std::string, std::string> labels{};
   std::optional<Amounts> amounts{};  // Set if the profile has weights and no samples.
+  std::vector<ResidentSeries> resident{};
 
   std::uint64_t processes = 0;
   std::uint64_t ticks = 0;           // Ticks at which the target was read. Zero if the file does not say.
@@ -58,6 +62,9 @@ struct Recording {
   std::uint64_t native_scanned = 0;  // Stacks with a native frame found only by stack scanning.
   std::uint64_t filtered_out = 0;    // Samples that a filter dropped.
   std::uint64_t idle_left_out = 0;   // Samples that `without_idle` dropped.
+  std::uint64_t rough_bytes = 0;     // Memory whose stack is only that of a tick at about the same time.
+  std::uint64_t unnamed_calls = 0;   // Brief requests whose route no tick could read.
+  std::uint64_t lost_faults = 0;     // Page faults that did not fit in the kernel's buffer.
   bool children_left_out = false;
   bool has_states = false;        // States and requests were read, and calls timed.
   bool is_of_holders = false;     // `blame_holders` has replaced the stacks.
@@ -69,7 +76,8 @@ struct Recording {
   std::set<std::string> warnings{};    // Other data that the system denied us, each with its remedy.
 
   // Whether the weights are nanoseconds. A file that holds only stacks and counts has no mode and no times.
-  [[nodiscard]] bool is_timed() const { return rate > 0; }
+  [[nodiscard]] bool is_timed() const { return rate > 0 && !is_of_memory(); }
+  [[nodiscard]] bool is_of_memory() const { return mode == Mode::Memory; }
 
   // The weight of one count in formats that have only integer counts. For a timed recording, the mean length of a tick.
   [[nodiscard]] Weight count_weight() const;
@@ -103,6 +111,9 @@ inline constexpr std::array kCounters{
     Counter{"native_scanned", &Recording::native_scanned},
     Counter{"filtered_out", &Recording::filtered_out},
     Counter{"idle_left_out", &Recording::idle_left_out},
+    Counter{"unnamed_calls", &Recording::unnamed_calls},
+    Counter{"rough_bytes", &Recording::rough_bytes},
+    Counter{"lost_faults", &Recording::lost_faults},
     Counter{"unread_processes", &Recording::unread_processes},
     Counter{"brief_processes", &Recording::brief_processes},
 };

@@ -8,7 +8,7 @@
 
 namespace pystack {
 
-// The weight of samples: nanoseconds if the recording is timed, and otherwise the unit of the imported file. It is
+// The weight of samples: nanoseconds if the recording is timed, or else bytes or the unit of the imported file. It is
 // floating-point because the time of many tasks, or of a merged fleet, overflows 64 bits of nanoseconds.
 using Weight = double;
 

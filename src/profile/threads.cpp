@@ -36,6 +36,15 @@ TagSetId thread_tags_in(const TagTable& tags, TagSetId id) {
   return id;
 }
 
+TagSetId with_tags_of(TagTable& tags, TagSetId base, TagSetId from, bool (*is_wanted)(std::string_view key)) {
+  std::vector<Tag> wanted;  // Copies, since the table changes.
+  for (const Tag* tag : tags.tags_of(from)) {
+    if (is_wanted(tag->key)) wanted.push_back(*tag);
+  }
+  for (const Tag& tag : wanted) base = tags.with(base, tag.key, tag.value);
+  return base;
+}
+
 std::string thread_text(const ProfiledThread& thread) {
   return thread.name.empty() ? fmt::format("thread {}", thread.tid)
                              : fmt::format("{} (thread {})", thread.name, thread.tid);

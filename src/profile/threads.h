@@ -36,6 +36,9 @@ ProfiledThread thread_of(const TagTable& tags, TagSetId id);
 // The set that has only the first tags of that one: those of its process and thread.
 TagSetId thread_tags_in(const TagTable& tags, TagSetId id);
 
+// `base` with those tags of the set `from` whose key `is_wanted`.
+TagSetId with_tags_of(TagTable& tags, TagSetId base, TagSetId from, bool (*is_wanted)(std::string_view key));
+
 // "MainThread (thread 4242)", or "thread 4242". It is not escaped.
 std::string thread_text(const ProfiledThread& thread);
 

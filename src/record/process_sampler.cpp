@@ -45,7 +45,7 @@ ProcessSampler::ProcessSampler(PythonProcess& process, const Context& context)
       context_(context),
       threads_(process, context.options.blocking, context.profile),
       other_source_(other_source(process, context)),
-      cpu_filter_(process.target(), context.options.native
+      cpu_filter_(process.target(), context.native_frames != nullptr
                                         ? NativeProcess::pauses(process.target(), context.options.native->pausing)
                                         : context.options.blocking) {
   // If this fails, so will the first tick.

@@ -6,6 +6,7 @@
 
 #include "profile/transform/idle_pools.h"
 #include "python/layout/newer_version.h"
+#include "record/memory/memory_sink.h"
 #include "record/sinks/cpu_sink.h"
 
 namespace pystack {
@@ -39,11 +40,18 @@ Recorder::Recorder(ProcessTree& tree, Clock& clock, RecorderOptions options, Att
       follower_(tree, clock, options_.subprocesses, *this, profile_.recording) {
   follower_.overlook(options_.own_pid);
   if (options_.native) native_frames_ = std::make_shared<NativeFrames>(*options_.native);
-  if (options_.mode == Mode::Cpu) cpu_sink_ = std::make_unique<CpuSink>(clock, options_, profile_.tags, profile_sink_);
-  sinks_.push_back(cpu_sink_ ? cpu_sink_.get() : &profile_sink_);
+  if (options_.mode == Mode::Cpu) mode_sink_ = std::make_unique<CpuSink>(clock, options_, profile_.tags, profile_sink_);
+  if (options_.mode == Mode::Memory) {
+    mode_sink_ =
+        std::make_unique<MemorySink>(MemorySink::Context{tree, clock, options_, profile_, calls_, native_frames_});
+  }
+  sinks_ = {mode_sink_ ? mode_sink_.get() : &profile_sink_, &resident_sink_};
 }
 
-void Recorder::add_sink(SampleSink& sink) { sinks_.push_back(&sink); }
+void Recorder::add_sink(SampleSink& sink) {
+  sinks_.push_back(&sink);
+  has_added_sinks_ = true;
+}
 
 Result<const Target*> Recorder::attach(Pid pid, bool is_new) {
   TRY_SET(std::unique_ptr<PythonProcess> process, attach_(pid, profile_.stacks));
@@ -67,9 +75,10 @@ bool Recorder::detach(Pid pid) {
 // It is made when it is first needed, and again after the tables were emptied.
 ProcessSampler& Recorder::sampler_of(Attached& attached) {
   if (!attached.sampler) {
-    const bool lists_all_threads = sinks_.size() > 1;  // `top` or the stall watch is listening.
-    const ProcessSampler::Context context{
-        clock_, options_, profile_, tag_values_, calls_, native_frames_.get(), lists_all_threads};
+    // The native frames of memory are those of the page faults, and not of the ticks.
+    NativeFrames* native_frames = options_.mode == Mode::Memory ? nullptr : native_frames_.get();
+    const ProcessSampler::Context context{clock_, options_,      profile_,        tag_values_,
+                                          calls_, native_frames, has_added_sinks_};
     attached.sampler = std::make_unique<ProcessSampler>(*attached.process, context);
   }
   return *attached.sampler;
@@ -125,17 +134,18 @@ void Recorder::begin_period(Instant origin) {
   recording.labels = options_.labels;
   recording.mode = options_.mode;
   recording.of_tasks = options_.tasks;
-  recording.has_states = options_.reads_states;
+  recording.has_states = options_.reads_states && !recording.is_of_memory();
+  if (recording.is_of_memory()) recording.amounts = Amounts{0, "bytes"};
   recording.rate = options_.rate;
   recording.start = std::chrono::system_clock::now() + (origin - clock_.now());
   profile_.recording = std::move(recording);
   profile_.clear_samples();
-  if (options_.keep_timeline) profile_.timeline.start(options_.rate);
+  if (options_.keep_timeline && profile_.recording.is_timed()) profile_.timeline.start(options_.rate);
 
   origin_ = origin;
   covered_ = {};
   counted_ = {};
-  profile_sink_.begin_period(origin);
+  for (SampleSink* sink : sinks_) sink->begin_period(origin);
   calls_.begin_period(origin);
   follower_.begin_period();
 }
@@ -230,7 +240,7 @@ bool Recorder::has_samples() {
 
 TakenProfile Recorder::copy_with_open_calls() {
   TakenProfile copy{profile_, native_frames_};
-  calls_.add_open_calls(copy.profile);
+  if (copy.profile.recording.is_timed()) calls_.add_open_calls(copy.profile);
   return copy;
 }
 
@@ -246,6 +256,7 @@ TakenProfile Recorder::take_with_tables() {
     attached.process->forget_stacks();
   }
   TakenProfile taken{std::exchange(profile_, {}), std::move(native_frames_)};
+  if (!taken.profile.recording.is_timed()) taken.profile.calls = {};
   profile_.recording = taken.profile.recording;
   tag_values_.forget();
   calls_.forget_all();

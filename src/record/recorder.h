@@ -9,6 +9,7 @@
 #include "record/follower.h"
 #include "record/process_sampler.h"
 #include "record/sinks/profile_sink.h"
+#include "record/sinks/resident_sink.h"
 #include "record/tick_timer.h"
 
 namespace pystack {
@@ -100,8 +101,10 @@ class Recorder final : private Follower::Owner {
   TagValues tag_values_{profile_.tags};
   CallBook calls_{profile_};
   ProfileSink profile_sink_{profile_, calls_};
-  std::unique_ptr<SampleSink> cpu_sink_;
+  std::unique_ptr<SampleSink> mode_sink_;  // Null if the samples go straight to `profile_sink_`.
+  ResidentSink resident_sink_{clock_, profile_.recording};
   std::vector<SampleSink*> sinks_;
+  bool has_added_sinks_ = false;
   std::map<Pid, Attached> attached_;
   bool has_attached_ = false;               // Since the last `prepare_samplers`.
   IntegerMap<bool> counted_;                // The processes that have had a sample in this period.

@@ -63,18 +63,25 @@ const std::vector<std::uint32_t>& InstructionFinder::slots_loaded_at(Address pc)
   return entry->second;
 }
 
-std::optional<InstructionFinder::Found> InstructionFinder::find(const native::NativeFrame& evaluator, bool has_callee,
-                                                                const native::StackCopy& copy) {
+InstructionFinder::Candidates InstructionFinder::candidates_in(const native::NativeFrame& evaluator,
+                                                               const native::NativeStack& stack,
+                                                               const native::StackCopy& copy) {
+  Candidates candidates{evaluator.saved, {}, evaluator.sp != stack.frames[0].sp || evaluator.pc != stack.frames[0].pc};
+  if (!candidates.has_callee) return candidates;
+  const std::vector<std::uint32_t>& offsets = slots_loaded_at(evaluator.pc);
+  for (std::size_t index = 0; index < std::min(offsets.size(), candidates.slots.size()); ++index)
+    candidates.slots[index] = copy.word(evaluator.sp + offsets[index]).value_or(0);
+  return candidates;
+}
+
+std::optional<InstructionFinder::Found> InstructionFinder::find(const Candidates& candidates) {
   Address spilled = 0;
-  if (has_callee) {
-    for (const std::uint32_t offset : slots_loaded_at(evaluator.pc)) {
-      const Address value = copy.word(evaluator.sp + offset).value_or(0);
-      if (value > spilled && at(value - kUnitSize)) spilled = value;
-    }
+  for (const Address value : candidates.slots) {
+    if (value > spilled && at(value - kUnitSize)) spilled = value;
   }
-  calls_ += has_callee ? 1 : 0;
+  calls_ += candidates.has_callee ? 1 : 0;
   const auto best = static_cast<std::size_t>(std::ranges::max_element(agreements_) - agreements_.begin());
-  const Address in_register = agreements_[best] > 0 ? evaluator.saved[best] : 0;
+  const Address in_register = agreements_[best] > 0 ? candidates.registers[best] : 0;
   const std::optional<Found> found = at(in_register - kUnitSize);
   // Of two pointers into one instruction, the higher is `next_instr`.
   constexpr Address kLongestInstruction = 10 * kUnitSize;
@@ -94,6 +101,15 @@ std::optional<InstructionFinder::Found> InstructionFinder::find(const native::Na
 void InstructionFinder::clear() {
   codes_.clear();
   ranges_.clear();
+}
+
+std::uint64_t line_of(InstructionFinder::CodeNumber number, Instruction instruction) {
+  const auto& [code, unit] = instruction;
+  return unit < code->unit_count() ? pair_key(number, static_cast<std::uint32_t>(code->position_of(unit).line)) : 0;
+}
+
+std::uint64_t line_of(const std::optional<InstructionFinder::Found>& found) {
+  return found ? line_of(found->number, found->instruction) : 0;
 }
 
 }  // namespace pystack

@@ -38,8 +38,17 @@ class InstructionFinder {
   // Counts the registers of `evaluator` that point into the line at which `frame` stands.
   void compare(const native::NativeFrame& evaluator, const python::ChainedFrame& frame);
 
-  // `copy` is the stack of which `evaluator` is a frame. `has_callee` is false for its innermost frame.
-  std::optional<Found> find(const native::NativeFrame& evaluator, bool has_callee, const native::StackCopy& copy);
+  // The places in one frame of the evaluator where `next_instr` may be.
+  struct Candidates {
+    native::SavedRegisters registers{};
+    std::array<Address, 8> slots{};
+    bool has_callee = false;
+  };
+
+  // `evaluator` is a frame of `stack`, which was unwound from `copy`.
+  Candidates candidates_in(const native::NativeFrame& evaluator, const native::NativeStack& stack,
+                           const native::StackCopy& copy);
+  std::optional<Found> find(const Candidates& candidates);
 
   [[nodiscard]] std::size_t size() const { return codes_.size(); }
   void clear();
@@ -68,5 +77,9 @@ class InstructionFinder {
   std::uint64_t calls_ = 0;                              // How many frames in a call `find` has seen,
   std::uint64_t spilled_ = 0;                            // and how many of those had the variable in a slot.
 };
+
+// A number for the line of that instruction, with that of its code in the upper half. 0 if the line is not known.
+std::uint64_t line_of(InstructionFinder::CodeNumber number, Instruction instruction);
+std::uint64_t line_of(const std::optional<InstructionFinder::Found>& found);
 
 }  // namespace pystack

@@ -51,6 +51,15 @@ Read<bool> PythonProcess::sample_paused(const Target::PausedAction& before_resum
   return outcome;
 }
 
+// A main thread that has frames and company is only waiting for the other threads, which may go on for hours.
+bool PythonProcess::is_tearing_down() const {
+  if (runtime_.interpreters().empty()) return true;
+  const python::Interpreter& main = *runtime_.interpreters().back();
+  const python::Thread* first = main.first_thread();
+  if (first == nullptr) return main.members().empty();
+  return first->is_shutting_down() && (first->unmarked_stack() == kEmptyStack || main.members().size() == 1);
+}
+
 IntegerMap<std::string> PythonProcess::thread_names(python::Interpreter& interpreter) const {
   IntegerMap<std::string> names = interpreter.names().read();
   // We call the first thread "MainThread", as `threading` would, in two cases where that module does not: the program

@@ -54,6 +54,9 @@ class PythonProcess {
     }
   }
 
+  // Whether Python may be freeing all its objects, at its end. Its memory then says nothing about the program.
+  [[nodiscard]] bool is_tearing_down() const;
+
   // The name of each thread of that interpreter that has one, by its `ident`.
   [[nodiscard]] IntegerMap<std::string> thread_names(python::Interpreter& interpreter) const;
 

@@ -39,15 +39,6 @@ std::uint64_t key_of(Kind kind, std::uint64_t first, std::uint64_t second = 0) {
   return mix(mix(static_cast<std::uint64_t>(kind), first), second);
 }
 
-std::uint64_t line_of(InstructionFinder::CodeNumber number, Instruction instruction) {
-  const auto& [code, unit] = instruction;
-  return unit < code->unit_count() ? pair_key(number, static_cast<std::uint32_t>(code->position_of(unit).line)) : 0;
-}
-
-std::uint64_t line_of(const std::optional<InstructionFinder::Found>& found) {
-  return found ? line_of(found->number, found->instruction) : 0;
-}
-
 std::uint64_t code_of(std::uint64_t line) { return line >> 32; }
 
 }  // namespace
@@ -270,9 +261,9 @@ void SampleMatcher::find_instructions(const native::NativeStack& stack, const na
   if (evaluators_.size() > 1) compare(0, activations_.front().last);
   found_.clear();
   for (std::size_t index = 0; index < evaluators_.size(); ++index) {
-    const native::NativeFrame& frame = *evaluators_[index];
-    const bool has_callee = frame.sp != stack.frames[0].sp || frame.pc != stack.frames[0].pc;
-    found_.push_back(merger_.runs_jit(index) ? std::nullopt : instructions_.find(frame, has_callee, copy));
+    found_.push_back(merger_.runs_jit(index)
+                         ? std::nullopt
+                         : instructions_.find(instructions_.candidates_in(*evaluators_[index], stack, copy)));
   }
 }
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/result.h"
+#include "target/fault_sampler.h"
 #include "target/target.h"
 
 namespace pystack {
@@ -72,6 +73,10 @@ class ProcessTree {
 
   // Does the slow part of the first `watch_births` ahead of time.
   virtual void prepare_to_watch() {}
+
+  [[nodiscard]] virtual Result<std::unique_ptr<FaultSampler>> open_fault_sampler() const {
+    return fail(ErrorKind::Usage, "this system does not report page faults.");
+  }
 
   // Warnings for the user about why processes may have been missed, each with its remedy.
   [[nodiscard]] virtual std::vector<std::string> warnings() const { return {}; }

@@ -15,6 +15,7 @@
 #include "base/address.h"
 #include "base/result.h"
 #include "base/secrets.h"
+#include "target/page_map.h"
 #include "target/sleep_watch.h"
 
 namespace pystack {
@@ -113,6 +114,12 @@ class Target {
 
   // Brings `times`, which is empty or from the last call, up to date. False if the system does not say.
   virtual bool read_cpu_times(CpuTimes& /*times*/) { return false; }
+
+  // Cheap enough to call at every tick. Nullopt once the process has ended.
+  virtual std::optional<ResidentSize> resident_size() { return std::nullopt; }
+
+  // Null if the system has none, or denies it to us.
+  virtual std::unique_ptr<PageMap> open_page_map() { return nullptr; }
 
   // Whether `tid` is a main thread that had ended by the last `read` while other threads continue, as after
   // `pthread_exit`. Its PyThreadState and frames stay in the interpreter's list. Cheap enough to call for every thread

@@ -30,7 +30,7 @@ constexpr double kRelieved = 0.8;
 double share_of(std::uint64_t used, std::uint64_t limit) {
   return static_cast<double>(used) / static_cast<double>(limit);
 }
-std::string size_text(std::uint64_t bytes) { return with_commas(bytes >> 20) + " MiB"; }
+std::string mebibytes(std::uint64_t bytes) { return with_commas(bytes >> 20) + " MiB"; }
 
 // The child of `subprocess` has its parent's stack until its exec, and what then fails is another program.
 bool is_about_to_exec(const LastStacks::Account& account) {
@@ -169,7 +169,7 @@ void Monitor::find_memory(Instant now, std::vector<Trigger>& triggers) {
     if (was_over || !process.is_over_limit) continue;
     triggers.push_back({Reason::Memory, pid,
                         fmt::format("Process {} has {} of resident memory, past the limit of {}", pid,
-                                    size_text(*resident), size_text(*limits_.memory)),
+                                    mebibytes(*resident), mebibytes(*limits_.memory)),
                         resident});
   }
 }
@@ -195,8 +195,8 @@ void Monitor::find_full_group(std::vector<Trigger>& triggers) {
     trigger.resident_memory = resident;
   }
   trigger.sentence = fmt::format("The cgroup {} uses {} of its limit of {}. Its largest Python is process {}, with {}",
-                                 printable(group->group), size_text(group->used), size_text(group->limit), trigger.pid,
-                                 size_text(trigger.resident_memory.value_or(0)));
+                                 printable(group->group), mebibytes(group->used), mebibytes(group->limit), trigger.pid,
+                                 mebibytes(trigger.resident_memory.value_or(0)));
   triggers.push_back(std::move(trigger));
 }
 

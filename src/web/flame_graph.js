@@ -249,7 +249,9 @@ class Controls {
     const { complete, root } = this.graph;
     if (weight === 0) return complete ? "No match" : "No match in the frames drawn";
     const share = (100 * weight) / root.end;
-    const count = `${samples.toLocaleString("en-US")} ${samples === 1 ? "sample" : "samples"}`;
+    const count = root.amount.includes("sample")
+      ? `${samples.toLocaleString("en-US")} ${samples === 1 ? "sample" : "samples"}`
+      : `${(weight / 2 ** 20).toFixed(1)} MiB`;
     return `Matched ${complete ? "" : "at least "}${count} (${share < 0.005 ? "<0.01" : share.toFixed(2)}%)`;
   }
 }

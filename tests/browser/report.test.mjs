@@ -392,6 +392,37 @@ reportTest(
   },
 );
 
+const LEAK = [
+  "import time",
+  "kept = []",
+  "def remember(): kept.append(b'x' * (2 << 20))",
+  "for _ in range(30): remember(), time.sleep(0.01)",
+  "time.sleep(0.2)",
+];
+
+reportTest(
+  "resident memory is drawn under the timeline",
+  () => record("leak.py", LEAK),
+  async () => {
+    const [, first, last] = /^([\d.]+) MiB to ([\d.]+) MiB/.exec((await text("memory-course")) ?? "") ?? [];
+    assert.ok(Number(last) - Number(first) > 55 && Number(last) < 90, `${first} to ${last}`);
+    const [above, chart] = [await page.locator("#timeline").boundingBox(), await page.locator("#memory").boundingBox()];
+    assert.ok(above && chart && chart.y >= above.y + above.height);
+    await page.mouse.move(chart.x + 0.85 * chart.width, chart.y + chart.height / 2);
+    assert.match((await text("tooltip")) ?? "", /Process \d+: [67]\d\.\d MiB/);
+  },
+);
+
+reportTest(
+  "a profile of memory is in bytes",
+  () => record("leak.py", LEAK, "--mode", "memory"),
+  async () => {
+    const row = (await cells("functions")).find((each) => each.at(-2) === "remember");
+    assert.match(row?.[0] ?? "", /^(5[5-9]|6[01])\.\d MiB/);
+    assert.deepEqual([await page.isVisible("#timeline"), await page.isVisible("#memory")], [false, true]);
+  },
+);
+
 reportTest("names stay text", "hostile", async (file) => {
   assert.equal(await text("subject"), HOSTILE);
   assert.ok((await text("facts")).endsWith(`${HOSTILE}=${HOSTILE}`));

@@ -21,7 +21,7 @@ void give_up(int /*signal*/) {
 
 Targets::mapped_type prepare() {
   Targets targets = kPlainTargets;
-  targets.insert({{"offsets", offsets}, {"walk", walk}, {"objects", objects}, {"tasks", tasks}});
+  targets.insert({{"offsets", offsets}, {"walk", walk}, {"objects", objects}, {"heap", heap}, {"tasks", tasks}});
   const char* name = std::getenv("PYSTACK_FUZZ");
   const auto target = targets.find(name == nullptr ? "" : name);
   expect(target != targets.end(), "PYSTACK_FUZZ names no target");

@@ -54,8 +54,10 @@ struct Trial {
     expect(!changes.empty() || profile.total().samples > 0, "a sound process gives no samples");
   }
 
-  void dump(const DumpRequest& request) {
-    const Result<Dump> taken = take_dump(*attach(), request);
+  void dump(const DumpRequest& request, bool with_heap = false) {
+    const std::unique_ptr<PythonProcess> process = attach();
+    Result<Dump> taken = take_dump(*process, request);
+    if (taken && with_heap) add_heap(*process, *taken);
     expect(!changes.empty() || (taken && !taken->threads.empty() && taken->tasks.empty() != request.tasks),
            "a sound process gives no dump");
     if (!taken) return;
@@ -125,6 +127,8 @@ void sample_threads(Trial trial) { trial.record(with_every_tag()); }
 
 void dump_locals(Trial trial) { trial.dump({.pause = true, .tasks = false, .locals = true}); }
 
+void dump_heap(Trial trial) { trial.dump({.pause = true, .tasks = false}, true); }
+
 void dump_and_sample_tasks(Trial trial) {
   trial.dump({});
   RecorderOptions options = with_every_tag();
@@ -137,6 +141,7 @@ void dump_and_sample_tasks(Trial trial) {
 void offsets(Input input) { run<use_layout>(input); }
 void walk(Input input) { run<sample_threads>(input); }
 void objects(Input input) { run<dump_locals>(input); }
+void heap(Input input) { run<dump_heap>(input); }
 void tasks(Input input) { run<dump_and_sample_tasks>(input); }
 
 }  // namespace pystack::fuzz

@@ -47,6 +47,7 @@ inline const Targets kPlainTargets{{"collapsed", collapsed},
 void offsets(Input input);
 void walk(Input input);
 void objects(Input input);
+void heap(Input input);
 void tasks(Input input);
 
 inline void expect(bool holds, const char* what) {

@@ -6,7 +6,7 @@ import socket
 import urllib.request
 
 import pytest
-from harness import PROGRAMS, SERVERS, named, on, wait_until
+from harness import PROGRAMS, SERVERS, name_of, named, on, wait_until
 from tags import record_tags, shares
 
 NEW = "3.13+django=6+flask=3+fastapi+starlette=1+celery=5+pytest=9+pytest-xdist+gunicorn+uvicorn"
@@ -49,6 +49,23 @@ def test_flask(lab):
     assert re.search(
         r" a +sleep.* POST /shop/orders/<int:number>: block", lab.run("top", "-p", target.pid, "-d", 0.1)[0]
     )
+
+
+@on(NEW)
+def test_brief_requests_without_a_route_are_counted(lab):
+    target = lab.start("""
+        import flask, werkzeug.test
+        app, environ = flask.Flask("app"), werkzeug.test.create_environ("/brief")
+        app.route("/brief")(lambda: "ok")
+        def serve():
+            while True: app(dict(environ), lambda *status: None)
+        ready()
+        serve()
+    """)
+    stacks = record_tags(lab, "--pid", target.pid, "-d", 1, keys=["route"])
+    lacking = sum(count for stack, count in stacks.items() if "route=" in stack and "wsgi_app" in map(name_of, stack))
+    counted = int(re.search(r"Brief requests that count for no route.*: ([\d,]+)", stacks.summary)[1].replace(",", ""))
+    assert 0 < counted <= lacking
 
 
 DJANGO = f"""

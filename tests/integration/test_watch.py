@@ -243,6 +243,23 @@ def test_memory_is_reported_once(lab):
     assert incident["summary"].endswith("of resident memory, past the limit of 150 MiB")
 
 
+def test_an_incident_for_memory_has_the_holder_and_the_line(lab):
+    target = lab.start("""
+        KEPT = []
+        def remember(): KEPT.append(b"x" * (1 << 20))
+        ready(), sys.stdin.readline()
+        for _ in range(400): remember(), time.sleep(0.02)
+        block()
+    """)
+    watcher = watch(lab, target.pid, "--memory", "40M")
+    print(file=target.stdin, flush=True)
+    (incident,) = finish(lab, watcher)
+    assert "MiB: __main__.KEPT\n" in (incident["folder"] / "dump.txt").read_text()
+    for name in "memory.pb.gz", "memory.html":
+        stacks = lab.report(incident["folder"] / name)
+        assert stacks.holding("remember") > 0.8 * stacks.total() > 10_000
+
+
 def test_a_signal_asks_for_an_incident_with_only_the_last_stretch(lab):
     target = lab.start("""
         def early(): ready(), sys.stdin.readline(), time.sleep(0.5)

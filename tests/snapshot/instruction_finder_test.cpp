@@ -23,7 +23,9 @@ struct Evaluating : FakePython {
   std::optional<InstructionFinder::Found> find() {
     native::StackCopy copy;
     copy.assign(kStack, std::as_bytes(std::span(slots)));
-    return finder.find(evaluator, true, copy);
+    native::NativeStack stack;
+    stack.frames = {native::NativeFrame{}, evaluator};
+    return finder.find(finder.candidates_in(evaluator, stack, copy));
   }
 
   [[nodiscard]] Address next_instruction() const { return frame.words.instruction + 2; }

@@ -95,7 +95,8 @@ class RunReader {
     if (options_.no_source) run.sources.clear();
     const bool was_empty = run.empty();
     if (!options_.filter.empty()) run = filtered(run, options_.filter);
-    if (!run.empty()) return options_.grouping.empty() ? std::move(run) : regroup(run, options_.grouping);
+    if (!run.empty() || run.recording.is_of_memory())
+      return options_.grouping.empty() ? std::move(run) : regroup(run, options_.grouping);
     return fail(ErrorKind::File, was_empty
                                      ? fmt::format("{} holds no samples. Record a longer run.", printable(path))
                                      : fmt::format("the filters leave no sample of {}. Loosen them.", printable(path)));
@@ -104,6 +105,10 @@ class RunReader {
  private:
   Result<void> check_kind(const std::string& path, const Profile& run) {
     const Recording& recording = run.recording;
+    if (recording.is_of_memory() ? options_.measure == Measure::Time : options_.measure == Measure::Memory) {
+      return fail(ErrorKind::Usage, fmt::format("{} does not say that it is of {}. Leave out --by.", printable(path),
+                                                measure_name(*options_.measure)));
+    }
     if (!recording.is_timed() && options_.measure == Measure::Time) {
       return fail(ErrorKind::Usage, fmt::format("{} does not say how long a sample is. Compare by share, or record "
                                                 "with `-o FILE.pb.gz`.",
@@ -150,7 +155,7 @@ Result<Comparison> compare(const DiffOptions& options) {
   RunReader reader(options);
   SourceFinder finder;
   for (const std::string& folder : options.source_folders) TRY(finder.search(folder));
-  Comparer whole(options.measure, options.grouping.keys.size());
+  std::optional<Comparer> whole;
   std::optional<Comparer> busy;  // The same without idle samples, from the first run that has any.
   std::set<bool> have_states;
   // The "after" runs are added first, so that a renamed function is shown under its current name.
@@ -159,9 +164,11 @@ Result<Comparison> compare(const DiffOptions& options) {
     for (const std::string& path : *paths) {
       TRY_SET(Profile run, reader.read(path));
       if (paths == &options.after && !options.source_folders.empty()) finder.fill(run, options.secrets);
+      const Measure usual = run.recording.is_of_memory() ? Measure::Memory : Measure::Share;
+      if (!whole) whole.emplace(options.measure.value_or(usual), options.grouping.keys.size());
       have_states.insert(run.recording.has_states);
       if (!busy && idle_weight(run) > 0) busy = whole;
-      (whole.*add)(run);
+      ((*whole).*add)(run);
       if (busy) ((*busy).*add)(without_idle(std::move(run)));
     }
   }
@@ -169,7 +176,7 @@ Result<Comparison> compare(const DiffOptions& options) {
     warn("not every run has states, so idle samples count in all of them.");
     busy.reset();
   }
-  Comparison comparison = (busy ? *busy : whole).compare(options.limit);
+  Comparison comparison = (busy ? *busy : *whole).compare(options.limit);
   if (std::string& subject = comparison.after.all_runs.recording.subject; subject.empty())
     subject = fmt::format("{} → {}", title_for(options.before), title_for(options.after));
   if (has_machine_code(comparison.before.all_runs) != has_machine_code(comparison.after.all_runs)) {

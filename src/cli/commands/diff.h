@@ -13,7 +13,7 @@ namespace pystack::cli {
 struct DiffOptions {
   std::vector<std::string> before;
   std::vector<std::string> after;
-  Measure measure = Measure::Share;
+  std::optional<Measure> measure;
   Limit limit;
   bool is_gate = false;  // The verdict sets the exit status. So it does with a strict limit.
   Filter filter;

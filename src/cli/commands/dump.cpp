@@ -38,7 +38,8 @@ std::vector<Dump> new_dumps(const DumpOptions& options, const Note& note) {
   DumpRequest request{
       .pause = options.blocking, .locals = options.locals, .secrets = options.secrets, .native = options.native};
   if (!options.json && !options.full) request.hidden_in_summary = folded_frames;
-  DumpTaker taker({request, options.subprocesses, !options.subprocesses, !options.json, options.look}, note);
+  DumpTaker taker({request, options.subprocesses, !options.subprocesses, !options.json, options.look, options.heap},
+                  note);
   if (!options.core.path.empty()) {
     std::vector<Dump> dumps;
     Result<Dump> dump = taker.dump_of_core(options.core);

@@ -21,6 +21,7 @@ struct DumpOptions {
   bool subprocesses = false;
   bool blocking = false;
   bool locals = false;
+  bool heap = false;
   Secrets secrets = Secrets::Masked;
   bool full = false;
   bool json = false;

@@ -72,6 +72,17 @@ Result<void> DumpTaker::add(Pid pid) {
   return {};
 }
 
+void DumpTaker::add_heap_in_time(const std::shared_ptr<Attachment>& attachment, Dump& dump) {
+  const auto found = std::make_shared<Dump>();
+  const auto job = [attachment, found] { add_heap(*attachment->python, *found); };
+  if (!platform::run_within(python::kTimeForCensus + kTimeForProcess, job)) {
+    dump.warnings.emplace_back("its heap was not read, since its memory did not answer in time");
+    return;
+  }
+  dump.heap = std::move(found->heap);
+  dump.warnings.insert(dump.warnings.end(), found->warnings.begin(), found->warnings.end());
+}
+
 Result<Dump> DumpTaker::dump_of_core(const CoreOptions& core) {
   StackTable stacks;
   TRY_SET(std::unique_ptr<Target> target, open_core(core, platform::file_access()));
@@ -80,6 +91,7 @@ Result<Dump> DumpTaker::dump_of_core(const CoreOptions& core) {
   DumpRequest request = options_.request;
   request.pause = true;  // A core's threads do not move, so they are read like paused ones.
   TRY_SET(Dump dump, take_dump(process, request));
+  if (options_.heap) add_heap(process, dump);
   if (options_.sources) {
     SourceFinder finder;
     finder.watch(core, process.target().account());
@@ -142,7 +154,11 @@ std::vector<Dump> DumpTaker::finish() && {
     runtimes_ = std::make_shared<KnownRuntimes>();
     for (const Pid pid : pids) add_if_python(pid);
   }
-  std::vector<Dump> dumps = std::move(ended ? live->dumps : live_.dumps);
+  LiveDumps& taken = ended ? *live : live_;
+  std::vector<Dump> dumps = std::move(taken.dumps);
+  for (std::size_t index = 0; index < dumps.size() && options_.heap; ++index) {
+    if (!dumps[index].is_related) add_heap_in_time(taken.attachments[index], dumps[index]);
+  }
   const std::string host = platform::host_name();
   for (Dump& dump : dumps) {
     dump.host = host;

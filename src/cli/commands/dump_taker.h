@@ -24,6 +24,7 @@ class DumpTaker {
     bool lists_subprocesses = false;  // Fills `Dump::unread_pythons`.
     bool sources = false;
     Duration look{};  // As the `length` of `investigate`.
+    bool heap = false;
   };
 
   // `note` gets the error of each process that cannot be read.
@@ -44,6 +45,7 @@ class DumpTaker {
  private:
   Result<void> add(Pid pid);
   bool add_descendants(Pid pid);
+  static void add_heap_in_time(const std::shared_ptr<Attachment>& attachment, Dump& dump);
   void add_sources(const SourceFinder& finder, Dump& dump);
 
   Options options_;

@@ -14,6 +14,7 @@
 #include "dump/render/dump_text.h"
 #include "platform/kernel_views.h"
 #include "platform/privileges.h"
+#include "watch/memory_recording.h"
 
 namespace pystack::cli {
 namespace {
@@ -25,6 +26,10 @@ constexpr Duration kLook = std::chrono::milliseconds(500);
 
 std::vector<std::string> profiles_in(const Path& folder) {
   return {(folder / "profile.pb.gz").string(), (folder / "report.html").string()};
+}
+
+std::vector<std::string> memory_profiles_in(const Path& folder) {
+  return {(folder / "memory.pb.gz").string(), (folder / "memory.html").string()};
 }
 
 // Such as "20270104T031209Z-death-4250", which is all that --keep may remove.
@@ -98,7 +103,10 @@ IncidentWriter::IncidentWriter(const WatchOptions& options, const Session& sessi
 std::vector<Dump> IncidentWriter::dumps_for(PendingIncident& incident) const {
   const Secrets secrets = options_.session.recorder.secrets;
   if (!incident.trigger.last_dump) {
-    DumpTaker taker({.request = {.secrets = secrets}, .sources = !options_.session.no_source, .look = kLook},
+    DumpTaker taker({.request = {.secrets = secrets},
+                     .sources = !options_.session.no_source,
+                     .look = kLook,
+                     .heap = incident.trigger.reason == Reason::Memory},
                     [](const Error& error) { warn(error.message); });
     for (const Pid pid : incident.pids) taker.add_if_python(pid);
     return std::move(taker).finish();
@@ -135,13 +143,24 @@ Result<void> IncidentWriter::write_files(const PendingIncident& incident, const 
   const Recording recording = profile.recording;
   Outputs outputs = outputs_.renamed(profiles_in(folder));
   Result<void> written = session_.write(std::move(profile), outputs);
+  if (incident.memory) {
+    outputs = outputs_.renamed(memory_profiles_in(folder));
+    written = written.and_then([&] { return session_.write(*incident.memory, outputs); });
+  }
   TRY(write_file(folder / "incident.json", [&](std::ostream& out) { write_summary(incident, verdict, out); }));
   hook_.add({folder.string()}, recording);
   return written;
 }
 
 void IncidentWriter::write(PendingIncident incident) {
+  // The process may not last long, so its memory is recorded while its heap is read.
+  std::future<void> recording;
+  if (incident.trigger.reason == Reason::Memory) {
+    recording = platform::run_in_background(
+        [&] { incident.memory = watch::record_memory(incident.trigger.pid, options_.session.recorder); });
+  }
   const std::vector<Dump> dumps = dumps_for(incident);
+  if (recording.valid()) recording.get();
   const WaitNetwork network(dumps);
   Verdict verdict = verdict_on(network, focus_of(incident.trigger, network));
   const watch::Trigger& trigger = incident.trigger;

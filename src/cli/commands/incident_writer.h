@@ -17,6 +17,7 @@ struct PendingIncident {
   watch::History::Periods history;
   Instant when;
   std::string time;
+  std::optional<Profile> memory = {};  // Recorded just after the trigger, if that is one for memory.
 };
 
 // Writes the folders of incidents. It is used by one thread at a time, while sampling goes on.

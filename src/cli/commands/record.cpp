@@ -128,7 +128,8 @@ class RecordCommand {
       warn(fmt::format("the tag {} never had a value. Check the names in its --tag against `dump --locals`.", tag.key));
     }
     if (periods_ == 0 && profile.empty()) {
-      warn(fmt::format("the profile is empty: {}", is_empty ? why_empty(profile) : "the filters left no sample."));
+      warn(fmt::format("the profile is empty: {}",
+                       profile.recording.filtered_out == 0 ? why_empty(profile) : "the filters left no sample."));
     }
     if (!options_.period) return session_.write(std::move(profile), outputs_);
     if (is_worth_a_file) TRY(write_period(std::move(profile)));
@@ -140,6 +141,8 @@ class RecordCommand {
   [[nodiscard]] const char* why_empty(const Profile& profile) const {
     const RecorderOptions& recorder = options_.session.recorder;
     if (recorder.delay && profile.recording.seconds == 0) return "the run ended within --delay. Try a shorter one.";
+    if (recorder.mode == Mode::Memory)
+      return "no memory became resident and stayed. `dump --heap` shows what is there.";
     if (recorder.mode != Mode::Wall) return "no thread was seen running. `--mode wall` shows where they wait.";
     return recorder.tasks ? "no asyncio task or greenlet was seen. Without --tasks, threads are sampled."
                           : "no tick fell while Python code ran. Try a longer run or a higher --rate.";

@@ -79,6 +79,12 @@ Result<void> choose_tags(SessionOptions& options) {
   }
   if (filter.blame && recorder.mode != Mode::Wall)
     return fail(ErrorKind::Usage, "--blame shows waits, which only --mode wall records. Give one of the two");
+  if (recorder.mode == Mode::Memory &&
+      (filter.slower_than || !recorder.optional_tags.empty() || is_among(kStateTag, used))) {
+    return fail(ErrorKind::Usage,
+                "--mode memory has no states, lengths of calls, opcodes, callees or exceptions. Choose by route, job, "
+                "test, thread or a tag of your own");
+  }
   recorder.reads_states = !options.tags.empty() || !used.empty() || filter.uses_tags();
   recorder.tells_threads_apart =
       options.grouping.by_thread || !filter.threads.empty() || std::any_of(used.begin(), used.end(), is_thread_tag);

@@ -9,6 +9,7 @@
 #include "profile/sources.h"
 #include "profile/stack_table.h"
 #include "python/code/line_table.h"
+#include "python/heap/census.h"
 #include "python/objects/repr.h"
 #include "python/tasks/task.h"
 #include "snapshot/native_names.h"
@@ -149,6 +150,7 @@ struct Dump {
   std::optional<std::uint64_t> rank = {};  // In a distributed job.
   Pid parent = 0;
   bool is_fork = false;
+  std::optional<python::Census> heap = {};
   bool is_related = false;  // It was not asked for: a wait led to it.
 
   // False only if no handler of a signal, and no thread but those above, can end a wait in it.
@@ -172,5 +174,8 @@ struct DumpRequest {
 };
 
 Result<Dump> take_dump(PythonProcess& process, const DumpRequest& request);
+
+// Sets `Dump::heap`, and adds a warning for what that lacks. It takes up to `python::kTimeForCensus`.
+void add_heap(PythonProcess& process, Dump& dump);
 
 }  // namespace pystack

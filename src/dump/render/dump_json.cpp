@@ -8,6 +8,7 @@
 #include <map>
 
 #include "base/json_writer.h"
+#include "dump/render/heap.h"
 #include "dump/render/json_names.h"
 
 namespace pystack {
@@ -106,6 +107,7 @@ class ProcessWriter {
     write_task_deadlocks();
     json_.key("threads").array(dump_.threads, [&](const DumpedThread& thread) { write_thread(thread); });
     json_.key("tasks").array(dump_.tasks, [&](const DumpedTask& task) { write_task(task); });
+    if (dump_.heap) write_heap_json(*dump_.heap, json_);
     json_.key("semaphores").array(semaphores_, [&](const auto& entry) {
       json_.begin_object();
       write_address("object", entry.first);

@@ -10,6 +10,7 @@
 #include "dump/diagnosis/phrases.h"
 #include "dump/diagnosis/wait_chains.h"
 #include "dump/render/group_ids.h"
+#include "dump/render/heap.h"
 #include "dump/render/task_tree_text.h"
 
 namespace pystack {
@@ -128,6 +129,9 @@ void write_dump_text(const WaitNetwork& network, const Verdict& verdict, TextSty
   const std::span<const WaitGraph> processes = network.named();
   if (processes.empty()) return;
   for (const VerdictLine& line : verdict.lines) out << (line.is_alarm ? style.alarming(line.text) : line.text) << '\n';
+  for (const WaitGraph& graph : processes) {
+    if (const auto& heap = graph.dump().heap) out << describe_heap(*heap, id_of(network, graph.dump())) << '\n';
+  }
   out << '\n';
   write_processes(network, style, out);
   Group threads;
@@ -149,6 +153,9 @@ void write_dump_text(const WaitNetwork& network, const Verdict& verdict, TextSty
         << stack_text(group, "  ", style);
   }
   write_task_trees(processes, style, out);
+  for (const WaitGraph& graph : processes) {
+    if (const auto& heap = graph.dump().heap) write_heap_text(*heap, id_of(network, graph.dump()), style, out);
+  }
 }
 
 }  // namespace pystack

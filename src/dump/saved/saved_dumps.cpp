@@ -40,6 +40,23 @@ Enum one_of(Json json, const std::array<std::string_view, kCount>& names, Enum o
   return found == names.end() ? otherwise : static_cast<Enum>(found - names.begin());
 }
 
+python::Census heap_in(Json json) {
+  const auto natural = [](Json value) {
+    return static_cast<std::uint64_t>(std::max<std::int64_t>(value.integer().value_or(0), 0));
+  };
+  python::Census heap;
+  heap.count = natural(json["count"]);
+  heap.bytes = natural(json["bytes"]);
+  heap.missed = natural(json["missed"]);
+  if (json["resident_bytes"].integer()) heap.resident_bytes = natural(json["resident_bytes"]);
+  for (const Json& type : json["types"].items())
+    heap.types.push_back({type["name"].string(), natural(type["count"]), natural(type["bytes"])});
+  for (const Json& holder : json["holders"].items())
+    heap.holders.push_back(
+        {holder["path"].string(), holder["type"].string(), natural(holder["count"]), natural(holder["bytes"])});
+  return heap;
+}
+
 class ProcessReader {
  public:
   ProcessReader(Json json, SavedDumps::Stacks& stacks) : json_(json), stacks_(stacks) {}
@@ -53,6 +70,7 @@ class ProcessReader {
     dump_.time = json_["time"].string();
     dump_.parent = json_["parent"].integer().value_or(0);
     dump_.is_fork = json_["fork"].is_true();
+    if (json_["heap"].is_object()) dump_.heap = heap_in(json_["heap"]);
     if (const std::optional<std::int64_t> rank = json_["rank"].integer())
       dump_.rank = static_cast<std::uint64_t>(*rank);
     dump_.stop_reason = one_of(json_["stopped_by"], kStopReasons, StopReason::None);

@@ -110,9 +110,10 @@ void write_callgrind(const Profile& profile, std::ostream& out) {
   if (!recording.subject.empty()) out << fmt::format("cmd: {}\n", printable(recording.subject));
   out << fmt::format("desc: Recording: {}\n", describe_recording(profile));
   for (const std::string& loss : describe_losses(recording)) out << fmt::format("desc: Note: {}\n", loss);
-  out << fmt::format("positions: line\nevents: {}\n", recording.is_timed() ? "Microseconds"
-                                                      : recording.amounts  ? "Weight"
-                                                                           : "Samples");
+  out << fmt::format("positions: line\nevents: {}\n", recording.is_timed()       ? "Microseconds"
+                                                      : recording.is_of_memory() ? "Bytes"
+                                                      : recording.amounts        ? "Weight"
+                                                                                 : "Samples");
   Writer(with_whole_costs(without_idle(profile)), out).write();
 }
 

@@ -115,6 +115,7 @@ std::vector<std::uint64_t> whole_counts(const StackTable& stacks, const Texts& t
 // the samples, and the counts then add up to their number, even if there were more threads while ticks were missed.
 Weight weight_of_a_count(const Profile& profile) {
   const Recording& recording = profile.recording;
+  if (recording.is_of_memory()) return 1024;
   const Tally& total = profile.total();
   const bool weighs_ticks = recording.is_timed() && !recording.amounts && recording.mode != Mode::Cpu;
   return weighs_ticks && total.samples > 0 && total.weight > 0 ? total.weight / static_cast<double>(total.samples)

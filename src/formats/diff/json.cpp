@@ -55,7 +55,7 @@ void write_diff_json(const Comparison& comparison, std::ostream& out) {
   json.begin_object();
   json.member("schema", 1);
   json.member("verdict", verdict_name(comparison.verdict));
-  json.member("by", comparison.measure == Measure::Time ? "time" : "share");
+  json.member("by", measure_name(comparison.measure));
   json.member("limit", comparison.limit.value);
   json.member("relative", comparison.limit.is_relative);
   write_side(comparison.before, json.key("before"));

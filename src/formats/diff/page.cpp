@@ -48,7 +48,7 @@ JsonMembers comparison_json(const Comparison& comparison) {
   json.key("causes").array(std::vector{diff::reason(comparison, as_text)});
   json.key("comparison").begin_object();
   json.member("verdict", verdict_name(comparison.verdict));
-  json.member("byTime", comparison.measure == Measure::Time);
+  json.member("by", measure_name(comparison.measure));
   json.member("cause", comparison.cause ? std::int64_t{comparison.cause->id} : -1);
   json.key("margins").array(margins);
   json.key("groups").array(comparison.groups, [&](const auto& group) { write_group(comparison, group, json); });

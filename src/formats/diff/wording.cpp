@@ -2,11 +2,13 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "base/source_text.h"
 #include "base/text.h"
 #include "formats/text/overview.h"
+#include "formats/text/summary.h"
 #include "profile/excerpts.h"
 
 namespace pystack::diff {
@@ -49,6 +51,10 @@ double threads_at_a_tick(const Comparison::Side& side) {
 }
 
 std::string describe(const Comparison::Side& side) {
+  if (side.all_runs.recording.is_of_memory()) {
+    return fmt::format("{} run{}, {} kept in each", side.runs, side.runs == 1 ? "" : "s",
+                       size_text(static_cast<double>(side.samples) / static_cast<double>(side.runs)));
+  }
   std::string runs = fmt::format(
       "{} run{}, {}", side.runs, side.runs == 1 ? "" : "s",
       side.all_runs.recording.amounts ? "weights in place of samples" : with_commas(side.samples) + " samples");
@@ -67,7 +73,8 @@ std::string name_of(const Function& function) {
 
 std::string amount(const Comparison& comparison, double value) {
   value = rounded_for(comparison, value);
-  return comparison.measure == Measure::Time ? fmt::format("{:.3f} s", value) : fmt::format("{:.1f}%", value);
+  if (comparison.measure == Measure::Time) return fmt::format("{:.3f} s", value);
+  return fmt::format("{:.1f}{}", value, comparison.measure == Measure::Memory ? " MiB" : "%");
 }
 
 std::string difference(const Comparison& comparison, double value) {
@@ -109,8 +116,10 @@ std::vector<std::string> notes_on(const Comparison& comparison) {
   std::vector<std::string> notes{
       fmt::format("Before: {}. After: {}.", describe(comparison.before), describe(comparison.after)),
       fmt::format("{}, callees included. ± is a {:g}% interval, from {}.",
-                  is_by_share ? "Shares of the run" : "Seconds a run", 100 * kConfidence,
-                  has_spread ? "the spread between the runs" : "sampling alone"),
+                  is_by_share                           ? "Shares of the run"
+                  : comparison.measure == Measure::Time ? "Seconds a run"
+                                                        : "MiB kept in a run",
+                  100 * kConfidence, has_spread ? "the spread between the runs" : "sampling alone"),
   };
   if (comparison.before.all_runs.recording.amounts || comparison.after.all_runs.recording.amounts) {
     notes.emplace_back("Weights do not say how many samples were taken, so ± leaves out the noise of their sampling.");
@@ -146,6 +155,7 @@ std::vector<std::string> notes_on(const Comparison& comparison) {
   if (std::string idle = describe_idle(comparison.before.all_runs.recording, comparison.after.all_runs.recording);
       !idle.empty())
     notes.push_back(std::move(idle));
+  std::ranges::move(describe_warnings(comparison.warnings), std::back_inserter(notes));
   return notes;
 }
 

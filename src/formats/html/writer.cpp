@@ -17,7 +17,8 @@ std::vector<std::string> facts_of(const Profile& profile) {
   std::vector<std::string> parts{describe_recording(profile)};
   if (recording.of_tasks) parts.emplace_back("of tasks, not threads");
   if (recording.is_of_holders) parts.emplace_back("waits for the GIL and for locks, under their holders' stacks");
-  if (recording.ticks > 0 && describe_losses(recording).empty()) parts.emplace_back("none lost");
+  if (recording.is_timed() && recording.ticks > 0 && describe_losses(recording).empty())
+    parts.emplace_back("none lost");
   if (recording.start.time_since_epoch().count() != 0) {
     const auto start = std::chrono::floor<std::chrono::seconds>(recording.start).time_since_epoch().count();
     parts.push_back(fmt::format("started {:%Y-%m-%d %H:%M:%S} UTC", fmt::gmtime(static_cast<std::time_t>(start))));

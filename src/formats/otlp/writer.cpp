@@ -150,11 +150,11 @@ class Writer {
   }
 
   Message value_type() {
-    const bool is_timed = recording_.is_timed();
-    const char* type = is_timed ? mode_name(recording_.mode) : recording_.amounts ? "weight" : "samples";
-    return Message()
-        .number(1, dictionary_.string(type))
-        .number(2, dictionary_.string(is_timed ? "nanoseconds" : "count"));
+    const auto [type, unit] = recording_.is_timed() ? std::pair(mode_name(recording_.mode), "nanoseconds")
+                              : recording_.is_of_memory()
+                                  ? std::pair("inuse_space", "bytes")
+                                  : std::pair(recording_.amounts ? "weight" : "samples", "count");
+    return Message().number(1, dictionary_.string(type)).number(2, dictionary_.string(unit));
   }
 
   Message profile() {
@@ -172,7 +172,7 @@ class Writer {
       message.nested(5, value_type()).number(6, static_cast<std::uint64_t>(recording_.interval().count()));
     Indexes attributes;
     for (const auto& [key, value] : recording_fields(recording_)) {
-      if (key != "pystack-sample" && !key.starts_with("label."))
+      if (key != "pystack-sample" && !key.starts_with("label.") && !key.starts_with("resident."))
         attributes.push_back(dictionary_.attribute("pystack_sample." + key, text_value(value)));
     }
     return message.packed(11, attributes);

@@ -45,6 +45,7 @@ class Pruner {
     Profile to;
     to.recording = from_.recording;
     to.recording.has_states = false;
+    to.recording.resident.clear();
     StackCopier copier(from_.stacks, to.stacks);
     std::vector<StackId> kept(own_.size(), kEmptyStack);  // Maps a stack to its longest prefix that is kept.
     for (std::size_t rank = 0; rank < calls; ++rank) kept[ranked_[rank]] = ranked_[rank];

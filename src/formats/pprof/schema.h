@@ -58,6 +58,8 @@ constexpr std::string_view kAmountType = "weight";
 
 // The keys of comments, which are `#KEY=VALUE`.
 constexpr std::string_view kVersionKey = "pystack-sample";
+// Each value is a pid, and then words of the form MILLISECONDS:KIB.
+constexpr std::string_view kResidentPrefix = "resident.";
 constexpr std::string_view kLabelPrefix = "label.";
 
 }  // namespace pystack::pprof

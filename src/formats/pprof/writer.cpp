@@ -92,11 +92,17 @@ class Writer {
     const Recording& recording = profile_.recording;
     Numbers comments;
     if (has_samples_) write_type(ProfileField::kSampleType, kSamplesType, "count");
-    if (recording.amounts && !recording.is_timed()) write_type(ProfileField::kSampleType, kAmountType, "count");
+    if (recording.is_of_memory()) {
+      write_type(ProfileField::kSampleType, "inuse_space", "bytes");
+    } else if (recording.amounts && !recording.is_timed()) {
+      write_type(ProfileField::kSampleType, kAmountType, "count");
+    }
     if (recording.is_timed()) {
       write_type(ProfileField::kSampleType, mode_name(recording.mode), "nanoseconds");
       write_type(ProfileField::kPeriodType, mode_name(recording.mode), "nanoseconds");
       top_.add_int64(ProfileField::kPeriod, recording.interval().count());
+    }
+    if (recording.rate > 0) {
       top_.add_int64(ProfileField::kTime, recording.start.time_since_epoch().count());
       top_.add_int64(ProfileField::kDuration, std::llround(recording.seconds * 1e9));
     }

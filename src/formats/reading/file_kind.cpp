@@ -71,6 +71,13 @@ bool may_be_pprof(Text head) {
   return tag >= 8 && tag < 128 && (tag % 8 == 0 || tag % 8 == 2);
 }
 
+// Both begin with the field 1, a message. That of pprof holds only numbers, and that of OTLP other messages.
+bool is_otlp(Text head) {
+  const auto end_of_length = std::find_if(head.begin() + 1, head.end(), [](char next) { return (next & 0x80) == 0; });
+  return head[0] == '\x0A' && head.end() - end_of_length > 1 && *end_of_length != 0 &&
+         (end_of_length[1] == '\x0A' || end_of_length[1] == '\x12');
+}
+
 // A marshalled dict that is empty, or whose first key is a tuple of three items, or of the one with which
 // `profiling.sampling` marks its files. The high bit of a type code is marshal's FLAG_REF.
 bool is_pstats(Text head) {
@@ -129,6 +136,7 @@ FileKind kind_of_file(Text head) {
         (head[1] == 0) == (head[3] == 0) && head[0] + head[1] >= ' ' && head[2] + head[3] >= ' ') {
       refuse("UTF-16 text without a byte order mark", kSaveAsUtf8);
     }
+    if (is_otlp(head)) refuse("in OpenTelemetry's format, which we only write", "Record with `-o FILE.pb.gz` as well.");
     if (!may_be_pprof(head)) refuse("binary, and of no kind that we know");
     return FileKind::Pprof;
   }

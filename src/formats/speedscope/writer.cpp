@@ -42,7 +42,9 @@ void write_thread(const Profile& profile, const ThreadHistory& history, double o
   json.begin_object();
   json.member("type", "sampled");
   json.member("name", printable(thread_and_process_text(history.thread, name_of(history.thread))));
-  json.member("unit", profile.recording.is_timed() ? "milliseconds" : "none");
+  json.member("unit", profile.recording.is_timed()       ? "milliseconds"
+                      : profile.recording.is_of_memory() ? "bytes"
+                                                         : "none");
   json.member("startValue", origin);
   json.key("samples").begin_array();
   std::vector<double> weights;

@@ -90,7 +90,10 @@ class SvgWriter {
   [[nodiscard]] std::string amount(const Tally& tally) const {
     const double share = percent(tally.weight);
     const std::uint64_t samples = tally.samples;
-    return fmt::format("{} sample{} ({}%)", with_commas(samples), samples == 1 ? "" : "s",
+    return fmt::format("{} ({}%)",
+                       profile_.recording.is_of_memory()
+                           ? size_text(tally.weight)
+                           : fmt::format("{} sample{}", with_commas(samples), samples == 1 ? "" : "s"),
                        share < 0.005 ? "<0.01" : fmt::format("{:.2f}", share));
   }
 

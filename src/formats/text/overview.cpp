@@ -51,7 +51,7 @@ class Writer {
       if (!is_shown) write_group(key);
     }
     overview_.causes = describe_causes(recording_, breakdown_);
-    write_notes();
+    if (!recording_.is_of_memory()) write_notes();
     write_users_lines();
   }
 
@@ -65,10 +65,13 @@ class Writer {
     return fmt::format("{}", fmt::join(parts, ", "));
   }
 
-  [[nodiscard]] std::string share_heading() const { return has_states_ ? " share  mostly          " : " share  "; }
+  [[nodiscard]] std::string share_heading() const {
+    return has_states_ ? " share  mostly          " : recording_.is_of_memory() ? " share         kept  " : " share  ";
+  }
 
   [[nodiscard]] std::string share_cells(const StateWeights& weights) const {
     std::string text = fmt::format("{:5.1f}%  ", percent(weights.total, whole_.total));
+    if (recording_.is_of_memory()) return text + fmt::format("{:>11}  ", size_text(weights.total));
     if (!has_states_) return text;
     const State first = weights.ranked().at(0);
     return text + fmt::format("{:<16}",

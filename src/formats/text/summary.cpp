@@ -16,6 +16,10 @@ namespace {
 constexpr std::size_t kHottest = 10;
 constexpr std::size_t kRowsOfOverview = 8;
 
+// Resident memory has grown markedly if it has risen by both so many bytes and such a share.
+constexpr double kMarkedGrowth = 32 << 20;
+constexpr double kMarkedShare = 0.25;
+
 // A saved profile may hold any number of warnings, of any length.
 constexpr std::size_t kMaxWarnings = 16;
 constexpr std::size_t kMaxWarningLength = 1024;
@@ -68,7 +72,40 @@ std::string describe_imported(const Profile& profile) {
   return fmt::format("Not samples but weights, of {}{}: {}{}", of, unit, count, length);
 }
 
+std::string describe_memory(const Profile& profile) {
+  const Recording& recording = profile.recording;
+  return fmt::format("{} became resident{} in {:.2f} s, and stayed", size_text(profile.total().weight),
+                     recording.processes > 1 ? fmt::format(" in {} processes", with_commas(recording.processes)) : "",
+                     recording.seconds);
+}
+
+double growth_of(const ResidentSeries& series) {
+  return static_cast<double>(series.points.back().bytes) - static_cast<double>(series.points.front().bytes);
+}
+
+bool grew_markedly(const ResidentSeries& series) {
+  return growth_of(series) >= std::max(kMarkedGrowth, kMarkedShare * static_cast<double>(series.points.front().bytes));
+}
+
 }  // namespace
+
+std::string describe_growth(const Recording& recording) {
+  const ResidentSeries* most = nullptr;
+  std::size_t count = 0;
+  for (const ResidentSeries& series : recording.resident) {
+    if (!grew_markedly(series)) continue;
+    ++count;
+    if (most == nullptr || growth_of(series) > growth_of(*most)) most = &series;
+  }
+  if (most == nullptr) return {};
+  return fmt::format(
+      "Resident memory grew from {} to {} MiB in process {}{}. {}", with_commas(most->points.front().bytes >> 20),
+      with_commas(most->points.back().bytes >> 20), most->pid,
+      count > 1 ? fmt::format(", and markedly in {} more", with_commas(count - 1)) : "",
+      recording.is_of_memory()
+          ? fmt::format("While it runs, `pystack-sample dump --heap --pid {}` says what holds it.", most->pid)
+          : "Record with `--mode memory` to see which lines it went to.");
+}
 
 std::string hertz(double rate) {
   return rate < 100 ? fmt::format("{:.3g}", rate)
@@ -77,6 +114,7 @@ std::string hertz(double rate) {
 
 std::string describe_recording(const Profile& profile) {
   const Recording& recording = profile.recording;
+  if (recording.is_of_memory()) return describe_memory(profile);
   if (recording.amounts || (recording.is_timed() && recording.ticks == 0 && !profile.empty())) {
     return describe_imported(profile);
   }
@@ -94,13 +132,39 @@ std::string describe_recording(const Profile& profile) {
   return fmt::format("{} {}, at {} Hz of the {} Hz asked for", samples, length, hertz(achieved), hertz(recording.rate));
 }
 
+std::vector<std::string> describe_warnings(const std::set<std::string>& warnings) {
+  std::vector<std::string> lines;
+  for (const std::string_view warning : warnings) {
+    if (lines.size() == kMaxWarnings) break;
+    lines.push_back(fmt::format("Warning: {}{}", printable(warning.substr(0, kMaxWarningLength)),
+                                warning.size() > kMaxWarningLength ? "…" : ""));
+  }
+  if (warnings.size() > kMaxWarnings)
+    lines.push_back("Further warnings: " + with_commas(warnings.size() - kMaxWarnings));
+  return lines;
+}
+
 std::vector<std::string> describe_losses(const Recording& recording) {
   std::vector<std::string> lines;
   const auto note = [&](std::uint64_t count, const std::string& what) {
     if (count > 0) lines.push_back(fmt::format("{}: {}", what, with_commas(count)));
   };
-  note(recording.missed_ticks, fmt::format("Ticks missed ({:.1f}%), because the sampler could not run in time",
-                                           percent(recording.missed_ticks, recording.ticks + recording.missed_ticks)));
+  if (recording.is_of_memory()) {
+    note(recording.lost_faults,
+         "Page faults lost, because the sampler fell behind. Their memory goes with its neighbours'");
+    if (recording.rough_bytes > 0) {
+      lines.push_back("Memory whose stack is only that of a tick at about the same time: " +
+                      size_text(static_cast<double>(recording.rough_bytes)));
+    }
+    if (recording.filtered_out > 0)
+      lines.push_back("Memory that the filters left out: " + size_text(static_cast<double>(recording.filtered_out)));
+  } else {
+    note(recording.missed_ticks,
+         fmt::format("Ticks missed ({:.1f}%), because the sampler could not run in time",
+                     percent(recording.missed_ticks, recording.ticks + recording.missed_ticks)));
+    note(recording.unnamed_calls,
+         "Brief requests that count for no route, because theirs could not be read in time, or they match none");
+  }
   note(
       recording.holes,
       fmt::format("Holes ({:.2f} s in all), which are charged to nobody, because the sampler was stopped or had no CPU",
@@ -118,28 +182,23 @@ std::vector<std::string> describe_losses(const Recording& recording) {
        "those)");
   note(recording.native_broken, "Samples without their outer native frames, shown under a marker");
   note(recording.native_scanned, "Samples in which a scan found the caller of code without unwind tables");
-  note(recording.filtered_out, "Samples that the filters left out");
+  note(recording.is_of_memory() ? 0 : recording.filtered_out,
+       fmt::format("{} that the filters left out", recording.amounts ? "Weight" : "Samples"));
   if (recording.children_left_out) lines.emplace_back("Child processes were left out. --subprocesses samples them too");
   note(recording.unread_processes, "Processes left out, because they could not be read");
   note(recording.brief_processes, "Processes, Python or not, known to have come and gone before they could be read");
-  std::size_t shown = 0;
-  for (const std::string_view warning : recording.warnings) {
-    if (shown == kMaxWarnings) break;
-    ++shown;
-    lines.push_back(fmt::format("Warning: {}{}", printable(warning.substr(0, kMaxWarningLength)),
-                                warning.size() > kMaxWarningLength ? "…" : ""));
-  }
-  note(recording.warnings.size() - shown, "Further warnings");
+  std::ranges::move(describe_warnings(recording.warnings), std::back_inserter(lines));
   return lines;
 }
 
 std::string summarize(const Profile& profile, const std::vector<std::string>& group_keys) {
   std::string text =
       idle_weight(profile) > 0 ? tables_of(without_idle(profile), group_keys) : tables_of(profile, group_keys);
+  if (const std::string growth = describe_growth(profile.recording); !growth.empty()) text += growth + '\n';
   text += describe_recording(profile) + '\n';
   const std::vector<std::string> losses = describe_losses(profile.recording);
   for (const std::string& line : losses) text += line + '\n';
-  if (losses.empty() && profile.recording.ticks > 0) text += "No samples were lost.\n";
+  if (losses.empty() && profile.recording.ticks > 0 && profile.recording.is_timed()) text += "No samples were lost.\n";
   return text;
 }
 

@@ -20,4 +20,9 @@ std::vector<std::string> describe_losses(const Recording& recording);
 // functions above.
 std::string summarize(const Profile& profile, const std::vector<std::string>& group_keys = {});
 
+std::vector<std::string> describe_warnings(const std::set<std::string>& warnings);
+
+// A sentence on the process whose resident memory grew most, with what to run next. Empty if none grew markedly.
+std::string describe_growth(const Recording& recording);
+
 }  // namespace pystack

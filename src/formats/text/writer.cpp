@@ -31,6 +31,7 @@ class Tables {
     for (const auto& [key, value] : recording.labels)
       out_ << "Label " << printable(key) << '=' << printable(value) << '\n';
     out_ << describe_recording(profile_) << '\n';
+    if (const std::string growth = describe_growth(recording); !growth.empty()) out_ << growth << '\n';
     for (const std::string& line : describe_losses(recording)) out_ << line << '\n';
   }
 
@@ -71,7 +72,10 @@ class Tables {
 
  private:
   [[nodiscard]] std::string heading(const char* name) const {
-    return fmt::format("{:>6} {}{:>9}  ", name, profile_.recording.is_timed() ? "  seconds " : "", "samples");
+    return fmt::format("{:>6} {}{:>9}  ", name, profile_.recording.is_timed() ? "  seconds " : "",
+                       profile_.recording.is_of_memory() ? "MiB"
+                       : profile_.recording.amounts      ? "weight"
+                                                         : "samples");
   }
 
   [[nodiscard]] std::string cells(const Tally& tally) const {
@@ -79,7 +83,8 @@ class Tables {
     const Weight whole = profile_.total().weight;
     return fmt::format("{:5.1f}% {}{:>9}  ", whole > 0 ? 100 * tally.weight / whole : 0,
                        recording.is_timed() ? fmt::format("{:9.3f} ", tally.weight / 1e9) : "",
-                       with_commas(recording.count_of(tally)));
+                       recording.is_of_memory() ? fmt::format("{:.2f}", tally.weight / (1 << 20))
+                                                : with_commas(recording.count_of(tally)));
   }
 
   template <class Row>
@@ -119,7 +124,7 @@ void write_tables(Profile profile, std::size_t rows, const std::vector<std::stri
 void write_text(const Profile& profile, std::ostream& out) {
   Tables tables(profile, SIZE_MAX, out);
   tables.write_head();
-  if (profile.recording.has_states) tables.write_overview({});
+  if (profile.recording.has_states || profile.recording.is_of_memory()) tables.write_overview({});
   tables.write_functions();
   tables.write_threads();
   tables.write_lines();

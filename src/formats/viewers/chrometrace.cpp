@@ -79,6 +79,7 @@ class Writer {
     json_.member("exporter", "pystack-sample");
     json_.member("subject", printable(title_of(profile_)));
     json_.member("sample_milliseconds", sample_milliseconds(profile_.recording));
+    if (profile_.recording.is_of_memory()) json_.member("bytes_per_millisecond", 1);
     json_.member("has_real_times", !profile_.timeline.empty());
     json_.end_object();
     json_.key("traceEvents").begin_array();
@@ -100,6 +101,7 @@ class Writer {
         for (const Marker& marker : history.markers) write_stretch(marker, ++last_id_);
       }
     }
+    if (!profile_.timeline.empty()) write_counters();
     json_.end_array();
     json_.end_object();
   }
@@ -121,6 +123,24 @@ class Writer {
     json_.member("name", printable(name));
     json_.end_object();
     json_.end_object();
+  }
+
+  void write_counters() {
+    for (const auto& [pid, points] : profile_.recording.resident) {
+      for (const auto& [time, bytes] : points) {
+        json_.begin_object_on_new_line();
+        json_.member("ph", "C");
+        json_.member("name", "Resident memory");
+        json_.member("cat", "memory");
+        json_.member("pid", std::clamp<Pid>(pid, 1, INT32_MAX));
+        json_.member("tid", 0);
+        json_.member("ts", std::chrono::microseconds(time).count());
+        json_.key("args").begin_object();
+        json_.member("bytes", bytes);
+        json_.end_object();
+        json_.end_object();
+      }
+    }
   }
 
   void set_time(double milliseconds) {

@@ -226,7 +226,9 @@ void write_samples(const Profile& profile, const ThreadHistory& history, ThreadT
   std::stable_sort(pieces.begin(), pieces.end(), [](const Piece& a, const Piece& b) { return a.time < b.time; });
 
   TableWriter samples(json, "samples", pieces.size());
-  json.member("weightType", profile.recording.is_timed() ? "tracing-ms" : "samples");
+  json.member("weightType", profile.recording.is_timed()       ? "tracing-ms"
+                            : profile.recording.is_of_memory() ? "bytes"
+                                                               : "samples");
   json.key("stack").array(pieces,
                           [&](const Piece& piece) { piece.stack < 0 ? json.value(nullptr) : json.value(piece.stack); });
   json.key("time").array(pieces, [&](const Piece& piece) { json.value(std::round(piece.time * 1e3) / 1e3); });
@@ -270,6 +272,39 @@ void write_meta(const Profile& profile, const std::vector<ThreadHistory>& histor
   json.end_object();
 }
 
+// The viewer draws a counter of the category Memory as a track of its process. Each count is a change.
+void write_counters(const Recording& recording, const std::vector<ThreadHistory>& histories, JsonWriter& json) {
+  IntegerMap<std::size_t> first_thread;
+  for (std::size_t index = 0; index < histories.size(); ++index)
+    first_thread.try_emplace(static_cast<std::uint64_t>(histories[index].thread.pid), index);
+  json.key("counters").begin_array();
+  for (const ResidentSeries& series : recording.resident) {
+    const auto thread = first_thread.find(static_cast<std::uint64_t>(series.pid));
+    if (thread == first_thread.end()) continue;
+    json.begin_object();
+    json.member("name", "Resident memory");
+    json.member("category", "Memory");
+    json.member("description", "Resident memory");
+    json.member("pid", std::to_string(series.pid));
+    json.member("mainThreadIndex", thread->second);
+    json.key("sampleGroups").begin_array();
+    json.begin_object();
+    json.member("id", 0);
+    TableWriter samples(json, "samples", series.points.size());
+    std::int64_t last = 0;
+    json.key("time").array(series.points, [&](const auto& point) { json.value(point.time.count()); });
+    json.key("count").array(series.points, [&](const auto& point) {
+      const auto bytes = static_cast<std::int64_t>(point.bytes);
+      json.value(bytes - std::exchange(last, bytes));
+    });
+    samples.end();
+    json.end_object();
+    json.end_array();
+    json.end_object();
+  }
+  json.end_array();
+}
+
 }  // namespace
 
 void write_firefox(const Profile& profile, std::ostream& out) {
@@ -279,6 +314,7 @@ void write_firefox(const Profile& profile, std::ostream& out) {
   json.begin_object();
   write_meta(profile, histories, json);
   json.key("libs").empty_array();
+  if (!profile.timeline.empty()) write_counters(profile.recording, histories, json);
   json.key("threads").begin_array();
   std::vector<std::int32_t> stack_rows(profile.stacks.stack_count(), -1);
   ViewerIds ids;

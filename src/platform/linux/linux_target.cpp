@@ -14,6 +14,7 @@
 #include "platform/linux/process_memory.h"
 #include "platform/linux/process_sleep.h"
 #include "platform/linux/procfs.h"
+#include "platform/linux/resident_pages.h"
 #include "platform/linux/scheduler_counts.h"
 #include "platform/linux/switch_records.h"
 #include "platform/linux/target_files.h"
@@ -71,6 +72,9 @@ class LinuxTarget final : public Target {
   bool is_running(Pid tid) override { return threads_.state(tid) == 'R'; }
   CpuState cpu_state(Pid tid) override { return cpu_use_.state_of(tid); }
   bool read_cpu_times(CpuTimes& times) override { return cpu_use_.read_times(times); }
+
+  std::optional<ResidentSize> resident_size() override { return read_resident_size(pid_, memory_.thread(), statm_); }
+  std::unique_ptr<PageMap> open_page_map() override { return open_pagemap_file(memory_.thread()); }
 
   // process_vm_readv fails for a thread that has ended, and `memory_` then switches to another thread. Reads of
   // /proc/PID/mem do not fail, so in that case we check the thread's state.
@@ -165,6 +169,7 @@ class LinuxTarget final : public Target {
   mutable ProcessMemory memory_;  // Mutable, since even `was_replaced` may switch to reading through another thread.
   Threads threads_;
   CpuUse cpu_use_{pid_};
+  Descriptor statm_;
   SwitchRecords switches_{pid_};
   WaitSubjects subjects_{pid_};
   CallFiles calls_{pid_};

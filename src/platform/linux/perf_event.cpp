@@ -98,6 +98,18 @@ Descriptor open_perf_event(const perf_event_attr& event, Pid tid, int cpu) {
   return opened;
 }
 
+// A sample lists them in the order of `enum perf_event_x86_regs` or `perf_event_arm_regs`, which on aarch64 is that of
+// their DWARF numbers.
+cpu::Registers in_dwarf_order(const SampledRegisters& sampled) {
+  constexpr std::array<unsigned, 9> kFirstOfX86{0, 3, 2, 1, 4, 5, 6, 7, 16};  // ax bx cx dx si di bp sp ip
+  cpu::Registers registers;
+  for (unsigned position = 0; position < cpu::kRegisterCount; ++position) {
+    const unsigned of_x86 = position < kFirstOfX86.size() ? kFirstOfX86[position] : position - 1;
+    registers.set(cpu::kHasLinkRegister ? position : of_x86, sampled[position]);
+  }
+  return registers;
+}
+
 bool PerfRing::has_room(std::size_t pages, Mode mode) {
   const std::size_t size = mapped_size(pages);
   return locked_bytes + size <= kMaxLockedBytes &&

@@ -2,12 +2,14 @@
 
 #include <linux/perf_event.h>
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
 
+#include "arch/cpu.h"
 #include "base/address.h"
 #include "platform/posix/descriptor.h"
 
@@ -24,6 +26,12 @@ perf_event_attr software_event(std::uint64_t config);
 // Opens the event for one thread, on one CPU or on all. On failure errno is set. If there is a `perf_event_refusal`,
 // this fails with EACCES and makes no system call.
 Descriptor open_perf_event(const perf_event_attr& event, Pid tid, int cpu = -1);
+
+// The registers that a sample needs for unwinding, as `sample_regs_user`, and as the sample then lists them.
+constexpr std::uint64_t kSampledRegisterMask =
+    cpu::kHasLinkRegister ? (std::uint64_t{1} << aarch64::kRegisterCount) - 1 : 0xFF01FF;
+using SampledRegisters = std::array<std::uint64_t, cpu::kRegisterCount>;
+cpu::Registers in_dwarf_order(const SampledRegisters& sampled);
 
 // An event's ring buffer. The mapping keeps the event alive, so its descriptor may be closed.
 //

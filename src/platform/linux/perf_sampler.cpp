@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 #include <thread>
 
@@ -41,17 +40,6 @@ constexpr std::size_t kLargeRing = 64 << 10;
 constexpr std::size_t kSmallRing = 16 << 10;
 constexpr std::size_t kRoomBesideStack = 1 << 10;
 
-// The registers that we ask for, as bits of `enum perf_event_x86_regs` or `perf_event_arm_regs`. A sample lists them in
-// the order of those bits, which on aarch64 is that of their DWARF numbers.
-constexpr bool kIsX86 = !cpu::kHasLinkRegister;
-constexpr std::uint64_t kRegisterMask = kIsX86 ? 0xFF01FF : (std::uint64_t{1} << aarch64::kRegisterCount) - 1;
-constexpr std::array<unsigned, 9> kFirstNumbersOfX86{0, 3, 2, 1, 4, 5, 6, 7, 16};  // ax bx cx dx si di bp sp ip
-
-unsigned dwarf_number(unsigned position) {
-  if (!kIsX86) return position;
-  return position < kFirstNumbersOfX86.size() ? kFirstNumbersOfX86[position] : position - 1;
-}
-
 // The start of a PERF_RECORD_SAMPLE with our `sample_type`. After it come `stack_size` bytes, and then a word that says
 // how many of them are filled.
 struct Record {
@@ -60,7 +48,7 @@ struct Record {
   std::uint32_t reserved;
   std::uint64_t count;
   std::uint64_t abi;
-  std::array<std::uint64_t, cpu::kRegisterCount> registers;
+  SampledRegisters registers;
   std::uint64_t stack_size;
 };
 
@@ -72,9 +60,7 @@ std::optional<Record> parse(std::span<const std::byte> bytes, StackSample& sampl
       record.stack_size != stack.size()) {
     return std::nullopt;
   }
-  for (unsigned position = 0; position < cpu::kRegisterCount; ++position) {
-    sample.registers.set(dwarf_number(position), record.registers[position]);
-  }
+  sample.registers = in_dwarf_order(record.registers);
   sample.stack = stack.first(std::min<std::size_t>(stack.size(), load<std::uint64_t>(bytes.last(kWord).data())));
   return record;
 }
@@ -106,7 +92,7 @@ PerfSampler::Event PerfSampler::open(Pid tid) const {
   settings.exclude_kernel = 0;
   settings.sample_period = kPeriod.count();
   settings.sample_type = PERF_SAMPLE_CPU | PERF_SAMPLE_READ | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-  settings.sample_regs_user = kRegisterMask;
+  settings.sample_regs_user = kSampledRegisterMask;
   const bool has_much_room = PerfRing::has_room(pages_of(PerfRing::kMaxLockedBytes / 2), PerfRing::Mode::Queue);
   for (const std::size_t size : {kLargeRing, kSmallRing}) {
     if (size == kLargeRing && !has_much_room && pages_of(size) > 1) continue;

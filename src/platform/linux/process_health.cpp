@@ -9,6 +9,7 @@
 #include "platform/linux/cgroups.h"
 #include "platform/linux/descriptors.h"
 #include "platform/linux/procfs.h"
+#include "platform/linux/resident_pages.h"
 
 namespace pystack::platform {
 namespace {
@@ -51,9 +52,9 @@ class LinuxProcessHealth final : public ProcessHealth {
   }
 
   std::optional<std::uint64_t> resident_memory() override {
-    const std::vector<Pid> pages = to_ids(read_proc_file(proc_path(live_thread(pid_), "statm")).value_or(""));
-    if (pages.size() < 2 || pages[1] == 0) return std::nullopt;
-    return static_cast<std::uint64_t>(pages[1] * sysconf(_SC_PAGESIZE));
+    Descriptor statm;
+    const std::optional<ResidentSize> size = read_resident_size(pid_, live_thread(pid_), statm);
+    return size ? std::optional(size->total) : std::nullopt;
   }
 
   std::optional<MemoryLimit> memory_limit() override {

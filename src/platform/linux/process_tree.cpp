@@ -7,6 +7,7 @@
 #include "platform/linux/descriptors.h"
 #include "platform/linux/fork_records.h"
 #include "platform/linux/linux_target.h"
+#include "platform/linux/page_faults.h"
 #include "platform/linux/procfs.h"
 #include "platform/linux/scheduler_counts.h"
 #include "platform/platform.h"
@@ -93,6 +94,8 @@ class LinuxProcessTree final : public ProcessTree {
 
   // The system's first perf event waits for an RCU grace period, which takes some 10 ms.
   void prepare_to_watch() override { perf_event_refusal(); }
+
+  [[nodiscard]] Result<std::unique_ptr<FaultSampler>> open_fault_sampler() const override { return open_page_faults(); }
 
  private:
   Pid newest_id() {

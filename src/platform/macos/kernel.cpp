@@ -195,6 +195,11 @@ class MachKernel final : public Kernel {
     return info ? std::optional(info->pti_virtual_size) : std::nullopt;
   }
 
+  std::optional<std::uint64_t> resident_size_of(Pid pid) override {
+    const auto info = ask_process<proc_taskinfo>(pid, PROC_PIDTASKINFO);
+    return info ? std::optional(info->pti_resident_size) : std::nullopt;
+  }
+
   std::optional<Folders> folders_of(Pid pid) override {
     const auto info = ask_process<proc_vnodepathinfo>(pid, PROC_PIDVNODEPATHINFO);
     if (!info) return std::nullopt;

@@ -1,5 +1,7 @@
 #include "platform/windows/windows_target.h"
 
+#include <psapi.h>
+
 #include <algorithm>
 #include <list>
 
@@ -98,6 +100,12 @@ class WindowsTarget final : public Target {
       if (const std::optional<Duration> time = threads_.cpu_time_of(tid)) times.threads.emplace_back(tid, *time);
     }
     return !times.threads.empty();
+  }
+
+  std::optional<ResidentSize> resident_size() override {
+    PROCESS_MEMORY_COUNTERS counters{};
+    if (was_replaced() || !GetProcessMemoryInfo(process_.handle(), &counters, sizeof counters)) return std::nullopt;
+    return ResidentSize{counters.WorkingSetSize, counters.WorkingSetSize};
   }
 
   void while_paused(const ChooseThreads& choose, const PausedAction& action) override {

@@ -62,6 +62,7 @@ void Comparer::add(const Profile& run, Version& version) {
   recording.hole_seconds += run.recording.hole_seconds;
   recording.mode = run.recording.mode;
   recording.has_merged_lines = recording.has_merged_lines || run.recording.has_merged_lines;
+  version.warnings.insert(run.recording.warnings.begin(), run.recording.warnings.end());
   if (run.recording.amounts) recording.amounts = run.recording.amounts;
   for (const Counter& counter : kCounters) recording.*counter.member += run.recording.*counter.member;
 }
@@ -98,7 +99,9 @@ class Comparer::Pass {
 
  private:
   [[nodiscard]] double point_of(const RunSums& before) const {
-    return measure_ == Measure::Time ? before.whole.values / static_cast<double>(before.count) / 100 : 1;
+    if (measure_ == Measure::Share) return 1;
+    const double hundredth = before.whole.values / static_cast<double>(before.count) / 100;
+    return measure_ == Measure::Memory ? std::max(hundredth, 1.0) : hundredth;  // The earlier side may keep nothing.
   }
 
   [[nodiscard]] bool has_lines() const {
@@ -172,6 +175,7 @@ class Comparer::Pass {
       side->all_runs.recording = version->recording;
       side->runs = runs.count;
       side->samples = runs.samples;
+      comparison.warnings.insert(version->warnings.begin(), version->warnings.end());
       side->seconds = version->is_timed ? runs.whole.seconds : 0;
     }
     comparison.before.all_runs.stacks = table;
@@ -209,7 +213,7 @@ class Comparer::Pass {
     const auto found = version.groups.find(root);
     if (found == version.groups.end()) return std::nullopt;
     RunSums runs = found->second;
-    if (measure_ == Measure::Time) runs.count = version.all.count;
+    if (measure_ != Measure::Share) runs.count = version.all.count;
     return runs;
   }
 

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -31,6 +32,7 @@ struct Comparison : Judgement {
   };
 
   Measure measure = Measure::Share;
+  std::set<std::string> warnings;  // Of the runs.
   Limit limit;
   double point = 1;  // One percentage point, in the unit of the measure.
   Side before;
@@ -50,8 +52,8 @@ class Comparer {
   // The first `markers` frames of each stack name its group.
   explicit Comparer(Measure measure, std::size_t markers = 0) : measure_(measure), markers_(markers) {}
 
-  // Each run must have samples, and with `Measure::Time` must be timed. A function keeps the name from the first run in
-  // which it appears.
+  // Each run must have samples or be of memory, and be of what is measured. A function keeps the name from the first
+  // run in which it appears.
   void add_before(const Profile& run) { add(run, before_); }
   void add_after(const Profile& run) { add(run, after_); }
 
@@ -68,6 +70,7 @@ class Comparer {
     Sources sources;
     Recording recording;
     bool is_timed = true;
+    std::set<std::string> warnings;
   };
 
   void add(const Profile& run, Version& version);

@@ -67,7 +67,9 @@ void RunSums::add(const StackTable& table, std::span<const SampledStack> run, co
 
   const Weight weight = all.weight > 0 ? all.weight : 1;
   const double seconds_per_weight = recording.is_timed() ? 1e-9 : 0;
-  const double value_per_weight = measure == Measure::Time ? seconds_per_weight : 100 / weight;
+  const double value_per_weight = measure == Measure::Time     ? seconds_per_weight
+                                  : measure == Measure::Memory ? 1.0 / (1 << 20)
+                                                               : 100 / weight;
   const auto add_to = [&](Part& part, Weight own, Weight total) {
     const double value = total * value_per_weight;
     part.values += value;
@@ -85,7 +87,7 @@ void RunSums::add(const StackTable& table, std::span<const SampledStack> run, co
   samples += recording.count_of(all);
   if (!recording.amounts) sampling += std::pow(weight * value_per_weight, 2) / effective_samples(run);
   if (const double holes = recording.hole_seconds, covered = recording.covered_seconds; holes > 0 && covered > 0)
-    in_holes += weight * value_per_weight * holes / (measure == Measure::Time ? covered : covered + holes);
+    in_holes += weight * value_per_weight * holes / (measure == Measure::Share ? covered + holes : covered);
 }
 
 IntegerMap<double> RunSums::frame_means(const StackTable& table) const {

@@ -8,9 +8,14 @@
 namespace pystack {
 
 enum class Measure : std::uint8_t {
-  Share,  // In percent of the run's weight.
-  Time,   // In seconds.
+  Share,   // In percent of the run's weight.
+  Time,    // In seconds.
+  Memory,  // In MiB.
 };
+
+constexpr const char* measure_name(Measure measure) {
+  return measure == Measure::Share ? "share" : measure == Measure::Time ? "time" : "memory";
+}
 
 struct SampledStack {
   StackId stack = kEmptyStack;

@@ -167,6 +167,7 @@ void keep_between(Profile& profile, Timeline::Time from, Timeline::Time until) {
   for (const Timeline::Span& span : timeline.spans()) profile.add(span.key, span.tally);
   profile.timeline = std::move(timeline);
   profile.calls = std::move(calls);
+  keep_series_between(profile.recording.resident, from, until);
   count_dropped(profile, before);
 }
 

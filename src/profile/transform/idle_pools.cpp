@@ -52,7 +52,7 @@ TagSetId as_idle(TagTable& tags, TagSetId id) {
 }  // namespace
 
 Profile with_idle_pools_marked(Profile profile) {
-  if (profile.recording.is_timed() && profile.recording.mode != Mode::Wall) return profile;
+  if (profile.recording.rate > 0 && profile.recording.mode != Mode::Wall) return profile;
   const std::vector<bool> is_idle = find_idle_stacks(profile.stacks);
   if (std::find(is_idle.begin(), is_idle.end(), true) == is_idle.end()) return profile;
   IntegerMap<TagSetId> idle_tags;

@@ -95,10 +95,20 @@ double in_finer_unit(std::uint64_t count, const Recording& recording, const Reco
   return static_cast<double>(count) * std::pow(10.0, std::max(decimals_of(other) - decimals_of(recording), 0));
 }
 
+void merge_series(Recording& into, const Recording& from) {
+  const auto origin = std::min(into.start, from.start);
+  const auto offset_of = [&](const Recording& recording) {
+    return std::chrono::round<std::chrono::milliseconds>(recording.start - origin);
+  };
+  if (origin != into.start) append_series(into.resident, std::exchange(into.resident, {}), offset_of(into));
+  append_series(into.resident, from.resident, offset_of(from));
+}
+
 void merge_times(Recording& into, const Recording& from) {
+  merge_series(into, from);
   if (into.mode != from.mode) into.mode = Mode::Unstated;
   // The mean length of a tick is the covered time divided by the ticks, so both must cover the same files.
-  if (into.ticks + from.ticks > 0) {
+  if (into.ticks + from.ticks > 0 && into.is_timed()) {
     into.covered_seconds = covered_seconds_in(into) + covered_seconds_in(from);
     into.ticks = ticks_in(into) + ticks_in(from) - from.ticks;
   }
@@ -123,7 +133,7 @@ void merge_recordings(Recording& into, const Recording& from) {
   const double filtered_out =
       in_finer_unit(into.filtered_out, into, from) + in_finer_unit(from.filtered_out, from, into);
   std::optional<Amounts> amounts = from.amounts && decimals_of(from) >= decimals_of(into) ? from.amounts : into.amounts;
-  if (into.is_timed() && from.is_timed()) {
+  if (into.rate > 0 && from.rate > 0) {
     merge_times(into, from);
   } else {
     into = {};
@@ -160,6 +170,7 @@ double size_of(const Profile& profile, const Recording& other) {
 }
 
 std::string measure_of(const Recording& recording) {
+  if (recording.is_of_memory()) return "memory";
   return recording.amounts && !recording.amounts->measure.empty() ? printable(recording.amounts->measure) : "time";
 }
 

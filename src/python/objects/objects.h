@@ -118,6 +118,9 @@ class Objects {
   // The items of the instance's `__dict__`, whether or not a dict object has been made for them.
   [[nodiscard]] Read<std::vector<Item>> own_items(Address instance, AtMost at_most) const;
 
+  // The instance's `PyDictValues`, inline or managed. Null if it has a real dict instead. `flags` are its type's.
+  [[nodiscard]] Read<Address> values_of(Address instance, Address type, std::uint64_t flags) const;
+
   // The members for objects that `tp_members` of the type and its bases describe, such as `__slots__`.
   [[nodiscard]] std::vector<Slot> slots_of(Address type) const;
 
@@ -143,9 +146,6 @@ class Objects {
   // The items of a `PyDictKeysObject`. For a split dict or an instance, `values` is the `PyDictValues` that holds the
   // values; otherwise it is null.
   [[nodiscard]] Read<std::vector<Item>> items_of(Address keys, Address values, AtMost at_most) const;
-
-  // The instance's `PyDictValues`, inline or managed. Null if it has a real dict instead.
-  [[nodiscard]] Read<Address> values_of(Address instance, Address type, std::uint64_t flags) const;
 
   [[nodiscard]] Address find(const std::vector<Item>& items, std::string_view key) const;
 

@@ -18,6 +18,7 @@ class CpuSink final : public SampleSink {
       : clock_(clock), options_(options), tags_(tags), next_(next) {}
 
   void begin(const PythonProcess& process, bool is_new) override;
+  void begin_period(Instant origin) override { next_.begin_period(origin); }
   void begin_tick(const Tick& tick) override;
   void add(const Tick& tick, const PythonProcess& process, std::span<const Sample> samples) override;
   void remove(const PythonProcess& process) override;

@@ -14,8 +14,7 @@ class ProfileSink final : public SampleSink {
  public:
   ProfileSink(Profile& profile, CallBook& calls) : profile_(profile), calls_(calls) {}
 
-  // The timeline counts from `origin`.
-  void begin_period(Instant origin) {
+  void begin_period(Instant origin) override {
     origin_ = origin;
     has_tick_ = false;
   }

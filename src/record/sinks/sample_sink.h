@@ -18,6 +18,9 @@ class SampleSink {
   // The recording of this process begins now. It `is_new` if all its life so far falls within the recording.
   virtual void begin(const PythonProcess& /*process*/, bool /*is_new*/) {}
 
+  // The profile has been emptied, and its time counts from `origin`. It is called for the first period too.
+  virtual void begin_period(Instant /*origin*/) {}
+
   // Each tick is one `begin_tick`, and then one `add` for each process that could be read.
   virtual void begin_tick(const Tick& /*tick*/) {}
   virtual void add(const Tick& tick, const PythonProcess& process, std::span<const Sample> samples) = 0;

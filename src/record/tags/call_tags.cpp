@@ -71,6 +71,7 @@ class CallTags final : public TagReader {
     python::CallIdentity identity{};
     bool has_moved = false;  // Its variables are of a later instant than its stack, and perhaps of the next call.
     CallId id = kNoCall;
+    std::uint64_t first_tick = 0;
   };
 
   // A thread or a task.
@@ -178,7 +179,12 @@ class CallTags final : public TagReader {
   }
 
   void close_from(Entry& entry, std::size_t first, bool is_cut) {
-    for (; entry.calls.size() > first; entry.calls.pop_back()) context_.calls.close(entry.calls.back().id, is_cut);
+    for (; entry.calls.size() > first; entry.calls.pop_back()) {
+      const Call& call = entry.calls.back();
+      if (!call.name && !is_cut && tick_ - call.first_tick <= kTicksOfBriefCall)
+        ++context_.profile.recording.unnamed_calls;
+      context_.calls.close(call.id, is_cut);
+    }
   }
 
   void update(Entry& entry, const Subject& subject, const Entry* outer, TagSetId tags) {
@@ -193,6 +199,7 @@ class CallTags final : public TagReader {
       if (index >= kept) {
         calls[index].id = context_.calls.open(entry.innermost, calls[index].duration_key, tags, tick_ == kFirstTick,
                                               calls[index].is_part);
+        calls[index].first_tick = tick_;
         entry.calls.push_back(calls[index]);
       }
       Call& call = entry.calls[index];
@@ -208,6 +215,7 @@ class CallTags final : public TagReader {
   }
 
   static constexpr std::uint64_t kFirstTick = 2;
+  static constexpr std::uint64_t kTicksOfBriefCall = 2;  // A longer request without a name has none.
 
   TagContext context_;
   TagTable& tags_;

@@ -20,11 +20,17 @@ const FULL_CHANGE = 0.08;
 // The layers.
 const [BEFORE, AFTER] = [0, 1];
 
+const DIFF_MEASURES = {
+  share: { title: "Shares of the run, and their change in points", digits: 1, unit: "%" },
+  time: { title: "Seconds a run", digits: 3, unit: " s" },
+  memory: { title: "MiB kept in a run", digits: 1, unit: " MiB" },
+};
+
 /**
  * See formats/diff/page.cpp.
  * @typedef {object} Comparison
  * @property {string} verdict
- * @property {boolean} byTime Whether the figures are in seconds. Otherwise they are in percent.
+ * @property {keyof typeof DIFF_MEASURES} by
  * @property {number} cause A function, or -1.
  * @property {number[]} margins By function: the uncertainty of its change.
  * @property {{ name: string, verdict: string, markers: number[], before: number, after: number, cause: number,
@@ -111,7 +117,7 @@ export class DiffPage {
   }
 
   describeSamples() {
-    return this.#comparison.byTime ? "Seconds a run" : "Shares of the run, and their change in points";
+    return DIFF_MEASURES[this.#comparison.by].title;
   }
 
   /**
@@ -131,12 +137,12 @@ export class DiffPage {
 
   /** @param {number} value */
   #size(value) {
-    return fixed(Math.abs(value), this.#comparison.byTime ? 3 : 1);
+    return fixed(Math.abs(value), DIFF_MEASURES[this.#comparison.by].digits);
   }
 
   /** @param {number} value */
   #amount(value) {
-    return this.#size(value) + (this.#comparison.byTime ? " s" : "%");
+    return this.#size(value) + DIFF_MEASURES[this.#comparison.by].unit;
   }
 
   /** @param {number} value */

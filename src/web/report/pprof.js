@@ -146,6 +146,7 @@ class PprofReader {
       samples: strings[this.#sampleTypes[0].type] === "samples" ? new Float64Array(this.#firstValues) : null,
       measure: this.#measure(),
       timeline: makeTimeline(this.#slots, this.#spans, this.#comment("holes") !== ""),
+      resident: this.#resident(),
       calls: this.#callGroups.flatMap(({ key, name, labels, calls }) => {
         const thread = tagsOf(labels);
         return calls.map((call) => ({ key: strings[key], name: strings[name], thread, ...call }));
@@ -164,10 +165,20 @@ class PprofReader {
     return frames.reverse();
   }
 
+  /** See `kResidentPrefix` in formats/pprof/schema.h. */
+  #resident() {
+    return this.#comments.flatMap((comment) => {
+      const [, pid, words] = /^#resident\.\d+=(\d+) (.*)/.exec(this.#strings[comment]) ?? [];
+      const pairs = words?.split(" ").map((word) => word.split(":").map(Number));
+      return pairs ? [{ pid, points: pairs.map(([time, size]) => ({ time: time * 1e6, bytes: size * 1024 })) }] : [];
+    });
+  }
+
   /** @returns {Measure} */
   #measure() {
     const { type, unit } = this.#sampleTypes[this.#sampleTypes.length - 1];
     if (this.#strings[unit] === "nanoseconds") return { kind: "time" };
+    if (this.#strings[unit] === "bytes") return { kind: "bytes" };
     if (this.#strings[type] === "samples") return { kind: "samples" };
     return {
       kind: "amount",

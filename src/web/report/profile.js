@@ -34,13 +34,18 @@
 /** @typedef {Map<string, string>} Tags The value of each key. */
 
 /**
- * What a weight of 1 is: a nanosecond, a sample, or 10^-decimals of an amount that another profiler measured.
- * @typedef {{ kind: "time" } | { kind: "samples" } | { kind: "amount", decimals: number, name: string }} Measure
+ * What a weight of 1 is: a nanosecond, a byte, a sample, or 10^-decimals of an amount that another profiler measured.
+ * @typedef {{ kind: "time" | "bytes" | "samples" } | { kind: "amount", decimals: number, name: string }} Measure
  */
 
 /**
  * One request, job or test, or one call of a `--focus` function. See `TimedCall` in profile/call_log.h.
  * @typedef {{ key: string, name: string, thread: Tags, start: number, length: number, isCut: boolean }} Call
+ */
+
+/**
+ * The resident memory of one process, in bytes. Times are in nanoseconds.
+ * @typedef {{ pid: string, points: { time: number, bytes: number }[] }} ResidentSeries
  */
 
 /**
@@ -53,6 +58,7 @@
  * @property {Float64Array | null} samples By entry, only ever shown as a count. Null if the file has only weights.
  * @property {Measure} measure
  * @property {import("./timeline.js").Timeline | null} timeline
+ * @property {ResidentSeries[]} resident
  * @property {Call[]} calls Those whose start is known.
  * @property {Map<string, Map<number, string>>} sources By file and line.
  * @property {boolean} hasMergedLines Each frame has the first line of its function.

@@ -5,6 +5,7 @@ import { hiddenMatches } from "./hidden_matches.js";
 import { holdersPanel } from "./holders.js";
 import { likeliestCause } from "./likeliest_cause.js";
 import { memo } from "./memo.js";
+import { MemoryView } from "./memory_view.js";
 import { requestsPanel } from "./requests.js";
 import { Selector } from "./selection.js";
 import { blamedStacks, groupedStacks } from "./stacks.js";
@@ -57,10 +58,12 @@ export class ReportPage {
 
   /** @param {ViewStore} store */
   makePanels(store) {
-    const { timeline, calls } = this.profile;
+    const { timeline, calls, resident } = this.profile;
+    const timelineView = timeline && new TimelineView(this, timeline, store);
     return [
       new FilterBar(this, store),
-      ...(timeline ? [new TimelineView(this, timeline, store)] : []),
+      ...(timelineView ? [timelineView] : []),
+      ...(resident.length > 0 ? [new MemoryView(resident, timelineView?.axis)] : []),
       ...(timeline && calls.length > 0 ? [requestsPanel(calls, store)] : []),
       holdersPanel(this, store),
     ];

@@ -118,6 +118,11 @@ export class TimelineView {
     this.#draw();
   }
 
+  /** Where another chart must lie to have the same times. */
+  get axis() {
+    return { length: this.#timeline.length, left: this.#place().left };
+  }
+
   #place() {
     const left = this.#lanes.length > 0 ? LABELS_WIDTH : 0;
     return { timeline: this.#timeline, left, width: Math.max(COLUMN_WIDTH, this.#scroller.clientWidth - left) };

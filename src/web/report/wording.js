@@ -46,7 +46,17 @@ export function timeText(nanoseconds) {
 }
 
 /**
- * A weight in the unit that the user sees: seconds, samples, or that of another profiler's amounts.
+ * As `size_text` in base/text.h.
+ * @param {number} bytes
+ */
+export function sizeText(bytes) {
+  if (bytes < 1024) return `${Math.round(bytes)} B`;
+  const [size, unit] = bytes < 2 ** 20 ? [bytes / 1024, "KiB"] : [bytes / 2 ** 20, "MiB"];
+  return `${size.toLocaleString("en-US", { minimumFractionDigits: 1, maximumFractionDigits: 1 })} ${unit}`;
+}
+
+/**
+ * A weight in the unit that the user sees: seconds, bytes, samples, or that of another profiler's amounts.
  * @param {number} weight
  * @param {Measure} measure
  */
@@ -55,13 +65,14 @@ export function inUnits(weight, measure) {
 }
 
 /**
- * A time with its unit, or else a bare number.
+ * A time or a size with its unit, or else a bare number.
  * @param {number} weight
  * @param {Measure} measure
  */
 export function weightText(weight, measure) {
   if (measure.kind === "time") return timeText(weight);
-  if (measure.kind === "samples") return withCommas(weight);
+  if (measure.kind === "bytes") return sizeText(weight);
+  if (measure.kind !== "amount") return withCommas(weight);
   return inUnits(weight, measure).toLocaleString("en-US", { maximumFractionDigits: measure.decimals });
 }
 

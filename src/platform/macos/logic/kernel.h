@@ -100,9 +100,10 @@ class Kernel {
   virtual std::optional<ProcessFacts> facts_of(Pid pid) = 0;
   virtual std::optional<Signature> signature_of(Pid pid) = 0;
 
-  // These four work only for root and for the process's own user. `arguments_of` returns the raw `KERN_PROCARGS2` data.
+  // These five work only for root and for the process's own user. `arguments_of` returns the raw `KERN_PROCARGS2` data.
   virtual std::optional<std::string> arguments_of(Pid pid) = 0;
   virtual std::optional<std::uint64_t> address_space_of(Pid pid) = 0;
+  virtual std::optional<std::uint64_t> resident_size_of(Pid pid) = 0;
   virtual std::optional<Folders> folders_of(Pid pid) = 0;
   virtual std::optional<MappedRegion> mapping_from(Pid pid, Address address) = 0;  // As `region_from`, with no port.
 };

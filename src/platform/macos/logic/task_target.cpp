@@ -145,6 +145,11 @@ class TaskTarget final : public Target {
   bool is_running(Pid tid) override { return threads_.activity_of(tid).value_or(ThreadActivity{}).is_running; }
   bool read_cpu_times(CpuTimes& times) override { return threads_.read_cpu_times(times); }
 
+  std::optional<ResidentSize> resident_size() override {
+    const std::uint64_t size = kernel_.resident_size_of(pid_).value_or(0);
+    return size > 0 ? std::optional(ResidentSize{size, size}) : std::nullopt;
+  }
+
   std::optional<std::uint64_t> run_counter(Pid tid) override {
     const ThreadActivity activity = threads_.activity_of(tid).value_or(ThreadActivity{});
     return activity.is_running ? std::nullopt : std::optional(activity.time);
