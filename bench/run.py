@@ -19,6 +19,7 @@ import convert
 import dumps
 import fleets
 import gate
+import memory
 import rotation
 import sampling
 import watching
@@ -36,10 +37,16 @@ DEFAULT_TABLES: dict[str, Callable[[Effort], None]] = {
     "brief": accuracy.brief_calls,
     "time": accuracy.true_time,
     "dump": dumps.dump,
+    "heap": memory.heap,
     "rotation": rotation.rotation,
     "convert": convert.convert,
 }
-TABLES = DEFAULT_TABLES | {"pauses": accuracy.pauses, "gate": gate.gate, "watch": watching.watch}
+TABLES = DEFAULT_TABLES | {
+    "pauses": accuracy.pauses,
+    "gate": gate.gate,
+    "watch": watching.watch,
+    "memory": memory.slowdown,
+}
 
 
 def version_of(program: Path) -> str:
