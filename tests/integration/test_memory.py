@@ -310,6 +310,8 @@ def test_every_format_has_bytes_and_diff_compares_them(lab):
     verdict = json.loads(lab.run("diff", "a.pb.gz", "b.pb.gz", "-f", "json", "--fail-over", 5, exits=1)[0])
     assert (verdict["by"], verdict["cause"]["function"]) == ("memory", "remember")
     assert verdict["cause"]["after"] - verdict["cause"]["before"] == pytest.approx(30, rel=0.15)
+    text = lab.run("diff", "a.pb.gz", "b.pb.gz")[0]
+    assert "Keeps more" in text and "±" not in text and "One run a side does not show the noise" in text
     assert "--by" in lab.run("diff", "a.pb.gz", "b.pb.gz", "--by", "time", exits=2)[1]
     lab.run("-o", "time.pb.gz", "--", lab.python, lab.script("work(0.05)"))
     assert "one is of time and the other of memory" in lab.run("diff", "a.pb.gz", "time.pb.gz", exits=2)[1]

@@ -50,6 +50,7 @@ JsonMembers comparison_json(const Comparison& comparison) {
   json.member("verdict", verdict_name(comparison.verdict));
   json.member("by", measure_name(comparison.measure));
   json.member("cause", comparison.cause ? std::int64_t{comparison.cause->id} : -1);
+  if (!diff::has_margins(comparison)) margins.clear();
   json.key("margins").array(margins);
   json.key("groups").array(comparison.groups, [&](const auto& group) { write_group(comparison, group, json); });
   json.end_object();

@@ -101,8 +101,10 @@ std::vector<Table> tables_of(const Comparison& comparison, Quote quote) {
       noisy.push_back(&change);
     }
   }
-  std::vector<Table> tables{table_of_groups(comparison, quote), table_of("Slower", slower, comparison, quote),
-                            table_of("Faster", faster, comparison, quote),
+  const bool is_of_memory = comparison.before.all_runs.recording.is_of_memory();
+  std::vector<Table> tables{table_of_groups(comparison, quote),
+                            table_of(is_of_memory ? "Keeps more" : "Slower", slower, comparison, quote),
+                            table_of(is_of_memory ? "Keeps less" : "Faster", faster, comparison, quote),
                             table_of("Within the noise", noisy, comparison, quote)};
   std::erase_if(tables, [](const Table& table) { return table.rows.empty(); });
   return tables;

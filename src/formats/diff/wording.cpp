@@ -42,6 +42,14 @@ std::string line_sentence(const Comparison& comparison, const Change& cause, Quo
                      text.empty() ? "." : ": " + quote(text));
 }
 
+bool has_spread(const Comparison& comparison) { return comparison.before.runs + comparison.after.runs > 2; }
+
+std::string describe_margins(const Comparison& comparison) {
+  if (!has_margins(comparison)) return "One run a side does not show the noise. For a gate, give four.";
+  return fmt::format("± is a {:g}% interval, from {}.", 100 * kConfidence,
+                     has_spread(comparison) ? "the spread between the runs" : "sampling alone");
+}
+
 constexpr double kSeveralThreads = 1.5;
 
 // The mean number of threads or tasks sampled per tick. Zero if it is not known.
@@ -81,7 +89,12 @@ std::string difference(const Comparison& comparison, double value) {
   return fmt::format("{:+.{}f}", rounded_for(comparison, value), comparison.measure == Measure::Time ? 3 : 1);
 }
 
+bool has_margins(const Comparison& comparison) {
+  return has_spread(comparison) || !comparison.before.all_runs.recording.is_of_memory();
+}
+
 std::string with_margin(const Comparison& comparison, const Change& change) {
+  if (!has_margins(comparison)) return difference(comparison, change.growth());
   return difference(comparison, change.growth()) + " ± " + difference(comparison, change.margin).substr(1);
 }
 
@@ -112,16 +125,16 @@ std::string reason(const Comparison& comparison, Quote quote) {
 
 std::vector<std::string> notes_on(const Comparison& comparison) {
   const bool is_by_share = comparison.measure == Measure::Share;
-  const bool has_spread = comparison.before.runs + comparison.after.runs > 2;
   std::vector<std::string> notes{
       fmt::format("Before: {}. After: {}.", describe(comparison.before), describe(comparison.after)),
-      fmt::format("{}, callees included. ± is a {:g}% interval, from {}.",
+      fmt::format("{}, callees included. {}",
                   is_by_share                           ? "Shares of the run"
                   : comparison.measure == Measure::Time ? "Seconds a run"
                                                         : "MiB kept in a run",
-                  100 * kConfidence, has_spread ? "the spread between the runs" : "sampling alone"),
+                  describe_margins(comparison)),
   };
-  if (comparison.before.all_runs.recording.amounts || comparison.after.all_runs.recording.amounts) {
+  if (has_margins(comparison) &&
+      (comparison.before.all_runs.recording.amounts || comparison.after.all_runs.recording.amounts)) {
     notes.emplace_back("Weights do not say how many samples were taken, so ± leaves out the noise of their sampling.");
   }
   const double holes_before = comparison.before.all_runs.recording.hole_seconds;
@@ -147,7 +160,8 @@ std::vector<std::string> notes_on(const Comparison& comparison) {
     notes.push_back(fmt::format("Each of the {} groups has a wider ±, so that all of those hold at once.",
                                 with_commas(comparison.groups.size())));
   }
-  if (!has_spread) notes.emplace_back("Runs differ by more than sampling explains. For a gate, give four runs a side.");
+  if (!has_spread(comparison) && has_margins(comparison))
+    notes.emplace_back("Runs differ by more than sampling explains. For a gate, give four runs a side.");
   if (is_by_share && comparison.verdict == DiffVerdict::Regressed && comparison.before.seconds > 0 &&
       comparison.after.seconds > 0 && comparison.cause->growth_in_seconds <= 0) {
     notes.emplace_back("Its share grew but its time did not: the rest of the program, or the machine, became faster.");

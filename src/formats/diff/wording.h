@@ -18,6 +18,9 @@ std::string name_of(const Function& function);
 // "29.7%" or "0.536 s".
 std::string amount(const Comparison& comparison, double value);
 
+// False for one run of memory a side, which does not say by how many samples its bytes were shared out.
+bool has_margins(const Comparison& comparison);
+
 // "+6.5", and "+6.5 ± 2.7".
 std::string difference(const Comparison& comparison, double value);
 std::string with_margin(const Comparison& comparison, const Change& change);

@@ -32,7 +32,7 @@ const DIFF_MEASURES = {
  * @property {string} verdict
  * @property {keyof typeof DIFF_MEASURES} by
  * @property {number} cause A function, or -1.
- * @property {number[]} margins By function: the uncertainty of its change.
+ * @property {number[]} margins By function: the uncertainty of its change. Empty if that is not known.
  * @property {{ name: string, verdict: string, markers: number[], before: number, after: number, cause: number,
  *   reason: string }[]} groups The worst first. `markers` are the functions in which its stacks are rooted.
  */
@@ -214,7 +214,7 @@ export class DiffPage {
       key: (_, id) => margins[id],
       cell: (_, id) => make("td", "aside", `± ${this.#size(margins[id])}`),
     };
-    return [change("Change", "total"), noise, change("Own", "own"), ...sides];
+    return [change("Change", "total"), ...(margins.length > 0 ? [noise] : []), change("Own", "own"), ...sides];
   }
 
   /**

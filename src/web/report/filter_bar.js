@@ -5,6 +5,7 @@ import { changeDetector } from "./memo.js";
 import { STATES, rankedStates } from "./states.js";
 import { tagText } from "./tag_choices.js";
 import { swatch } from "./theme.js";
+import { NO_THREAD } from "./threads.js";
 import { sum } from "./totals.js";
 import { NO_ZOOM, PLAIN_VIEW } from "./view.js";
 import { percent, timeText, withCommas } from "./wording.js";
@@ -55,7 +56,8 @@ export class FilterBar {
   #fillThreads() {
     const { lanes } = this.#page.selector;
     const processes = lanes.filter(({ isProcess }) => isProcess).length;
-    const all = processes > 0 ? `All ${withCommas(processes)} processes` : `All ${withCommas(lanes.length)} threads`;
+    const counted = lanes.some(({ label }) => label === NO_THREAD) ? "threads" : `${withCommas(lanes.length)} threads`;
+    const all = processes > 0 ? `All ${withCommas(processes)} processes` : `All ${counted}`;
     if (lanes.length > 1) this.#threads.append(new Option(all, ""));
     /** @type {HTMLElement} */
     let parent = this.#threads;

@@ -8,7 +8,7 @@ import { sizeText, timeText } from "./wording.js";
 const MOST_PROCESSES_IN_TOOLTIP = 5;
 
 /** @param {ResidentSeries} series */
-function growthOf({ points }) {
+function riseOf({ points }) {
   return points[points.length - 1].bytes - points[0].bytes;
 }
 
@@ -24,7 +24,7 @@ export class MemoryView {
    * @param {{ length: number, left: number }} [axis] The timeline's, in nanoseconds and pixels.
    */
   constructor(series, axis) {
-    this.#series = [...series].sort((a, b) => growthOf(b) - growthOf(a));
+    this.#series = [...series].sort((a, b) => riseOf(b) - riseOf(a));
     this.#length = axis?.length ?? Math.max(1, ...series.map(({ points }) => points[points.length - 1].time));
     this.#left = axis?.left ?? 0;
     for (const { points } of series) for (const { bytes } of points) this.#peak = Math.max(this.#peak, bytes);

@@ -191,7 +191,7 @@ export class ReportPage {
     /** @type {(title: string, field: "own" | "total") => FigureColumn} */
     const weightColumn = (title, field) => ({
       title,
-      style: "weight",
+      style: this.profile.measure.kind === "bytes" ? "weight size" : "weight",
       key: (figures) => sum(figures[field]),
       cell: (figures, _id, { whole }) => {
         const [weight, all] = [sum(figures[field]), sum(whole)];

@@ -2,6 +2,8 @@
 import { isIdle } from "./states.js";
 /** @import { Profile, Tags } from "./profile.js" */
 
+export const NO_THREAD = "Threads not told apart";
+
 /**
  * A thread, or all those of a process.
  * @typedef {object} Lane
@@ -45,7 +47,7 @@ export function processLabel(tags) {
 /** @param {Tags} tags */
 export function threadLabel(tags) {
   const name = tags.get("thread");
-  return tags.has("tid") ? `${name ?? "Thread"} (${tags.get("tid")})` : (name ?? "Threads not told apart");
+  return tags.has("tid") ? `${name ?? "Thread"} (${tags.get("tid")})` : (name ?? NO_THREAD);
 }
 
 /**
