@@ -19,6 +19,8 @@ std::optional<std::uint64_t> parse_size(const std::string& text) {
     size = std::ldexp(size, 10 * static_cast<int>(power + 1));
     unit.remove_prefix(unit.substr(1).starts_with('i') ? 2 : 1);
   }
+  // No Python process is so small, so the unit was forgotten.
+  if (*end == '\0' && size < 1 << 20) return std::nullopt;
   if (!(size >= 1 && size < kMost) || !(unit.empty() || unit == "B" || unit == "b")) return std::nullopt;
   return static_cast<std::uint64_t>(size);
 }

@@ -19,7 +19,7 @@ def holders(heap):
 
 
 KINDS = """
-    import array, collections, functools
+    import array, collections, functools, io, queue
     def fresh(count, width=2000): return [str(number).rjust(width, "é") for number in range(count)]
     class Slotted:
         __slots__ = ("rows", "__weakref__")
@@ -43,6 +43,9 @@ KINDS = """
     rows = fresh(500); plant("ORDERED", collections.OrderedDict.fromkeys(rows), *rows)
     rows = fresh(500); plant("SLOTTED", Slotted(), rows, *rows); SLOTTED.rows = rows
     rows = fresh(500); plant("TEXT", Text("abc"), rows, *rows); TEXT.rows = rows
+    rows = fresh(512); plant("QUEUE", queue.SimpleQueue(), rows, *rows); any(map(QUEUE.put, rows))
+    plant("EDITED", io.StringIO("x" * 250_000), bytes(1_000_000))
+    plant("WRITTEN", io.StringIO(), "x" * 1_000_000); WRITTEN.write("x" * 1_000_000)
     del rows
     ready(sizes=sizes), block()
 """
@@ -54,7 +57,8 @@ def test_each_kind_of_object_has_the_size_that_python_gives_it(lab):
     heap = heap_of(lab, target)
     for name, size in target.truth["sizes"].items():
         held = sum(each["bytes"] for each in heap["holders"] if each["path"].split(".")[:2] == ["__main__", name])
-        assert held == pytest.approx(size, rel=0.03 if name == "ORDERED" else 0.002), name
+        # `sys.getsizeof` does not see how much room the text of a `StringIO` has to spare.
+        assert held == pytest.approx(size, rel={"ORDERED": 0.03, "WRITTEN": 0.26}.get(name, 0.002)), name
     assert {"__main__.SLOTTED.rows", "__main__.TEXT.rows"} <= holders(heap).keys()
     assert heap["missed"] == 0
     resident = int(status_of(target.pid)["RssAnon"].split()[0]) << 10
@@ -97,6 +101,19 @@ def test_holders_are_paths_of_names_without_a_key_or_a_value(lab):
     check_shop(heap_of(lab, lab.start(SHOP)))
 
 
+def test_attributes_that_are_named_after_keys_are_not_shown(lab):
+    keys = ["sk_live_" + "abcdefghijklmnopqrstuvWx", "ghp_" + "ABCDEFGHIJKLMNOPQRSTUV", "qHzTbWkRmXvLpNcYdFsJ"]
+    names = ["recentOrdersByCustomer", "HTTP_CONNECTION_POOLS", "größe", "sha256_cache"]
+    target = lab.start(f"""
+        import types
+        USERS = types.SimpleNamespace(**{{name: bytes(b"x" * 2_000_000) for name in {keys + names!r}}})
+        ready(), block()
+    """)
+    found = holders(heap_of(lab, target))
+    assert {path for path in found if "USERS." in path} == {f"__main__.USERS.{name}" for name in names}
+    assert found["__main__.USERS"]["bytes"] == pytest.approx(6e6, rel=0.01)
+
+
 @on("3.9", "3.14")
 def test_a_core_file(lab):
     heap = dump(lab, gcore(lab, lab.start(SHOP, **SMALL).pid), "--heap")["heap"]
@@ -137,6 +154,21 @@ def test_locals_of_threads_and_tasks(lab):
     assert [first["bytes"], second["bytes"]] == pytest.approx([5e6, 3e6], rel=0.01)
 
 
+@on("3.8", "3.11", "3.13", "3.14t", "3.15")
+def test_the_list_of_a_loop_that_no_variable_names(lab):
+    target = lab.start("""
+        def load(): return [bytes(1000) for _ in range(6000)]
+        def job():
+            for row in load(): block()
+        spawn("worker", job)
+        report_when_settled(empty=sys.getsizeof(b""))
+    """)
+    heap = heap_of(lab, target)
+    first = heap["holders"][0]
+    assert first["path"] == f"job().<temporary>, a local of thread worker ({lab.folder}/app.py)"
+    assert first["bytes"] == pytest.approx(6000 * (1008 + target.truth["empty"]), rel=0.01) and heap["missed"] == 0
+
+
 @on("3.9", "3.14")
 def test_garbage_that_no_root_reaches(lab):
     target = lab.start("""
@@ -163,6 +195,29 @@ def test_numpy_s_buffers_count_once(lab):
     found = holders(heap_of(lab, target))
     assert found["__main__.VIEWS"]["bytes"] == pytest.approx(8e6, rel=0.001)
     assert found["__main__.NAMES"]["bytes"] == pytest.approx(target.truth["names"], rel=0.001)
+
+
+@on(PANDAS)
+def test_nothing_is_said_of_unexplained_memory_if_objects_are_not_resident(lab):
+    heap = heap_of(lab, lab.start("import numpy\nZEROS = numpy.zeros(100_000_000)\nready(), block()"))
+    assert heap["resident_bytes"] < 8e8 < heap["bytes"] and heap["unexplained_bytes"] is None
+
+
+@on("3.9", "3.14", "3.14t")
+def test_each_item_of_a_cache_that_turns_over_is_counted_or_missed(lab):
+    target = lab.start("""
+        import itertools
+        class Entry: __slots__ = ()
+        CACHE = {number: Entry() for number in range(300_000)}
+        ready()
+        for number in itertools.count():
+            CACHE[number + 300_000] = Entry()
+            del CACHE[number]
+    """)
+    heaps = [heap_of(lab, target) for _ in range(8)]
+    counted = sum(each["count"] for heap in heaps for each in heap["types"] if each["name"] == "__main__.Entry")
+    # An entry goes unnoticed if a newer one has taken its address.
+    assert counted > 0 and counted + sum(heap["missed"] for heap in heaps) > 0.7 * 8 * 300_000
 
 
 @on("3.9", "3.12", "3.14", "3.14t")

@@ -313,6 +313,8 @@ def test_every_format_has_bytes_and_diff_compares_them(lab):
     text = lab.run("diff", "a.pb.gz", "b.pb.gz")[0]
     assert "Keeps more" in text and "±" not in text and "One run a side does not show the noise" in text
     assert "--by" in lab.run("diff", "a.pb.gz", "b.pb.gz", "--by", "time", exits=2)[1]
+    for flags, remedy in (["--since", "1s"], "--rotate"), (["--blame"], "without --mode memory"):
+        assert remedy in lab.run("report", "a.pb.gz", *flags, "-o", "-", "-f", "text", exits=2)[1]
     lab.run("-o", "time.pb.gz", "--", lab.python, lab.script("work(0.05)"))
     assert "one is of time and the other of memory" in lab.run("diff", "a.pb.gz", "time.pb.gz", exits=2)[1]
 

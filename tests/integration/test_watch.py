@@ -307,6 +307,7 @@ def test_the_guide_s_unit_and_sidecar_report_the_death_of_their_service(lab, lan
         ([], "-o DIR"),
         (["-o", "file/incidents"], "cannot create the folder"),
         (["-o", "incidents", "--memory", "lots"], "a size such as 2G"),
+        (["-o", "incidents", "--memory", "500"], "a size such as 2G"),
         (["-o", "incidents", "--on-incident", "tar c | upload"], '"$1"'),
     ],
 )

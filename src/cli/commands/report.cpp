@@ -71,6 +71,10 @@ Result<Profile> read_all(const ReportOptions& options) {
 
 Result<void> keep_period(Profile& profile, const ReportOptions& options) {
   if ((options.since.empty() && options.until.empty()) || profile.empty()) return {};
+  if (profile.recording.is_of_memory()) {
+    return fail(ErrorKind::Usage,
+                "a profile of memory has no times for --since and --until. Record in parts with --rotate.");
+  }
   if (profile.timeline.empty()) {
     return fail(
         ErrorKind::Usage,

@@ -71,8 +71,9 @@ Result<void> check_tags(const std::string& path, const Profile& profile, const F
                         const Grouping& grouping) {
   if ((filter.blame || filter.slower_than) && !profile.recording.has_states) {
     return fail(ErrorKind::Usage,
-                fmt::format("{} has no states or calls, which {} needs. Record again, to pprof or HTML.",
-                            printable(path), filter.blame ? "--blame" : "--slower-than"));
+                fmt::format("{} has no states or calls, which {} needs. Record again, {}.", printable(path),
+                            filter.blame ? "--blame" : "--slower-than",
+                            profile.recording.is_of_memory() ? "without --mode memory" : "to pprof or HTML"));
   }
   std::set<std::string> keys(grouping.keys.begin(), grouping.keys.end());
   for (const TagCondition& condition : filter.where) keys.insert(condition.key);

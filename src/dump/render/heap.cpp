@@ -31,7 +31,7 @@ std::string describe_heap(const Census& heap, const std::string& process) {
   std::string text =
       fmt::format("Process {} has {} in {} objects", process, size_of(heap.bytes), with_commas(heap.count));
   if (heap.unexplained_bytes() > heap.bytes)
-    text += fmt::format(", and {} outside them", size_of(*heap.unexplained_bytes()));
+    text += fmt::format(", and {} that they do not explain", size_of(*heap.unexplained_bytes()));
   if (heap.holders.empty()) return text + '.';
   return fmt::format("{}. The largest holder has {}: {}", text, size_of(heap.holders[0].bytes),
                      printable(heap.holders[0].path));
@@ -46,19 +46,19 @@ void write_heap_text(const Census& heap, const std::string& process, TextStyle s
   out << '\n';
   write_table(
       "type", heap.types, heap, style, [](const Census::Type& type) { return type.name; }, out);
-  if (heap.resident_bytes > heap.bytes) {
+  if (const auto unexplained = heap.unexplained_bytes()) {
     out << fmt::format(
-        "\nObjects do not explain {} of the {} that is resident, not counting files. That is native code's, or free in "
-        "an "
-        "allocator. `record --mode memory` shows the lines to which it grows.\n",
-        size_of(*heap.unexplained_bytes()), size_of(*heap.resident_bytes));
+        "\nThese objects do not explain {} of the {} that is resident, not counting files. That may be native code's, "
+        "free in an allocator, or in objects that were not reached. `record --mode memory` shows where it grows.\n",
+        size_of(*unexplained), size_of(*heap.resident_bytes));
   } else if (heap.resident_bytes) {
     out << fmt::format("\nOnly {} is resident, not counting files. The rest was never written to, or is swapped out.\n",
                        size_of(*heap.resident_bytes));
   }
   if (heap.missed > 0)
-    out << fmt::format("Objects missed, with all that only they hold, because they changed or could not be read: {}\n",
-                       with_commas(heap.missed));
+    out << fmt::format(
+        "Objects missed, with all that only they hold, because they changed or could not be read: {} or more\n",
+        with_commas(heap.missed));
 }
 
 void write_heap_json(const Census& heap, JsonWriter& json) {

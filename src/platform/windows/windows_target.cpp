@@ -1,5 +1,7 @@
 #include "platform/windows/windows_target.h"
 
+#include "platform/windows/system.h"
+// This needs windows.h.
 #include <psapi.h>
 
 #include <algorithm>

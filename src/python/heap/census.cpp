@@ -28,10 +28,10 @@ class CensusTaker {
     for (const auto& interpreter : runtime_.interpreters()) note_locals_of_tasks(*interpreter);
     for (const auto& interpreter : runtime_.interpreters()) add_modules(*interpreter);
     walk_.run();
-    add_locals();
-    walk_.run();
+    add_locals(variables_);
     walk_.include_frames();
     walk_.run();
+    add_locals(operands_);  // These come last, because some are stale.
     const HolderTree::Path others = tree_.add_root("<native code, or garbage that awaits collection>");
     tree_.keep_whole(others);
     for (const auto& interpreter : runtime_.interpreters()) add_tracked_objects(*interpreter, others);
@@ -52,16 +52,20 @@ class CensusTaker {
     std::size_t owners = 0;
   };
 
+  using Locals = std::map<std::tuple<bool, std::string, std::string>, Local>;  // By whether of tasks, text, and file.
+
   void note_locals(const Variables& variables, std::span<const LiveFrame> frames, const void* owner,
                    const std::string& kind, const std::string& name) {
     for (const LiveFrame& frame : frames) {
       const Function& function = frame.code->function;
-      for (const auto& [variable, object] : variables.all(frame)) {
-        Local& local = locals_[{kind == "task", fmt::format("{}().{}", function.name, variable), function.file}];
+      const auto note = [&](Locals& locals, std::string_view variable, Address object) {
+        Local& local = locals[{kind == "task", fmt::format("{}().{}", function.name, variable), function.file}];
         local.objects.push_back(object);
         if (std::exchange(local.last_owner, owner) != owner && local.owners++ == 0)
           local.first_owner = kind + ' ' + name;
-      }
+      };
+      for (const auto& [variable, object] : variables.all(frame)) note(variables_, variable, object);
+      for (const Address object : variables.possible_operands(frame)) note(operands_, "<temporary>", object);
     }
   }
 
@@ -97,14 +101,15 @@ class CensusTaker {
     for (const Objects::Item& item : items) walk_.add_root(item.value, tree_.add_root(name_of(item)));
   }
 
-  void add_locals() {
-    for (const auto& [key, local] : locals_) {
+  void add_locals(const Locals& locals) {
+    for (const auto& [key, local] : locals) {
       const auto& [is_of_tasks, text, file] = key;
       const HolderTree::Path path = tree_.add_root(text);
       const std::string owners = fmt::format("{} {}", with_commas(local.owners), is_of_tasks ? "tasks" : "threads");
       tree_.set_suffix(path, fmt::format(", a local of {} ({})", local.owners == 1 ? local.first_owner : owners, file));
       for (const Address object : local.objects) walk_.add_root(object, path, true);
     }
+    walk_.run();
   }
 
   // A free-threaded build has no such lists.
@@ -136,7 +141,8 @@ class CensusTaker {
   HeapTypes types_{objects_};
   HolderTree tree_{objects_};
   ObjectWalk walk_{objects_, types_, tree_, census_};
-  std::map<std::tuple<bool, std::string, std::string>, Local> locals_;  // By whether of tasks, the text, and the file.
+  Locals variables_;
+  Locals operands_;  // What lies on value stacks, such as the iterator of a `for` loop.
 };
 
 }  // namespace

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <optional>
@@ -41,8 +40,9 @@ struct Census {
   // Without files and shared memory. A core file does not say.
   std::optional<std::uint64_t> resident_bytes = {};
 
+  // Not known either if the objects are the larger, since some of them are then not resident.
   [[nodiscard]] std::optional<std::uint64_t> unexplained_bytes() const {
-    return resident_bytes ? std::optional(*resident_bytes - std::min(*resident_bytes, bytes)) : std::nullopt;
+    return resident_bytes >= bytes ? std::optional(*resident_bytes - bytes) : std::nullopt;
   }
 };
 

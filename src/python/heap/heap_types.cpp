@@ -35,6 +35,8 @@ constexpr auto kKindsByName = std::to_array<std::pair<std::string_view, Kind>>({
     {"bytearray", Kind::ByteArray},
     {"array.array", Kind::Array},
     {"numpy.ndarray", Kind::NumpyArray},
+    {"_queue.SimpleQueue", Kind::SimpleQueue},
+    {"_io.StringIO", Kind::StringIo},
     {"generator", Kind::Generator},
     {"coroutine", Kind::Generator},
     {"async_generator", Kind::Generator},
@@ -113,7 +115,10 @@ HeapType HeapTypes::read(Address address) const {
   }
   // The items of a tuple, an int or a bytes object lie where the basic size of a subclass puts its own words.
   const bool has_items_first = type.item_size != 0 && kind != Kind::Other;
-  for (std::size_t word = (known_size + kWord - 1) / kWord; word < is_known.size() && !has_items_first; ++word) {
+  // The members of these two change between versions.
+  const bool is_partly_known = kind == Kind::SimpleQueue || kind == Kind::StringIo;
+  const std::size_t known_words = ((is_partly_known ? layout.object_header_size() : known_size) + kWord - 1) / kWord;
+  for (std::size_t word = known_words; word < is_known.size() && !has_items_first; ++word) {
     if (!is_known[word]) type.other_words.push_back(static_cast<std::uint32_t>(word * kWord));
   }
   const bool is_scalar = kind == Kind::String || kind == Kind::Bytes || kind == Kind::Integer || kind == Kind::Float;

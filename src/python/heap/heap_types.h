@@ -26,6 +26,8 @@ struct HeapType {
     ByteArray,
     Array,
     NumpyArray,
+    SimpleQueue,
+    StringIo,
     Type,
     Generator,  // Or a coroutine.
     Frame,

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/secrets.h"
+
 namespace pystack::python {
 namespace {
 
@@ -14,17 +16,22 @@ constexpr std::uint64_t kFewItems = 8;
 // An attribute is listed apart from its object if it holds this part of the whole heap. A module's always are.
 constexpr std::uint64_t kPartsOfHeap = 50;
 
-// A program may name attributes after its data, as `setattr` and `SimpleNamespace(**row)` do.
+// A program may name attributes after its data, as `setattr` and `SimpleNamespace(**row)` do. A random key has more
+// digits than a name, or mixes the two cases more evenly.
 bool is_fit_to_show(const std::string& name) {
-  const auto is_digit = [](char next) { return next >= '0' && next <= '9'; };
-  const auto is_letter = [](char next) {
-    return next == '_' || (next >= 'a' && next <= 'z') || (next >= 'A' && next <= 'Z') ||
-           static_cast<unsigned char>(next) >= 0x80;
+  constexpr std::size_t kMostDigits = 4;
+  constexpr std::size_t kShortestKey = 16;
+  const auto count = [&](char first, char last) {
+    return static_cast<std::size_t>(
+        std::ranges::count_if(name, [&](char next) { return next >= first && next <= last; }));
   };
-  constexpr std::ptrdiff_t kMostDigits = 4;
-  return !name.empty() && name.size() <= kLongestName && is_letter(name[0]) &&
-         std::ranges::count_if(name, is_digit) <= kMostDigits &&
-         std::ranges::all_of(name, [&](char next) { return is_letter(next) || is_digit(next); });
+  const std::size_t digits = count('0', '9');
+  const std::size_t lower = count('a', 'z');
+  const std::size_t upper = count('A', 'Z');
+  const bool is_identifier = !name.empty() && (name[0] < '0' || name[0] > '9') &&
+                             digits + lower + upper + count('_', '_') + count('\x80', '\xFF') == name.size();
+  const bool looks_random = name.size() >= kShortestKey && 4 * std::min(lower, upper) > name.size();
+  return is_identifier && name.size() <= kLongestName && digits <= kMostDigits && !looks_random && masked(name) == name;
 }
 
 }  // namespace

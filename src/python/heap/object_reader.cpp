@@ -1,7 +1,6 @@
 #include "python/heap/object_reader.h"
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 
 namespace pystack::python {
@@ -14,6 +13,9 @@ constexpr std::uint64_t kMaxSharedKeys = 1 << 12;
 constexpr std::uint64_t kMaxFrameWords = 1 << 17;
 constexpr std::uint64_t kLargeSize = 64 << 10;  // The end of an object of this size must be readable.
 
+// A table is read in such blocks, and so faster than the target can empty it.
+constexpr std::size_t kBlockSize = 4 << 20;
+
 // The members that follow the `PyObject` header, in words. No release since 3.8, or of numpy since 1.7, has moved them.
 // NOLINTBEGIN(performance-enum-size,cppcoreguidelines-use-enum-class): they are indexes.
 enum ListField : std::size_t { ListAllocated = 2 };
@@ -21,6 +23,10 @@ enum ByteArrayField : std::size_t { ByteArrayAllocated = 1, ByteArrayBytes };
 enum ArrayField : std::size_t { ArrayItems = 1, ArrayAllocated, ArrayDescription };
 enum DequeField : std::size_t { DequeLength, DequeLeftBlock, DequeLeftIndex = 3 };
 enum NumpyField : std::size_t { NumpyData, NumpyRank, NumpyShape, NumpyStrides, NumpyBase, NumpyType, NumpyFlags };
+enum StringIoField : std::size_t { StringIoBuffer, StringIoAllocated = 3, StringIoWriter = 5 };
+
+// From 3.13. Before, a `SimpleQueue` has a list in place of `get_idx`.
+enum RingField : std::size_t { RingGetIndex = 2, RingItems, RingCapacity };
 // NOLINTEND(performance-enum-size,cppcoreguidelines-use-enum-class)
 
 // A block of a deque is its left link, the items, and its right link.
@@ -40,11 +46,20 @@ std::uint64_t times(std::uint64_t a, std::uint64_t b) { return b != 0 && a > kMa
 HeapType* ObjectReader::type_of(Address object, bool is_guess) {
   const std::byte* header = object % kWord == 0 ? memory_.view(object, layout_.object_header_size()) : nullptr;
   if (header == nullptr) return nullptr;
+  const auto may_be_pointer = [&](std::uint64_t count) {
+    // In a program that is not position-independent, a pointer may be as small as a count.
+    return (count >> 32 & 0xFFFF) != 0 || (is_guess && count % kWord == 0 && count >> 22 != 0 && count >> 31 == 0);
+  };
   if (layout_.object.references) {
     const std::uint64_t references = load(header, layout_.object.references);
-    if (references == 0 || (references >> 32 & 0xFFFF) != 0) return nullptr;
-    // In a program that is not position-independent, a pointer may be as small as a count.
-    if (is_guess && references % kWord == 0 && references >> 22 != 0 && references >> 31 == 0) return nullptr;
+    if (references == 0 || may_be_pointer(references)) return nullptr;
+  } else {
+    // `ob_ref_local` and `ob_ref_shared` come just before `ob_type`. The second has two flags as its lowest bits. It
+    // may be a little below zero, or below the high bit that defers counting.
+    const std::byte* shared_at = header + layout_.object.type.offset - kWord;
+    const auto local = load<std::uint32_t>(shared_at - sizeof(std::uint32_t));
+    const auto shared = load<std::uint64_t>(shared_at);
+    if ((local == 0 && shared >> 2 == 0) || (may_be_pointer(shared) && (~shared >> 32 & 0xFFFF) != 0)) return nullptr;
   }
   return types_.at(load(header, layout_.object.type));
 }
@@ -118,6 +133,12 @@ ObjectReader::Table ObjectReader::numpy_buffer(Address array) const {
   return {field(array, NumpyData), size, 1};
 }
 
+// The slots that are not in use are null.
+ObjectReader::Table ObjectReader::ring_of(Address queue) const {
+  if (objects_.is_of(field(queue, RingGetIndex), Objects::List)) return {};
+  return {field(queue, RingItems), field(queue, RingCapacity)};
+}
+
 // The memory that the object owns outside itself, as its address and size.
 std::pair<Address, std::uint64_t> ObjectReader::buffer_of(Address object, const HeapType& type) const {
   switch (type.kind) {
@@ -138,6 +159,14 @@ std::pair<Address, std::uint64_t> ObjectReader::buffer_of(Address object, const 
     case Kind::NumpyArray: {
       const Table buffer = numpy_buffer(object);
       return {buffer.start, buffer.count};
+    }
+    case Kind::SimpleQueue: {
+      const Table ring = ring_of(object);
+      return {ring.start, times(ring.count, kWord)};
+    }
+    case Kind::StringIo: {
+      const Address buffer = field(object, StringIoBuffer);
+      return {buffer, buffer == 0 ? 0 : times(field(object, StringIoAllocated), sizeof(char32_t))};
     }
     case Kind::Set: {
       const std::uint64_t slots = get(memory_, object, layout_.set.mask).value_or(0) + 1;
@@ -172,32 +201,58 @@ std::optional<std::uint64_t> ObjectReader::size_of(Address object, const HeapTyp
   return type.header_size + own + buffer_size;
 }
 
+// Copies them into `block_`, since a visitor's own reads may empty the cache.
+bool ObjectReader::read_block(Address start, std::size_t size) {
+  block_.resize(std::max(block_.size(), size));
+  if (size > kPage) {
+    ReadRequest request{start, std::span(block_).first(size)};
+    return memory_.target().read({&request, 1}) && request.filled;
+  }
+  const std::byte* bytes = memory_.view(start, size);
+  if (bytes != nullptr) std::memcpy(block_.data(), bytes, size);
+  return bytes != nullptr;
+}
+
 // `locate` returns the table. It is asked again for each block of entries, since a container that grows moves its
-// table. Returns how many entries could not be read.
+// table. One that keeps growing is followed to twice its length. Returns how many entries were gone or unreadable.
 template <class Locate, class Visit>
 std::uint64_t ObjectReader::each_entry(Locate locate, Visit visit) {
-  std::array<std::byte, kPage> block;  // NOLINT(cppcoreguidelines-pro-type-member-init): it is filled before each use.
   bool has_failed = false;
   Table table = locate();
   const std::uint64_t first_count = std::min(table.count, kMaxSize);
-  for (std::uint64_t done = 0; done < std::min(table.count, first_count);) {
-    const std::size_t count = std::min<std::uint64_t>(table.count - done, kPage / table.stride);
-    const std::size_t size = (count - 1) * table.stride + table.used * kWord;
-    if (const std::byte* bytes = memory_.view(table.start + done * table.stride, size)) {
-      std::memcpy(block.data(), bytes, size);
+  std::uint64_t done = 0;
+  while (done < std::min(table.count, 2 * first_count)) {
+    const std::size_t count = std::min<std::uint64_t>(table.count - done, kBlockSize / table.stride);
+    if (read_block(table.start + done * table.stride, (count - 1) * table.stride + table.used * kWord)) {
       for (std::size_t index = 0; index < count; ++index) {
-        if (!visit(&block[index * table.stride])) return 0;
+        if (!visit(&block_[index * table.stride])) return 0;
       }
       done += count;
       has_failed = false;
-      if (done == first_count) break;
+      if (done == table.count) break;
     } else if (std::exchange(has_failed, true)) {
-      return first_count - done;
+      break;
     }
-    if (has_failed || first_count > kLargeSize) memory_.forget();
+    memory_.forget();
     table = locate();
   }
-  return 0;
+  return first_count - std::min(first_count, done);
+}
+
+// Visits the entries that are in use, as pairs of words. `length` is the address of their number, and it returns how
+// many fewer it has found.
+template <class Locate, class IsUsed, class Visit>
+std::uint64_t ObjectReader::each_in_hash_table(Locate locate, Address length, IsUsed is_used, Visit visit) {
+  std::uint64_t left = std::min(word(length), kMaxSize);
+  each_entry(locate, [&](const std::byte* entry) {
+    const auto first = load<Address>(entry);
+    const auto second = load<Address>(entry + kWord);
+    if (!is_used(first, second)) return true;
+    if (left == 0) return false;
+    --left;
+    return visit(first, second);
+  });
+  return left;
 }
 
 template <class Locate>
@@ -230,13 +285,22 @@ std::uint64_t ObjectReader::visit_dict(Address dict, Reference::Kind kind, Visit
     return 0;
   }
   const auto key_kind = kind == Reference::Kind::Item ? kind : Reference::Kind::Internal;
-  return each_entry(
-      [&] { return keys_at(objects_.member(dict, layout_.dict.keys)).entries; },
-      [&](const std::byte* entry) {
-        const auto key = load<Address>(entry);
-        const auto value = load<Address>(entry + kWord);
-        return key == 0 || value == 0 || (visitor.visit({key, key_kind}) && visitor.visit({value, kind, key}));
-      });
+  return each_in_hash_table([&] { return keys_at(objects_.member(dict, layout_.dict.keys)).entries; },
+                            dict + layout_.dict.used.offset,
+                            [](Address key, Address value) { return key != 0 && value != 0; },
+                            [&](Address key, Address value) {
+                              return visitor.visit({key, key_kind}) && visitor.visit({value, kind, key});
+                            });
+}
+
+std::uint64_t ObjectReader::visit_set(Address set, Visitor& visitor) {
+  const auto locate = [&] {
+    return Table{objects_.member(set, layout_.set.table), word(set + layout_.set.mask.offset) + 1, 2 * kWord, 2};
+  };
+  return each_in_hash_table(
+      locate, set + layout_.set.used.offset,
+      [](Address key, Address hash) { return key != 0 && hash != kHashOfDeleted; },
+      [&](Address key, Address /*hash*/) { return visitor.visit({key}); });
 }
 
 std::uint64_t ObjectReader::visit_deque(Address deque, Visitor& visitor) {
@@ -274,16 +338,12 @@ std::uint64_t ObjectReader::visit_contents(Address object, const HeapType& type,
           Item, visitor);
     case Kind::Dict: return visit_dict(object, Item, visitor);
     case Kind::Deque: return visit_deque(object, visitor);
-    case Kind::Set:
-      return each_entry(
-          [&] {
-            return Table{objects_.member(object, layout_.set.table),
-                         get(memory_, object, layout_.set.mask).value_or(0) + 1, 2 * kWord, 2};
-          },
-          [&](const std::byte* entry) {
-            const auto key = load<Address>(entry);
-            return key == 0 || load<Address>(entry + kWord) == kHashOfDeleted || visitor.visit({key});
-          });
+    case Kind::Set: return visit_set(object, visitor);
+    case Kind::SimpleQueue: visit_words([&] { return ring_of(object); }, Item, visitor); return 0;
+    case Kind::StringIo:
+      // From 3.14 that member points to a `PyUnicodeWriter`, which begins with the string so far.
+      visitor.visit({word(field(object, StringIoWriter)), Guess});
+      return 0;
     case Kind::NumpyArray: {
       if (const Address base = field(object, NumpyBase)) visitor.visit({base, Internal});
       // In `PyArray_Descr`, the letter `kind` follows `typeobj`.

@@ -73,15 +73,20 @@ class ObjectReader {
   [[nodiscard]] Address dict_of(Address object, const HeapType& type) const;
   [[nodiscard]] std::uint64_t item_count(Address object, const HeapType& type) const;
   [[nodiscard]] Table numpy_buffer(Address array) const;
+  [[nodiscard]] Table ring_of(Address queue) const;
   [[nodiscard]] Table frame_words(Address object, const HeapType& type) const;
   [[nodiscard]] std::pair<Address, std::uint64_t> buffer_of(Address object, const HeapType& type) const;
 
+  bool read_block(Address start, std::size_t size);
   template <class Locate, class Visit>
   std::uint64_t each_entry(Locate locate, Visit visit);
+  template <class Locate, class IsUsed, class Visit>
+  std::uint64_t each_in_hash_table(Locate locate, Address length, IsUsed is_used, Visit visit);
   template <class Locate>
   std::uint64_t visit_words(Locate locate, Reference::Kind kind, Visitor& visitor);
   void visit_values(Address keys, Address values, Reference::Kind kind, Visitor& visitor);
   std::uint64_t visit_dict(Address dict, Reference::Kind kind, Visitor& visitor);
+  std::uint64_t visit_set(Address set, Visitor& visitor);
   std::uint64_t visit_deque(Address deque, Visitor& visitor);
   std::uint64_t visit_contents(Address object, const HeapType& type, Visitor& visitor);
 
@@ -89,6 +94,7 @@ class ObjectReader {
   const Layout& layout_;
   PageCache& memory_;
   HeapTypes& types_;
+  std::vector<std::byte> block_;
   IntegerMap<std::vector<Address>> shared_names_;  // By the address of a `PyDictKeysObject` that dicts share.
 };
 
