@@ -220,7 +220,7 @@ def test_a_lasting_frame_stays_while_its_callees_come_and_go(lab):
 
 
 @on("3.11", "3.12", "3.13", "3.14", "3.15")
-@pytest.mark.parametrize("length", [50, 5000])
+@pytest.mark.parametrize("length", [10, 50, 5000])
 def test_generators_that_reuse_each_other_s_memory_stay_under_their_callers(lab, length):
     target = lab.start(f"""
         def plain():
@@ -238,13 +238,11 @@ def test_generators_that_reuse_each_other_s_memory_stay_under_their_callers(lab,
             first()
             second()
     """)
-    # Mixed stacks come in bursts, so their share in one short recording varies much.
-    stacks = lab.record("--pid", target.pid, "-r", 4000, "-d", 3 if length == 50 else 1)
+    stacks = lab.record("--pid", target.pid, "-r", 4000, "-d", 1)
     paths = [("first", "relay", "plain"), ("second", "relay", "doubled")]
     possible = {path[:depth] for path in paths for depth in range(4)}
     wrong = {stack: count for stack, count in stacks.items() if tuple(map(name_of, stack[1:])) not in possible}
-    # 3.11 may still mix the two chains if they alternate every few microseconds.
-    assert sum(wrong.values()) <= (0.05 if lab.version == "3.11" else 0.01) * stacks.total(), wrong
+    assert sum(wrong.values()) <= 0.01 * stacks.total(), wrong
 
 
 def test_a_task_s_sample_without_a_line_is_counted(lab):

@@ -268,7 +268,9 @@ bool DataStackWalk::accept(const Call& call) {
   const CallCheck check = check_call(reader_, call);
   const bool is_real = check == CallCheck::Confirmed || pending_calls_.is_proven(call, check);
   if (!is_real || reader_.codes().may_be_newer_than_copy(*call.callee.code)) return false;
-  return !is_generator(call.callee) || (has_resumer_stayed(call) && may_be_on_line(reader_, call.caller, call.callee));
+  if (!is_generator(call.callee)) return true;
+  if (!has_resumer_stayed(call) || !may_be_on_line(reader_, call.caller, call.callee)) return false;
+  return !has_shared_generator() || may_be_under(reader_, *chain_.last_in_data_stack(), call.caller, call.callee);
 }
 
 // Whether the frame has stayed at its instruction. A loop is often caught at the same instruction twice in a row, so

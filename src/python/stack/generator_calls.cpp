@@ -98,6 +98,18 @@ bool may_be_on_line(const FrameReader& reader, const ChainedFrame& caller, const
   return true;
 }
 
+bool may_be_under(const FrameReader& reader, const ChainedFrame& resumer, const ChainedFrame& caller,
+                  const ChainedFrame& callee) {
+  if (is_steady_callee(caller, callee)) return true;
+  for (const ChainedFrame* frame : {&caller, &resumer}) {
+    if (sites_of(reader.codes(), *frame->code, *callee.code).is_mentioned()) return true;
+  }
+  for (int read = 0; read < kReadsOfUnnamedLine; ++read) {
+    if (!are_still_there(reader, resumer, callee)) return false;
+  }
+  return true;
+}
+
 void note_call(const FrameReader& reader, const ChainedFrame& caller, const ChainedFrame& callee,
                std::optional<Address> entry) {
   if (!is_generator(caller) && !is_generator(callee)) return;

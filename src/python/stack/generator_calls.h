@@ -42,6 +42,12 @@ bool shows_resumption_through_c(const FrameReader& reader, const ChainedFrame& b
 // other lines only, both are read again.
 bool may_be_on_line(const FrameReader& reader, const ChainedFrame& caller, const ChainedFrame& callee);
 
+// `caller` is a generator that several frames resume, and `resumer` the one of them in the copy. Loops that alternate
+// within one copy can pair it with the callee of another. So a callee that varies must last, unless one of the two
+// names it.
+bool may_be_under(const FrameReader& reader, const ChainedFrame& resumer, const ChainedFrame& caller,
+                  const ChainedFrame& callee);
+
 // Learns a call that is beyond doubt, with its line. It ignores one between two ordinary frames.
 void note_call(const FrameReader& reader, const ChainedFrame& caller, const ChainedFrame& callee,
                std::optional<Address> entry);

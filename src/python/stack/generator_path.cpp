@@ -16,10 +16,21 @@ constexpr std::size_t kMaxCodes = 1 << 14;
 // Of every 256 sightings of a generator's code, so many are followed by a study.
 constexpr std::uint8_t kStudies = 32;
 
-bool is_named_at_loop(const FrameReader& reader, const ChainedFrame& caller, const ChainedFrame& callee) {
-  if (is_generator(caller) || caller.site().action != Action::Resumes) return false;
+bool is_named_on_line(const FrameReader& reader, const ChainedFrame& caller, const ChainedFrame& callee) {
   const CallSites& sites = sites_of(reader.codes(), *caller.code, *callee.code);
   return sites.is_mentioned() && sites.includes(*caller.code, caller.unit);
+}
+
+// `for _ in outer(inner())` names both, and leaves `inner` in a dead slot above the one that it loops over.
+bool is_named_at_loop(const FrameReader& reader, const ChainedFrame& caller, const ChainedFrame& callee) {
+  if (is_generator(caller) || caller.site().action != Action::Resumes || !is_named_on_line(reader, caller, callee))
+    return false;
+  for (std::int8_t slot = reader.slot_of(caller, reader.generator_of(callee)).value_or(0); slot-- > 0;) {
+    const Address object = reader.in_slot(caller, slot);
+    const auto outer = object == 0 ? std::nullopt : read_generator(reader, object + reader.layout().generator.frame);
+    if (outer && is_named_on_line(reader, caller, *outer)) return false;
+  }
+  return true;
 }
 
 }  // namespace
