@@ -5,6 +5,7 @@ import marshal
 import pstats
 import re
 import subprocess
+import textwrap
 
 import interpreters
 import pytest
@@ -101,15 +102,21 @@ def test_a_file_of_cprofile_keeps_its_times(lab):
 @on("3.9", "3.12")
 def test_imports_stay_under_the_import_system_and_names_have_no_address(lab):
     source = """
-        import asyncio, collections, email.mime.multipart, http.server, unittest
-        def compute(): return [collections.namedtuple("Point", "x")._make([1]), sum(range(10**6))]
-        compute()
+    import asyncio, collections, email.mime.multipart, http.server, unittest
+    def compute(): return [collections.namedtuple("Point", "x")._make([1]), [abs(each) for each in range(20_000)]]
+    compute()
     """
-    assert lab.spawn(lab.python, "-m", "cProfile", "-o", "job.prof", lab.script(source)).wait(60) == 0
+    # Its clock counts calls and returns, so that the profile is the same on a busy machine.
+    script = lab.script(f"""
+        import cProfile, itertools
+        code = compile({textwrap.dedent(source)!r}, "job.py", "exec")
+        cProfile.Profile(itertools.count().__next__, 1e-6).run(code).dump_stats("job.prof")
+    """)
+    assert lab.spawn(lab.python, script).wait(60) == 0
     truth = {key[2]: row for key, row in marshal.loads((lab.folder / "job.prof").read_bytes()).items()}
     stacks = lab.report("job.prof")
     imports = truth["_find_and_load"][3] / truth["<built-in method builtins.exec>"][3]
-    assert stacks.holding("_find_and_load") / stacks.total() == pytest.approx(imports, abs=0.08)
+    assert stacks.holding("_find_and_load") / stacks.total() == pytest.approx(imports, abs=0.04)
     assert any(" at 0x" in name for name in truth) and " at 0x" not in str(stacks)
     assert "stacks are an estimate" in lab.run("diff", "job.prof", "job.prof", "-f", "markdown")[0]
 

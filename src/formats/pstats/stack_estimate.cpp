@@ -63,6 +63,7 @@ class Estimator {
 
     double placed = 0;  // The time of its paths.
     Path heaviest{};
+    Path second_heaviest{};
     bool is_awaited = false;  // By `place_if_missed`.
   };
 
@@ -93,8 +94,10 @@ class Estimator {
 
   Path add_path(const Path& caller, std::uint32_t id, double time) {
     const Path path{time, stacks_.push(caller.stack, graph_[id].frame), id, caller.depth + 1};
-    states_[id].placed += time;
-    states_[id].heaviest = std::max(states_[id].heaviest, path);
+    State& state = states_[id];
+    state.placed += time;
+    state.second_heaviest = std::max(state.second_heaviest, std::min(state.heaviest, path));
+    state.heaviest = std::max(state.heaviest, path);
     return paths_.emplace_back(path);
   }
 
@@ -132,7 +135,8 @@ class Estimator {
     }
   }
 
-  // A function that no path has reached goes under its main caller.
+  // A function that no path has reached goes under its main caller. If that is entered again, its outermost activation
+  // had no room for the call, so an inner one has made it.
   void place_if_missed(std::uint32_t id) {
     if (graph_[id].own == 0) return;
     std::vector<std::uint32_t> missed;
@@ -140,7 +144,9 @@ class Estimator {
       missed.push_back(id);
       if (states_[id].main_call == 0) break;
     }
-    Path caller = states_[id].heaviest;
+    const State& state = states_[id];
+    const bool is_inner = !state.nested_calls.empty() && state.second_heaviest.time > 0;
+    Path caller = is_inner ? state.second_heaviest : state.heaviest;
     for (auto next = missed.rbegin(); next != missed.rend(); ++next) caller = add_path(caller, *next, 1);
   }
 
