@@ -61,6 +61,20 @@ def status_of(pid):
     return {key: value.strip() for key, _, value in (line.partition(":") for line in lines)}
 
 
+class PauseTrace:
+    """Shows whether a sampler that runs `under` it has paused a thread.
+
+    The target's voluntary switches would not: it also sleeps whenever the kernel moves one of its pages.
+    """
+
+    def __init__(self, lab):
+        self.file = lab.folder / "pauses.trace"
+        self.under = ["strace", "-f", "--seccomp-bpf", "-e", "trace=ptrace", "-A", "-o", self.file]
+
+    def has_pause(self):
+        return "ptrace(" in self.file.read_text()
+
+
 def wait_for_state(pid, letters):
     wait_until(lambda: status_of(pid)["State"][0] in letters)
 

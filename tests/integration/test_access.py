@@ -11,6 +11,7 @@ import pytest
 from harness import (
     ON_AARCH64,
     SAMPLER,
+    PauseTrace,
     Stacks,
     assert_same_stacks,
     needs_root,
@@ -80,12 +81,7 @@ def dumped(lab, under, *arguments, exits=0):
     return json.loads(out)["processes"], err
 
 
-def pauses_of(target):
-    return int(status_of(target.pid)["voluntary_ctxt_switches"])
-
-
 def start_busy(lab):
-    """Its one thread never sleeps, so each of its voluntary switches is a pause."""
     target = lab.start("ready(); work()")
     wait_until(lambda: lab.record("-p", target.pid, "-d", 0.05).holding("work"))
     return target
@@ -96,17 +92,17 @@ def start_busy(lab):
 def test_with_cap_sys_ptrace_alone_nothing_is_paused(lab, native):
     flags = ["--blocking", *native]
     target = start_busy(lab)
-    before = pauses_of(target)
-    stacks, summary = record(lab, with_capabilities("sys_ptrace"), *flags, "-p", target.pid, "-d", 0.3)
-    assert pauses_of(target) == before
+    trace = PauseTrace(lab)
+    stacks, summary = record(lab, trace.under + with_capabilities("sys_ptrace"), *flags, "-p", target.pid, "-d", 0.3)
+    assert not trace.has_pause()
     assert stacks.holding("work") == stacks.total() > 0
     assert markers(stacks) == ({"<no native frames: thread not paused>"} if native else set())
     assert summary.count("CAP_DAC_READ_SEARCH") == 1
 
     stacks, summary = record(
-        lab, with_capabilities("sys_ptrace", "dac_read_search"), *flags, "-p", target.pid, "-d", 0.3
+        lab, trace.under + with_capabilities("sys_ptrace", "dac_read_search"), *flags, "-p", target.pid, "-d", 0.3
     )
-    assert pauses_of(target) > before
+    assert trace.has_pause()
     assert stacks.holding("_start" if native else "work")
     assert "Warning" not in summary
 
@@ -173,9 +169,10 @@ def test_an_exec_is_noticed_without_the_file_of_the_memory(lab, under):
 @pytest.mark.parametrize("native", [[], ["--native"]])
 def test_where_a_file_of_the_guard_is_absent_nothing_is_paused(lab, name, native):
     target = start_busy(lab)
-    before = pauses_of(target)
-    lab.run("--blocking", *native, "-p", target.pid, "-d", 0.3, "-o", "out.pb.gz", under=without_file(lab, name))
-    assert pauses_of(target) == before
+    trace = PauseTrace(lab)
+    under = trace.under + without_file(lab, name)
+    lab.run("--blocking", *native, "-p", target.pid, "-d", 0.3, "-o", "out.pb.gz", under=under)
+    assert not trace.has_pause()
     report = lab.run("report", "out.pb.gz")[0]
     assert "work" in report
     assert f"Warning: this system lacks /proc/PID/{name}" in report
@@ -197,7 +194,7 @@ def test_a_process_that_hidepid_hides(lab, hidepid):
     for command in (["dump"], ["record", "-o", "-"], ["top"]):
         err = run(lab, [*proc, *AS_NOBODY], *command, "-p", target.pid, exits=4)[1]
         assert all(words in err for words in ("it exists", "hidepid", "CAP_SYS_PTRACE", "sudo"))
-    assert "hidepid" in run(lab, [*proc, *AS_NOBODY], "dump", "--match", "app.py", exits=3)[1]
+    assert "hidepid" in run(lab, [*proc, *AS_NOBODY], "dump", "--match", f"{lab.folder}/app.py", exits=3)[1]
     assert dumped(lab, [*proc, *with_capabilities("sys_ptrace")], "-p", target.pid)[0][0]["pid"] == target.pid
     target.kill()
     target.wait()

@@ -5,7 +5,7 @@ import re
 import subprocess
 
 import pytest
-from harness import ALL, PROGRAMS, SAMPLER, is_free, name_of, needs_root, on, status_of, wait_until
+from harness import ALL, PROGRAMS, SAMPLER, PauseTrace, is_free, name_of, needs_root, on, wait_until
 from native_lab import (
     FFI_CALL,
     UNMATCHED,
@@ -40,15 +40,12 @@ def assert_losses_are_counted(stacks):
 
 @pytest.mark.parametrize("command", [["-o", "-", "-d", 0.3], ["top", "-d", 0.3], ["dump"]])
 def test_no_thread_is_stopped(lab, command):
-    """The one thread never sleeps, so each of its voluntary switches would be a pause."""
     target = lab.start("ready(); work()")
     wait_until(lambda: lab.record("-p", target.pid, "-d", 0.05).holding("work"))
-    before = status_of(target.pid)["voluntary_ctxt_switches"]
     trace = lab.folder / "trace"
     under = ["strace", "-f", "--seccomp-bpf", "-e", "trace=ptrace,kill,perf_event_open", "-o", trace]
     assert "work" in lab.run(*command, "-n", "-p", target.pid, under=under)[0]
     assert set(re.findall(r"^\d+ +(\w+)\(", trace.read_text(), re.MULTILINE)) == {"perf_event_open"}
-    assert status_of(target.pid)["voluntary_ctxt_switches"] == before
 
 
 def test_no_write_is_cut_and_no_call_interrupted(lab):
@@ -169,21 +166,21 @@ def test_a_kernel_that_refuses_costs_only_the_native_frames_of_running_threads(l
     launcher = without_perf_events(lab, answer)
     target = lab.start("spawn('sleeper', block); settle(); ready(); work()")
     wait_until(lambda: lab.record("-p", target.pid, "-d", 0.05).holding("work"))
-    before = status_of(target.pid)["voluntary_ctxt_switches"]
+    trace = PauseTrace(lab)
 
-    stacks = lab.record("-n", "-p", target.pid, "-d", 0.2, under=[launcher])
+    stacks = lab.record("-n", "-p", target.pid, "-d", 0.2, under=[*trace.under, launcher])
     assert {(name_of(stack[-2]), stack[-1]) for stack in stacks if "work" in map(name_of, stack)} == {("work", REFUSED)}
     assert count(stacks, "start_thread block") == stacks.holding("block") > 0
     assert_losses_are_counted(stacks)
-    main = frames_of(lab.dump(target.pid, "-n", under=[launcher]), "MainThread")
+    main = frames_of(lab.dump(target.pid, "-n", under=[*trace.under, launcher]), "MainThread")
     assert names(main)[-2:] == ["work", REFUSED]
+    assert not trace.has_pause()
 
     # This recording has no end, so the message can only be from its start.
     sampler = lab.spawn(launcher, SAMPLER, "-n", "-p", target.pid, "-o", "out.folded", stderr=subprocess.PIPE)
     message = sampler.stderr.readline()
     assert all(words in message for words in ("seccomp", "--cap-add PERFMON", "--blocking")), message
     sampler.kill()
-    assert status_of(target.pid)["voluntary_ctxt_switches"] == before
 
     paused = lab.record("-n", "--blocking", "-p", target.pid, "-d", 0.2, under=[launcher])
     assert count(paused, "_start work") > 0
