@@ -1,12 +1,10 @@
 #include "base/text.h"
 
 #include <fmt/format.h>
-
 #include <utf8/unchecked.h>
+
 #include <algorithm>
 #include <cmath>
-
-#include <algorithm>
 #include <cstdint>
 #include <iterator>
 

@@ -4,6 +4,7 @@
 using Schemas = std::span<const pystack::python::Schema>;
 
 Schemas all_schemas() asm("__real__ZN7pystack6python7schemasEv");
+// NOLINTNEXTLINE(misc-use-internal-linkage): the linker calls it by this name.
 Schemas older_schemas() asm("__wrap__ZN7pystack6python7schemasEv");
 
 Schemas older_schemas() { return all_schemas().first(all_schemas().size() - 1); }

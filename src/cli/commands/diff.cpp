@@ -149,6 +149,8 @@ bool has_machine_code(const Profile& profile) {
   return false;
 }
 
+Measure usual_measure(const Profile& run) { return run.recording.is_of_memory() ? Measure::Memory : Measure::Share; }
+
 Result<Comparison> compare(const DiffOptions& options) {
   TRY(check_distinct(options.before));
   TRY(check_distinct(options.after));
@@ -164,8 +166,7 @@ Result<Comparison> compare(const DiffOptions& options) {
     for (const std::string& path : *paths) {
       TRY_SET(Profile run, reader.read(path));
       if (paths == &options.after && !options.source_folders.empty()) finder.fill(run, options.secrets);
-      const Measure usual = run.recording.is_of_memory() ? Measure::Memory : Measure::Share;
-      if (!whole) whole.emplace(options.measure.value_or(usual), options.grouping.keys.size());
+      if (!whole) whole.emplace(options.measure.value_or(usual_measure(run)), options.grouping.keys.size());
       have_states.insert(run.recording.has_states);
       if (!busy && idle_weight(run) > 0) busy = whole;
       ((*whole).*add)(run);

@@ -1,8 +1,8 @@
 #include "cli/commands/session.h"
 
-#include <array>
 #include <iostream>
 
+#include "base/source_text.h"
 #include "cli/exit_status.h"
 #include "platform/privileges.h"
 #include "profile/transform/python_package.h"
@@ -53,15 +53,18 @@ Result<void> Session::begin() {
   return {};
 }
 
+void Session::show_captured_output() {
+  constexpr std::size_t kBlock = 1 << 16;
+  if (std::fseek(captured_output_.get(), 0, SEEK_SET) != 0) return;
+  for (std::string block; !(block = read_up_to(captured_output_.get(), kBlock)).empty();) std::cerr << block;
+}
+
 int Session::finish_command(int our_status) {
   const bool was_ended = options_.owns_command && supervisor_->end_command();
   const int status = supervisor_->wait_for_command();
   if (captured_output_ && (our_status != 0 || (status != 0 && !was_ended))) {
     messages_.finish();  // The queue would drop a part of a long output.
-    std::rewind(captured_output_.get());
-    std::array<char, 4096> block{};
-    while (const std::size_t size = std::fread(block.data(), 1, block.size(), captured_output_.get()))
-      std::cerr << std::string_view(block.data(), size);
+    show_captured_output();
   }
   return status != 0 && !options_.owns_command ? status : our_status;
 }

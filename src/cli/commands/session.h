@@ -58,6 +58,7 @@ class Session {
  private:
   Result<std::unique_ptr<PythonProcess>> attach(Pid pid, StackTable& stacks);
   Result<void> begin();
+  void show_captured_output();
   int finish_command(int our_status);
 
   QueuedStderr messages_;

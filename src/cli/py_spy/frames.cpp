@@ -10,7 +10,7 @@
 namespace pystack::cli::py_spy {
 namespace {
 
-FrameId restyled_frame(Function function, int line, const Style& style, StackTable& stacks) {
+FrameId restyled_frame(const Function& function, int line, const Style& style, StackTable& stacks) {
   if (style.lines == Lines::First && function.kind == FrameKind::Python) line = function.first_line;
   if (style.lines == Lines::None) line = kNoLine;
   std::string file = place_of(function);

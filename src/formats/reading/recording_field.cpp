@@ -40,6 +40,16 @@ ResidentSeries series_in(std::string_view text) {
   return series;
 }
 
+void read_amounts(Amounts& amounts, const std::string& key, const std::string& value) {
+  if (key == "weight_measure") {
+    amounts.measure = value;
+    return;
+  }
+  const std::uint64_t decimals = number_in<std::uint64_t>(value).value_or(UINT64_MAX);
+  require(decimals <= kMostDecimals, "the weights have too many decimals");
+  amounts.decimals = static_cast<int>(decimals);
+}
+
 }  // namespace
 
 void read_recording_field(Recording& recording, const std::string& key, const std::string& value) {
@@ -68,13 +78,7 @@ void read_recording_field(Recording& recording, const std::string& key, const st
     require(recording.rate > 0, "the rate is not a number above zero");
   }
   if (key == "weight_decimals" || key == "weight_measure") {
-    Amounts& amounts = recording.amounts ? *recording.amounts : recording.amounts.emplace(Amounts{});
-    if (key == "weight_measure") {
-      amounts.measure = value;
-    } else {
-      require(number <= kMostDecimals, "the weights have too many decimals");
-      amounts.decimals = static_cast<int>(number);
-    }
+    read_amounts(recording.amounts ? *recording.amounts : recording.amounts.emplace(Amounts{}), key, value);
   }
   for (const Counter& counter : kCounters) {
     if (key != counter.name) continue;

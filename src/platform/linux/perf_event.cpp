@@ -101,12 +101,11 @@ Descriptor open_perf_event(const perf_event_attr& event, Pid tid, int cpu) {
 // A sample lists them in the order of `enum perf_event_x86_regs` or `perf_event_arm_regs`, which on aarch64 is that of
 // their DWARF numbers.
 cpu::Registers in_dwarf_order(const SampledRegisters& sampled) {
-  constexpr std::array<unsigned, 9> kFirstOfX86{0, 3, 2, 1, 4, 5, 6, 7, 16};  // ax bx cx dx si di bp sp ip
+  // ax, bx, cx, dx, si, di, bp, sp, ip, and r8 to r15.
+  constexpr std::array<unsigned, 17> kOfX86{0, 3, 2, 1, 4, 5, 6, 7, 16, 8, 9, 10, 11, 12, 13, 14, 15};
   cpu::Registers registers;
-  for (unsigned position = 0; position < cpu::kRegisterCount; ++position) {
-    const unsigned of_x86 = position < kFirstOfX86.size() ? kFirstOfX86[position] : position - 1;
-    registers.set(cpu::kHasLinkRegister ? position : of_x86, sampled[position]);
-  }
+  for (unsigned position = 0; position < cpu::kRegisterCount; ++position)
+    registers.set(cpu::kHasLinkRegister ? position : kOfX86[position], sampled[position]);
   return registers;
 }
 

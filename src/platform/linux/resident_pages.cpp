@@ -28,8 +28,9 @@ class PagemapFile final : public PageMap {
       const std::size_t dash = bounds.find('-');
       if (!rights.starts_with("rw") || !rights.ends_with('p') || dash == std::string_view::npos) continue;
       Range& range = found.emplace_back();
-      std::from_chars(bounds.data(), bounds.data() + dash, range.start, 16);
-      std::from_chars(bounds.data() + dash + 1, bounds.data() + bounds.size(), range.end, 16);
+      const char* end = bounds.data() + bounds.size();
+      std::from_chars(&bounds.front(), end, range.start, 16);
+      std::from_chars(&bounds[dash] + 1, end, range.end, 16);
     }
     if (found.empty()) return fail(Fault::ProcessGone);
     return found;

@@ -37,7 +37,8 @@ constexpr Duration kCommandGrace = 2s;
 
 // Runs in the child.
 bool redirect_streams(int output) {
-  return dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0 &&
+  const int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+  return nothing >= 0 && dup2(nothing, STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0 &&
          dup2(output, STDERR_FILENO) >= 0 && close(output) == 0;
 }
 

@@ -62,7 +62,7 @@ class CensusTaker {
         Local& local = locals[{kind == "task", fmt::format("{}().{}", function.name, variable), function.file}];
         local.objects.push_back(object);
         if (std::exchange(local.last_owner, owner) != owner && local.owners++ == 0)
-          local.first_owner = kind + ' ' + name;
+          local.first_owner = fmt::format("{} {}", kind, name);
       };
       for (const auto& [variable, object] : variables.all(frame)) note(variables_, variable, object);
       for (const Address object : variables.possible_operands(frame)) note(operands_, "<temporary>", object);

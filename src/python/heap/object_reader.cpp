@@ -21,9 +21,9 @@ constexpr std::size_t kBlockSize = 4 << 20;
 enum ListField : std::size_t { ListAllocated = 2 };
 enum ByteArrayField : std::size_t { ByteArrayAllocated = 1, ByteArrayBytes };
 enum ArrayField : std::size_t { ArrayItems = 1, ArrayAllocated, ArrayDescription };
-enum DequeField : std::size_t { DequeLength, DequeLeftBlock, DequeLeftIndex = 3 };
+enum DequeField : std::size_t { DequeLength = 0, DequeLeftBlock = 1, DequeLeftIndex = 3 };
 enum NumpyField : std::size_t { NumpyData, NumpyRank, NumpyShape, NumpyStrides, NumpyBase, NumpyType, NumpyFlags };
-enum StringIoField : std::size_t { StringIoBuffer, StringIoAllocated = 3, StringIoWriter = 5 };
+enum StringIoField : std::size_t { StringIoBuffer = 0, StringIoAllocated = 3, StringIoWriter = 5 };
 
 // From 3.13. Before, a `SimpleQueue` has a list in place of `get_idx`.
 enum RingField : std::size_t { RingGetIndex = 2, RingItems, RingCapacity };

@@ -31,7 +31,8 @@ void GrowthAccount::add_tick(const Tick& /*tick*/, std::span<const Sample> sampl
   for (std::uint64_t freed = before - std::min(before, size->anonymous); freed > 0 && !rises_.empty();) {
     const std::uint64_t part = std::min(freed, rises_.back().bytes);
     freed -= part;
-    if ((rises_.back().bytes -= part) == 0) rises_.pop_back();
+    rises_.back().bytes -= part;
+    if (rises_.back().bytes == 0) rises_.pop_back();
   }
 }
 

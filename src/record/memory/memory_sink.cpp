@@ -61,9 +61,9 @@ TagSetId MemorySink::tags_to_keep(const Sample& sample) {
   TagSetId tags = entry->second;
   call_names_.clear();
   context_.calls.describe(sample.call, call_names_);
-  for (const TagId name : call_names_) {
-    const std::string& key = table.tag(name).key;
-    if (key != kFunctionTag && table.find(tags, key) == nullptr) tags = table.with(tags, name);
+  for (const TagId tag : call_names_) {
+    const std::string& key = table.tag(tag).key;
+    if (key != kFunctionTag && table.find(tags, key) == nullptr) tags = table.with(tags, tag);
   }
   return tags;
 }

@@ -79,7 +79,7 @@ void PageLedger::apply_to(Chunk& chunk) const {
 // A new page has no fault of its own if it is part of a huge page, or if the kernel has filled or moved it. It is then
 // most likely of the same block as the new page just before it, or else just after it.
 void PageLedger::lend_touchers() {
-  const auto lend = [&](auto begin, auto end, bool is_backwards) {
+  const auto lend = [&](const auto& begin, const auto& end, bool is_backwards) {
     Toucher neighbour = kNobody;
     Address expected = 0;
     for (auto entry = begin; entry != end; ++entry) {
