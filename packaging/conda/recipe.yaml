@@ -26,8 +26,8 @@ requirements:
 
 tests:
   - package_contents:
-      bin: [pystack-sample]
-      files: [share/man/man1/pystack-sample.1]
+      # A package for any version of Python keeps its programs there until it is installed.
+      files: [python-scripts/pystack-sample, share/man/man1/pystack-sample.1]
   - script:
       - pystack-sample --version
       - pystack-sample -o out.collapsed -- python -c 'import time; (lambda:time.sleep(2))()'

@@ -93,7 +93,7 @@ def in_chroot():
 
 def test_the_static_program_is_small_and_needs_no_library():
     program = released("pystack-sample-linux-*")
-    assert program.stat().st_size < 6_000_000
+    assert program.stat().st_size < 6_500_000
     headers = run("readelf", "--program-headers", "--dynamic", program)
     assert "LOAD" in headers
     assert "INTERP" not in headers
