@@ -16,21 +16,10 @@ constexpr std::size_t kMaxCodes = 1 << 14;
 // Of every 256 sightings of a generator's code, so many are followed by a study.
 constexpr std::uint8_t kStudies = 32;
 
-bool is_named_on_line(const FrameReader& reader, const ChainedFrame& caller, const ChainedFrame& callee) {
+bool is_named_at_loop(const FrameReader& reader, const ChainedFrame& caller, const ChainedFrame& callee) {
+  if (is_generator(caller) || caller.site().action != Action::Resumes) return false;
   const CallSites& sites = sites_of(reader.codes(), *caller.code, *callee.code);
   return sites.is_mentioned() && sites.includes(*caller.code, caller.unit);
-}
-
-// `for _ in outer(inner())` names both, and leaves `inner` in a dead slot above the one that it loops over.
-bool is_named_at_loop(const FrameReader& reader, const ChainedFrame& caller, const ChainedFrame& callee) {
-  if (is_generator(caller) || caller.site().action != Action::Resumes || !is_named_on_line(reader, caller, callee))
-    return false;
-  for (std::int8_t slot = reader.slot_of(caller, reader.generator_of(callee)).value_or(0); slot-- > 0;) {
-    const Address object = reader.in_slot(caller, slot);
-    const auto outer = object == 0 ? std::nullopt : read_generator(reader, object + reader.layout().generator.frame);
-    if (outer && is_named_on_line(reader, caller, *outer)) return false;
-  }
-  return true;
 }
 
 }  // namespace
@@ -41,6 +30,8 @@ bool GeneratorPath::has_generator() const { return std::ranges::any_of(frames_, 
 std::optional<ChainedFrame> GeneratorPath::read_stopped(Address address) {
   if (std::optional<ChainedFrame> frame = read_generator(reader_, address)) {
     if (codes_by_bytecode_.size() == kMaxCodes) codes_by_bytecode_.clear();
+    if (mentionable_.size() >= kMaxCodes) mentionable_.clear();
+    mentionable_.insert({frame->code->name_object, frame->code->address});
     if (frame->shown) codes_by_bytecode_[frame->words.instruction - kUnitSize * frame->unit] = frame->code->address;
     return frame;
   }
@@ -76,12 +67,26 @@ void GeneratorPath::add_entry(std::optional<Address> entry) {
   if (entry) frames_.emplace_back().address = *entry;
 }
 
+// `for _ in outer(inner())` names both generators, and may seem to hold `inner`: that is left in a dead slot, and the
+// two often trade addresses. But the loop is over the one that its line names first.
+bool GeneratorPath::is_argument_at_loop(const ChainedFrame& base, const ChainedFrame& callee) const {
+  if (!is_named_at_loop(reader_, base, callee)) return false;
+  const auto& mentions = history_of(*base.code).mentions;
+  if (!mentions) return false;
+  const std::int32_t line = base.code->position_of(base.unit).line;
+  const auto first = std::ranges::find_if(*mentions, [&](const Mention& mention) {
+    return mentionable_.contains(mention.object) && base.code->position_of(mention.unit).line == line;
+  });
+  return first != mentions->end() && first->object != callee.code->name_object && first->object != callee.code->address;
+}
+
 // Whether `base` had called the last frame so far. That it holds the generator's address does not show it, since
 // another generator may have that by now. So it teaches us something only if it is still linked to `base`, or, since
 // one that is resumed through C is hardly ever caught so, if the line of `base` names it.
 bool GeneratorPath::is_called_by_base(const ChainedFrame& base, const CallerLink& link) {
   const ChainedFrame& callee = frames_.back();
   if (!is_generator(callee) || (link.caller != 0 && link.caller != base.address)) return false;
+  if (link.caller == 0 && always_resumes_through_c(reader_.layout()) && is_argument_at_loop(base, callee)) return false;
   CallHistory& history = history_of(*callee.code);
   const bool holds_it = callee.address != 0 && shows_call(reader_, base, callee);
   if (holds_it && link.caller != 0 && may_be_on_line(reader_, base, callee) && are_still_there(reader_, base, callee)) {

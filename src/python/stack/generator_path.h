@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "python/stack/data_stack.h"
@@ -36,6 +37,7 @@ class GeneratorPath {
  private:
   std::optional<ChainedFrame> read_stopped(Address address);
   bool follow(const ChainedFrame& base, const DataStack& data_stack);
+  [[nodiscard]] bool is_argument_at_loop(const ChainedFrame& base, const ChainedFrame& callee) const;
   bool is_called_by_base(const ChainedFrame& base, const CallerLink& link);
   bool add_caller(const CallerLink& link);
   bool add_usual_caller();
@@ -46,6 +48,7 @@ class GeneratorPath {
   std::vector<ChainedFrame> frames_;
   bool lacks_resumer_ = false;
   std::map<Address, Address> codes_by_bytecode_;  // Of generators, by the start of their bytecode.
+  std::set<Address> mentionable_;                 // Their names and code objects, as in a `Mention`.
 };
 
 }  // namespace pystack::python
