@@ -78,10 +78,13 @@ def test_sigusr1_writes_what_there_is_so_far(lab, flags, waiting):
     wait_until(lambda: so_far(sampler, lambda _: lab.recorded().holding(waiting)))
     early = lab.recorded()
     assert not early.holding("second")
+    time.sleep(0.05)
     print(file=target.stdin, flush=True)
     wait_until(lambda: so_far(sampler, lambda _: lab.recorded().holding("second")))
     finish(sampler)
-    assert early < lab.recorded()
+    whole = lab.recorded()
+    # A count is a rounded weight, and may be rounded the other way later.
+    assert all(whole[stack] >= count - 1 for stack, count in early.items()) and whole.total() > early.total()
 
 
 def test_sigusr1_leaves_stdout_and_the_command_alone(lab):

@@ -279,6 +279,14 @@ def test_captured_output_is_shown_only_if_the_command_fails(lab, ours, status):
     assert ("said ''" in err) == bool(status)
 
 
+def test_captured_output_is_shown_if_the_command_fails_as_we_end_it(lab, ours):
+    script = lab.script("import signal; signal.signal(15, lambda *_: sys.exit('failed')); open('up', 'w'); work()")
+    sampler = lab.spawn(ours, "record", "--capture", "-o", "out", "--", lab.python, script)
+    wait_until((lab.folder / "up").exists)
+    sampler.terminate()
+    assert "failed" in sampler.communicate(timeout=60)[1]
+
+
 @pytest.mark.parametrize("is_interrupted", [False, True])
 def test_a_command_ends_with_the_recording_and_may_clean_up(lab, ours, is_interrupted):
     script = lab.script("""

@@ -118,7 +118,8 @@ class PosixSupervisor final : public Supervisor {
   bool end_command() override {
     const Instant patient_until = now() + (was_signalled_ ? kCommandGrace : 0s);
     for (reap_command(); !status_ && now() < patient_until;) handle(next_signal(kFaultPeriod));
-    return !status_ && kill(command_, SIGTERM) == 0;
+    // A process that is already exiting takes the signal too, and keeps its own status.
+    return !status_ && kill(command_, SIGTERM) == 0 && wait_for_command() == 128 + SIGTERM;
   }
 
   void run_interruptibly(const std::function<void()>& job) override {
