@@ -118,7 +118,7 @@ def test_code_that_is_replaced_gets_its_new_name(lab, way):
     """)
     stacks = lab.record("-n", "-p", target.pid, "-d", 0.7)
     for name in ("first", "other"):
-        assert count(stacks, f"_start use_{name} {FFI_CALL} {name}") == stacks.holding(name) > 0
+        assert count(stacks, f"_start use_{name} {FFI_CALL} {name}") == stacks.holding(name) > 0, dict(stacks)
     assert stacks.holding("first") + stacks.holding("other") >= stacks.holding("c_burn")
     assert markers(stacks) - {UNMATCHED} == ({SCANNED} if way == "perf_map" else set())
 
