@@ -48,7 +48,7 @@ class Supervisor : public Clock {
   virtual Result<Pid> launch(const std::vector<std::string>& command, std::FILE* output) = 0;
 
   // Ends the launched command, if it still runs: with SIGTERM, and on Windows by force. One that has had a signal of
-  // the user's first gets two seconds to end by that. Returns whether it still ran.
+  // the user's first gets two seconds to end by that. Returns whether we ended it.
   virtual bool end_command() = 0;
 
   // Runs a job that may block, such as a write to a pipe, and keeps forwarding signals to the command. If we have

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 
 #include "platform/linux/procfs.h"
 
@@ -27,10 +26,7 @@ class PagemapFile final : public PageMap {
       const std::string_view rights = take_word(line);
       const std::size_t dash = bounds.find('-');
       if (!rights.starts_with("rw") || !rights.ends_with('p') || dash == std::string_view::npos) continue;
-      Range& range = found.emplace_back();
-      const char* end = bounds.data() + bounds.size();
-      std::from_chars(&bounds.front(), end, range.start, 16);
-      std::from_chars(&bounds[dash] + 1, end, range.end, 16);
+      found.push_back({to_number(bounds, 16), to_number(bounds.substr(dash + 1), 16)});
     }
     if (found.empty()) return fail(Fault::ProcessGone);
     return found;

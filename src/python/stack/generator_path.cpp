@@ -30,8 +30,10 @@ bool GeneratorPath::has_generator() const { return std::ranges::any_of(frames_, 
 std::optional<ChainedFrame> GeneratorPath::read_stopped(Address address) {
   if (std::optional<ChainedFrame> frame = read_generator(reader_, address)) {
     if (codes_by_bytecode_.size() == kMaxCodes) codes_by_bytecode_.clear();
-    if (mentionable_.size() >= kMaxCodes) mentionable_.clear();
-    mentionable_.insert({frame->code->name_object, frame->code->address});
+    if (always_resumes_through_c(reader_.layout())) {
+      if (mentionable_.size() >= kMaxCodes) mentionable_.clear();
+      mentionable_.insert({frame->code->name_object, frame->code->address});
+    }
     if (frame->shown) codes_by_bytecode_[frame->words.instruction - kUnitSize * frame->unit] = frame->code->address;
     return frame;
   }
